@@ -1,0 +1,26 @@
+# Everything here is a Debian 12 package; cmake/packages.sh names them.
+
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(dnnl REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(OpenSSL REQUIRED)
+
+# Imports a library whose Debian package has no CMake file.
+function(troupe_import target library header)
+  find_library(TROUPE_${library}_LIBRARY ${library} REQUIRED)
+  find_path(TROUPE_${library}_INCLUDE ${header} REQUIRED)
+  add_library(${target} UNKNOWN IMPORTED)
+  set_target_properties(${target} PROPERTIES
+    IMPORTED_LOCATION ${TROUPE_${library}_LIBRARY}
+    INTERFACE_INCLUDE_DIRECTORIES ${TROUPE_${library}_INCLUDE})
+endfunction()
+
+troupe_import(xxhash::xxhash xxhash xxhash.h)
+troupe_import(caf::core caf_core caf/actor_system.hpp)
+troupe_import(caf::io caf_io caf/io/middleman.hpp)
+troupe_import(caf::openssl caf_openssl caf/openssl/manager.hpp)

@@ -1,0 +1,41 @@
+# Compiler settings, and the helpers that apply them to Troupe's targets.
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  find_program(TROUPE_CCACHE ccache)
+  if(TROUPE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${TROUPE_CCACHE})
+  endif()
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+function(troupe_settings target)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  # A fused multiply-add rounds once, so letting the compiler choose where to fuse could make a
+  # loop's tail round differently from its body, and results depend on where a tensor is cut.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
+                         -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+  if(TROUPE_WERROR)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
+  if(TROUPE_SANITIZE)
+    # CAF's intrusive pointers bind references to null.
+    set(flags -fsanitize=address,undefined -fno-sanitize=null -fno-sanitize-recover=all)
+    target_compile_options(${target} PRIVATE ${flags} -fno-omit-frame-pointer)
+    target_link_options(${target} PRIVATE ${flags})
+  endif()
+endfunction()
+
+# Makes troupe_<folder> from every source under the folder. Further arguments are linked.
+function(troupe_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+  add_library(troupe_${folder} STATIC ${sources})
+  target_link_libraries(troupe_${folder} PUBLIC ${ARGN})
+  troupe_settings(troupe_${folder})
+endfunction()

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "config/address.hpp"
+#include "config/section.hpp"
+
+namespace troupe::internal {
+
+/// The road that dense gradients take.
+enum class exchange_kind { allreduce, servers };
+
+/// Whether nodes on one host may pass tensors through shared memory.
+enum class transport_kind { automatic, tcp };
+
+struct node_spec {
+  std::string name;
+  /// Where the others reach this node. The first node's is the Tracker's address.
+  address where;
+  bool works = true;
+  bool serves = true;
+};
+
+/// The `cluster` section, with every default filled in.
+struct cluster_spec {
+  /// Never empty. The first hosts the Tracker.
+  std::vector<node_spec> nodes;
+  std::uint32_t workers = 1;
+  std::uint32_t servers = 1;
+  std::uint32_t threads_per_worker = 1;
+  exchange_kind exchange = exchange_kind::allreduce;
+  transport_kind transport = transport_kind::automatic;
+  duration failure_timeout = std::chrono::seconds(10);
+  duration rejoin_timeout = std::chrono::seconds(30);
+  duration start_timeout = std::chrono::minutes(10);
+  duration step_timeout = std::chrono::minutes(30);
+  std::uint32_t max_restarts = 10;
+  /// The folder that `troupe certs` made, or empty for plain links.
+  std::filesystem::path tls;
+  bool insecure = false;
+};
+
+cluster_spec read_cluster(section options);
+
+/// The names that the job file uses.
+std::string_view to_string(exchange_kind value);
+std::string_view to_string(transport_kind value);
+
+}  // namespace troupe::internal

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/cluster.hpp"
+#include "config/section.hpp"
+
+namespace troupe::internal {
+
+/// When a periodic action happens: by steps if `every_steps` is not 0, or else by the clock.
+struct period {
+  std::uint64_t every_steps = 0;
+  duration every_time{};
+  /// It never happens before this step.
+  std::uint64_t after = 0;
+
+  /// Whether it is due at `step`, when `since_last` has passed since it last happened.
+  bool fires(std::uint64_t step, duration since_last) const;
+};
+
+struct layer_spec {
+  /// Unique. An unnamed layer is called by its type and its place in the list, as in `relu_2`.
+  std::string name;
+  /// Layers or data sources. Empty for the default input.
+  std::vector<std::string> inputs;
+  /// The layer's whole object. `name` and `inputs` count as read, and stay out of `canonical`.
+  section options;
+};
+
+struct model_spec {
+  std::vector<layer_spec> layers;
+  /// The `model` object, of which `loss` is still to be read.
+  section options;
+};
+
+struct train_spec {
+  /// At least one of the two is set.
+  std::optional<std::uint64_t> epochs;
+  std::optional<std::uint64_t> steps;
+  std::uint32_t batch_size = 0;
+  std::uint64_t seed = 0;
+  bool shuffle = true;
+  section optimizer;
+  std::vector<std::filesystem::path> init_from;
+  /// An earlier run's folder, or empty.
+  std::filesystem::path continue_from;
+  period checkpoint{.every_time = std::chrono::seconds(30)};
+  period report{.every_time = std::chrono::seconds(1)};
+};
+
+/// A job file. Data formats, layers, the loss and the optimizer read their own sections later.
+struct job {
+  cluster_spec cluster;
+  section data;
+  model_spec model;
+  train_spec train;
+};
+
+/// What the command line changes in a job file.
+struct job_overrides {
+  /// Replaces the `cluster` section, unless empty.
+  std::filesystem::path cluster_file;
+  /// `dotted.key=VALUE`, applied in order after the cluster file.
+  std::vector<std::string> settings;
+};
+
+job load_job(const std::filesystem::path& file, const job_overrides& overrides = {});
+
+/// As `load_job`, from text. Relative paths in it start from `folder`.
+job parse_job(std::string_view text, const std::filesystem::path& folder,
+              const job_overrides& overrides = {});
+
+model_spec read_model(section options);
+
+}  // namespace troupe::internal

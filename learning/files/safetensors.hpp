@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "learning/shape.hpp"
+
+namespace troupe::internal {
+
+struct tensor_header {
+  std::string name;
+  shape dimensions;
+};
+
+/// Supplies elements [first, first + out.size()) of the tensor with the given index.
+using tensor_source = std::function<void(std::size_t tensor, std::size_t first, std::span<float>)>;
+
+/// Writes float32 tensors as a stream, in bounded memory, and syncs the file. Equal arguments
+/// give equal files.
+void write_safetensors(const std::filesystem::path& file, std::span<const tensor_header> tensors,
+                       const std::map<std::string, std::string>& metadata,
+                       const tensor_source& values);
+
+/// A checked, memory-mapped safetensors file. Errors are `bad_input` and name the file.
+class safetensors_file {
+ public:
+  explicit safetensors_file(const std::filesystem::path& file);
+
+  /// Sorted by name, whatever their element type.
+  const std::vector<tensor_header>& tensors() const;
+  const std::map<std::string, std::string>& metadata() const;
+
+  /// Reads elements [first, first + out.size()) of an F32, F64, F16 or BF16 tensor.
+  void read(const std::string& name, std::size_t first, std::span<float> out) const;
+};
+
+}  // namespace troupe::internal

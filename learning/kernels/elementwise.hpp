@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+namespace troupe::internal {
+
+/// out = left + right, with IEEE rounding and subnormals kept. `out` may be either input.
+void add(std::span<const float> left, std::span<const float> right, std::span<float> out);
+
+bool all_finite(std::span<const float> values);
+
+/// The instruction set that the kernels chose on this CPU, such as `avx2`. Results depend on it.
+std::string instruction_set();
+
+}  // namespace troupe::internal

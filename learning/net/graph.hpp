@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/job.hpp"
+#include "learning/data/batch.hpp"
+#include "learning/shape.hpp"
+
+namespace troupe::internal {
+
+/// A trainable tensor, named and laid out as PyTorch would.
+struct parameter {
+  /// Such as `fc1.weight`.
+  std::string name;
+  shape dimensions;
+  /// Index into `graph::layers`.
+  std::size_t layer = 0;
+  /// Initial values are uniform within ± this.
+  float initial_bound = 0;
+};
+
+/// Writes the initial values of elements [first, first + out.size()). Each depends on the seed,
+/// the name and its index alone.
+void initial_values(const parameter& tensor, std::uint64_t seed, std::size_t first,
+                    std::span<float> out);
+
+struct graph_layer {
+  std::string name;
+  std::string type;
+  /// The layers and sources that it reads.
+  std::vector<std::string> inputs;
+  /// The shape of one row of its output.
+  shape output;
+  /// Indices into `graph::parameters`, consecutive and ascending.
+  std::vector<std::size_t> parameters;
+};
+
+/// A checked model: layers in an order that can run, and their shapes. It holds no tensor, and
+/// building it starts no thread.
+struct graph {
+  std::vector<source> sources;
+  /// Each reads only sources and earlier layers. The last feeds the loss.
+  std::vector<graph_layer> layers;
+  /// In the order of their layers.
+  std::vector<parameter> parameters;
+  /// How many classes the loss tells apart.
+  std::int64_t classes = 0;
+  /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section.
+  std::string canonical;
+};
+
+/// Refuses unknown types, options and inputs, cycles, unused layers and mismatched shapes.
+graph build_graph(const model_spec& model, std::vector<source> sources);
+
+}  // namespace troupe::internal

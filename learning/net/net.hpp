@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "learning/data/batch.hpp"
+#include "learning/net/graph.hpp"
+
+namespace troupe::internal {
+
+/// Weighted sums over rows, which add across batches and workers.
+struct loss_totals {
+  double loss = 0;
+  double correct = 0;
+  double weight = 0;
+  double rows = 0;
+};
+
+/// One worker's activations for a graph. It owns no parameter and never communicates: the caller
+/// runs layers one at a time, and lends each its values and the room for its gradients. For one
+/// thread at a time, though not always the same one.
+class net {
+ public:
+  /// Kernels use `threads` threads, whatever the environment says.
+  net(std::shared_ptr<const graph> model, std::uint32_t threads);
+
+  /// Starts a pass over `rows`, which must stay unchanged until the pass ends, and may be empty.
+  /// A pass runs `forward` on each layer in order, then `loss`, and if `training`, `backward` on
+  /// each layer in reverse.
+  void begin(const batch& rows, bool training);
+
+  /// `values` holds the layer's parameters, one after another.
+  void forward(std::size_t layer, std::span<const float> values);
+
+  /// When training, also starts the gradient of the loss summed over rows / `batch_weight`.
+  loss_totals loss(double batch_weight);
+
+  /// Overwrites all of `gradients`, which is laid out as `values`.
+  void backward(std::size_t layer, std::span<const float> values, std::span<float> gradients);
+
+  /// After the forward pass: the first layer whose output holds a NaN or an infinity.
+  std::optional<std::size_t> first_layer_not_finite() const;
+};
+
+/// About how many bytes a net's activations and their gradients take for `rows` rows.
+std::uint64_t activation_bytes(const graph& model, std::size_t rows);
+
+}  // namespace troupe::internal

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "learning/net/graph.hpp"
+
+namespace troupe::internal {
+
+/// The values that a model starts from: those in `train.init_from` where a name matches, with
+/// later files winning, and seeded ones for the rest. Any number of threads may read at once.
+class starting_values {
+ public:
+  /// Refuses a matching tensor of the wrong shape or type, or with a value that is not finite.
+  starting_values(std::vector<parameter> parameters, std::uint64_t seed,
+                  std::span<const std::filesystem::path> files);
+
+  void read(std::size_t parameter, std::size_t first, std::span<float> out) const;
+
+  /// Lines for the user on what was and was not matched. None if there are no files.
+  std::vector<std::string> report() const;
+
+  /// A hash of the values taken from files, whatever their paths; 0 if there are no files.
+  std::uint64_t fingerprint() const;
+};
+
+}  // namespace troupe::internal
