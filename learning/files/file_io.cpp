@@ -1,0 +1,119 @@
+#include "learning/files/file_io.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <string>
+#include <system_error>
+
+#include "config/error.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Opening a FIFO would wait for its other end without O_NONBLOCK, which regular files ignore.
+constexpr int open_flags = O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+
+/// The error for the system call that has just failed.
+error system_error(error_kind kind, const std::filesystem::path& file, std::string_view action) {
+  const int cause = errno;
+  const bool full = cause == ENOSPC || cause == EDQUOT;
+  return {kind, fmt::format("{}: cannot {}: {}{}", file.string(), action,
+                            std::generic_category().message(cause),
+                            full ? "; free some space there, or write to another disk" : "")};
+}
+
+/// Refuses anything but a regular file.
+std::size_t regular_size(const file_descriptor& descriptor, const std::filesystem::path& file,
+                         error_kind kind) {
+  struct stat status {};
+  if (::fstat(descriptor.number(), &status) != 0)
+    throw system_error(kind, file, "inspect it");
+  if (!S_ISREG(status.st_mode)) {
+    throw error(kind, fmt::format("{}: is {}, not a regular file", file.string(),
+                                  S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device"));
+  }
+  return static_cast<std::size_t>(status.st_size);
+}
+
+}  // namespace
+
+file_descriptor& file_descriptor::operator=(file_descriptor&& other) noexcept {
+  const file_descriptor previous(std::exchange(number_, other.release()));
+  return *this;
+}
+
+file_descriptor::~file_descriptor() {
+  if (is_open())
+    ::close(number_);
+}
+
+mapped_file::mapped_file(const std::filesystem::path& file) {
+  const file_descriptor descriptor(::open(file.c_str(), O_RDONLY | open_flags));
+  if (!descriptor.is_open())
+    throw system_error(error_kind::bad_input, file, "open it");
+  size_ = regular_size(descriptor, file, error_kind::bad_input);
+  if (size_ == 0)
+    return;  // mmap refuses an empty range.
+  void* const start = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor.number(), 0);
+  if (start == MAP_FAILED)
+    throw system_error(error_kind::bad_input, file, "map it");
+  start_ = std::shared_ptr<void>(start, [size = size_](void* mapped) { ::munmap(mapped, size); });
+}
+
+std::span<const std::byte> mapped_file::bytes() const {
+  return {static_cast<const std::byte*>(start_.get()), size_};
+}
+
+std::string_view mapped_file::text() const {
+  return {static_cast<const char*>(start_.get()), size_};
+}
+
+file_writer::file_writer(std::filesystem::path file)
+    : file_(std::move(file)),
+      descriptor_(::open(file_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | open_flags, 0666)) {
+  if (!descriptor_.is_open())
+    throw system_error(error_kind::failure, file_, "create it");
+  regular_size(descriptor_, file_, error_kind::failure);
+}
+
+void file_writer::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_.number(), bytes.data(), bytes.size());
+    if (written >= 0)
+      bytes = bytes.subspan(static_cast<std::size_t>(written));
+    else if (errno != EINTR)
+      throw system_error(error_kind::failure, file_, "write it");
+  }
+}
+
+void file_writer::write(std::string_view text) {
+  write(std::as_bytes(std::span{text}));
+}
+
+void file_writer::sync_and_close() {
+  // Network file systems may report a full disk only at one of these two calls.
+  if (::fsync(descriptor_.number()) != 0 || ::close(descriptor_.release()) != 0)
+    throw system_error(error_kind::failure, file_, "write it to the disk");
+}
+
+void sync_folder(const std::filesystem::path& folder) {
+  const file_descriptor descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!descriptor.is_open())
+    throw system_error(error_kind::failure, folder, "open the folder");
+  // EINVAL comes from a file system that has no way to sync a folder.
+  if (::fsync(descriptor.number()) != 0 && errno != EINVAL)
+    throw system_error(error_kind::failure, folder, "write the folder to the disk");
+}
+
+void move_into_place(const std::filesystem::path& from, const std::filesystem::path& to) {
+  const std::string action = "move it to " + to.string();
+  if (std::rename(from.c_str(), to.c_str()) != 0)
+    throw system_error(error_kind::failure, from, action);
+}
+
+}  // namespace troupe::internal
