@@ -15,6 +15,7 @@ struct address {
 };
 
 /// Reads `HOST`, `HOST:PORT`, `IPV6`, `[IPV6]` or `[IPV6]:PORT`. Errors begin with `setting`.
+/// The host comes back in lower case, and an IPv6 literal in its shortest form.
 address parse_address(std::string_view text, std::string_view setting);
 
 /// `HOST:PORT`, with brackets round an IPv6 literal.

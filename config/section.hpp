@@ -3,7 +3,9 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,6 +26,8 @@ struct bounds {
   Number most = std::numeric_limits<Number>::max();
 };
 
+struct json_document;
+
 /// One JSON object of a job file, with its dotted path for error messages.
 ///
 /// Whoever owns the object (a layer, an optimizer, a data format) declares its options by reading
@@ -35,6 +39,9 @@ class section {
   /// An empty object.
   section();
 
+  /// Refuses a document that is not an object.
+  section(json_document document, std::string path);
+
   /// Parses JSON text. Relative paths in it start from `folder`.
   static section parse(std::string_view text, std::string path = {},
                        const std::filesystem::path& folder = {});
@@ -45,11 +52,22 @@ class section {
   /// Declares `key` as valid, and tells whether it is present.
   bool has(std::string_view key);
 
+  /// For keys that take several forms. Both are false if the key is absent.
+  bool holds_list(std::string_view key);
+  bool holds_text(std::string_view key);
+
   bool boolean(std::string_view key, std::optional<bool> fallback = {});
   std::int64_t integer(std::string_view key, bounds<std::int64_t> allowed,
                        std::optional<std::int64_t> fallback = {});
   double number(std::string_view key, bounds<double> allowed, std::optional<double> fallback = {});
   std::string text(std::string_view key, std::optional<std::string> fallback = {});
+
+  /// A list of texts, or one text that stands for a list of one.
+  std::vector<std::string> texts(std::string_view key,
+                                 std::optional<std::vector<std::string>> fallback = {});
+
+  /// A positive duration, such as `"30s"`.
+  duration time(std::string_view key, std::optional<duration> fallback = {});
 
   /// One of `names`. Any other value is refused with the nearest name.
   std::string choice(std::string_view key, std::span<const std::string_view> names,
@@ -67,8 +85,18 @@ class section {
   /// An absolute path, with `${NAME}` expanded. The file need not exist.
   std::filesystem::path file(std::string_view key);
 
-  /// A nested object; an empty one if the key is absent.
+  /// As `file`, for a list of paths or a single one.
+  std::vector<std::filesystem::path> files(std::string_view key);
+
+  /// A nested object; an empty one if the key is absent. It keeps its own record of what was
+  /// read, so it needs its own `finish` and is no part of this one's `canonical`.
   section child(std::string_view key);
+
+  /// A list of nested objects, each as from `child`.
+  std::vector<section> children(std::string_view key);
+
+  /// Declares `key` as valid, and refuses its absence.
+  void require(std::string_view key);
 
   /// The error to throw for a value that breaks a rule of the owner's: `<path>.<key>: <reason>`.
   /// An empty key blames the object as a whole.
@@ -82,8 +110,19 @@ class section {
   std::string canonical() const;
 
  private:
-  struct document;
-  std::shared_ptr<const document> document_;
+  std::string path_of(std::string_view key) const;
+  std::string why_missing(std::string_view key) const;
+
+  /// Reads `key` by `convert(json, path)`, and records the result for `canonical`.
+  template <class Value, class Convert>
+  Value read(std::string_view key, std::optional<Value> fallback, Convert convert);
+
+  std::shared_ptr<const json_document> document_;
+  std::string path_;
+  /// Every declared key, with its value as JSON if that belongs in `canonical`.
+  std::map<std::string, std::string, std::less<>> declared_;
+  /// If the whole object is absent, the error to give in place of any of its required keys'.
+  std::string absence_;
 };
 
 }  // namespace troupe::internal

@@ -2,10 +2,14 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "config/section.hpp"
 
 namespace troupe::internal {
+
+/// Reads `500ms`, `1.5s`, `10m`, `1h30m` and the like, up to a year. Errors begin with `setting`.
+duration parse_duration(std::string_view text, std::string_view setting);
 
 /// For people: `500ms`, `10s`, `2.5s`, `3m20s`, `1h5m`.
 std::string format_duration(duration value);
