@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,6 +10,8 @@
 
 #include "config/job.hpp"
 #include "learning/data/batch.hpp"
+#include "learning/layers/layer.hpp"
+#include "learning/net/loss.hpp"
 #include "learning/shape.hpp"
 
 namespace troupe::internal {
@@ -38,6 +41,10 @@ struct graph_layer {
   shape output;
   /// Indices into `graph::parameters`, consecutive and ascending.
   std::vector<std::size_t> parameters;
+  /// `inputs` as numbers, which count the graph's sources and then its layers.
+  std::vector<std::size_t> input_numbers;
+  /// Makes an instance for one worker.
+  std::function<std::unique_ptr<layer>()> make;
 };
 
 /// A checked model: layers in an order that can run, and their shapes. It holds no tensor, and
@@ -52,9 +59,11 @@ struct graph {
   std::int64_t classes = 0;
   /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section.
   std::string canonical;
+  std::shared_ptr<const loss_function> loss;
 };
 
 /// Refuses unknown types, options and inputs, cycles, unused layers and mismatched shapes.
-graph build_graph(const model_spec& model, std::vector<source> sources);
+graph build_graph(const model_spec& model, std::vector<source> sources,
+                  std::span<const layer_type> types = built_in_layers());
 
 }  // namespace troupe::internal

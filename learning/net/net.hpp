@@ -5,19 +5,15 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "learning/data/batch.hpp"
+#include "learning/kernels/buffer.hpp"
 #include "learning/net/graph.hpp"
+#include "learning/net/loss.hpp"
+#include "learning/net/memory_plan.hpp"
 
 namespace troupe::internal {
-
-/// Weighted sums over rows, which add across batches and workers.
-struct loss_totals {
-  double loss = 0;
-  double correct = 0;
-  double weight = 0;
-  double rows = 0;
-};
 
 /// One worker's activations for a graph. It owns no parameter and never communicates: the caller
 /// runs layers one at a time, and lends each its values and the room for its gradients. For one
@@ -43,6 +39,27 @@ class net {
 
   /// After the forward pass: the first layer whose output holds a NaN or an infinity.
   std::optional<std::size_t> first_layer_not_finite() const;
+
+ private:
+  /// A layer's instance, and its memory in this pass.
+  struct running_layer {
+    std::unique_ptr<layer> instance;
+    layer_pass pass;
+    std::size_t value_count = 0;
+  };
+
+  std::span<float> memory(std::optional<std::size_t> number);
+  std::span<const float> read_source(std::size_t index);
+  void check_lent(std::size_t layer, std::size_t count) const;
+
+  std::shared_ptr<const graph> model_;
+  std::uint32_t threads_;
+  memory_plan plan_;
+  std::vector<buffer<float>> buffers_;
+  std::vector<running_layer> layers_;
+  /// The output of each source and then of each layer.
+  std::vector<std::span<const float>> outputs_;
+  const batch* rows_ = nullptr;
 };
 
 /// About how many bytes a net's activations and their gradients take for `rows` rows.

@@ -35,6 +35,9 @@ class optimizer {
   virtual bool apply(const update_run& run) const = 0;
 };
 
+/// What rates, decays and the like may be. The limit keeps each of them a finite float32.
+constexpr bounds<double> optimizer_option_bounds{0, 1e30};
+
 /// Reads and finishes `options`, the job's `train.optimizer`.
 std::unique_ptr<optimizer> make_optimizer(section& options);
 

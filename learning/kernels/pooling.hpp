@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "learning/kernels/window.hpp"
+
+namespace troupe::internal {
+
+/// Writes the largest value of each window and channel, and in `winners` the pixel that it came
+/// from. As in PyTorch, the first of equal values wins, and a NaN beats any number. Every window
+/// must cover some of the image.
+void max_pool(const sliding_window& window, std::span<const float> images, std::span<float> out,
+              std::span<std::uint32_t> winners);
+
+/// Overwrites `input_gradient`, sending each output's gradient to its winner.
+void max_pool_gradient(const sliding_window& window, std::span<const std::uint32_t> winners,
+                       std::span<const float> output_gradient, std::span<float> input_gradient);
+
+}  // namespace troupe::internal

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "learning/ranges.hpp"
+
+namespace troupe::internal {
+
+/// Sets how many threads the kernels use when this thread calls them. Sums are cut by this count,
+/// so their rounding depends on it.
+void use_kernel_threads(std::uint32_t threads);
+
+/// Cuts [0, count) into a run for each kernel thread, and calls `work`, which must not throw, on
+/// all at once. Pass a lambda through `std::cref`, which allocates nothing.
+void share_among_threads(std::size_t count, const std::function<void(range)>& work);
+
+}  // namespace troupe::internal

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+/// Compiles a function once for each instruction set, and picks one when the program loads.
+/// Nothing is fused or reassociated, so all of them give the same bits.
+#if defined(__x86_64__)
+#define TROUPE_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define TROUPE_VECTORISED
+#endif
+
+namespace troupe::internal {
+
+/// Tells whether every value that it saw was finite, with no branch to keep a loop from being
+/// vectorised.
+class finite_check {
+ public:
+  /// Adding one to an exponent of all ones carries into the top bit.
+  void see(float value) { carries_ |= (std::bit_cast<std::uint32_t>(value) & exponent) + unit; }
+
+  bool passed() const { return (carries_ >> 31U) == 0; }
+
+ private:
+  static constexpr std::uint32_t exponent = 0x7F800000;
+  static constexpr std::uint32_t unit = 0x00800000;
+
+  std::uint32_t carries_ = 0;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/section.hpp"
+#include "learning/shape.hpp"
+
+namespace troupe::internal {
+
+/// The most values in one row of a layer's output, and in one parameter.
+constexpr std::int64_t most_row_values = std::int64_t{1} << 28;
+constexpr std::int64_t most_parameter_values = std::int64_t{1} << 32;
+
+/// A trainable tensor, as its layer declares it.
+struct layer_parameter {
+  /// Such as `weight`.
+  std::string name;
+  shape dimensions;
+  /// Initial values are uniform within ± this.
+  float initial_bound = 0;
+};
+
+/// What a net has to know about a layer.
+struct layer_traits {
+  /// The shape of one row of its output.
+  shape output;
+  std::vector<layer_parameter> parameters;
+  /// Whether its output may be the same memory as its first input, and likewise their gradients.
+  /// A value must then come out finite exactly if it went in finite.
+  bool works_in_place = false;
+  /// Whether `backward` reads the output, which the next layer must then leave alone.
+  bool needs_output = false;
+};
+
+/// The memory of one layer in one pass. Rows lie one after another. A row of shape
+/// [channels, height, width] is stored channels-last, and any other in row-major order.
+struct layer_pass {
+  /// At least 1.
+  std::size_t rows = 0;
+  std::vector<std::span<const float>> inputs;
+  /// The layer's parameters, one after another.
+  std::span<const float> values;
+  std::span<float> output;
+
+  /// The rest is for `backward` only.
+  std::span<const float> output_gradient;
+  /// One for each input. It is empty where nothing needs it.
+  std::vector<std::span<float>> input_gradients;
+  /// Laid out as `values`.
+  std::span<float> gradients;
+};
+
+/// One worker's instance of a layer. Making one checks its options and the shapes of its inputs,
+/// but allocates no tensor and starts no thread. It computes only through `learning/kernels`.
+class layer {
+ public:
+  virtual ~layer() = default;
+
+  virtual layer_traits traits() const = 0;
+
+  /// Overwrites `output`.
+  virtual void forward(const layer_pass& pass) = 0;
+
+  /// Follows `forward` on the same rows. Overwrites `gradients` and `input_gradients`, and is
+  /// not called if all of them are empty.
+  virtual void backward(const layer_pass& pass) = 0;
+};
+
+/// A layer or source that a layer reads.
+struct layer_input {
+  std::string name;
+  shape row_shape;
+};
+
+/// Reads a layer's own options, and makes it. `inputs` is never empty.
+using layer_maker = std::unique_ptr<layer>(section& options, std::span<const layer_input> inputs);
+
+/// A value of a layer's `type` key.
+struct layer_type {
+  std::string_view name;
+  layer_maker* make = nullptr;
+};
+
+std::span<const layer_type> built_in_layers();
+
+/// The input of a layer that takes exactly one.
+const layer_input& only_input(const section& options, std::span<const layer_input> inputs);
+
+/// A `weight` whose first dimension counts the outputs, and perhaps a `bias`, both starting
+/// within ±1/sqrt(fan-in).
+std::vector<layer_parameter> weight_and_bias(const shape& weight, bool has_bias);
+
+}  // namespace troupe::internal

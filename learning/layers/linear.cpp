@@ -1,0 +1,59 @@
+#include "learning/kernels/matrix.hpp"
+#include "learning/layers/layer.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// output = input × weightᵀ + bias.
+class linear_layer final : public layer {
+ public:
+  linear_layer(std::size_t features, std::size_t units, bool has_bias)
+      : features_(features), units_(units), has_bias_(has_bias) {}
+
+  layer_traits traits() const override {
+    const auto units = static_cast<std::int64_t>(units_);
+    return {{units}, weight_and_bias({units, static_cast<std::int64_t>(features_)}, has_bias_)};
+  }
+
+  void forward(const layer_pass& pass) override {
+    multiply(input(pass), weight(pass).transposed(), pass.output);
+    if (has_bias_)
+      add_to_rows(pass.values.last(units_), pass.output);
+  }
+
+  void backward(const layer_pass& pass) override {
+    const matrix output_gradient{pass.output_gradient.data(), pass.rows, units_};
+    multiply(output_gradient.transposed(), input(pass), pass.gradients.first(units_ * features_));
+    if (has_bias_)
+      sum_rows(pass.output_gradient, pass.gradients.last(units_));
+    if (!pass.input_gradients[0].empty())
+      multiply(output_gradient, weight(pass), pass.input_gradients[0]);
+  }
+
+ private:
+  matrix input(const layer_pass& pass) const {
+    return {pass.inputs[0].data(), pass.rows, features_};
+  }
+  matrix weight(const layer_pass& pass) const { return {pass.values.data(), units_, features_}; }
+
+  std::size_t features_;
+  std::size_t units_;
+  bool has_bias_;
+};
+
+}  // namespace
+
+std::unique_ptr<layer> make_linear(section& options, std::span<const layer_input> inputs) {
+  const std::int64_t units = options.integer("units", {1, most_row_values});
+  const bool has_bias = options.boolean("bias", true);
+  const layer_input& input = only_input(options, inputs);
+  const std::size_t features = element_count(input.row_shape);
+  if (input.row_shape.size() != 1) {
+    throw options.refuse("", fmt::format("linear needs flat rows, such as [{}], but '{}' gives {}; "
+                                         "put a flatten layer between them",
+                                         features, input.name, format_shape(input.row_shape)));
+  }
+  return std::make_unique<linear_layer>(features, units, has_bias);
+}
+
+}  // namespace troupe::internal

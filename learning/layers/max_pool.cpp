@@ -1,0 +1,45 @@
+#include "learning/kernels/buffer.hpp"
+#include "learning/kernels/pooling.hpp"
+#include "learning/layers/window_options.hpp"
+
+namespace troupe::internal {
+namespace {
+
+class max_pool_layer final : public layer {
+ public:
+  explicit max_pool_layer(const sliding_window& window) : window_(window) {}
+
+  layer_traits traits() const override {
+    return {.output = output_shape(window_, window_.channels)};
+  }
+
+  void forward(const layer_pass& pass) override {
+    max_pool(window_, pass.inputs[0], pass.output, winners_.room_for(pass.output.size()));
+  }
+
+  void backward(const layer_pass& pass) override {
+    max_pool_gradient(window_, winners_.room_for(pass.output.size()), pass.output_gradient,
+                      pass.input_gradients[0]);
+  }
+
+ private:
+  sliding_window window_;
+  buffer<std::uint32_t> winners_;
+};
+
+}  // namespace
+
+std::unique_ptr<layer> make_max_pool(section& options, std::span<const layer_input> inputs) {
+  const sliding_window window =
+      read_window(options, only_input(options, inputs), default_stride::kernel);
+  const window_axis& height = window.height;
+  const window_axis& width = window.width;
+  if (2 * height.padding > height.kernel || 2 * width.padding > width.kernel) {
+    throw options.refuse(
+        "padding", fmt::format("[{}, {}] is more than half of the kernel, [{}, {}]", height.padding,
+                               width.padding, height.kernel, width.kernel));
+  }
+  return std::make_unique<max_pool_layer>(window);
+}
+
+}  // namespace troupe::internal

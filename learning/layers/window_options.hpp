@@ -1,0 +1,17 @@
+#pragma once
+
+#include "learning/kernels/window.hpp"
+#include "learning/layers/layer.hpp"
+
+namespace troupe::internal {
+
+enum class default_stride { one, kernel };
+
+/// Reads `kernel`, `stride` and `padding`, each one integer or [height, width]. Refuses an input
+/// that is no image, or that the kernel does not fit in.
+sliding_window read_window(section& options, const layer_input& input, default_stride fallback);
+
+/// [channels, height, width] of the image that `window` gives.
+shape output_shape(const sliding_window& window, std::size_t channels);
+
+}  // namespace troupe::internal

@@ -1,0 +1,65 @@
+#include <algorithm>
+#include <cmath>
+
+#include "learning/kernels/activation.hpp"
+#include "learning/net/loss.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// The negative log of the softmax of a row's logits, at its label.
+class cross_entropy final : public loss_function {
+ public:
+  explicit cross_entropy(std::size_t classes) : classes_(classes) {}
+
+  std::int64_t classes() const override { return static_cast<std::int64_t>(classes_); }
+
+  loss_totals score(std::span<const float> output, const batch& rows, double batch_weight,
+                    std::span<float> gradient) const override {
+    loss_totals totals{.rows = static_cast<double>(rows.rows)};
+    for (std::size_t row = 0; row < rows.rows; ++row) {
+      const std::span<const float> logits = output.subspan(row * classes_, classes_);
+      const std::span<float> slopes = gradient.subspan(row * classes_, classes_);
+      const double weight = rows.weights[row];
+      if (weight == 0) {
+        std::fill(slopes.begin(), slopes.end(), 0.0F);
+        continue;
+      }
+      const std::size_t label = class_of(rows.labels[row]);
+      totals.loss += weight * (softmax(logits, slopes) - logits[label]);
+      totals.weight += weight;
+      if (&*std::max_element(logits.begin(), logits.end()) == &logits[label])
+        totals.correct += weight;
+
+      slopes[label] -= 1;
+      const auto share = static_cast<float>(weight / batch_weight);
+      for (float& slope : slopes)
+        slope *= share;
+    }
+    return totals;
+  }
+
+ private:
+  std::size_t class_of(double label) const {
+    if (label < 0 || label >= static_cast<double>(classes_) || label != std::floor(label)) {
+      throw bad_input("label {} is not one of the last layer's classes, 0 to {}", label,
+                      classes_ - 1);
+    }
+    return static_cast<std::size_t>(label);
+  }
+
+  std::size_t classes_;
+};
+
+}  // namespace
+
+std::unique_ptr<loss_function> make_cross_entropy(section& model, const layer_input& output) {
+  if (output.row_shape.size() != 1 || output.row_shape[0] < 2) {
+    throw model.refuse("loss", fmt::format("cross_entropy needs rows of shape [classes], with at "
+                                           "least 2 classes, but the last layer, '{}', gives {}",
+                                           output.name, format_shape(output.row_shape)));
+  }
+  return std::make_unique<cross_entropy>(output.row_shape[0]);
+}
+
+}  // namespace troupe::internal
