@@ -43,6 +43,8 @@ struct cluster_spec {
   bool insecure = false;
 };
 
+/// Reads and finishes `options`. `TROUPE_TRACKER`, `TROUPE_TLS` and `TROUPE_INSECURE` stand in for
+/// the keys that it lacks.
 cluster_spec read_cluster(section options);
 
 /// The names that the job file uses.

@@ -69,12 +69,17 @@ struct job_overrides {
   std::vector<std::string> settings;
 };
 
+/// Throws `bad_input` with the key's dotted path, or with the line and column of a syntax error.
 job load_job(const std::filesystem::path& file, const job_overrides& overrides = {});
 
 /// As `load_job`, from text. Relative paths in it start from `folder`.
 job parse_job(std::string_view text, const std::filesystem::path& folder,
               const job_overrides& overrides = {});
 
+/// Leaves `options` and each layer's object unfinished, for their owners to read on.
 model_spec read_model(section options);
+
+/// Leaves `optimizer` unread.
+train_spec read_train(section options);
 
 }  // namespace troupe::internal

@@ -49,6 +49,9 @@ class section {
   /// Such as `model.layers[2]`.
   const std::string& path() const;
 
+  /// Such as `model.layers[2].units`.
+  std::string path_of(std::string_view key) const;
+
   /// Declares `key` as valid, and tells whether it is present.
   bool has(std::string_view key);
 
@@ -110,7 +113,6 @@ class section {
   std::string canonical() const;
 
  private:
-  std::string path_of(std::string_view key) const;
   std::string why_missing(std::string_view key) const;
 
   /// Reads `key` by `convert(json, path)`, and records the result for `canonical`.

@@ -1,0 +1,45 @@
+#include "config/job.hpp"
+
+#include <utility>
+
+#include "config/json_text.hpp"
+#include "config/json_values.hpp"
+#include "config/overrides.hpp"
+
+namespace troupe::internal {
+namespace {
+
+job read_job(section options) {
+  options.has("cluster");
+  for (const auto* key : {"data", "model", "train"})
+    options.require(key);
+  options.finish();
+  return {read_cluster(options.child("cluster")), options.child("data"),
+          read_model(options.child("model")), read_train(options.child("train"))};
+}
+
+job job_from_text(std::string_view text, std::string_view source,
+                  const std::filesystem::path& folder, const job_overrides& overrides) {
+  json_document document(parse_json(text, source, {}), folder);
+  if (!document.values.is_object())
+    throw mismatch(document.values, source, "an object");
+  if (!overrides.cluster_file.empty())
+    replace_cluster(document, overrides.cluster_file);
+  for (const auto& setting : overrides.settings)
+    apply_setting(document, setting);
+  return read_job({std::move(document), {}});
+}
+
+}  // namespace
+
+job load_job(const std::filesystem::path& file, const job_overrides& overrides) {
+  return job_from_text(read_json_text(file, "job file"), file.string(), file.parent_path(),
+                       overrides);
+}
+
+job parse_job(std::string_view text, const std::filesystem::path& folder,
+              const job_overrides& overrides) {
+  return job_from_text(text, "job", folder, overrides);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,57 @@
+#include "config/job.hpp"
+
+namespace troupe::internal {
+namespace {
+
+// Low enough that epochs times rows, and steps times batch size, stay within 64 bits.
+constexpr std::int64_t most_epochs = 1'000'000;
+constexpr std::int64_t most_steps = 1'000'000'000'000;
+constexpr std::int64_t most_batch_rows = std::int64_t{1} << 24;
+
+period read_period(section options, period result) {
+  if (options.holds_text("every")) {
+    result.every_time = options.time("every");
+  } else if (options.has("every")) {
+    result.every_steps = options.integer("every", {1, most_steps});
+    result.every_time = {};
+  }
+  result.after = options.integer("after", {0, most_steps}, 0);
+  options.finish();
+  return result;
+}
+
+}  // namespace
+
+bool period::fires(std::uint64_t step, duration since_last) const {
+  if (step < after)
+    return false;
+  return every_steps != 0 ? (step - after) % every_steps == 0 : since_last >= every_time;
+}
+
+train_spec read_train(section options) {
+  train_spec train;
+  if (options.has("epochs"))
+    train.epochs = options.integer("epochs", {1, most_epochs});
+  if (options.has("steps"))
+    train.steps = options.integer("steps", {0, most_steps});
+  train.batch_size = options.integer("batch_size", {1, most_batch_rows});
+  train.seed = options.integer("seed", {.least = 0}, 0);
+  train.shuffle = options.boolean("shuffle", train.shuffle);
+  options.require("optimizer");
+  train.optimizer = options.child("optimizer");
+  if (options.has("init_from"))
+    train.init_from = options.files("init_from");
+  if (options.has("continue_from"))
+    train.continue_from = options.file("continue_from");
+  train.checkpoint = read_period(options.child("checkpoint"), train.checkpoint);
+  train.report = read_period(options.child("report"), train.report);
+  // First, so that a misspelt `epochs` is reported as that and not as missing.
+  options.finish();
+  if (!train.epochs && !train.steps)
+    throw options.refuse("", R"(give "epochs", "steps" or both, to say when to stop)");
+  if (!train.init_from.empty() && !train.continue_from.empty())
+    throw options.refuse("continue_from", "it and init_from both set the first values; keep one");
+  return train;
+}
+
+}  // namespace troupe::internal
