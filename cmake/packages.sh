@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# The Debian 12 packages that Troupe needs, and how to install them. Other scripts source this.
+
+# shellcheck disable=SC2034  # The scripts that source this file use the lists.
+{
+  build_packages=(
+    g++ cmake ninja-build ccache libcaf-dev libssl-dev nlohmann-json3-dev libfmt-dev libspdlog-dev
+    libcli11-dev libdnnl-dev ocl-icd-opencl-dev libxxhash-dev zlib1g-dev
+  )
+  data_packages=(dataset-fashion-mnist)
+  test_packages=(libgtest-dev libgmock-dev python3 iproute2 nftables "${data_packages[@]}")
+  # clang-tidy cannot parse GCC's omp.h, so it needs LLVM's.
+  lint_packages=(clang-format clang-tidy libomp-dev shellcheck flake8 mypy git)
+}
+
+is_installed() {
+  dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+# Installs those of the named packages that are missing, and runs apt only if there are any.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed. These packages are needed: $*" >&2
+    return
+  fi
+
+  local package missing=()
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o Acquire::Retries=3
+    -o DPkg::Lock::Timeout=300)
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "There is no sudo here. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    apt=(sudo "${apt[@]}")
+  fi
+  echo "Installing with apt: ${missing[*]}" >&2
+  # One broken third-party source fails the update, yet Debian's own lists may be fine.
+  "${apt[@]}" update >&2 || echo "apt-get update failed; using the package lists at hand" >&2
+  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2
+}
+
+# Defaults for CMake. Unlike -G, the variable leaves a folder made with another generator usable.
+export CMAKE_GENERATOR=Ninja
+# Ninja would run two more compilers than there are cores, and those on CAF code need much memory.
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
