@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,6 +28,7 @@ void write_safetensors(const std::filesystem::path& file, std::span<const tensor
                        const tensor_source& values);
 
 /// A checked, memory-mapped safetensors file. Errors are `bad_input` and name the file.
+/// Copies share the mapping, and any number of threads may read at once.
 class safetensors_file {
  public:
   explicit safetensors_file(const std::filesystem::path& file);
@@ -35,8 +37,15 @@ class safetensors_file {
   const std::vector<tensor_header>& tensors() const;
   const std::map<std::string, std::string>& metadata() const;
 
+  /// The tensor with this name, or null.
+  const tensor_header* find(const std::string& name) const;
+
   /// Reads elements [first, first + out.size()) of an F32, F64, F16 or BF16 tensor.
   void read(const std::string& name, std::size_t first, std::span<float> out) const;
+
+ private:
+  struct contents;
+  std::shared_ptr<const contents> contents_;
 };
 
 }  // namespace troupe::internal

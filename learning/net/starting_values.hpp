@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "learning/files/safetensors.hpp"
 #include "learning/net/graph.hpp"
 
 namespace troupe::internal {
@@ -26,6 +28,24 @@ class starting_values {
 
   /// A hash of the values taken from files, whatever their paths; 0 if there are no files.
   std::uint64_t fingerprint() const;
+
+ private:
+  void take_from(const std::filesystem::path& file);
+
+  /// Where a parameter's values come from.
+  struct origin {
+    /// Index into `files_`, or none for seeded values.
+    std::optional<std::size_t> file;
+    /// A hash of the values in that file.
+    std::uint64_t hash = 0;
+  };
+
+  std::vector<parameter> parameters_;
+  std::uint64_t seed_;
+  std::vector<std::filesystem::path> paths_;
+  std::vector<safetensors_file> files_;
+  /// One for each parameter.
+  std::vector<origin> origins_;
 };
 
 }  // namespace troupe::internal

@@ -1,0 +1,156 @@
+#include "learning/files/safetensors.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "config/error.hpp"
+#include "learning/files/file_io.hpp"
+#include "learning/files/safetensors_index.hpp"
+
+namespace troupe::internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
+
+constexpr std::size_t piece_elements = std::size_t{1} << 18U;
+
+std::string make_header(const std::filesystem::path& file, std::span<const tensor_header> tensors,
+                        const std::map<std::string, std::string>& metadata) {
+  auto header = nlohmann::json::object();
+  if (!metadata.empty())
+    header["__metadata__"] = metadata;
+  std::size_t begin = 0;
+  for (const tensor_header& tensor : tensors) {
+    if (tensor.name == "__metadata__" || header.contains(tensor.name))
+      throw failure("{}: the tensor name {} is already taken", file.string(), tensor.name);
+    const std::size_t end = begin + element_count(tensor.dimensions) * sizeof(float);
+    header[tensor.name] = {
+        {"dtype", "F32"}, {"shape", tensor.dimensions}, {"data_offsets", {begin, end}}};
+    begin = end;
+  }
+  std::string text;
+  try {
+    text = header.dump();
+  } catch (const nlohmann::json::type_error&) {
+    throw failure("{}: tensor names and metadata must be UTF-8", file.string());
+  }
+  // Padding aligns the tensors for readers that use them in place.
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  if (text.size() > safetensors_header_limit_bytes) {
+    throw failure("{}: its header would take {} bytes, and the limit is {}", file.string(),
+                  text.size(), safetensors_header_limit_bytes);
+  }
+  return text;
+}
+
+float from_bfloat16(std::uint16_t bits) {
+  return std::bit_cast<float>(std::uint32_t{bits} << 16U);
+}
+
+/// A half has a sign, 5 bits of exponent biased by 15, and 10 of fraction.
+float from_half(std::uint16_t half) {
+  const std::uint32_t bits = half;
+  const std::uint32_t sign = (bits & 0x8000U) << 16U;
+  const std::uint32_t exponent = (bits >> 10U) & 0x1FU;
+  const std::uint32_t fraction = bits & 0x3FFU;
+  if (exponent == 0) {
+    const float subnormal = static_cast<float>(fraction) * 0x1p-24F;
+    return sign == 0 ? subnormal : -subnormal;
+  }
+  const std::uint32_t wide_exponent = exponent == 0x1FU ? 0xFFU : exponent + 127 - 15;
+  return std::bit_cast<float>(sign | (wide_exponent << 23U) | (fraction << 13U));
+}
+
+/// Copies each element out before converting it, since other writers may not align them.
+template <class Stored, class Convert>
+void convert_elements(std::string_view bytes, std::size_t first, std::span<float> out,
+                      Convert convert) {
+  for (std::size_t index = 0; index < out.size(); ++index) {
+    Stored stored{};
+    std::memcpy(&stored, bytes.data() + (first + index) * sizeof(Stored), sizeof(Stored));
+    out[index] = convert(stored);
+  }
+}
+
+}  // namespace
+
+void write_safetensors(const std::filesystem::path& file, std::span<const tensor_header> tensors,
+                       const std::map<std::string, std::string>& metadata,
+                       const tensor_source& values) {
+  const std::string header = make_header(file, tensors, metadata);
+  const std::uint64_t length = header.size();
+  file_writer writer(file);
+  writer.write(std::as_bytes(std::span{&length, 1}));
+  writer.write(header);
+  std::vector<float> piece;
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    const std::size_t count = element_count(tensors[tensor].dimensions);
+    for (std::size_t first = 0; first < count; first += piece.size()) {
+      piece.resize(std::min(piece_elements, count - first));
+      values(tensor, first, piece);
+      writer.write(std::as_bytes(std::span{piece}));
+    }
+  }
+  writer.sync_and_close();
+}
+
+struct safetensors_file::contents {
+  std::string file;
+  mapped_file mapping;
+  safetensors_index index;
+};
+
+safetensors_file::safetensors_file(const std::filesystem::path& file) {
+  const mapped_file mapping(file);
+  try {
+    contents_ = std::make_shared<contents>(
+        contents{file.string(), mapping, index_safetensors(mapping.text())});
+  } catch (const error& cause) {
+    throw bad_input("{}: {}", file.string(), cause.what());
+  }
+}
+
+const std::vector<tensor_header>& safetensors_file::tensors() const {
+  return contents_->index.tensors;
+}
+
+const std::map<std::string, std::string>& safetensors_file::metadata() const {
+  return contents_->index.metadata;
+}
+
+const tensor_header* safetensors_file::find(const std::string& name) const {
+  const auto found = std::ranges::lower_bound(tensors(), name, {}, &tensor_header::name);
+  return found != tensors().end() && found->name == name ? &*found : nullptr;
+}
+
+void safetensors_file::read(const std::string& name, std::size_t first,
+                            std::span<float> out) const {
+  const tensor_header* const tensor = find(name);
+  if (tensor == nullptr)
+    throw bad_input("{}: has no tensor {}", contents_->file, name);
+  const std::size_t count = element_count(tensor->dimensions);
+  if (first > count || out.size() > count - first) {
+    throw bad_input("{}: tensor {} has {} elements, too few to read {} from element {}",
+                    contents_->file, name, count, out.size(), first);
+  }
+  const auto& [type, bytes] =
+      contents_->index.storage[static_cast<std::size_t>(tensor - tensors().data())];
+  if (type == "F32") {
+    convert_elements<float>(bytes, first, out, std::identity{});
+  } else if (type == "F64") {
+    convert_elements<double>(bytes, first, out,
+                             [](double wide) { return static_cast<float>(wide); });
+  } else if (type == "F16") {
+    convert_elements<std::uint16_t>(bytes, first, out, from_half);
+  } else if (type == "BF16") {
+    convert_elements<std::uint16_t>(bytes, first, out, from_bfloat16);
+  } else {
+    throw bad_input("{}: tensor {} has type {}; only F32, F64, F16 and BF16 can be read",
+                    contents_->file, name, type);
+  }
+}
+
+}  // namespace troupe::internal

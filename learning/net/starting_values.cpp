@@ -1,0 +1,125 @@
+#include "learning/net/starting_values.hpp"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "config/error.hpp"
+#include "learning/kernels/elementwise.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Fingerprints depend on this size, so changing it would make earlier runs refuse to resume.
+constexpr std::size_t piece_elements = std::size_t{1} << 16U;
+
+/// Checks the values that `file` holds for `tensor`, and hashes them with its name.
+std::uint64_t check_and_hash(const parameter& tensor, const safetensors_file& file,
+                             const std::filesystem::path& path) {
+  std::uint64_t hash = XXH3_64bits(tensor.name.data(), tensor.name.size());
+  const std::size_t count = element_count(tensor.dimensions);
+  std::vector<float> piece;
+  for (std::size_t first = 0; first < count; first += piece.size()) {
+    piece.resize(std::min(piece_elements, count - first));
+    file.read(tensor.name, first, piece);
+    if (!all_finite(piece)) {
+      const auto bad = std::ranges::find_if(piece, [](float one) { return !std::isfinite(one); });
+      throw bad_input("{}: tensor {} is not finite in float32: element {} is {}", path.string(),
+                      tensor.name, first + static_cast<std::size_t>(bad - piece.begin()), *bad);
+    }
+    hash = XXH3_64bits_withSeed(piece.data(), piece.size() * sizeof(float), hash);
+  }
+  return hash;
+}
+
+/// Such as `a, b, c and 40 more`.
+std::string list_names(std::span<const std::string_view> names) {
+  const std::size_t shown = std::min<std::size_t>(names.size(), 12);
+  const std::string list = fmt::format("{}", fmt::join(names.first(shown), ", "));
+  return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
+}
+
+}  // namespace
+
+starting_values::starting_values(std::vector<parameter> parameters, std::uint64_t seed,
+                                 std::span<const std::filesystem::path> files)
+    : parameters_(std::move(parameters)), seed_(seed), origins_(parameters_.size()) {
+  try {
+    for (const std::filesystem::path& file : files)
+      take_from(file);
+  } catch (const error& cause) {
+    throw bad_input("train.init_from: {}", cause.what());
+  }
+}
+
+void starting_values::take_from(const std::filesystem::path& file) {
+  const safetensors_file& opened = files_.emplace_back(file);
+  paths_.push_back(file);
+  for (std::size_t index = 0; index < parameters_.size(); ++index) {
+    const parameter& wanted = parameters_[index];
+    const tensor_header* const found = opened.find(wanted.name);
+    if (found == nullptr)
+      continue;
+    if (found->dimensions != wanted.dimensions) {
+      throw bad_input(
+          "{}: tensor {} has shape {}, but the model needs {}; to start that layer afresh, give "
+          "it another name",
+          file.string(), wanted.name, format_shape(found->dimensions),
+          format_shape(wanted.dimensions));
+    }
+    origins_[index] = {files_.size() - 1, check_and_hash(wanted, opened, file)};
+  }
+}
+
+void starting_values::read(std::size_t parameter, std::size_t first, std::span<float> out) const {
+  if (const auto file = origins_.at(parameter).file)
+    files_[*file].read(parameters_[parameter].name, first, out);
+  else
+    initial_values(parameters_[parameter], seed_, first, out);
+}
+
+std::vector<std::string> starting_values::report() const {
+  if (files_.empty())
+    return {};
+  std::set<std::string_view> in_model;
+  std::vector<std::vector<std::string_view>> taken(files_.size());
+  std::vector<std::string_view> seeded;
+  for (std::size_t index = 0; index < parameters_.size(); ++index) {
+    const auto file = origins_[index].file;
+    (file ? taken[*file] : seeded).emplace_back(parameters_[index].name);
+    in_model.insert(parameters_[index].name);
+  }
+
+  std::vector<std::string> lines;
+  for (std::size_t file = 0; file < files_.size(); ++file) {
+    lines.push_back(fmt::format("loaded from {}: {}", paths_[file].string(),
+                                taken[file].empty() ? "nothing" : list_names(taken[file])));
+    std::vector<std::string_view> unused;
+    for (const tensor_header& tensor : files_[file].tensors()) {
+      if (!in_model.contains(tensor.name))
+        unused.emplace_back(tensor.name);
+    }
+    if (!unused.empty()) {
+      lines.push_back(
+          fmt::format("in {} but not in the model: {}", paths_[file].string(), list_names(unused)));
+    }
+  }
+  if (!seeded.empty())
+    lines.push_back(fmt::format("in no file, so started from the seed: {}", list_names(seeded)));
+  return lines;
+}
+
+std::uint64_t starting_values::fingerprint() const {
+  if (files_.empty())
+    return 0;
+  std::vector<std::uint64_t> hashes;
+  for (const origin& each : origins_)
+    hashes.push_back(each.hash);
+  return XXH3_64bits(hashes.data(), hashes.size() * sizeof(std::uint64_t));
+}
+
+}  // namespace troupe::internal
