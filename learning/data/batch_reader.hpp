@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "learning/data/dataset.hpp"
+#include "learning/data/row_order.hpp"
 
 namespace troupe::internal {
 
@@ -37,6 +39,15 @@ class batch_reader {
   /// Reads this worker's part of batch `number`, in any order of calls. Returns the weight of the
   /// whole batch, over all workers.
   double read(std::uint64_t number, batch& out);
+
+ private:
+  std::shared_ptr<const dataset> data_;
+  std::uint32_t batch_size_;
+  std::uint32_t worker_;
+  std::uint32_t workers_;
+  row_order order_;
+  /// The rows of the whole batch, kept for its memory.
+  std::vector<row_location> locations_;
 };
 
 }  // namespace troupe::internal

@@ -41,6 +41,9 @@ class dataset {
   /// Converts the given rows, in order. Reuses the memory of `out`.
   virtual void read(std::span<const row_location> rows, batch& out) const = 0;
 
+  /// The sum of the given rows' weights. Each weighs 1 unless the format says otherwise.
+  virtual double weight(std::span<const row_location> rows) const;
+
   std::uint64_t rows() const;
 };
 

@@ -1,0 +1,37 @@
+#include "learning/data/batch_reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "learning/ranges.hpp"
+
+namespace troupe::internal {
+
+std::uint64_t batches_per_epoch(std::uint64_t rows, std::uint32_t batch_size) {
+  return (rows + batch_size - 1) / batch_size;
+}
+
+data_position position_of_batch(std::uint64_t number, std::uint64_t rows,
+                                std::uint32_t batch_size) {
+  const std::uint64_t batches = batches_per_epoch(rows, batch_size);
+  return {number / batches, number % batches * batch_size};
+}
+
+batch_reader::batch_reader(std::shared_ptr<const dataset> data, batching how, std::uint32_t worker,
+                           std::uint32_t workers)
+    : data_(std::move(data)),
+      batch_size_(how.batch_size),
+      worker_(worker),
+      workers_(workers),
+      order_(data_->block_rows(), how.shuffle ? std::optional{how.seed} : std::nullopt) {}
+
+double batch_reader::read(std::uint64_t number, batch& out) {
+  const data_position start = position_of_batch(number, order_.rows(), batch_size_);
+  locations_.resize(std::min<std::uint64_t>(batch_size_, order_.rows() - start.row));
+  order_.locate(start.epoch, start.row, locations_);
+  const range part = even_part(locations_.size(), workers_, worker_);
+  data_->read(std::span{locations_}.subspan(part.first, part.count), out);
+  return data_->weight(locations_);
+}
+
+}  // namespace troupe::internal

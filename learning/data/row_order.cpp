@@ -1,0 +1,82 @@
+#include "learning/data/row_order.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "config/error.hpp"
+#include "learning/random.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Fisher and Yates's shuffle. The result of std::shuffle differs between standard libraries.
+template <class Element>
+void shuffle(std::vector<Element>& elements, random_stream random) {
+  for (std::size_t left = elements.size(); left > 1; --left)
+    std::swap(elements[left - 1], elements[random.below(left, left)]);
+}
+
+}  // namespace
+
+row_order::row_order(std::vector<std::uint32_t> block_rows, std::optional<std::uint64_t> seed,
+                     std::uint32_t window_rows)
+    : block_rows_(std::move(block_rows)),
+      seed_(seed),
+      window_rows_(window_rows),
+      blocks_(block_rows_.size()),
+      block_starts_(block_rows_.size() + 1) {
+  arrange_blocks(0);
+}
+
+void row_order::locate(std::uint64_t epoch, std::uint64_t first, std::span<row_location> out) {
+  if (first > rows() || out.size() > rows() - first)
+    throw failure("cannot read {} rows from row {} of {}", out.size(), first, rows());
+  if (!seed_) {
+    copy_line(first, out);
+    return;
+  }
+  if (epoch != epoch_)
+    arrange_blocks(epoch);
+  while (!out.empty()) {
+    if (window_ != first / window_rows_)
+      arrange_window(first / window_rows_);
+    const auto rest = std::span{shuffled_}.subspan(first % window_rows_);
+    const std::size_t count = std::min(rest.size(), out.size());
+    std::copy_n(rest.begin(), count, out.begin());
+    out = out.subspan(count);
+    first += count;
+  }
+}
+
+void row_order::arrange_blocks(std::uint64_t epoch) {
+  std::iota(blocks_.begin(), blocks_.end(), 0U);
+  if (seed_)
+    shuffle(blocks_, random_stream(*seed_, "block order").branch(epoch));
+  for (std::size_t place = 0; place < blocks_.size(); ++place)
+    block_starts_[place + 1] = block_starts_[place] + block_rows_[blocks_[place]];
+  epoch_ = epoch;
+  window_.reset();
+}
+
+void row_order::arrange_window(std::uint64_t window) {
+  const std::uint64_t first = window * window_rows_;
+  shuffled_.resize(std::min<std::uint64_t>(window_rows_, rows() - first));
+  copy_line(first, shuffled_);
+  shuffle(shuffled_, random_stream(*seed_, "row order").branch(epoch_).branch(window));
+  window_ = window;
+}
+
+void row_order::copy_line(std::uint64_t first, std::span<row_location> out) const {
+  const auto next_start = std::upper_bound(block_starts_.begin(), block_starts_.end(), first);
+  auto place = static_cast<std::size_t>(next_start - block_starts_.begin()) - 1;
+  std::uint64_t position = first;
+  for (row_location& location : out) {
+    while (position >= block_starts_[place + 1])
+      ++place;
+    location = {blocks_[place], static_cast<std::uint32_t>(position - block_starts_[place])};
+    ++position;
+  }
+}
+
+}  // namespace troupe::internal

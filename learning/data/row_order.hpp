@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "learning/data/dataset.hpp"
+
+namespace troupe::internal {
+
+/// The order in which an epoch visits the rows: a pure function of the seed, the epoch and the
+/// block sizes. For one thread at a time.
+///
+/// The blocks are permuted and laid end to end. That line of rows is cut into windows of equal
+/// length, and each window is shuffled on its own. So a reader needs only one window's blocks at
+/// a time, and a data set no longer than a window is shuffled fully. Beside a few words for each
+/// block, the order keeps one window in memory.
+class row_order {
+ public:
+  static constexpr std::uint32_t default_window_rows = 65'536;
+
+  /// Without a seed, every epoch is in file order.
+  row_order(std::vector<std::uint32_t> block_rows, std::optional<std::uint64_t> seed,
+            std::uint32_t window_rows = default_window_rows);
+
+  std::uint64_t rows() const { return block_starts_.back(); }
+
+  /// Finds the rows at positions [first, first + out.size()) of an epoch, in any order of calls.
+  void locate(std::uint64_t epoch, std::uint64_t first, std::span<row_location> out);
+
+ private:
+  void arrange_blocks(std::uint64_t epoch);
+  void arrange_window(std::uint64_t window);
+
+  /// Copies part of the line of rows, as it is before its windows are shuffled.
+  void copy_line(std::uint64_t first, std::span<row_location> out) const;
+
+  std::vector<std::uint32_t> block_rows_;
+  std::optional<std::uint64_t> seed_;
+  std::uint32_t window_rows_;
+
+  std::uint64_t epoch_ = 0;
+  /// The blocks in the order of `epoch_`.
+  std::vector<std::uint32_t> blocks_;
+  /// The position at which each of `blocks_` begins, and then the count of rows.
+  std::vector<std::uint64_t> block_starts_;
+  /// The window of `epoch_` that `shuffled_` holds.
+  std::optional<std::uint64_t> window_;
+  std::vector<row_location> shuffled_;
+};
+
+}  // namespace troupe::internal
