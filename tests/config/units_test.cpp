@@ -1,0 +1,51 @@
+#include "config/units.hpp"
+
+#include "tests/support/scratch.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+TEST(units, durations_are_read_in_every_unit) {
+  EXPECT_EQ(parse_duration("30s", "key"), 30s);
+  EXPECT_EQ(parse_duration("500ms", "key"), 500ms);
+  EXPECT_EQ(parse_duration("10m", "key"), 10min);
+  EXPECT_EQ(parse_duration("1h", "key"), 1h);
+  EXPECT_EQ(parse_duration("2d", "key"), 48h);
+  EXPECT_EQ(parse_duration("1.5 s", "key"), 1500ms);
+  EXPECT_EQ(parse_duration("0.29s", "key"), 290ms);
+  EXPECT_EQ(parse_duration("3m20s", "key"), 200s);
+}
+
+TEST(units, malformed_durations_are_refused) {
+  for (const auto* text : {"", "30", "s", "-1s", "1.2.3s", "1sec", "1s2", "1e3s", "infs", "1M"})
+    EXPECT_THAT(error_from([&] { parse_duration(text, "key"); }), StartsWith("key: \"")) << text;
+  EXPECT_THAT(error_from([] { parse_duration("99999999999999999999h", "key"); }),
+              HasSubstr("longer than a year"));
+}
+
+TEST(units, durations_print_as_they_are_read) {
+  for (const auto* text : {"0s", "7ns", "40us", "500ms", "10s", "2.5s", "3m20s", "10m", "1h5m"})
+    EXPECT_EQ(format_duration(parse_duration(text, "key")), text);
+  EXPECT_EQ(format_duration(-2s), "-2s");
+}
+
+TEST(units, rounding_carries_into_the_next_unit) {
+  EXPECT_EQ(format_duration(999'700us), "1s");
+  EXPECT_EQ(format_duration(59'970ms), "1m");
+  EXPECT_EQ(format_duration(3'599'700ms), "1h");
+  EXPECT_EQ(format_size((1 << 20) - 1), "1.0 MiB");
+}
+
+TEST(units, sizes_print_in_binary_units) {
+  EXPECT_EQ(format_size(640), "640 B");
+  EXPECT_EQ(format_size(1536), "1.5 KiB");
+  EXPECT_EQ(format_size(2 << 20), "2.0 MiB");
+  EXPECT_EQ(format_size(~std::uint64_t{0}), "16.0 EiB");
+}
+
+}  // namespace
+}  // namespace troupe::internal
