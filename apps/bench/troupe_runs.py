@@ -1,0 +1,38 @@
+"""Runs the troupe binary on behalf of a benchmark."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from job_file import ROOT, BenchError, Job, environment
+
+
+def positive(text: str) -> int:
+    """An argparse type for counts."""
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def add_troupe_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--troupe", type=Path, default=ROOT / "build" / "troupe",
+                        help="the binary (default: build/troupe)")
+
+
+def run_troupe(binary: Path, job: Job, out: Path) -> dict[str, Any]:
+    """Runs `job` to its end in the new folder `out`, and returns its summary."""
+    if not (binary.is_file() and os.access(binary, os.X_OK)):
+        raise BenchError(f"{binary} is not a program; build Troupe, or give --troupe")
+    command = [str(binary.resolve()), "run", str(job.file), "--out", str(out)]
+    for key, value in job.settings.items():
+        text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+        command += ["--set", f"{key}={text}"]
+    run = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    if run.returncode != 0:
+        raise BenchError(f"{shlex.join(command)}\nexited with {run.returncode}:\n{run.stderr}")
+    summary: dict[str, Any] = json.loads((out / "summary.json").read_text())
+    return summary
