@@ -8,6 +8,7 @@
 #include "config/error.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/threads.hpp"
+#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -20,6 +21,13 @@ dnnl_dim_t stride_of(const matrix& factor) {
   return static_cast<dnnl_dim_t>(factor.is_transposed ? factor.rows : factor.columns);
 }
 
+/// On AMD's Zen 3, memcpy is many times slower than this for some pairs of addresses.
+TROUPE_VECTORISED void copy_run(const float* in, float* out, std::size_t count) {
+#pragma omp simd
+  for (std::size_t index = 0; index < count; ++index)
+    out[index] = in[index];
+}
+
 void transpose(const float* __restrict in, std::size_t rows, std::size_t columns,
                float* __restrict out) {
   for (std::size_t column = 0; column < columns; ++column) {
@@ -30,13 +38,14 @@ void transpose(const float* __restrict in, std::size_t rows, std::size_t columns
 
 }  // namespace
 
-void multiply(const matrix& left, const matrix& right, std::span<float> out) {
+void multiply(const matrix& left, const matrix& right, std::span<float> out, product_mode mode) {
+  const float kept = mode == product_mode::accumulate ? 1 : 0;
   const auto rows = static_cast<dnnl_dim_t>(left.rows);
   const auto columns = static_cast<dnnl_dim_t>(right.columns);
   const auto depth = static_cast<dnnl_dim_t>(left.columns);
   const dnnl_status_t status =
       dnnl_sgemm(operation_on(left), operation_on(right), rows, columns, depth, 1, left.elements,
-                 stride_of(left), right.elements, stride_of(right), 0, out.data(), columns);
+                 stride_of(left), right.elements, stride_of(right), kept, out.data(), columns);
   if (status != dnnl_success) {
     throw failure("oneDNN cannot multiply [{}, {}] by [{}, {}]: {}", rows, depth, right.rows,
                   columns, dnnl_status2str(status));
@@ -59,7 +68,7 @@ void sum_rows(std::span<const float> rows, std::span<float> out) {
 void transpose_each(std::span<const float> in, std::size_t rows, std::size_t columns,
                     std::span<float> out) {
   if (rows == 1 || columns == 1) {
-    std::copy(in.begin(), in.end(), out.begin());
+    copy_run(in.data(), out.data(), in.size());
     return;
   }
   const std::size_t size = rows * columns;

@@ -15,8 +15,11 @@ struct matrix {
   matrix transposed() const { return {elements, columns, rows, !is_transposed}; }
 };
 
-/// out = left × right. No dimension may be 0.
-void multiply(const matrix& left, const matrix& right, std::span<float> out);
+enum class product_mode { overwrite, accumulate };
+
+/// out = left × right, or out += left × right. No dimension may be 0.
+void multiply(const matrix& left, const matrix& right, std::span<float> out,
+              product_mode mode = product_mode::overwrite);
 
 /// Adds `row` to each of the rows that lie one after another in `rows`.
 void add_to_rows(std::span<const float> row, std::span<float> rows);
