@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "config/error.hpp"
+#include "learning/checkpoint/identity.hpp"
+#include "learning/files/file_io.hpp"
+#include "learning/ranges.hpp"
+
+namespace troupe::internal {
+
+/// The field that holds a tensor's own values. Optimizer state has the optimizer's names.
+inline constexpr const char* values_field = "values";
+
+/// A run of one field of one tensor. Checkpoints are keyed by these, never by Server.
+struct run_key {
+  std::string tensor;
+  std::string field;
+  range elements;
+};
+
+/// A file of float32 runs, one after another.
+struct shard_record {
+  std::string file;
+  std::uint64_t checksum = 0;
+  std::vector<run_key> runs;
+};
+
+/// Where in a job a checkpoint was cut.
+struct cut {
+  /// How many steps are done.
+  std::uint64_t step = 0;
+  /// The optimizer's updates, with those of the runs that this one continues.
+  std::uint64_t updates = 0;
+  /// The next row to read.
+  std::uint64_t epoch = 0;
+  std::uint64_t row = 0;
+  std::uint64_t train_nanoseconds = 0;
+};
+
+struct manifest {
+  cut where;
+  job_identity identity;
+  std::vector<shard_record> shards;
+};
+
+/// Writes and syncs a shard. `values[i]` is the content of `runs[i]`.
+shard_record write_shard(const std::filesystem::path& file, std::vector<run_key> runs,
+                         std::span<const std::span<const float>> values);
+
+/// Writes and syncs the manifest, which makes the shards in `folder` a checkpoint.
+void write_manifest(const std::filesystem::path& folder, const manifest& content);
+
+/// A checkpoint's files are missing, or are not what was written.
+class damaged_checkpoint : public error {
+ public:
+  explicit damaged_checkpoint(const std::string& message) : error(error_kind::failure, message) {}
+};
+
+/// A checkpoint, mapped for reading. Any number of threads may read at once.
+class checkpoint {
+ public:
+  /// Checks the manifest and the sizes of the shards. Throws `damaged_checkpoint`, or a plain
+  /// error if a later version of Troupe wrote it.
+  explicit checkpoint(std::filesystem::path folder);
+
+  /// Reads every shard, and throws `damaged_checkpoint` if one fails its checksum.
+  void verify() const;
+
+  const std::filesystem::path& folder() const { return folder_; }
+  const manifest& content() const { return manifest_; }
+
+  /// How many elements of the field it holds.
+  std::size_t size_of(const std::string& tensor, const std::string& field) const;
+
+  /// Reads elements [first, first + out.size()), whichever shards hold them.
+  void read(const std::string& tensor, const std::string& field, std::size_t first,
+            std::span<float> out) const;
+
+ private:
+  struct stored_run {
+    range elements;
+    const std::byte* bytes = nullptr;
+  };
+
+  void map_shard(const shard_record& shard);
+  std::span<const stored_run> runs_of(const std::string& tensor, const std::string& field) const;
+
+  std::filesystem::path folder_;
+  manifest manifest_;
+  std::vector<mapped_file> files_;
+  std::map<std::pair<std::string, std::string>, std::vector<stored_run>> runs_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,200 @@
+#include "learning/checkpoint/checkpoint_store.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+#include <vector>
+
+namespace troupe::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t checkpoints_kept = 3;
+constexpr std::string_view step_prefix = "step-";
+constexpr std::string_view recoveries_prefix = "recoveries-";
+constexpr std::string_view closed_marker = "closed";
+
+/// The numbers of the entries named `<prefix><number>`, highest first.
+std::vector<std::uint64_t> numbered_entries(const fs::path& folder, std::string_view prefix) {
+  std::vector<std::uint64_t> numbers;
+  std::error_code problem;
+  fs::directory_iterator entries(folder, problem);
+  if (problem && problem != std::errc::no_such_file_or_directory)
+    throw failure("cannot list {}: {}", folder.string(), problem.message());
+  for (const fs::directory_entry& entry : entries) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(prefix))
+      continue;
+    std::uint64_t number = 0;
+    const char* const end = name.data() + name.size();
+    const auto parsed = std::from_chars(name.data() + prefix.size(), end, number);
+    if (parsed.ec == std::errc{} && parsed.ptr == end)
+      numbers.push_back(number);
+  }
+  std::sort(numbers.rbegin(), numbers.rend());
+  return numbers;
+}
+
+std::string step_name(std::uint64_t step) {
+  return fmt::format("{}{:09}", step_prefix, step);
+}
+
+fs::path generation_folder(const fs::path& run, std::uint64_t generation) {
+  return run / "generations" / std::to_string(generation);
+}
+
+/// Makes one folder, never its parents. Returns whether it is new.
+bool make_folder(const fs::path& folder) {
+  std::error_code problem;
+  const bool made = fs::create_directory(folder, problem);
+  if (problem)
+    throw failure("cannot make {}: {}", folder.string(), problem.message());
+  return made;
+}
+
+/// Markers are empty files, which even a full disk usually has room for.
+void mark(const fs::path& file) {
+  const std::ofstream marker(file);
+}
+
+}  // namespace
+
+fs::path checkpoint_folder(const fs::path& run, std::uint64_t step) {
+  return run / "checkpoints" / step_name(step);
+}
+
+std::optional<std::uint64_t> newest_checkpoint_step(const fs::path& run) {
+  const auto steps = numbered_entries(run / "checkpoints", step_prefix);
+  return steps.empty() ? std::nullopt : std::optional{steps.front()};
+}
+
+fs::path stage_checkpoint(const fs::path& run, std::uint64_t generation, std::uint64_t step) {
+  fs::path folder = generation_folder(run, generation) / step_name(step);
+  make_folder(folder);
+  return folder;
+}
+
+checkpoint_store::checkpoint_store(fs::path run, warning_sink warn)
+    : run_(std::move(run)), warn_(std::move(warn)) {}
+
+fs::path checkpoint_store::own_folder() const {
+  return generation_folder(run_, generation_);
+}
+
+bool checkpoint_store::is_current() const {
+  std::error_code ignored;
+  return fs::exists(own_folder(), ignored);
+}
+
+void checkpoint_store::begin_generation() {
+  make_folder(run_ / "generations");
+  make_folder(run_ / "checkpoints");
+  const auto earlier = numbered_entries(run_ / "generations", "");
+  const std::uint64_t last = earlier.empty() ? 0 : earlier.front();
+  if ((generation_ != 0 && last != generation_) || !make_folder(generation_folder(run_, last + 1)))
+    throw failure(
+        "another Tracker has taken over {}, or the folder was changed; this one gives way",
+        run_.string());
+  generation_ = last + 1;
+  // A Tracker that was killed while claiming has left a folder without a count.
+  for (const std::uint64_t number : earlier) {
+    const fs::path folder = generation_folder(run_, number);
+    const auto counts = numbered_entries(folder, recoveries_prefix);
+    if (!counts.empty()) {
+      recoveries_ = counts.front() + (fs::exists(folder / closed_marker) ? 0 : 1);
+      break;
+    }
+  }
+  mark(own_folder() / fmt::format("{}{}", recoveries_prefix, recoveries_));
+  for (const std::uint64_t number : earlier)
+    discard(generation_folder(run_, number));
+}
+
+void checkpoint_store::close_generation() const {
+  mark(own_folder() / closed_marker);
+}
+
+void checkpoint_store::discard(const fs::path& folder) const {
+  // The rename takes it away in one step, and only if this generation is still current. Whatever
+  // cannot be removed now goes with this generation's own folder.
+  const fs::path discarded = own_folder() / ("discarded-" + folder.filename().string());
+  move_into_place(folder, discarded);
+  std::error_code ignored;
+  fs::remove_all(discarded, ignored);
+}
+
+void checkpoint_store::withdraw(std::string_view name) const {
+  if (fs::exists(run_ / name))
+    discard(run_ / name);
+}
+
+void checkpoint_store::discard_staged() const {
+  std::error_code ignored;
+  for (const std::uint64_t step : numbered_entries(own_folder(), step_prefix))
+    fs::remove_all(own_folder() / step_name(step), ignored);
+}
+
+std::optional<checkpoint> checkpoint_store::newest_whole() const {
+  std::vector<fs::path> damaged;
+  std::vector<std::string> causes;
+  for (const std::uint64_t step : numbered_entries(run_ / "checkpoints", step_prefix)) {
+    try {
+      checkpoint found(checkpoint_folder(run_, step));
+      found.verify();
+      if (found.content().where.step != step)
+        throw damaged_checkpoint(
+            fmt::format("{} holds step {}", found.folder().string(), found.content().where.step));
+      for (std::size_t index = 0; index < damaged.size(); ++index) {
+        const fs::path aside = damaged[index].string() + fmt::format(".damaged-{}", generation_);
+        move_into_place(damaged[index], aside);
+        warn_(fmt::format("a checkpoint is damaged: {}; moved it to {} and fell back to step {}",
+                          causes[index], aside.filename().string(), step));
+      }
+      return found;
+    } catch (const damaged_checkpoint& cause) {
+      damaged.push_back(checkpoint_folder(run_, step));
+      causes.emplace_back(cause.what());
+    }
+  }
+  if (!damaged.empty())
+    throw failure("every checkpoint is damaged: {}; restore one, or start over with --fresh",
+                  fmt::join(causes, "; "));
+  return std::nullopt;
+}
+
+void checkpoint_store::commit(const manifest& content) const {
+  const fs::path staged = stage_checkpoint(run_, generation_, content.where.step);
+  write_manifest(staged, content);
+  move_into_place(staged, checkpoint_folder(run_, content.where.step));
+  sync_folder(run_ / "checkpoints");
+  const auto steps = numbered_entries(run_ / "checkpoints", step_prefix);
+  for (std::size_t index = checkpoints_kept; index < steps.size(); ++index)
+    discard(checkpoint_folder(run_, steps[index]));
+}
+
+void checkpoint_store::publish(std::string_view name,
+                               const std::function<void(const fs::path&)>& write) const {
+  const fs::path staged = own_folder() / name;
+  try {
+    write(staged);
+  } catch (const error&) {
+    std::error_code ignored;
+    fs::remove(staged, ignored);
+    throw;
+  }
+  move_into_place(staged, run_ / name);
+  sync_folder(run_);
+}
+
+void checkpoint_store::publish(std::string_view name, std::string_view text) const {
+  publish(name, [text](const fs::path& staged) {
+    file_writer out(staged);
+    out.write(text);
+    out.sync_and_close();
+  });
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "learning/checkpoint/identity.hpp"
+#include "learning/files/file_io.hpp"
+
+namespace troupe::internal {
+
+/// The files that a run leaves for its user.
+namespace run_files {
+inline constexpr const char* summary = "summary.json";
+inline constexpr const char* metrics = "metrics.jsonl";
+inline constexpr const char* model = "model.safetensors";
+inline constexpr const char* nodes = "nodes.json";
+}  // namespace run_files
+
+/// Whose folder it is.
+struct run_label {
+  /// Random. Nodes that read the same one share the folder.
+  std::string id;
+  job_identity identity;
+};
+
+/// None if the folder holds no run.
+std::optional<run_label> read_run_label(const std::filesystem::path& folder);
+
+/// Refuses, with the difference, a folder that holds another job.
+void require_same_job(const std::filesystem::path& folder, const job_identity& identity);
+
+/// Exclusive use of a run's folder. It lasts until this process, and those forked from it, end or
+/// drop it.
+class run_lock {
+ public:
+  /// Makes the folder if need be. One that a live job uses is refused, and left untouched.
+  explicit run_lock(std::filesystem::path folder);
+
+  /// Makes the folder this job's. If it holds another, it is refused and left untouched, unless
+  /// `fresh`, which removes any earlier run's files.
+  void label(const job_identity& identity, bool fresh);
+
+ private:
+  std::filesystem::path folder_;
+  file_descriptor lock_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "config/cluster.hpp"
+#include "learning/net/graph.hpp"
+#include "learning/ranges.hpp"
+
+namespace troupe::internal {
+
+/// The parameters of neighbouring layers, one after another. Workers fetch and push buckets.
+struct bucket {
+  /// Indices into `graph::parameters`.
+  range parameters;
+  /// How many elements it holds.
+  std::size_t count = 0;
+  /// Indices into `plan::slices`. They cover the bucket, in order.
+  range slices;
+};
+
+/// The part of one parameter that lies in a slice.
+struct piece {
+  std::size_t parameter = 0;
+  /// Within the parameter.
+  range elements;
+  /// Where it begins within the slice.
+  std::size_t offset = 0;
+};
+
+/// A run of a bucket that one Server owns. It is never empty, and every worker contributes to it.
+struct slice {
+  std::uint32_t bucket = 0;
+  /// Within the bucket.
+  range elements;
+  std::uint32_t server = 0;
+  /// The server group that keeps its global value.
+  std::uint32_t master_group = 0;
+  std::vector<piece> pieces;
+};
+
+/// Where a layer's parameters lie. `elements` is empty if it has none.
+struct layer_place {
+  std::uint32_t bucket = 0;
+  range elements;
+};
+
+struct plan_settings {
+  std::uint32_t workers = 1;
+  std::uint32_t servers = 1;
+  exchange_kind exchange = exchange_kind::allreduce;
+  std::uint32_t server_groups = 1;
+};
+
+/// Who computes what. It follows from the job and its shapes alone, never from where actors run,
+/// and so the order of all arithmetic does too.
+struct plan {
+  plan_settings settings;
+  /// In forward order.
+  std::vector<bucket> buckets;
+  /// On the ring, slice r of a bucket is rank r's segment; ranks past the last own nothing.
+  std::vector<slice> slices;
+  /// One for each of `graph::layers`.
+  std::vector<layer_place> layers;
+};
+
+plan make_plan(const graph& model, const plan_settings& settings);
+
+}  // namespace troupe::internal

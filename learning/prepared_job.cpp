@@ -1,0 +1,149 @@
+#include "learning/prepared_job.hpp"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+#include "learning/data/batch_reader.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Enters a JSON object leaf by leaf, so that a refusal can point at the one that differs.
+void add_settings(job_identity& identity, const std::string& key, const nlohmann::json& value) {
+  if (value.is_object()) {
+    for (const auto& member : value.items())
+      add_settings(identity, key + "." + member.key(), member.value());
+  } else if (value.is_array() && !value.empty() && value.front().is_object()) {
+    for (std::size_t index = 0; index < value.size(); ++index)
+      add_settings(identity, fmt::format("{}[{}]", key, index), value[index]);
+  } else {
+    identity[key] = value.dump();
+  }
+}
+
+std::string describe_data(const dataset& data) {
+  return fmt::format("{} rows with fingerprint {:016x}", data.rows(), data.fingerprint());
+}
+
+std::string describe_origin(const checkpoint& origin) {
+  std::string checksums;
+  for (const shard_record& shard : origin.content().shards)
+    checksums += std::to_string(shard.checksum);
+  return fmt::format("step {} with fingerprint {:016x}", origin.content().where.step,
+                     XXH3_64bits(checksums.data(), checksums.size()));
+}
+
+job_identity identity_of(const prepared_job& job) {
+  const train_spec& train = job.spec.train;
+  job_identity identity{{"data.train", describe_data(*job.data.train)},
+                        {"train.batch_size", std::to_string(train.batch_size)},
+                        {"train.seed", std::to_string(train.seed)},
+                        {"train.shuffle", train.shuffle ? "true" : "false"}};
+  if (job.data.test)
+    identity["data.test"] = describe_data(*job.data.test);
+  if (!train.init_from.empty())
+    identity["train.init_from"] = fmt::format("fingerprint {:016x}", job.initial.fingerprint());
+  if (job.continued)
+    identity["train.continue_from"] = describe_origin(*job.continued);
+  add_settings(identity, "model", nlohmann::json::parse(job.model->canonical));
+  add_settings(identity, "train.optimizer", nlohmann::json::parse(train.optimizer.canonical()));
+  return identity;
+}
+
+job_identity model_part(job_identity identity) {
+  std::erase_if(identity, [](const auto& entry) { return !entry.first.starts_with("model."); });
+  return identity;
+}
+
+checkpoint open_finished_run(const std::filesystem::path& run) {
+  const auto summary = read_summary(run);
+  if (!summary || summary->status != "finished")
+    throw bad_input("train.continue_from: {} holds no finished run", run.string());
+  try {
+    checkpoint last(checkpoint_folder(run, summary->steps));
+    last.verify();
+    return last;
+  } catch (const error& cause) {
+    throw bad_input("train.continue_from: its last checkpoint cannot be used: {}", cause.what());
+  }
+}
+
+void require_continuable(const prepared_job& job) {
+  const std::string difference =
+      describe_difference(model_part(job.identity), "here",
+                          model_part(job.continued->content().identity), "in that run");
+  if (!difference.empty())
+    throw bad_input("train.continue_from: the models differ: {}", difference);
+  std::vector<std::string> fields = job.update_rule->state_names();
+  fields.insert(fields.begin(), values_field);
+  for (const parameter& tensor : job.model->parameters) {
+    for (const std::string& field : fields) {
+      const std::size_t held = job.continued->size_of(tensor.name, field);
+      if (held != element_count(tensor.dimensions))
+        throw bad_input(
+            "train.continue_from: this job needs {} elements of {} for {}, and that run has {}; "
+            "keep its optimizer type and input shape, or use train.init_from",
+            element_count(tensor.dimensions), field, tensor.name, held);
+    }
+  }
+}
+
+std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
+  // Leaves room to number the test's rounds after the steps.
+  constexpr std::uint64_t most = std::numeric_limits<std::uint64_t>::max() / 4;
+  const std::uint64_t per_epoch = batches_per_epoch(rows, train.batch_size);
+  return std::min(std::min(train.epochs.value_or(most), most / per_epoch) * per_epoch,
+                  train.steps.value_or(most));
+}
+
+}  // namespace
+
+prepared_job::prepared_job(job description)
+    : spec(std::move(description)),
+      update_rule(make_optimizer(spec.train.optimizer)),
+      data(open_data(spec.data)),
+      model(std::make_shared<graph>(build_graph(spec.model, data.train->sources()))),
+      layout(
+          make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange})),
+      initial(model->parameters, spec.train.seed, spec.train.init_from),
+      total_steps(count_steps(spec.train, data.train->rows())) {
+  if (model->parameters.empty())
+    throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
+  data.train->require_labels_below(model->classes);
+  if (data.test) {
+    data.test->require_labels_below(model->classes);
+    test_batches = batches_per_epoch(data.test->rows(), spec.train.batch_size);
+  }
+  if (!spec.train.continue_from.empty())
+    continued = open_finished_run(spec.train.continue_from);
+  identity = identity_of(*this);
+  if (continued)
+    require_continuable(*this);
+}
+
+cut prepared_job::cut_at(std::uint64_t step) const {
+  const data_position next = position_of_batch(step, data.train->rows(), spec.train.batch_size);
+  return {step, step + (continued ? continued->content().where.updates : 0), next.epoch, next.row};
+}
+
+std::uint64_t prepared_job::samples_after(std::uint64_t step) const {
+  const cut where = cut_at(step);
+  return where.epoch * data.train->rows() + where.row;
+}
+
+std::optional<run_summary> prepared_job::finished_in(const std::filesystem::path& run) const {
+  auto summary = read_summary(run);
+  std::error_code ignored;
+  if (!summary || summary->status != "finished" || summary->steps < total_steps ||
+      !std::filesystem::exists(run / run_files::model, ignored))
+    return std::nullopt;
+  const auto label = read_run_label(run);
+  return label && label->identity == identity ? summary : std::nullopt;
+}
+
+}  // namespace troupe::internal

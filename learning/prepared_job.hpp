@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "config/job.hpp"
+#include "learning/checkpoint/checkpoint.hpp"
+#include "learning/checkpoint/summary.hpp"
+#include "learning/data/dataset.hpp"
+#include "learning/net/graph.hpp"
+#include "learning/net/starting_values.hpp"
+#include "learning/optimizers/optimizer.hpp"
+#include "learning/plan/plan.hpp"
+
+namespace troupe::internal {
+
+/// A job whose every section is checked, with its data scanned and its plan made. It never
+/// changes, so all of a node's actors share it.
+struct prepared_job {
+  /// Refuses whatever is wrong with the job or its files. Starts no thread.
+  explicit prepared_job(job description);
+
+  job spec;
+  std::unique_ptr<const optimizer> update_rule;
+  job_data data;
+  std::shared_ptr<const graph> model;
+  plan layout;
+  starting_values initial;
+  /// The last checkpoint of `train.continue_from`.
+  std::optional<checkpoint> continued;
+  job_identity identity;
+  std::uint64_t total_steps = 0;
+  /// 0 without a test set.
+  std::uint64_t test_batches = 0;
+
+  /// Where the job stands after `step` steps. The time is left at 0.
+  cut cut_at(std::uint64_t step) const;
+
+  /// How many rows the first `step` steps read.
+  std::uint64_t samples_after(std::uint64_t step) const;
+
+  /// The summary in `run`, if it says that this job has all the steps that it asks for.
+  std::optional<run_summary> finished_in(const std::filesystem::path& run) const;
+};
+
+}  // namespace troupe::internal
