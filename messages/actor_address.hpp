@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string_view>
+
+namespace troupe::internal {
+
+/// A node's place in `cluster.nodes`.
+using node_index = std::uint32_t;
+
+inline constexpr node_index tracker_node = 0;
+
+enum class role : std::uint8_t { tracker, trainer, worker, stub, server, barrier, collective };
+
+inline constexpr std::array<std::string_view, 7> role_names = {
+    "tracker", "trainer", "worker", "stub", "server", "barrier", "collective"};
+
+/// Names an actor, wherever it runs. The index is the rank of a Worker or Collective, the number
+/// of a Server, the node of a Trainer or Stub, and 0 for the Tracker and the Barrier.
+struct actor_address {
+  role kind = role::tracker;
+  std::uint32_t index = 0;
+
+  auto operator<=>(const actor_address&) const = default;
+};
+
+/// An address whose role is known when compiling, so that sends to it can be checked.
+template <role Role>
+struct typed_address {
+  std::uint32_t index = 0;
+
+  // NOLINTNEXTLINE(google-explicit-constructor): every typed address is an address.
+  operator actor_address() const { return {Role, index}; }
+};
+
+using trainer_at = typed_address<role::trainer>;
+using worker_at = typed_address<role::worker>;
+using stub_at = typed_address<role::stub>;
+using server_at = typed_address<role::server>;
+using collective_at = typed_address<role::collective>;
+
+inline constexpr typed_address<role::tracker> the_tracker;
+inline constexpr typed_address<role::barrier> the_barrier;
+
+}  // namespace troupe::internal

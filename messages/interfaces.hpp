@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <variant>
+
+#include "messages/actor_address.hpp"
+#include "messages/collectives.hpp"
+#include "messages/membership.hpp"
+#include "messages/parameters.hpp"
+#include "messages/rounds.hpp"
+
+namespace troupe::internal {
+
+template <class... Messages>
+struct message_list {
+  template <class Message>
+  static constexpr bool holds = (std::is_same_v<Message, Messages> || ...);
+};
+
+namespace message {
+
+/// The messages that each role accepts. Its typed CAF interface, the handlers that its logic must
+/// have and the check on every send all follow from this list.
+template <role Role>
+struct accepted_by;
+
+template <>
+struct accepted_by<role::tracker> {
+  using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress,
+                            shard_saved, cut_reached, run_ended>;
+};
+
+template <>
+struct accepted_by<role::trainer> {
+  using list = message_list<place, begin_phase, loaded, halt, shut_down, stop, fault, link_opened,
+                            link_closed>;
+};
+
+template <>
+struct accepted_by<role::worker> {
+  using list = message_list<load, run, bucket_values, collective_result, release>;
+};
+
+template <>
+struct accepted_by<role::stub> {
+  using list = message_list<fetch, push, slice_values, collective_result>;
+};
+
+template <>
+struct accepted_by<role::server> {
+  using list = message_list<load, put, get, update, pour, save>;
+};
+
+template <>
+struct accepted_by<role::barrier> {
+  using list = message_list<run, arrive, complete, poured, wind_down, committed>;
+};
+
+template <>
+struct accepted_by<role::collective> {
+  using list = message_list<collective_call, chunk, credit>;
+};
+
+/// A message's place here is its number on the wire: any change needs a new `protocol_version`.
+using any = std::variant<join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down,
+                         stop, fault, link_opened, link_closed, peer_lost, fetch, bucket_values,
+                         push, put, get, update, slice_values, arrive, complete, pour, poured,
+                         release, save, shard_saved, cut_reached, committed, wind_down, progress,
+                         run_ended, collective_call, collective_result, chunk, credit>;
+
+}  // namespace message
+
+inline constexpr std::uint32_t protocol_version = 1;
+
+template <role Role, class Message>
+concept accepts = message::accepted_by<Role>::list::template holds<Message>;
+
+/// A message on its way.
+struct letter {
+  std::uint64_t generation = 0;
+  actor_address from;
+  actor_address to;
+  message::any body;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,155 @@
+#pragma once
+
+// How nodes join a job and start a generation: admit, place, link, load, run.
+//
+//   Trainer -> Tracker   join
+//   Tracker -> Trainer   place, then begin_phase for link, load and run
+//   Trainer -> Tracker   phase_done, after each but the last
+//
+// No phase begins until every node has done the one before, so no message reaches an actor that
+// does not exist yet. Messages marked `any_generation` pass the generation filter.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "config/address.hpp"
+#include "config/error.hpp"
+#include "messages/actor_address.hpp"
+
+namespace troupe::internal {
+
+/// A rank's neighbours on the ring and in the tree.
+struct neighbours {
+  std::uint32_t rank = 0;
+  std::uint32_t ranks = 1;
+  std::uint32_t previous = 0;
+  std::uint32_t next = 0;
+  /// The root is its own parent.
+  std::uint32_t parent = 0;
+  std::vector<std::uint32_t> children;
+};
+
+/// Which node hosts each actor in one generation. It never affects arithmetic.
+struct placement {
+  /// By rank. A Collective runs beside its Worker, and a Stub on each node that has Workers.
+  std::vector<node_index> workers;
+  std::vector<node_index> servers;
+};
+
+/// Where a generation takes up the job.
+struct starting_point {
+  std::uint64_t step = 0;
+  bool from_checkpoint = false;
+};
+
+/// How a job, or one node's part in it, ended.
+enum class ending : std::uint8_t { finished, stopped, failed, refused };
+
+inline ending ending_for(const error& cause) {
+  return cause.kind() == error_kind::bad_input ? ending::refused : ending::failed;
+}
+
+/// What a node tells the Tracker about itself.
+struct node_info {
+  address advertised;
+  std::uint32_t process = 0;
+  std::string build;
+  std::string instruction_set;
+};
+
+struct peer {
+  node_index node = 0;
+  address where;
+};
+
+enum class start_phase : std::uint8_t { place, link, load, run };
+
+namespace message {
+
+struct join {
+  static constexpr bool any_generation = true;
+  node_info info;
+  /// The last generation that this process took part in, or 0.
+  std::uint64_t last_generation = 0;
+};
+
+/// Begins a generation.
+struct place {
+  static constexpr bool any_generation = true;
+  std::uint64_t generation = 0;
+  placement actors;
+  /// Of the ranks on this node.
+  std::vector<neighbours> ranks;
+  /// The nodes to link with, other than the Tracker's.
+  std::vector<peer> peers;
+  starting_point start;
+};
+
+struct begin_phase {
+  start_phase phase = start_phase::link;
+};
+
+struct phase_done {
+  start_phase phase = start_phase::place;
+};
+
+/// Trainer to its actors, each of which answers `loaded`.
+struct load {};
+struct loaded {};
+
+/// Trainer to its Workers and Barrier.
+struct run {};
+
+/// Tracker to Trainers: the generation is over; wait for the next.
+struct halt {
+  static constexpr bool any_generation = true;
+  /// The Tracker's node is going away on purpose.
+  bool tracker_leaves = false;
+};
+
+/// Tracker to Trainers: this node's part is over.
+struct shut_down {
+  static constexpr bool any_generation = true;
+  ending how = ending::finished;
+  std::string cause;
+};
+
+/// From a signal to the Trainer, and on to the Tracker: checkpoint, then stop.
+struct stop {
+  static constexpr bool any_generation = true;
+  /// Otherwise only the sender's node leaves.
+  bool whole_job = false;
+};
+
+/// From any actor to its Trainer, and on to the Tracker: a fault that no restart would cure.
+struct fault {
+  error_kind kind = error_kind::failure;
+  std::string cause;
+};
+
+/// From a node's links to its Trainer.
+struct link_opened {
+  static constexpr bool any_generation = true;
+  node_index node = 0;
+};
+
+/// From a node's links to its Trainer and Tracker, also when a dial fails.
+struct link_closed {
+  static constexpr bool any_generation = true;
+  node_index node = 0;
+  std::string cause;
+  /// The other node will never admit this one.
+  bool refused = false;
+  /// The one that the links were in. A link with the Tracker's node outlasts generations.
+  std::uint64_t generation = 0;
+};
+
+/// Trainer to Tracker: a link that the generation needs is gone, or cannot be made.
+struct peer_lost {
+  node_index node = 0;
+  std::string cause;
+};
+
+}  // namespace message
+}  // namespace troupe::internal

@@ -1,0 +1,69 @@
+#pragma once
+
+// How values and gradients move. Version v of a parameter is its value after v steps, so step s
+// reads version s and makes version s + 1.
+//
+//   Worker -> Stub     fetch, push          Stub -> Worker     bucket_values
+//   Stub   -> Server   get, update          Server -> Stub     slice_values
+
+#include <cstdint>
+#include <vector>
+
+#include "learning/ranges.hpp"
+#include "messages/payload.hpp"
+
+namespace troupe::internal::message {
+
+/// Answered once the Stub holds that version.
+struct fetch {
+  std::uint32_t bucket = 0;
+  std::uint64_t version = 0;
+};
+
+struct bucket_values {
+  std::uint32_t bucket = 0;
+  std::uint64_t version = 0;
+  payload values;
+};
+
+/// Hands the gradient's buffer over to the Stub.
+struct push {
+  std::uint32_t bucket = 0;
+  std::uint64_t step = 0;
+  payload gradient;
+};
+
+/// Creates a slice on its Server, and hands the buffers over.
+struct put {
+  std::uint32_t slice = 0;
+  std::uint64_t version = 0;
+  /// How many times the optimizer has been applied to it.
+  std::uint64_t updates = 0;
+  payload values;
+  /// One for each of the optimizer's state names.
+  std::vector<payload> state;
+};
+
+/// Answered once the slice's version is at least `version`.
+struct get {
+  std::uint32_t slice = 0;
+  std::uint64_t version = 0;
+};
+
+/// One share of a step's gradient. Answered with the next version once all shares are in and
+/// applied. A repeat counts once.
+struct update {
+  std::uint32_t slice = 0;
+  std::uint64_t step = 0;
+  /// The subtree of ranks whose gradients this is the sum of.
+  range ranks;
+  payload gradient;
+};
+
+struct slice_values {
+  std::uint32_t slice = 0;
+  std::uint64_t version = 0;
+  payload values;
+};
+
+}  // namespace troupe::internal::message

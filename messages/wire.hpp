@@ -1,0 +1,119 @@
+#pragma once
+
+// The one encoder for all that crosses a link. Numbers are copied as their little-endian bits:
+// CAF's own serialiser hangs on infinity, and corrupts NaN and subnormals.
+
+#include <bit>
+#include <cstring>
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "config/section.hpp"
+#include "messages/fields.hpp"
+#include "messages/payload.hpp"
+
+namespace troupe::internal {
+
+static_assert(std::endian::native == std::endian::little);
+
+template <class Value>
+concept plain_bits =
+    std::is_arithmetic_v<Value> || std::is_enum_v<Value> || std::is_same_v<Value, duration>;
+
+/// Appends values to a buffer.
+class wire_writer {
+ public:
+  /// How a payload travels is the link's choice, so the link writes them.
+  using payload_writer = std::function<void(wire_writer&, const payload&)>;
+
+  explicit wire_writer(std::vector<char>& out, payload_writer payloads = {})
+      : out_(out), payloads_(std::move(payloads)) {}
+
+  template <class Value>
+  void write(const Value& value) {
+    if constexpr (plain_bits<Value>)
+      append(&value, sizeof value);
+    else
+      visit_members(value, [this](const auto&... members) { (this->write(members), ...); });
+  }
+
+  template <class Element>
+  void write(const std::vector<Element>& elements) {
+    write(static_cast<std::uint32_t>(elements.size()));
+    for (const Element& element : elements)
+      write(element);
+  }
+
+  template <class... Kinds>
+  void write(const std::variant<Kinds...>& choice) {
+    write(static_cast<std::uint8_t>(choice.index()));
+    std::visit([this](const auto& content) { this->write(content); }, choice);
+  }
+
+  void write(const std::string& text);
+  void write(const payload& data) { payloads_(*this, data); }
+
+ private:
+  void append(const void* bytes, std::size_t size);
+
+  std::vector<char>& out_;
+  payload_writer payloads_;
+};
+
+/// Reads what `wire_writer` wrote. Malformed input throws, and no length in it is believed before
+/// it is checked against the bytes that are left.
+class wire_reader {
+ public:
+  using payload_reader = std::function<payload(wire_reader&)>;
+
+  explicit wire_reader(std::span<const char> bytes, payload_reader payloads = {})
+      : rest_(bytes), payloads_(std::move(payloads)) {}
+
+  template <class Value>
+  Value read() {
+    Value value{};
+    read(value);
+    return value;
+  }
+
+  /// Fails if any bytes are left.
+  void finish() const;
+
+ private:
+  template <class Value>
+  void read(Value& value) {
+    if constexpr (plain_bits<Value>)
+      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    else
+      visit_members(value, [this](auto&... members) { (this->read(members), ...); });
+  }
+
+  template <class Element>
+  void read(std::vector<Element>& elements) {
+    for (auto left = read<std::uint32_t>(); left > 0; --left)
+      read(elements.emplace_back());
+  }
+
+  template <class... Kinds>
+  void read(std::variant<Kinds...>& choice) {
+    const std::size_t wanted = read<std::uint8_t>();
+    if (wanted >= sizeof...(Kinds))
+      throw failure("it sent a message of unknown kind {}", wanted);
+    std::size_t kind = 0;
+    ((kind++ == wanted ? read(choice.template emplace<Kinds>()) : void()), ...);
+  }
+
+  void read(bool& flag) { flag = read<std::uint8_t>() != 0; }
+  void read(std::string& text);
+  void read(payload& data) { data = payloads_(*this); }
+
+  std::span<const char> take(std::size_t size);
+
+  std::span<const char> rest_;
+  payload_reader payloads_;
+};
+
+}  // namespace troupe::internal
