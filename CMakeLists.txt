@@ -11,6 +11,12 @@ include(cmake/dependencies.cmake)
 # Each library may use those above it, and no others.
 troupe_library(config nlohmann_json::nlohmann_json fmt::fmt)
 troupe_library(learning troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash)
+troupe_library(messages troupe_learning caf::core)
+troupe_library(actors troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
+set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
+             TROUPE_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(apps)
 
 if(TROUPE_TESTS)
   enable_testing()

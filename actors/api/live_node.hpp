@@ -1,0 +1,39 @@
+#pragma once
+
+#include <future>
+#include <memory>
+
+#include "actors/api/training_node.hpp"
+#include "actors/links/link_broker.hpp"
+#include "actors/node/thread_executors.hpp"
+
+namespace troupe::internal {
+
+struct node_outcome {
+  ending how = ending::finished;
+  std::string cause;
+  /// Otherwise this node alone knows.
+  bool from_tracker = false;
+};
+
+/// A node of a training job, on real threads and sockets, in any actor system that has CAF's I/O
+/// module. Destroying it early is, to the other nodes, the same as killing it.
+class live_node {
+ public:
+  /// `loop` is the system's shared loop, or null if it has a scheduler of CAF's own.
+  live_node(caf::actor_system& system, shared_loop* loop, const node_setup& setup, listener socket);
+  ~live_node();
+
+  node& home() { return *home_; }
+
+  /// Blocks until the node's part in the job is over.
+  node_outcome wait() const { return outcome_.get(); }
+
+ private:
+  thread_executors threads_;
+  std::shared_ptr<node> home_;
+  std::shared_ptr<link_broker> links_;
+  std::shared_future<node_outcome> outcome_;
+};
+
+}  // namespace troupe::internal

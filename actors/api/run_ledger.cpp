@@ -1,0 +1,109 @@
+#include "actors/api/run_ledger.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "actors/node/log.hpp"
+#include "learning/checkpoint/model_file.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+
+namespace troupe::internal {
+
+run_ledger::run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out)
+    : job_(std::move(job)),
+      out_(std::move(out)),
+      store_(out_, [](const std::string& text) { write_log(log_level::warning, text); }),
+      progress_(*job_, out_ / run_files::metrics) {}
+
+bool run_ledger::claim() {
+  store_.begin_generation();
+  const auto newest = store_.newest_whole();
+  if (newest && newest->content().identity != job_->identity)
+    throw bad_input(
+        "{} is another job's checkpoint: {}", newest->folder().string(),
+        describe_difference(job_->identity, "here", newest->content().identity, "in it"));
+  start_ = saved_ = newest ? newest->content().where : job_->cut_at(0);
+  return newest.has_value();
+}
+
+generation_start run_ledger::begin_generation(bool planned) {
+  if (planned)
+    store_.close_generation();
+  const bool from_checkpoint = claim();
+  store_.withdraw(run_files::summary);
+  progress_.rewind(start_);
+  if (from_checkpoint)
+    log_info("resuming from the checkpoint at step {}", start_.step);
+  else if (store_.generation() > 1)
+    log_info("there is no checkpoint yet, so the job starts from step 0");
+  if (start_.step > job_->total_steps)
+    log_warning("the job asks for {} steps, but its checkpoint already has more",
+                job_->total_steps);
+  return {store_.generation(), {start_.step, from_checkpoint}};
+}
+
+void run_ledger::list_nodes(const std::vector<node_listing>& nodes) {
+  auto list = nlohmann::ordered_json::array();
+  for (const node_listing& entry : nodes)
+    list.push_back({{"name", entry.name},
+                    {"pid", entry.info.process},
+                    {"address", to_string(entry.info.advertised)},
+                    {"telemetry", nullptr}});
+  store_.publish(run_files::nodes, list.dump(2) + "\n");
+}
+
+void run_ledger::report(const message::progress& news) {
+  if (store_.is_current())
+    progress_.report(news);
+}
+
+void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_record> shards) {
+  cut where = job_->cut_at(reached.step);
+  where.train_nanoseconds =
+      start_.train_nanoseconds + static_cast<std::uint64_t>(reached.elapsed.count());
+  try {
+    store_.commit({where, job_->identity, std::move(shards)});
+  } catch (const error& cause) {
+    throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
+  }
+  saved_ = where;
+}
+
+void run_ledger::conclude(ending how, const std::string& cause, const loss_totals& test) {
+  end_progress();
+  store_.close_generation();
+  store_.discard_staged();
+  try {
+    if (how == ending::finished)
+      store_.publish(run_files::model, [&](const std::filesystem::path& file) {
+        write_model(file, *job_->model, checkpoint(checkpoint_folder(out_, saved_.step)));
+      });
+  } catch (const error& unwritten) {
+    write_summary(ending::failed, unwritten.what(), test);
+    throw;
+  }
+  write_summary(how, cause, test);
+}
+
+void run_ledger::conclude_abandoned(ending how, const std::string& cause) {
+  claim();
+  conclude(how, cause, {});
+}
+
+void run_ledger::write_summary(ending how, const std::string& cause,
+                               const loss_totals& test) const {
+  run_summary summary{how == ending::finished  ? "finished"
+                      : how == ending::stopped ? "stopped"
+                                               : "failed",
+                      saved_.step,
+                      job_->samples_after(saved_.step),
+                      static_cast<double>(saved_.train_nanoseconds) / 1e9,
+                      store_.recoveries(),
+                      std::nullopt,
+                      cause};
+  if (test.rows > 0)
+    summary.test = {static_cast<std::uint64_t>(test.rows), test.loss / test.weight,
+                    test.correct / test.weight};
+  store_.publish(run_files::summary, to_json(summary));
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "actors/api/progress_log.hpp"
+#include "actors/tracker/ledger.hpp"
+#include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/prepared_job.hpp"
+
+namespace troupe::internal {
+
+/// A training job's ledger: the files in its run's folder, which the caller must have locked.
+class run_ledger final : public ledger {
+ public:
+  run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out);
+
+  generation_start begin_generation(bool planned) override;
+  void list_nodes(const std::vector<node_listing>& nodes) override;
+  void report(const message::progress& news) override;
+  void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;
+  void conclude(ending how, const std::string& cause, const loss_totals& test) override;
+
+  /// Leaves the summary of a job that ended without its Tracker.
+  void conclude_abandoned(ending how, const std::string& cause);
+
+ private:
+  /// Returns whether there is a checkpoint.
+  bool claim();
+  void write_summary(ending how, const std::string& cause, const loss_totals& test) const;
+
+  std::shared_ptr<const prepared_job> job_;
+  std::filesystem::path out_;
+  checkpoint_store store_;
+  progress_log progress_;
+  /// Where this generation began, and the newest checkpoint.
+  cut start_;
+  cut saved_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,131 @@
+#include "actors/api/training_node.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "actors/api/run_ledger.hpp"
+#include "actors/api/version.hpp"
+#include "actors/barrier/barrier.hpp"
+#include "actors/collective/collective.hpp"
+#include "actors/server/server.hpp"
+#include "actors/stub/stub.hpp"
+#include "actors/tracker/tracker.hpp"
+#include "actors/trainer/trainer.hpp"
+#include "actors/worker/worker.hpp"
+#include "config/units.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+#include "learning/kernels/elementwise.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// The job's identity, and the settings outside it on which nodes would otherwise talk past each
+/// other.
+job_identity agreement_of(const prepared_job& job) {
+  const cluster_spec& cluster = job.spec.cluster;
+  job_identity agreement = job.identity;
+  std::string& nodes = agreement["cluster.nodes"];
+  for (const node_spec& entry : cluster.nodes)
+    nodes += (nodes.empty() ? "" : ", ") + entry.name;
+  agreement["cluster.workers"] = std::to_string(cluster.workers);
+  agreement["cluster.servers"] = std::to_string(cluster.servers);
+  agreement["cluster.threads_per_worker"] = std::to_string(cluster.threads_per_worker);
+  agreement["cluster.exchange"] = to_string(cluster.exchange);
+  agreement["cluster.failure_timeout"] = format_duration(cluster.failure_timeout);
+  agreement["the number of steps (train.epochs, train.steps)"] = std::to_string(job.total_steps);
+  return agreement;
+}
+
+/// Address space only: pages are taken as buffers are made.
+std::size_t shared_bytes_for(const prepared_job& job) {
+  const cluster_spec& cluster = job.spec.cluster;
+  if (cluster.transport == transport_kind::tcp || cluster.nodes.size() == 1)
+    return 0;
+  std::size_t model_bytes = 0;
+  for (const bucket& part : job.layout.buckets)
+    model_bytes += part.count * sizeof(float);
+  constexpr std::size_t slack = std::size_t{16} << 20U;
+  const std::size_t workers_here = cluster.workers / cluster.nodes.size() + 1;
+  return slack + model_bytes * 8 * (workers_here + 2);
+}
+
+std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
+  const job& spec = setup.job->spec;
+  return std::make_shared<barrier>(
+      setup.generation,
+      barrier_settings{spec.cluster.workers, spec.cluster.servers, setup.start, setup.last_step(),
+                       setup.end_round(), spec.train.checkpoint, spec.train.report,
+                       spec.cluster.step_timeout});
+}
+
+std::vector<cast_member> make_cast(const training_setup& setup, executors& threads) {
+  std::vector<cast_member> cast;
+  if (setup.here == tracker_node)
+    cast.push_back({the_barrier, make_barrier(setup)});
+  std::size_t lane = 0;
+  for (const neighbours& seat : setup.ranks) {
+    cast.push_back(
+        {worker_at{seat.rank}, std::make_shared<worker>(setup, seat.rank, threads.lane(lane++))});
+    cast.push_back({collective_at{seat.rank},
+                    std::make_shared<collective>(setup.generation, seat, setup.patience())});
+  }
+  if (!setup.ranks.empty())
+    cast.push_back(
+        {stub_at{setup.here}, setup.job->spec.cluster.exchange == exchange_kind::allreduce
+                                  ? make_ring_stub(setup)
+                                  : make_server_stub(setup, threads.lane(0))});
+  lane = 0;
+  for (std::uint32_t number = 0; number < setup.actors.servers.size(); ++number) {
+    if (setup.actors.servers[number] == setup.here)
+      cast.push_back(
+          {server_at{number},
+           std::make_shared<server>(setup, number, threads.lane(lane++), threads.storage())});
+  }
+  return cast;
+}
+
+}  // namespace
+
+link_settings training_links(const node_setup& setup, const std::shared_ptr<node>& home,
+                             std::uint64_t incarnation) {
+  return {
+      .cluster = setup.job->spec.cluster,
+      .here = setup.index,
+      .job = agreement_of(*setup.job),
+      .incarnation = incarnation,
+      .read_folder_id = [out = setup.out] { return read_run_label(out).value_or(run_label{}).id; },
+      .tls = setup.tls,
+      .deliver =
+          [weak = std::weak_ptr(home)](letter mail) {
+            if (const auto alive = weak.lock())
+              alive->deliver_here(std::move(mail));
+          }};
+}
+
+void start_training(const node_setup& setup, node& home, executors& threads, end_handler on_end) {
+  if (setup.index == tracker_node)
+    home.spawn(the_tracker, std::make_shared<tracker>(
+                                home.cluster(), std::make_shared<run_ledger>(setup.job, setup.out),
+                                threads.storage()));
+  trainer_settings settings{
+      .info = {setup.advertised, static_cast<std::uint32_t>(::getpid()), build_name(),
+               instruction_set()},
+      .tracker = setup.tracker,
+      .shared_bytes = shared_bytes_for(*setup.job),
+      .cast =
+          [setup, &threads](const stage& scene) {
+            return make_cast({scene, setup.job, setup.out}, threads);
+          },
+      .job_is_finished = [setup] { return setup.job->finished_in(setup.out).has_value(); },
+      .on_end = std::move(on_end)};
+  home.spawn(trainer_at{setup.index},
+             std::make_shared<trainer>(std::move(settings), home, threads.storage()));
+}
+
+void request_stop(node& home, bool whole_job) {
+  const actor_address own_trainer = trainer_at{home.index()};
+  home.deliver_here({0, own_trainer, own_trainer, message::stop{whole_job}});
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,40 @@
+#pragma once
+
+// Puts a training job on a node, whatever runs its actors and carries its bytes.
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "actors/links/switchboard.hpp"
+#include "actors/node/node.hpp"
+#include "learning/prepared_job.hpp"
+
+namespace troupe::internal {
+
+struct node_setup {
+  std::shared_ptr<const prepared_job> job;
+  /// The run's folder. It must be locked and labelled before the Tracker's node starts.
+  std::filesystem::path out;
+  node_index index = 0;
+  /// Where the others reach this node, and where it reaches the Tracker.
+  address advertised;
+  address tracker;
+  /// Required if the job has `cluster.tls`.
+  std::optional<tls_context> tls;
+};
+
+/// Told how the node's part ended, and whether the Tracker said so.
+using end_handler = std::function<void(const message::shut_down&, bool from_tracker)>;
+
+/// `incarnation` must differ from that of any other process that has run this node.
+link_settings training_links(const node_setup& setup, const std::shared_ptr<node>& home,
+                             std::uint64_t incarnation);
+
+/// Spawns the Tracker, if it belongs here, and the Trainer, which does the rest.
+void start_training(const node_setup& setup, node& home, executors& threads, end_handler on_end);
+
+/// Asks for a checkpoint, after which the whole job stops, or only this node leaves it.
+void request_stop(node& home, bool whole_job);
+
+}  // namespace troupe::internal

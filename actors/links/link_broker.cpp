@@ -1,0 +1,229 @@
+#include "actors/links/link_broker.hpp"
+
+#include <algorithm>
+#include <caf/actor_system.hpp>
+#include <caf/io/broker.hpp>
+#include <caf/io/middleman.hpp>
+#include <caf/io/network/default_multiplexer.hpp>
+#include <caf/io/network/native_socket.hpp>
+#include <caf/send.hpp>
+#include <cerrno>
+#include <cstring>
+#include <thread>
+#include <unordered_map>
+
+#include "learning/files/file_io.hpp"
+#include "messages/typed_actors.hpp"
+
+namespace troupe::internal {
+namespace {
+
+namespace network = caf::io::network;
+using caf::io::connection_handle;
+
+/// CAF zero-fills the unused part of the read buffer after every read, so the buffer is large only
+/// while a large payload is known to be arriving.
+constexpr std::size_t smallest_read = std::size_t{16} * 1024;
+constexpr std::size_t largest_read = std::size_t{256} * 1024;
+
+/// Dials that the kernel has not given up on yet, beyond one for each node.
+constexpr std::size_t most_abandoned_dials = 64;
+
+/// Owns its socket until the broker adopts it, or the message that carries it is dropped.
+struct dial_result {
+  file_descriptor socket;
+  std::string failure;
+};
+
+/// Blocks until the kernel gives up.
+dial_result dial_now(const address& where) {
+  // CAF's error leaves out the cause, which is still in errno.
+  errno = 0;
+  const auto made = network::new_tcp_connection(where.host, where.port);
+  const int cause = errno;
+  if (made)
+    return {file_descriptor(*made)};
+  const bool unknown = caf::to_string(made.error()).find("no such host") != std::string::npos;
+  return {file_descriptor(), unknown ? "its host name is not known" : std::strerror(cause)};
+}
+
+/// The way back for dialling threads, which may outlive the broker and its actor system.
+struct dial_desk {
+  std::mutex mutex;
+  caf::actor broker;
+  std::size_t dialling = 0;
+};
+
+class socket_broker final : public caf::io::broker, private sockets {
+ public:
+  socket_broker(caf::actor_config& config, link_settings settings)
+      : broker(config),
+        tick_interval_(tick_interval(settings.cluster)),
+        most_dials_(most_abandoned_dials + settings.cluster.nodes.size()),
+        board_(std::in_place, std::move(settings), static_cast<sockets&>(*this), now()) {}
+
+  const char* name() const override { return "links"; }
+
+  /// Letters sent in one burst go out in one write: the flush queues up behind them.
+  void run(const std::function<void(switchboard&)>& command) {
+    command(*board_);
+    if (!std::exchange(flush_queued_, true))
+      send(this, continuation{[this] {
+             flush_queued_ = false;
+             board_->flush();
+           }});
+  }
+
+ private:
+  caf::behavior make_behavior() override {
+    // The switchboard handles all that a peer can cause. Dying quietly would leave the node deaf.
+    set_exception_handler(
+        [](caf::scheduled_actor*, std::exception_ptr& thrown) noexcept -> caf::error {
+          std::rethrow_exception(thrown);
+        });
+    desk_->broker = caf::actor_cast<caf::actor>(this);
+    tick();
+    return {
+        [](continuation& next) { next.action(); },
+        [this](const caf::io::new_connection_msg& event) {
+          adopt(board_->accepted(), event.handle);
+        },
+        [this](const caf::io::new_data_msg& event) { receive(event); },
+        [this](const caf::io::data_transferred_msg& event) {
+          board_->drained(socket_of(event.handle));
+          board_->flush();
+        },
+        [this](const caf::io::connection_closed_msg& event) {
+          const socket_id socket = socket_of(event.handle);
+          sockets_.erase(event.handle);
+          handles_.erase(socket);
+          board_->closed(socket, "its connection closed");
+        },
+        [](const caf::io::acceptor_closed_msg&) {},
+    };
+  }
+
+  void on_exit() override {
+    const std::lock_guard lock(desk_->mutex);
+    desk_->broker = nullptr;
+    board_.reset();
+  }
+
+  duration now() const { return home_system().clock().now().time_since_epoch(); }
+
+  void tick() {
+    delayed_send(this, tick_interval_, continuation{[this] { tick(); }});
+    board_->tick(now());
+    board_->flush();
+  }
+
+  socket_id socket_of(connection_handle handle) const {
+    const auto found = sockets_.find(handle);
+    return found == sockets_.end() ? 0 : found->second;
+  }
+
+  void adopt(socket_id socket, connection_handle handle) {
+    sockets_[handle] = socket;
+    handles_[socket] = handle;
+    ack_writes(handle, true);
+    configure_read(handle, caf::io::receive_policy::at_most(smallest_read));
+  }
+
+  void receive(const caf::io::new_data_msg& event) {
+    const socket_id socket = socket_of(event.handle);
+    board_->received(socket, event.buf);
+    board_->flush();
+    configure_read(event.handle, caf::io::receive_policy::at_most(std::clamp(
+                                     board_->bytes_due(socket), smallest_read, largest_read)));
+  }
+
+  /// CAF's connect blocks with no timeout, so each dial has a thread that nothing waits for.
+  void connect(socket_id socket, const internal::address& where) override {
+    connecting_.insert(socket);
+    const std::lock_guard lock(desk_->mutex);
+    if (desk_->dialling >= most_dials_)
+      return;  // The switchboard's deadline deals with it, as with any dial that hangs.
+    ++desk_->dialling;
+    std::thread([this, desk = desk_, socket, where] {
+      const auto result = std::make_shared<dial_result>(dial_now(where));
+      const std::lock_guard reply_lock(desk->mutex);
+      --desk->dialling;
+      if (desk->broker)
+        caf::anon_send(desk->broker,
+                       continuation{[this, socket, result] { dialled(socket, *result); }});
+    }).detach();
+  }
+
+  void dialled(socket_id socket, dial_result& result) {
+    if (connecting_.erase(socket) == 0 || !result.socket.is_open()) {
+      board_->closed(socket, result.failure);
+      return;
+    }
+    adopt(socket, add_scribe(result.socket.release()));
+    board_->connected(socket);
+    board_->flush();
+  }
+
+  std::vector<char>& output(socket_id socket) override { return wr_buf(handles_.at(socket)); }
+  void flush(socket_id socket) override { broker::flush(handles_.at(socket)); }
+
+  void close(socket_id socket) override {
+    connecting_.erase(socket);
+    const auto found = handles_.find(socket);
+    if (found == handles_.end())
+      return;
+    // CAF closes gracefully, which would keep a stalled peer's socket and bytes for ever.
+    network::shutdown_both(static_cast<network::native_socket>(found->second.id()));
+    broker::close(found->second);
+    sockets_.erase(found->second);
+    handles_.erase(found);
+  }
+
+  duration tick_interval_;
+  std::size_t most_dials_;
+  std::shared_ptr<dial_desk> desk_ = std::make_shared<dial_desk>();
+  std::set<socket_id> connecting_;
+  std::unordered_map<connection_handle, socket_id> sockets_;
+  std::unordered_map<socket_id, connection_handle> handles_;
+  std::optional<switchboard> board_;
+  bool flush_queued_ = false;
+};
+
+class broker_handle final : public link_broker {
+ public:
+  explicit broker_handle(caf::actor handle)
+      : handle_(std::move(handle)),
+        broker_(static_cast<socket_broker*>(caf::actor_cast<caf::abstract_actor*>(handle_))) {}
+
+  void submit(std::function<void(switchboard&)> command) override {
+    caf::anon_send(handle_, continuation{[broker = broker_, command = std::move(command)] {
+                     broker->run(command);
+                   }});
+  }
+
+  void listen(listener socket) override {
+    caf::anon_send(handle_, continuation{[broker = broker_,
+                                          owner = std::make_shared<listener>(std::move(socket))] {
+                     broker->add_doorman(owner->release());
+                   }});
+  }
+
+  void stop() override {
+    submit([](switchboard& board) { board.close_all(); });
+    caf::anon_send(handle_, continuation{[broker = broker_] { broker->quit(); }});
+  }
+
+ private:
+  caf::actor handle_;
+  socket_broker* broker_;
+};
+
+}  // namespace
+
+std::shared_ptr<link_broker> link_broker::start(caf::actor_system& system, link_settings settings) {
+  caf::actor_config config{&system.middleman().backend()};
+  return std::make_shared<broker_handle>(
+      system.spawn_class<socket_broker, caf::no_spawn_options>(config, std::move(settings)));
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,306 @@
+#include "actors/links/switchboard.hpp"
+
+#include <algorithm>
+
+#include "actors/node/log.hpp"
+#include "actors/node/node.hpp"
+#include "config/units.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Connections that have not said who they are, beyond one for each node.
+constexpr std::size_t most_strangers = 64;
+
+/// The dialler was turned away.
+class turned_away : public error {
+ public:
+  explicit turned_away(const frame::refusal& why)
+      : error(error_kind::failure, why.cause), final(why.final) {}
+
+  bool final;
+};
+
+}  // namespace
+
+switchboard::switchboard(link_settings settings, sockets& network, duration now)
+    : settings_(std::move(settings)),
+      network_(network),
+      clock_(tick_interval(settings_.cluster), now),
+      heartbeat_interval_(
+          std::min<duration>(settings_.cluster.failure_timeout / 4, std::chrono::seconds(1))),
+      folder_id_(settings_.here == tracker_node ? settings_.read_folder_id() : "") {}
+
+socket_id switchboard::add_link(stage state, std::optional<node_index> node) {
+  const tls_context* const tls = settings_.tls ? &*settings_.tls : nullptr;
+  links_.emplace(++last_socket_,
+                 link{state, connection(tls, node.has_value()), node, 0, now_, now_, now_});
+  return last_socket_;
+}
+
+switchboard::link* switchboard::find(socket_id socket) {
+  const auto found = links_.find(socket);
+  return found == links_.end() ? nullptr : &found->second;
+}
+
+void switchboard::speak(socket_id socket, frame::any next) {
+  link& line = links_.at(socket);
+  line.stream.frames().queue(std::move(next));
+  line.last_spoke = now_;
+  unflushed_.insert(socket);
+}
+
+void switchboard::dial(node_index node, const address& where) {
+  network_.connect(add_link(stage::connecting, node), where);
+}
+
+void switchboard::connected(socket_id socket) {
+  link* const line = find(socket);
+  if (line == nullptr)
+    return;
+  line->state = stage::greeting;
+  try {
+    // A node that dials the Tracker has no actors, so this read holds nothing up.
+    if (line->node == tracker_node)
+      folder_id_ = settings_.read_folder_id();
+  } catch (const error& cause) {
+    lose(socket, cause.what(), true);
+    return;
+  }
+  frame::greeting greeting{
+      {}, folder_id_, settings_.here, *line->node, settings_.incarnation, generation_};
+  for (const auto& entry : settings_.job)
+    greeting.job.push_back({entry.first, entry.second});
+  speak(socket, std::move(greeting));
+}
+
+socket_id switchboard::accepted() {
+  const auto is_stranger = [](const auto& entry) { return !entry.second.node; };
+  if (static_cast<std::size_t>(std::count_if(links_.begin(), links_.end(), is_stranger)) >=
+      most_strangers + settings_.cluster.nodes.size())
+    drop(std::find_if(links_.begin(), links_.end(), is_stranger)->first);
+  return add_link(stage::listening, std::nullopt);
+}
+
+void switchboard::received(socket_id socket, std::span<const char> bytes) {
+  link* const line = find(socket);
+  if (line == nullptr || line->state == stage::refusing)
+    return;
+  line->last_heard = now_;
+  unflushed_.insert(socket);
+  // Only a peer that is not yet linked can be hopeless; a link that breaks may be made again.
+  const auto hopeless = [&](const error& cause, bool tell) {
+    if (line->state != stage::listening)
+      lose(socket, cause.what(), line->state != stage::open);
+    else if (tell)
+      refuse(socket, {cause.what(), true});
+    else
+      drop(socket);
+  };
+  try {
+    line->stream.read(bytes, [&](frame::any next) { take(socket, std::move(next)); });
+  } catch (const turned_away& cause) {
+    lose(socket, cause.what(), cause.final);
+  } catch (const version_mismatch& cause) {
+    hopeless(cause, true);
+  } catch (const tls_mismatch& cause) {
+    hopeless(cause, true);
+  } catch (const tls_failure& cause) {
+    if (line->state == stage::listening)
+      line->state = stage::refusing;  // The alert that is now queued tells the peer why.
+    else
+      hopeless(cause, false);
+  } catch (const error& cause) {
+    if (line->node)
+      lose(socket, cause.what());
+    else
+      drop(socket);
+  }
+}
+
+void switchboard::take(socket_id socket, frame::any next) {
+  link& line = links_.at(socket);
+  if (auto* mail = std::get_if<letter>(&next); mail != nullptr && line.state == stage::open)
+    settings_.deliver(std::move(*mail));
+  else if (std::holds_alternative<frame::greeting>(next) && line.state == stage::listening)
+    admit(socket, std::get<frame::greeting>(next));
+  else if (std::holds_alternative<frame::welcome>(next) && line.state == stage::greeting)
+    open(socket, *line.node);
+  else if (std::holds_alternative<frame::refusal>(next) && line.state == stage::greeting)
+    throw turned_away(std::get<frame::refusal>(next));
+  else if (!std::holds_alternative<frame::heartbeat>(next))
+    throw failure("it sent a frame out of turn");
+}
+
+void switchboard::admit(socket_id socket, const frame::greeting& greeting) {
+  if (auto why = judge(greeting)) {
+    refuse(socket, std::move(*why));
+    return;
+  }
+  if (const auto earlier = open_.find(greeting.from); earlier != open_.end())
+    lose(earlier->second, "it lost its link, and dialled again");
+  links_.at(socket).incarnation = greeting.incarnation;
+  speak(socket, frame::welcome{});
+  open(socket, greeting.from);
+}
+
+std::optional<frame::refusal> switchboard::judge(const frame::greeting& greeting) {
+  const std::string& name = settings_.cluster.nodes[settings_.here].name;
+  job_identity theirs;
+  for (const frame::setting& entry : greeting.job)
+    theirs[entry.key] = entry.value;
+  if (theirs != settings_.job)
+    return frame::refusal{
+        "the two run different jobs: " +
+            describe_difference(theirs, "on the new node", settings_.job, "on node " + name),
+        true};
+  if (greeting.to != settings_.here || greeting.from <= settings_.here ||
+      greeting.from >= settings_.cluster.nodes.size())
+    return frame::refusal{fmt::format("node {} listens at that address", name), true};
+  if (greeting.folder_id != folder_id_)
+    return frame::refusal{
+        fmt::format("the new node does not see the folder that node {} writes to; --out must be "
+                    "one folder that all nodes share, and that no other run uses",
+                    name),
+        true};
+  if (settings_.here != tracker_node && greeting.generation != generation_)
+    return frame::refusal{"the two are in different generations", false};
+  const auto present = open_.find(greeting.from);
+  return present == open_.end() ? std::nullopt
+                                : judge_rival(links_.at(present->second), greeting.incarnation);
+}
+
+std::optional<frame::refusal> switchboard::judge_rival(link& present,
+                                                       std::uint64_t incarnation) const {
+  if (present.incarnation == incarnation)
+    return std::nullopt;
+  // The process on the link may be dead without our knowing yet. If it keeps talking, it is not.
+  if (std::exchange(present.rival, incarnation) != incarnation)
+    present.rival_since = now_;
+  const bool alive = present.last_heard > present.rival_since + heartbeat_interval_;
+  return frame::refusal{fmt::format("another process is already running as node {}",
+                                    settings_.cluster.nodes[*present.node].name),
+                        alive};
+}
+
+void switchboard::refuse(socket_id socket, frame::refusal why) {
+  if (why.final)
+    log_warning("refused a node: {}", why.cause);
+  // The peer closes the socket once it has read the reason.
+  links_.at(socket).state = stage::refusing;
+  speak(socket, std::move(why));
+}
+
+void switchboard::open(socket_id socket, node_index node) {
+  link& line = links_.at(socket);
+  line.state = stage::open;
+  line.node = node;
+  line.stream.frames().use_pool(pool_);
+  open_[node] = socket;
+  announce(message::link_opened{node});
+}
+
+void switchboard::send(node_index node, letter mail) {
+  if (const auto found = open_.find(node); found != open_.end())
+    speak(found->second, std::move(mail));
+}
+
+void switchboard::begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool) {
+  generation_ = generation;
+  pool_ = std::move(pool);
+  for (auto next = links_.begin(); next != links_.end();) {
+    auto& [socket, line] = *next++;
+    if (line.node && line.node != tracker_node && settings_.here != tracker_node) {
+      drop(socket);
+    } else if (line.state == stage::open) {
+      line.stream.frames().use_pool(pool_);
+      unflushed_.insert(socket);
+    }
+  }
+}
+
+void switchboard::hang_up(node_index node, const std::string& cause) {
+  if (const auto found = open_.find(node); found != open_.end())
+    lose(found->second, cause);
+}
+
+void switchboard::close_all() {
+  while (!links_.empty())
+    drop(links_.begin()->first);
+}
+
+void switchboard::drained(socket_id socket) {
+  if (link* line = find(socket); line != nullptr && line->stream.frames().has_output())
+    unflushed_.insert(socket);
+}
+
+void switchboard::flush() {
+  while (!unflushed_.empty()) {
+    const socket_id socket = unflushed_.extract(unflushed_.begin()).value();
+    try {
+      links_.at(socket).stream.write_to(network_.output(socket));
+      network_.flush(socket);
+    } catch (const error& cause) {
+      lose(socket, cause.what());
+    }
+  }
+}
+
+void switchboard::closed(socket_id socket, const std::string& cause) {
+  if (find(socket) != nullptr)
+    lose(socket, cause);
+}
+
+void switchboard::tick(duration now) {
+  clock_.tick(now);
+  now_ = clock_.read(now);
+  const duration limit = settings_.cluster.failure_timeout;
+  for (auto next = links_.begin(); next != links_.end();) {
+    auto& [socket, line] = *next++;
+    if (line.state != stage::open) {
+      if (now_ - line.began > limit)
+        lose(socket, fmt::format("no answer for {}", format_duration(limit)));
+    } else if (now_ - line.last_heard > limit) {
+      lose(socket, fmt::format("no word for {}; its process is stopped or cut off",
+                               format_duration(limit)));
+    } else if (now_ - line.last_spoke >= heartbeat_interval_ &&
+               !line.stream.frames().has_output()) {
+      speak(socket, frame::heartbeat{});
+    }
+  }
+}
+
+void switchboard::drop(socket_id socket) {
+  if (const link& line = links_.at(socket); line.state == stage::open)
+    open_.erase(*line.node);
+  links_.erase(socket);
+  unflushed_.erase(socket);
+  network_.close(socket);
+}
+
+void switchboard::lose(socket_id socket, const std::string& cause, bool refused) {
+  const std::optional<node_index> node = links_.at(socket).node;
+  drop(socket);
+  if (node)
+    announce(message::link_closed{*node, cause, refused, generation_});
+}
+
+void switchboard::announce(message::any event) {
+  const actor_address trainer = trainer_at{settings_.here};
+  // On the Tracker's node every link is a member's, and what becomes of it is the Tracker's affair.
+  const bool for_tracker =
+      settings_.here == tracker_node && std::holds_alternative<message::link_closed>(event);
+  settings_.deliver({generation_, trainer, for_tracker ? the_tracker : trainer, std::move(event)});
+}
+
+std::size_t switchboard::bytes_due(socket_id socket) {
+  link* const line = find(socket);
+  return line == nullptr ? 0 : line->stream.frames().bytes_due();
+}
+
+link_traffic switchboard::traffic_to(node_index node) {
+  const auto found = open_.find(node);
+  return found == open_.end() ? link_traffic{} : links_.at(found->second).stream.frames().traffic();
+}
+
+}  // namespace troupe::internal

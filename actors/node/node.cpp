@@ -1,0 +1,127 @@
+#include "actors/node/node.hpp"
+
+#include <algorithm>
+
+#include "actors/links/switchboard.hpp"
+#include "actors/node/typed_shell.hpp"
+
+namespace troupe::internal {
+
+duration tick_interval(const cluster_spec& cluster) {
+  const duration shortest = std::min({cluster.failure_timeout, cluster.rejoin_timeout,
+                                      cluster.start_timeout, cluster.step_timeout});
+  return std::clamp<duration>(shortest / 8, std::chrono::milliseconds(5),
+                              std::chrono::milliseconds(250));
+}
+
+node::node(caf::actor_system& system, cluster_spec cluster, node_index index)
+    : system_(system), cluster_(std::move(cluster)), index_(index) {}
+
+void node::spawn(actor_address address, std::shared_ptr<actor_logic> logic) {
+  // Held while spawning, so that no answer to the new actor can find it missing.
+  const std::lock_guard lock(mutex_);
+  if (closed_)
+    return;
+  actors_[address] = spawn_typed_shell(system_, shared_from_this(), address, std::move(logic));
+  ++running_;
+}
+
+void node::dismiss_if(const std::function<bool(role)>& chosen) {
+  std::vector<std::shared_ptr<local_actor>> dismissed;
+  {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(actors_, [&](const auto& entry) {
+      if (!chosen(entry.first.kind))
+        return false;
+      dismissed.push_back(entry.second);
+      records_.erase(entry.first);
+      return true;
+    });
+  }
+  for (const auto& actor : dismissed)
+    actor->dismiss();
+}
+
+void node::dismiss_cast() {
+  dismiss_if([](role kind) { return kind != role::tracker && kind != role::trainer; });
+}
+
+void node::dismiss_all() {
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+  }
+  dismiss_if([](role) { return true; });
+}
+
+void node::actor_ended() {
+  const std::lock_guard lock(mutex_);
+  if (--running_ == 0)
+    emptied_.notify_all();
+}
+
+void node::wait_until_empty() {
+  std::unique_lock lock(mutex_);
+  emptied_.wait(lock, [this] { return running_ == 0; });
+}
+
+void node::route_by(placement actors) {
+  const std::lock_guard lock(mutex_);
+  placement_ = std::move(actors);
+}
+
+std::optional<node_index> node::host_of(actor_address address) const {
+  if (address.kind == role::tracker || address.kind == role::barrier)
+    return tracker_node;
+  if (address.kind == role::trainer || address.kind == role::stub)
+    return address.index;
+  const std::lock_guard lock(mutex_);
+  const auto& hosts = address.kind == role::server ? placement_.servers : placement_.workers;
+  return address.index < hosts.size() ? std::optional{hosts[address.index]} : std::nullopt;
+}
+
+void node::send(letter mail) {
+  const auto host = host_of(mail.to);
+  if (host == index_)
+    deliver_here(std::move(mail));
+  else if (host)
+    links_->submit([to = *host, mail = std::move(mail)](switchboard& board) mutable {
+      board.send(to, std::move(mail));
+    });
+}
+
+void node::deliver_here(letter mail) {
+  std::shared_ptr<local_actor> receiver;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = actors_.find(mail.to);
+    if (found == actors_.end())
+      return;
+    receiver = found->second;
+  }
+  receiver->deliver(std::move(mail));
+}
+
+std::string node::describe(actor_address address) const {
+  const auto host = host_of(address);
+  const std::string where =
+      host && *host < cluster_.nodes.size() ? "node " + cluster_.nodes[*host].name : "no node";
+  const std::string_view name = role_names.at(static_cast<std::size_t>(address.kind));
+  if (address.kind == role::worker || address.kind == role::server ||
+      address.kind == role::collective)
+    return fmt::format("{} {} on {}", name, address.index, where);
+  return fmt::format("the {} on {}", name, where);
+}
+
+void node::publish(actor_address address, actor_record record) {
+  const std::lock_guard lock(mutex_);
+  if (actors_.contains(address))
+    records_[address] = std::move(record);
+}
+
+std::map<actor_address, actor_record> node::records() const {
+  const std::lock_guard lock(mutex_);
+  return records_;
+}
+
+}  // namespace troupe::internal

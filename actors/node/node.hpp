@@ -1,0 +1,110 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "actors/node/actor_logic.hpp"
+#include "config/cluster.hpp"
+
+namespace caf {
+class actor_system;
+}
+
+namespace troupe::internal {
+
+class switchboard;
+
+/// Runs a node's switchboard on whatever carries its bytes.
+class link_driver {
+ public:
+  virtual ~link_driver() = default;
+
+  /// Commands run one at a time, in order. Any thread may call it.
+  virtual void submit(std::function<void(switchboard&)> command) = 0;
+};
+
+/// What the common base knows of an actor, as of its last tick.
+struct actor_record {
+  std::uint64_t handled = 0;
+  /// Messages of another generation.
+  std::uint64_t dropped = 0;
+  std::optional<awaited> waiting_for;
+  duration waited{};
+};
+
+/// A running actor.
+class local_actor {
+ public:
+  virtual ~local_actor() = default;
+  virtual void deliver(letter mail) = 0;
+  virtual void dismiss() = 0;
+};
+
+/// How often actors and links look at their deadlines.
+duration tick_interval(const cluster_spec& cluster);
+
+/// A node's directory of actors. It makes addresses location-transparent: a letter goes into the
+/// mailbox of an actor here, or over the direct link to the node that hosts it, and is never
+/// relayed. Any thread may use it.
+class node : public std::enable_shared_from_this<node> {
+ public:
+  node(caf::actor_system& system, cluster_spec cluster, node_index index);
+
+  const cluster_spec& cluster() const { return cluster_; }
+  node_index index() const { return index_; }
+
+  /// To be called before any actor is spawned.
+  void use_links(std::shared_ptr<link_driver> links) { links_ = std::move(links); }
+  link_driver& links() const { return *links_; }
+
+  /// Starts a typed CAF actor round `logic`, which must be a `logic_of` the address's role.
+  void spawn(actor_address address, std::shared_ptr<actor_logic> logic);
+
+  /// Ends the actors of a generation: all but the Tracker and the Trainer.
+  void dismiss_cast();
+
+  /// Ends all actors, and starts no more.
+  void dismiss_all();
+
+  /// Blocks until every actor has ended.
+  void wait_until_empty();
+
+  void route_by(placement actors);
+  void send(letter mail);
+
+  /// Drops the letter unless its actor is here.
+  void deliver_here(letter mail);
+
+  /// Such as `worker 2 on node w1`.
+  std::string describe(actor_address address) const;
+
+  std::map<actor_address, actor_record> records() const;
+
+  /// For shells.
+  void publish(actor_address address, actor_record record);
+  void actor_ended();
+
+ private:
+  std::optional<node_index> host_of(actor_address address) const;
+  void dismiss_if(const std::function<bool(role)>& chosen);
+
+  caf::actor_system& system_;
+  const cluster_spec cluster_;
+  const node_index index_;
+  std::shared_ptr<link_driver> links_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable emptied_;
+  placement placement_;
+  std::map<actor_address, std::shared_ptr<local_actor>> actors_;
+  std::map<actor_address, actor_record> records_;
+  std::size_t running_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,117 @@
+#include "actors/node/thread_executors.hpp"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <string>
+#include <thread>
+
+namespace troupe::internal {
+namespace {
+
+/// How long a lane without work keeps polling. A reply that is due within a step comes sooner than
+/// this, and going to sleep would cost two wake-ups.
+constexpr auto polling_window = std::chrono::milliseconds(2);
+
+/// Bounds the turns between two tasks, so that steady traffic cannot starve compute.
+constexpr int most_turns_between_tasks = 16;
+
+}  // namespace
+
+class thread_executors::task_thread final : public executor {
+ public:
+  task_thread(const std::string& name, shared_loop* loop)
+      : loop_(loop), thread_([this] { run(); }) {
+    ::pthread_setname_np(thread_.native_handle(), name.c_str());
+  }
+
+  ~task_thread() override {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    wake_.notify_one();
+    thread_.join();
+  }
+
+  void submit(std::function<void()> task) override {
+    {
+      const std::lock_guard lock(mutex_);
+      tasks_.push_back(std::move(task));
+      has_tasks_ = true;
+    }
+    wake_.notify_one();
+  }
+
+ private:
+  void run() {
+    while (sleep_until_needed()) {
+      if (loop_ != nullptr)
+        loop_->attend();
+      while (const auto task = take()) {
+        task();
+        if (loop_ != nullptr)
+          turn_until_next_task();
+      }
+      if (loop_ != nullptr)
+        loop_->leave();
+    }
+  }
+
+  bool sleep_until_needed() {
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
+    return !stopping_;
+  }
+
+  std::function<void()> take() {
+    const std::lock_guard lock(mutex_);
+    if (stopping_ || tasks_.empty())
+      return nullptr;
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    has_tasks_ = !tasks_.empty();
+    return task;
+  }
+
+  void turn_until_next_task() {
+    // What the task made leaves now, even if another task is waiting.
+    for (int turn = 0; turn < most_turns_between_tasks && loop_->try_turn(); ++turn) {
+    }
+    auto deadline = std::chrono::steady_clock::now() + polling_window;
+    while (!has_tasks_ && !stopping_ && std::chrono::steady_clock::now() < deadline) {
+      if (loop_->try_turn())
+        deadline = std::chrono::steady_clock::now() + polling_window;
+      else
+        std::this_thread::yield();  // The peer that we wait for may need this very core.
+    }
+  }
+
+  shared_loop* loop_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> tasks_;
+  std::atomic<bool> has_tasks_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+thread_executors::thread_executors(shared_loop* loop)
+    : loop_(loop), storage_(std::make_unique<task_thread>("troupe.storage", nullptr)) {}
+
+thread_executors::~thread_executors() = default;
+
+executor& thread_executors::lane(std::size_t index) {
+  const std::lock_guard lock(mutex_);
+  while (lanes_.size() <= index)
+    lanes_.push_back(std::make_unique<task_thread>("troupe.lane", loop_));
+  return *lanes_[index];
+}
+
+executor& thread_executors::storage() {
+  return *storage_;
+}
+
+}  // namespace troupe::internal

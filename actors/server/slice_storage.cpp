@@ -1,0 +1,76 @@
+#include "actors/server/slice_storage.hpp"
+
+#include <algorithm>
+
+#include "learning/checkpoint/checkpoint_store.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// One field of a slice. Without a checkpoint, values are the initial ones and state is zero.
+payload load_field(const training_setup& setup, const checkpoint* origin, const slice& part,
+                   const std::string& field) {
+  payload buffer = setup.pool->allocate<float>(part.elements.count);
+  for (const piece& run : part.pieces) {
+    const auto out = buffer.writable<float>().subspan(run.offset, run.elements.count);
+    if (origin != nullptr)
+      origin->read(setup.job->model->parameters[run.parameter].name, field, run.elements.first,
+                   out);
+    else if (field == values_field)
+      setup.job->initial.read(run.parameter, run.elements.first, out);
+    else
+      std::fill(out.begin(), out.end(), 0.0F);
+  }
+  return buffer;
+}
+
+}  // namespace
+
+std::vector<message::put> load_slices(const training_setup& setup, std::uint32_t server) {
+  const prepared_job& job = *setup.job;
+  std::optional<checkpoint> resumed;
+  if (setup.start.from_checkpoint)
+    resumed.emplace(checkpoint_folder(setup.out, setup.start.step));
+  const checkpoint* const origin = resumed ? &*resumed : job.continued ? &*job.continued : nullptr;
+  std::vector<message::put> slices;
+  for (std::uint32_t index = 0; index < job.layout.slices.size(); ++index) {
+    const slice& part = job.layout.slices[index];
+    if (part.server != server)
+      continue;
+    slices.push_back({index, setup.start.step,
+                      origin != nullptr ? origin->content().where.updates : 0,
+                      load_field(setup, origin, part, values_field)});
+    for (const std::string& field : job.update_rule->state_names())
+      slices.back().state.push_back(load_field(setup, origin, part, field));
+  }
+  return slices;
+}
+
+shard_record save_slices(const training_setup& setup, std::uint32_t server, std::uint64_t version,
+                         const std::map<std::uint32_t, slice_version>& slices) {
+  const prepared_job& job = *setup.job;
+  const std::vector<std::string> state_names = job.update_rule->state_names();
+  std::vector<run_key> runs;
+  std::vector<std::span<const float>> values;
+  const auto add_field = [&](const slice& part, const std::string& field, const payload& buffer) {
+    for (const piece& run : part.pieces) {
+      runs.push_back({job.model->parameters[run.parameter].name, field, run.elements});
+      values.push_back(buffer.view<float>().subspan(run.offset, run.elements.count));
+    }
+  };
+  for (const auto& [index, content] : slices) {
+    add_field(job.layout.slices[index], values_field, content.values);
+    for (std::size_t field = 0; field < state_names.size(); ++field)
+      add_field(job.layout.slices[index], state_names[field], content.state[field]);
+  }
+  try {
+    return write_shard(stage_checkpoint(setup.out, setup.generation, version) /
+                           fmt::format("shard-{}.bin", server),
+                       std::move(runs), values);
+  } catch (const error& cause) {
+    throw failure("cannot write the checkpoint of step {} on node {}: {}", version,
+                  job.spec.cluster.nodes[setup.here].name, cause.what());
+  }
+}
+
+}  // namespace troupe::internal

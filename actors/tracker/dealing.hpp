@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "config/cluster.hpp"
+#include "messages/membership.hpp"
+
+namespace troupe::internal {
+
+/// Deals Workers and Servers evenly, in runs of ranks, to the live nodes with their role; or to
+/// any live node if none with the role is left. `live` is ascending and not empty.
+placement deal_actors(const cluster_spec& cluster, const std::vector<node_index>& live);
+
+/// The ring is rank ± 1, and the tree is a binary heap.
+neighbours neighbours_of(std::uint32_t rank, std::uint32_t ranks);
+
+/// The nodes that `node`'s actors talk to, ascending, other than itself and the Tracker's.
+std::vector<node_index> peers_of(node_index node, const placement& actors, exchange_kind exchange);
+
+}  // namespace troupe::internal

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "messages/interfaces.hpp"
+
+namespace troupe::internal {
+
+struct generation_start {
+  std::uint64_t generation = 0;
+  starting_point start;
+};
+
+struct node_listing {
+  std::string name;
+  node_info info;
+};
+
+/// All that a job keeps on the disk and shows its user, so that the Tracker need know no model.
+/// Calls may block; the Tracker makes them one at a time, on the storage executor.
+class ledger {
+ public:
+  virtual ~ledger() = default;
+
+  /// Fences earlier generations, and finds where to start. `planned` says that the one before
+  /// ended on purpose.
+  virtual generation_start begin_generation(bool planned) = 0;
+
+  virtual void list_nodes(const std::vector<node_listing>& nodes) = 0;
+  virtual void report(const message::progress& news) = 0;
+  virtual void commit(const message::cut_reached& cut, std::vector<shard_record> shards) = 0;
+
+  /// Leaves the job's results, or the `cause` of its failure.
+  virtual void conclude(ending how, const std::string& cause, const loss_totals& test) = 0;
+};
+
+}  // namespace troupe::internal

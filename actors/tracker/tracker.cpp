@@ -1,0 +1,321 @@
+#include "actors/tracker/tracker.hpp"
+
+#include <array>
+
+#include "actors/node/log.hpp"
+#include "actors/tracker/dealing.hpp"
+#include "config/units.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr duration first_reminder = std::chrono::seconds(2);
+constexpr duration later_reminders = std::chrono::seconds(30);
+
+/// A node that has not gone by then finds the job's summary by itself.
+constexpr duration closing_time = std::chrono::seconds(2);
+
+constexpr std::array phase_names = {"start its actors", "link with its peers", "load the model",
+                                    "run"};
+
+}  // namespace
+
+tracker::tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage)
+    : logic_of(0),
+      cluster_(std::move(cluster)),
+      ledger_(std::move(records)),
+      storage_(storage),
+      roster_(cluster_),
+      tally_(cluster_.servers) {}
+
+void tracker::start() {
+  next_generation(false);
+}
+
+void tracker::enter(state next) {
+  state_ = next;
+  entered_ = shell().awake();
+  next_reminder_ = entered_ + first_reminder;
+}
+
+void tracker::next_generation(bool planned) {
+  enter(state::claiming);
+  cast_.clear();
+  for (const node_index node : roster_.present())
+    post(trainer_at{node}, message::halt{});
+  const auto claimed = std::make_shared<generation_start>();
+  shell().offload(
+      storage_, [this, claimed, planned] { *claimed = ledger_->begin_generation(planned); },
+      [this, claimed] {
+        if (is_ending())
+          return;
+        enter_generation(claimed->generation);
+        start_ = claimed->start;
+        enter(state::admitting);
+        list_nodes();
+        start_if_ready();
+      });
+}
+
+void tracker::list_nodes() {
+  if (state_ != state::claiming && !is_ending())
+    shell().offload(storage_, [this, nodes = roster_.listing()] { ledger_->list_nodes(nodes); },
+                    {});
+}
+
+void tracker::on(actor_address from, message::join request) {
+  roster_.join(from.index, std::move(request));
+  if (state_ == state::closing)
+    say_farewell(from.index);
+  list_nodes();
+  if (generation_is_live()) {
+    log_info("{} is back; its actors return to it at a checkpoint", roster_.name({from.index}));
+    change_cast();
+  }
+  start_if_ready();
+}
+
+void tracker::start_if_ready() {
+  if (state_ == state::admitting && roster_.awaited(shell().awake()).empty())
+    place();
+}
+
+void tracker::place() {
+  const std::vector<node_index> live = roster_.present();
+  const placement actors = deal_actors(cluster_, live);
+  for (node_index node = 0; node < cluster_.nodes.size(); ++node) {
+    if (!roster_.is_present(node)) {
+      log_warning("going on without {}; its actors move to the others", roster_.name({node}));
+      continue;
+    }
+    if (const std::string difference = roster_.difference_from_tracker(node); !difference.empty())
+      log_warning("{}; the model's last bits may depend on where actors run", difference);
+    message::place order{generation(), actors, {}, {}, start_};
+    for (std::uint32_t rank = 0; rank < cluster_.workers; ++rank) {
+      if (actors.workers[rank] == node)
+        order.ranks.push_back(neighbours_of(rank, cluster_.workers));
+    }
+    for (const node_index other : peers_of(node, actors, cluster_.exchange))
+      order.peers.push_back({other, roster_.info(other).advertised});
+    post(trainer_at{node}, std::move(order));
+  }
+  roster_.mark_under_way();
+  cast_ = unready_ = {live.begin(), live.end()};
+  phase_ = start_phase::place;
+  tally_ = checkpoint_tally(cluster_.servers);
+  enter(state::starting);
+}
+
+void tracker::on(actor_address from, message::phase_done done) {
+  if (state_ != state::starting || done.phase != phase_)
+    return;
+  unready_.erase(from.index);
+  if (!unready_.empty())
+    return;
+  phase_ = static_cast<start_phase>(static_cast<int>(phase_) + 1);
+  unready_ = cast_;
+  enter(phase_ == start_phase::run ? state::running : state::starting);
+  for (const node_index node : cast_)
+    post(trainer_at{node}, message::begin_phase{phase_});
+}
+
+void tracker::on(actor_address from, message::stop request) {
+  if (is_ending())
+    return;
+  if (request.whole_job)
+    stop_requested_ = true;
+  else
+    roster_.mark_leaving(from.index);
+  if (state_ == state::running && !request.whole_job && !cast_.contains(from.index))
+    post(trainer_at{from.index}, message::shut_down{ending::stopped});
+  else
+    change_cast();
+}
+
+void tracker::change_cast() {
+  // Only a generation that is running has anything to save first.
+  if (state_ == state::running) {
+    post(the_barrier, message::wind_down{});
+    return;
+  }
+  dismiss_leavers();
+  if (state_ == state::starting)
+    next_generation(true);
+}
+
+void tracker::dismiss_leavers() {
+  if (stop_requested_ || roster_.is_leaving(tracker_node)) {
+    conclude(ending::stopped);
+    return;
+  }
+  for (const node_index node : roster_.present()) {
+    if (roster_.is_leaving(node)) {
+      post(trainer_at{node}, message::shut_down{ending::stopped});
+      roster_.lose(node, shell().awake());
+    }
+  }
+  list_nodes();
+}
+
+void tracker::on(actor_address /*from*/, message::run_ended end) {
+  if (state_ != state::running)
+    return;
+  if (end.finished) {
+    conclude(ending::finished, {}, end.test);
+    return;
+  }
+  dismiss_leavers();
+  if (!is_ending())
+    next_generation(true);
+}
+
+void tracker::on(actor_address /*from*/, message::link_closed event) {
+  if (!roster_.is_present(event.node))
+    return;
+  roster_.lose(event.node, shell().awake());
+  if (state_ == state::closing && awaited_nodes().empty())
+    finish_closing();
+  else if (generation_is_live() && cast_.contains(event.node))
+    recover(fmt::format("lost {}: {}", roster_.name({event.node}), event.cause));
+  else
+    list_nodes();
+}
+
+void tracker::on(actor_address from, message::peer_lost event) {
+  // If that node is gone altogether, our own link will soon say so, and it counts as one failure.
+  const duration grace = std::min<duration>(cluster_.failure_timeout / 2, std::chrono::seconds(2));
+  shell().after(grace, [this, from, event, then = generation()] {
+    if (generation_is_live() && generation() == then)
+      recover(fmt::format("{} lost {}: {}", roster_.name({from.index}), roster_.name({event.node}),
+                          event.cause));
+  });
+}
+
+void tracker::recover(const std::string& cause) {
+  if (++failures_ > cluster_.max_restarts)
+    throw failure("{}. That is failure {} of this run, and cluster.max_restarts is {}", cause,
+                  failures_, cluster_.max_restarts);
+  log_warning("{}; going back to the last checkpoint", cause);
+  dismiss_leavers();
+  if (!is_ending())
+    next_generation(false);
+}
+
+void tracker::on(actor_address /*from*/, message::fault fault) {
+  // What goes wrong in a generation that is over may be the doing of its fence.
+  if (generation_is_live())
+    throw error(fault.kind, fault.cause);
+}
+
+void tracker::on(actor_address /*from*/, message::progress news) {
+  if (state_ == state::running)
+    shell().offload(storage_, [this, news] { ledger_->report(news); }, {});
+}
+
+void tracker::on(actor_address from, message::shard_saved saved) {
+  tally_.add(from.index, std::move(saved));
+  commit_if_whole();
+}
+
+void tracker::on(actor_address /*from*/, message::cut_reached cut) {
+  tally_.add(cut);
+  commit_if_whole();
+}
+
+void tracker::commit_if_whole() {
+  while (const auto whole = state_ == state::running ? tally_.take() : std::nullopt) {
+    shell().offload(
+        storage_, [this, whole] { ledger_->commit(whole->cut, whole->shards); },
+        [this, step = whole->cut.step] { post(the_barrier, message::committed{step}); });
+  }
+}
+
+bool tracker::recover_from(const error& cause) {
+  const ending how = ending_for(cause);
+  if (!is_ending())
+    conclude(how, cause.what());
+  else if (state_ == state::concluding && farewell_.cause.empty())
+    farewell_ = {how, cause.what()};
+  return true;
+}
+
+void tracker::conclude(ending how, const std::string& cause, const loss_totals& test) {
+  enter(state::concluding);
+  farewell_ = {how, cause};
+  // Busy actors would only slow the last writes down.
+  for (const node_index node : roster_.present())
+    post(trainer_at{node}, message::halt{});
+  shell().offload(storage_, [this, how, cause, test] { ledger_->conclude(how, cause, test); }, {});
+  // The job ends even if that throws; `recover_from` then has the last word.
+  shell().offload(
+      storage_, [] {}, [this] { close(farewell_); });
+}
+
+void tracker::close(message::shut_down farewell) {
+  if (state_ != state::concluding)
+    return;
+  enter(state::closing);
+  farewell_ = std::move(farewell);
+  for (const node_index node : awaited_nodes())
+    say_farewell(node);
+  if (awaited_nodes().empty())
+    finish_closing();
+}
+
+void tracker::say_farewell(node_index node) {
+  if (farewell_.how == ending::stopped && !stop_requested_ && !roster_.is_leaving(node)) {
+    post(trainer_at{node}, message::halt{.tracker_leaves = true});
+    return;
+  }
+  post(trainer_at{node}, farewell_);
+}
+
+void tracker::finish_closing() {
+  enter(state::closed);
+  post(trainer_at{tracker_node}, farewell_);
+}
+
+std::vector<node_index> tracker::awaited_nodes() const {
+  if (state_ == state::admitting)
+    return roster_.awaited(shell().awake());
+  if (state_ == state::starting)
+    return {unready_.begin(), unready_.end()};
+  std::vector<node_index> nodes;
+  if (state_ == state::closing)
+    nodes = roster_.present();
+  std::erase(nodes, tracker_node);
+  return nodes;
+}
+
+std::optional<awaited> tracker::waiting_for() const {
+  awaited wait{fmt::format("generation {}", generation()), "word"};
+  for (const node_index node : awaited_nodes())
+    wait.whom.push_back(trainer_at{node});
+  return wait.whom.empty() ? std::nullopt : std::optional{wait};
+}
+
+void tracker::tick() {
+  start_if_ready();
+  const duration waited = shell().awake() - entered_;
+  const std::string limit = format_duration(cluster_.start_timeout);
+  if (state_ == state::closing && waited > closing_time)
+    finish_closing();
+  if (state_ == state::concluding && waited > cluster_.step_timeout)
+    close({ending::failed, "writing the results took longer than cluster.step_timeout"});
+  if (state_ == state::claiming && waited > cluster_.start_timeout)
+    throw failure("checking the last checkpoint took longer than cluster.start_timeout ({})",
+                  limit);
+  if (state_ != state::admitting && state_ != state::starting)
+    return;
+  const std::string nodes = roster_.name(awaited_nodes());
+  const char* const duty =
+      state_ == state::admitting ? "join" : phase_names.at(static_cast<std::size_t>(phase_));
+  if (waited > cluster_.start_timeout && (state_ == state::starting || !roster_.is_under_way()))
+    throw failure("{} did not {} within cluster.start_timeout ({})", nodes, duty, limit);
+  if (shell().awake() >= next_reminder_) {
+    log_info("waiting for {} to {}", nodes, duty);
+    next_reminder_ += later_reminders;
+  }
+}
+
+}  // namespace troupe::internal

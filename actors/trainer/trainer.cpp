@@ -1,0 +1,245 @@
+#include "actors/trainer/trainer.hpp"
+
+#include <algorithm>
+
+#include "actors/links/switchboard.hpp"
+#include "actors/node/log.hpp"
+#include "config/units.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr duration shortest_redial = std::chrono::milliseconds(10);
+constexpr duration longest_redial = std::chrono::milliseconds(250);
+constexpr duration first_reminder = std::chrono::seconds(2);
+constexpr duration later_reminders = std::chrono::seconds(30);
+
+}  // namespace
+
+trainer::trainer(trainer_settings settings, node& home, executor& storage)
+    : logic_of(0), settings_(std::move(settings)), home_(home), storage_(storage) {}
+
+void trainer::start() {
+  next_reminder_ = first_reminder;
+  if (home_.index() == tracker_node)
+    join();
+  else
+    dial(tracker_node, settings_.tracker);
+}
+
+void trainer::dial(node_index node, const address& where) {
+  home_.links().submit([node, where](switchboard& board) { board.dial(node, where); });
+}
+
+void trainer::join() {
+  joined_ = true;
+  tracker_leaves_ = false;
+  post(the_tracker, message::join{settings_.info, generation()});
+}
+
+void trainer::on(actor_address /*from*/, message::link_opened event) {
+  if (event.node == tracker_node)
+    join();
+  else if (unlinked_.erase(event.node) > 0)
+    report_if_done();
+}
+
+void trainer::on(actor_address /*from*/, message::link_closed event) {
+  if (event.node == tracker_node) {
+    lose_tracker(event);
+    return;
+  }
+  const auto needed = std::find_if(peers_.begin(), peers_.end(),
+                                   [&](const peer& other) { return other.node == event.node; });
+  if (needed == peers_.end() || event.generation != generation())
+    return;
+  post(the_tracker,
+       message::peer_lost{event.node, unlinked_.contains(event.node)
+                                          ? fmt::format("cannot reach it at {}: {}",
+                                                        to_string(needed->where), event.cause)
+                                          : event.cause});
+}
+
+std::string trainer::tracker_name() const {
+  return fmt::format("the Tracker's node {} at {}", home_.cluster().nodes[tracker_node].name,
+                     to_string(settings_.tracker));
+}
+
+void trainer::lose_tracker(const message::link_closed& event) {
+  if (ended_)
+    return;
+  if (event.refused)
+    throw bad_input("cannot join {}: {}", tracker_name(), event.cause);
+  dial_failure_ = event.cause;
+  if (std::exchange(joined_, false)) {
+    end_generation();
+    if (stopping_) {
+      end({ending::stopped});
+      return;
+    }
+    if (!tracker_leaves_ && ++trackers_lost_ > home_.cluster().max_restarts)
+      throw failure("lost {}: {}. That is loss {} of this run, and cluster.max_restarts is {}",
+                    tracker_name(), event.cause, trackers_lost_, home_.cluster().max_restarts);
+    log_warning("node {} lost {}: {}; waiting for it", home_.cluster().nodes[home_.index()].name,
+                tracker_name(), event.cause);
+    tracker_awaited_since_ = shell().awake();
+    next_reminder_ = tracker_awaited_since_ + later_reminders;
+    redial_delay_ = {};
+  }
+  redial_delay_ = std::clamp(2 * redial_delay_, shortest_redial, longest_redial);
+  shell().after(redial_delay_, [this] { redial_tracker(); });
+}
+
+void trainer::redial_tracker() {
+  // The job may have finished while this node was away, and then no Tracker will ever answer.
+  const auto finished = std::make_shared<bool>();
+  shell().offload(
+      storage_, [this, finished] { *finished = settings_.job_is_finished(); },
+      [this, finished] {
+        if (*finished)
+          end({ending::finished});
+        else if (!ended_)
+          dial(tracker_node, settings_.tracker);
+      });
+}
+
+void trainer::tick() {
+  if (joined_ || ended_)
+    return;
+  const duration limit = home_.cluster().start_timeout;
+  if (shell().awake() - tracker_awaited_since_ > limit)
+    throw failure("{} did not answer within cluster.start_timeout ({}): {}", tracker_name(),
+                  format_duration(limit), dial_failure_);
+  if (shell().awake() >= next_reminder_) {
+    log_info("waiting for {}: {}", tracker_name(), dial_failure_);
+    next_reminder_ += later_reminders;
+  }
+}
+
+void trainer::on(actor_address /*from*/, message::place order) {
+  end_generation();
+  enter_generation(order.generation);
+  const stage scene{
+      order.generation,       home_.index(), std::move(order.actors),
+      std::move(order.ranks), order.start,   std::make_shared<buffer_pool>(settings_.shared_bytes)};
+  home_.route_by(scene.actors);
+  home_.links().submit([number = order.generation, pool = scene.pool](switchboard& board) {
+    board.begin_generation(number, pool);
+  });
+  for (cast_member& member : settings_.cast(scene)) {
+    cast_.push_back(member.address);
+    home_.spawn(member.address, std::move(member.logic));
+  }
+  // The Tracker's node is linked with every member already.
+  if (home_.index() != tracker_node)
+    peers_ = std::move(order.peers);
+  for (const peer& other : peers_)
+    unlinked_.insert(other.node);
+  post(the_tracker, message::phase_done{start_phase::place});
+}
+
+void trainer::on(actor_address /*from*/, message::begin_phase order) {
+  phase_ = order.phase;
+  if (order.phase == start_phase::link)
+    link_peers();
+  else if (order.phase == start_phase::load)
+    load_cast();
+  else
+    run_cast();
+  report_if_done();
+}
+
+void trainer::link_peers() {
+  for (const peer& other : peers_) {
+    if (other.node < home_.index())
+      dial(other.node, other.where);
+  }
+}
+
+void trainer::load_cast() {
+  for (const actor_address member : cast_) {
+    if (member.kind == role::worker)
+      post(worker_at{member.index}, message::load{});
+    else if (member.kind == role::server)
+      post(server_at{member.index}, message::load{});
+    else
+      continue;
+    unloaded_.insert(member);
+  }
+}
+
+void trainer::run_cast() {
+  for (const actor_address member : cast_) {
+    if (member.kind == role::worker)
+      post(worker_at{member.index}, message::run{});
+    else if (member.kind == role::barrier)
+      post(the_barrier, message::run{});
+  }
+}
+
+void trainer::on(actor_address from, message::loaded /*answer*/) {
+  if (unloaded_.erase(from) > 0)
+    report_if_done();
+}
+
+void trainer::report_if_done() {
+  if ((phase_ == start_phase::link && unlinked_.empty()) ||
+      (phase_ == start_phase::load && unloaded_.empty()))
+    post(the_tracker, message::phase_done{*phase_});
+}
+
+void trainer::on(actor_address /*from*/, message::halt order) {
+  end_generation();
+  // Hanging up tells a Tracker that is leaving that we have heard.
+  tracker_leaves_ = order.tracker_leaves;
+  if (tracker_leaves_)
+    home_.links().submit([](switchboard& board) { board.hang_up(tracker_node, "it was stopped"); });
+}
+
+void trainer::end_generation() {
+  home_.dismiss_cast();
+  cast_.clear();
+  peers_.clear();
+  phase_.reset();
+  unlinked_.clear();
+  unloaded_.clear();
+}
+
+void trainer::on(actor_address /*from*/, message::stop request) {
+  stopping_ = true;
+  if (joined_)
+    post(the_tracker, request);
+  else
+    end({ending::stopped});
+}
+
+void trainer::on(actor_address /*from*/, message::fault fault) {
+  post(the_tracker, std::move(fault));
+}
+
+void trainer::on(actor_address /*from*/, message::shut_down order) {
+  end(order, true);
+}
+
+bool trainer::recover_from(const error& cause) {
+  end({ending_for(cause), cause.what()});
+  return false;
+}
+
+void trainer::end(const message::shut_down& how, bool from_tracker) {
+  end_generation();
+  if (!std::exchange(ended_, true))
+    settings_.on_end(how, from_tracker);
+}
+
+std::optional<awaited> trainer::waiting_for() const {
+  awaited wait{
+      fmt::format("generation {}", generation()), "word", {unloaded_.begin(), unloaded_.end()}};
+  for (const node_index other : unlinked_)
+    wait.whom.push_back(trainer_at{other});
+  if (!joined_)
+    wait.whom.push_back(the_tracker);
+  return wait.whom.empty() || ended_ ? std::nullopt : std::optional{wait};
+}
+
+}  // namespace troupe::internal

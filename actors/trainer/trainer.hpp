@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+
+#include "actors/node/node.hpp"
+#include "actors/trainer/stage.hpp"
+
+namespace troupe::internal {
+
+struct trainer_settings {
+  node_info info;
+  /// Where the Tracker listens.
+  address tracker;
+  /// The most memory to share with other processes in a generation; 0 for none.
+  std::size_t shared_bytes = 0;
+  /// Makes the logic of the actors that a generation puts on this node.
+  std::function<std::vector<cast_member>(const stage&)> cast;
+  /// Whether the run's folder says that the job is done. It may block.
+  std::function<bool()> job_is_finished;
+  /// Called once, when the node's part in the job is over, with whether the Tracker said so.
+  std::function<void(const message::shut_down&, bool)> on_end;
+};
+
+/// A node's own supervisor. It keeps the node joined to the Tracker, spawns the other actors afresh
+/// for each generation, takes them through the start phases, and passes their faults on.
+class trainer final : public logic_of<role::trainer> {
+ public:
+  trainer(trainer_settings settings, node& home, executor& storage);
+
+  void start() override;
+  void tick() override;
+  bool recover_from(const error& cause) override;
+  std::optional<awaited> waiting_for() const override;
+
+  void on(actor_address from, message::place order) override;
+  void on(actor_address from, message::begin_phase order) override;
+  void on(actor_address from, message::loaded) override;
+  void on(actor_address from, message::halt order) override;
+  void on(actor_address from, message::shut_down order) override;
+  void on(actor_address from, message::stop request) override;
+  void on(actor_address from, message::fault fault) override;
+  void on(actor_address from, message::link_opened event) override;
+  void on(actor_address from, message::link_closed event) override;
+
+ private:
+  void dial(node_index node, const address& where);
+  void join();
+  void lose_tracker(const message::link_closed& event);
+  void redial_tracker();
+  void link_peers();
+  void load_cast();
+  void run_cast();
+  void report_if_done();
+  void end_generation();
+  void end(const message::shut_down& how, bool from_tracker = false);
+  std::string tracker_name() const;
+
+  const trainer_settings settings_;
+  node& home_;
+  executor& storage_;
+
+  bool joined_ = false;
+  /// While the Tracker is away: since when, and why the last dial failed.
+  duration tracker_awaited_since_{};
+  duration next_reminder_{};
+  duration redial_delay_{};
+  std::string dial_failure_ = "no answer yet";
+  bool tracker_leaves_ = false;
+  std::uint32_t trackers_lost_ = 0;
+  bool stopping_ = false;
+  bool ended_ = false;
+
+  /// Of the live generation; all empty between generations.
+  std::vector<actor_address> cast_;
+  std::vector<peer> peers_;
+  std::optional<start_phase> phase_;
+  std::set<node_index> unlinked_;
+  std::set<actor_address> unloaded_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,130 @@
+#include "actors/worker/worker.hpp"
+
+#include <algorithm>
+
+namespace troupe::internal {
+
+worker::worker(training_setup setup, std::uint32_t rank, executor& lane)
+    : logic_of(setup.generation, setup.patience()),
+      setup_(std::move(setup)),
+      rank_(rank),
+      lane_(lane),
+      round_(setup_.start.step),
+      allowed_until_(round_ + round_lead),
+      fetches_(setup_.job->layout.buckets.size()) {
+  buffers_.values.resize(fetches_.size());
+  buffers_.gradients.resize(fetches_.size());
+}
+
+void worker::on(actor_address from, message::load /*order*/) {
+  shell().offload(
+      lane_, [this] { algorithm_ = make_back_propagation(setup_, rank_); },
+      [this, from] { post(trainer_at{from.index}, message::loaded{}); });
+}
+
+void worker::on(actor_address /*from*/, message::run /*order*/) {
+  state_ = state::between_rounds;
+  begin_round();
+}
+
+void worker::on(actor_address /*from*/, message::release released) {
+  allowed_until_ = released.round + 1 + round_lead;
+  halt_round_ = released.halt_round;
+  if (state_ == state::between_rounds)
+    begin_round();
+}
+
+void worker::begin_round() {
+  if (round_ >= std::min(halt_round_, setup_.end_round())) {
+    state_ = state::completed;
+    post(the_barrier, message::complete{buffers_.test});
+  } else if (round_ < allowed_until_) {
+    state_ = state::in_round;
+    operations_ = &algorithm_->operations(round_);
+    progress_.begin(*operations_);
+    advance();
+  }
+}
+
+void worker::advance() {
+  for (const std::size_t index : progress_.start_exchanges())
+    start_exchange(index);
+  if (!computing_)
+    start_compute();
+  if (progress_.done())
+    end_round();
+}
+
+void worker::start_exchange(std::size_t index) {
+  const operation& task = (*operations_)[index];
+  const stub_at door{setup_.here};
+  if (task.kind == operation_kind::fetch) {
+    fetches_[task.subject] = index;
+    post(door, message::fetch{task.subject, std::min(round_, setup_.last_step())});
+  } else if (task.kind == operation_kind::push) {
+    post(door, message::push{task.subject, round_, std::move(buffers_.gradients[task.subject])});
+    progress_.finish(index);
+  } else {
+    const std::size_t count = buffers_.sums.view<double>().size();
+    post(collective_at{rank_},
+         message::collective_call{{0, round_, static_cast<std::uint32_t>(index)},
+                                  {.type = element_type::float64, .count = count},
+                                  std::move(buffers_.sums)});
+  }
+}
+
+void worker::start_compute() {
+  const std::vector<std::size_t> run = progress_.start_compute();
+  if (run.empty())
+    return;
+  computing_ = true;
+  shell().offload(
+      lane_,
+      [this, run] {
+        for (const std::size_t index : run)
+          algorithm_->compute((*operations_)[index], round_, buffers_);
+      },
+      [this, run] {
+        computing_ = false;
+        for (const std::size_t index : run)
+          progress_.finish(index);
+        advance();
+      });
+}
+
+void worker::on(actor_address /*from*/, message::bucket_values reply) {
+  buffers_.values.at(reply.bucket) = std::move(reply.values);
+  progress_.finish(fetches_[reply.bucket]);
+  advance();
+}
+
+void worker::on(actor_address /*from*/, message::collective_result result) {
+  buffers_.sums = std::move(result.buffer);
+  progress_.finish(result.id.operation);
+  advance();
+}
+
+void worker::end_round() {
+  std::fill(buffers_.values.begin(), buffers_.values.end(), payload{});
+  post(the_barrier,
+       message::arrive{round_, round_ < setup_.last_step() ? round_kind::send : round_kind::receive,
+                       std::exchange(buffers_.totals, {})});
+  ++round_;
+  state_ = state::between_rounds;
+  begin_round();
+}
+
+std::optional<awaited> worker::waiting_for() const {
+  const std::string where = fmt::format("step {}", round_);
+  if (state_ == state::between_rounds)
+    return awaited{where, "release", {the_barrier}};
+  const operation* const pending =
+      state_ == state::in_round && !computing_ ? progress_.pending_exchange() : nullptr;
+  if (pending == nullptr)
+    return std::nullopt;
+  if (pending->kind == operation_kind::fetch)
+    return awaited{where, "values", {stub_at{setup_.here}}};
+  return awaited{where, "sum", {collective_at{rank_}}};
+}
+
+}  // namespace troupe::internal

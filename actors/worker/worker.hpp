@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/node/actor_logic.hpp"
+#include "actors/worker/worker_algorithm.hpp"
+
+namespace troupe::internal {
+
+/// Runs rounds on its part of each batch. A round is a list of operations; the Worker starts
+/// whichever are ready, so gradients leave while the backward pass goes on.
+class worker final : public logic_of<role::worker> {
+ public:
+  worker(training_setup setup, std::uint32_t rank, executor& lane);
+
+  void on(actor_address from, message::load) override;
+  void on(actor_address from, message::run) override;
+  void on(actor_address from, message::bucket_values reply) override;
+  void on(actor_address from, message::collective_result result) override;
+  void on(actor_address from, message::release released) override;
+
+  std::optional<awaited> waiting_for() const override;
+
+ private:
+  enum class state { idle, between_rounds, in_round, completed };
+
+  void begin_round();
+  void advance();
+  void start_exchange(std::size_t index);
+  void start_compute();
+  void end_round();
+
+  const training_setup setup_;
+  const std::uint32_t rank_;
+  executor& lane_;
+  std::unique_ptr<worker_algorithm> algorithm_;
+  workspace buffers_;
+
+  state state_ = state::idle;
+  std::uint64_t round_;
+  /// Rounds before this one may begin.
+  std::uint64_t allowed_until_;
+  std::uint64_t halt_round_ = no_round;
+
+  const operation_list* operations_ = nullptr;
+  operation_tracker progress_;
+  /// For each bucket, the operation that is fetching it.
+  std::vector<std::size_t> fetches_;
+  bool computing_ = false;
+};
+
+}  // namespace troupe::internal

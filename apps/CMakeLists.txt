@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp launcher/*.cpp)
+add_executable(troupe ${sources})
+target_link_libraries(troupe PRIVATE troupe_actors CLI11::CLI11)
+set_target_properties(troupe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+troupe_settings(troupe)

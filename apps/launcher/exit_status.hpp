@@ -1,0 +1,29 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <new>
+
+#include "actors/node/log.hpp"
+#include "config/error.hpp"
+
+namespace troupe::internal {
+
+inline constexpr int stopped_by_signal = 128;
+
+/// Runs the body of a process. What it throws is printed, and becomes the exit status.
+inline int exit_status_of(const std::function<int()>& body) {
+  try {
+    return body();
+  } catch (const error& cause) {
+    write_log(log_level::error, cause.what());
+    return static_cast<int>(cause.kind());
+  } catch (const std::bad_alloc&) {
+    write_log(log_level::error, "out of memory; troupe check prints how much a job needs");
+  } catch (const std::exception& cause) {
+    write_log(log_level::error, cause.what());
+  }
+  return static_cast<int>(error_kind::failure);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,57 @@
+#include "apps/launcher/node_process.hpp"
+
+#include <atomic>
+#include <thread>
+
+#include "actors/api/live_node.hpp"
+#include "actors/node/node_system.hpp"
+#include "apps/launcher/exit_status.hpp"
+#include "apps/launcher/stop_signals.hpp"
+
+namespace troupe::internal {
+namespace {
+
+std::atomic<int> stop_signal = 0;
+
+[[noreturn]] void relay_signals(sigset_t signals, node& home, bool launched) {
+  stop_signals stops;
+  for (;;) {
+    int signal = 0;
+    ::sigwait(&signals, &signal);
+    if (stops.note(signal) && !launched)
+      std::_Exit(stopped_by_signal + stops.first());
+    if (stop_signal.exchange(stops.first()) != 0)
+      continue;
+    if (!launched)
+      log_info("leaving at the next checkpoint; signal again to leave at once");
+    request_stop(home, launched);
+  }
+}
+
+}  // namespace
+
+int run_node_process(const node_setup& setup, listener socket, bool launched) {
+  const sigset_t signals = block_signals({SIGINT, SIGTERM});
+  // Never destroyed, as the header says.
+  static auto* const system = new node_system;
+  static auto* const running =
+      new live_node(system->actors(), system->loop(), setup, std::move(socket));
+  std::thread(relay_signals, signals, std::ref(running->home()), launched).detach();
+
+  const node_outcome outcome = running->wait();
+  if (launched && outcome.from_tracker && setup.index != tracker_node)
+    return 0;
+  switch (outcome.how) {
+    case ending::finished:
+      return 0;
+    case ending::stopped:
+      return stopped_by_signal + (stop_signal != 0 ? stop_signal.load() : SIGTERM);
+    case ending::failed:
+      throw error(error_kind::failure, outcome.cause);
+    case ending::refused:
+      break;
+  }
+  throw error(error_kind::bad_input, outcome.cause);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "actors/api/training_node.hpp"
+#include "actors/links/listener.hpp"
+
+namespace troupe::internal {
+
+/// Runs a node as this process's whole purpose, and returns the exit status. The node's threads are
+/// left running, so the caller must end with `_Exit`: nothing that a lost peer or a stuck disk does
+/// can then hold up the exit.
+///
+/// Under a launcher, SIGINT and SIGTERM stop the whole job, and only the Tracker's node prints the
+/// job's failure. Otherwise they take only this node away, and every node prints.
+int run_node_process(const node_setup& setup, listener socket, bool launched);
+
+}  // namespace troupe::internal

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <csignal>
+#include <initializer_list>
+
+namespace troupe::internal {
+
+/// Blocks signals in this thread and in all that it starts or forks, so that they can be waited
+/// for.
+inline sigset_t block_signals(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals)
+    sigaddset(&set, signal);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  return set;
+}
+
+/// Tells a user's second Ctrl-C from one signal that arrives twice, as when it is sent both to a
+/// process and to its group.
+class stop_signals {
+ public:
+  /// Returns whether this is an impatient repeat.
+  bool note(int signal) {
+    const auto now = std::chrono::steady_clock::now();
+    if (first_ == 0) {
+      first_ = signal;
+      first_at_ = now;
+    }
+    return now - first_at_ > std::chrono::milliseconds(500);
+  }
+
+  /// 0 if there was none.
+  int first() const { return first_; }
+
+ private:
+  int first_ = 0;
+  std::chrono::steady_clock::time_point first_at_;
+};
+
+}  // namespace troupe::internal

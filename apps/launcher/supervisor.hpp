@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "config/section.hpp"
+
+namespace troupe::internal {
+
+struct child_spec {
+  /// Such as `node w1`.
+  std::string name;
+  /// Runs in a forked process, with SIGINT and SIGTERM blocked, and returns its exit status.
+  std::function<int()> body;
+};
+
+struct supervision {
+  /// The first leads: when it exits, the job is over.
+  std::vector<child_spec> children;
+  std::uint32_t max_restarts = 0;
+  /// The others can do without a frozen child, but not without the leader: after this long it is
+  /// killed and restarted.
+  duration longest_leader_freeze{};
+};
+
+struct supervision_result {
+  int status = 0;
+  /// Set if the leader did not end the job itself.
+  std::string cause;
+};
+
+/// Runs the children, restarts those that are killed, and passes SIGINT and SIGTERM on. None
+/// outlives the call, or this process if it is killed. The process must have no other thread.
+supervision_result supervise(const supervision& plan);
+
+}  // namespace troupe::internal

@@ -1,0 +1,117 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <csignal>
+#include <functional>
+
+#include "actors/api/version.hpp"
+#include "apps/commands.hpp"
+#include "apps/launcher/exit_status.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using command = std::function<int()>;
+
+/// An unset shell variable gives an empty argument, which must not pass for an absent one.
+std::string not_empty(const std::string& value) {
+  return value.empty() ? "must not be empty" : "";
+}
+
+CLI::Option* add_value(CLI::App& parser, const std::string& name, const std::string& kind,
+                       std::function<void(const std::string&)> store, const std::string& help) {
+  return parser.add_option_function<std::string>(name, std::move(store), help)
+      ->type_name(kind)
+      ->check(not_empty);
+}
+
+template <class Target>
+auto into(Target& target) {
+  return [&target](const std::string& value) { target = value; };
+}
+
+void add_job_options(CLI::App& parser, job_arguments& job) {
+  add_value(parser, "JOB", "FILE", into(job.file), "The job file")->required();
+  add_value(parser, "--cluster", "FILE", into(job.overrides.cluster_file),
+            "Replaces the job's cluster section");
+  parser
+      .add_option("--set", job.overrides.settings,
+                  "Changes a key of the job; VALUE is JSON, or else a string. Repeatable")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+}
+
+void add_run(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<run_arguments>();
+  CLI::App& parser = *program.add_subcommand("run", "Train a job, or resume it");
+  add_job_options(parser, arguments->job);
+  add_value(parser, "--out", "DIR", into(arguments->out),
+            "The folder for the model, metrics and checkpoints")
+      ->required();
+  parser.add_flag("--fresh", arguments->fresh, "Removes the run in DIR, and starts over");
+  auto* const node = add_value(parser, "--node", "NAME", into(arguments->node),
+                               "Runs only this node; start the others with the same command");
+  add_value(parser, "--listen", "HOST[:PORT]", into(arguments->listen),
+            "Where the node listens (its host and port in the job)")
+      ->needs(node);
+  add_value(parser, "--advertise", "HOST[:PORT]", into(arguments->advertise),
+            "Where the other nodes reach it (where it listens)")
+      ->needs(node);
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return run_command(*arguments); }; });
+}
+
+void add_check(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<job_arguments>();
+  CLI::App& parser = *program.add_subcommand(
+      "check", "Check a job, its data and its addresses, and print its plan, without training");
+  add_job_options(parser, *arguments);
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return check_command(*arguments); }; });
+}
+
+void add_certs(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<certs_arguments>();
+  CLI::App& parser =
+      *program.add_subcommand("certs", "Make a private authority and a node certificate for TLS");
+  add_value(parser, "DIR", "DIR", into(arguments->folder), "The folder to name in cluster.tls")
+      ->required();
+  parser.add_option("--days", arguments->days, "How long they are valid (3650)")
+      ->check(CLI::Range(1, 36500));
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return certs_command(*arguments); }; });
+}
+
+int run_program(int argc, char** argv) {
+  CLI::App program("Troupe trains models across processes and machines.", "troupe");
+  program.set_version_flag("--version", std::string("troupe ") + version());
+  program.require_subcommand(0, 1);
+  program.footer(
+      "Exit status: 0 done, 1 failed while running, 2 bad usage, job file or data, "
+      "128 + the signal when stopped.");
+  command chosen;
+  add_run(program, chosen);
+  add_check(program, chosen);
+  add_certs(program, chosen);
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return program.exit(request);
+  } catch (const CLI::ParseError& mistake) {
+    throw bad_input("{}; see troupe --help", mistake.what());
+  }
+  if (!chosen)
+    throw bad_input("no command was given\n\n{}", program.help());
+  return chosen();
+}
+
+}  // namespace
+}  // namespace troupe::internal
+
+int main(int argc, char** argv) {
+  // A closed pipe or a file size limit is then an error to report, and not a silent death.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return troupe::internal::exit_status_of(
+      [&] { return troupe::internal::run_program(argc, argv); });
+}

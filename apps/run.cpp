@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <cstdio>
+
+#include "actors/api/run_ledger.hpp"
+#include "actors/links/node_addresses.hpp"
+#include "apps/commands.hpp"
+#include "apps/launcher/exit_status.hpp"
+#include "apps/launcher/node_process.hpp"
+#include "apps/launcher/supervisor.hpp"
+#include "config/names.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+
+namespace troupe::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+node_setup prepare(const run_arguments& arguments, job description) {
+  node_setup setup{.out = fs::absolute(arguments.out).lexically_normal()};
+  if (!description.cluster.tls.empty())
+    setup.tls.emplace(description.cluster.tls);
+  std::error_code ignored;
+  if (fs::equivalent(description.train.continue_from, setup.out, ignored))
+    throw bad_input(
+        "train.continue_from: {} is this run's own --out; give the new run a new folder",
+        setup.out.string());
+  setup.job = std::make_shared<prepared_job>(std::move(description));
+  if (!arguments.fresh)
+    require_same_job(setup.out, setup.job->identity);
+  return setup;
+}
+
+void announce(const prepared_job& job) {
+  const cluster_spec& cluster = job.spec.cluster;
+  for (const std::string& line : job.initial.report())
+    log_info("train.init_from: {}", line);
+  log_info("training {} on {}: {}, {}, exchange {}", count_of(job.total_steps, "step"),
+           count_of(cluster.nodes.size(), "node"), count_of(cluster.workers, "worker"),
+           count_of(cluster.servers, "server"), to_string(cluster.exchange));
+}
+
+void print_results(const fs::path& out, int status) {
+  const auto summary = read_summary(out);
+  if (summary && status > stopped_by_signal && summary->status == "stopped")
+    log_info("stopped with {} saved; run the same command to go on",
+             count_of(summary->steps, "step"));
+  if (!summary || status != 0)
+    return;
+  fmt::print("finished {} in {:.1f} s, at {:.0f} samples/s\n", count_of(summary->steps, "step"),
+             summary->train_seconds, summary->samples_per_second());
+  if (summary->test)
+    fmt::print("test accuracy {:.4f}, loss {:.4f}, over {}\n", summary->test->accuracy,
+               summary->test->loss, count_of(summary->test->rows, "row"));
+  fmt::print("model: {}\n", (out / run_files::model).string());
+}
+
+bool already_finished(const node_setup& setup) {
+  if (!setup.job->finished_in(setup.out))
+    return false;
+  log_info("the job in {} is already finished; raise train.epochs or train.steps to go on",
+           setup.out.string());
+  print_results(setup.out, 0);
+  return true;
+}
+
+/// Nodes are forked, so they share the scanned data, and a restart takes milliseconds.
+supervision_result launch_nodes(const node_setup& common, std::vector<open_port>& ports) {
+  const cluster_spec& cluster = common.job->spec.cluster;
+  supervision plan{{}, cluster.max_restarts, cluster.failure_timeout + cluster.rejoin_timeout};
+  for (node_index index = 0; index < ports.size(); ++index) {
+    plan.children.push_back({"node " + cluster.nodes[index].name, [&common, &ports, index] {
+                               node_setup setup = common;
+                               setup.index = index;
+                               setup.advertised = ports[index].advertised;
+                               setup.tracker = ports[tracker_node].advertised;
+                               listener own = std::move(ports[index].socket);
+                               ports.clear();
+                               return setup.job->finished_in(setup.out)
+                                          ? 0
+                                          : run_node_process(setup, std::move(own), true);
+                             }});
+  }
+  return supervise(plan);
+}
+
+int run_all_nodes(const run_arguments& arguments, job description) {
+  const cluster_spec cluster = description.cluster;
+  std::vector<node_addresses> addresses;
+  for (node_index index = 0; index < cluster.nodes.size(); ++index)
+    addresses.push_back(choose_addresses(cluster, index));
+  const node_setup setup = prepare(arguments, std::move(description));
+  if (!arguments.fresh && already_finished(setup))
+    return 0;
+  run_lock lock(setup.out);
+  std::vector<open_port> ports;
+  for (node_index index = 0; index < cluster.nodes.size(); ++index)
+    ports.push_back(open_node_port(cluster, index, addresses[index]));
+  lock.label(setup.job->identity, arguments.fresh);
+  announce(*setup.job);
+
+  const supervision_result result = launch_nodes(setup, ports);
+  // The job may have been finished by the time that the supervisor gave up on it.
+  const int status = setup.job->finished_in(setup.out) ? 0 : result.status;
+  if (status != 0 && !result.cause.empty()) {
+    const bool stopped = status > stopped_by_signal;
+    write_log(stopped ? log_level::warning : log_level::error, result.cause);
+    if (!read_summary(setup.out))
+      run_ledger(setup.job, setup.out)
+          .conclude_abandoned(stopped ? ending::stopped : ending::failed,
+                              stopped ? "" : result.cause);
+  }
+  print_results(setup.out, status);
+  return status;
+}
+
+node_index find_node(const cluster_spec& cluster, const std::string& name) {
+  std::vector<std::string_view> names;
+  names.reserve(cluster.nodes.size());
+  for (const node_spec& entry : cluster.nodes)
+    names.emplace_back(entry.name);
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end())
+    throw bad_input("--node: the job has no node \"{}\"; {}", excerpt(name),
+                    suggest_name(name, names));
+  return static_cast<node_index>(found - names.begin());
+}
+
+int run_one_node(const run_arguments& arguments, job description) {
+  if (arguments.fresh)
+    throw bad_input(
+        "--fresh cannot be used with --node, since a restart of the node would wipe the "
+        "job's progress; remove the folder, or choose another --out");
+  const cluster_spec cluster = description.cluster;
+  const node_index index = find_node(cluster, arguments.node);
+  address_overrides overrides;
+  if (!arguments.listen.empty())
+    overrides.listen = parse_address(arguments.listen, "--listen");
+  if (!arguments.advertise.empty())
+    overrides.advertise = parse_address(arguments.advertise, "--advertise");
+  const node_addresses addresses = choose_addresses(cluster, index, overrides);
+  const address tracker = index == tracker_node ? addresses.advertise : cluster.nodes[0].where;
+  if (tracker.port == 0 && cluster.nodes.size() > 1)
+    throw bad_input(
+        "--node needs the Tracker's port, so that nodes can find each other; set "
+        "cluster.nodes[0].port, or cluster.tracker or TROUPE_TRACKER to HOST:PORT");
+
+  node_setup setup = prepare(arguments, std::move(description));
+  if (already_finished(setup))
+    return 0;
+  std::optional<run_lock> lock;
+  if (index == tracker_node)
+    lock.emplace(setup.out);
+  open_port port = open_node_port(cluster, index, addresses);
+  if (lock) {
+    lock->label(setup.job->identity, false);
+    announce(*setup.job);
+  }
+  setup.index = index;
+  setup.advertised = port.advertised;
+  setup.tracker = tracker;
+  const int status =
+      exit_status_of([&] { return run_node_process(setup, std::move(port.socket), false); });
+  print_results(setup.out, status);
+  std::fflush(nullptr);
+  std::_Exit(status);
+}
+
+}  // namespace
+
+int run_command(const run_arguments& arguments) {
+  job description = load_job(arguments.job.file, arguments.job.overrides);
+  return (arguments.node.empty() ? run_all_nodes : run_one_node)(arguments, std::move(description));
+}
+
+}  // namespace troupe::internal
