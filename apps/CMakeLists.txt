@@ -1,5 +1,18 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp launcher/*.cpp)
-add_executable(troupe ${sources})
-target_link_libraries(troupe PRIVATE troupe_actors CLI11::CLI11)
-set_target_properties(troupe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-troupe_settings(troupe)
+file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)
+add_library(troupe_launcher STATIC ${launcher_sources})
+target_link_libraries(troupe_launcher PUBLIC troupe_actors)
+troupe_settings(troupe_launcher)
+
+# Makes a program at the top of the build folder. Further arguments are its sources.
+function(troupe_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE troupe_launcher)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  troupe_settings(${name})
+endfunction()
+
+file(GLOB command_sources CONFIGURE_DEPENDS *.cpp)
+troupe_program(troupe ${command_sources})
+target_link_libraries(troupe PRIVATE CLI11::CLI11)
+
+troupe_program(threading_bench bench/threading.cpp)

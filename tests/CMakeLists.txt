@@ -15,3 +15,16 @@ endfunction()
 
 troupe_tests(config troupe_config)
 troupe_tests(learning troupe_learning)
+troupe_tests(messages troupe_messages)
+troupe_tests(actors troupe_actors)
+
+# These start real processes. Each module is one test.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+file(GLOB modules CONFIGURE_DEPENDS cluster/test_*.py)
+foreach(file ${modules})
+  get_filename_component(module ${file} NAME_WE)
+  string(REGEX REPLACE "^test_" "cluster." name ${module})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${module}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cluster)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT TROUPE=$<TARGET_FILE:troupe>)
+endforeach()

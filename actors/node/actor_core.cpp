@@ -94,7 +94,7 @@ void actor_core::end(bool dismissed) {
         message::fault{error_kind::failure, home_->describe(address_) + " was ended from outside"});
   // A pending tick may keep this object for a while; its tensors need not wait for that.
   logic_.reset();
-  std::exchange(home_, nullptr)->actor_ended();
+  std::exchange(home_, nullptr)->actor_ended(address_, {record_.handled, record_.dropped});
 }
 
 }  // namespace troupe::internal

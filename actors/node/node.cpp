@@ -34,7 +34,6 @@ void node::dismiss_if(const std::function<bool(role)>& chosen) {
       if (!chosen(entry.first.kind))
         return false;
       dismissed.push_back(entry.second);
-      records_.erase(entry.first);
       return true;
     });
   }
@@ -54,8 +53,10 @@ void node::dismiss_all() {
   dismiss_if([](role) { return true; });
 }
 
-void node::actor_ended() {
+void node::actor_ended(actor_address address, actor_record last) {
   const std::lock_guard lock(mutex_);
+  if (!actors_.contains(address))
+    records_[address] = std::move(last);
   if (--running_ == 0)
     emptied_.notify_all();
 }
@@ -115,8 +116,7 @@ std::string node::describe(actor_address address) const {
 
 void node::publish(actor_address address, actor_record record) {
   const std::lock_guard lock(mutex_);
-  if (actors_.contains(address))
-    records_[address] = std::move(record);
+  records_[address] = std::move(record);
 }
 
 std::map<actor_address, actor_record> node::records() const {

@@ -28,7 +28,7 @@ class link_driver {
   virtual void submit(std::function<void(switchboard&)> command) = 0;
 };
 
-/// What the common base knows of an actor, as of its last tick.
+/// What the common base knows of an actor, as of its last tick or its end.
 struct actor_record {
   std::uint64_t handled = 0;
   /// Messages of another generation.
@@ -83,11 +83,12 @@ class node : public std::enable_shared_from_this<node> {
   /// Such as `worker 2 on node w1`.
   std::string describe(actor_address address) const;
 
+  /// Of the newest actor at each address that this node has hosted.
   std::map<actor_address, actor_record> records() const;
 
   /// For shells.
   void publish(actor_address address, actor_record record);
-  void actor_ended();
+  void actor_ended(actor_address address, actor_record last);
 
  private:
   std::optional<node_index> host_of(actor_address address) const;

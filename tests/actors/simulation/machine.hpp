@@ -1,0 +1,74 @@
+#pragma once
+
+#include "actors/api/training_node.hpp"
+#include "tests/actors/simulation/world.hpp"
+
+namespace troupe::internal::simulation {
+
+/// A node's process: the real actors and switchboard, on simulated threads and sockets.
+class machine final : public std::enable_shared_from_this<machine>,
+                      public executors,
+                      public link_driver,
+                      private sockets {
+ public:
+  /// Finds who listens at an address, or null.
+  using directory = std::function<std::shared_ptr<machine>(const address&)>;
+
+  machine(world& around, directory find_listener, node_index index);
+
+  void boot(const node_setup& setup, end_handler on_end);
+
+  /// As SIGKILL: nothing more runs, and peers see their connections close.
+  void kill();
+
+  process& state() { return *process_; }
+  node& home() { return *home_; }
+
+  executor& lane(std::size_t index) override;
+  executor& storage() override { return storage_; }
+  void submit(std::function<void(switchboard&)> command) override;
+
+ private:
+  struct simulated_thread final : executor {
+    simulated_thread(world& around, std::shared_ptr<process> owner, duration longest_task)
+        : time(around), tasks(around.make_channel(std::move(owner))), longest(longest_task) {}
+
+    void submit(std::function<void()> task) override {
+      time.push(*tasks, time.up_to(longest), std::move(task));
+    }
+
+    world& time;
+    std::shared_ptr<channel> tasks;
+    duration longest;
+  };
+
+  struct endpoint {
+    std::vector<char> output;
+    std::weak_ptr<machine> peer;
+    /// Set once the peer has accepted.
+    std::shared_ptr<socket_id> peer_socket;
+    std::shared_ptr<channel> to_peer;
+  };
+
+  void connect(socket_id socket, const address& where) override;
+  std::vector<char>& output(socket_id socket) override { return endpoints_.at(socket).output; }
+  void flush(socket_id socket) override;
+  void close(socket_id socket) override;
+
+  /// Runs `event` on the peer's switchboard, after a network delay.
+  void reach(const endpoint& end, std::function<void(machine&, socket_id)> event);
+  void tick();
+
+  world& world_;
+  directory find_listener_;
+  std::shared_ptr<process> process_;
+  std::deque<simulated_thread> lanes_;
+  simulated_thread storage_;
+  std::shared_ptr<channel> commands_;
+  std::shared_ptr<channel> ticks_;
+  std::shared_ptr<node> home_;
+  std::optional<switchboard> board_;
+  std::map<socket_id, endpoint> endpoints_;
+};
+
+}  // namespace troupe::internal::simulation

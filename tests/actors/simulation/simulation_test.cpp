@@ -1,0 +1,292 @@
+// Whole jobs on the real actors, under seeded delays, reordering and faults.
+//
+// TROUPE_SIMULATION_SEEDS sets how many seeds run. TROUPE_SIMULATION_SEED replays one, with its
+// log.
+
+#include <cstdlib>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "actors/node/log.hpp"
+#include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+#include "tests/actors/simulation/machine.hpp"
+#include "tests/support/scratch.hpp"
+#include "tests/support/small_job.hpp"
+
+namespace troupe::internal::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// All that a job's results may depend on.
+struct arithmetic {
+  std::uint64_t workers = 1;
+  std::string exchange;
+
+  auto operator<=>(const arithmetic&) const = default;
+};
+
+struct results {
+  std::string model;
+  run_summary summary;
+  /// The values and optimizer state in each checkpoint that was ever committed, by step.
+  std::map<std::uint64_t, std::vector<float>> checkpoints;
+  std::uint64_t trace = 0;
+  std::uint64_t stale_messages = 0;
+};
+
+/// A job on simulated machines, under a supervisor that restarts whatever ends unfinished.
+class simulated_job {
+ public:
+  explicit simulated_job(std::uint64_t seed) : world_(seed) {}
+
+  ~simulated_job() {
+    for (const auto& each : all_)
+      each->kill();
+  }
+
+  world& around() { return world_; }
+
+  void configure(const arithmetic& sums, std::vector<std::string> settings) {
+    settings.insert(
+        settings.end(),
+        {fmt::format("cluster.workers={}", sums.workers), "cluster.exchange=" + sums.exchange,
+         "cluster.failure_timeout=400ms", "cluster.rejoin_timeout=700ms",
+         "cluster.max_restarts=1000", "cluster.step_timeout=10s", "train.report.every=1"});
+    job_ = small_job(folder_.path(), std::move(settings));
+    run_lock(out_).label(job_->identity, false);
+    current_.resize(job_->spec.cluster.nodes.size());
+    for (node_index index = 0; index < current_.size(); ++index)
+      start_after(world_.up_to(100ms), index);
+  }
+
+  void plan_fault() {
+    world_.after(world_.up_to(1500ms), [this] { inject_fault(); });
+  }
+
+  results run() {
+    const duration deadline = world_.now() + 60s;
+    while (starts_due_ > 0 || std::any_of(all_.begin(), all_.end(),
+                                          [](const auto& each) { return !each->state().dead; })) {
+      if (world_.now() > deadline) {
+        ADD_FAILURE() << "the job hangs";
+        break;
+      }
+      const duration before = world_.now();
+      world_.step();
+      if (world_.now() / 10ms != before / 10ms)
+        watch_checkpoints();
+    }
+    watch_checkpoints();
+    expect_each_step_reported_once();
+    results_.model = contents_of(out_ / run_files::model);
+    results_.summary = read_summary(out_).value_or(run_summary{});
+    results_.trace = world_.trace();
+    return results_;
+  }
+
+ private:
+  void start_after(duration delay, node_index index) {
+    ++starts_due_;
+    world_.after(delay, [this, index] {
+      --starts_due_;
+      if (!job_->finished_in(out_))
+        start(index);
+    });
+  }
+
+  void start(node_index index) {
+    const auto find_listener = [this](const address& where) {
+      const auto& found = current_.at(where.port - 1U);
+      return found && !found->state().dead ? found : nullptr;
+    };
+    current_[index] = all_.emplace_back(std::make_shared<machine>(world_, find_listener, index));
+    current_[index]->boot(
+        {job_, out_, index, {"machine", static_cast<std::uint16_t>(index + 1)}, {"machine", 1}},
+        [this, ended = current_[index].get()](const message::shut_down& end, bool) {
+          // Only a process that was replaced while it lived has any reason to fail.
+          if (!replaced_ && end.how != ending::finished && end.how != ending::stopped)
+            ADD_FAILURE() << end.cause;
+          world_.after({}, [this, ended] { kill(*ended); });
+        });
+  }
+
+  void kill(machine& victim) {
+    if (victim.state().dead)
+      return;
+    for (const auto& entry : victim.home().records())
+      results_.stale_messages += entry.second.dropped;
+    victim.kill();
+    if (current_[victim.state().index].get() == &victim)
+      start_after(world_.up_to(world_.choose(3) == 0 ? 2s : 100ms), victim.state().index);
+  }
+
+  void inject_fault() {
+    const auto index = static_cast<node_index>(world_.choose(current_.size()));
+    const std::shared_ptr<machine> victim = current_[index];
+    if (!victim || victim->state().dead || victim->state().frozen)
+      return;
+    switch (world_.choose(8)) {
+      case 0:
+        for (const auto& each : all_)
+          kill(*each);
+        break;
+      case 1:
+        request_stop(victim->home(), world_.choose(4) == 0);
+        break;
+      case 2:
+        world_.cut(index, static_cast<node_index>(world_.choose(current_.size())),
+                   world_.up_to(2s));
+        break;
+      case 3:
+        freeze(victim, world_.up_to(2s));
+        break;
+      case 4:
+        // As when a machine is given up for dead, its lock lapses, and it wakes after all.
+        freeze(victim, 500ms + world_.up_to(1s));
+        replaced_ = true;
+        start(index);
+        break;
+      default:
+        kill(*victim);
+        // Aims at the recovery.
+        if (world_.choose(3) == 0)
+          world_.after(world_.up_to(200ms), [this] { inject_fault(); });
+    }
+  }
+
+  void freeze(const std::shared_ptr<machine>& victim, duration length) {
+    victim->state().frozen = true;
+    world_.after(length, [victim] { victim->state().frozen = false; });
+  }
+
+  void watch_checkpoints() {
+    const auto step = newest_checkpoint_step(out_);
+    auto& seen = results_.checkpoints;
+    if (!seen.empty()) {
+      ASSERT_GE(step, seen.rbegin()->first) << "a committed checkpoint was lost";
+    }
+    if (!step || seen.contains(*step))
+      return;
+    const checkpoint newest(checkpoint_folder(out_, *step));
+    newest.verify();
+    for (const parameter& tensor : job_->model->parameters) {
+      for (const char* field : {values_field, "exp_avg", "exp_avg_sq"}) {
+        std::vector<float> values(element_count(tensor.dimensions));
+        newest.read(tensor.name, field, 0, values);
+        seen[*step].insert(seen[*step].end(), values.begin(), values.end());
+      }
+    }
+  }
+
+  void expect_each_step_reported_once() const {
+    std::ifstream lines(out_ / run_files::metrics);
+    std::uint64_t expected = 0;
+    for (std::string line; std::getline(lines, line);)
+      ASSERT_EQ(nlohmann::json::parse(line).at("step"), ++expected);
+    EXPECT_EQ(expected, job_->total_steps);
+  }
+
+  scratch_folder folder_;
+  const std::filesystem::path out_ = folder_ / "out";
+  std::shared_ptr<const prepared_job> job_;
+  /// Declared before the world, whose actors use them to the last.
+  std::vector<std::shared_ptr<machine>> all_;
+  std::vector<std::shared_ptr<machine>> current_;
+  world world_;
+  int starts_due_ = 0;
+  bool replaced_ = false;
+  results results_;
+};
+
+/// What an undisturbed run on one node leaves after `steps` steps.
+const results& undisturbed(const arithmetic& sums, std::uint64_t steps) {
+  static std::map<std::pair<arithmetic, std::uint64_t>, results> known;
+  const auto [entry, is_new] = known.try_emplace({sums, steps});
+  if (is_new) {
+    simulated_job job(0);
+    job.configure(sums, {"cluster.servers=1", fmt::format("train.steps={}", steps)});
+    entry->second = job.run();
+  }
+  return entry->second;
+}
+
+std::string random_nodes(world& random) {
+  const std::uint64_t count = 1 + random.choose(4);
+  if (count < 3 || random.choose(2) == 0)
+    return std::to_string(count);
+  return count == 3 ? R"([{"roles": ["server"]}, {"roles": ["worker"]}, {}])"
+                    : R"([{"roles": []}, {"roles": ["worker"]}, {"roles": ["server"]}, {}])";
+}
+
+results run_seed(std::uint64_t seed) {
+  SCOPED_TRACE(fmt::format("replay with TROUPE_SIMULATION_SEED={}", seed));
+  simulated_job job(seed);
+  world& random = job.around();
+  const arithmetic sums{3 + 2 * random.choose(2), random.choose(2) == 0 ? "allreduce" : "servers"};
+  job.configure(sums, {"cluster.nodes=" + random_nodes(random),
+                       fmt::format("cluster.servers={}", 1 + random.choose(3)),
+                       random.choose(2) == 0 ? "cluster.transport=tcp" : "cluster.transport=auto",
+                       random.choose(3) == 0
+                           ? "train.checkpoint.every=100ms"
+                           : fmt::format("train.checkpoint.every={}", 1 + random.choose(8))});
+  for (std::uint64_t faults = random.choose(5); faults > 0; --faults)
+    job.plan_fault();
+  results got = job.run();
+
+  const results& expected = undisturbed(sums, 24);
+  EXPECT_EQ(got.summary.status, "finished");
+  EXPECT_TRUE(!got.model.empty() && got.model == expected.model) << "the models differ";
+  EXPECT_EQ(got.summary.samples, 3 * 98 + 3 * 16);
+  EXPECT_EQ(got.summary.test.value_or(test_result{}).rows, 40);
+  EXPECT_EQ(got.summary.test.value_or(test_result{}).loss, expected.summary.test->loss);
+  for (const auto& [step, state] : got.checkpoints)
+    EXPECT_TRUE(state == undisturbed(sums, step).checkpoints.at(step))
+        << "the checkpoint of step " << step << " is no consistent cut";
+  return got;
+}
+
+std::optional<std::uint64_t> from_environment(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? std::optional{std::stoull(value)} : std::nullopt;
+}
+
+class simulated : public testing::Test {
+ protected:
+  simulated() { set_log_level(log_level::error); }
+  ~simulated() override { set_log_level(log_level::info); }
+};
+
+TEST_F(simulated, jobs_end_with_the_undisturbed_model) {
+  if (const auto seed = from_environment("TROUPE_SIMULATION_SEED")) {
+    set_log_level(log_level::info);
+    run_seed(*seed);
+    return;
+  }
+  const std::uint64_t seeds = from_environment("TROUPE_SIMULATION_SEEDS").value_or(300);
+  std::uint64_t recoveries = 0;
+  std::uint64_t stale_messages = 0;
+  for (std::uint64_t seed = 1; seed <= seeds && !HasFailure(); ++seed) {
+    const results got = run_seed(seed);
+    recoveries += got.summary.recoveries;
+    stale_messages += got.stale_messages;
+  }
+  std::cout << seeds << " seeds, " << recoveries << " recoveries, " << stale_messages
+            << " messages of an old generation dropped\n";
+  EXPECT_GT(recoveries, seeds / 3) << "the faults miss the jobs";
+}
+
+TEST_F(simulated, a_seed_replays) {
+  for (std::uint64_t seed = 1; seed <= 4; ++seed)
+    EXPECT_EQ(run_seed(seed).trace, run_seed(seed).trace);
+  EXPECT_NE(run_seed(1).trace, run_seed(2).trace);
+}
+
+TEST_F(simulated, the_comparison_can_tell_orders_of_addition_apart) {
+  EXPECT_NE(undisturbed({5, "allreduce"}, 24).model, undisturbed({5, "servers"}, 24).model);
+  EXPECT_GT(undisturbed({5, "servers"}, 24).summary.test->accuracy, 0.9);
+}
+
+}  // namespace
+}  // namespace troupe::internal::simulation
