@@ -52,8 +52,8 @@ void run_ledger::list_nodes(const std::vector<node_listing>& nodes) {
 }
 
 void run_ledger::report(const message::progress& news) {
-  if (store_.is_current())
-    progress_.report(news);
+  store_.require_current();
+  progress_.report(news);
 }
 
 void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_record> shards) {

@@ -315,6 +315,7 @@ void tracker::tick() {
   if (shell().awake() >= next_reminder_) {
     log_info("waiting for {} to {}", nodes, duty);
     next_reminder_ += later_reminders;
+    list_nodes();  // Fails if the nodes have gone to another Tracker, which has fenced this one.
   }
 }
 

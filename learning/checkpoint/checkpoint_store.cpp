@@ -55,6 +55,11 @@ bool make_folder(const fs::path& folder) {
   return made;
 }
 
+error taken_over(const fs::path& run) {
+  return failure("another Tracker has taken over {}, or the folder was changed; this one gives way",
+                 run.string());
+}
+
 /// Markers are empty files, which even a full disk usually has room for.
 void mark(const fs::path& file) {
   const std::ofstream marker(file);
@@ -89,15 +94,18 @@ bool checkpoint_store::is_current() const {
   return fs::exists(own_folder(), ignored);
 }
 
+void checkpoint_store::require_current() const {
+  if (!is_current())
+    throw taken_over(run_);
+}
+
 void checkpoint_store::begin_generation() {
   make_folder(run_ / "generations");
   make_folder(run_ / "checkpoints");
   const auto earlier = numbered_entries(run_ / "generations", "");
   const std::uint64_t last = earlier.empty() ? 0 : earlier.front();
   if ((generation_ != 0 && last != generation_) || !make_folder(generation_folder(run_, last + 1)))
-    throw failure(
-        "another Tracker has taken over {}, or the folder was changed; this one gives way",
-        run_.string());
+    throw taken_over(run_);
   generation_ = last + 1;
   // A Tracker that was killed while claiming has left a folder without a count.
   for (const std::uint64_t number : earlier) {
@@ -117,13 +125,16 @@ void checkpoint_store::close_generation() const {
   mark(own_folder() / closed_marker);
 }
 
-void checkpoint_store::discard(const fs::path& folder) const {
-  // The rename takes it away in one step, and only if this generation is still current. Whatever
-  // cannot be removed now goes with this generation's own folder.
-  const fs::path discarded = own_folder() / ("discarded-" + folder.filename().string());
-  move_into_place(folder, discarded);
+fs::path checkpoint_store::take_away(const fs::path& entry) const {
+  fs::path taken = own_folder() / ("taken-" + entry.filename().string());
+  move_into_place(entry, taken);
+  return taken;
+}
+
+void checkpoint_store::discard(const fs::path& entry) const {
+  // Whatever cannot be removed now goes with this generation's own folder.
   std::error_code ignored;
-  fs::remove_all(discarded, ignored);
+  fs::remove_all(take_away(entry), ignored);
 }
 
 void checkpoint_store::withdraw(std::string_view name) const {
@@ -149,7 +160,7 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
             fmt::format("{} holds step {}", found.folder().string(), found.content().where.step));
       for (std::size_t index = 0; index < damaged.size(); ++index) {
         const fs::path aside = damaged[index].string() + fmt::format(".damaged-{}", generation_);
-        move_into_place(damaged[index], aside);
+        move_into_place(take_away(damaged[index]), aside);
         warn_(fmt::format("a checkpoint is damaged: {}; moved it to {} and fell back to step {}",
                           causes[index], aside.filename().string(), step));
       }
@@ -177,6 +188,7 @@ void checkpoint_store::commit(const manifest& content) const {
 
 void checkpoint_store::publish(std::string_view name,
                                const std::function<void(const fs::path&)>& write) const {
+  require_current();
   const fs::path staged = own_folder() / name;
   try {
     write(staged);

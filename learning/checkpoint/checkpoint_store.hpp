@@ -47,6 +47,7 @@ class checkpoint_store {
 
   /// Whether no later generation has begun.
   bool is_current() const;
+  void require_current() const;
 
   /// The newest checkpoint that is whole; none if none was ever committed. Newer, damaged ones are
   /// set aside with a warning. If all are damaged it fails, and changes nothing.
@@ -68,7 +69,10 @@ class checkpoint_store {
 
  private:
   std::filesystem::path own_folder() const;
-  void discard(const std::filesystem::path& folder) const;
+
+  /// Moves an entry into this generation's folder: in one step, and only if it is still current.
+  std::filesystem::path take_away(const std::filesystem::path& entry) const;
+  void discard(const std::filesystem::path& entry) const;
 
   std::filesystem::path run_;
   warning_sink warn_;

@@ -22,6 +22,7 @@ class machine final : public std::enable_shared_from_this<machine>,
   void kill();
 
   process& state() { return *process_; }
+  bool has_used_storage() const { return storage_.tasks_run > 0; }
   node& home() { return *home_; }
 
   executor& lane(std::size_t index) override;
@@ -34,12 +35,16 @@ class machine final : public std::enable_shared_from_this<machine>,
         : time(around), tasks(around.make_channel(std::move(owner))), longest(longest_task) {}
 
     void submit(std::function<void()> task) override {
-      time.push(*tasks, time.up_to(longest), std::move(task));
+      time.push(*tasks, time.up_to(longest), [this, task = std::move(task)] {
+        task();
+        ++tasks_run;
+      });
     }
 
     world& time;
     std::shared_ptr<channel> tasks;
     duration longest;
+    std::size_t tasks_run = 0;
   };
 
   struct endpoint {

@@ -97,13 +97,14 @@ class simulated_job {
   }
 
   void start(node_index index) {
+    // The Tracker's address is fixed; every other process has one of its own.
     const auto find_listener = [this](const address& where) {
-      const auto& found = current_.at(where.port - 1U);
+      const auto& found = where.port == 0 ? current_[tracker_node] : all_.at(where.port - 1U);
       return found && !found->state().dead ? found : nullptr;
     };
     current_[index] = all_.emplace_back(std::make_shared<machine>(world_, find_listener, index));
     current_[index]->boot(
-        {job_, out_, index, {"machine", static_cast<std::uint16_t>(index + 1)}, {"machine", 1}},
+        {job_, out_, index, {"machine", static_cast<std::uint16_t>(all_.size())}, {"machine", 0}},
         [this, ended = current_[index].get()](const message::shut_down& end, bool) {
           // Only a process that was replaced while it lived has any reason to fail.
           if (!replaced_ && end.how != ending::finished && end.how != ending::stopped)
@@ -144,6 +145,9 @@ class simulated_job {
         break;
       case 4:
         // As when a machine is given up for dead, its lock lapses, and it wakes after all.
+        // A Tracker that has claimed no generation yet has only the lock to keep it out.
+        if (index == tracker_node && !victim->has_used_storage())
+          break;
         freeze(victim, 500ms + world_.up_to(1s));
         replaced_ = true;
         start(index);
@@ -267,8 +271,9 @@ TEST_F(simulated, jobs_end_with_the_undisturbed_model) {
   const std::uint64_t seeds = from_environment("TROUPE_SIMULATION_SEEDS").value_or(300);
   std::uint64_t recoveries = 0;
   std::uint64_t stale_messages = 0;
-  for (std::uint64_t seed = 1; seed <= seeds && !HasFailure(); ++seed) {
+  for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     const results got = run_seed(seed);
+    ASSERT_FALSE(HasFailure());
     recoveries += got.summary.recoveries;
     stale_messages += got.stale_messages;
   }
