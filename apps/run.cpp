@@ -152,13 +152,12 @@ int run_one_node(const run_arguments& arguments, job description) {
   if (already_finished(setup))
     return 0;
   std::optional<run_lock> lock;
+  // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (index == tracker_node)
-    lock.emplace(setup.out);
+    lock.emplace(setup.out).label(setup.job->identity, false);
   open_port port = open_node_port(cluster, index, addresses);
-  if (lock) {
-    lock->label(setup.job->identity, false);
+  if (index == tracker_node)
     announce(*setup.job);
-  }
   setup.index = index;
   setup.advertised = port.advertised;
   setup.tracker = tracker;

@@ -1,8 +1,6 @@
 #include "actors/api/progress_log.hpp"
 
-#include <cerrno>
 #include <cmath>
-#include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -20,25 +18,19 @@ double seconds(duration time) {
 
 }  // namespace
 
-progress_log::progress_log(const prepared_job& job, std::filesystem::path file)
-    : job_(job), file_(std::move(file)) {}
-
-void progress_log::rewind(const cut& start) {
+void progress_log::restart(const cut& start, const std::filesystem::path& earlier,
+                           const std::filesystem::path& file) {
   start_ = start;
   last_shown_.reset();
-  std::ifstream lines(file_);
-  std::uintmax_t kept = 0;
+  std::ifstream lines(earlier);
+  std::string kept;
   // A line without its newline was cut off by a kill.
-  for (std::string line; std::getline(lines, line) && !lines.eof(); kept += line.size() + 1) {
+  for (std::string line; std::getline(lines, line) && !lines.eof(); kept += line + "\n") {
     const auto report = nlohmann::json::parse(line, nullptr, false);
     if (!report.contains("step") || report["step"] > start.step)
       break;
   }
-  const std::ofstream created(file_, std::ios::app);
-  std::error_code problem;
-  std::filesystem::resize_file(file_, kept, problem);
-  if (problem)
-    throw failure("cannot write {}: {}", file_.string(), problem.message());
+  file_.emplace(file).write(kept);
 }
 
 void progress_log::report(const message::progress& news) {
@@ -52,9 +44,7 @@ void progress_log::report(const message::progress& news) {
       {"samples_per_second", speed},
       {"loss", loss},
       {"accuracy", news.totals.correct / news.totals.weight}};
-  std::ofstream out(file_, std::ios::app);
-  if (!(out << line.dump() + "\n" << std::flush))
-    throw failure("cannot write {}: {}", file_.string(), std::strerror(errno));
+  file_->write(line.dump() + "\n");
 
   if (last_shown_ && news.elapsed - *last_shown_ < shortest_between_lines &&
       news.step < job_.total_steps)

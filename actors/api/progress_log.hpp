@@ -11,16 +11,18 @@ namespace troupe::internal {
 /// Turns the Barrier's reports into `metrics.jsonl` and the progress line.
 class progress_log {
  public:
-  progress_log(const prepared_job& job, std::filesystem::path file);
+  explicit progress_log(const prepared_job& job) : job_(job) {}
 
-  /// Goes back to a checkpoint, and drops the lines after it, whose steps will be done again.
-  void rewind(const cut& start);
+  /// Goes back to a checkpoint. Starts `file` with the lines of `earlier` up to there, since the
+  /// later steps will be done again, and keeps it open wherever it is moved.
+  void restart(const cut& start, const std::filesystem::path& earlier,
+               const std::filesystem::path& file);
 
   void report(const message::progress& news);
 
  private:
   const prepared_job& job_;
-  std::filesystem::path file_;
+  std::optional<file_writer> file_;
   cut start_;
   std::optional<duration> last_shown_;
 };

@@ -12,7 +12,7 @@ run_ledger::run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem:
     : job_(std::move(job)),
       out_(std::move(out)),
       store_(out_, [](const std::string& text) { write_log(log_level::warning, text); }),
-      progress_(*job_, out_ / run_files::metrics) {}
+      progress_(*job_) {}
 
 bool run_ledger::claim() {
   store_.begin_generation();
@@ -30,7 +30,10 @@ generation_start run_ledger::begin_generation(bool planned) {
     store_.close_generation();
   const bool from_checkpoint = claim();
   store_.withdraw(run_files::summary);
-  progress_.rewind(start_);
+  // Each generation writes to a file of its own, so a fenced one cannot append to its successor's.
+  store_.publish(run_files::metrics, [this](const std::filesystem::path& file) {
+    progress_.restart(start_, out_ / run_files::metrics, file);
+  });
   if (from_checkpoint)
     log_info("resuming from the checkpoint at step {}", start_.step);
   else if (store_.generation() > 1)

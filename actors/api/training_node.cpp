@@ -89,18 +89,17 @@ std::vector<cast_member> make_cast(const training_setup& setup, executors& threa
 
 link_settings training_links(const node_setup& setup, const std::shared_ptr<node>& home,
                              std::uint64_t incarnation) {
-  return {
-      .cluster = setup.job->spec.cluster,
-      .here = setup.index,
-      .job = agreement_of(*setup.job),
-      .incarnation = incarnation,
-      .read_folder_id = [out = setup.out] { return read_run_label(out).value_or(run_label{}).id; },
-      .tls = setup.tls,
-      .deliver =
-          [weak = std::weak_ptr(home)](letter mail) {
-            if (const auto alive = weak.lock())
-              alive->deliver_here(std::move(mail));
-          }};
+  return {.cluster = setup.job->spec.cluster,
+          .here = setup.index,
+          .job = agreement_of(*setup.job),
+          .incarnation = incarnation,
+          .read_folder_id = [out = setup.out] { return read_folder_id(out); },
+          .tls = setup.tls,
+          .deliver =
+              [weak = std::weak_ptr(home)](letter mail) {
+                if (const auto alive = weak.lock())
+                  alive->deliver_here(std::move(mail));
+              }};
 }
 
 void start_training(const node_setup& setup, node& home, executors& threads, end_handler on_end) {

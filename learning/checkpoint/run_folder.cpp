@@ -85,6 +85,16 @@ std::optional<run_label> read_run_label(const fs::path& folder) {
   }
 }
 
+std::string read_folder_id(const fs::path& folder) {
+  // A network file system may remember that a name was absent until its folder is opened again.
+  fs::path ancestor;
+  for (const fs::path& name : folder) {
+    std::error_code ignored;
+    const fs::directory_iterator opened(ancestor /= name, ignored);
+  }
+  return read_run_label(folder).value_or(run_label{}).id;
+}
+
 void require_same_job(const fs::path& folder, const job_identity& identity) {
   const auto label = read_run_label(folder);
   if (label && label->identity != identity)

@@ -27,6 +27,9 @@ struct run_label {
 /// None if the folder holds no run.
 std::optional<run_label> read_run_label(const std::filesystem::path& folder);
 
+/// The id that another machine has just written there, or empty if this one sees none.
+std::string read_folder_id(const std::filesystem::path& folder);
+
 /// Refuses, with the difference, a folder that holds another job.
 void require_same_job(const std::filesystem::path& folder, const job_identity& identity);
 
