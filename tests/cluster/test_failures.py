@@ -115,6 +115,6 @@ class NotFiniteTest(ClusterTest):
 
     def test_a_job_that_diverges_keeps_only_finite_checkpoints(self):
         # This decay doubles every weight at each step.
-        job = self.job.train(steps=1000, optimizer={"type": "sgd", "lr": 1e-30,
-                                                    "weight_decay": 3e30})
+        job = self.job.train(steps=1000, optimizer={"type": "sgd", "lr": 3e-20,
+                                                    "weight_decay": 1e20})
         self.assertEqual(len(self.assert_stops(job, r"step [1-9]\d*: .* layer fc\d")), 3)
