@@ -1,0 +1,283 @@
+#include "actors/barrier/barrier.hpp"
+
+#include "tests/support/fake_shell.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+TEST(quorum, counts_a_repeat_once) {
+  quorum members(2, 5);
+  members.arrive(0, {5, round_kind::send, {1}});
+  members.arrive(0, {5, round_kind::send, {1}});
+  EXPECT_FALSE(members.take());
+  EXPECT_THAT(members.missing(), ElementsAre(1));
+  members.arrive(1, {5, round_kind::send, {2}});
+  const full_round round = members.take().value();
+  EXPECT_EQ(round.arrivals, 2U);
+  EXPECT_EQ(round.totals.loss, 3);
+  members.arrive(1, {5});
+  EXPECT_THAT(members.missing(), ElementsAre(0, 1));
+}
+
+TEST(quorum, refuses_the_unknown_the_completed_and_a_quarrel) {
+  quorum members(3, 0);
+  members.complete(2);
+  members.arrive(0, {0, round_kind::send});
+  const auto refusal = [&](std::uint32_t member, round_kind kind) {
+    return error_from([&] { members.arrive(member, {0, kind}); }, error_kind::failure);
+  };
+  EXPECT_THAT(refusal(3, round_kind::send), HasSubstr("no member"));
+  EXPECT_THAT(refusal(2, round_kind::send), HasSubstr("has completed"));
+  EXPECT_THAT(refusal(1, round_kind::receive), HasSubstr("workers 0 and 1 disagree"));
+  EXPECT_THROW(members.complete(3), error);
+}
+
+TEST(quorum, adds_totals_in_rank_order) {
+  quorum members(3, 0);
+  members.arrive(2, {0, round_kind::send, {1}});
+  members.arrive(1, {0, round_kind::send, {-1e30}});
+  members.arrive(0, {0, round_kind::send, {1e30}});
+  EXPECT_EQ(members.take().value().totals.loss, 1);
+}
+
+/// Three Workers, two Servers, twenty steps and two rounds of test.
+class barrier_rounds : public testing::Test {
+ protected:
+  void start() {
+    logic.emplace(1, settings);
+    shell.emplace(*logic);
+    logic->on(trainer_at{0}, message::run{});
+  }
+
+  void arrive(std::uint64_t round, std::initializer_list<std::uint32_t> workers = {0, 1, 2}) {
+    const round_kind kind = round < settings.steps ? round_kind::send : round_kind::receive;
+    for (const std::uint32_t rank : workers)
+      logic->on(worker_at{rank}, message::arrive{round, kind, {.loss = 1, .rows = 4}});
+  }
+
+  void complete(std::initializer_list<std::uint32_t> workers = {0, 1, 2}) {
+    for (const std::uint32_t rank : workers)
+      logic->on(worker_at{rank}, message::complete{{.rows = 40}});
+  }
+
+  /// Answers the pours, and returns the steps that they were for.
+  std::vector<std::uint64_t> answer_pours() {
+    std::vector<std::uint64_t> steps;
+    for (const auto& order : shell->take<message::pour>()) {
+      logic->on(order.to, message::poured{order.step});
+      if (order.to.index == 0)
+        steps.push_back(order.step);
+    }
+    return steps;
+  }
+
+  void run_rounds(std::uint64_t first, std::uint64_t end) {
+    for (std::uint64_t round = first; round < end; ++round) {
+      arrive(round);
+      answer_pours();
+    }
+  }
+
+  /// The versions that every Server was told to save.
+  std::vector<std::uint64_t> saves() {
+    std::array<std::vector<std::uint64_t>, 2> by_server;
+    for (const auto& order : shell->take<message::save>())
+      by_server.at(order.to.index).push_back(order.version);
+    EXPECT_EQ(by_server[0], by_server[1]);
+    return by_server[0];
+  }
+
+  void commit(std::uint64_t step) { logic->on(the_tracker, message::committed{step}); }
+  std::vector<std::uint32_t> released() { return receivers(shell->take<message::release>()); }
+
+  barrier_settings settings{3, 2, {}, 20, 22, {.every_time = 30s}, {.every_time = 1s}, 60s};
+  std::optional<barrier> logic;
+  std::optional<fake_shell> shell;
+};
+
+TEST_F(barrier_rounds, pours_every_server_once_and_then_releases) {
+  start();
+  arrive(0, {2, 0, 0});
+  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_EQ(wait_of(*logic), "step 0: no gradient from worker 1");
+  arrive(0, {1});
+  EXPECT_THAT(receivers(shell->take<message::pour>()), ElementsAre(0, 1));
+  logic->on(server_at{0}, message::poured{0});
+  EXPECT_THAT(released(), IsEmpty());
+  EXPECT_EQ(wait_of(*logic), "step 0: no update from server 1");
+  logic->on(server_at{1}, message::poured{0});
+  EXPECT_THAT(released(), ElementsAre(0, 1, 2));
+  EXPECT_EQ(wait_of(*logic), "step 1: no gradient from worker 0, worker 1, worker 2");
+}
+
+TEST_F(barrier_rounds, a_completion_may_finish_the_round_and_shrinks_the_quorum) {
+  start();
+  arrive(0, {0, 1});
+  complete({2});
+  EXPECT_EQ(std::get<message::pour>(shell->sent.at(0).body).contributors, 2U);
+  EXPECT_THAT(answer_pours(), ElementsAre(0));
+  EXPECT_THAT(released(), ElementsAre(0, 1));
+  arrive(1, {0, 1});
+  EXPECT_THAT(answer_pours(), ElementsAre(1));
+}
+
+TEST_F(barrier_rounds, a_completion_sent_twice_or_after_arriving_counts_once) {
+  start();
+  arrive(0, {2, 0});
+  complete({2, 2});
+  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_EQ(wait_of(*logic), "step 0: no gradient from worker 1");
+  arrive(0, {1});
+  EXPECT_EQ(std::get<message::pour>(shell->sent.at(0).body).contributors, 3U);
+  EXPECT_THAT(answer_pours(), ElementsAre(0));
+  EXPECT_THAT(released(), ElementsAre(0, 1));
+}
+
+TEST_F(barrier_rounds, a_fast_member_strands_nobody) {
+  start();
+  for (std::uint64_t round = 0; round < round_lead; ++round)
+    arrive(round, {1});
+  for (std::uint64_t round = 0; round < round_lead; ++round) {
+    arrive(round, {0, 2});
+    EXPECT_THAT(answer_pours(), ElementsAre(round));
+    EXPECT_THAT(released(), ElementsAre(0, 1, 2));
+  }
+}
+
+TEST_F(barrier_rounds, a_receive_round_pours_nothing) {
+  settings.start = {20, true};
+  start();
+  arrive(20, {1});
+  EXPECT_EQ(wait_of(*logic), "test batch 0: no result from worker 0, worker 2");
+  arrive(20, {0, 2});
+  EXPECT_THAT(released(), ElementsAre(0, 1, 2));
+  EXPECT_TRUE(shell->sent.empty());
+}
+
+TEST_F(barrier_rounds, orders_a_save_before_any_worker_can_pass_its_step) {
+  settings.checkpoint = {.every_steps = 5};
+  start();
+  run_rounds(0, 5 - round_lead);
+  EXPECT_THAT(saves(), IsEmpty());
+  shell->sent.clear();
+  arrive(5 - round_lead);
+  EXPECT_TRUE(std::holds_alternative<message::save>(shell->sent.at(0).body));
+  EXPECT_THAT(saves(), ElementsAre(5));
+  run_rounds(6 - round_lead, 4);
+  arrive(4);
+  EXPECT_THAT(shell->take<message::cut_reached>(), IsEmpty());
+  answer_pours();
+  EXPECT_EQ(shell->take_one<message::cut_reached>().step, 5U);
+}
+
+TEST_F(barrier_rounds, saves_at_a_step_that_is_due_just_after_the_start) {
+  settings.checkpoint = {.every_steps = 5};
+  settings.start = {8, true};
+  start();
+  run_rounds(8, 10);
+  EXPECT_THAT(saves(), ElementsAre(10));
+}
+
+TEST_F(barrier_rounds, saves_by_the_clock_one_at_a_time) {
+  start();
+  run_rounds(0, 2);
+  shell->pass(30s);
+  run_rounds(2, 4);
+  EXPECT_THAT(saves(), ElementsAre(2 + round_lead));
+  shell->pass(90s);
+  run_rounds(4, 10);
+  EXPECT_THAT(saves(), IsEmpty());
+  commit(2 + round_lead);
+  run_rounds(10, 12);
+  EXPECT_THAT(saves(), ElementsAre(10 + round_lead));
+}
+
+TEST_F(barrier_rounds, slow_checkpoints_hold_training_back_without_deadlock) {
+  settings.checkpoint = {.every_steps = 1, .after = round_lead};
+  start();
+  run_rounds(0, round_lead);
+  for (std::uint64_t step = round_lead; step + round_lead < settings.steps; ++step) {
+    EXPECT_EQ(shell->take_one<message::cut_reached>().step, step);
+    arrive(step);
+    EXPECT_THAT(answer_pours(), IsEmpty());
+    EXPECT_EQ(wait_of(*logic), fmt::format("step {}: no checkpoint commit from tracker 0", step));
+    commit(step);
+    EXPECT_THAT(answer_pours(), ElementsAre(step));
+  }
+}
+
+TEST_F(barrier_rounds, ends_once_all_have_completed_and_the_last_step_is_committed) {
+  start();
+  run_rounds(0, 19);
+  arrive(19);
+  EXPECT_THAT(saves(), IsEmpty());
+  answer_pours();
+  EXPECT_THAT(saves(), ElementsAre(20));
+  run_rounds(20, 22);
+  complete();
+  EXPECT_THAT(shell->take<message::run_ended>(), IsEmpty());
+  commit(20);
+  complete({0});
+  const auto end = shell->take_one<message::run_ended>();
+  EXPECT_TRUE(end.finished);
+  EXPECT_EQ(end.step, 20U);
+  EXPECT_EQ(end.test.rows, 40);
+  EXPECT_EQ(wait_of(*logic), "nobody");
+}
+
+TEST_F(barrier_rounds, winds_down_at_the_earliest_step_that_all_can_make) {
+  settings.checkpoint = {.every_steps = 4 + round_lead};
+  start();
+  run_rounds(0, 4);
+  shell->sent.clear();
+  logic->on(the_tracker, message::wind_down{});
+  run_rounds(4, 4 + round_lead);
+  for (const auto& release : shell->take<message::release>())
+    EXPECT_EQ(release.halt_round, 4 + round_lead);
+  EXPECT_THAT(saves(), ElementsAre(4 + round_lead));
+  EXPECT_EQ(shell->take_one<message::cut_reached>().step, 4 + round_lead);
+  complete();
+  commit(4 + round_lead);
+  const auto end = shell->take_one<message::run_ended>();
+  EXPECT_FALSE(end.finished);
+  EXPECT_EQ(end.step, 4 + round_lead);
+}
+
+TEST_F(barrier_rounds, finishes_if_winding_down_would_take_as_long) {
+  start();
+  run_rounds(0, 22 - round_lead);
+  logic->on(the_tracker, message::wind_down{});
+  run_rounds(22 - round_lead, 22);
+  complete();
+  commit(20);
+  EXPECT_TRUE(shell->take_one<message::run_ended>().finished);
+}
+
+TEST_F(barrier_rounds, saves_a_job_of_no_steps) {
+  settings.steps = settings.rounds = 0;
+  start();
+  EXPECT_THAT(saves(), ElementsAre(0));
+  EXPECT_EQ(shell->take_one<message::cut_reached>().step, 0U);
+  complete();
+  commit(0);
+  EXPECT_TRUE(shell->take_one<message::run_ended>().finished);
+}
+
+TEST_F(barrier_rounds, reports_every_row_once) {
+  settings.report = {.every_steps = 8};
+  start();
+  run_rounds(0, 22);
+  std::vector<std::pair<std::uint64_t, double>> reports;
+  for (const auto& news : shell->take<message::progress>())
+    reports.emplace_back(news.step, news.totals.rows);
+  EXPECT_EQ(reports, (decltype(reports){{8, 96}, {16, 96}, {20, 48}}));
+}
+
+}  // namespace
+}  // namespace troupe::internal

@@ -1,0 +1,189 @@
+#include "actors/stub/stub.hpp"
+
+#include "tests/actors/server/small_setup.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+/// The job has one bucket, and starts at step 5.
+class stub_road : public testing::Test {
+ protected:
+  void start(std::vector<std::string> settings, const std::vector<std::uint32_t>& ranks) {
+    setup = small_setup(folder, std::move(settings), ranks);
+    setup.start.step = 5;
+    logic = layout().settings.exchange == exchange_kind::servers ? make_server_stub(setup, lane)
+                                                                 : make_ring_stub(setup);
+    shell.emplace(*logic);
+  }
+
+  template <class Message>
+  void tell(actor_address from, Message body) {
+    static_cast<handler<Message>&>(*logic).on(from, std::move(body));
+  }
+
+  const plan& layout() const { return setup.job->layout; }
+  std::size_t bucket_size() const { return layout().buckets.at(0).count; }
+
+  /// Each element is its place in the bucket, plus `base`.
+  payload counting(range elements, float base = 0) const {
+    payload values = filled(setup, elements.count, 0);
+    for (std::size_t index = 0; index < elements.count; ++index)
+      values.writable<float>()[index] = base + static_cast<float>(elements.first + index);
+    return values;
+  }
+
+  void reply(std::uint32_t index, std::uint64_t version, float base = 0) {
+    const slice& part = layout().slices.at(index);
+    tell(server_at{part.server},
+         message::slice_values{index, version, counting(part.elements, base)});
+  }
+
+  void reply_all(std::uint64_t version, float base = 0) {
+    for (auto index = static_cast<std::uint32_t>(layout().slices.size()); index-- > 0;)
+      reply(index, version, base);
+  }
+
+  void push(std::uint32_t rank, float gradient) {
+    tell(worker_at{rank}, message::push{0, 5, filled(setup, bucket_size(), gradient)});
+  }
+
+  scratch_folder folder;
+  training_setup setup;
+  named_executor lane;
+  std::shared_ptr<stub> logic;
+  std::optional<fake_shell> shell;
+};
+
+TEST_F(stub_road, servers_are_asked_once_for_all_local_workers) {
+  start({"cluster.workers=3", "cluster.servers=2"}, {0, 1, 2});
+  tell(worker_at{0}, message::fetch{0, 5});
+  tell(worker_at{1}, message::fetch{0, 5});
+  const auto gets = shell->take<message::get>();
+  ASSERT_EQ(gets.size(), layout().slices.size());
+  for (const auto& request : gets) {
+    EXPECT_EQ(request.to.index, layout().slices.at(request.slice).server);
+    EXPECT_EQ(request.version, 5U);
+  }
+  reply(0, 5);
+  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_EQ(wait_of(*logic), "step 5: no values from server 1");
+  reply_all(5);
+  tell(worker_at{2}, message::fetch{0, 5});
+  const auto answers = shell->take<message::bucket_values>();
+  ASSERT_THAT(receivers(answers), ElementsAre(0, 1, 2));
+  EXPECT_EQ(floats_of(answers[0].values), floats_of(counting({0, bucket_size()})));
+  EXPECT_EQ(answers[0].values.header(), answers[2].values.header());
+  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_EQ(wait_of(*logic), "nobody");
+}
+
+TEST_F(stub_road, servers_get_the_sums_of_whole_subtrees_only) {
+  start({"cluster.workers=5", "cluster.servers=2"}, {1, 2, 3});
+  const auto expect_share = [&](range ranks, float sum) {
+    shell->run_all();
+    const auto shares = shell->take<message::update>();
+    ASSERT_EQ(shares.size(), layout().slices.size());
+    for (const auto& share : shares) {
+      const slice& part = layout().slices.at(share.slice);
+      EXPECT_EQ(share.to.index, part.server);
+      EXPECT_EQ(share.step, 5U);
+      EXPECT_EQ(share.ranks, ranks);
+      EXPECT_EQ(floats_of(share.gradient), std::vector<float>(part.elements.count, sum));
+    }
+  };
+  push(3, 4);
+  EXPECT_TRUE(shell->sent.empty());
+  push(1, 1);
+  expect_share({1, 1}, 1);
+  push(2, 2);
+  expect_share({2, 2}, 6);
+}
+
+TEST_F(stub_road, servers_get_a_sum_along_the_tree_and_not_by_arrival) {
+  start({"cluster.workers=3", "cluster.servers=1"}, {0, 1, 2});
+  push(2, 1);
+  push(1, -1e30F);
+  push(0, 1e30F);
+  shell->run_all();
+  EXPECT_THAT(floats_of(shell->take<message::update>().at(0).gradient), Each(1));
+}
+
+TEST_F(stub_road, servers_replies_park_until_fetched_and_stale_ones_are_dropped) {
+  start({"cluster.workers=3", "cluster.servers=2"}, {2});
+  tell(worker_at{2}, message::fetch{0, 5});
+  reply_all(5);
+  const auto old = shell->take_one<message::bucket_values>();
+  tell(worker_at{2}, message::push{0, 5, counting({0, bucket_size()})});
+  for (const auto& share : shell->take<message::update>())
+    EXPECT_EQ(floats_of(share.gradient),
+              floats_of(counting(layout().slices[share.slice].elements)));
+  shell->sent.clear();
+  reply_all(5);
+  reply_all(6, 0.5F);
+  EXPECT_TRUE(shell->sent.empty());
+  // Each test batch fetches the same version again.
+  for (int batch = 0; batch < 2; ++batch) {
+    tell(worker_at{2}, message::fetch{0, 6});
+    EXPECT_EQ(floats_of(shell->take_one<message::bucket_values>().values),
+              floats_of(counting({0, bucket_size()}, 0.5F)));
+  }
+  EXPECT_EQ(floats_of(old.values), floats_of(counting({0, bucket_size()})));
+}
+
+TEST_F(stub_road, ring_scatters_to_the_ranks_server_and_gathers_its_reply) {
+  start({"cluster.workers=3"}, {1});
+  const range own = ring_segment(bucket_size(), 3, 1);
+  const auto expect_gather = [&](std::uint64_t version) {
+    EXPECT_EQ(wait_of(*logic), "step 5: no values from server 1");
+    reply(1, version);
+    EXPECT_EQ(wait_of(*logic), "nobody");
+    const auto gather = shell->take_one<message::collective_call>();
+    EXPECT_EQ(gather.to, actor_address(collective_at{1}));
+    EXPECT_EQ(gather.signature,
+              (call_signature{.kind = collective_kind::allgather, .count = bucket_size()}));
+    EXPECT_EQ(floats_of(gather.buffer.part<float>(own)), floats_of(counting(own)));
+    tell(collective_at{1}, message::collective_result{gather.id, gather.buffer});
+    const auto values = shell->take_one<message::bucket_values>();
+    EXPECT_EQ(values.version, version);
+    EXPECT_EQ(values.values.header(), gather.buffer.header());
+    return gather.id;
+  };
+  tell(worker_at{1}, message::fetch{0, 5});
+  EXPECT_EQ(shell->take_one<message::get>().to, actor_address(server_at{1}));
+  const call_id first_gather = expect_gather(5);
+
+  push(1, 1);
+  tell(worker_at{1}, message::fetch{0, 6});
+  const auto scatter = shell->take_one<message::collective_call>();
+  EXPECT_EQ(scatter.signature.kind, collective_kind::reduce_scatter);
+  EXPECT_NE(scatter.id, first_gather);
+  tell(collective_at{1}, message::collective_result{scatter.id, counting({0, bucket_size()})});
+  const auto share = shell->take_one<message::update>();
+  EXPECT_EQ(share.to, actor_address(server_at{1}));
+  EXPECT_EQ(share.ranks, (range{0, 3}));
+  EXPECT_EQ(floats_of(share.gradient), floats_of(counting(own)));
+  EXPECT_EQ(expect_gather(6).step, 6U);
+  EXPECT_TRUE(shell->sent.empty());
+}
+
+TEST_F(stub_road, ring_rank_without_a_segment_takes_part_but_asks_no_server) {
+  start({"cluster.workers=50"}, {49});
+  ASSERT_EQ(layout().slices.size(), 49U);
+  tell(worker_at{49}, message::fetch{0, 5});
+  EXPECT_EQ(shell->take_one<message::collective_call>().signature.kind, collective_kind::allgather);
+  push(49, 1);
+  const auto scatter = shell->take_one<message::collective_call>();
+  tell(collective_at{49}, message::collective_result{scatter.id, scatter.buffer});
+  const auto gather = shell->take_one<message::collective_call>();
+  EXPECT_EQ(gather.id.step, 6U);
+  EXPECT_EQ(gather.buffer.view<float>().size(), bucket_size());
+  EXPECT_THAT(shell->take<message::update>(), IsEmpty());
+  EXPECT_THAT(shell->take<message::get>(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace troupe::internal

@@ -1,0 +1,152 @@
+#include "actors/worker/worker.hpp"
+
+#include <limits>
+
+#include "tests/actors/server/small_setup.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class one_worker : public testing::Test {
+ protected:
+  void start(std::vector<std::string> settings = {}, std::uint32_t rank = 0,
+             std::uint64_t step = 0) {
+    setup = small_setup(folder, std::move(settings));
+    setup.start.step = step;
+    logic.emplace(setup, rank, lane);
+    shell.emplace(*logic);
+    logic->on(trainer_at{0}, message::load{});
+    shell->run_all();
+    shell->take_one<message::loaded>();
+    EXPECT_EQ(wait_of(*logic), "nobody");
+    logic->on(trainer_at{0}, message::run{});
+  }
+
+  void answer(const message::fetch& request, float value = 0.01F) {
+    const std::size_t count = setup.job->layout.buckets.at(request.bucket).count;
+    logic->on(stub_at{0},
+              message::bucket_values{request.bucket, request.version, filled(setup, count, value)});
+  }
+
+  /// Plays the Stub until the Worker can go no further, and returns the rounds that it arrived at.
+  std::vector<std::uint64_t> serve() {
+    for (auto requests = shell->take<message::fetch>(); !requests.empty();
+         requests = shell->take<message::fetch>()) {
+      for (const auto& request : requests) {
+        versions_fetched.push_back(request.version);
+        answer(request);
+      }
+      shell->run_all();
+    }
+    std::vector<std::uint64_t> rounds;
+    arrivals = shell->take<message::arrive>();
+    rounds.reserve(arrivals.size());
+    for (const auto& arrival : arrivals)
+      rounds.push_back(arrival.round);
+    return rounds;
+  }
+
+  scratch_folder folder;
+  training_setup setup;
+  named_executor lane;
+  std::optional<worker> logic;
+  std::optional<fake_shell> shell;
+  std::vector<addressed<message::arrive>> arrivals;
+  std::vector<std::uint64_t> versions_fetched;
+};
+
+/// So wide that each of the two layers fills a bucket.
+constexpr const char* two_buckets = "model.layers[1].units=16400";
+
+TEST_F(one_worker, pushes_a_gradient_before_backward_has_ended) {
+  start({two_buckets});
+  for (const auto& request : shell->take<message::fetch>())
+    answer(request);
+  while (shell->sent.empty())
+    ASSERT_TRUE(shell->run_next());
+  const auto early = shell->take_one<message::push>();
+  EXPECT_EQ(early.bucket, 1U);
+  EXPECT_EQ(early.gradient.view<float>().size(), setup.job->layout.buckets[1].count);
+  EXPECT_TRUE(early.gradient.unique());
+  ASSERT_TRUE(shell->run_next());
+  EXPECT_EQ(shell->take_one<message::push>().bucket, 0U);
+  shell->run_all();
+  EXPECT_EQ(shell->take_one<message::arrive>().totals.rows, 16);
+}
+
+TEST_F(one_worker, computes_a_layer_as_soon_as_its_own_values_are_there) {
+  start({two_buckets});
+  const auto requests = shell->take<message::fetch>();
+  ASSERT_EQ(requests.size(), 2U);
+  shell->run_all();
+  answer(requests[0]);
+  EXPECT_TRUE(shell->has_tasks());
+  EXPECT_EQ(wait_of(*logic), "nobody");
+  shell->run_all();
+  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_EQ(wait_of(*logic), "step 0: no values from stub 0");
+}
+
+TEST_F(one_worker, runs_no_further_ahead_of_the_barrier_than_its_lead) {
+  start({}, 0, 10);
+  EXPECT_EQ(serve().size(), round_lead);
+  EXPECT_EQ(versions_fetched.front(), 10U);
+  EXPECT_EQ(wait_of(*logic), fmt::format("step {}: no release from barrier 0", 10 + round_lead));
+  logic->on(the_barrier, message::release{10});
+  EXPECT_THAT(serve(), ElementsAre(10 + round_lead));
+}
+
+TEST_F(one_worker, completes_at_the_halt_round) {
+  start();
+  serve();
+  logic->on(the_barrier, message::release{0, round_lead});
+  logic->on(the_barrier, message::release{1, round_lead});
+  EXPECT_THAT(serve(), IsEmpty());
+  EXPECT_EQ(shell->take_one<message::complete>().test.rows, 0);
+  EXPECT_EQ(wait_of(*logic), "nobody");
+}
+
+TEST_F(one_worker, without_rows_pushes_a_gradient_of_zeros) {
+  start({"cluster.workers=3", "train.batch_size=2"}, 2);
+  // The pool's free buffers then hold something other than zeros.
+  const std::size_t count = setup.job->layout.buckets[0].count;
+  std::vector<payload>{filled(setup, count, 7), filled(setup, count, 7)}.clear();
+  serve();
+  EXPECT_EQ(arrivals.at(0).totals.rows, 0);
+  EXPECT_EQ(floats_of(shell->take<message::push>().at(0).gradient), std::vector<float>(count, 0));
+}
+
+TEST_F(one_worker, tests_the_last_version_and_sums_the_results_over_all_ranks) {
+  start({"cluster.workers=2"}, 1, 24);
+  ASSERT_THAT(serve(), ElementsAre(24, 25, 26));
+  EXPECT_THAT(versions_fetched, Each(24));
+  EXPECT_EQ(arrivals[0].kind, round_kind::receive);
+  EXPECT_THAT(shell->take<message::push>(), IsEmpty());
+  logic->on(the_barrier, message::release{24});
+  shell->run_all();
+  auto call = shell->take_one<message::collective_call>();
+  EXPECT_EQ(wait_of(*logic), "step 27: no sum from collective 1");
+  for (double& sum : call.buffer.writable<double>())
+    sum *= 2;
+  logic->on(collective_at{1}, message::collective_result{call.id, call.buffer});
+  shell->run_all();
+  EXPECT_THAT(serve(), ElementsAre(27));
+  EXPECT_EQ(shell->take_one<message::complete>().test.rows, 40);
+}
+
+TEST_F(one_worker, names_the_step_and_layer_of_a_loss_that_is_not_finite) {
+  start({}, 0, 3);
+  answer(shell->take_one<message::fetch>(), std::numeric_limits<float>::max());
+  EXPECT_THAT(error_from([&] { shell->run_all(); }, error_kind::failure),
+              AllOf(HasSubstr("step 3: the loss is not finite"), HasSubstr("layer hidden")));
+  EXPECT_TRUE(shell->sent.empty());
+}
+
+}  // namespace
+}  // namespace troupe::internal
