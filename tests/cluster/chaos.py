@@ -37,6 +37,7 @@ class ChaosRun:
         self.out = test.new_out()
         self.running = {}
         self.history = []
+        self.saved_before_fault = 0
 
     def describe(self):
         return (f"{'by hand' if self.by_hand else 'launcher'}, {self.job.document['cluster']}, "
@@ -105,8 +106,9 @@ class ChaosRun:
         """Starts the job, and lets it run to a random moment."""
         self.job = self.job.cluster(**cluster)
         self.start()
-        step = max(1, round(self.steps * (share or self.random.uniform(0, 0.6))))
+        step = max(1, round(self.steps * (share or self.random.uniform(0, 0.8))))
         self.until(lambda: self.out.step() >= step, f"step {step}")
+        self.saved_before_fault = self.out.newest_checkpoint()
         self.pause(0.003)
 
     def pause(self, longest_seconds):

@@ -73,7 +73,7 @@ class StartedByHandTest(ClusterTest):
         tracker.expect(1, "node1", wrong)
 
     def test_a_node_that_never_comes_is_named(self):
-        job = self.with_tracker_port(self.job).cluster(nodes=2, start_timeout="1s")
+        job = self.with_tracker_port(self.job).cluster(nodes=2, start_timeout="2s")
         self.start_node(job, "node0").expect(1, "node1", "cluster.start_timeout")
         self.assertEqual(self.out.summary()["status"], "failed")
 

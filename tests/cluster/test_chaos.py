@@ -35,7 +35,10 @@ class ChaosTest(ClusterTest):
             self.assert_undisturbed(run.job, run.out)
             steps = [line["step"] for line in run.out.metrics()]
             self.assertEqual(steps, list(range(1, STEPS + 1)), self.transcripts())
-            return run.starts() if hit else []
+            if not (hit and run.starts()):
+                return []
+            self.assertGreaterEqual(run.starts()[-1], run.saved_before_fault, self.transcripts())
+            return run.starts()
         except AssertionError as failure:
             raise AssertionError(f"{run.describe()}\n{failure}") from None
         finally:

@@ -86,6 +86,13 @@ class DamagedCheckpointTest(ClusterTest):
         self.start(self.job, "--fresh").expect(0)
         self.assert_undisturbed(self.job)
 
+    def test_all_gone_is_an_error_every_time(self):
+        shutil.rmtree(self.out.path / "checkpoints")
+        before = self.out.digest(), self.out.metrics()
+        for _ in range(2):
+            self.start(self.job).expect(1, "checkpoint", "--fresh")
+            self.assertEqual((self.out.digest(), self.out.metrics()), before)
+
     def test_a_damaged_one_is_not_continued_from(self):
         flip_a_bit(self.out.checkpoint(45) / "shard-0.bin")
         self.start(self.job.train(continue_from=str(self.out.path)), out=self.new_out()).expect(
