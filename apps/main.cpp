@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -19,8 +22,9 @@ std::string not_empty(const std::string& value) {
 }
 
 CLI::Option* add_value(CLI::App& parser, const std::string& name, const std::string& kind,
-                       std::function<void(const std::string&)> store, const std::string& help) {
-  return parser.add_option_function<std::string>(name, std::move(store), help)
+                       const std::function<void(const std::string&)>& store,
+                       const std::string& help) {
+  return parser.add_option_function<std::string>(name, store, help)
       ->type_name(kind)
       ->check(not_empty);
 }
@@ -109,6 +113,11 @@ int run_program(int argc, char** argv) {
 }  // namespace troupe::internal
 
 int main(int argc, char** argv) {
+  // A file or socket that took the number of a closed standard stream would receive the log.
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0)
+      ::open("/dev/null", O_RDWR);
+  }
   // A closed pipe or a file size limit is then an error to report, and not a silent death.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdio>
 
 #include "actors/api/run_ledger.hpp"
 #include "actors/links/node_addresses.hpp"
@@ -19,15 +18,23 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+void refuse_own_output(std::string_view key, const fs::path& input, const fs::path& output) {
+  std::error_code ignored;
+  if (fs::equivalent(input, output, ignored))
+    throw bad_input("{}: this run would replace {}, which it starts from; give it another --out",
+                    key, input.string());
+}
+
 node_setup prepare(const run_arguments& arguments, job description) {
-  node_setup setup{.out = fs::absolute(arguments.out).lexically_normal()};
+  std::error_code problem;
+  node_setup setup{.out = fs::weakly_canonical(fs::absolute(arguments.out), problem)};
+  if (problem)
+    throw bad_input("--out: cannot use {}: {}", arguments.out.string(), problem.message());
   if (!description.cluster.tls.empty())
     setup.tls.emplace(description.cluster.tls);
-  std::error_code ignored;
-  if (fs::equivalent(description.train.continue_from, setup.out, ignored))
-    throw bad_input(
-        "train.continue_from: {} is this run's own --out; give the new run a new folder",
-        setup.out.string());
+  refuse_own_output("train.continue_from", description.train.continue_from, setup.out);
+  for (const fs::path& file : description.train.init_from)
+    refuse_own_output("train.init_from", file, setup.out / run_files::model);
   setup.job = std::make_shared<prepared_job>(std::move(description));
   if (!arguments.fresh)
     require_same_job(setup.out, setup.job->identity);
@@ -154,7 +161,7 @@ int run_one_node(const run_arguments& arguments, job description) {
   std::optional<run_lock> lock;
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (index == tracker_node)
-    lock.emplace(setup.out).label(setup.job->identity, false);
+    lock.emplace(setup.out, true).label(setup.job->identity, false);
   open_port port = open_node_port(cluster, index, addresses);
   if (index == tracker_node)
     announce(*setup.job);
@@ -163,9 +170,10 @@ int run_one_node(const run_arguments& arguments, job description) {
   setup.tracker = tracker;
   const int status =
       exit_status_of([&] { return run_node_process(setup, std::move(port.socket), false); });
-  print_results(setup.out, status);
-  std::fflush(nullptr);
-  std::_Exit(status);
+  std::_Exit(exit_status_of([&] {
+    print_results(setup.out, status);
+    return status;
+  }));
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ namespace troupe::internal {
 
 /// A Worker may begin round r once round r - `round_lead` is released. So releases cost no waiting,
 /// and when the Barrier pours round r, no Worker has begun round r + `round_lead`: that is the
-/// earliest step at which all can still be told to checkpoint or stop.
+/// earliest step at which all can still be told to checkpoint or stop. A generation's second round
+/// waits for its first release, so that its first few steps can be checkpointed too.
 inline constexpr std::uint64_t round_lead = 3;
 
 inline constexpr std::uint64_t no_round = std::numeric_limits<std::uint64_t>::max();
@@ -99,9 +100,8 @@ struct progress {
   loss_totals totals;
 };
 
-/// All Workers have completed, and a checkpoint at `step` is committed.
+/// All Workers have completed, and a checkpoint of their last step is committed.
 struct run_ended {
-  std::uint64_t step = 0;
   /// Otherwise it wound down early.
   bool finished = false;
   loss_totals test;

@@ -14,7 +14,9 @@ run_ledger::run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem:
       store_(out_, [](const std::string& text) { write_log(log_level::warning, text); }),
       progress_(*job_) {}
 
-bool run_ledger::claim() {
+generation_start run_ledger::begin_generation(bool planned) {
+  if (planned)
+    store_.close_generation();
   store_.begin_generation();
   const auto newest = store_.newest_whole();
   if (newest && newest->content().identity != job_->identity)
@@ -22,26 +24,19 @@ bool run_ledger::claim() {
         "{} is another job's checkpoint: {}", newest->folder().string(),
         describe_difference(job_->identity, "here", newest->content().identity, "in it"));
   start_ = saved_ = newest ? newest->content().where : job_->cut_at(0);
-  return newest.has_value();
-}
-
-generation_start run_ledger::begin_generation(bool planned) {
-  if (planned)
-    store_.close_generation();
-  const bool from_checkpoint = claim();
   store_.withdraw(run_files::summary);
   // Each generation writes to a file of its own, so a fenced one cannot append to its successor's.
   store_.publish(run_files::metrics, [this](const std::filesystem::path& file) {
     progress_.restart(start_, out_ / run_files::metrics, file);
   });
-  if (from_checkpoint)
+  if (newest)
     log_info("resuming from the checkpoint at step {}", start_.step);
-  else if (store_.generation() > 1)
+  else if (store_.is_restart())
     log_info("there is no checkpoint yet, so the job starts from step 0");
   if (start_.step > job_->total_steps)
     log_warning("the job asks for {} steps, but its checkpoint already has more",
                 job_->total_steps);
-  return {store_.generation(), {start_.step, from_checkpoint}};
+  return {store_.generation(), {start_.step, newest.has_value()}};
 }
 
 void run_ledger::list_nodes(const std::vector<node_listing>& nodes) {
@@ -75,6 +70,9 @@ void run_ledger::conclude(ending how, const std::string& cause, const loss_total
   end_progress();
   store_.close_generation();
   store_.discard_staged();
+  // A run that failed before it changed anything leaves the earlier, finished one standing.
+  if (read_summary(out_).value_or(run_summary{}).status == "finished")
+    return;
   try {
     if (how == ending::finished)
       store_.publish(run_files::model, [&](const std::filesystem::path& file) {
@@ -88,7 +86,9 @@ void run_ledger::conclude(ending how, const std::string& cause, const loss_total
 }
 
 void run_ledger::conclude_abandoned(ending how, const std::string& cause) {
-  claim();
+  store_.begin_generation();
+  if (const auto step = newest_checkpoint_step(out_))
+    saved_ = checkpoint(checkpoint_folder(out_, *step)).content().where;
   conclude(how, cause, {});
 }
 

@@ -25,8 +25,6 @@ class run_ledger final : public ledger {
   void conclude_abandoned(ending how, const std::string& cause);
 
  private:
-  /// Returns whether there is a checkpoint.
-  bool claim();
   void write_summary(ending how, const std::string& cause, const loss_totals& test) const;
 
   std::shared_ptr<const prepared_job> job_;

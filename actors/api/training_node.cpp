@@ -93,7 +93,8 @@ link_settings training_links(const node_setup& setup, const std::shared_ptr<node
           .here = setup.index,
           .job = agreement_of(*setup.job),
           .incarnation = incarnation,
-          .read_folder_id = [out = setup.out] { return read_folder_id(out); },
+          .read_folder_id = [folder = std::make_shared<folder_membership>(
+                                 setup.out)] { return folder->read_id(); },
           .tls = setup.tls,
           .deliver =
               [weak = std::weak_ptr(home)](letter mail) {

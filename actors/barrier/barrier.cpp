@@ -1,11 +1,14 @@
 #include "actors/barrier/barrier.hpp"
 
+#include "config/units.hpp"
+
 namespace troupe::internal {
 
 barrier::barrier(std::uint64_t generation, barrier_settings settings)
     : logic_of(generation, settings.step_timeout),
       settings_(settings),
-      quorum_(settings.workers, settings.start.step) {}
+      quorum_(settings.workers, settings.start.step),
+      undecided_step_(settings.start.step + 1) {}
 
 void barrier::begin() {
   // A Worker's first message may overtake the Trainer's `run`.
@@ -57,12 +60,8 @@ void barrier::advance() {
     const std::uint64_t round = quorum_.next_round();
     if (winding_down_ && halt_round_ == no_round)
       halt_round_ = round + round_lead;
-    if (checkpoint_due(round + round_lead)) {
-      // If the disk is slower than the checkpoints come, training waits and memory stays bounded.
-      if (!saving_.empty() && *saving_.begin() <= round)
-        break;
-      save(round + round_lead);
-    }
+    if (!order_checkpoints(round))
+      break;
     pour(*quorum_.take());
   }
   while (!pouring_.empty() && pouring_.front().awaited_servers.empty()) {
@@ -71,7 +70,19 @@ void barrier::advance() {
   }
   if (quorum_.live().empty() && !quorum_.next_is_full() && pouring_.empty() && saving_.empty() &&
       !std::exchange(ended_, true))
-    post(the_tracker, message::run_ended{last_step(), halt_round_ >= settings_.rounds, test_});
+    post(the_tracker, message::run_ended{halt_round_ >= settings_.rounds, test_});
+}
+
+bool barrier::order_checkpoints(std::uint64_t round) {
+  for (; undecided_step_ <= round + round_lead; ++undecided_step_) {
+    if (!checkpoint_due(undecided_step_))
+      continue;
+    // If the disk is slower than the checkpoints come, training waits and memory stays bounded.
+    if (!saving_.empty() && *saving_.begin() <= round)
+      return false;
+    save(undecided_step_);
+  }
+  return true;
 }
 
 bool barrier::checkpoint_due(std::uint64_t step) const {
@@ -116,6 +127,19 @@ void barrier::step_done(std::uint64_t step, const loss_totals& totals) {
     save(step);
   if (saving_.contains(step))
     post(the_tracker, message::cut_reached{step, now - *began_});
+}
+
+void barrier::tick() {
+  // Training may go on past a checkpoint, so its deadline cannot rely on the job falling silent.
+  if (saving_.empty() || *saving_.begin() > quorum_.next_round() - pouring_.size())
+    return;
+  if (!overdue_ || overdue_->first != *saving_.begin())
+    overdue_ = {*saving_.begin(), shell().awake()};
+  if (shell().awake() - overdue_->second > settings_.step_timeout)
+    throw failure(
+        "the checkpoint of step {} is not written after cluster.step_timeout ({}); the "
+        "disk under --out is stuck or too slow",
+        overdue_->first, format_duration(settings_.step_timeout));
 }
 
 std::string barrier::name_round(std::uint64_t round) const {

@@ -34,6 +34,7 @@ class barrier final : public logic_of<role::barrier> {
   void on(actor_address from, message::wind_down) override;
   void on(actor_address from, message::committed commit) override;
 
+  void tick() override;
   std::optional<awaited> waiting_for() const override;
 
  private:
@@ -44,6 +45,8 @@ class barrier final : public logic_of<role::barrier> {
 
   void begin();
   void advance();
+  /// Returns whether the round may be poured.
+  bool order_checkpoints(std::uint64_t round);
   bool checkpoint_due(std::uint64_t step) const;
   void pour(const full_round& round);
   void release(const full_round& round);
@@ -56,9 +59,13 @@ class barrier final : public logic_of<role::barrier> {
 
   barrier_settings settings_;
   quorum quorum_;
+  /// The first step of which it is not yet decided whether it gets a checkpoint.
+  std::uint64_t undecided_step_;
   std::deque<pouring_round> pouring_;
   /// Checkpoints that are ordered and not yet committed.
   std::set<std::uint64_t> saving_;
+  /// The oldest of them that training has passed, and since when.
+  std::optional<std::pair<std::uint64_t, duration>> overdue_;
   bool winding_down_ = false;
   std::uint64_t halt_round_ = no_round;
   bool ended_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <limits>
 
 #include "learning/kernels/elementwise.hpp"
 
@@ -47,6 +48,17 @@ void pipeline::will_receive(std::uint32_t from, range elements) {
   edges_[from].chunks_to_receive += chunks_in(elements);
 }
 
+void pipeline::announce(const neighbours& seat, bool sends_data_at_once, bool gets_data_at_once) {
+  if (seat.ranks == 1)
+    return;
+  if (!sends_data_at_once) {
+    ++edges_[seat.next].chunks_to_send;
+    edges_[seat.next].unsent[std::numeric_limits<std::uint32_t>::max()].emplace_back();
+  }
+  if (!gets_data_at_once)
+    ++edges_[seat.previous].chunks_to_receive;
+}
+
 void pipeline::send(std::uint32_t to, std::uint32_t leg, range elements) {
   if (elements.count > 0)
     edges_.at(to).unsent[leg].push_back(elements);
@@ -82,7 +94,8 @@ bool pipeline::consume_held(std::uint32_t from, edge& link) {
   if (link.held.empty())
     return false;
   const message::chunk& next = link.held.front();
-  if (!consume(from, next.leg, {next.first, next.data.size() / element_bytes_}, next.data))
+  if (!next.data.empty() &&
+      !consume(from, next.leg, {next.first, next.data.size() / element_bytes_}, next.data))
     return false;
   if (next.wants_credit)
     outlet_.send_credit(from, {call_.id});

@@ -54,6 +54,10 @@ class pipeline {
   void will_send(std::uint32_t to, range elements);
   void will_receive(std::uint32_t from, range elements);
 
+  /// Has every rank send to the next as it enters the call: an empty chunk, if the algorithm has
+  /// no data for it yet. Ranks that disagree on the call then find out, instead of waiting.
+  void announce(const neighbours& seat, bool sends_data_at_once, bool gets_data_at_once);
+
   /// Queues `elements` in chunks. They must not change until the neighbour has read them.
   void send(std::uint32_t to, std::uint32_t leg, range elements);
 

@@ -26,6 +26,7 @@ class ring final : public pipeline {
       will_send(next_, segment_sent(hop));
       will_receive(seat.previous, segment_sent(hop + 1));
     }
+    announce(seat, segment_sent(first_hop).count > 0, segment_sent(first_hop + 1).count > 0);
     if (first_hop < end_hop_)
       send(next_, first_hop, segment_sent(first_hop));
   }

@@ -28,6 +28,9 @@ class tree final : public pipeline {
       will_send(rank, all);
       will_receive(rank, all);
     }
+    // Only the last rank can be a leaf whose parent, the root, is also the next on the ring.
+    const bool last_feeds_root = count() > 0 && seat_.ranks <= 3;
+    announce(seat_, last_feeds_root && seat_.next == 0, last_feeds_root && is_root());
     if (seat_.children.empty())
       pass_up(all);
   }

@@ -12,6 +12,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "actors/node/log.hpp"
 #include "learning/files/file_io.hpp"
 #include "messages/typed_actors.hpp"
 
@@ -99,7 +100,10 @@ class socket_broker final : public caf::io::broker, private sockets {
           handles_.erase(socket);
           board_->closed(socket, "its connection closed");
         },
-        [](const caf::io::acceptor_closed_msg&) {},
+        [](const caf::io::acceptor_closed_msg&) {
+          log_warning(
+              "this node's port was closed from outside, so no node can link with it again");
+        },
     };
   }
 
@@ -143,15 +147,25 @@ class socket_broker final : public caf::io::broker, private sockets {
     const std::lock_guard lock(desk_->mutex);
     if (desk_->dialling >= most_dials_)
       return;  // The switchboard's deadline deals with it, as with any dial that hangs.
-    ++desk_->dialling;
-    std::thread([this, desk = desk_, socket, where] {
-      const auto result = std::make_shared<dial_result>(dial_now(where));
-      const std::lock_guard reply_lock(desk->mutex);
-      --desk->dialling;
-      if (desk->broker)
-        caf::anon_send(desk->broker,
-                       continuation{[this, socket, result] { dialled(socket, *result); }});
-    }).detach();
+    const auto answer = [this, socket](dial_result result) {
+      return continuation{
+          [this, socket, shared = std::make_shared<dial_result>(std::move(result))] {
+            dialled(socket, *shared);
+          }};
+    };
+    try {
+      std::thread([desk = desk_, answer, where] {
+        continuation reply = answer(dial_now(where));
+        const std::lock_guard reply_lock(desk->mutex);
+        --desk->dialling;
+        if (desk->broker)
+          caf::anon_send(desk->broker, std::move(reply));
+      }).detach();
+      ++desk_->dialling;
+    } catch (const std::system_error& cause) {
+      send(this,
+           answer({file_descriptor(), fmt::format("no thread to dial with: {}", cause.what())}));
+    }
   }
 
   void dialled(socket_id socket, dial_result& result) {

@@ -1,14 +1,16 @@
 #include "actors/node/log.hpp"
 
+#include <poll.h>
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
+#include <climits>
 #include <memory>
+#include <mutex>
 
 namespace troupe::internal {
 namespace {
@@ -17,10 +19,43 @@ constexpr std::string_view erase_line = "\r\033[K";
 
 std::atomic<bool> progress_shown = false;
 
+/// Writes to standard error, but waits no longer than `patience_ms` for room. A reader that has
+/// stalled, such as a pager, must not stall the thread that logs, and with it the job.
+bool write_if_room(std::string_view text, int patience_ms) {
+  while (!text.empty()) {
+    pollfd out{STDERR_FILENO, POLLOUT, 0};
+    if (::poll(&out, 1, patience_ms) != 1)
+      return false;
+    const ssize_t written =
+        ::write(STDERR_FILENO, text.data(), std::min<std::size_t>(text.size(), PIPE_BUF));
+    if (written <= 0)
+      return false;
+    text.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+class impatient_sink final : public spdlog::sinks::base_sink<std::mutex> {
+  void sink_it_(const spdlog::details::log_msg& entry) override {
+    spdlog::memory_buf_t line;
+    if (dropped_ > 0)
+      fmt::format_to(std::back_inserter(line),
+                     "({} lines were dropped, since nobody was reading)\n", dropped_);
+    formatter_->format(entry, line);
+    // An error is a process's last word, so it can afford to wait.
+    const int patience_ms = entry.level == spdlog::level::err ? 5000 : dropped_ > 0 ? 0 : 20;
+    dropped_ = write_if_room({line.data(), line.size()}, patience_ms) ? 0 : dropped_ + 1;
+  }
+
+  void flush_() override {}
+
+  std::size_t dropped_ = 0;
+};
+
 spdlog::logger& logger() {
   // Never destroyed: executor threads may still log while the process exits.
   static auto* const instance = [] {
-    auto* made = new spdlog::logger("troupe", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    auto* made = new spdlog::logger("troupe", std::make_shared<impatient_sink>());
     // Another process may have drawn the live line, so it is always erased.
     made->set_pattern(fmt::format("{}%v", progress_is_live() ? erase_line : ""));
     return made;
@@ -71,13 +106,13 @@ void show_progress(std::string_view text) {
   winsize size{};
   if (::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
     text = text.substr(0, size.ws_col - 1U);
-  std::fputs(fmt::format("{}{}", erase_line, text).c_str(), stderr);
-  progress_shown = true;
+  if (write_if_room(fmt::format("{}{}", erase_line, text), 0))
+    progress_shown = true;
 }
 
 void end_progress() {
   if (progress_shown.exchange(false))
-    std::fputc('\n', stderr);
+    write_if_room("\n", 0);
 }
 
 }  // namespace troupe::internal

@@ -10,7 +10,8 @@ namespace troupe::internal {
 
 enum class log_level { info, warning, error };
 
-/// Writes a line to standard error, above the progress line if there is one.
+/// Writes a line to standard error, above the progress line if there is one. It drops the line
+/// rather than wait long for a reader.
 void write_log(log_level level, std::string_view text);
 
 /// Drops lines below `level`.

@@ -16,6 +16,8 @@ constexpr int most_rounds_a_turn = 32;
 }  // namespace
 
 /// Tells the multiplexer which thread it is on, so that brokers are woken without a system call.
+/// Other threads read that id without a lock. It is one word, and never equals a reader's own, so
+/// whichever value they see, they wake the loop through its pipe.
 class loop_scheduler::baton_hold {
  public:
   explicit baton_hold(caf::io::network::multiplexer& multiplexer) : multiplexer_(multiplexer) {

@@ -20,7 +20,7 @@ trainer::trainer(trainer_settings settings, node& home, executor& storage)
     : logic_of(0), settings_(std::move(settings)), home_(home), storage_(storage) {}
 
 void trainer::start() {
-  next_reminder_ = first_reminder;
+  begin_waiting(first_reminder);
   if (home_.index() == tracker_node)
     join();
   else
@@ -53,15 +53,42 @@ void trainer::on(actor_address /*from*/, message::link_closed event) {
                                    [&](const peer& other) { return other.node == event.node; });
   if (needed == peers_.end() || event.generation != generation())
     return;
-  post(the_tracker,
-       message::peer_lost{event.node, unlinked_.contains(event.node)
-                                          ? fmt::format("cannot reach it at {}: {}",
-                                                        to_string(needed->where), event.cause)
-                                          : event.cause});
+  if (!unlinked_.contains(event.node))
+    post(the_tracker, message::peer_lost{event.node, event.cause});
+  else
+    redial_peer(*needed, event);
+}
+
+void trainer::redial_peer(const peer& other, const message::link_closed& event) {
+  dial_failure_ = fmt::format("cannot reach it at {}: {}", to_string(other.where), event.cause);
+  // A partition gets as long to heal as a lost node gets to return.
+  if (event.refused || shell().awake() - awaited_since_ > home_.cluster().rejoin_timeout) {
+    post(the_tracker, message::peer_lost{other.node, dial_failure_});
+    return;
+  }
+  if (reminder_due())
+    log_info("node {} is waiting for node {}: {}", name_of(home_.index()), name_of(other.node),
+             dial_failure_);
+  shell().after(longest_redial, [this, other, then = generation()] {
+    if (generation() == then && unlinked_.contains(other.node))
+      dial(other.node, other.where);
+  });
+}
+
+void trainer::begin_waiting(duration first_reminder_after) {
+  awaited_since_ = shell().awake();
+  next_reminder_ = awaited_since_ + first_reminder_after;
+}
+
+bool trainer::reminder_due() {
+  if (shell().awake() < next_reminder_)
+    return false;
+  next_reminder_ = shell().awake() + later_reminders;
+  return true;
 }
 
 std::string trainer::tracker_name() const {
-  return fmt::format("the Tracker's node {} at {}", home_.cluster().nodes[tracker_node].name,
+  return fmt::format("the Tracker's node {} at {}", name_of(tracker_node),
                      to_string(settings_.tracker));
 }
 
@@ -80,10 +107,9 @@ void trainer::lose_tracker(const message::link_closed& event) {
     if (!tracker_leaves_ && ++trackers_lost_ > home_.cluster().max_restarts)
       throw failure("lost {}: {}. That is loss {} of this run, and cluster.max_restarts is {}",
                     tracker_name(), event.cause, trackers_lost_, home_.cluster().max_restarts);
-    log_warning("node {} lost {}: {}; waiting for it", home_.cluster().nodes[home_.index()].name,
-                tracker_name(), event.cause);
-    tracker_awaited_since_ = shell().awake();
-    next_reminder_ = tracker_awaited_since_ + later_reminders;
+    log_warning("node {} lost {}: {}; waiting for it", name_of(home_.index()), tracker_name(),
+                event.cause);
+    begin_waiting(later_reminders);
     redial_delay_ = {};
   }
   redial_delay_ = std::clamp(2 * redial_delay_, shortest_redial, longest_redial);
@@ -107,13 +133,11 @@ void trainer::tick() {
   if (joined_ || ended_)
     return;
   const duration limit = home_.cluster().start_timeout;
-  if (shell().awake() - tracker_awaited_since_ > limit)
+  if (shell().awake() - awaited_since_ > limit)
     throw failure("{} did not answer within cluster.start_timeout ({}): {}", tracker_name(),
                   format_duration(limit), dial_failure_);
-  if (shell().awake() >= next_reminder_) {
+  if (reminder_due())
     log_info("waiting for {}: {}", tracker_name(), dial_failure_);
-    next_reminder_ += later_reminders;
-  }
 }
 
 void trainer::on(actor_address /*from*/, message::place order) {
@@ -150,6 +174,7 @@ void trainer::on(actor_address /*from*/, message::begin_phase order) {
 }
 
 void trainer::link_peers() {
+  begin_waiting(first_reminder);
   for (const peer& other : peers_) {
     if (other.node < home_.index())
       dial(other.node, other.where);

@@ -49,12 +49,16 @@ class trainer final : public logic_of<role::trainer> {
   void join();
   void lose_tracker(const message::link_closed& event);
   void redial_tracker();
+  void redial_peer(const peer& other, const message::link_closed& event);
+  void begin_waiting(duration first_reminder_after);
+  bool reminder_due();
   void link_peers();
   void load_cast();
   void run_cast();
   void report_if_done();
   void end_generation();
   void end(const message::shut_down& how, bool from_tracker = false);
+  const std::string& name_of(node_index node) const { return home_.cluster().nodes[node].name; }
   std::string tracker_name() const;
 
   const trainer_settings settings_;
@@ -62,8 +66,8 @@ class trainer final : public logic_of<role::trainer> {
   executor& storage_;
 
   bool joined_ = false;
-  /// While the Tracker is away: since when, and why the last dial failed.
-  duration tracker_awaited_since_{};
+  /// While the Tracker or a peer cannot be reached: since when, and why the last dial failed.
+  duration awaited_since_{};
   duration next_reminder_{};
   duration redial_delay_{};
   std::string dial_failure_ = "no answer yet";

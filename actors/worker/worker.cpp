@@ -10,7 +10,7 @@ worker::worker(training_setup setup, std::uint32_t rank, executor& lane)
       rank_(rank),
       lane_(lane),
       round_(setup_.start.step),
-      allowed_until_(round_ + round_lead),
+      allowed_until_(round_ + 1),
       fetches_(setup_.job->layout.buckets.size()) {
   buffers_.values.resize(fetches_.size());
   buffers_.gradients.resize(fetches_.size());

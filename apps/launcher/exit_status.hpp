@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
 #include <exception>
 #include <functional>
 #include <new>
@@ -14,7 +17,10 @@ inline constexpr int stopped_by_signal = 128;
 /// Runs the body of a process. What it throws is printed, and becomes the exit status.
 inline int exit_status_of(const std::function<int()>& body) {
   try {
-    return body();
+    const int status = body();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw failure("cannot write to standard output: {}", std::strerror(errno));
+    return status;
   } catch (const error& cause) {
     write_log(log_level::error, cause.what());
     return static_cast<int>(cause.kind());

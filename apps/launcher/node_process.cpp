@@ -18,28 +18,42 @@ std::atomic<int> stop_signal = 0;
   for (;;) {
     int signal = 0;
     ::sigwait(&signals, &signal);
+    if (signal == stop_job_signal) {
+      if (launched)
+        request_stop(home, true);
+      continue;
+    }
     if (stops.note(signal) && !launched)
       std::_Exit(stopped_by_signal + stops.first());
     if (stop_signal.exchange(stops.first()) != 0)
       continue;
     if (!launched)
       log_info("leaving at the next checkpoint; signal again to leave at once");
-    request_stop(home, launched);
+    request_stop(home, false);
+  }
+}
+
+/// What it starts is never destroyed, as the header says.
+live_node& start_node(const node_setup& setup, listener socket, sigset_t signals, bool launched) {
+  try {
+    static auto* const system = new node_system;
+    static auto* const running =
+        new live_node(system->actors(), system->loop(), setup, std::move(socket));
+    std::thread(relay_signals, signals, std::ref(running->home()), launched).detach();
+    return *running;
+  } catch (const std::system_error& cause) {
+    throw failure("node {} cannot start its threads: {}; check the limits on processes and memory",
+                  setup.job->spec.cluster.nodes[setup.index].name, cause.what());
   }
 }
 
 }  // namespace
 
 int run_node_process(const node_setup& setup, listener socket, bool launched) {
-  const sigset_t signals = block_signals({SIGINT, SIGTERM});
-  // Never destroyed, as the header says.
-  static auto* const system = new node_system;
-  static auto* const running =
-      new live_node(system->actors(), system->loop(), setup, std::move(socket));
-  std::thread(relay_signals, signals, std::ref(running->home()), launched).detach();
-
-  const node_outcome outcome = running->wait();
-  if (launched && outcome.from_tracker && setup.index != tracker_node)
+  const sigset_t signals = block_signals({SIGINT, SIGTERM, stop_job_signal});
+  const node_outcome outcome = start_node(setup, std::move(socket), signals, launched).wait();
+  if (launched && outcome.from_tracker && setup.index != tracker_node &&
+      outcome.how != ending::stopped)
     return 0;
   switch (outcome.how) {
     case ending::finished:

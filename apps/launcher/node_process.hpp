@@ -9,8 +9,8 @@ namespace troupe::internal {
 /// left running, so the caller must end with `_Exit`: nothing that a lost peer or a stuck disk does
 /// can then hold up the exit.
 ///
-/// Under a launcher, SIGINT and SIGTERM stop the whole job, and only the Tracker's node prints the
-/// job's failure. Otherwise they take only this node away, and every node prints.
+/// SIGINT and SIGTERM take only this node away. Under a launcher, `stop_job_signal` stops the whole
+/// job, and only the Tracker's node prints the job's failure.
 int run_node_process(const node_setup& setup, listener socket, bool launched);
 
 }  // namespace troupe::internal

@@ -6,6 +6,9 @@
 
 namespace troupe::internal {
 
+/// What a supervisor sends its children when the whole job is to stop.
+inline constexpr int stop_job_signal = SIGUSR1;
+
 /// Blocks signals in this thread and in all that it starts or forks, so that they can be waited
 /// for.
 inline sigset_t block_signals(std::initializer_list<int> signals) {

@@ -78,8 +78,8 @@ class supervisor {
     if (stops_.note(signal)) {
       result_ = {stopped_by_signal + stops_.first(), "stopped without a last checkpoint"};
     } else if (first) {
+      signal_all(stop_job_signal);
       log_info("stopping at the next checkpoint; signal again to stop at once");
-      signal_all(signal);
     }
   }
 
@@ -100,13 +100,24 @@ class supervisor {
 
   void exited(std::size_t index, int status) {
     processes_[index] = 0;
-    if (index == 0)
-      result_ = {status};
-    else if (status > stopped_by_signal && stops_.first() == 0)
-      signal_all(status - stopped_by_signal);  // It was told to stop before it could pass that on.
-    else if (status != 0 && stops_.first() == 0)
-      give_up(index, {status,
-                      fmt::format("{} exited with status {}", plan_.children[index].name, status)});
+    const bool stopped = status > stopped_by_signal;
+    if (stopped && stops_.first() == 0 && !last_resort_) {
+      log_info("{} left on a signal of its own; restarting it", plan_.children[index].name);
+      start(index);
+    } else if (index == 0) {
+      result_ = {stopped && stops_.first() != 0 ? stopped_by_signal + stops_.first() : status};
+    } else if (status != 0 && stops_.first() == 0) {
+      give_up(index, {status, describe_exit(index, status)});
+    }
+  }
+
+  std::string describe_exit(std::size_t index, int status) const {
+    if (frozen_since_)
+      return fmt::format(
+          "{} is frozen, and {} may wait no longer for it; see cluster.max_restarts "
+          "and cluster.start_timeout",
+          plan_.children[0].name, plan_.children[index].name);
+    return fmt::format("{} exited with status {}", plan_.children[index].name, status);
   }
 
   void killed(std::size_t index, int signal) {
@@ -148,7 +159,7 @@ class supervisor {
   }
 
   const supervision& plan_;
-  const sigset_t signals_ = block_signals({SIGINT, SIGTERM, SIGCHLD});
+  const sigset_t signals_ = block_signals({SIGINT, SIGTERM, SIGCHLD, stop_job_signal});
   /// 0 for a child that is not running.
   std::vector<pid_t> processes_;
   std::uint32_t restarts_ = 0;

@@ -12,7 +12,8 @@ namespace troupe::internal {
 struct child_spec {
   /// Such as `node w1`.
   std::string name;
-  /// Runs in a forked process, with SIGINT and SIGTERM blocked, and returns its exit status.
+  /// Runs in a forked process, with SIGINT, SIGTERM and `stop_job_signal` blocked, and returns its
+  /// exit status.
   std::function<int()> body;
 };
 
@@ -31,8 +32,9 @@ struct supervision_result {
   std::string cause;
 };
 
-/// Runs the children, restarts those that are killed, and passes SIGINT and SIGTERM on. None
-/// outlives the call, or this process if it is killed. The process must have no other thread.
+/// Runs the children, and restarts those that a signal ends. SIGINT or SIGTERM to this process
+/// sends them all `stop_job_signal`. None outlives the call, or this process if it is killed. The
+/// process must have no other thread.
 supervision_result supervise(const supervision& plan);
 
 }  // namespace troupe::internal

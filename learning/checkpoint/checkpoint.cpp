@@ -45,19 +45,30 @@ shard_record shard_from(const json& shard) {
   return record;
 }
 
+/// A file that is there but cannot be read is no damage: the checkpoint may be perfectly good.
+mapped_file map_part(const std::filesystem::path& file) {
+  std::error_code problem;
+  const auto type = std::filesystem::status(file, problem).type();
+  if (type == std::filesystem::file_type::not_found)
+    throw damaged_checkpoint(fmt::format("{} is missing", file.string()));
+  try {
+    return mapped_file(file);
+  } catch (const error& unreadable) {
+    throw failure("cannot read a checkpoint: {}", unreadable.what());
+  }
+}
+
 /// The manifest's content, once its checksum has held.
 json checked_content(const std::filesystem::path& file) {
   constexpr int deepest = 16;
   try {
-    const mapped_file mapped(file);
+    const mapped_file mapped = map_part(file);
     const auto shallow = [](int depth, json::parse_event_t, json&) { return depth <= deepest; };
     const json whole = json::parse(mapped.text(), shallow);
     if (whole.at("checksum") == checksum_of(whole.at("content")))
       return whole.at("content");
   } catch (const json::exception&) {
     throw damaged_checkpoint(fmt::format("{} is cut short or garbled", file.string()));
-  } catch (const error& unreadable) {
-    throw damaged_checkpoint(unreadable.what());
   }
   throw damaged_checkpoint(fmt::format("{} fails its checksum", file.string()));
 }
@@ -118,11 +129,7 @@ checkpoint::checkpoint(std::filesystem::path folder)
 
 void checkpoint::map_shard(const shard_record& shard) {
   const std::filesystem::path file = folder_ / shard.file;
-  try {
-    files_.emplace_back(file);
-  } catch (const error& unreadable) {
-    throw damaged_checkpoint(unreadable.what());
-  }
+  files_.push_back(map_part(file));
   std::span<const std::byte> rest = files_.back().bytes();
   for (const run_key& run : shard.runs) {
     if (run.elements.count > rest.size() / sizeof(float))

@@ -67,7 +67,7 @@ class damaged_checkpoint : public error {
 class checkpoint {
  public:
   /// Checks the manifest and the sizes of the shards. Throws `damaged_checkpoint`, or a plain
-  /// error if a later version of Troupe wrote it.
+  /// error if a file cannot be read, or a later version of Troupe wrote it.
   explicit checkpoint(std::filesystem::path folder);
 
   /// Reads every shard, and throws `damaged_checkpoint` if one fails its checksum.

@@ -1,6 +1,7 @@
 #include "learning/checkpoint/checkpoint_store.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
@@ -42,6 +43,31 @@ std::string step_name(std::uint64_t step) {
   return fmt::format("{}{:09}", step_prefix, step);
 }
 
+/// Newest first. A copy that a user has made under a like name is no checkpoint of ours.
+std::vector<std::uint64_t> committed_steps(const fs::path& run) {
+  auto steps = numbered_entries(run / "checkpoints", step_prefix);
+  steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
+  std::erase_if(steps,
+                [&](std::uint64_t step) { return !fs::exists(checkpoint_folder(run, step)); });
+  return steps;
+}
+
+/// Outlives the checkpoints themselves, so that their loss is not taken for a first start.
+fs::path committed_marker(const fs::path& run) {
+  return run / "generations" / "committed";
+}
+
+void require_one_file_system(const fs::path& run) {
+  struct stat staging {};
+  struct stat committed {};
+  if (::stat((run / "generations").c_str(), &staging) == 0 &&
+      ::stat((run / "checkpoints").c_str(), &committed) == 0 && staging.st_dev != committed.st_dev)
+    throw bad_input(
+        "{} is on another file system, so checkpoints cannot be renamed into it; put "
+        "all of --out there",
+        (run / "checkpoints").string());
+}
+
 fs::path generation_folder(const fs::path& run, std::uint64_t generation) {
   return run / "generations" / std::to_string(generation);
 }
@@ -72,7 +98,7 @@ fs::path checkpoint_folder(const fs::path& run, std::uint64_t step) {
 }
 
 std::optional<std::uint64_t> newest_checkpoint_step(const fs::path& run) {
-  const auto steps = numbered_entries(run / "checkpoints", step_prefix);
+  const auto steps = committed_steps(run);
   return steps.empty() ? std::nullopt : std::optional{steps.front()};
 }
 
@@ -80,6 +106,16 @@ fs::path stage_checkpoint(const fs::path& run, std::uint64_t generation, std::ui
   fs::path folder = generation_folder(run, generation) / step_name(step);
   make_folder(folder);
   return folder;
+}
+
+void wipe_checkpoints(const fs::path& run) {
+  const auto earlier = numbered_entries(run / "generations", "");
+  if (!earlier.empty())
+    make_folder(generation_folder(run, earlier.front() + 1));
+  for (const std::uint64_t number : earlier)
+    fs::remove_all(generation_folder(run, number));
+  fs::remove_all(run / "checkpoints");
+  fs::remove(committed_marker(run));
 }
 
 checkpoint_store::checkpoint_store(fs::path run, warning_sink warn)
@@ -102,17 +138,19 @@ void checkpoint_store::require_current() const {
 void checkpoint_store::begin_generation() {
   make_folder(run_ / "generations");
   make_folder(run_ / "checkpoints");
+  require_one_file_system(run_);
   const auto earlier = numbered_entries(run_ / "generations", "");
   const std::uint64_t last = earlier.empty() ? 0 : earlier.front();
   if ((generation_ != 0 && last != generation_) || !make_folder(generation_folder(run_, last + 1)))
     throw taken_over(run_);
   generation_ = last + 1;
-  // A Tracker that was killed while claiming has left a folder without a count.
+  // A folder has no count if a wipe made it, or its Tracker was killed while claiming.
   for (const std::uint64_t number : earlier) {
     const fs::path folder = generation_folder(run_, number);
     const auto counts = numbered_entries(folder, recoveries_prefix);
     if (!counts.empty()) {
       recoveries_ = counts.front() + (fs::exists(folder / closed_marker) ? 0 : 1);
+      is_restart_ = true;
       break;
     }
   }
@@ -151,7 +189,7 @@ void checkpoint_store::discard_staged() const {
 std::optional<checkpoint> checkpoint_store::newest_whole() const {
   std::vector<fs::path> damaged;
   std::vector<std::string> causes;
-  for (const std::uint64_t step : numbered_entries(run_ / "checkpoints", step_prefix)) {
+  for (const std::uint64_t step : committed_steps(run_)) {
     try {
       checkpoint found(checkpoint_folder(run_, step));
       found.verify();
@@ -173,6 +211,11 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
   if (!damaged.empty())
     throw failure("every checkpoint is damaged: {}; restore one, or start over with --fresh",
                   fmt::join(causes, "; "));
+  if (fs::exists(committed_marker(run_)))
+    throw failure(
+        "the checkpoints in {} are gone; restore one, or start over with --fresh, or in "
+        "another --out with train.init_from",
+        (run_ / "checkpoints").string());
   return std::nullopt;
 }
 
@@ -181,7 +224,8 @@ void checkpoint_store::commit(const manifest& content) const {
   write_manifest(staged, content);
   move_into_place(staged, checkpoint_folder(run_, content.where.step));
   sync_folder(run_ / "checkpoints");
-  const auto steps = numbered_entries(run_ / "checkpoints", step_prefix);
+  mark(committed_marker(run_));
+  const auto steps = committed_steps(run_);
   for (std::size_t index = checkpoints_kept; index < steps.size(); ++index)
     discard(checkpoint_folder(run_, steps[index]));
 }

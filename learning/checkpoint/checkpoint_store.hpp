@@ -24,6 +24,10 @@ std::optional<std::uint64_t> newest_checkpoint_step(const std::filesystem::path&
 std::filesystem::path stage_checkpoint(const std::filesystem::path& run, std::uint64_t generation,
                                        std::uint64_t step);
 
+/// Removes a run's checkpoints and fences its generations. Their numbers are not used again, since
+/// one of its nodes may be frozen, and wake during the next run.
+void wipe_checkpoints(const std::filesystem::path& run);
+
 /// The Tracker's hold on a run's folder.
 ///
 /// Each generation claims its number by an exclusive mkdir and stages all its writes in that
@@ -45,12 +49,15 @@ class checkpoint_store {
   /// How many generations of this run were cut off by a failure.
   std::uint64_t recoveries() const { return recoveries_; }
 
+  /// Whether this run has had a generation before this one.
+  bool is_restart() const { return is_restart_; }
+
   /// Whether no later generation has begun.
   bool is_current() const;
   void require_current() const;
 
   /// The newest checkpoint that is whole; none if none was ever committed. Newer, damaged ones are
-  /// set aside with a warning. If all are damaged it fails, and changes nothing.
+  /// set aside with a warning. If all are damaged or gone it fails, and changes nothing.
   std::optional<checkpoint> newest_whole() const;
 
   /// Commits the staged shards, then removes all but the last few checkpoints.
@@ -78,6 +85,7 @@ class checkpoint_store {
   warning_sink warn_;
   std::uint64_t generation_ = 0;
   std::uint64_t recoveries_ = 0;
+  bool is_restart_ = false;
 };
 
 }  // namespace troupe::internal

@@ -1,7 +1,6 @@
 #include "learning/checkpoint/run_folder.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 
 #include <array>
 #include <cerrno>
@@ -12,6 +11,7 @@
 #include <thread>
 
 #include "config/error.hpp"
+#include "learning/checkpoint/checkpoint_store.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -22,7 +22,6 @@ using nlohmann::json;
 constexpr const char* label_name = "run.json";
 constexpr const char* lock_name = "run.lock";
 
-/// The summary goes first, so that a half-removed run never looks finished.
 constexpr std::array run_entries = {run_files::summary, run_files::model, run_files::metrics,
                                     run_files::nodes,   "checkpoints",    "generations"};
 
@@ -34,21 +33,35 @@ void refuse_foreign_files(const fs::path& folder) {
       throw bad_input("{} holds {} but no {}, so it is not a run's folder; choose another --out",
                       folder.string(), name, label_name);
   }
+  // A label that cannot be read is ours to replace only if a run has been here.
+  if (!fs::exists(folder / "generations"))
+    read_run_label(folder);
 }
 
-file_descriptor lock_folder(const fs::path& folder) {
+/// The Tracker locks the first byte of the lock file, and the other nodes share the second. Such a
+/// lock belongs to the open file, so forked processes inherit it.
+bool lock_bytes(const file_descriptor& file, short type, off_t first, off_t count) {
+  struct flock bytes {};
+  bytes.l_type = type;
+  bytes.l_start = first;
+  bytes.l_len = count;
+  return ::fcntl(file.number(), F_OFD_SETLK, &bytes) == 0;
+}
+
+file_descriptor lock_folder(const fs::path& folder, bool members_may_wait) {
   file_descriptor lock(::open((folder / lock_name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!lock.is_open())
     throw bad_input("cannot write in {}: {}", folder.string(), std::strerror(errno));
   // The processes of a job that was just killed take a moment to go.
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
-  while (::flock(lock.number(), LOCK_EX | LOCK_NB) != 0) {
+  while (!lock_bytes(lock, F_WRLCK, 0, members_may_wait ? 1 : 2)) {
     const int cause = errno;
-    if (cause == EWOULDBLOCK && std::chrono::steady_clock::now() < deadline) {
+    const bool taken = cause == EAGAIN || cause == EACCES;
+    if (taken && std::chrono::steady_clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
       continue;
     }
-    if (cause == EWOULDBLOCK)
+    if (taken)
       throw bad_input("{} is in use by a live job (see its {}); stop that, or choose another --out",
                       folder.string(), run_files::nodes);
     throw bad_input("cannot lock {}: {}; --out needs a file system with locks",
@@ -80,19 +93,11 @@ std::optional<run_label> read_run_label(const fs::path& folder) {
     const json label = json::parse(mapped_file(folder / label_name).text());
     return run_label{label.at("id"), label.at("identity").get<job_identity>()};
   } catch (const json::exception&) {
-    throw bad_input("{} is damaged or not Troupe's; restore it, or choose another --out",
-                    (folder / label_name).string());
+    throw bad_input(
+        "{} is damaged or not Troupe's; restore it, choose another --out, or start over with "
+        "--fresh",
+        (folder / label_name).string());
   }
-}
-
-std::string read_folder_id(const fs::path& folder) {
-  // A network file system may remember that a name was absent until its folder is opened again.
-  fs::path ancestor;
-  for (const fs::path& name : folder) {
-    std::error_code ignored;
-    const fs::directory_iterator opened(ancestor /= name, ignored);
-  }
-  return read_run_label(folder).value_or(run_label{}).id;
 }
 
 void require_same_job(const fs::path& folder, const job_identity& identity) {
@@ -103,23 +108,48 @@ void require_same_job(const fs::path& folder, const job_identity& identity) {
                     describe_difference(identity, "here", label->identity, "in the folder"));
 }
 
-run_lock::run_lock(fs::path folder) : folder_(std::move(folder)) {
+run_lock::run_lock(fs::path folder, bool members_may_wait) : folder_(std::move(folder)) {
   std::error_code problem;
   fs::create_directories(folder_, problem);
   if (problem)
     throw bad_input("cannot make the folder {}: {}", folder_.string(), problem.message());
   refuse_foreign_files(folder_);
-  lock_ = lock_folder(folder_);
+  lock_ = lock_folder(folder_, members_may_wait);
 }
 
 void run_lock::label(const job_identity& identity, bool fresh) {
-  if (read_run_label(folder_) && !fresh) {
+  if (!fresh && read_run_label(folder_)) {
     require_same_job(folder_, identity);
     return;
   }
-  for (const char* name : run_entries)
-    fs::remove_all(folder_ / name);
+  // The summary goes first, so that a half-removed run never looks finished.
+  for (const char* name :
+       {run_files::summary, run_files::model, run_files::metrics, run_files::nodes})
+    fs::remove(folder_ / name);
+  wipe_checkpoints(folder_);
   write_label(folder_, identity);
+}
+
+folder_membership::folder_membership(fs::path folder) : folder_(std::move(folder)) {
+  take_share();
+}
+
+void folder_membership::take_share() {
+  // If this fails there is no run yet, or a launcher holds the whole folder on our behalf.
+  lock_ = file_descriptor(::open((folder_ / lock_name).c_str(), O_RDONLY | O_CLOEXEC));
+  lock_bytes(lock_, F_RDLCK, 1, 1);
+}
+
+std::string folder_membership::read_id() {
+  // A network file system may remember that a name was absent until its folder is opened again.
+  fs::path ancestor;
+  for (const fs::path& name : folder_) {
+    std::error_code ignored;
+    const fs::directory_iterator opened(ancestor /= name, ignored);
+  }
+  if (!lock_.is_open())
+    take_share();
+  return read_run_label(folder_).value_or(run_label{}).id;
 }
 
 }  // namespace troupe::internal

@@ -27,9 +27,6 @@ struct run_label {
 /// None if the folder holds no run.
 std::optional<run_label> read_run_label(const std::filesystem::path& folder);
 
-/// The id that another machine has just written there, or empty if this one sees none.
-std::string read_folder_id(const std::filesystem::path& folder);
-
 /// Refuses, with the difference, a folder that holds another job.
 void require_same_job(const std::filesystem::path& folder, const job_identity& identity);
 
@@ -38,13 +35,30 @@ void require_same_job(const std::filesystem::path& folder, const job_identity& i
 class run_lock {
  public:
   /// Makes the folder if need be. One that a live job uses is refused, and left untouched.
-  explicit run_lock(std::filesystem::path folder);
+  /// A restarted Tracker passes `members_may_wait`, since those that hold it are its own.
+  explicit run_lock(std::filesystem::path folder, bool members_may_wait = false);
 
   /// Makes the folder this job's. If it holds another, it is refused and left untouched, unless
   /// `fresh`, which removes any earlier run's files.
   void label(const job_identity& identity, bool fresh);
 
  private:
+  std::filesystem::path folder_;
+  file_descriptor lock_;
+};
+
+/// A node's share in a run's folder, which keeps the folder in use while the Tracker is away.
+class folder_membership {
+ public:
+  /// Takes its share at once, if the folder already holds a run.
+  explicit folder_membership(std::filesystem::path folder);
+
+  /// The id that another machine may just have written there, or empty if this one sees none.
+  std::string read_id();
+
+ private:
+  void take_share();
+
   std::filesystem::path folder_;
   file_descriptor lock_;
 };

@@ -184,6 +184,22 @@ TEST_F(barrier_rounds, saves_at_a_step_that_is_due_just_after_the_start) {
   EXPECT_THAT(saves(), ElementsAre(10));
 }
 
+TEST_F(barrier_rounds, fails_if_a_checkpoint_stays_unwritten_while_training_goes_on) {
+  settings.step_timeout = 10s;
+  start();
+  run_rounds(0, 2);
+  shell->pass(30s);
+  run_rounds(2, 3);
+  logic->tick();
+  shell->pass(11s);
+  logic->tick();  // The step of the checkpoint is still to come.
+  run_rounds(3, 8);
+  logic->tick();
+  shell->pass(11s);
+  EXPECT_THAT(error_from([&] { logic->tick(); }, error_kind::failure),
+              HasSubstr("checkpoint of step 5 is not written"));
+}
+
 TEST_F(barrier_rounds, saves_by_the_clock_one_at_a_time) {
   start();
   run_rounds(0, 2);
@@ -226,7 +242,6 @@ TEST_F(barrier_rounds, ends_once_all_have_completed_and_the_last_step_is_committ
   complete({0});
   const auto end = shell->take_one<message::run_ended>();
   EXPECT_TRUE(end.finished);
-  EXPECT_EQ(end.step, 20U);
   EXPECT_EQ(end.test.rows, 40);
   EXPECT_EQ(wait_of(*logic), "nobody");
 }
@@ -246,7 +261,6 @@ TEST_F(barrier_rounds, winds_down_at_the_earliest_step_that_all_can_make) {
   commit(4 + round_lead);
   const auto end = shell->take_one<message::run_ended>();
   EXPECT_FALSE(end.finished);
-  EXPECT_EQ(end.step, 4 + round_lead);
 }
 
 TEST_F(barrier_rounds, finishes_if_winding_down_would_take_as_long) {

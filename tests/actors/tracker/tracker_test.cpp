@@ -208,7 +208,7 @@ TEST_F(tracking, commits_whole_checkpoints_in_order) {
 TEST_F(tracking, finishes_and_is_the_last_to_go) {
   run();
   tell(the_barrier, message::progress{24});
-  tell(the_barrier, message::run_ended{24, true});
+  tell(the_barrier, message::run_ended{true});
   EXPECT_THAT(records->calls, ElementsAre("begin", "report 24", "finished"));
   EXPECT_THAT(receivers(shell.take<message::shut_down>()), ElementsAre(1, 2));
   lose(1);
@@ -245,7 +245,7 @@ TEST_F(tracking, moves_actors_to_the_survivors_and_back_at_a_checkpoint) {
   shell.take_one<message::wind_down>();
   EXPECT_TRUE(shell.sent.empty());
   save(8);
-  tell(the_barrier, message::run_ended{8, false});
+  tell(the_barrier, message::run_ended{false});
   const message::place order = start_up();
   EXPECT_THAT(order.actors.workers, ElementsAre(0, 1, 2));
   EXPECT_EQ(order.start.step, 8U);
@@ -288,7 +288,7 @@ TEST_F(tracking, keeps_the_first_cause_when_the_disk_is_full) {
 TEST_F(tracking, fails_if_the_results_cannot_be_written) {
   run();
   records->disk_is_full = true;
-  tell(the_barrier, message::run_ended{24, true});
+  tell(the_barrier, message::run_ended{true});
   EXPECT_EQ(last_word().how, ending::failed);
 }
 
@@ -297,7 +297,7 @@ TEST_F(tracking, stops_the_whole_job_at_a_checkpoint) {
   tell(trainer_at{1}, message::stop{true});
   shell.take_one<message::wind_down>();
   EXPECT_TRUE(shell.sent.empty());
-  tell(the_barrier, message::run_ended{8, false});
+  tell(the_barrier, message::run_ended{false});
   EXPECT_EQ(last_word().how, ending::stopped);
   EXPECT_THAT(records->calls, ElementsAre("begin", "stopped"));
 }
@@ -305,7 +305,7 @@ TEST_F(tracking, stops_the_whole_job_at_a_checkpoint) {
 TEST_F(tracking, lets_one_node_leave_and_goes_on_at_once) {
   run();
   tell(trainer_at{2}, message::stop{false});
-  tell(the_barrier, message::run_ended{8, false});
+  tell(the_barrier, message::run_ended{false});
   EXPECT_EQ(shell.take_one<message::shut_down>().to.index, 2U);
   EXPECT_THAT(start_up().actors.workers, ElementsAre(0, 0, 1));
   lose(2);
@@ -315,7 +315,7 @@ TEST_F(tracking, lets_one_node_leave_and_goes_on_at_once) {
 TEST_F(tracking, leaves_the_others_waiting_when_its_own_node_leaves) {
   run();
   tell(trainer_at{0}, message::stop{false});
-  tell(the_barrier, message::run_ended{8, false});
+  tell(the_barrier, message::run_ended{false});
   auto halts = shell.take<message::halt>();
   std::erase_if(halts, [](const message::halt& order) { return !order.tracker_leaves; });
   EXPECT_THAT(receivers(halts), ElementsAre(1, 2));

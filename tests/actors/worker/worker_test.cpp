@@ -95,11 +95,13 @@ TEST_F(one_worker, computes_a_layer_as_soon_as_its_own_values_are_there) {
 
 TEST_F(one_worker, runs_no_further_ahead_of_the_barrier_than_its_lead) {
   start({}, 0, 10);
-  EXPECT_EQ(serve().size(), round_lead);
+  EXPECT_THAT(serve(), ElementsAre(10));
   EXPECT_EQ(versions_fetched.front(), 10U);
-  EXPECT_EQ(wait_of(*logic), fmt::format("step {}: no release from barrier 0", 10 + round_lead));
   logic->on(the_barrier, message::release{10});
-  EXPECT_THAT(serve(), ElementsAre(10 + round_lead));
+  EXPECT_EQ(serve().size(), round_lead);
+  EXPECT_EQ(wait_of(*logic), fmt::format("step {}: no release from barrier 0", 11 + round_lead));
+  logic->on(the_barrier, message::release{11});
+  EXPECT_THAT(serve(), ElementsAre(11 + round_lead));
 }
 
 TEST_F(one_worker, completes_at_the_halt_round) {
@@ -107,7 +109,7 @@ TEST_F(one_worker, completes_at_the_halt_round) {
   serve();
   logic->on(the_barrier, message::release{0, round_lead});
   logic->on(the_barrier, message::release{1, round_lead});
-  EXPECT_THAT(serve(), IsEmpty());
+  EXPECT_THAT(serve(), ElementsAre(1, 2));
   EXPECT_EQ(shell->take_one<message::complete>().test.rows, 0);
   EXPECT_EQ(wait_of(*logic), "nobody");
 }
@@ -124,12 +126,12 @@ TEST_F(one_worker, without_rows_pushes_a_gradient_of_zeros) {
 
 TEST_F(one_worker, tests_the_last_version_and_sums_the_results_over_all_ranks) {
   start({"cluster.workers=2"}, 1, 24);
-  ASSERT_THAT(serve(), ElementsAre(24, 25, 26));
+  ASSERT_THAT(serve(), ElementsAre(24));
+  logic->on(the_barrier, message::release{24});
+  ASSERT_THAT(serve(), ElementsAre(25, 26));
   EXPECT_THAT(versions_fetched, Each(24));
   EXPECT_EQ(arrivals[0].kind, round_kind::receive);
   EXPECT_THAT(shell->take<message::push>(), IsEmpty());
-  logic->on(the_barrier, message::release{24});
-  shell->run_all();
   auto call = shell->take_one<message::collective_call>();
   EXPECT_EQ(wait_of(*logic), "step 27: no sum from collective 1");
   for (double& sum : call.buffer.writable<double>())

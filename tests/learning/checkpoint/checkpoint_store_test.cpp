@@ -60,6 +60,35 @@ class store : public testing::Test {
   std::vector<std::string> warnings;
 };
 
+TEST_F(store, does_not_take_a_file_that_it_cannot_read_for_damage) {
+  save(take_over(), {1, 2});
+  fs::remove(checkpoint_folder(run.path(), 2) / "shard");
+  fs::create_symlink("shard", checkpoint_folder(run.path(), 2) / "shard");
+  EXPECT_THAT(error_from([&] { take_over().newest_whole(); }, error_kind::failure),
+              HasSubstr("cannot read a checkpoint"));
+  EXPECT_THAT(names_in("checkpoints"), ElementsAre("step-000000001", "step-000000002"));
+}
+
+TEST_F(store, ignores_a_users_copy_under_a_like_name) {
+  save(take_over(), {1});
+  fs::copy(checkpoint_folder(run.path(), 1), run / "checkpoints/step-70");
+  EXPECT_EQ(take_over().newest_whole()->content().where.step, 1U);
+}
+
+TEST_F(store, starts_over_after_a_wipe_but_not_after_a_loss) {
+  const checkpoint_store first = take_over();
+  save(first, {1});
+  fs::remove_all(run / "checkpoints");
+  EXPECT_THAT(error_from([&] { take_over().newest_whole(); }, error_kind::failure),
+              HasSubstr("are gone"));
+  wipe_checkpoints(run.path());
+  const checkpoint_store fresh = take_over();
+  EXPECT_FALSE(fresh.newest_whole());
+  EXPECT_FALSE(fresh.is_restart());
+  EXPECT_EQ(fresh.recoveries(), 0U);
+  EXPECT_FALSE(first.is_current());
+}
+
 TEST_F(store, has_no_checkpoint_until_one_is_committed) {
   const checkpoint_store first = take_over();
   EXPECT_EQ(first.generation(), 1U);
@@ -204,6 +233,14 @@ TEST(run_lock, refuses_a_folder_in_use_until_it_is_dropped) {
   run_lock(run).label(one_job, false);
   EXPECT_EQ(read_run_label(run).value().id, id);
   EXPECT_EQ(snapshot(run), before);
+}
+
+TEST(run_lock, admits_only_the_tracker_while_a_member_waits) {
+  const scratch_folder run;
+  run_lock(run.path()).label(one_job, false);
+  const folder_membership member(run.path());
+  EXPECT_THAT(error_from([&] { const run_lock rival(run.path()); }), HasSubstr("in use"));
+  EXPECT_NO_THROW(run_lock(run.path(), true));
 }
 
 TEST(run_lock, refuses_another_job_unless_fresh) {
