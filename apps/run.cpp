@@ -21,15 +21,13 @@ std::string count_of(std::size_t count, std::string_view noun) {
 void refuse_own_output(std::string_view key, const fs::path& input, const fs::path& output) {
   std::error_code ignored;
   if (fs::equivalent(input, output, ignored))
-    throw bad_input("{}: this run would replace {}, which it starts from; give it another --out",
-                    key, input.string());
+    throw bad_input("{}: the run's own --out would replace {}; give it another --out", key,
+                    input.string());
 }
 
 node_setup prepare(const run_arguments& arguments, job description) {
-  std::error_code problem;
-  node_setup setup{.out = fs::weakly_canonical(fs::absolute(arguments.out), problem)};
-  if (problem)
-    throw bad_input("--out: cannot use {}: {}", arguments.out.string(), problem.message());
+  // Not normalised, since `link/..` need not be the folder that holds the link.
+  node_setup setup{.out = fs::absolute(arguments.out)};
   if (!description.cluster.tls.empty())
     setup.tls.emplace(description.cluster.tls);
   refuse_own_output("train.continue_from", description.train.continue_from, setup.out);

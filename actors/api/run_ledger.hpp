@@ -16,6 +16,7 @@ class run_ledger final : public ledger {
   run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out);
 
   generation_start begin_generation(bool planned) override;
+  void require_current() const override { store_.require_current(); }
   void list_nodes(const std::vector<node_listing>& nodes) override;
   void report(const message::progress& news) override;
   void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;

@@ -27,6 +27,9 @@ class ledger {
   /// ended on purpose.
   virtual generation_start begin_generation(bool planned) = 0;
 
+  /// Fails if another Tracker has begun a generation since.
+  virtual void require_current() const = 0;
+
   virtual void list_nodes(const std::vector<node_listing>& nodes) = 0;
   virtual void report(const message::progress& news) = 0;
   virtual void commit(const message::cut_reached& cut, std::vector<shard_record> shards) = 0;

@@ -315,7 +315,8 @@ void tracker::tick() {
   if (shell().awake() >= next_reminder_) {
     log_info("waiting for {} to {}", nodes, duty);
     next_reminder_ += later_reminders;
-    list_nodes();  // Fails if the nodes have gone to another Tracker, which has fenced this one.
+    // The nodes may have gone to another Tracker, which has fenced this one.
+    shell().offload(storage_, [this] { ledger_->require_current(); }, {});
   }
 }
 

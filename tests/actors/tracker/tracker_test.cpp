@@ -48,6 +48,7 @@ struct fake_ledger final : ledger {
     record(planned ? "begin as planned" : "begin");
     return {++generation, saved};
   }
+  void require_current() const override {}
   void list_nodes(const std::vector<node_listing>& nodes) override { listed = nodes.size(); }
   void report(const message::progress& news) override {
     record(fmt::format("report {}", news.step));
