@@ -9,10 +9,13 @@ include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
 # Each library may use those above it, and no others.
-troupe_library(config nlohmann_json::nlohmann_json fmt::fmt)
-troupe_library(learning troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash)
-troupe_library(messages troupe_learning caf::core)
-troupe_library(actors troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
+troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt)
+troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash)
+file(GLOB kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
+     learning/net/*.cpp learning/optimizers/*.cpp)
+set_property(SOURCE ${kernels} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+troupe_library(messages -O2 troupe_learning caf::core)
+troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
 

@@ -1,14 +1,14 @@
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)
 add_library(troupe_launcher STATIC ${launcher_sources})
 target_link_libraries(troupe_launcher PUBLIC troupe_actors)
-troupe_settings(troupe_launcher)
+troupe_settings(troupe_launcher -O1)
 
 # Makes a program at the top of the build folder. Further arguments are its sources.
 function(troupe_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE troupe_launcher)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  troupe_settings(${name})
+  troupe_settings(${name} -O1)
 endfunction()
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.cpp)

@@ -15,7 +15,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-function(troupe_settings target)
+# `level` is the target's optimisation in a Release build. Only kernels gain from -O3, which
+# elsewhere just slows the build.
+function(troupe_settings target level)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   # A fused multiply-add rounds once, so letting the compiler choose where to fuse could make a
   # loop's tail round differently from its body, and results depend on where a tensor is cut.
@@ -33,9 +36,9 @@ function(troupe_settings target)
 endfunction()
 
 # Makes troupe_<folder> from every source under the folder. Further arguments are linked.
-function(troupe_library folder)
+function(troupe_library folder level)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
   add_library(troupe_${folder} STATIC ${sources})
   target_link_libraries(troupe_${folder} PUBLIC ${ARGN})
-  troupe_settings(troupe_${folder})
+  troupe_settings(troupe_${folder} ${level})
 endfunction()

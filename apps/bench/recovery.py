@@ -1,9 +1,11 @@
 """Measures how soon training moves again after a node is killed, and what checkpoints cost.
 
-Runs with and without checkpoints take turns, so that a change in the machine's speed falls on both.
+Whole runs differ by more than checkpoints cost, so the steps during which one is written are
+compared with as many steps just before it.
 """
 
 import argparse
+import bisect
 import json
 import os
 import signal
@@ -22,6 +24,9 @@ from job_file import EXAMPLES, BenchError, environment, load_job
 from troupe_runs import add_troupe_option, positive
 
 CHECKPOINT_SECONDS = 5
+WINDOW_SECONDS = 1
+# A checkpoint is ordered this many steps before its own, and costs nothing until then.
+STEPS_OF_NOTICE = 3
 DEADLINE_SECONDS = 120
 ENDLESS = {"train.epochs": 10**6, "train.steps": 10**9}
 
@@ -48,8 +53,9 @@ class LiveRun:
         except (FileNotFoundError, IndexError, ValueError):
             return {"step": 0, "train_seconds": 0}
 
-    def checkpoints(self) -> set[str]:
-        return {folder.name for folder in self.out.glob("checkpoints/step-*")}
+    def checkpoints(self) -> set[int]:
+        return {int(folder.name.removeprefix("step-"))
+                for folder in self.out.glob("checkpoints/step-*")}
 
     def resumed_steps(self) -> list[int]:
         return [int(line.split()[-1]) for line in self.log.read_text().splitlines()
@@ -102,26 +108,29 @@ def measure_recoveries(binary: Path, job: Path, repeats: int) -> dict[str, list[
         return seconds
 
 
-def measure_speed(binary: Path, job: Path, checkpoints: int, saving: bool) -> float:
-    """Samples a second over whole checkpoint periods, each with a checkpoint in its middle."""
-    begin = CHECKPOINT_SECONDS / 2
-    end = begin + checkpoints * CHECKPOINT_SECONDS
-    settings = {"train.checkpoint.every": f"{CHECKPOINT_SECONDS}s" if saving else "1d",
-                "train.report.every": "250ms"}
+def measure_checkpoint_costs(binary: Path, job: Path, checkpoints: int) -> list[float]:
+    """For each checkpoint, the share of its whole period that it costs."""
+    settings = {"train.checkpoint.every": f"{CHECKPOINT_SECONDS}s", "train.report.every": 1}
+    seen_at: dict[int, float] = {}
     with endless_run(binary, job, settings) as run:
-        written: set[str] = set()
-        while (seconds := run.last_report()["train_seconds"]) < end:
-            run.until(lambda: run.last_report()["train_seconds"] > seconds, interval=0.5)
-            written |= run.checkpoints()
-        if len(written) != (checkpoints if saving else 0) or run.resumed_steps():
-            raise BenchError(f"a run was disturbed, or wrote {len(written)} checkpoints:\n"
-                             f"{run.log.read_text()}")
+        while len(seen_at) < checkpoints:
+            run.until(lambda: run.checkpoints() - seen_at.keys(), interval=0.1)
+            seen_at[max(run.checkpoints())] = run.last_report()["train_seconds"]
+        end = max(seen_at.values()) + 2 * WINDOW_SECONDS
+        run.until(lambda: run.last_report()["train_seconds"] > end, interval=0.1)
         lines = (run.out / "metrics.jsonl").read_text().split("\n")[:-1]
-    reports = [json.loads(line) for line in lines]
-    first, last = (next(report for report in reports if report["train_seconds"] >= moment)
-                   for moment in (begin, end))
-    return float((last["samples"] - first["samples"])
-                 / (last["train_seconds"] - first["train_seconds"]))
+    # The time at which each step was done, by its number.
+    done = [0.0] + [json.loads(line)["train_seconds"] for line in lines]
+    costs = []
+    for step, seen in seen_at.items():
+        ordered = step - STEPS_OF_NOTICE
+        steps = ordered - bisect.bisect(done, done[ordered] - WINDOW_SECONDS)
+        if seen > done[ordered + steps]:
+            raise BenchError(f"the checkpoint of step {step} took longer than the window")
+        before = done[ordered] - done[ordered - steps]
+        during = done[ordered + steps] - done[ordered]
+        costs.append((during - before) / CHECKPOINT_SECONDS)
+    return costs
 
 
 def spread(values: list[float], form: str) -> str:
@@ -137,17 +146,13 @@ def print_recoveries(binary: Path, jobs: list[Path], repeats: int) -> None:
             print(f"| `{job.stem}` | {node}{role} | {spread(times, '.3f')} |", flush=True)
 
 
-def print_checkpoint_cost(binary: Path, jobs: list[Path], repeats: int, checkpoints: int) -> None:
-    print(f"Samples/s over {checkpoints * CHECKPOINT_SECONDS} s: median (range) of {repeats}. "
-          "The cost compares each run with its neighbour.\n")
-    print(f"| Job | No checkpoints | One every {CHECKPOINT_SECONDS} s | Cost |\n|---|---|---|---|")
+def print_checkpoint_cost(binary: Path, jobs: list[Path], checkpoints: int) -> None:
+    print(f"Throughput lost to a checkpoint every {CHECKPOINT_SECONDS} s, over {checkpoints}.\n")
+    print("| Job | Mean | Standard error | Median (range) |\n|---|--:|--:|---|")
     for job in jobs:
-        speeds: dict[bool, list[float]] = {False: [], True: []}
-        for repeat in range(repeats):
-            for saving in (False, True) if repeat % 2 == 0 else (True, False):
-                speeds[saving].append(measure_speed(binary, job, checkpoints, saving))
-        costs = [1 - saved / plain for plain, saved in zip(speeds[False], speeds[True])]
-        print(f"| `{job.stem}` | {spread(speeds[False], ',.0f')} | {spread(speeds[True], ',.0f')} "
+        costs = measure_checkpoint_costs(binary, job, checkpoints)
+        error = statistics.stdev(costs) / len(costs) ** 0.5 if len(costs) > 1 else float("nan")
+        print(f"| `{job.stem}` | {statistics.mean(costs):.1%} | {error:.1%} "
               f"| {spread(costs, '.1%')} |", flush=True)
 
 
@@ -157,9 +162,9 @@ def main() -> None:
                         default=[EXAMPLES / "fashion-mlp.json", EXAMPLES / "fashion-cnn.json"],
                         help="job files (default: the two Fashion-MNIST examples)")
     parser.add_argument("--repeats", type=positive, default=5,
-                        help="kills of each node, and runs of each kind (default: 5)")
-    parser.add_argument("--checkpoints", type=positive, default=3,
-                        help="checkpoints in each timed run (default: 3)")
+                        help="kills of each node (default: 5)")
+    parser.add_argument("--checkpoints", type=positive, default=12,
+                        help="checkpoints to time in each job (default: 12)")
     parser.add_argument("--only", choices=["recovery", "checkpoints"], help="take one measurement")
     add_troupe_option(parser)
     arguments = parser.parse_args()
@@ -170,7 +175,7 @@ def main() -> None:
         print_recoveries(arguments.troupe, jobs, arguments.repeats)
         print()
     if arguments.only != "recovery":
-        print_checkpoint_cost(arguments.troupe, jobs, arguments.repeats, arguments.checkpoints)
+        print_checkpoint_cost(arguments.troupe, jobs, arguments.checkpoints)
 
 
 if __name__ == "__main__":
