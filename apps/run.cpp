@@ -112,8 +112,11 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   const int status = setup.job->finished_in(setup.out) ? 0 : result.status;
   if (status != 0 && !result.cause.empty()) {
     const bool stopped = status > stopped_by_signal;
-    write_log(stopped ? log_level::warning : log_level::error, result.cause);
-    if (!read_summary(setup.out))
+    // The Tracker knows the cause best, if it lived to write it down.
+    const auto summary = read_summary(setup.out);
+    write_log(stopped ? log_level::warning : log_level::error,
+              summary && !summary->error.empty() ? summary->error : result.cause);
+    if (!summary)
       run_ledger(setup.job, setup.out)
           .conclude_abandoned(stopped ? ending::stopped : ending::failed,
                               stopped ? "" : result.cause);

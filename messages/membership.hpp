@@ -132,6 +132,8 @@ struct fault {
 struct link_opened {
   static constexpr bool any_generation = true;
   node_index node = 0;
+  /// The one that the links were in. Only a link with the Tracker's node outlasts it.
+  std::uint64_t generation = 0;
 };
 
 /// From a node's links to its Trainer and Tracker, also when a dial fails.
@@ -141,7 +143,6 @@ struct link_closed {
   std::string cause;
   /// The other node will never admit this one.
   bool refused = false;
-  /// The one that the links were in. A link with the Tracker's node outlasts generations.
   std::uint64_t generation = 0;
 };
 

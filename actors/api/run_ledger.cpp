@@ -36,7 +36,7 @@ generation_start run_ledger::begin_generation(bool planned) {
   if (start_.step > job_->total_steps)
     log_warning("the job asks for {} steps, but its checkpoint already has more",
                 job_->total_steps);
-  return {store_.generation(), {start_.step, newest.has_value()}};
+  return {store_.generation(), {start_.step, newest.has_value()}, store_.is_recovery()};
 }
 
 void run_ledger::list_nodes(const std::vector<node_listing>& nodes) {

@@ -197,7 +197,7 @@ void switchboard::open(socket_id socket, node_index node) {
   line.node = node;
   line.stream.frames().use_pool(pool_);
   open_[node] = socket;
-  announce(message::link_opened{node});
+  announce(message::link_opened{node, generation_});
 }
 
 void switchboard::send(node_index node, letter mail) {

@@ -10,6 +10,8 @@ namespace troupe::internal {
 struct generation_start {
   std::uint64_t generation = 0;
   starting_point start;
+  /// A failure cut the one before off, perhaps that of an earlier Tracker.
+  bool is_recovery = false;
 };
 
 struct node_listing {

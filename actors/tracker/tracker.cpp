@@ -51,6 +51,8 @@ void tracker::next_generation(bool planned) {
           return;
         enter_generation(claimed->generation);
         start_ = claimed->start;
+        if (claimed->is_recovery)
+          roster_.mark_under_way();
         enter(state::admitting);
         list_nodes();
         start_if_ready();
@@ -65,7 +67,7 @@ void tracker::list_nodes() {
 
 void tracker::on(actor_address from, message::join request) {
   roster_.join(from.index, std::move(request));
-  if (state_ == state::closing)
+  if (state_ == state::closing && from.index != tracker_node)
     say_farewell(from.index);
   list_nodes();
   if (generation_is_live()) {
@@ -173,12 +175,15 @@ void tracker::on(actor_address /*from*/, message::link_closed event) {
   if (!roster_.is_present(event.node))
     return;
   roster_.lose(event.node, shell().awake());
-  if (state_ == state::closing && awaited_nodes().empty())
-    finish_closing();
-  else if (generation_is_live() && cast_.contains(event.node))
+  if (state_ == state::closing) {
+    unready_.erase(event.node);
+    if (unready_.empty())
+      finish_closing();
+  } else if (generation_is_live() && cast_.contains(event.node)) {
     recover(fmt::format("lost {}: {}", roster_.name({event.node}), event.cause));
-  else
+  } else {
     list_nodes();
+  }
 }
 
 void tracker::on(actor_address from, message::peer_lost event) {
@@ -256,13 +261,20 @@ void tracker::close(message::shut_down farewell) {
     return;
   enter(state::closing);
   farewell_ = std::move(farewell);
-  for (const node_index node : awaited_nodes())
-    say_farewell(node);
-  if (awaited_nodes().empty())
+  unready_.clear();
+  for (node_index node = tracker_node + 1; node < cluster_.nodes.size(); ++node) {
+    if (roster_.is_present(node))
+      say_farewell(node);
+    // If the very first claim failed, nodes that are waiting have had no time to dial yet.
+    else if (generation() == 0 && !farewell_.cause.empty())
+      unready_.insert(node);
+  }
+  if (unready_.empty())
     finish_closing();
 }
 
 void tracker::say_farewell(node_index node) {
+  unready_.insert(node);
   if (farewell_.how == ending::stopped && !stop_requested_ && !roster_.is_leaving(node)) {
     post(trainer_at{node}, message::halt{.tracker_leaves = true});
     return;
@@ -278,13 +290,9 @@ void tracker::finish_closing() {
 std::vector<node_index> tracker::awaited_nodes() const {
   if (state_ == state::admitting)
     return roster_.awaited(shell().awake());
-  if (state_ == state::starting)
+  if (state_ == state::starting || state_ == state::closing)
     return {unready_.begin(), unready_.end()};
-  std::vector<node_index> nodes;
-  if (state_ == state::closing)
-    nodes = roster_.present();
-  std::erase(nodes, tracker_node);
-  return nodes;
+  return {};
 }
 
 std::optional<awaited> tracker::waiting_for() const {

@@ -69,7 +69,7 @@ class tracker final : public logic_of<role::tracker> {
   duration entered_{};
   duration next_reminder_{};
   starting_point start_;
-  /// The nodes of the live generation, and those that have yet to do its current phase.
+  /// The nodes of the live generation, and those that have yet to do its current phase, or to go.
   std::set<node_index> cast_;
   std::set<node_index> unready_;
   start_phase phase_ = start_phase::place;

@@ -40,7 +40,7 @@ void trainer::join() {
 void trainer::on(actor_address /*from*/, message::link_opened event) {
   if (event.node == tracker_node)
     join();
-  else if (unlinked_.erase(event.node) > 0)
+  else if (event.generation == generation() && unlinked_.erase(event.node) > 0)
     report_if_done();
 }
 

@@ -4,11 +4,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <optional>
+#include <set>
 
+#include "actors/node/awake_clock.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/stop_signals.hpp"
 #include "config/units.hpp"
@@ -16,10 +19,17 @@
 namespace troupe::internal {
 namespace {
 
-using steady_clock = std::chrono::steady_clock;
+constexpr duration tick_length = std::chrono::milliseconds(100);
+
+/// Different children that die within this time are one failure, as they are to the Tracker.
+constexpr duration wave_length = std::chrono::seconds(1);
 
 /// Once another child is gone for good, the leader has this long to end the job in its own words.
 constexpr duration leader_grace = std::chrono::seconds(4);
+
+duration steady_now() {
+  return std::chrono::steady_clock::now().time_since_epoch();
+}
 
 class supervisor {
  public:
@@ -41,8 +51,9 @@ class supervisor {
     for (std::size_t index = 0; index < processes_.size(); ++index)
       start(index);
     while (!result_) {
-      const timespec tick{0, 100'000'000};
+      const timespec tick{0, tick_length.count()};
       const int signal = ::sigtimedwait(&signals_, nullptr, &tick);
+      clock_.tick(steady_now());
       if (signal == SIGINT || signal == SIGTERM)
         stop(signal);
       reap();
@@ -52,6 +63,8 @@ class supervisor {
   }
 
  private:
+  duration now() const { return clock_.read(steady_now()); }
+
   void start(std::size_t index) {
     std::fflush(nullptr);
     const pid_t parent = ::getpid();
@@ -94,7 +107,7 @@ class supervisor {
       else if (WIFSIGNALED(status))
         killed(index, WTERMSIG(status));
       else if (index == 0)
-        frozen_since_ = WIFSTOPPED(status) ? std::optional{steady_clock::now()} : std::nullopt;
+        frozen_since_ = WIFSTOPPED(status) ? std::optional{now()} : std::nullopt;
     }
   }
 
@@ -106,8 +119,9 @@ class supervisor {
       start(index);
     } else if (index == 0) {
       result_ = {stopped && stops_.first() != 0 ? stopped_by_signal + stops_.first() : status};
-    } else if (status != 0 && stops_.first() == 0) {
-      give_up(index, {status, describe_exit(index, status)});
+    } else if (stops_.first() == 0) {
+      // Even a clean exit means that the job is ending, so nobody is restarted after it.
+      give_up(index, {std::max(status, 1), describe_exit(index, status)});
     }
   }
 
@@ -128,7 +142,7 @@ class supervisor {
       frozen_since_.reset();
     if (stops_.first() != 0) {
       give_up(index, {stopped_by_signal + stops_.first(), event});
-    } else if (last_resort_ || ++restarts_ > plan_.max_restarts) {
+    } else if (last_resort_ || count_failure(index) > plan_.max_restarts) {
       give_up(index, {1, fmt::format("{}, and cluster.max_restarts ({}) allows no further restart",
                                      event, plan_.max_restarts)});
     } else {
@@ -137,20 +151,29 @@ class supervisor {
     }
   }
 
+  std::uint32_t count_failure(std::size_t index) {
+    if (wave_.empty() || wave_.contains(index) || now() - wave_began_ > wave_length) {
+      ++failures_;
+      wave_.clear();
+      wave_began_ = now();
+    }
+    wave_.insert(index);
+    return failures_;
+  }
+
   void give_up(std::size_t index, supervision_result why) {
     if (!last_resort_) {
       last_resort_ = std::move(why);
-      gave_up_at_ = steady_clock::now();
+      gave_up_at_ = now();
     }
     if (index == 0)
       result_ = last_resort_;
   }
 
   void check_deadlines() {
-    const auto now = steady_clock::now();
-    if (!result_ && last_resort_ && now - gave_up_at_ > leader_grace)
+    if (!result_ && last_resort_ && now() - gave_up_at_ > leader_grace)
       result_ = last_resort_;
-    if (!result_ && frozen_since_ && now - *frozen_since_ > plan_.longest_leader_freeze) {
+    if (!result_ && frozen_since_ && now() - *frozen_since_ > plan_.longest_leader_freeze) {
       log_warning("{} has been frozen for {}, and the job cannot go on without it",
                   plan_.children[0].name, format_duration(plan_.longest_leader_freeze));
       frozen_since_.reset();
@@ -162,12 +185,16 @@ class supervisor {
   const sigset_t signals_ = block_signals({SIGINT, SIGTERM, SIGCHLD, stop_job_signal});
   /// 0 for a child that is not running.
   std::vector<pid_t> processes_;
-  std::uint32_t restarts_ = 0;
+  awake_clock clock_{tick_length, steady_now()};
+  std::uint32_t failures_ = 0;
+  /// The children that the latest failure killed, and when it began.
+  std::set<std::size_t> wave_;
+  duration wave_began_{};
   stop_signals stops_;
-  std::optional<steady_clock::time_point> frozen_since_;
+  std::optional<duration> frozen_since_;
   /// The result, unless the leader gives one soon.
   std::optional<supervision_result> last_resort_;
-  steady_clock::time_point gave_up_at_;
+  duration gave_up_at_{};
   std::optional<supervision_result> result_;
 };
 

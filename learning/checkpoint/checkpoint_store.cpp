@@ -149,7 +149,8 @@ void checkpoint_store::begin_generation() {
     const fs::path folder = generation_folder(run_, number);
     const auto counts = numbered_entries(folder, recoveries_prefix);
     if (!counts.empty()) {
-      recoveries_ = counts.front() + (fs::exists(folder / closed_marker) ? 0 : 1);
+      is_recovery_ = !fs::exists(folder / closed_marker);
+      recoveries_ = counts.front() + (is_recovery_ ? 1 : 0);
       is_restart_ = true;
       break;
     }

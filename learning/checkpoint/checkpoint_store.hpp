@@ -52,6 +52,9 @@ class checkpoint_store {
   /// Whether this run has had a generation before this one.
   bool is_restart() const { return is_restart_; }
 
+  /// Whether a failure cut that one off.
+  bool is_recovery() const { return is_recovery_; }
+
   /// Whether no later generation has begun.
   bool is_current() const;
   void require_current() const;
@@ -86,6 +89,7 @@ class checkpoint_store {
   std::uint64_t generation_ = 0;
   std::uint64_t recoveries_ = 0;
   bool is_restart_ = false;
+  bool is_recovery_ = false;
 };
 
 }  // namespace troupe::internal
