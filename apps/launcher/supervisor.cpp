@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <cstring>
 #include <optional>
-#include <set>
 
 #include "actors/node/awake_clock.hpp"
 #include "apps/launcher/exit_status.hpp"
@@ -20,9 +19,6 @@ namespace troupe::internal {
 namespace {
 
 constexpr duration tick_length = std::chrono::milliseconds(100);
-
-/// Different children that die within this time are one failure, as they are to the Tracker.
-constexpr duration wave_length = std::chrono::seconds(1);
 
 /// Once another child is gone for good, the leader has this long to end the job in its own words.
 constexpr duration leader_grace = std::chrono::seconds(4);
@@ -142,23 +138,13 @@ class supervisor {
       frozen_since_.reset();
     if (stops_.first() != 0) {
       give_up(index, {stopped_by_signal + stops_.first(), event});
-    } else if (last_resort_ || count_failure(index) > plan_.max_restarts) {
+    } else if (last_resort_ || ++restarts_ > plan_.max_restarts) {
       give_up(index, {1, fmt::format("{}, and cluster.max_restarts ({}) allows no further restart",
                                      event, plan_.max_restarts)});
     } else {
       log_warning("{}; restarting it", event);
       start(index);
     }
-  }
-
-  std::uint32_t count_failure(std::size_t index) {
-    if (wave_.empty() || wave_.contains(index) || now() - wave_began_ > wave_length) {
-      ++failures_;
-      wave_.clear();
-      wave_began_ = now();
-    }
-    wave_.insert(index);
-    return failures_;
   }
 
   void give_up(std::size_t index, supervision_result why) {
@@ -186,10 +172,7 @@ class supervisor {
   /// 0 for a child that is not running.
   std::vector<pid_t> processes_;
   awake_clock clock_{tick_length, steady_now()};
-  std::uint32_t failures_ = 0;
-  /// The children that the latest failure killed, and when it began.
-  std::set<std::size_t> wave_;
-  duration wave_began_{};
+  std::uint32_t restarts_ = 0;
   stop_signals stops_;
   std::optional<duration> frozen_since_;
   /// The result, unless the leader gives one soon.
