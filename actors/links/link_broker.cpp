@@ -69,10 +69,10 @@ class socket_broker final : public caf::io::broker, private sockets {
   void run(const std::function<void(switchboard&)>& command) {
     command(*board_);
     if (!std::exchange(flush_queued_, true))
-      send(this, continuation{[this] {
-             flush_queued_ = false;
-             board_->flush();
-           }});
+      caf::anon_send(own_handle(), continuation{[this] {
+                       flush_queued_ = false;
+                       board_->flush();
+                     }});
   }
 
  private:
@@ -82,7 +82,7 @@ class socket_broker final : public caf::io::broker, private sockets {
         [](caf::scheduled_actor*, std::exception_ptr& thrown) noexcept -> caf::error {
           std::rethrow_exception(thrown);
         });
-    desk_->broker = caf::actor_cast<caf::actor>(this);
+    desk_->broker = own_handle();
     tick();
     return {
         [](continuation& next) { next.action(); },
@@ -113,10 +113,14 @@ class socket_broker final : public caf::io::broker, private sockets {
     board_.reset();
   }
 
+  /// Notes to itself go without a sender. CAF never empties the mailbox of a broker that has quit,
+  /// so one that named the broker would keep it alive for ever.
+  caf::actor own_handle() { return caf::actor_cast<caf::actor>(this); }
+
   duration now() const { return home_system().clock().now().time_since_epoch(); }
 
   void tick() {
-    delayed_send(this, tick_interval_, continuation{[this] { tick(); }});
+    delayed_anon_send(own_handle(), tick_interval_, continuation{[this] { tick(); }});
     board_->tick(now());
     board_->flush();
   }
@@ -163,8 +167,9 @@ class socket_broker final : public caf::io::broker, private sockets {
       }).detach();
       ++desk_->dialling;
     } catch (const std::system_error& cause) {
-      send(this,
-           answer({file_descriptor(), fmt::format("no thread to dial with: {}", cause.what())}));
+      caf::anon_send(
+          own_handle(),
+          answer({file_descriptor(), fmt::format("no thread to dial with: {}", cause.what())}));
     }
   }
 
