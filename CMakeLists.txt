@@ -10,9 +10,10 @@ include(cmake/dependencies.cmake)
 
 # Each library may use those above it, and no others.
 troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt)
-troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash)
+troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
+               zstd::zstd absl::flat_hash_map)
 file(GLOB kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
-     learning/net/*.cpp learning/optimizers/*.cpp)
+     learning/net/*.cpp learning/optimizers/*.cpp learning/tables/*.cpp)
 set_property(SOURCE ${kernels} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)

@@ -9,6 +9,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(dnnl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(absl REQUIRED)
 
 # Imports a library whose Debian package has no CMake file.
 function(troupe_import target library header)
@@ -21,5 +22,6 @@ function(troupe_import target library header)
 endfunction()
 
 troupe_import(xxhash::xxhash xxhash xxhash.h)
+troupe_import(zstd::zstd zstd zstd.h)
 troupe_import(caf::core caf_core caf/actor_system.hpp)
 troupe_import(caf::io caf_io caf/io/middleman.hpp)

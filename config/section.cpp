@@ -7,6 +7,7 @@
 #include "config/json_values.hpp"
 #include "config/names.hpp"
 #include "config/paths.hpp"
+#include "config/units.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -135,6 +136,16 @@ std::vector<std::string> section::texts(std::string_view key,
 
 duration section::time(std::string_view key, std::optional<duration> fallback) {
   return read(key, fallback, as_duration);
+}
+
+std::uint64_t section::size(std::string_view key, std::optional<std::uint64_t> fallback) {
+  return read(key, fallback, [](const json& value, std::string_view path) -> std::uint64_t {
+    if (value.is_string())
+      return parse_size(value.get<std::string>(), path);
+    if (!value.is_number())
+      throw mismatch(value, path, R"(a size such as "256MB")");
+    return as_integer(value, path, {.least = 1});
+  });
 }
 
 std::string section::choice(std::string_view key, std::span<const std::string_view> names,

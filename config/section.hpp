@@ -72,6 +72,9 @@ class section {
   /// A positive duration, such as `"30s"`.
   duration time(std::string_view key, std::optional<duration> fallback = {});
 
+  /// A positive count of bytes, as a number or as text such as `"256MB"`.
+  std::uint64_t size(std::string_view key, std::optional<std::uint64_t> fallback = {});
+
   /// One of `names`. Any other value is refused with the nearest name.
   std::string choice(std::string_view key, std::span<const std::string_view> names,
                      std::optional<std::string> fallback = {});

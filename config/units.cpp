@@ -70,6 +70,28 @@ duration parse_duration(std::string_view text, std::string_view setting) {
   return duration(std::llround(nanoseconds));
 }
 
+std::uint64_t parse_size(std::string_view text, std::string_view setting) {
+  auto rest = text;
+  const auto digits = take(rest, "0123456789.");
+  take(rest, " ");
+  double bytes = 0;
+  const auto* end = digits.data() + digits.size();
+  const auto parsed = std::from_chars(digits.data(), end, bytes);
+  constexpr std::string_view prefixes = "kKmMgGtTpP";
+  if (const auto prefix = rest.empty() ? prefixes.npos : prefixes.find(rest.front());
+      prefix != prefixes.npos) {
+    bytes = std::ldexp(bytes, static_cast<int>(10 * (prefix / 2 + 1)));
+    rest.remove_prefix(rest.substr(1).starts_with('i') ? 2 : 1);
+  }
+  if (parsed.ec != std::errc{} || parsed.ptr != end ||
+      !(rest.empty() || rest == "B" || rest == "b"))
+    throw bad_input("{}: \"{}\" is not a size; write it as in 64k, 256MB or 1.5 GiB", setting,
+                    excerpt(text));
+  if (bytes < 1 || bytes > 0x1p60)
+    throw bad_input("{}: {} is not between 1 B and 1 EiB", setting, excerpt(text));
+  return static_cast<std::uint64_t>(bytes);
+}
+
 std::string format_duration(duration value) {
   using std::chrono::round;
   if (value == 0ns)

@@ -25,11 +25,6 @@ inline constexpr std::uint64_t round_lead = 3;
 
 inline constexpr std::uint64_t no_round = std::numeric_limits<std::uint64_t>::max();
 
-inline void operator+=(loss_totals& sum, const loss_totals& more) {
-  sum = {sum.loss + more.loss, sum.correct + more.correct, sum.weight + more.weight,
-         sum.rows + more.rows};
-}
-
 enum class round_kind : std::uint8_t {
   send,     ///< Gradients were sent: the Barrier pours, then releases.
   receive,  ///< Values were only read: it just releases.

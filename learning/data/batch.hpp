@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,24 +10,82 @@
 
 namespace troupe::internal {
 
+enum class source_kind : std::uint8_t {
+  values,  ///< Each row is a tensor of floats.
+  keys,    ///< Each row is a list of keys, which only a layer with a table can read.
+};
+
 /// A named input that a data set offers to layers.
 struct source {
   std::string name;
-  /// The shape of one row, such as [1, 28, 28] for `image`.
+  /// The shape of one row, such as [1, 28, 28] for `image`. For keys it is [fields], or empty if
+  /// they are not grouped into fields.
   shape row_shape;
+  source_kind kind = source_kind::values;
+  /// For people, where the fields are columns. Otherwise empty.
+  std::vector<std::string> field_names;
 
   bool operator==(const source&) const = default;
+};
+
+/// One occurrence of a key in a row.
+struct key_entry {
+  std::uint64_t key = 0;
+  /// What its table row is multiplied by.
+  float value = 1;
+  /// Below the source's count of fields, or 0 if it has none.
+  std::uint32_t field = 0;
+
+  bool operator==(const key_entry&) const = default;
+};
+
+/// Rows of keys. A row may hold any number of them, also in one field, or none.
+struct key_rows {
+  std::vector<key_entry> entries;
+  /// For each row, where its entries end.
+  std::vector<std::size_t> ends;
+
+  std::size_t first_of(std::size_t row) const { return row == 0 ? 0 : ends[row - 1]; }
+
+  std::span<const key_entry> row(std::size_t number) const {
+    return std::span{entries}.subspan(first_of(number), ends[number] - first_of(number));
+  }
+
+  bool operator==(const key_rows&) const = default;
 };
 
 /// One worker's rows of one batch. It may hold none.
 struct batch {
   std::size_t rows = 0;
-  /// For each source of the data set, `rows` rows in row-major order.
+  /// For each source of the data set, `rows` rows in row-major order. Empty for a source of keys.
   std::vector<std::vector<float>> sources;
   /// For each row, its class number or target.
   std::vector<float> labels;
-  /// For each row, its weight in the loss and the metrics.
+  /// For each row, its weight in the loss and the metrics. A row of weight 0 has no keys.
   std::vector<float> weights;
+  /// Numbered as `sources` is, and filled for the sources of keys.
+  std::vector<key_rows> keys;
+
+  /// Empties it and keeps its memory.
+  void clear(std::size_t source_count) {
+    rows = 0;
+    sources.resize(source_count);
+    keys.resize(source_count);
+    for (std::size_t index = 0; index < source_count; ++index) {
+      sources[index].clear();
+      keys[index].entries.clear();
+      keys[index].ends.clear();
+    }
+    labels.clear();
+    weights.clear();
+  }
+};
+
+/// What the loss takes a label to be.
+enum class label_kind : std::uint8_t {
+  classes,  ///< A class number, from 0.
+  binary,   ///< 0 or 1, or whatever between them `data.label_values` gives.
+  number,   ///< Any finite number.
 };
 
 }  // namespace troupe::internal

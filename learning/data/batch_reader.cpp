@@ -23,7 +23,8 @@ batch_reader::batch_reader(std::shared_ptr<const dataset> data, batching how, st
       batch_size_(how.batch_size),
       worker_(worker),
       workers_(workers),
-      order_(data_->block_rows(), how.shuffle ? std::optional{how.seed} : std::nullopt) {}
+      order_(data_->block_rows(), how.shuffle ? std::optional{how.seed} : std::nullopt,
+             data_->window_rows()) {}
 
 double batch_reader::read(std::uint64_t number, batch& out) {
   const data_position start = position_of_batch(number, order_.rows(), batch_size_);

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "config/section.hpp"
 #include "learning/data/batch.hpp"
+#include "learning/data/preprocessor.hpp"
 
 namespace troupe::internal {
 
@@ -29,7 +32,8 @@ class dataset {
   /// How many rows each block holds.
   virtual const std::vector<std::uint32_t>& block_rows() const = 0;
 
-  /// A hash of the content, whatever its path or compression.
+  /// A hash of the content and of the settings that decide what is read from it, whatever its
+  /// path or compression.
   virtual std::uint64_t fingerprint() const = 0;
 
   /// The bytes that the data set keeps in memory.
@@ -44,17 +48,44 @@ class dataset {
   /// The sum of the given rows' weights. Each weighs 1 unless the format says otherwise.
   virtual double weight(std::span<const row_location> rows) const;
 
+  /// The rows that were bad and, within `data.max_bad_rows`, keep their place with weight 0.
+  /// Ascending.
+  virtual std::vector<row_location> skipped_rows() const { return {}; }
+
+  /// How many rows a shuffle may mix at a time, which is what a reader may have to hold.
+  virtual std::uint32_t window_rows() const { return 65'536; }
+
   std::uint64_t rows() const;
 };
 
-/// A job's data. Both sets have the same sources, and at least one row.
+/// For each glob pattern, made absolute, the files that it matched.
+using glob_matches = std::map<std::string, std::vector<std::string>>;
+
+/// What the rest of a job means for its data.
+struct data_request {
+  label_kind labels = label_kind::classes;
+  std::uint64_t seed = 0;
+  /// The `preprocessor::to_json` of the run that this one continues, or empty. Its statistics and
+  /// classes stand in for this data's own, and a `data` section that contradicts it is refused.
+  std::string kept_preprocessing;
+  /// From when the run first started. A pattern that is here keeps these files.
+  glob_matches frozen_globs;
+};
+
+/// A job's data. All sets have the same sources, and at least one row.
 struct job_data {
   std::shared_ptr<const dataset> train;
   /// Null if the job has no test set.
   std::shared_ptr<const dataset> test;
+  /// Null likewise.
+  std::shared_ptr<const dataset> validation;
+  std::shared_ptr<const preprocessor> preprocessing;
+  glob_matches globs;
+  /// Lines for the user, such as which columns are ignored and which rows are skipped.
+  std::vector<std::string> notes;
 };
 
 /// Reads the `data` section and scans its files.
-job_data open_data(section options);
+job_data open_data(section options, const data_request& request = {});
 
 }  // namespace troupe::internal

@@ -163,7 +163,7 @@ class idx_dataset final : public dataset {
 
 }  // namespace
 
-job_data open_idx(section& options) {
+job_data open_idx(section& options, const data_request& /*request*/) {
   const named_pair train_names = read_names(options.child("train"));
   std::optional<named_pair> test_names;
   if (options.has("test"))

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -32,6 +33,22 @@ struct parameter {
 void initial_values(const parameter& tensor, std::uint64_t seed, std::size_t first,
                     std::span<float> out);
 
+/// A sparse table, as its layer declares it.
+struct table_spec {
+  /// Its layer's name.
+  std::string name;
+  /// Indices into `graph::layers`, and into `graph::sources` for its keys.
+  std::size_t layer = 0;
+  std::size_t source = 0;
+  /// How many values a row has.
+  std::uint32_t dim = 1;
+  /// First values are normal with this deviation, or 0.
+  float initial_deviation = 0;
+  /// Its layer's object, of which `optimizer`, `admit` and `evict` are still to be read. They say
+  /// how it is trained, so they are no part of `graph::canonical`.
+  section options;
+};
+
 struct graph_layer {
   std::string name;
   std::string type;
@@ -45,6 +62,8 @@ struct graph_layer {
   std::vector<std::size_t> input_numbers;
   /// Makes an instance for one worker.
   std::function<std::unique_ptr<layer>()> make;
+  /// Index into `graph::tables`, if it has one.
+  std::optional<std::size_t> table;
 };
 
 /// A checked model: layers in an order that can run, and their shapes. It holds no tensor, and
@@ -60,6 +79,8 @@ struct graph {
   /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section.
   std::string canonical;
   std::shared_ptr<const loss_function> loss;
+  /// In the order of their layers.
+  std::vector<table_spec> tables;
 };
 
 /// Refuses unknown types, options and inputs, cycles, unused layers and mismatched shapes.

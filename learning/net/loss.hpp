@@ -7,16 +7,9 @@
 #include "config/section.hpp"
 #include "learning/data/batch.hpp"
 #include "learning/layers/layer.hpp"
+#include "learning/net/metrics.hpp"
 
 namespace troupe::internal {
-
-/// Weighted sums over rows, which add across batches and workers.
-struct loss_totals {
-  double loss = 0;
-  double correct = 0;
-  double weight = 0;
-  double rows = 0;
-};
 
 /// Scores the last layer's output against the labels. It keeps no state, so threads may share it.
 class loss_function {

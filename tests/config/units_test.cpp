@@ -27,6 +27,21 @@ TEST(units, malformed_durations_are_refused) {
               HasSubstr("longer than a year"));
 }
 
+TEST(units, sizes_are_binary_however_they_are_spelt) {
+  EXPECT_EQ(parse_size("256MB", "key"), 268'435'456);
+  EXPECT_EQ(parse_size("1.5 GiB", "key"), 1'610'612'736);
+  EXPECT_EQ(parse_size("64k", "key"), 65'536);
+  EXPECT_EQ(parse_size("640 B", "key"), 640);
+  EXPECT_EQ(parse_size("7", "key"), 7);
+}
+
+TEST(units, malformed_sizes_are_refused) {
+  for (const auto* text : {"", "MB", "1Mxyz", "-1K", "1.2.3k", "1iB", "1e3"})
+    EXPECT_THAT(error_from([&] { parse_size(text, "key"); }), HasSubstr("is not a size")) << text;
+  for (const auto* text : {"0k", "99999999999P"})
+    EXPECT_THAT(error_from([&] { parse_size(text, "key"); }), HasSubstr("is not between")) << text;
+}
+
 TEST(units, durations_print_as_they_are_read) {
   for (const auto* text : {"0s", "7ns", "40us", "500ms", "10s", "2.5s", "3m20s", "10m", "1h5m"})
     EXPECT_EQ(format_duration(parse_duration(text, "key")), text);

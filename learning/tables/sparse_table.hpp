@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "learning/ranges.hpp"
+#include "learning/tables/table_settings.hpp"
+
+namespace troupe::internal {
+
+/// What one step did to one table, summed over all Workers. It may hold no keys.
+struct table_update {
+  /// Counts from 1 over the table's life, and rises by one with each update.
+  std::uint64_t number = 1;
+  /// Distinct, in any order.
+  std::span<const std::uint64_t> keys;
+  /// For each key, how often it occurred in the batch, and `dim` values of gradient.
+  std::span<const std::uint32_t> occurrences;
+  std::span<const float> gradient;
+};
+
+enum class pull_kind : std::uint8_t {
+  training,    ///< A key without a row reads as its first value, or zeros if it needs admission.
+  evaluation,  ///< A key without a row reads as zeros.
+};
+
+/// A table as it was between two updates. Another thread may write it out while updates go on.
+class table_snapshot;
+
+/// The shards of one table that one Server holds. What a shard holds depends on the settings and
+/// the updates alone: not on the other shards, nor on the order of an update's keys. For one
+/// thread at a time.
+class sparse_table {
+ public:
+  sparse_table(table_settings settings, range shards);
+  sparse_table(sparse_table&& other) noexcept;
+  ~sparse_table();
+
+  /// Writes `dim` values for each key. It changes nothing.
+  void pull(std::span<const std::uint64_t> keys, pull_kind kind, std::span<float> out) const;
+
+  /// Counts, admits, updates and then evicts. If a gradient or a result is not finite, the table is
+  /// left unusable and the smallest such key is returned.
+  std::optional<std::uint64_t> apply(const table_update& update);
+
+  /// Takes no copy: later updates keep the old form of just the rows that they change, until
+  /// their shard is written or the snapshot is dropped. Several may be alive, and outlive the
+  /// table.
+  std::shared_ptr<table_snapshot> snapshot();
+
+  /// Keys that have a row.
+  std::uint64_t rows() const;
+
+ private:
+  struct state;
+  std::shared_ptr<state> state_;
+};
+
+}  // namespace troupe::internal

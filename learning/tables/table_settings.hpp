@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "learning/checkpoint/identity.hpp"
+#include "learning/net/graph.hpp"
+#include "learning/optimizers/optimizer.hpp"
+
+namespace troupe::internal {
+
+/// The most updates in a table's life, those of the runs that it continues included.
+inline constexpr std::uint64_t most_table_updates = 0xFFFF'FFFE;
+
+/// All that decides what a table holds, besides its gradients.
+struct table_settings {
+  std::string name;
+  std::uint32_t dim = 1;
+  /// First values are normal with this deviation, or 0.
+  float initial_deviation = 0;
+  std::uint64_t seed = 0;
+  std::shared_ptr<const optimizer> rule;
+
+  /// A key gets its row once it has occurred this often.
+  std::uint32_t admit_count = 1;
+  /// Or, in each step in which it occurs, with this probability.
+  double admit_probability = 1;
+
+  /// A key is forgotten once this many steps have passed without it. 0 is never.
+  std::uint64_t idle_steps = 0;
+  /// For the whole table, and divided evenly among its shards. 0 is no cap.
+  std::uint64_t memory_cap_bytes = 0;
+};
+
+/// Reads the `optimizer`, `admit` and `evict` of a table's layer. `job_rule` stands in for an
+/// absent `optimizer`. Enters what is set in `identity`, under `tables.NAME`.
+table_settings read_table_settings(const table_spec& table, std::uint64_t seed,
+                                   std::shared_ptr<const optimizer> job_rule,
+                                   job_identity& identity);
+
+/// What one row counts against the cap: its values, state, counters and place in the index.
+std::uint64_t bytes_per_row(const table_settings& settings);
+
+}  // namespace troupe::internal
