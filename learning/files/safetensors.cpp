@@ -101,6 +101,30 @@ struct safetensors_file::contents {
   std::string file;
   mapped_file mapping;
   safetensors_index index;
+
+  const tensor_storage& storage_of(const std::string& name) const {
+    const auto found = std::ranges::lower_bound(index.tensors, name, {}, &tensor_header::name);
+    if (found == index.tensors.end() || found->name != name)
+      throw bad_input("{}: has no tensor {}", file, name);
+    return index.storage[static_cast<std::size_t>(found - index.tensors.begin())];
+  }
+
+  template <class Element>
+  std::span<const Element> in_place(const std::string& name, std::string_view wanted) const {
+    const auto& [type, bytes] = storage_of(name);
+    if (type != wanted)
+      throw bad_input("{}: tensor {} has type {}; save it as {}", file, name, type, wanted);
+    if (bytes.empty())
+      return {};
+    if (std::bit_cast<std::uintptr_t>(bytes.data()) % sizeof(Element) != 0) {
+      throw bad_input(
+          "{}: tensor {} does not begin at a multiple of {} bytes; save the file again with the "
+          "safetensors library, which aligns tensors",
+          file, name, sizeof(Element));
+    }
+    const void* const start = bytes.data();
+    return {static_cast<const Element*>(start), bytes.size() / sizeof(Element)};
+  }
 };
 
 safetensors_file::safetensors_file(const std::filesystem::path& file) {
@@ -128,16 +152,12 @@ const tensor_header* safetensors_file::find(const std::string& name) const {
 
 void safetensors_file::read(const std::string& name, std::size_t first,
                             std::span<float> out) const {
-  const tensor_header* const tensor = find(name);
-  if (tensor == nullptr)
-    throw bad_input("{}: has no tensor {}", contents_->file, name);
-  const std::size_t count = element_count(tensor->dimensions);
+  const auto& [type, bytes] = contents_->storage_of(name);
+  const std::size_t count = element_count(find(name)->dimensions);
   if (first > count || out.size() > count - first) {
     throw bad_input("{}: tensor {} has {} elements, too few to read {} from element {}",
                     contents_->file, name, count, out.size(), first);
   }
-  const auto& [type, bytes] =
-      contents_->index.storage[static_cast<std::size_t>(tensor - tensors().data())];
   if (type == "F32") {
     convert_elements<float>(bytes, first, out, std::identity{});
   } else if (type == "F64") {
@@ -151,6 +171,14 @@ void safetensors_file::read(const std::string& name, std::size_t first,
     throw bad_input("{}: tensor {} has type {}; only F32, F64, F16 and BF16 can be read",
                     contents_->file, name, type);
   }
+}
+
+std::span<const std::uint64_t> safetensors_file::keys_in_place(const std::string& name) const {
+  return contents_->in_place<std::uint64_t>(name, "U64");
+}
+
+std::span<const float> safetensors_file::floats_in_place(const std::string& name) const {
+  return contents_->in_place<float>(name, "F32");
 }
 
 }  // namespace troupe::internal

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -42,6 +43,11 @@ class safetensors_file {
 
   /// Reads elements [first, first + out.size()) of an F32, F64, F16 or BF16 tensor.
   void read(const std::string& name, std::size_t first, std::span<float> out) const;
+
+  /// The elements of a U64 or an F32 tensor where they are mapped, valid while a copy of this file
+  /// lives. Another type is refused, and so is a tensor that its writer did not align.
+  std::span<const std::uint64_t> keys_in_place(const std::string& name) const;
+  std::span<const float> floats_in_place(const std::string& name) const;
 
  private:
   struct contents;
