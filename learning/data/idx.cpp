@@ -8,20 +8,14 @@
 
 #include "learning/data/formats.hpp"
 #include "learning/data/idx_file.hpp"
-#include "learning/kernels/vectorised.hpp"
+#include "learning/data/idx_preprocessor.hpp"
+#include "learning/data/row_split.hpp"
 
 namespace troupe::internal {
 namespace {
 
 constexpr std::uint32_t rows_per_block = 1024;
 constexpr std::size_t cache_line_bytes = 64;
-
-/// Divides, since multiplying by 1/255 rounds some bytes differently from PyTorch.
-TROUPE_VECTORISED void scale_to_unit(const std::uint8_t* bytes, std::size_t count, float* out) {
-#pragma omp simd
-  for (std::size_t index = 0; index < count; ++index)
-    out[index] = static_cast<float>(bytes[index]) / 255.0F;
-}
 
 /// A file that the job names.
 struct named_file {
@@ -42,6 +36,20 @@ struct named_file {
       throw error(cause.kind(), fmt::format("{}: {}", key, cause.what()));
     }
   }
+
+  idx_file open() const {
+    return with_key([&] {
+      idx_file file(path);
+      file.require_fits_memory();
+      return file;
+    });
+  }
+
+  std::vector<std::uint8_t> read_all(idx_file& file) const {
+    std::vector<std::uint8_t> elements;
+    with_key([&] { file.read_rows(file.rows_left(), elements); });
+    return elements;
+  }
 };
 
 struct named_pair {
@@ -56,9 +64,26 @@ named_pair read_names(section options) {
   return names;
 }
 
+std::optional<named_pair> read_names_if_given(section& data, std::string_view set) {
+  return data.has(set) ? std::optional{read_names(data.child(set))} : std::nullopt;
+}
+
 /// Images and labels whose headers agree. Their elements are still unread.
 struct open_pair {
-  explicit open_pair(named_pair files);
+  explicit open_pair(named_pair files)
+      : names(std::move(files)),
+        images(names.images.open()),
+        labels(names.labels.open()),
+        row_shape(names.images.with_key([&] { return image_shape(images, &labels); })) {
+    names.labels.with_key([&] { require_labels_of(images, labels); });
+  }
+
+  void require_shape(const shape& other, std::string_view whose) const {
+    if (row_shape != other) {
+      throw names.images.refuse(fmt::format("has rows of shape {}, but {} has rows of shape {}",
+                                            format_shape(row_shape), whose, format_shape(other)));
+    }
+  }
 
   named_pair names;
   idx_file images;
@@ -66,39 +91,23 @@ struct open_pair {
   shape row_shape;
 };
 
-open_pair::open_pair(named_pair files)
-    : names(std::move(files)),
-      images(names.images.with_key([&] { return idx_file(names.images.path); })),
-      labels(names.labels.with_key([&] { return idx_file(names.labels.path); })),
-      row_shape(images.dimensions().begin() + 1, images.dimensions().end()) {
-  const bool labels_are_a_list = labels.dimensions().size() == 1;
-  if (row_shape.empty() && !labels_are_a_list)
-    throw names.images.refuse("holds labels; the images and the labels are swapped");
-  if (row_shape.empty() || row_shape.size() > 3) {
-    throw names.images.refuse(fmt::format("has shape {}, but images need 2, 3 or 4 dimensions",
-                                          format_shape(images.dimensions())));
-  }
-  if (!labels_are_a_list) {
-    throw names.labels.refuse(fmt::format("has shape {}, but labels need one dimension",
-                                          format_shape(labels.dimensions())));
-  }
-  if (labels.dimensions()[0] != images.dimensions()[0]) {
-    throw names.labels.refuse(fmt::format("has {} labels, but {} has {} images",
-                                          labels.dimensions()[0], names.images.path.string(),
-                                          images.dimensions()[0]));
-  }
-  if (row_shape.size() == 2)
-    row_shape.insert(row_shape.begin(), 1);
+std::optional<open_pair> open_like(const open_pair& train, const std::optional<named_pair>& names) {
+  if (!names)
+    return std::nullopt;
+  open_pair files(*names);
+  files.require_shape(train.row_shape, train.names.images.key);
+  return files;
 }
 
 class idx_dataset final : public dataset {
  public:
-  explicit idx_dataset(open_pair& files)
+  idx_dataset(open_pair& files, label_kind kind)
       : labels_file_(files.names.labels),
+        label_kind_(kind),
         sources_{{"image", files.row_shape}},
         row_bytes_(element_count(files.row_shape)),
-        labels_(files.names.labels.with_key([&] { return files.labels.read_elements(); })),
-        images_(files.names.images.with_key([&] { return files.images.read_elements(); })),
+        labels_(files.names.labels.read_all(files.labels)),
+        images_(files.names.images.read_all(files.images)),
         block_rows_(labels_.size() / rows_per_block, rows_per_block),
         fingerprint_(hash(images_, hash(labels_, hash(files.row_shape, 0)))) {
     if (labels_.size() % rows_per_block != 0)
@@ -114,6 +123,12 @@ class idx_dataset final : public dataset {
     const auto bad = std::ranges::find_if(labels_, [&](auto label) { return label >= classes; });
     if (bad == labels_.end())
       return;
+    if (label_kind_ == label_kind::binary) {
+      throw labels_file_.refuse(fmt::format(
+          "row {} has label {}, but binary_cross_entropy needs 0 or 1; use cross_entropy for more "
+          "classes",
+          bad - labels_.begin() + 1, *bad));
+    }
     throw labels_file_.refuse(fmt::format(
         "row {} has label {}, but the model has {} classes (0 to {}); these labels need a last "
         "layer of {} units",
@@ -123,6 +138,7 @@ class idx_dataset final : public dataset {
   void read(std::span<const row_location> rows, batch& out) const override {
     out.rows = rows.size();
     out.sources.resize(1);
+    out.keys.assign(1, {});
     out.sources[0].resize(rows.size() * row_bytes_);
     out.labels.resize(rows.size());
     out.weights.assign(rows.size(), 1.0F);
@@ -130,7 +146,7 @@ class idx_dataset final : public dataset {
       if (slot + 1 < rows.size())
         prefetch(number_of(rows[slot + 1]));
       const std::size_t row = number_of(rows[slot]);
-      scale_to_unit(&images_[row * row_bytes_], row_bytes_, &out.sources[0][slot * row_bytes_]);
+      scale_to_unit({&images_[row * row_bytes_], row_bytes_}, &out.sources[0][slot * row_bytes_]);
       out.labels[slot] = labels_[row];
     }
   }
@@ -153,6 +169,7 @@ class idx_dataset final : public dataset {
   }
 
   named_file labels_file_;
+  label_kind label_kind_;
   std::vector<source> sources_;
   std::size_t row_bytes_;
   std::vector<std::uint8_t> labels_;
@@ -163,24 +180,30 @@ class idx_dataset final : public dataset {
 
 }  // namespace
 
-job_data open_idx(section& options, const data_request& /*request*/) {
+job_data open_idx(section& options, const data_request& request) {
   const named_pair train_names = read_names(options.child("train"));
-  std::optional<named_pair> test_names;
-  if (options.has("test"))
-    test_names = read_names(options.child("test"));
+  const auto validation_names = read_names_if_given(options, "validation");
+  const auto test_names = read_names_if_given(options, "test");
+  const row_split split(options, request.seed);
   options.finish();
 
   // Every header is checked first, since unpacking the images is what takes time.
   open_pair train(train_names);
-  if (!test_names)
-    return {std::make_shared<idx_dataset>(train), nullptr};
-  open_pair test(*test_names);
-  if (test.row_shape != train.row_shape) {
-    throw test.names.images.refuse(fmt::format("has rows of shape {}, but {} has rows of shape {}",
-                                               format_shape(test.row_shape), train.names.images.key,
-                                               format_shape(train.row_shape)));
+  auto validation = open_like(train, validation_names);
+  auto test = open_like(train, test_names);
+  if (!request.kept_preprocessing.empty()) {
+    train.require_shape(load_idx(request.kept_preprocessing)->sources()[0].row_shape,
+                        "the run that this one continues");
   }
-  return {std::make_shared<idx_dataset>(train), std::make_shared<idx_dataset>(test)};
+
+  job_data data{.train = std::make_shared<idx_dataset>(train, request.labels),
+                .preprocessing = make_idx_preprocessor(train.row_shape)};
+  if (validation)
+    data.validation = std::make_shared<idx_dataset>(*validation, request.labels);
+  if (test)
+    data.test = std::make_shared<idx_dataset>(*test, request.labels);
+  split.apply(data);
+  return data;
 }
 
 }  // namespace troupe::internal

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <new>
 #include <utility>
 
 #include "config/error.hpp"
 #include "config/units.hpp"
+#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -49,6 +51,13 @@ std::int64_t machine_memory_bytes() {
   return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
 }
 
+error too_large(const std::filesystem::path& file, const shape& dimensions) {
+  return bad_input(
+      "{}: its header claims the shape {}, which is more than this machine's memory; it may be "
+      "damaged, or written little-endian",
+      file.string(), format_shape(dimensions));
+}
+
 }  // namespace
 
 idx_file::idx_file(std::filesystem::path file) : file_(std::move(file)), content_(file_) {
@@ -82,44 +91,90 @@ void idx_file::read_dimensions(std::size_t count) {
     throw bad_input("{}: has {}: its shape is {}", file_.string(),
                     dimensions_[0] == 0 ? "no rows" : "empty rows", format_shape(dimensions_));
   }
-  // Dividing cannot overflow, as multiplying the dimensions could.
-  std::int64_t room = machine_memory_bytes();
-  for (const std::int64_t dimension : dimensions_)
-    room /= dimension;
-  if (room == 0) {
-    throw bad_input(
-        "{}: its header claims the shape {}, which is more than this machine's memory; it may be "
-        "damaged, or written little-endian",
-        file_.string(), format_shape(dimensions_));
-  }
+  if (!holds_at_most(dimensions_, std::numeric_limits<std::int64_t>::max()))
+    throw too_large(file_, dimensions_);
 }
 
-std::vector<std::uint8_t> idx_file::read_elements() try {
+void idx_file::require_fits_memory() const {
+  if (!holds_at_most(dimensions_, machine_memory_bytes()))
+    throw too_large(file_, dimensions_);
+}
+
+void idx_file::read_rows(std::size_t count, std::vector<std::uint8_t>& out) {
   const std::size_t claimed = element_count(dimensions_);
-  std::vector<std::uint8_t> elements;
-  elements.reserve(std::min(claimed, likely_compression * content_.stored_bytes()));
-  while (elements.size() < claimed) {
-    const std::size_t first = elements.size();
-    const std::size_t end = std::min(claimed, first + piece_bytes);
-    if (end > elements.capacity())
-      elements.reserve(std::min(claimed, 2 * end));
-    elements.resize(end);
-    const std::size_t held = first + read_bytes(content_, std::span{elements}.subspan(first));
-    if (held < end) {
-      throw bad_input("{}: is truncated: the shape {} needs {} bytes, but only {} are there",
-                      file_.string(), format_shape(dimensions_), claimed, held);
+  const std::size_t row_bytes = claimed / static_cast<std::size_t>(dimensions_[0]);
+  const std::size_t wanted = count * row_bytes;
+  out.clear();
+  try {
+    out.reserve(std::min(wanted, likely_compression * content_.stored_bytes()));
+    while (out.size() < wanted) {
+      const std::size_t first = out.size();
+      const std::size_t end = std::min(wanted, first + piece_bytes);
+      if (end > out.capacity())
+        out.reserve(std::min(wanted, 2 * end));
+      out.resize(end);
+      const std::size_t held = first + read_bytes(content_, std::span{out}.subspan(first));
+      if (held < end) {
+        throw bad_input("{}: is truncated: the shape {} needs {} bytes, but only {} are there",
+                        file_.string(), format_shape(dimensions_), claimed,
+                        rows_read_ * row_bytes + held);
+      }
     }
+  } catch (const std::bad_alloc&) {
+    throw bad_input("{}: there is not enough memory for its {}", file_.string(),
+                    format_size(wanted));
   }
+  rows_read_ += count;
+  if (rows_left() == 0)
+    require_end();
+}
+
+void idx_file::require_end() {
   // Reading past the end is also what verifies a gzip checksum.
   std::array<std::uint8_t, 1> beyond{};
   if (read_bytes(content_, beyond) > 0) {
     throw bad_input("{}: is longer than the {} bytes that its shape {} needs", file_.string(),
-                    claimed, format_shape(dimensions_));
+                    element_count(dimensions_), format_shape(dimensions_));
   }
-  return elements;
-} catch (const std::bad_alloc&) {
-  throw bad_input("{}: there is not enough memory for its {}", file_.string(),
-                  format_size(element_count(dimensions_)));
+}
+
+bool holds_at_most(const shape& dimensions, std::int64_t most) {
+  for (const std::int64_t dimension : dimensions)
+    most /= dimension;
+  return most > 0;
+}
+
+shape image_shape(const idx_file& images, const idx_file* labels) {
+  shape row_shape(images.dimensions().begin() + 1, images.dimensions().end());
+  if (row_shape.empty() && labels != nullptr && labels->dimensions().size() > 1) {
+    throw bad_input("{}: holds labels; the images and the labels are swapped",
+                    images.path().string());
+  }
+  if (row_shape.empty() || row_shape.size() > 3) {
+    throw bad_input("{}: has shape {}, but images need 2, 3 or 4 dimensions",
+                    images.path().string(), format_shape(images.dimensions()));
+  }
+  if (row_shape.size() == 2)
+    row_shape.insert(row_shape.begin(), 1);
+  return row_shape;
+}
+
+void require_labels_of(const idx_file& images, const idx_file& labels) {
+  if (labels.dimensions().size() != 1) {
+    throw bad_input("{}: has shape {}, but labels need one dimension", labels.path().string(),
+                    format_shape(labels.dimensions()));
+  }
+  if (labels.dimensions()[0] != images.dimensions()[0]) {
+    throw bad_input("{}: has {} labels, but {} has {} images", labels.path().string(),
+                    labels.dimensions()[0], images.path().string(), images.dimensions()[0]);
+  }
+}
+
+/// Divides, since multiplying by 1/255 rounds some bytes differently from PyTorch.
+TROUPE_VECTORISED void scale_to_unit(std::span<const std::uint8_t> bytes, float* out) {
+#pragma omp simd
+  for (std::size_t index = 0; index < bytes.size(); ++index)
+    out[index] = static_cast<float>(bytes[index]) / 255.0F;
 }
 
 }  // namespace troupe::internal

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 #include "config/section.hpp"
 #include "learning/data/dataset.hpp"
@@ -11,27 +10,40 @@ namespace troupe::internal {
 
 enum class data_part : std::uint8_t { train, validation, test };
 
-/// `data.split`: which set each row of the training files goes to.
+/// `data.split`: which set each row of the training files goes to. Rows are numbered from 0
+/// through all training files.
+///
+/// Each group of 64 consecutive rows gives every set its share, to within a row, and the seed picks
+/// which rows. So a set's rows can be counted and found by arithmetic, with no index of them.
 class row_split {
  public:
   /// Reads `split` from the `data` section. Refuses a share for a set that has its own files.
   row_split(section& data, std::uint64_t seed);
 
-  /// A pure function of the seed and the row's number, counted from 0 through all training files.
-  data_part part_of(std::uint64_t row) const {
-    const double place = static_cast<double>(random_.bits(row) >> 11U) * 0x1p-53;
-    if (place < test_)
-      return data_part::test;
-    return place < test_ + validation_ ? data_part::validation : data_part::train;
-  }
+  /// A pure function of the seed, the shares and the row's number.
+  data_part part_of(std::uint64_t row) const;
+
+  /// How many rows before `row` go to `part`.
+  std::uint64_t count_before(data_part part, std::uint64_t row) const;
+
+  /// The number of the row of `part` that has `rank` others before it. It must be in [first, end).
+  std::uint64_t find(data_part part, std::uint64_t rank, std::uint64_t first,
+                     std::uint64_t end) const;
 
   /// Moves the shares out of `data.train` into sets of their own. Refuses one that gets no row.
   void apply(job_data& data) const;
 
  private:
+  struct group;
+
+  group group_at(std::uint64_t number, data_part part) const;
+  std::uint64_t count_before_group(data_part part, std::uint64_t number) const;
+
   random_stream random_;
-  double validation_ = 0;
-  double test_ = 0;
+  /// Of all rows, in units of 2^-32.
+  std::uint64_t test_share_ = 0;
+  /// Of the rows that are not for testing, likewise.
+  std::uint64_t validation_share_ = 0;
 };
 
 }  // namespace troupe::internal

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "learning/data/preprocessor.hpp"
+#include "learning/shape.hpp"
+
+namespace troupe::internal {
+
+/// For images whose rows have this shape.
+std::shared_ptr<const preprocessor> make_idx_preprocessor(shape row_shape);
+
+}  // namespace troupe::internal

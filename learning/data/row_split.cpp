@@ -1,0 +1,226 @@
+#include "learning/data/row_split.hpp"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+#include <utility>
+
+namespace troupe::internal {
+namespace {
+
+constexpr std::uint32_t group_rows = 64;
+constexpr unsigned share_bits = 32;
+
+/// Rounds up, so that 0.1 of 640 rows is 64 and not 63.
+std::uint64_t to_fixed_point(double share) {
+  return static_cast<std::uint64_t>(std::ceil(std::ldexp(share, share_bits)));
+}
+
+/// Rounds down. Multiplying in two halves cannot overflow.
+std::uint64_t share_of(std::uint64_t rows, std::uint64_t share) {
+  return (rows >> share_bits) * share + ((rows & 0xFFFF'FFFFU) * share >> share_bits);
+}
+
+double read_share(section& data, section& shares, std::string_view set) {
+  const double share = shares.number(set, {0, 1}, 0);
+  if (share > 0 && data.has(set)) {
+    throw shares.refuse(set, fmt::format("{} names files for this set already; remove one of them",
+                                         data.path_of(set)));
+  }
+  return share;
+}
+
+/// One set's rows of a data set. It has the blocks of the whole, of which some may be empty.
+class part_view final : public dataset {
+ public:
+  part_view(std::shared_ptr<const dataset> whole, const row_split& split, data_part part,
+            std::uint64_t fingerprint)
+      : whole_(std::move(whole)), split_(split), part_(part), fingerprint_(fingerprint) {
+    starts_.push_back({});
+    for (const std::uint32_t count : whole_->block_rows()) {
+      const std::uint64_t end = starts_.back().row + count;
+      const std::uint64_t rank = split_.count_before(part_, end);
+      block_rows_.push_back(static_cast<std::uint32_t>(rank - starts_.back().rank));
+      starts_.push_back({end, rank});
+    }
+  }
+
+  const std::vector<source>& sources() const override { return whole_->sources(); }
+  const std::vector<std::uint32_t>& block_rows() const override { return block_rows_; }
+  std::uint64_t fingerprint() const override { return fingerprint_; }
+
+  /// The sets share the whole, so only one of them counts it.
+  std::uint64_t resident_bytes() const override {
+    return part_ == data_part::train ? whole_->resident_bytes() : 0;
+  }
+
+  void require_labels_below(std::int64_t classes) const override {
+    whole_->require_labels_below(classes);
+  }
+
+  void read(std::span<const row_location> rows, batch& out) const override {
+    whole_->read(in_whole(rows), out);
+  }
+
+  double weight(std::span<const row_location> rows) const override {
+    return whole_->weight(in_whole(rows));
+  }
+
+  std::vector<row_location> skipped_rows() const override {
+    std::vector<row_location> ours;
+    for (const row_location skipped : whole_->skipped_rows()) {
+      const block_start start = starts_[skipped.block];
+      if (split_.part_of(start.row + skipped.row) != part_)
+        continue;
+      const std::uint64_t rank = split_.count_before(part_, start.row + skipped.row);
+      ours.push_back({skipped.block, static_cast<std::uint32_t>(rank - start.rank)});
+    }
+    return ours;
+  }
+
+  /// Shrinks with the share, so that a window spans no more blocks than one of the whole does.
+  std::uint32_t window_rows() const override {
+    const block_start end = starts_.back();
+    const double share = static_cast<double>(end.rank) / static_cast<double>(end.row);
+    return static_cast<std::uint32_t>(std::ceil(whole_->window_rows() * share));
+  }
+
+ private:
+  /// How many rows come before a block: of the whole, and of this set.
+  struct block_start {
+    std::uint64_t row = 0;
+    std::uint64_t rank = 0;
+  };
+
+  /// The result lasts until this thread's next call.
+  std::span<const row_location> in_whole(std::span<const row_location> rows) const {
+    thread_local std::vector<row_location> found;
+    found.resize(rows.size());
+    for (std::size_t slot = 0; slot < rows.size(); ++slot) {
+      const std::uint32_t block = rows[slot].block;
+      const block_start start = starts_[block];
+      const std::uint64_t row =
+          split_.find(part_, start.rank + rows[slot].row, start.row, starts_[block + 1].row);
+      found[slot] = {block, static_cast<std::uint32_t>(row - start.row)};
+    }
+    return found;
+  }
+
+  std::shared_ptr<const dataset> whole_;
+  row_split split_;
+  data_part part_;
+  std::uint64_t fingerprint_;
+  std::vector<std::uint32_t> block_rows_;
+  /// For each block, and then for the end.
+  std::vector<block_start> starts_;
+};
+
+}  // namespace
+
+/// A seeded permutation gives each row of a group a place, and each set owns a run of places.
+struct row_split::group {
+  std::uint64_t key = 0;
+  std::uint32_t first_place = 0;
+  std::uint32_t places = 0;
+
+  /// Multiplying by an odd number, adding, and folding high bits into low ones are all one-to-one.
+  bool holds(std::uint32_t offset) const {
+    const auto byte = [&](unsigned index) { return static_cast<std::uint32_t>(key >> 8 * index); };
+    std::uint32_t place = (offset * (byte(0) | 1U) + byte(1)) % group_rows;
+    place = ((place ^ (place >> 3U)) * (byte(2) | 1U) + byte(3)) % group_rows;
+    place = ((place ^ (place >> 3U)) * (byte(4) | 1U) + byte(5)) % group_rows;
+    return place - first_place < places;
+  }
+};
+
+row_split::row_split(section& data, std::uint64_t seed) : random_(seed, "split") {
+  section shares = data.child("split");
+  const double validation = read_share(data, shares, "validation");
+  const double test = read_share(data, shares, "test");
+  shares.finish();
+  if (validation + test >= 1) {
+    throw shares.refuse({}, fmt::format("validation {} and test {} leave no rows to train on; "
+                                        "they must add up to less than 1",
+                                        validation, test));
+  }
+  test_share_ = to_fixed_point(test);
+  validation_share_ = to_fixed_point(std::min(1.0, validation / (1 - test)));
+}
+
+std::uint64_t row_split::count_before_group(data_part part, std::uint64_t number) const {
+  const std::uint64_t test = share_of(number * group_rows, test_share_);
+  if (part == data_part::test)
+    return test;
+  const std::uint64_t others = number * group_rows - test;
+  const std::uint64_t validation = share_of(others, validation_share_);
+  return part == data_part::validation ? validation : others - validation;
+}
+
+row_split::group row_split::group_at(std::uint64_t number, data_part part) const {
+  const auto count = [&](data_part set) {
+    return static_cast<std::uint32_t>(count_before_group(set, number + 1) -
+                                      count_before_group(set, number));
+  };
+  // Test rows come first, so that they stay the same whatever the share for validation.
+  const std::uint32_t places = count(part);
+  if (part == data_part::train)
+    return {random_.bits(number), group_rows - places, places};
+  return {random_.bits(number), part == data_part::test ? 0 : count(data_part::test), places};
+}
+
+data_part row_split::part_of(std::uint64_t row) const {
+  for (const data_part part : {data_part::train, data_part::test}) {
+    if (group_at(row / group_rows, part).holds(row % group_rows))
+      return part;
+  }
+  return data_part::validation;
+}
+
+std::uint64_t row_split::count_before(data_part part, std::uint64_t row) const {
+  const group last = group_at(row / group_rows, part);
+  std::uint64_t count = count_before_group(part, row / group_rows);
+  for (std::uint32_t offset = 0; offset < row % group_rows; ++offset)
+    count += last.holds(offset) ? 1 : 0;
+  return count;
+}
+
+std::uint64_t row_split::find(data_part part, std::uint64_t rank, std::uint64_t first,
+                              std::uint64_t end) const {
+  std::uint64_t number = first / group_rows;
+  for (std::uint64_t left = (end - 1) / group_rows + 1 - number; left > 1; left -= left / 2)
+    number += count_before_group(part, number + left / 2) <= rank ? left / 2 : 0;
+  const group found = group_at(number, part);
+  std::uint32_t offset = 0;
+  for (std::uint64_t left = rank - count_before_group(part, number) + 1; left > 0; ++offset)
+    left -= found.holds(offset) ? 1 : 0;
+  return number * group_rows + offset - 1;
+}
+
+void row_split::apply(job_data& data) const {
+  if (test_share_ == 0 && validation_share_ == 0)
+    return;
+  const std::shared_ptr<const dataset> whole = data.train;
+  const auto view = [&](data_part part, std::string_view set) {
+    const std::array<std::uint64_t, 5> causes{whole->fingerprint(), random_.bits(0), test_share_,
+                                              validation_share_, static_cast<std::uint64_t>(part)};
+    auto rows =
+        std::make_shared<part_view>(whole, *this, part, XXH3_64bits(causes.data(), sizeof causes));
+    if (rows->rows() == 0) {
+      throw bad_input(
+          "data.split: the {} set gets none of the {} rows of data.train; give it a "
+          "larger share, or use more rows",
+          set, whole->rows());
+    }
+    return rows;
+  };
+  data.train = view(data_part::train, "training");
+  if (validation_share_ > 0)
+    data.validation = view(data_part::validation, "validation");
+  if (test_share_ > 0)
+    data.test = view(data_part::test, "test");
+}
+
+}  // namespace troupe::internal
