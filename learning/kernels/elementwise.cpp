@@ -14,6 +14,13 @@ TROUPE_VECTORISED void add_run(const float* left, const float* right, float* out
     out[index] = left[index] + right[index];
 }
 
+/// On AMD's Zen 3, memcpy is many times slower than this for some pairs of addresses.
+TROUPE_VECTORISED void copy_run(const float* in, float* out, std::size_t count) {
+#pragma omp simd
+  for (std::size_t index = 0; index < count; ++index)
+    out[index] = in[index];
+}
+
 TROUPE_VECTORISED bool run_is_finite(std::span<const float> values) {
   finite_check check;
   for (const float value : values)
@@ -25,6 +32,10 @@ TROUPE_VECTORISED bool run_is_finite(std::span<const float> values) {
 
 void add(std::span<const float> left, std::span<const float> right, std::span<float> out) {
   add_run(left.data(), right.data(), out.data(), out.size());
+}
+
+void copy(std::span<const float> in, std::span<float> out) {
+  copy_run(in.data(), out.data(), in.size());
 }
 
 bool all_finite(std::span<const float> values) {

@@ -8,6 +8,8 @@ namespace troupe::internal {
 /// out = left + right, with IEEE rounding and subnormals kept. `out` may be either input.
 void add(std::span<const float> left, std::span<const float> right, std::span<float> out);
 
+void copy(std::span<const float> in, std::span<float> out);
+
 bool all_finite(std::span<const float> values);
 
 /// The instruction set that the kernels chose on this CPU, such as `avx2`. Results depend on it.

@@ -8,7 +8,6 @@
 #include "config/error.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -19,13 +18,6 @@ char operation_on(const matrix& factor) {
 
 dnnl_dim_t stride_of(const matrix& factor) {
   return static_cast<dnnl_dim_t>(factor.is_transposed ? factor.rows : factor.columns);
-}
-
-/// On AMD's Zen 3, memcpy is many times slower than this for some pairs of addresses.
-TROUPE_VECTORISED void copy_run(const float* in, float* out, std::size_t count) {
-#pragma omp simd
-  for (std::size_t index = 0; index < count; ++index)
-    out[index] = in[index];
 }
 
 void transpose(const float* __restrict in, std::size_t rows, std::size_t columns,
@@ -68,7 +60,7 @@ void sum_rows(std::span<const float> rows, std::span<float> out) {
 void transpose_each(std::span<const float> in, std::size_t rows, std::size_t columns,
                     std::span<float> out) {
   if (rows == 1 || columns == 1) {
-    copy_run(in.data(), out.data(), in.size());
+    copy(in, out);
     return;
   }
   const std::size_t size = rows * columns;

@@ -3,12 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "config/section.hpp"
+#include "learning/data/batch.hpp"
+#include "learning/kernels/table_rows.hpp"
 #include "learning/shape.hpp"
 
 namespace troupe::internal {
@@ -16,6 +19,11 @@ namespace troupe::internal {
 /// The most values in one row of a layer's output, and in one parameter.
 constexpr std::int64_t most_row_values = std::int64_t{1} << 28;
 constexpr std::int64_t most_parameter_values = std::int64_t{1} << 32;
+/// The most values in one row of a table.
+constexpr std::int64_t most_table_dim = 4096;
+
+/// That of an embedding's first values.
+constexpr float embedding_deviation = 0.01F;
 
 /// A trainable tensor, as its layer declares it.
 struct layer_parameter {
@@ -24,6 +32,13 @@ struct layer_parameter {
   shape dimensions;
   /// Initial values are uniform within ± this.
   float initial_bound = 0;
+};
+
+/// A sparse table, with a row for each key of its layer's only input.
+struct layer_table {
+  std::size_t dim = 1;
+  /// First values are normal with this deviation, or 0.
+  float initial_deviation = 0;
 };
 
 /// What a net has to know about a layer.
@@ -36,6 +51,7 @@ struct layer_traits {
   bool works_in_place = false;
   /// Whether `backward` reads the output, which the next layer must then leave alone.
   bool needs_output = false;
+  std::optional<layer_table> table;
 };
 
 /// The memory of one layer in one pass. Rows lie one after another. A row of shape
@@ -48,12 +64,16 @@ struct layer_pass {
   std::span<const float> values;
   std::span<float> output;
 
-  /// The rest is for `backward` only.
+  /// These three are for `backward` only.
   std::span<const float> output_gradient;
   /// One for each input. It is empty where nothing needs it.
   std::vector<std::span<float>> input_gradients;
   /// Laid out as `values`.
   std::span<float> gradients;
+
+  /// For a layer with a table, in both directions: its input, and the table's rows for that.
+  const key_rows* keys = nullptr;
+  table_pass table;
 };
 
 /// One worker's instance of a layer. Making one checks its options and the shapes of its inputs,
@@ -67,8 +87,8 @@ class layer {
   /// Overwrites `output`.
   virtual void forward(const layer_pass& pass) = 0;
 
-  /// Follows `forward` on the same rows. Overwrites `gradients` and `input_gradients`, and is
-  /// not called if all of them are empty.
+  /// Follows `forward` on the same rows. Overwrites `gradients`, `input_gradients` and the
+  /// table's gradients, and is not called if all of them are empty.
   virtual void backward(const layer_pass& pass) = 0;
 };
 
@@ -76,6 +96,7 @@ class layer {
 struct layer_input {
   std::string name;
   shape row_shape;
+  source_kind kind = source_kind::values;
 };
 
 /// Reads a layer's own options, and makes it. `inputs` is never empty.
@@ -85,12 +106,17 @@ using layer_maker = std::unique_ptr<layer>(section& options, std::span<const lay
 struct layer_type {
   std::string_view name;
   layer_maker* make = nullptr;
+  /// Whether it may be given a source of keys.
+  bool reads_keys = false;
 };
 
 std::span<const layer_type> built_in_layers();
 
 /// The input of a layer that takes exactly one.
 const layer_input& only_input(const section& options, std::span<const layer_input> inputs);
+
+/// Likewise, where that must be a source of keys.
+const layer_input& only_keys(const section& options, std::span<const layer_input> inputs);
 
 /// A `weight` whose first dimension counts the outputs, and perhaps a `bias`, both starting
 /// within ±1/sqrt(fan-in).

@@ -31,12 +31,22 @@ class cross_entropy final : public loss_function {
       if (&*std::max_element(logits.begin(), logits.end()) == &logits[label])
         totals.correct += weight;
 
+      if (classes_ == 2) {
+        totals.prediction += weight * slopes[1];
+        totals.label += weight * rows.labels[row];
+      }
+
       slopes[label] -= 1;
-      const auto share = static_cast<float>(weight / batch_weight);
+      const auto share = static_cast<float>(share_of_batch(weight, batch_weight));
       for (float& slope : slopes)
         slope *= share;
     }
     return totals;
+  }
+
+  void predict(std::span<const float> output, std::span<float> out) const override {
+    for (std::size_t first = 0; first < output.size(); first += classes_)
+      softmax(output.subspan(first, classes_), out.subspan(first, classes_));
   }
 
  private:

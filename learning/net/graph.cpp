@@ -1,7 +1,9 @@
 #include "learning/net/graph.hpp"
 
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "learning/layers/choose_type.hpp"
@@ -24,12 +26,22 @@ void check_size(const section& options, std::string_view what, const shape& dime
   }
 }
 
+void check_input(const section& options, const layer_type& type, const layer_input& input) {
+  if (input.kind == source_kind::keys && !type.reads_keys) {
+    throw options.refuse("inputs",
+                         fmt::format("{} needs numbers, but '{}' gives keys; put an embedding or a "
+                                     "sparse_linear layer between them",
+                                     type.name, input.name));
+  }
+  check_size(options, fmt::format("a row of '{}'", input.name), input.row_shape, most_row_values);
+}
+
 class graph_builder {
  public:
   graph_builder(std::vector<source> sources, std::span<const layer_type> types) : types_(types) {
     graph_.sources = std::move(sources);
     for (const source& offered : graph_.sources)
-      offer(offered.name, offered.row_shape);
+      offer({offered.name, offered.row_shape, offered.kind});
   }
 
   /// Its inputs must have been added.
@@ -41,10 +53,11 @@ class graph_builder {
     for (const std::string& name : input_names) {
       added.input_numbers.push_back(numbers_.at(name));
       inputs.push_back(outputs_[added.input_numbers.back()]);
-      check_size(options, fmt::format("a row of '{}'", name), inputs.back().row_shape,
-                 most_row_values);
+      check_input(options, type, inputs.back());
     }
     const layer_traits traits = type.make(options, inputs)->traits();
+    if (traits.table)
+      add_table(*traits.table, options, added);
     options.finish();
 
     check_size(options, "a row of its output", traits.output, most_row_values);
@@ -52,6 +65,7 @@ class graph_builder {
     for (const layer_parameter& tensor : traits.parameters) {
       const std::string name = spec.name + "." + tensor.name;
       check_size(options, name, tensor.dimensions, most_parameter_values);
+      claim_name(options, name);
       added.parameters.push_back(graph_.parameters.size());
       graph_.parameters.push_back(
           {name, tensor.dimensions, graph_.layers.size(), tensor.initial_bound});
@@ -61,7 +75,7 @@ class graph_builder {
       return make(own, inputs);
     };
     describe(added, options);
-    offer(added.name, added.output);
+    offer({added.name, added.output});
     graph_.layers.push_back(std::move(added));
   }
 
@@ -74,9 +88,27 @@ class graph_builder {
   }
 
  private:
-  void offer(const std::string& name, const shape& row_shape) {
-    numbers_[name] = outputs_.size();
-    outputs_.push_back({name, row_shape});
+  void offer(const layer_input& output) {
+    numbers_[output.name] = outputs_.size();
+    outputs_.push_back(output);
+  }
+
+  void add_table(const layer_table& table, section& options, graph_layer& added) {
+    for (const std::string_view key : {"optimizer", "admit", "evict"})
+      options.has(key);
+    claim_name(options, added.name + ".keys");
+    claim_name(options, added.name + ".values");
+    added.table = graph_.tables.size();
+    graph_.tables.push_back({added.name, graph_.layers.size(), added.input_numbers.front(),
+                             static_cast<std::uint32_t>(table.dim), table.initial_deviation,
+                             options});
+  }
+
+  void claim_name(const section& options, const std::string& tensor) {
+    if (!tensor_names_.insert(tensor).second) {
+      throw options.refuse(
+          "name", fmt::format("two tensors would be saved as {}; rename this layer", tensor));
+    }
   }
 
   void describe(const graph_layer& added, const section& options) {
@@ -91,6 +123,7 @@ class graph_builder {
   /// What each source and then each layer gives, and its place in that list.
   std::vector<layer_input> outputs_;
   std::map<std::string, std::size_t> numbers_;
+  std::set<std::string> tensor_names_;
   std::vector<nlohmann::json> described_;
 };
 
@@ -98,6 +131,11 @@ class graph_builder {
 
 void initial_values(const parameter& tensor, std::uint64_t seed, std::size_t first,
                     std::span<float> out) {
+  if (tensor.initial_bound == 0) {
+    // Scaling would make half of them -0.
+    std::fill(out.begin(), out.end(), 0.0F);
+    return;
+  }
   const random_stream random(seed, tensor.name);
   for (std::size_t index = 0; index < out.size(); ++index)
     out[index] = (2 * random.uniform(first + index) - 1) * tensor.initial_bound;

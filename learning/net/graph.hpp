@@ -74,7 +74,7 @@ struct graph {
   std::vector<graph_layer> layers;
   /// In the order of their layers.
   std::vector<parameter> parameters;
-  /// How many classes the loss tells apart.
+  /// How many classes the loss tells apart, or 0 if it predicts a number.
   std::int64_t classes = 0;
   /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section.
   std::string canonical;

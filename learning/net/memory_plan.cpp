@@ -42,7 +42,8 @@ void plan_outputs(const graph& model, memory_plan& plan) {
     else
       output.values = add_buffer(plan, element_count(node.output));
 
-    const bool needs_gradient = !node.parameters.empty() || &node == &model.layers.back() ||
+    const bool needs_gradient = !node.parameters.empty() || node.table ||
+                                &node == &model.layers.back() ||
                                 std::any_of(inputs.begin(), inputs.end(), has_gradient);
     if (needs_gradient && !output.gradient)
       output.gradient = add_buffer(plan, element_count(node.output));

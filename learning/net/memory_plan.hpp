@@ -14,7 +14,7 @@ struct memory_plan {
   struct output {
     /// None for a source that is read straight from the batch.
     std::optional<std::size_t> values;
-    /// None if neither a parameter nor the loss needs it.
+    /// None if no parameter, table or loss needs it.
     std::optional<std::size_t> gradient;
   };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -38,6 +39,10 @@ struct ranked_row {
 /// The area under the ROC curve, over any number of rows, in bounded memory. Ties count half.
 class auc_tally {
  public:
+  /// It is exact for up to this many distinct probabilities. Beyond that it drops their lowest
+  /// bits, as few as it must.
+  static constexpr std::size_t most_bins = std::size_t{1} << 18U;
+
   auc_tally();
   auc_tally(auc_tally&& other) noexcept;
   auc_tally& operator=(auc_tally&& other) noexcept;

@@ -37,11 +37,15 @@ void net::begin(const batch& rows, bool /*training*/) {
   if (rows.sources.size() < model_->sources.size() || rows.labels.size() < rows.rows ||
       rows.weights.size() < rows.rows)
     throw failure("a batch of {} rows lacks sources, labels or weights", rows.rows);
-  for (std::size_t index = 0; index < model_->sources.size(); ++index)
-    outputs_[index] = read_source(index);
+  for (std::size_t index = 0; index < model_->sources.size(); ++index) {
+    if (model_->sources[index].kind == source_kind::keys)
+      check_keys(index);
+    else
+      outputs_[index] = read_source(index);
+  }
 }
 
-void net::forward(std::size_t layer, std::span<const float> values) {
+void net::forward(std::size_t layer, std::span<const float> values, const table_pass& table) {
   check_lent(layer, values.size());
   if (rows_->rows == 0)
     return;
@@ -52,6 +56,7 @@ void net::forward(std::size_t layer, std::span<const float> values) {
     pass.inputs[index] = outputs_[model_->layers[layer].input_numbers[index]];
   pass.values = values;
   pass.output = memory(plan_.outputs[number].values);
+  lend_table(layer, table);
 
   use_kernel_threads(threads_);
   layers_[layer].instance->forward(pass);
@@ -63,16 +68,24 @@ loss_totals net::loss(double batch_weight) {
                              memory(plan_.outputs.back().gradient));
 }
 
-void net::backward(std::size_t layer, std::span<const float> values, std::span<float> gradients) {
+void net::backward(std::size_t layer, std::span<const float> values, std::span<float> gradients,
+                   const table_pass& table) {
   check_lent(layer, values.size());
   check_lent(layer, gradients.size());
   if (rows_->rows == 0) {
     std::fill(gradients.begin(), gradients.end(), 0.0F);
+    std::fill(table.gradients.begin(), table.gradients.end(), 0.0F);
     return;
   }
+  if (table.gradients.size() != table.rows.size()) {
+    throw failure("layer '{}' was lent {} table values, but room for {} gradients",
+                  model_->layers[layer].name, table.rows.size(), table.gradients.size());
+  }
+  lend_table(layer, table);
   const auto& targets = plan_.input_gradients[layer];
   const auto is_needed = [](std::optional<std::size_t> target) { return target.has_value(); };
-  if (gradients.empty() && std::none_of(targets.begin(), targets.end(), is_needed))
+  if (gradients.empty() && table.gradients.empty() &&
+      std::none_of(targets.begin(), targets.end(), is_needed))
     return;
 
   layer_pass& pass = layers_[layer].pass;
@@ -90,6 +103,15 @@ void net::backward(std::size_t layer, std::span<const float> values, std::span<f
     if (targets[index] != total)
       add(memory(total), pass.input_gradients[index], memory(total));
   }
+}
+
+void net::predict(std::vector<float>& out) const {
+  out.resize(outputs_.back().size());
+  model_->loss->predict(outputs_.back(), out);
+}
+
+void net::rank_rows(std::vector<ranked_row>& out) const {
+  model_->loss->rank(outputs_.back(), *rows_, out);
 }
 
 std::optional<std::size_t> net::first_layer_not_finite() const {
@@ -127,6 +149,36 @@ void net::check_lent(std::size_t layer, std::size_t count) const {
     throw failure("layer '{}' has {} parameter values, but was lent {}", model_->layers[layer].name,
                   layers_[layer].value_count, count);
   }
+}
+
+void net::check_keys(std::size_t index) const {
+  const source& offered = model_->sources[index];
+  if (index >= rows_->keys.size() || rows_->keys[index].ends.size() != rows_->rows ||
+      rows_->keys[index].ends.back() != rows_->keys[index].entries.size())
+    throw failure("a batch of {} rows lacks the keys of '{}'", rows_->rows, offered.name);
+  std::uint32_t last_field = 0;
+  for (const key_entry& entry : rows_->keys[index].entries)
+    last_field = std::max(last_field, entry.field);
+  if (last_field >= element_count(offered.row_shape))
+    throw failure("a batch has a key in field {}, which '{}' lacks", last_field, offered.name);
+}
+
+void net::lend_table(std::size_t layer, const table_pass& table) {
+  const std::optional<std::size_t> number = model_->layers[layer].table;
+  if (!number)
+    return;
+  const table_spec& spec = model_->tables[*number];
+  const key_rows& keys = rows_->keys[spec.source];
+  std::uint32_t last_slot = 0;
+  for (const std::uint32_t slot : table.slots)
+    last_slot = std::max(last_slot, slot);
+  if (table.slots.size() != keys.entries.size() ||
+      (!table.slots.empty() && last_slot >= table.rows.size() / spec.dim)) {
+    throw failure("layer '{}' has {} keys to look up, but was lent {} slots into {} rows",
+                  spec.name, keys.entries.size(), table.slots.size(), table.rows.size() / spec.dim);
+  }
+  layers_[layer].pass.keys = &keys;
+  layers_[layer].pass.table = table;
 }
 
 std::uint64_t activation_bytes(const graph& model, std::size_t rows) {

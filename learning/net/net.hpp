@@ -15,9 +15,9 @@
 
 namespace troupe::internal {
 
-/// One worker's activations for a graph. It owns no parameter and never communicates: the caller
-/// runs layers one at a time, and lends each its values and the room for its gradients. For one
-/// thread at a time, though not always the same one.
+/// One worker's activations for a graph. It owns no parameter or table and never communicates: the
+/// caller runs layers one at a time, and lends each its values and the room for its gradients. For
+/// one thread at a time, though not always the same one.
 class net {
  public:
   /// Kernels use `threads` threads, whatever the environment says.
@@ -28,14 +28,25 @@ class net {
   /// each layer in reverse.
   void begin(const batch& rows, bool training);
 
-  /// `values` holds the layer's parameters, one after another.
-  void forward(std::size_t layer, std::span<const float> values);
+  /// `values` holds the layer's parameters, one after another. A layer with a table needs
+  /// `table` too.
+  void forward(std::size_t layer, std::span<const float> values, const table_pass& table = {});
 
   /// When training, also starts the gradient of the loss summed over rows / `batch_weight`.
   loss_totals loss(double batch_weight);
 
-  /// Overwrites all of `gradients`, which is laid out as `values`.
-  void backward(std::size_t layer, std::span<const float> values, std::span<float> gradients);
+  /// Overwrites all of `gradients`, which is laid out as `values`, and all of `table.gradients`.
+  /// The table's slots and rows must equal those given to `forward`.
+  void backward(std::size_t layer, std::span<const float> values, std::span<float> gradients,
+                const table_pass& table = {});
+
+  /// After the forward pass: replaces `out` with each row's probabilities, one for each logit, or
+  /// with its predicted number.
+  void predict(std::vector<float>& out) const;
+
+  /// After the forward pass: replaces `out` with the rows that have weight, or with none unless
+  /// there are two classes.
+  void rank_rows(std::vector<ranked_row>& out) const;
 
   /// After the forward pass: the first layer whose output holds a NaN or an infinity.
   std::optional<std::size_t> first_layer_not_finite() const;
@@ -51,6 +62,8 @@ class net {
   std::span<float> memory(std::optional<std::size_t> number);
   std::span<const float> read_source(std::size_t index);
   void check_lent(std::size_t layer, std::size_t count) const;
+  void check_keys(std::size_t index) const;
+  void lend_table(std::size_t layer, const table_pass& table);
 
   std::shared_ptr<const graph> model_;
   std::uint32_t threads_;

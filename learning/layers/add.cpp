@@ -1,0 +1,49 @@
+#include <utility>
+
+#include "learning/kernels/elementwise.hpp"
+#include "learning/layers/layer.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Adds its inputs element by element, from first to last.
+class add_layer final : public layer {
+ public:
+  explicit add_layer(shape row_shape) : row_shape_(std::move(row_shape)) {}
+
+  layer_traits traits() const override { return {.output = row_shape_}; }
+
+  void forward(const layer_pass& pass) override {
+    copy(pass.inputs[0], pass.output);
+    for (std::size_t input = 1; input < pass.inputs.size(); ++input)
+      add(pass.output, pass.inputs[input], pass.output);
+  }
+
+  void backward(const layer_pass& pass) override {
+    for (const std::span<float> gradient : pass.input_gradients) {
+      if (!gradient.empty())
+        copy(pass.output_gradient, gradient);
+    }
+  }
+
+ private:
+  shape row_shape_;
+};
+
+}  // namespace
+
+std::unique_ptr<layer> make_add(section& options, std::span<const layer_input> inputs) {
+  const layer_input& first = inputs.front();
+  for (const layer_input& input : inputs) {
+    if (input.row_shape != first.row_shape) {
+      throw options.refuse(
+          "inputs", fmt::format("add needs rows of one shape, but '{}' gives {} and '{}' gives {}; "
+                                "make them equal, or use concat",
+                                first.name, format_shape(first.row_shape), input.name,
+                                format_shape(input.row_shape)));
+    }
+  }
+  return std::make_unique<add_layer>(first.row_shape);
+}
+
+}  // namespace troupe::internal

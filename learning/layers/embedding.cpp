@@ -1,0 +1,54 @@
+#include <array>
+
+#include "learning/layers/layer.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// The table rows of a row's keys, by field or pooled.
+class embedding_layer final : public layer {
+ public:
+  explicit embedding_layer(const lookup_spec& spec) : spec_(spec) {}
+
+  layer_traits traits() const override {
+    shape output{static_cast<std::int64_t>(spec_.dim)};
+    if (spec_.pooling == key_pooling::none)
+      output.insert(output.begin(), static_cast<std::int64_t>(spec_.fields));
+    return {.output = output, .table = layer_table{spec_.dim, embedding_deviation}};
+  }
+
+  void forward(const layer_pass& pass) override {
+    look_up(spec_, *pass.keys, pass.table, pass.output);
+  }
+
+  void backward(const layer_pass& pass) override {
+    look_up_gradient(spec_, *pass.keys, pass.output_gradient, pass.table);
+  }
+
+ private:
+  lookup_spec spec_;
+};
+
+}  // namespace
+
+std::unique_ptr<layer> make_embedding(section& options, std::span<const layer_input> inputs) {
+  static constexpr std::array<std::string_view, 3> poolings{"none", "sum", "mean"};
+  const layer_input& input = only_keys(options, inputs);
+  const bool has_fields = !input.row_shape.empty();
+  lookup_spec spec;
+  spec.dim = options.integer("dim", {1, most_table_dim});
+  const std::string pooling = options.choice("pooling", poolings, has_fields ? "none" : "sum");
+  if (pooling != "none") {
+    spec.pooling = pooling == "sum" ? key_pooling::sum : key_pooling::mean;
+  } else if (has_fields) {
+    spec.pooling = key_pooling::none;
+    spec.fields = input.row_shape.front();
+  } else {
+    throw options.refuse(
+        "pooling",
+        fmt::format(R"('{}' has no fields to keep apart; use "sum" or "mean")", input.name));
+  }
+  return std::make_unique<embedding_layer>(spec);
+}
+
+}  // namespace troupe::internal

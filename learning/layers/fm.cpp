@@ -1,0 +1,66 @@
+#include "learning/kernels/pair_products.hpp"
+#include "learning/layers/layer.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// The sum of dot products over all pairs of fields of a [fields, dim] input.
+class fm_of_fields final : public layer {
+ public:
+  explicit fm_of_fields(std::size_t dim) : kernel_(dim) {}
+
+  layer_traits traits() const override { return {.output = {1}}; }
+
+  void forward(const layer_pass& pass) override { kernel_.forward(pass.inputs[0], pass.output); }
+
+  void backward(const layer_pass& pass) override {
+    kernel_.gradient(pass.inputs[0], pass.output_gradient, pass.input_gradients[0]);
+  }
+
+ private:
+  pair_products kernel_;
+};
+
+/// The same over all pairs of a row's entries, with a table of its own.
+class fm_of_keys final : public layer {
+ public:
+  explicit fm_of_keys(std::size_t dim) : dim_(dim), kernel_(dim) {}
+
+  layer_traits traits() const override {
+    return {.output = {1}, .table = layer_table{dim_, embedding_deviation}};
+  }
+
+  void forward(const layer_pass& pass) override {
+    kernel_.forward(*pass.keys, pass.table, pass.output);
+  }
+
+  void backward(const layer_pass& pass) override {
+    kernel_.gradient(*pass.keys, pass.output_gradient, pass.table);
+  }
+
+ private:
+  std::size_t dim_;
+  pair_products kernel_;
+};
+
+}  // namespace
+
+std::unique_ptr<layer> make_fm(section& options, std::span<const layer_input> inputs) {
+  const layer_input& input = only_input(options, inputs);
+  if (input.kind == source_kind::keys)
+    return std::make_unique<fm_of_keys>(options.integer("dim", {1, most_table_dim}));
+  if (input.row_shape.size() != 2) {
+    throw options.refuse(
+        "", fmt::format("fm needs rows of shape [fields, dim], but '{}' gives {}; let it read an "
+                        "embedding without pooling, or a source of keys with a dim of its own",
+                        input.name, format_shape(input.row_shape)));
+  }
+  if (options.has("dim")) {
+    throw options.refuse(
+        "dim", fmt::format("fm takes its vectors from '{}' and has no table; remove this key",
+                           input.name));
+  }
+  return std::make_unique<fm_of_fields>(input.row_shape[1]);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,46 @@
+#include "learning/kernels/matrix.hpp"
+#include "learning/layers/layer.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// output = Σ value × the key's table row + bias.
+class sparse_linear_layer final : public layer {
+ public:
+  sparse_linear_layer(std::size_t units, bool has_bias)
+      : spec_{.dim = units}, has_bias_(has_bias) {}
+
+  layer_traits traits() const override {
+    const shape output{static_cast<std::int64_t>(spec_.dim)};
+    layer_traits traits{.output = output, .table = layer_table{spec_.dim}};
+    if (has_bias_)
+      traits.parameters.push_back({"bias", output});
+    return traits;
+  }
+
+  void forward(const layer_pass& pass) override {
+    look_up(spec_, *pass.keys, pass.table, pass.output);
+    if (has_bias_)
+      add_to_rows(pass.values, pass.output);
+  }
+
+  void backward(const layer_pass& pass) override {
+    look_up_gradient(spec_, *pass.keys, pass.output_gradient, pass.table);
+    if (has_bias_)
+      sum_rows(pass.output_gradient, pass.gradients);
+  }
+
+ private:
+  lookup_spec spec_;
+  bool has_bias_;
+};
+
+}  // namespace
+
+std::unique_ptr<layer> make_sparse_linear(section& options, std::span<const layer_input> inputs) {
+  only_keys(options, inputs);
+  const std::int64_t units = options.integer("units", {1, most_table_dim});
+  return std::make_unique<sparse_linear_layer>(units, options.boolean("bias", true));
+}
+
+}  // namespace troupe::internal
