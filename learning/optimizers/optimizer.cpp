@@ -10,7 +10,7 @@ namespace troupe::internal {
 using optimizer_maker = decltype(make_optimizer);
 
 // Each is defined in the file of its name.
-optimizer_maker make_adam, make_sgd;
+optimizer_maker make_adagrad, make_adam, make_ftrl, make_sgd;
 
 std::unique_ptr<optimizer> make_optimizer(section& options) {
   struct optimizer_type {
@@ -18,7 +18,9 @@ std::unique_ptr<optimizer> make_optimizer(section& options) {
     optimizer_maker* make;
   };
   static constexpr std::array types{
+      optimizer_type{"adagrad", make_adagrad},
       optimizer_type{"adam", make_adam},
+      optimizer_type{"ftrl", make_ftrl},
       optimizer_type{"sgd", make_sgd},
   };
   std::unique_ptr<optimizer> made = choose_type(options, "type", types).make(options);

@@ -1,0 +1,91 @@
+// FTRL-Proximal with a rate for each element. `n` sums the squared gradients, and `z` the
+// gradients less a pull towards the values that they were taken at. A value follows from the two:
+// 0 while |z| <= l1, and otherwise (sign(z) l1 - z) / ((beta + sqrt(n)) / lr + l2).
+
+#include <bit>
+#include <cmath>
+
+#include "learning/kernels/subnormals.hpp"
+#include "learning/kernels/vectorised.hpp"
+#include "learning/optimizers/optimizer.hpp"
+
+namespace troupe::internal {
+namespace {
+
+struct ftrl_factors {
+  float rate = 0;
+  float beta = 0;
+  float l1 = 0;
+  float l2 = 0;
+};
+
+/// `?:` by masks. The compiler would move arithmetic into a branch, and not vectorise the loop.
+float choose(bool condition, float then, float otherwise) {
+  const std::uint32_t mask = 0U - static_cast<std::uint32_t>(condition);
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(then) & mask) |
+                              (std::bit_cast<std::uint32_t>(otherwise) & ~mask));
+}
+
+TROUPE_VECTORISED bool ftrl_update(ftrl_factors factors, std::size_t count,
+                                   const float* __restrict gradients,
+                                   const float* __restrict values, float* __restrict next_values,
+                                   float* __restrict linears, float* __restrict squares) {
+  const float least_divisor = factors.beta / factors.rate + factors.l2;
+  finite_check check;
+  for (std::size_t index = 0; index < count; ++index) {
+    const float value = values[index];
+    const float gradient = gradients[index];
+    // A z of 0 stands for a value of 0, and would wipe a seeded or loaded one. So z starts as
+    // the one that gives the value.
+    const float threshold = choose(value == 0, 0, std::copysign(factors.l1, value));
+    const float before =
+        choose(squares[index] == 0, -value * least_divisor - threshold, linears[index]);
+    const float square = squares[index] + gradient * gradient;
+    const float root = std::sqrt(square);
+    const float pull = (root - std::sqrt(squares[index])) / factors.rate;
+    const float linear = before + gradient - pull * value;
+    const float excess =
+        choose(std::abs(linear) <= factors.l1, 0, std::copysign(factors.l1, linear) - linear);
+    const float divisor = (factors.beta + root) / factors.rate + factors.l2;
+    const float next = choose(square == 0, value, excess / divisor);
+    linears[index] = linear;
+    squares[index] = square;
+    next_values[index] = next;
+    check.see(next);
+    check.see(linear);
+    check.see(square);
+  }
+  return check.passed();
+}
+
+class ftrl final : public optimizer {
+ public:
+  explicit ftrl(const ftrl_factors& factors) : factors_(factors) {}
+
+  std::vector<std::string> state_names() const override { return {"z", "n"}; }
+
+  bool apply(const update_run& run) const override {
+    const subnormals_flushed flushed;
+    return ftrl_update(factors_, run.gradient.size(), run.gradient.data(), run.values,
+                       run.next_values, run.state[0], run.state[1]);
+  }
+
+ private:
+  ftrl_factors factors_;
+};
+
+}  // namespace
+
+std::unique_ptr<optimizer> make_ftrl(section& options) {
+  const ftrl_factors factors{
+      .rate = static_cast<float>(options.number("lr", optimizer_option_bounds, 1e-2)),
+      .beta = static_cast<float>(options.number("beta", optimizer_option_bounds, 0)),
+      .l1 = static_cast<float>(options.number("l1", optimizer_option_bounds, 0)),
+      .l2 = static_cast<float>(options.number("l2", optimizer_option_bounds, 0)),
+  };
+  if (factors.rate == 0)
+    throw options.refuse("lr", "must be above 0, since ftrl divides by it");
+  return std::make_unique<ftrl>(factors);
+}
+
+}  // namespace troupe::internal
