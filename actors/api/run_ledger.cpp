@@ -76,7 +76,8 @@ void run_ledger::conclude(ending how, const std::string& cause, const loss_total
   try {
     if (how == ending::finished)
       store_.publish(run_files::model, [&](const std::filesystem::path& file) {
-        write_model(file, *job_->model, checkpoint(checkpoint_folder(out_, saved_.step)));
+        write_model(file, *job_->model, job_->data.preprocessing->to_json(),
+                    checkpoint(checkpoint_folder(out_, saved_.step)));
       });
   } catch (const error& unwritten) {
     write_summary(ending::failed, unwritten.what(), test);

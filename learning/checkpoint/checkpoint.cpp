@@ -2,10 +2,12 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <bit>
-#include <cstring>
 #include <memory>
 #include <nlohmann/json.hpp>
+
+#include "learning/tables/table_snapshot.hpp"
 
 namespace troupe::internal {
 
@@ -27,6 +29,21 @@ std::string checksum_of(const json& content) {
   return hexadecimal(XXH3_64bits(text.data(), text.size()));
 }
 
+class running_checksum {
+ public:
+  running_checksum() { XXH3_64bits_reset(state_.get()); }
+
+  void add(std::span<const std::byte> bytes) {
+    XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+  }
+
+  std::uint64_t value() const { return XXH3_64bits_digest(state_.get()); }
+
+ private:
+  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
+                                                                  XXH3_freeState};
+};
+
 json to_json(const shard_record& shard) {
   json runs = json::array();
   for (const run_key& run : shard.runs)
@@ -34,7 +51,15 @@ json to_json(const shard_record& shard) {
                     {"field", run.field},
                     {"first", run.elements.first},
                     {"count", run.elements.count}});
-  return {{"file", shard.file}, {"checksum", hexadecimal(shard.checksum)}, {"runs", runs}};
+  json result = {{"file", shard.file}, {"checksum", hexadecimal(shard.checksum)}, {"runs", runs}};
+  for (const table_record& table : shard.tables)
+    result["tables"].push_back({{"table", table.table},
+                                {"dim", table.dim},
+                                {"state", table.state},
+                                {"first_shard", table.first_shard},
+                                {"rows", table.rows},
+                                {"waiting", table.waiting}});
+  return result;
 }
 
 shard_record shard_from(const json& shard) {
@@ -42,6 +67,11 @@ shard_record shard_from(const json& shard) {
                       std::stoull(shard.at("checksum").get<std::string>(), nullptr, 16)};
   for (const json& run : shard.at("runs"))
     record.runs.push_back({run.at("tensor"), run.at("field"), {run.at("first"), run.at("count")}});
+  for (const json& table : shard.value("tables", json::array()))
+    record.tables.push_back(
+        {table.at("table"), table.at("dim"), table.at("state").get<std::vector<std::string>>(),
+         table.at("first_shard"), table.at("rows").get<std::vector<std::uint64_t>>(),
+         table.at("waiting").get<std::vector<std::uint64_t>>()});
   return record;
 }
 
@@ -84,6 +114,7 @@ manifest read_manifest(const std::filesystem::path& file) {
                     content.at("identity").get<job_identity>()};
     for (const json& shard : content.at("shards"))
       result.shards.push_back(shard_from(shard));
+    result.preprocessing = content.value("preprocessing", "");
     return result;
   } catch (const json::exception& cause) {
     throw damaged_checkpoint(fmt::format("{}: {}", file.string(), cause.what()));
@@ -93,28 +124,46 @@ manifest read_manifest(const std::filesystem::path& file) {
 }  // namespace
 
 shard_record write_shard(const std::filesystem::path& file, std::vector<run_key> runs,
-                         std::span<const std::span<const float>> values) {
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(),
-                                                                      XXH3_freeState);
-  XXH3_64bits_reset(hash.get());
+                         std::span<const std::span<const float>> values,
+                         std::span<const std::shared_ptr<table_snapshot>> tables) {
+  running_checksum checksum;
   file_writer out(file);
-  for (const std::span<const float> run : values) {
-    XXH3_64bits_update(hash.get(), run.data(), run.size_bytes());
-    out.write(std::as_bytes(run));
+  const auto write = [&](std::span<const float> words) {
+    checksum.add(std::as_bytes(words));
+    out.write(std::as_bytes(words));
+  };
+  for (const std::span<const float> run : values)
+    write(run);
+  std::vector<table_record> written;
+  for (const std::shared_ptr<table_snapshot>& snapshot : tables) {
+    const table_settings& settings = snapshot->settings();
+    const range shards = snapshot->shards();
+    table_record table{settings.name, settings.dim, settings.rule->state_names(),
+                       static_cast<std::uint32_t>(shards.first)};
+    for (std::size_t shard = shards.first; shard < shards.end(); ++shard) {
+      const shard_records taken = snapshot->take(shard);
+      write(taken.rows);
+      write(taken.waiting);
+      table.rows.push_back(taken.rows.size() / record::row_words(table.dim, table.state.size()));
+      table.waiting.push_back(taken.waiting.size() / record::waiting_words);
+    }
+    written.push_back(std::move(table));
   }
   out.sync_and_close();
-  return {file.filename(), XXH3_64bits_digest(hash.get()), std::move(runs)};
+  return {file.filename(), checksum.value(), std::move(runs), std::move(written)};
 }
 
 void write_manifest(const std::filesystem::path& folder, const manifest& content) {
   json shards = json::array();
   for (const shard_record& shard : content.shards)
     shards.push_back(to_json(shard));
-  const json body = {
+  json body = {
       {"format", format_version},         {"step", content.where.step},
       {"updates", content.where.updates}, {"epoch", content.where.epoch},
       {"row", content.where.row},         {"train_nanoseconds", content.where.train_nanoseconds},
       {"identity", content.identity},     {"shards", shards}};
+  if (!content.preprocessing.empty())
+    body["preprocessing"] = content.preprocessing;
   file_writer out(folder / manifest_name);
   out.write(json{{"checksum", checksum_of(body)}, {"content", body}}.dump());
   out.sync_and_close();
@@ -129,21 +178,46 @@ checkpoint::checkpoint(std::filesystem::path folder)
 
 void checkpoint::map_shard(const shard_record& shard) {
   const std::filesystem::path file = folder_ / shard.file;
-  files_.push_back(map_part(file));
-  std::span<const std::byte> rest = files_.back().bytes();
-  for (const run_key& run : shard.runs) {
-    if (run.elements.count > rest.size() / sizeof(float))
+  const mapped_file& mapped = files_.emplace_back(map_part(file));
+  std::size_t offset = 0;
+  const auto claim = [&](std::uint64_t count, std::size_t words) {
+    if (count > (mapped.bytes().size() - offset) / sizeof(float) / words)
       throw damaged_checkpoint(fmt::format("{} is cut short", file.string()));
-    runs_[{run.tensor, run.field}].push_back({run.elements, rest.data()});
-    rest = rest.subspan(run.elements.count * sizeof(float));
+    const std::size_t start = std::exchange(offset, offset + count * words * sizeof(float));
+    return stored_records{mapped, start, count, words};
+  };
+  for (const run_key& run : shard.runs) {
+    runs_[{run.tensor, run.field}].push_back(
+        {run.elements, files_.size() - 1, claim(run.elements.count, 1).offset});
+  }
+  for (const table_record& table : shard.tables) {
+    const table_record& first = *find_table(table.table);
+    if (table.rows.size() != table.waiting.size() || table.dim != first.dim ||
+        table.state != first.state) {
+      throw damaged_checkpoint(fmt::format("{} contradicts itself on table {}",
+                                           (folder_ / manifest_name).string(), table.table));
+    }
+    for (std::size_t index = 0; index < table.rows.size(); ++index) {
+      table_shards_.insert(
+          {{table.table, table.first_shard + index},
+           {claim(table.rows[index], record::row_words(table.dim, table.state.size())),
+            claim(table.waiting[index], record::waiting_words)}});
+    }
   }
 }
 
 void checkpoint::verify() const {
+  constexpr std::size_t piece_bytes = std::size_t{1} << 20U;
   for (std::size_t index = 0; index < files_.size(); ++index) {
-    const std::span<const std::byte> bytes = files_[index].bytes();
+    running_checksum checksum;
+    for (std::span<const std::byte> rest = files_[index].bytes(); !rest.empty();) {
+      const auto piece = rest.first(std::min(piece_bytes, rest.size()));
+      checksum.add(piece);
+      files_[index].release(piece);
+      rest = rest.subspan(piece.size());
+    }
     const shard_record& shard = manifest_.shards[index];
-    if (XXH3_64bits(bytes.data(), bytes.size()) != shard.checksum)
+    if (checksum.value() != shard.checksum)
       throw damaged_checkpoint(
           fmt::format("{} fails its checksum", (folder_ / shard.file).string()));
   }
@@ -169,14 +243,37 @@ void checkpoint::read(const std::string& tensor, const std::string& field, std::
     const range common = overlap(run.elements, {first, out.size()});
     if (common.count == 0)
       continue;
-    std::memcpy(&out[common.first - first],
-                run.bytes + (common.first - run.elements.first) * sizeof(float),
-                common.count * sizeof(float));
+    files_[run.file].read(run.offset + (common.first - run.elements.first) * sizeof(float),
+                          std::as_writable_bytes(out.subspan(common.first - first, common.count)));
     filled += common.count;
   }
   if (filled != out.size())
     throw failure("checkpoint {} lacks {} of {}, elements {} to {}", folder_.string(), field,
                   tensor, first, first + out.size() - 1);
+}
+
+const table_record* checkpoint::find_table(const std::string& table) const {
+  for (const shard_record& shard : manifest_.shards) {
+    const auto found = std::ranges::find(shard.tables, table, &table_record::table);
+    if (found != shard.tables.end())
+      return &*found;
+  }
+  return nullptr;
+}
+
+const stored_table_shard& checkpoint::table_shard(const std::string& table,
+                                                  std::size_t shard) const {
+  const auto found = table_shards_.find({table, shard});
+  if (found == table_shards_.end())
+    throw failure("checkpoint {} lacks shard {} of table {}", folder_.string(), shard, table);
+  return found->second;
+}
+
+std::uint64_t checkpoint::table_rows(const std::string& table) const {
+  std::uint64_t count = 0;
+  for (std::size_t shard = 0; shard < table_shards; ++shard)
+    count += table_shard(table, shard).rows.count;
+  return count;
 }
 
 }  // namespace troupe::internal

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -15,6 +16,8 @@
 
 namespace troupe::internal {
 
+class table_snapshot;
+
 /// The field that holds a tensor's own values. Optimizer state has the optimizer's names.
 inline constexpr const char* values_field = "values";
 
@@ -25,11 +28,25 @@ struct run_key {
   range elements;
 };
 
-/// A file of float32 runs, one after another.
+/// Consecutive shards of one sparse table. Each is its rows and then its keys that wait for
+/// admission, as records by ascending key.
+struct table_record {
+  std::string table;
+  std::uint32_t dim = 0;
+  /// The names of the optimizer's state.
+  std::vector<std::string> state;
+  std::uint32_t first_shard = 0;
+  /// A count for each shard.
+  std::vector<std::uint64_t> rows;
+  std::vector<std::uint64_t> waiting;
+};
+
+/// A file of float32 runs and then of tables, one after another.
 struct shard_record {
   std::string file;
   std::uint64_t checksum = 0;
   std::vector<run_key> runs;
+  std::vector<table_record> tables;
 };
 
 /// Where in a job a checkpoint was cut.
@@ -48,11 +65,14 @@ struct manifest {
   cut where;
   job_identity identity;
   std::vector<shard_record> shards;
+  /// How the job turns its files into sources, as JSON. It may be empty.
+  std::string preprocessing;
 };
 
-/// Writes and syncs a shard. `values[i]` is the content of `runs[i]`.
+/// Writes and syncs a shard. `values[i]` is the content of `runs[i]`. It uses up the snapshots.
 shard_record write_shard(const std::filesystem::path& file, std::vector<run_key> runs,
-                         std::span<const std::span<const float>> values);
+                         std::span<const std::span<const float>> values,
+                         std::span<const std::shared_ptr<table_snapshot>> tables = {});
 
 /// Writes and syncs the manifest, which makes the shards in `folder` a checkpoint.
 void write_manifest(const std::filesystem::path& folder, const manifest& content);
@@ -63,7 +83,21 @@ class damaged_checkpoint : public error {
   explicit damaged_checkpoint(const std::string& message) : error(error_kind::failure, message) {}
 };
 
-/// A checkpoint, mapped for reading. Any number of threads may read at once.
+/// Where a checkpoint holds `count` records of `words` 32-bit words each.
+struct stored_records {
+  mapped_file file;
+  std::size_t offset = 0;
+  std::uint64_t count = 0;
+  std::size_t words = 0;
+};
+
+struct stored_table_shard {
+  stored_records rows;
+  stored_records waiting;
+};
+
+/// A checkpoint, mapped for reading. What was read does not stay resident. Any number of threads
+/// may read at once.
 class checkpoint {
  public:
   /// Checks the manifest and the sizes of the shards. Throws `damaged_checkpoint`, or a plain
@@ -83,10 +117,19 @@ class checkpoint {
   void read(const std::string& tensor, const std::string& field, std::size_t first,
             std::span<float> out) const;
 
+  /// One of the table's records, which all have its dim and state, or null.
+  const table_record* find_table(const std::string& table) const;
+
+  /// These fail if it lacks the table, or a shard of it that they need.
+  const stored_table_shard& table_shard(const std::string& table, std::size_t shard) const;
+  std::uint64_t table_rows(const std::string& table) const;
+
  private:
   struct stored_run {
     range elements;
-    const std::byte* bytes = nullptr;
+    /// Index into `files_`.
+    std::size_t file = 0;
+    std::size_t offset = 0;
   };
 
   void map_shard(const shard_record& shard);
@@ -96,6 +139,7 @@ class checkpoint {
   manifest manifest_;
   std::vector<mapped_file> files_;
   std::map<std::pair<std::string, std::string>, std::vector<stored_run>> runs_;
+  std::map<std::pair<std::string, std::size_t>, stored_table_shard> table_shards_;
 };
 
 }  // namespace troupe::internal

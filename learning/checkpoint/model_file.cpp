@@ -1,29 +1,84 @@
 #include "learning/checkpoint/model_file.hpp"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
+#include <optional>
 
+#include "learning/checkpoint/table_storage.hpp"
 #include "learning/files/safetensors.hpp"
+#include "learning/tables/record_store.hpp"
 
 namespace troupe::internal {
+namespace {
 
-void write_model(const std::filesystem::path& file, const graph& model, const checkpoint& values) {
+/// Reads the keys or the values of tables, each from start to end. Keys and values lie apart in
+/// the model, so a table is merged once for each.
+class table_columns {
+ public:
+  explicit table_columns(const checkpoint& saved) : saved_(saved) {}
+
+  void read_keys(const table_spec& table, std::size_t first, std::span<std::uint64_t> out) {
+    if (first == 0)
+      rows_.emplace(saved_, table.name);
+    for (std::uint64_t& key : out)
+      key = record::key(rows_->next());
+  }
+
+  void read_values(const table_spec& table, std::size_t first, std::span<float> out) {
+    if (first == 0)
+      rows_.emplace(saved_, table.name);
+    while (!out.empty()) {
+      if (rest_of_row_.empty())
+        rest_of_row_ = {rows_->next() + record::head_words, table.dim};
+      const std::size_t count = std::min(out.size(), rest_of_row_.size());
+      std::copy_n(rest_of_row_.begin(), count, out.begin());
+      rest_of_row_ = rest_of_row_.subspan(count);
+      out = out.subspan(count);
+    }
+  }
+
+ private:
+  const checkpoint& saved_;
+  std::optional<merged_rows> rows_;
+  std::span<const float> rest_of_row_;
+};
+
+}  // namespace
+
+void write_model(const std::filesystem::path& file, const graph& model,
+                 std::string_view preprocessing, const checkpoint& values) {
   std::vector<tensor_header> tensors;
-  tensors.reserve(model.parameters.size());
+  std::vector<tensor_header> keys;
+  tensors.reserve(model.parameters.size() + model.tables.size());
   for (const parameter& tensor : model.parameters)
     tensors.push_back({tensor.name, tensor.dimensions});
-  nlohmann::json sources = nlohmann::json::array();
-  for (const source& input : model.sources)
-    sources.push_back({{"name", input.name}, {"shape", input.row_shape}});
-  const nlohmann::json preprocessing = {{"sources", sources}};
+  for (const table_spec& table : model.tables) {
+    const table_record* const stored = values.find_table(table.name);
+    if (stored == nullptr || stored->dim != table.dim) {
+      throw failure("checkpoint {} lacks table {} of dim {}", values.folder().string(), table.name,
+                    table.dim);
+    }
+    const auto rows = static_cast<std::int64_t>(values.table_rows(table.name));
+    keys.push_back({table.name + ".keys", {rows}});
+    tensors.push_back({table.name + ".values", {rows, table.dim}});
+  }
+  table_columns columns(values);
   // `format` tells the safetensors libraries that the layout is PyTorch's.
-  write_safetensors(file, tensors,
-                    {{"format", "pt"},
-                     {"troupe.format", "1"},
-                     {"troupe.model", model.canonical},
-                     {"troupe.preprocessing", preprocessing.dump()}},
-                    [&](std::size_t index, std::size_t first, std::span<float> out) {
-                      values.read(tensors[index].name, values_field, first, out);
-                    });
+  write_safetensors(
+      file, tensors,
+      {{"format", "pt"},
+       {"troupe.format", "1"},
+       {"troupe.model", model.canonical},
+       {"troupe.preprocessing", std::string(preprocessing)}},
+      [&](std::size_t index, std::size_t first, std::span<float> out) {
+        if (index < model.parameters.size())
+          values.read(tensors[index].name, values_field, first, out);
+        else
+          columns.read_values(model.tables[index - model.parameters.size()], first, out);
+      },
+      keys,
+      [&](std::size_t index, std::size_t first, std::span<std::uint64_t> out) {
+        columns.read_keys(model.tables[index], first, out);
+      });
 }
 
 }  // namespace troupe::internal

@@ -5,8 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <cerrno>
+#include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <string>
 #include <system_error>
 
@@ -17,6 +21,9 @@ namespace {
 
 /// Opening a FIFO would wait for its other end without O_NONBLOCK, which regular files ignore.
 constexpr int open_flags = O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+
+/// Reading one page may make the kernel map others, within an aligned run of this size.
+constexpr std::size_t mapped_together_bytes = std::size_t{2} << 20U;
 
 /// The error for the system call that has just failed.
 error system_error(error_kind kind, const std::filesystem::path& file, std::string_view action) {
@@ -71,6 +78,27 @@ std::span<const std::byte> mapped_file::bytes() const {
 
 std::string_view mapped_file::text() const {
   return {static_cast<const char*>(start_.get()), size_};
+}
+
+void mapped_file::release(std::span<const std::byte> part) const {
+  if (part.empty())
+    return;
+  constexpr std::uintptr_t run = mapped_together_bytes;
+  const auto start = std::bit_cast<std::uintptr_t>(start_.get());
+  const auto address = std::bit_cast<std::uintptr_t>(part.data());
+  const std::uintptr_t first = std::max(start, address / run * run);
+  const std::uintptr_t end = std::min(start + size_, (address + part.size() + run - 1) / run * run);
+  // If this fails, as it does for locked memory, the pages merely stay.
+  ::madvise(std::bit_cast<void*>(first), end - first, MADV_DONTNEED);
+}
+
+void mapped_file::read(std::size_t offset, std::span<std::byte> out) const {
+  for (std::size_t done = 0; done < out.size(); done += mapped_together_bytes) {
+    const auto piece =
+        bytes().subspan(offset + done, std::min(mapped_together_bytes, out.size() - done));
+    std::memcpy(&out[done], piece.data(), piece.size());
+    release(piece);
+  }
 }
 
 file_writer::file_writer(std::filesystem::path file)

@@ -37,6 +37,13 @@ class mapped_file {
   std::span<const std::byte> bytes() const;
   std::string_view text() const;
 
+  /// Takes the pages in and around a part of `bytes()` out of this process's resident memory.
+  /// They stay readable.
+  void release(std::span<const std::byte> part) const;
+
+  /// Copies the bytes from `offset` on, which must be there, and releases them.
+  void read(std::size_t offset, std::span<std::byte> out) const;
+
  private:
   std::shared_ptr<const void> start_;
   std::size_t size_ = 0;

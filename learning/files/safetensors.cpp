@@ -18,19 +18,25 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 constexpr std::size_t piece_elements = std::size_t{1} << 18U;
 
 std::string make_header(const std::filesystem::path& file, std::span<const tensor_header> tensors,
+                        std::span<const tensor_header> key_tensors,
                         const std::map<std::string, std::string>& metadata) {
   auto header = nlohmann::json::object();
   if (!metadata.empty())
     header["__metadata__"] = metadata;
   std::size_t begin = 0;
-  for (const tensor_header& tensor : tensors) {
+  const auto add = [&](const tensor_header& tensor, const char* type, std::size_t element_bytes) {
     if (tensor.name == "__metadata__" || header.contains(tensor.name))
       throw failure("{}: the tensor name {} is already taken", file.string(), tensor.name);
-    const std::size_t end = begin + element_count(tensor.dimensions) * sizeof(float);
+    const std::size_t end = begin + element_count(tensor.dimensions) * element_bytes;
     header[tensor.name] = {
-        {"dtype", "F32"}, {"shape", tensor.dimensions}, {"data_offsets", {begin, end}}};
+        {"dtype", type}, {"shape", tensor.dimensions}, {"data_offsets", {begin, end}}};
     begin = end;
-  }
+  };
+  // The wider elements come first, since the format allows no gap to align them.
+  for (const tensor_header& tensor : key_tensors)
+    add(tensor, "U64", sizeof(std::uint64_t));
+  for (const tensor_header& tensor : tensors)
+    add(tensor, "F32", sizeof(float));
   std::string text;
   try {
     text = header.dump();
@@ -44,6 +50,20 @@ std::string make_header(const std::filesystem::path& file, std::span<const tenso
                   text.size(), safetensors_header_limit_bytes);
   }
   return text;
+}
+
+template <class Element, class Source>
+void write_elements(file_writer& writer, std::span<const tensor_header> tensors,
+                    const Source& source) {
+  std::vector<Element> piece;
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    const std::size_t count = element_count(tensors[tensor].dimensions);
+    for (std::size_t first = 0; first < count; first += piece.size()) {
+      piece.resize(std::min(piece_elements, count - first));
+      source(tensor, first, piece);
+      writer.write(std::as_bytes(std::span{piece}));
+    }
+  }
 }
 
 float from_bfloat16(std::uint16_t bits) {
@@ -79,21 +99,15 @@ void convert_elements(std::string_view bytes, std::size_t first, std::span<float
 
 void write_safetensors(const std::filesystem::path& file, std::span<const tensor_header> tensors,
                        const std::map<std::string, std::string>& metadata,
-                       const tensor_source& values) {
-  const std::string header = make_header(file, tensors, metadata);
+                       const tensor_source& values, std::span<const tensor_header> key_tensors,
+                       const key_source& keys) {
+  const std::string header = make_header(file, tensors, key_tensors, metadata);
   const std::uint64_t length = header.size();
   file_writer writer(file);
   writer.write(std::as_bytes(std::span{&length, 1}));
   writer.write(header);
-  std::vector<float> piece;
-  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
-    const std::size_t count = element_count(tensors[tensor].dimensions);
-    for (std::size_t first = 0; first < count; first += piece.size()) {
-      piece.resize(std::min(piece_elements, count - first));
-      values(tensor, first, piece);
-      writer.write(std::as_bytes(std::span{piece}));
-    }
-  }
+  write_elements<std::uint64_t>(writer, key_tensors, keys);
+  write_elements<float>(writer, tensors, values);
   writer.sync_and_close();
 }
 
@@ -179,6 +193,15 @@ std::span<const std::uint64_t> safetensors_file::keys_in_place(const std::string
 
 std::span<const float> safetensors_file::floats_in_place(const std::string& name) const {
   return contents_->in_place<float>(name, "F32");
+}
+
+void safetensors_file::release(const std::string& name, range elements) const {
+  const auto bytes = std::as_bytes(std::span{contents_->storage_of(name).bytes});
+  const std::size_t count = element_count(find(name)->dimensions);
+  if (const range held = overlap(elements, {0, count}); held.count > 0) {
+    const std::size_t each = bytes.size() / count;
+    contents_->mapping.release(bytes.subspan(held.first * each, held.count * each));
+  }
 }
 
 }  // namespace troupe::internal

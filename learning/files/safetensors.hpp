@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "learning/ranges.hpp"
 #include "learning/shape.hpp"
 
 namespace troupe::internal {
@@ -21,12 +22,15 @@ struct tensor_header {
 
 /// Supplies elements [first, first + out.size()) of the tensor with the given index.
 using tensor_source = std::function<void(std::size_t tensor, std::size_t first, std::span<float>)>;
+using key_source =
+    std::function<void(std::size_t tensor, std::size_t first, std::span<std::uint64_t>)>;
 
-/// Writes float32 tensors as a stream, in bounded memory, and syncs the file. Equal arguments
-/// give equal files.
+/// Writes F32 `tensors` and U64 `key_tensors` as a stream, in bounded memory, and syncs the file.
+/// Each tensor is asked for from start to end, and is aligned. Equal arguments give equal files.
 void write_safetensors(const std::filesystem::path& file, std::span<const tensor_header> tensors,
                        const std::map<std::string, std::string>& metadata,
-                       const tensor_source& values);
+                       const tensor_source& values, std::span<const tensor_header> key_tensors = {},
+                       const key_source& keys = {});
 
 /// A checked, memory-mapped safetensors file. Errors are `bad_input` and name the file.
 /// Copies share the mapping, and any number of threads may read at once.
@@ -48,6 +52,9 @@ class safetensors_file {
   /// lives. Another type is refused, and so is a tensor that its writer did not align.
   std::span<const std::uint64_t> keys_in_place(const std::string& name) const;
   std::span<const float> floats_in_place(const std::string& name) const;
+
+  /// Takes elements that were read out of resident memory. They stay readable.
+  void release(const std::string& name, range elements) const;
 
  private:
   struct contents;

@@ -10,6 +10,7 @@
 
 #include "config/error.hpp"
 #include "learning/kernels/elementwise.hpp"
+#include "learning/tables/table_tensors.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -46,8 +47,11 @@ std::string list_names(std::span<const std::string_view> names) {
 }  // namespace
 
 starting_values::starting_values(std::vector<parameter> parameters, std::uint64_t seed,
-                                 std::span<const std::filesystem::path> files)
+                                 std::span<const std::filesystem::path> files,
+                                 std::span<const table_spec> tables)
     : parameters_(std::move(parameters)), seed_(seed), origins_(parameters_.size()) {
+  for (const table_spec& table : tables)
+    tables_.push_back({{}, table.name, table.dim});
   try {
     for (const std::filesystem::path& file : files)
       take_from(file);
@@ -73,6 +77,12 @@ void starting_values::take_from(const std::filesystem::path& file) {
     }
     origins_[index] = {files_.size() - 1, check_and_hash(wanted, opened, file)};
   }
+  for (table_origin& table : tables_) {
+    if (const auto hash = check_and_hash_table(opened, file, table.name, table.dim)) {
+      table.file = files_.size() - 1;
+      table.hash = *hash;
+    }
+  }
 }
 
 void starting_values::read(std::size_t parameter, std::size_t first, std::span<float> out) const {
@@ -82,16 +92,27 @@ void starting_values::read(std::size_t parameter, std::size_t first, std::span<f
     initial_values(parameters_[parameter], seed_, first, out);
 }
 
+sparse_table starting_values::start_table(table_settings settings, range shards) const {
+  const auto table = std::ranges::find(tables_, settings.name, &table_origin::name);
+  if (table == tables_.end() || !table->file)
+    return {std::move(settings), shards};
+  return table_from_tensors(files_[*table->file], std::move(settings), shards);
+}
+
 std::vector<std::string> starting_values::report() const {
   if (files_.empty())
     return {};
-  std::set<std::string_view> in_model;
+  std::set<std::string> in_model;
   std::vector<std::vector<std::string_view>> taken(files_.size());
   std::vector<std::string_view> seeded;
   for (std::size_t index = 0; index < parameters_.size(); ++index) {
     const auto file = origins_[index].file;
     (file ? taken[*file] : seeded).emplace_back(parameters_[index].name);
     in_model.insert(parameters_[index].name);
+  }
+  for (const table_origin& table : tables_) {
+    for (const std::string& name : {table.name + ".keys", table.name + ".values"})
+      (table.file ? taken[*table.file] : seeded).emplace_back(*in_model.insert(name).first);
   }
 
   std::vector<std::string> lines;
@@ -119,6 +140,8 @@ std::uint64_t starting_values::fingerprint() const {
   std::vector<std::uint64_t> hashes;
   for (const origin& each : origins_)
     hashes.push_back(each.hash);
+  for (const table_origin& table : tables_)
+    hashes.push_back(table.hash);
   return XXH3_64bits(hashes.data(), hashes.size() * sizeof(std::uint64_t));
 }
 

@@ -10,6 +10,7 @@
 
 #include "learning/files/safetensors.hpp"
 #include "learning/net/graph.hpp"
+#include "learning/tables/sparse_table.hpp"
 
 namespace troupe::internal {
 
@@ -17,11 +18,16 @@ namespace troupe::internal {
 /// later files winning, and seeded ones for the rest. Any number of threads may read at once.
 class starting_values {
  public:
-  /// Refuses a matching tensor of the wrong shape or type, or with a value that is not finite.
+  /// Refuses a matching tensor of the wrong shape or type, or with a value that is not finite,
+  /// and a table whose keys do not ascend.
   starting_values(std::vector<parameter> parameters, std::uint64_t seed,
-                  std::span<const std::filesystem::path> files);
+                  std::span<const std::filesystem::path> files,
+                  std::span<const table_spec> tables = {});
 
   void read(std::size_t parameter, std::size_t first, std::span<float> out) const;
+
+  /// These shards of a table, with the rows of the last file that has it. Empty if none has.
+  sparse_table start_table(table_settings settings, range shards) const;
 
   /// Lines for the user on what was and was not matched. None if there are no files.
   std::vector<std::string> report() const;
@@ -32,12 +38,17 @@ class starting_values {
  private:
   void take_from(const std::filesystem::path& file);
 
-  /// Where a parameter's values come from.
+  /// Where the values of a parameter or table come from.
   struct origin {
     /// Index into `files_`, or none for seeded values.
     std::optional<std::size_t> file;
     /// A hash of the values in that file.
     std::uint64_t hash = 0;
+  };
+
+  struct table_origin : origin {
+    std::string name;
+    std::uint32_t dim = 0;
   };
 
   std::vector<parameter> parameters_;
@@ -46,6 +57,7 @@ class starting_values {
   std::vector<safetensors_file> files_;
   /// One for each parameter.
   std::vector<origin> origins_;
+  std::vector<table_origin> tables_;
 };
 
 }  // namespace troupe::internal

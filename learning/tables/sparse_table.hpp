@@ -36,6 +36,7 @@ class sparse_table {
  public:
   sparse_table(table_settings settings, range shards);
   sparse_table(sparse_table&& other) noexcept;
+  sparse_table& operator=(sparse_table&& other) noexcept;
   ~sparse_table();
 
   /// Writes `dim` values for each key. It changes nothing.
@@ -52,6 +53,11 @@ class sparse_table {
 
   /// Keys that have a row.
   std::uint64_t rows() const;
+
+  /// Fill a table before its first update or snapshot, each key once. `body` is a row's values,
+  /// and then all of its optimizer state or none.
+  void restore_row(std::uint64_t key, std::uint32_t last_update, std::span<const float> body);
+  void restore_waiting(std::uint64_t key, std::uint32_t last_update, std::uint32_t count);
 
  private:
   struct state;

@@ -13,6 +13,12 @@ namespace troupe::internal {
 /// The most updates in a table's life, those of the runs that it continues included.
 inline constexpr std::uint64_t most_table_updates = 0xFFFF'FFFE;
 
+/// What a key counts against a cap, besides its row or count: 8 bytes for itself, 4 for its last
+/// update, and 12 for the index and the queue of eviction. Which rows a cap keeps depends on
+/// these figures, so they stay as they are even if the real ones change.
+inline constexpr std::uint64_t bytes_per_key = 24;
+inline constexpr std::uint64_t bytes_per_waiting_key = bytes_per_key + 4;
+
 /// All that decides what a table holds, besides its gradients.
 struct table_settings {
   std::string name;

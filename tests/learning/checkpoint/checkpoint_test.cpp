@@ -159,7 +159,7 @@ TEST_F(saved_checkpoint, stays_readable_after_its_folder_is_removed) {
 }
 
 TEST_F(saved_checkpoint, becomes_a_model_file_of_its_values) {
-  write_model(folder / "model", {.parameters = {{"w", {2, 5}}}}, checkpoint(folder.path()));
+  write_model(folder / "model", {.parameters = {{"w", {2, 5}}}}, "{}", checkpoint(folder.path()));
   const safetensors_file model(folder / "model");
   ASSERT_EQ(model.tensors().size(), 1U);
   EXPECT_THAT(model.tensors()[0].dimensions, ElementsAre(2, 5));

@@ -1,0 +1,88 @@
+#include "learning/tables/table_shard.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+namespace troupe::internal {
+
+table_shard::table_shard(const table_settings& settings)
+    : rows(record::row_words(settings.dim, settings.rule->state_names().size())),
+      waiting(record::waiting_words),
+      idle_steps_(settings.idle_steps),
+      row_bytes_(bytes_per_row(settings)),
+      most_bytes_(settings.memory_cap_bytes == 0 ? std::numeric_limits<std::uint64_t>::max()
+                                                 : settings.memory_cap_bytes / table_shards) {}
+
+void table_shard::evict(std::uint32_t update) {
+  while (rows.size() + waiting.size() > 0) {
+    const bool full =
+        rows.size() * row_bytes_ + waiting.size() * bytes_per_waiting_key > most_bytes_;
+    if (!full && idle_steps_ == 0)
+      return;
+    if (oldest_.empty())
+      queue_oldest();
+    // Even an entry that is no longer true shows that nothing is older.
+    if (!full && update - oldest_.back().last_update < idle_steps_)
+      return;
+    evict_next();
+  }
+}
+
+/// Positions count the rows, and then the waiting keys.
+table_shard::age table_shard::age_of(std::uint32_t position) const {
+  const bool waits = position >= rows.size();
+  const float* const words = waits ? waiting.at(position - rows.size()) : rows.at(position);
+  return {record::key(words), record::last_update(words), waits};
+}
+
+/// A record that about a sixteenth are older than. Its choice affects speed alone.
+table_shard::age table_shard::sampled_limit() const {
+  const std::uint32_t count = rows.size() + waiting.size();
+  std::array<age, 256> sample;
+  const std::size_t taken = std::min<std::size_t>(count, sample.size());
+  for (std::uint32_t index = 0; index < taken; ++index)
+    sample[index] = age_of(taken == count ? index : mix_key(index + 1) % count);
+  const std::size_t rank = taken / 16;
+  std::nth_element(sample.begin(), sample.begin() + rank, sample.begin() + taken);
+  return sample[rank];
+}
+
+void table_shard::queue_oldest() {
+  const age limit = sampled_limit();
+  const std::uint32_t count = rows.size() + waiting.size();
+  for (std::uint32_t position = 0; position < count; ++position) {
+    if (const age entry = age_of(position); !(limit < entry))
+      oldest_.push_back(entry);
+  }
+  std::sort(oldest_.rbegin(), oldest_.rend());
+  if (oldest_.capacity() > oldest_.size() * 3 / 2 + 16)
+    oldest_.shrink_to_fit();
+}
+
+void table_shard::evict_next() {
+  constexpr std::size_t ahead = 4;
+  if (oldest_.size() > 2 * ahead) {
+    const age& far = oldest_[oldest_.size() - 2 * ahead];
+    const age& near = oldest_[oldest_.size() - ahead];
+    store_of(far).prefetch_slot(mix_key(far.key));
+    store_of(near).prefetch_record(mix_key(near.key), record::head_words);
+  }
+  const age next = oldest_.back();
+  oldest_.pop_back();
+  record_store& store = store_of(next);
+  const std::uint32_t number = store.find(next.key, mix_key(next.key));
+  if (number != record_store::none && record::last_update(store.at(number)) == next.last_update) {
+    preserve(store, store.at(number));
+    store.remove(number);
+  }
+}
+
+held_shards::held_shards(table_settings table, range which)
+    : settings(std::move(table)), numbers(which) {
+  shards.reserve(numbers.count);
+  for (std::size_t index = 0; index < numbers.count; ++index)
+    shards.emplace_back(settings);
+}
+
+}  // namespace troupe::internal

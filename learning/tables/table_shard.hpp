@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <tuple>
+#include <vector>
+
+#include "learning/tables/record_store.hpp"
+#include "learning/tables/table_settings.hpp"
+
+namespace troupe::internal {
+
+/// A shard's records, one after another.
+struct shard_records {
+  std::vector<float> rows;
+  std::vector<float> waiting;
+};
+
+/// The records of one shard that have changed or gone since a snapshot, as they were then.
+struct undo_log {
+  /// The last update before the snapshot.
+  std::uint32_t update = 0;
+  shard_records old;
+};
+
+/// One shard of a table. No key is both in `rows` and in `waiting`.
+class table_shard {
+ public:
+  explicit table_shard(const table_settings& settings);
+
+  record_store rows;
+  /// Keys that have not yet occurred often enough for a row.
+  record_store waiting;
+  /// One for each snapshot that has yet to read this shard.
+  std::vector<undo_log*> undo_logs;
+
+  /// Must come before any change to a record of `rows` or `waiting`. The change must then remove
+  /// it or renew its last update, so that it is logged only once.
+  void preserve(const record_store& store, const float* words) {
+    for (undo_log* log : undo_logs) {
+      if (record::last_update(words) <= log->update) {
+        std::vector<float>& old = &store == &rows ? log->old.rows : log->old.waiting;
+        old.insert(old.end(), words, words + store.words());
+      }
+    }
+  }
+
+  /// Removes what is idle after `update`, and then the oldest until the rest is within the cap.
+  void evict(std::uint32_t update);
+
+ private:
+  /// A record's place in the order of eviction.
+  struct age {
+    std::uint64_t key = 0;
+    std::uint32_t last_update = 0;
+    bool waits = false;
+
+    bool operator<(const age& other) const {
+      return std::tie(last_update, key) < std::tie(other.last_update, other.key);
+    }
+  };
+
+  record_store& store_of(const age& entry) { return entry.waits ? waiting : rows; }
+  age age_of(std::uint32_t position) const;
+  age sampled_limit() const;
+  void queue_oldest();
+  void evict_next();
+
+  /// About the oldest sixteenth when it was made, oldest last. Whatever an update has touched
+  /// since is younger than all of them, so the last that is still true is the shard's oldest.
+  std::vector<age> oldest_;
+  std::uint64_t idle_steps_;
+  std::uint64_t row_bytes_;
+  std::uint64_t most_bytes_;
+};
+
+/// What a table shares with its snapshots.
+struct held_shards {
+  held_shards(table_settings table, range which);
+
+  const table_settings settings;
+  const range numbers;
+  /// Held to change shards, and by any thread but the table's to read them.
+  std::mutex lock;
+  std::vector<table_shard> shards;
+};
+
+}  // namespace troupe::internal
