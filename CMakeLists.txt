@@ -4,7 +4,9 @@ project(troupe VERSION 0.1.0 LANGUAGES CXX)
 option(TROUPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TROUPE_WERROR "Treat compiler warnings as errors" OFF)
 option(TROUPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TROUPE_UNITY "Compile in batches: quicker from clean, slower after an edit" $ENV{TROUPE_UNITY})
 
+include(cmake/build_time.cmake)
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
@@ -14,13 +16,18 @@ troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZL
                zstd::zstd absl::flat_hash_map)
 file(GLOB kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
      learning/net/*.cpp learning/optimizers/*.cpp learning/tables/*.cpp)
-set_property(SOURCE ${kernels} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+troupe_optimise_fully(troupe_learning ${kernels})
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
+troupe_compile_alone(actors/node/typed_shell.cpp actors/trainer/trainer.cpp)
 
 add_subdirectory(apps)
+
+foreach(target troupe_config troupe_learning troupe_messages troupe_actors troupe_launcher troupe)
+  troupe_batch(${target})
+endforeach()
 
 if(TROUPE_TESTS)
   enable_testing()

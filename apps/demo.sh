@@ -9,7 +9,8 @@ source "$root/cmake/packages.sh"
 install_packages "${build_packages[@]}" "${data_packages[@]}"
 
 options=(-DCMAKE_BUILD_TYPE=Release)
-if ! is_installed libgtest-dev || ! is_installed libgmock-dev; then
+if ! is_installed libgtest-dev || ! is_installed libgmock-dev ||
+  ! is_installed librapidcheck-dev; then
   options+=(-DTROUPE_TESTS=OFF)
 fi
 echo "Building $root/build/troupe" >&2

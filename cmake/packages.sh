@@ -8,7 +8,8 @@
     libcli11-dev libdnnl-dev ocl-icd-opencl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
   )
   data_packages=(dataset-fashion-mnist)
-  test_packages=(libgtest-dev libgmock-dev python3 iproute2 nftables "${data_packages[@]}")
+  test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables
+    "${data_packages[@]}")
   # clang-tidy cannot parse GCC's omp.h, so it needs LLVM's.
   lint_packages=(clang-format clang-tidy libomp-dev shellcheck flake8 mypy git)
 }
@@ -49,3 +50,6 @@ install_packages() {
 export CMAKE_GENERATOR=Ninja
 # Ninja would run two more compilers than there are cores, and those on CAF code need much memory.
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$(nproc)}
+# These scripts mostly build from clean. While editing, TROUPE_UNITY=OFF recompiles less.
+export TROUPE_UNITY=${TROUPE_UNITY:-ON}

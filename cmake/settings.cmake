@@ -7,7 +7,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   find_program(TROUPE_CCACHE ccache)
   if(TROUPE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${TROUPE_CCACHE})
+    # Without these, ccache would cache nothing that uses a precompiled header.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${TROUPE_CCACHE})
   endif()
 endif()
 
@@ -41,4 +42,18 @@ function(troupe_library folder level)
   add_library(troupe_${folder} STATIC ${sources})
   target_link_libraries(troupe_${folder} PUBLIC ${ARGN})
   troupe_settings(troupe_${folder} ${level})
+endfunction()
+
+# Compiles these sources of a library at -O3. They become a target of their own, which is never
+# batched, so that what the compiler inlines in one does not depend on its neighbours.
+function(troupe_optimise_fully library)
+  add_library(${library}_kernels OBJECT ${ARGN})
+  get_target_property(linked ${library} LINK_LIBRARIES)
+  target_link_libraries(${library}_kernels PRIVATE ${linked})
+  troupe_settings(${library}_kernels -O3)
+  troupe_precompile(${library}_kernels)
+
+  get_target_property(sources ${library} SOURCES)
+  list(REMOVE_ITEM sources ${ARGN})
+  set_property(TARGET ${library} PROPERTY SOURCES ${sources} $<TARGET_OBJECTS:${library}_kernels>)
 endfunction()

@@ -15,8 +15,6 @@
 namespace troupe::internal {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
-
 /// An error at a byte offset. Columns count characters, as editors do.
 error error_at(std::string_view source, std::string_view text, std::size_t offset,
                std::string_view reason) {
@@ -36,7 +34,7 @@ error error_at(std::string_view source, std::string_view text, std::size_t offse
 /// The library's message without its error number, position and echo of the input.
 std::string plain_reason(std::string_view message) {
   const auto dash = message.find(" - ");
-  message.remove_prefix(dash != nowhere ? dash + 3 : message.find("] ") + 2);
+  message.remove_prefix(dash != std::string_view::npos ? dash + 3 : message.find("] ") + 2);
   return excerpt(message.substr(0, message.find("; last read")));
 }
 
@@ -70,7 +68,7 @@ class checker final : public json::json_sax_t {
     const auto offset = std::min(bytes_read - 1, text_.size());
     const auto before = text_.substr(0, offset).find_last_not_of(" \t\r\n");
     const bool closes = text_.find_first_of("]}", offset) == offset;
-    if (closes && before != nowhere && text_[before] == ',')
+    if (closes && before != std::string_view::npos && text_[before] == ',')
       throw error_at(source_, text_, before, "JSON allows no comma after the last item");
     throw error_at(source_, text_, offset, plain_reason(cause.what()));
   }
@@ -179,10 +177,10 @@ json parse_json(std::string_view text, std::string_view source, std::string_view
     throw bad_input("{}: the text is UTF-16 or binary; save it as UTF-8", source);
   if (text.starts_with("\xef\xbb\xbf"))
     text.remove_prefix(3);
-  if (text.find_first_not_of(" \t\r\n") == nowhere)
+  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos)
     throw bad_input("{}: is empty; expected a JSON object", source);
   // The library would take a zero byte for the end, and ignore the rest.
-  if (const auto zero = text.find('\0'); zero != nowhere)
+  if (const auto zero = text.find('\0'); zero != std::string_view::npos)
     throw error_at(source, text, zero, "a zero byte, which JSON text never holds");
   constexpr bool strict = true;
   constexpr bool may_throw = true;

@@ -13,8 +13,6 @@
 namespace troupe::internal {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
-
 std::optional<std::size_t> as_index(std::string_view text) {
   std::size_t index = 0;
   const auto* end = text.data() + text.size();
@@ -35,7 +33,7 @@ std::vector<std::string> split_key(std::string_view key) {
     key.remove_prefix(name.size());
     while (key.starts_with('[')) {
       const auto close = key.find(']');
-      if (close == nowhere || !as_index(key.substr(1, close - 1)))
+      if (close == std::string_view::npos || !as_index(key.substr(1, close - 1)))
         return {};
       parts.emplace_back(key.substr(1, close - 1));
       key.remove_prefix(close + 1);
@@ -102,7 +100,7 @@ void apply_setting(json_document& job, std::string_view setting) {
   const auto equals = setting.find('=');
   const auto key = setting.substr(0, equals);
   const auto parts = split_key(key);
-  if (equals == nowhere || parts.empty() || parts.size() > most_json_depth)
+  if (equals == std::string_view::npos || parts.empty() || parts.size() > most_json_depth)
     throw bad_input("--set {}: expected dotted.key=VALUE, as in model.layers[1].units=64",
                     excerpt(setting));
   const json_document value(parse_value(setting.substr(equals + 1), key), {});

@@ -9,20 +9,18 @@
 namespace troupe::internal {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
-
 bool is_variable_name(std::string_view name) {
-  return !name.empty() &&
-         lower_case(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == nowhere;
+  return !name.empty() && lower_case(name).find_first_not_of(
+                              "abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
 }
 
 std::string expand_variables(std::string_view text, std::string_view setting) {
   std::string result;
   std::size_t done = 0;
-  for (auto open = text.find("${"); open != nowhere; open = text.find("${", done)) {
+  for (auto open = text.find("${"); open != std::string_view::npos; open = text.find("${", done)) {
     const auto close = text.find('}', open);
     const std::string name(text.substr(open + 2, close - open - 2));
-    if (close == nowhere || !is_variable_name(name))
+    if (close == std::string_view::npos || !is_variable_name(name))
       throw bad_input("{}: \"{}\" has a malformed variable; write ${{NAME}}", setting,
                       excerpt(text));
     const char* value = std::getenv(name.c_str());
@@ -38,7 +36,7 @@ std::string expand_variables(std::string_view text, std::string_view setting) {
 
 std::filesystem::path resolve_path(std::string_view text, const std::filesystem::path& folder,
                                    std::string_view setting) {
-  if (text.find('\0') != nowhere)
+  if (text.find('\0') != std::string_view::npos)
     throw bad_input("{}: a path cannot hold a zero byte", setting);
   const auto expanded = expand_variables(text, setting);
   if (expanded.empty())

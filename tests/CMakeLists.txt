@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
 
 # Makes <folder>_tests from every source under tests/<folder>. Further arguments are linked.
 function(troupe_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
-  target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main rapidcheck)
   target_compile_definitions(${folder}_tests PRIVATE TROUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   troupe_settings(${folder}_tests -O0)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
@@ -15,6 +16,16 @@ troupe_tests(config troupe_config)
 troupe_tests(learning troupe_learning)
 troupe_tests(messages troupe_messages)
 troupe_tests(actors troupe_actors)
+
+set(test_headers gmock/gmock.h gtest/gtest.h)
+troupe_precompile(learning_tests ${test_headers})
+foreach(target config_tests messages_tests actors_tests)
+  troupe_batch(${target} ${test_headers})
+endforeach()
+troupe_compile_alone(actors/node/real_link_test.cpp config/overrides_test.cpp)
+
+# The longest starts first, so that it does not run on alone at the end.
+set_tests_properties(actors PROPERTIES COST 100)
 
 # These start real processes. Each module is one test.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)

@@ -4,7 +4,7 @@
 #   tests/run.sh [CTEST_ARGUMENT...]             all tests, in build/
 #   tests/run.sh --sanitize [CTEST_ARGUMENT...]  actor tests with ASan and UBSan, in build-sanitize/
 #
-# With CI=true, compiler warnings in build/ are errors.
+# With CI=true, compiler warnings in build/ are errors. docs/testing.md has more settings.
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
@@ -28,6 +28,6 @@ else
   selection=()
 fi
 
-cmake -S "$root" -B "$build" -DTROUPE_TESTS=ON "${options[@]}"
+cmake -S "$root" -B "$build" -DTROUPE_TESTS=ON "-DTROUPE_UNITY=$TROUPE_UNITY" "${options[@]}"
 cmake --build "$build" --target "$target"
 exec ctest --test-dir "$build" --output-on-failure --no-tests=error "${selection[@]}" "$@"

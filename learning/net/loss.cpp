@@ -48,7 +48,8 @@ named_metrics loss_function::metrics(const loss_totals& totals, std::optional<do
   if (totals.weight == 0)
     return {};
   const double loss = totals.loss / totals.weight;
-  named_metrics named{{"loss", loss}};
+  named_metrics named;
+  named.emplace_back("loss", loss);
   if (classes() == 0) {
     named.emplace_back("rmse", std::sqrt(loss));
   } else {
