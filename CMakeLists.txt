@@ -15,13 +15,23 @@ troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt)
 troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
                zstd::zstd absl::flat_hash_map)
 file(GLOB kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
-     learning/net/*.cpp learning/optimizers/*.cpp learning/tables/*.cpp)
+     learning/net/*.cpp learning/optimizers/*.cpp learning/scoring/saved_table.cpp
+     learning/scoring/scorer.cpp learning/tables/*.cpp)
 troupe_optimise_fully(troupe_learning ${kernels})
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
 troupe_compile_alone(actors/node/typed_shell.cpp actors/trainer/trainer.cpp)
+
+# What a user's program links. It passes on no internal header, and none of their dependencies.
+add_library(troupe_public INTERFACE)
+add_library(troupe::troupe ALIAS troupe_public)
+set(public_headers ${PROJECT_SOURCE_DIR}/actors/api/include ${PROJECT_SOURCE_DIR}/config/include)
+target_include_directories(troupe_public INTERFACE ${public_headers})
+target_compile_features(troupe_public INTERFACE cxx_std_20)
+target_link_libraries(troupe_public INTERFACE $<LINK_ONLY:troupe_actors>)
+set_property(SOURCE actors/api/model.cpp PROPERTY INCLUDE_DIRECTORIES ${public_headers})
 
 add_subdirectory(apps)
 

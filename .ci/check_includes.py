@@ -16,8 +16,10 @@ def folder_of(header: str, source: Path) -> str:
     if header.startswith("."):
         header = os.path.normpath(source.parent / header)
     folder = header.split("/")[0]
-    # The installed headers, <troupe/...>, are those of actors/api.
-    return "actors" if folder == "troupe" else folder
+    if folder != "troupe":
+        return folder
+    # The public headers, <troupe/...>, are those of actors/api, but for the error type.
+    return "config" if header == "troupe/error.hpp" else "actors"
 
 
 def violations(source: Path) -> list[str]:

@@ -27,6 +27,7 @@ class IncludeDirection(unittest.TestCase):
             ("messages/payload.hpp", "#include <caf/fwd.hpp>"),
             ("learning/net/net.cpp", '#include "../shape.hpp"'),
             ("config/job.cpp", '#include "config/job.hpp"'),
+            ("learning/net/net.cpp", "#include <troupe/error.hpp>"),
             ("config/job.cpp", '// #include "apps/run.hpp"'),
             ("tests/config/job_test.cpp", '#include "apps/run.hpp"'),
         ]:

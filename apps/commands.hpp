@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "config/job.hpp"
 
@@ -24,6 +25,20 @@ struct run_arguments {
   std::string advertise;
 };
 
+struct scoring_arguments {
+  /// A model file, or a run's folder.
+  std::filesystem::path model;
+  std::vector<std::filesystem::path> files;
+  /// `data.KEY=VALUE`.
+  std::vector<std::string> settings;
+};
+
+struct predict_arguments {
+  scoring_arguments scoring;
+  /// Columns, with commas between them.
+  std::string keep;
+};
+
 struct certs_arguments {
   std::filesystem::path folder;
   int days = 3650;
@@ -31,6 +46,8 @@ struct certs_arguments {
 
 int run_command(const run_arguments& arguments);
 int check_command(const job_arguments& arguments);
+int predict_command(const predict_arguments& arguments);
+int eval_command(const scoring_arguments& arguments);
 int certs_command(const certs_arguments& arguments);
 
 }  // namespace troupe::internal

@@ -74,6 +74,40 @@ void add_check(CLI::App& program, command& chosen) {
       [&chosen, arguments] { chosen = [arguments] { return check_command(*arguments); }; });
 }
 
+void add_scoring_options(CLI::App& parser, scoring_arguments& scoring) {
+  add_value(parser, "MODEL", "PATH", into(scoring.model), "A model file, or a run's folder")
+      ->required();
+  parser.add_option("FILE", scoring.files, "Rows in the model's format; - is standard input")
+      ->type_name("FILE")
+      ->check(not_empty)
+      ->required();
+  parser
+      .add_option("--set", scoring.settings,
+                  "Says how the files are written, as in data.max_bad_rows=10. Repeatable")
+      ->type_name("data.KEY=VALUE")
+      ->allow_extra_args(false);
+}
+
+void add_predict(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<predict_arguments>();
+  CLI::App& parser =
+      *program.add_subcommand("predict", "Write a model's results for each row, as CSV");
+  add_scoring_options(parser, arguments->scoring);
+  add_value(parser, "--keep", "COLUMNS", into(arguments->keep),
+            "Columns to copy to the output, by name or index from 0, with commas between them");
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return predict_command(*arguments); }; });
+}
+
+void add_eval(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<scoring_arguments>();
+  CLI::App& parser =
+      *program.add_subcommand("eval", "Print a model's metrics on labelled rows, as JSON");
+  add_scoring_options(parser, *arguments);
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return eval_command(*arguments); }; });
+}
+
 void add_certs(CLI::App& program, command& chosen) {
   const auto arguments = std::make_shared<certs_arguments>();
   CLI::App& parser =
@@ -96,6 +130,8 @@ int run_program(int argc, char** argv) {
   command chosen;
   add_run(program, chosen);
   add_check(program, chosen);
+  add_predict(program, chosen);
+  add_eval(program, chosen);
   add_certs(program, chosen);
   try {
     program.parse(argc, argv);

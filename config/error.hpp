@@ -2,30 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <stdexcept>
 #include <string>
 #include <utility>
 
-namespace troupe {
+#include "config/include/troupe/error.hpp"
 
-/// Whose fault an error is. The values are the binary's exit statuses.
-enum class error_kind {
-  failure = 1,    ///< Something failed while running.
-  bad_input = 2,  ///< The command line, the job file or the data is wrong.
-};
-
-/// The one exception type. Its text says what failed, where, and what to do.
-class error : public std::runtime_error {
- public:
-  error(error_kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
-
-  error_kind kind() const noexcept { return kind_; }
-
- private:
-  error_kind kind_;
-};
-
-namespace internal {
+namespace troupe::internal {
 
 template <class... Arguments>
 error bad_input(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
@@ -37,5 +19,4 @@ error failure(fmt::format_string<Arguments...> format, Arguments&&... arguments)
   return {error_kind::failure, fmt::format(format, std::forward<Arguments>(arguments)...)};
 }
 
-}  // namespace internal
-}  // namespace troupe
+}  // namespace troupe::internal

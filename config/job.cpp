@@ -4,6 +4,7 @@
 
 #include "config/json_text.hpp"
 #include "config/json_values.hpp"
+#include "config/names.hpp"
 #include "config/overrides.hpp"
 
 namespace troupe::internal {
@@ -40,6 +41,19 @@ job load_job(const std::filesystem::path& file, const job_overrides& overrides) 
 job parse_job(std::string_view text, const std::filesystem::path& folder,
               const job_overrides& overrides) {
   return job_from_text(text, "job", folder, overrides);
+}
+
+section read_data_settings(const std::vector<std::string>& settings) {
+  json_document document;
+  for (const auto& setting : settings) {
+    if (!setting.starts_with("data.") && !setting.starts_with("data=")) {
+      throw bad_input(
+          "--set {}: only how the files are written can be set, as in data.header=false",
+          excerpt(setting));
+    }
+    apply_setting(document, setting);
+  }
+  return section(std::move(document), {}).child("data");
 }
 
 }  // namespace troupe::internal

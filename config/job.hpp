@@ -76,6 +76,9 @@ job load_job(const std::filesystem::path& file, const job_overrides& overrides =
 job parse_job(std::string_view text, const std::filesystem::path& folder,
               const job_overrides& overrides = {});
 
+/// The `data` section that settings such as `data.separator=;` make up. Other keys are refused.
+section read_data_settings(const std::vector<std::string>& settings);
+
 /// Leaves `options` and each layer's object unfinished, for their owners to read on.
 model_spec read_model(section options);
 

@@ -1,0 +1,6 @@
+#pragma once
+
+// All of Troupe's public interface.
+
+#include <troupe/error.hpp>
+#include <troupe/model.hpp>

@@ -1,0 +1,48 @@
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "actors/node/log.hpp"
+#include "apps/commands.hpp"
+#include "learning/scoring/predictions.hpp"
+
+namespace troupe::internal {
+namespace {
+
+std::vector<std::string> split_columns(const std::string& list) {
+  std::vector<std::string> names;
+  for (std::size_t first = 0; !list.empty() && first <= list.size();) {
+    const std::size_t end = std::min(list.find(',', first), list.size());
+    if (end == first)
+      throw bad_input("--keep {}: a column has no name; write them as in --keep id,day", list);
+    names.push_back(list.substr(first, end - first));
+    first = end + 1;
+  }
+  return names;
+}
+
+void write_out(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw failure("cannot write to standard output: {}; the predictions there are incomplete",
+                  std::strerror(errno));
+}
+
+}  // namespace
+
+int predict_command(const predict_arguments& arguments) {
+  const scoring_arguments& scoring = arguments.scoring;
+  const stream_options options{.keep = split_columns(arguments.keep),
+                               .settings = read_data_settings(scoring.settings)};
+  const saved_model saved(scoring.model);
+  for (const std::string& name : prediction_columns(saved)) {
+    if (std::ranges::count(options.keep, name) > 0)
+      log_warning("the output has two columns named {}: the kept one comes first", name);
+  }
+  const std::uint64_t skipped = write_predictions(saved, scoring.files, options, write_out);
+  if (skipped > 0)
+    log_warning("skipped {} bad row{}, whose results are empty", skipped, skipped == 1 ? "" : "s");
+  return 0;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,122 @@
+#include "learning/scoring/evaluation.hpp"
+
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "learning/scoring/scorer.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Counts occurrences in the sources that some table reads.
+class unknown_key_tally {
+ public:
+  explicit unknown_key_tally(const graph& model) : sources_(model.sources) {
+    for (const table_spec& table : model.tables)
+      counts_.try_emplace(table.source);
+  }
+
+  void add(const batch& rows, const scorer& runner) {
+    for (auto& [source, fields] : counts_) {
+      const std::vector<key_entry>& entries = rows.keys[source].entries;
+      for (std::size_t entry = 0; entry < entries.size(); ++entry) {
+        const std::size_t field = entries[entry].field;
+        if (field >= fields.size())
+          fields.resize(field + 1);
+        ++fields[field].all;
+        fields[field].unknown += runner.knows(source, entry) ? 0 : 1;
+      }
+    }
+  }
+
+  /// Leaves out fields that never occurred.
+  named_metrics shares() const {
+    named_metrics named;
+    for (const auto& [source, fields] : counts_) {
+      for (std::size_t field = 0; field < fields.size(); ++field) {
+        if (fields[field].all > 0)
+          named.emplace_back(name_of(sources_[source], field), fields[field].share());
+      }
+    }
+    return named;
+  }
+
+ private:
+  struct occurrences {
+    double share() const { return static_cast<double>(unknown) / static_cast<double>(all); }
+
+    std::uint64_t all = 0;
+    std::uint64_t unknown = 0;
+  };
+
+  static std::string name_of(const source& keys, std::size_t field) {
+    if (field < keys.field_names.size())
+      return keys.field_names[field];
+    return keys.row_shape.empty() ? keys.name : std::to_string(field);
+  }
+
+  const std::vector<source>& sources_;
+  /// By source, and then by field.
+  std::map<std::size_t, std::vector<occurrences>> counts_;
+};
+
+/// A format whose labels are plain numbers cannot know how many classes the model has.
+void require_known_labels(const batch& rows, std::int64_t classes, std::uint64_t first_number) {
+  for (std::size_t row = 0; row < rows.rows && classes > 0; ++row) {
+    if (rows.weights[row] != 0 && rows.labels[row] >= static_cast<float>(classes)) {
+      throw bad_input("row {}: has label {}, but the model's classes are 0 to {}; check the labels",
+                      first_number + row, rows.labels[row], classes - 1);
+    }
+  }
+}
+
+}  // namespace
+
+evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
+                    section settings) {
+  const std::string names = files.size() == 1 ? files.front().string() : "the files";
+  const auto stream = saved.preprocessing->open(
+      std::move(files), {.labelled = true, .settings = std::move(settings)});
+  scorer runner(saved);
+  loss_totals totals;
+  auc_tally auc;
+  unknown_key_tally unknown(*saved.model);
+  batch rows;
+  std::vector<std::string> kept;
+  std::vector<ranked_row> ranked;
+  std::uint64_t done = 0;
+  for (; stream->next(runner.batch_rows(), rows, kept); done += rows.rows) {
+    require_known_labels(rows, saved.model->classes, done + 1);
+    runner.predict(rows, done + 1);
+    totals += runner.pass().loss(1);
+    if (!std::isfinite(totals.loss)) {
+      throw bad_input(
+          "rows {} to {}: the loss is not finite; look for a number there that is far beyond those "
+          "of the training data",
+          done + 1, done + rows.rows);
+    }
+    runner.pass().rank_rows(ranked);
+    auc.add(ranked);
+    unknown.add(rows, runner);
+  }
+  if (done == stream->skipped_rows())
+    throw bad_input("there are no good rows in {}, so there is nothing to evaluate", names);
+  return {done - stream->skipped_rows(), saved.model->loss->metrics(totals, auc.value()),
+          stream->skipped_rows(), unknown.shares()};
+}
+
+std::string to_json(const evaluation& result) {
+  using nlohmann::ordered_json;
+  ordered_json out{{"rows", result.rows}};
+  for (const auto& [name, value] : result.metrics)
+    out[name] = value;
+  out["skipped_rows"] = result.skipped_rows;
+  ordered_json& shares = out["unknown_keys"] = ordered_json::object();
+  for (const auto& [name, share] : result.unknown_keys)
+    shares[name] = share;
+  return out.dump(2, ' ', false, ordered_json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace troupe::internal

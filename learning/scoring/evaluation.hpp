@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "learning/net/metrics.hpp"
+#include "learning/scoring/saved_model.hpp"
+
+namespace troupe::internal {
+
+struct evaluation {
+  /// Without the skipped ones.
+  std::uint64_t rows = 0;
+  named_metrics metrics;
+  std::uint64_t skipped_rows = 0;
+  /// For each column, the share of its keys' occurrences for which no table has a row.
+  named_metrics unknown_keys;
+};
+
+/// Scores labelled files. `settings` is as in `stream_options`.
+evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
+                    section settings);
+
+std::string to_json(const evaluation& result);
+
+}  // namespace troupe::internal

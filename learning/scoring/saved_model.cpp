@@ -1,0 +1,135 @@
+#include "learning/scoring/saved_model.hpp"
+
+#include <set>
+
+#include "config/names.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+#include "learning/kernels/elementwise.hpp"
+
+namespace troupe::internal {
+namespace {
+
+std::filesystem::path model_file_of(const std::filesystem::path& file_or_run) {
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(file_or_run, ignored))
+    return file_or_run;
+  std::filesystem::path file = file_or_run / run_files::model;
+  if (!std::filesystem::exists(file, ignored)) {
+    throw bad_input("{}: holds no {}; name a model file, or the folder of a finished run",
+                    file_or_run.string(), run_files::model);
+  }
+  return file;
+}
+
+error damaged(const saved_model& saved, std::string_view cause) {
+  return bad_input("{}: {}; the file is damaged or was edited, so take a new copy from its run",
+                   saved.path.string(), cause);
+}
+
+const std::string& metadata_of(const saved_model& saved, const std::string& key) {
+  const auto found = saved.file.metadata().find(key);
+  if (found == saved.file.metadata().end()) {
+    throw bad_input("{}: is not a Troupe model, since its metadata has no {}; name the {} of a run",
+                    saved.path.string(), key, run_files::model);
+  }
+  return found->second;
+}
+
+void read_description(saved_model& saved) {
+  if (const std::string& format = metadata_of(saved, "troupe.format"); format != "1") {
+    throw bad_input("{}: has model format {}, but this Troupe reads format 1; use a newer one",
+                    saved.path.string(), excerpt(format));
+  }
+  const std::string& model = metadata_of(saved, "troupe.model");
+  const std::string& preprocessing = metadata_of(saved, "troupe.preprocessing");
+  try {
+    saved.preprocessing = load_preprocessor(preprocessing);
+    saved.model = std::make_shared<graph>(build_graph(
+        read_model(section::parse(model, "troupe.model")), saved.preprocessing->sources()));
+  } catch (const error& cause) {
+    throw bad_input("{}: its metadata is damaged, or from a newer Troupe: {}", saved.path.string(),
+                    cause.what());
+  }
+}
+
+const shape& shape_of(const saved_model& saved, const std::string& name) {
+  const tensor_header* const tensor = saved.file.find(name);
+  if (tensor == nullptr)
+    throw damaged(saved, fmt::format("tensor {} is missing", name));
+  return tensor->dimensions;
+}
+
+/// Comes before any allocation, so that metadata cannot ask for more memory than the file holds.
+void check_tensors(const saved_model& saved) {
+  std::set<std::string> needed;
+  const auto need = [&](const std::string& name, const shape& dimensions) {
+    if (const shape& found = shape_of(saved, name); found != dimensions) {
+      throw damaged(saved, fmt::format("tensor {} has shape {}, but its layer needs {}", name,
+                                       format_shape(found), format_shape(dimensions)));
+    }
+    needed.insert(name);
+  };
+  for (const parameter& tensor : saved.model->parameters)
+    need(tensor.name, tensor.dimensions);
+  for (const table_spec& table : saved.model->tables) {
+    const std::string keys = table.name + ".keys";
+    const auto rows = static_cast<std::int64_t>(element_count(shape_of(saved, keys)));
+    need(keys, {rows});
+    need(table.name + ".values", {rows, table.dim});
+  }
+  for (const tensor_header& tensor : saved.file.tensors()) {
+    if (!needed.contains(tensor.name))
+      throw damaged(saved, fmt::format("tensor {} belongs to no layer", excerpt(tensor.name)));
+  }
+}
+
+void read_parameters(saved_model& saved) {
+  saved.values.resize(saved.model->layers.size());
+  for (const parameter& tensor : saved.model->parameters) {
+    std::vector<float>& values = saved.values[tensor.layer];
+    const std::size_t count = element_count(tensor.dimensions);
+    values.resize(values.size() + count);
+    saved.file.read(tensor.name, 0, std::span(values).last(count));
+    if (!all_finite(std::span(values).last(count)))
+      throw damaged(saved, fmt::format("tensor {} holds a value that is not finite", tensor.name));
+  }
+}
+
+void map_tables(saved_model& saved) {
+  for (const table_spec& table : saved.model->tables) {
+    saved.tables.push_back({saved.file.keys_in_place(table.name + ".keys"),
+                            saved.file.floats_in_place(table.name + ".values")});
+    if (!saved.tables.back().seems_sorted())
+      throw damaged(saved, fmt::format("tensor {}.keys is not ascending", table.name));
+  }
+}
+
+void name_outputs(saved_model& saved) {
+  const auto count = static_cast<std::size_t>(saved.model->classes);
+  saved.classes = saved.preprocessing->classes();
+  if (saved.classes.size() > count) {
+    throw damaged(saved, fmt::format("it names {} classes, but its loss tells {} apart",
+                                     saved.classes.size(), count));
+  }
+  while (saved.classes.size() < count)
+    saved.classes.push_back(std::to_string(saved.classes.size()));
+  if (element_count(saved.model->layers.back().output) == 1) {
+    saved.outputs = {count == 0 ? "prediction" : "probability"};
+    return;
+  }
+  for (const std::string& name : saved.classes)
+    saved.outputs.push_back("probability_" + name);
+}
+
+}  // namespace
+
+saved_model::saved_model(const std::filesystem::path& file_or_run)
+    : path(model_file_of(file_or_run)), file(path) {
+  read_description(*this);
+  check_tensors(*this);
+  read_parameters(*this);
+  map_tables(*this);
+  name_outputs(*this);
+}
+
+}  // namespace troupe::internal

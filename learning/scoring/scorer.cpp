@@ -1,0 +1,85 @@
+#include "learning/scoring/scorer.hpp"
+
+#include <algorithm>
+
+#include "learning/kernels/elementwise.hpp"
+
+namespace troupe::internal {
+namespace {
+
+std::size_t rows_at_a_time(const graph& model) {
+  constexpr std::uint64_t most_bytes = std::uint64_t{8} << 20U;
+  return std::clamp<std::uint64_t>(most_bytes / activation_bytes(model, 1), 1, 1024);
+}
+
+}  // namespace
+
+scorer::scorer(const saved_model& saved)
+    : saved_(saved),
+      batch_rows_(rows_at_a_time(*saved.model)),
+      net_(saved.model, 1),
+      keys_(saved.model->sources.size()) {}
+
+std::span<const float> scorer::predict(const batch& rows, std::uint64_t first_number) {
+  net_.begin(rows, false);
+  number_keys(rows);
+  for (std::size_t layer = 0; layer < saved_.values.size(); ++layer) {
+    const std::optional<std::size_t> table = saved_.model->layers[layer].table;
+    net_.forward(layer, saved_.values[layer], table ? fetch_rows(*table) : table_pass{});
+  }
+  net_.predict(results_);
+  require_finite(rows, first_number);
+  return results_;
+}
+
+void scorer::number_keys(const batch& rows) {
+  for (std::size_t source = 0; source < keys_.size(); ++source) {
+    if (saved_.model->sources[source].kind != source_kind::keys)
+      continue;
+    const std::vector<key_entry>& entries = rows.keys[source].entries;
+    source_keys& keys = keys_[source];
+    keys.distinct.reset(entries.size());
+    keys.slots.resize(entries.size());
+    for (std::size_t entry = 0; entry < entries.size(); ++entry)
+      keys.slots[entry] = keys.distinct.number_of(entries[entry].key);
+    keys.known.assign(keys.distinct.keys().size(), false);
+  }
+}
+
+table_pass scorer::fetch_rows(std::size_t table) {
+  const table_spec& spec = saved_.model->tables[table];
+  const saved_table& stored = saved_.tables[table];
+  source_keys& keys = keys_[spec.source];
+  places_.resize(keys.known.size());
+  stored.find(keys.distinct.keys(), places_);
+  table_rows_.assign(places_.size() * spec.dim, 0.0F);
+  for (std::size_t slot = 0; slot < places_.size(); ++slot) {
+    if (places_[slot] == saved_table::absent)
+      continue;
+    keys.known[slot] = true;
+    copy(stored.values.subspan(places_[slot] * spec.dim, spec.dim),
+         std::span(table_rows_).subspan(slot * spec.dim, spec.dim));
+  }
+  if (!all_finite(table_rows_)) {
+    throw bad_input(
+        "{}: tensor {}.values holds a value that is not finite; take a new copy from its run",
+        saved_.path.string(), spec.name);
+  }
+  return {keys.slots, table_rows_};
+}
+
+void scorer::require_finite(const batch& rows, std::uint64_t first_number) const {
+  if (all_finite(results_))
+    return;
+  const std::size_t width = saved_.outputs.size();
+  for (std::size_t row = 0; row < rows.rows; ++row) {
+    if (rows.weights[row] != 0 && !all_finite(std::span(results_).subspan(row * width, width))) {
+      throw bad_input(
+          "row {}: the model's result is not finite; look for a number in that row that is far "
+          "beyond those of the training data",
+          first_number + row);
+    }
+  }
+}
+
+}  // namespace troupe::internal
