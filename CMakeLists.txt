@@ -13,7 +13,7 @@ include(cmake/dependencies.cmake)
 # Each library may use those above it, and no others.
 troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt)
 troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
-               zstd::zstd absl::flat_hash_map)
+               zstd::zstd absl::flat_hash_map absl::strings)
 file(GLOB kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
      learning/net/*.cpp learning/optimizers/*.cpp learning/scoring/saved_table.cpp
      learning/scoring/scorer.cpp learning/tables/*.cpp)

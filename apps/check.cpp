@@ -12,6 +12,7 @@
 #include "learning/net/net.hpp"
 #include "learning/plan/back_propagation.hpp"
 #include "learning/prepared_job.hpp"
+#include "learning/tables/shards.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -54,12 +55,16 @@ void check_addresses(const cluster_spec& cluster) {
 
 void print_data(const prepared_job& job) {
   table rows{{"set", "rows", "sources"}};
-  for (const auto& [name, data] : {std::pair{"train", job.data.train}, {"test", job.data.test}}) {
+  for (const auto& [name, data] : {std::pair{"train", job.data.train},
+                                   {"validation", job.data.validation},
+                                   {"test", job.data.test}}) {
     if (!data)
       continue;
     std::vector<std::string> sources;
     for (const source& input : data->sources())
-      sources.push_back(input.name + " " + format_shape(input.row_shape));
+      sources.push_back(
+          fmt::format("{}{}{}", input.name, input.kind == source_kind::keys ? " keys" : "",
+                      input.row_shape.empty() ? "" : " " + format_shape(input.row_shape)));
     rows.push_back(
         {name, std::to_string(data->rows()), fmt::format("{}", fmt::join(sources, ", "))});
   }
@@ -73,11 +78,31 @@ void print_layers(const graph& model) {
     for (const std::size_t index : layer.parameters)
       tensors.push_back(model.parameters[index].name + " " +
                         format_shape(model.parameters[index].dimensions));
+    if (layer.table)
+      tensors.push_back(
+          fmt::format("{}.values [keys, {}]", layer.name, model.tables[*layer.table].dim));
     rows.push_back({layer.name, layer.type, fmt::format("{}", fmt::join(layer.inputs, ", ")),
                     format_shape(layer.output),
                     tensors.empty() ? "-" : fmt::format("{}", fmt::join(tensors, ", "))});
   }
   print_table("Layers", rows);
+}
+
+void print_sparse_tables(const prepared_job& job) {
+  if (job.tables.empty())
+    return;
+  table rows{{"table", "bytes a row", "cap"}};
+  for (const table_settings& settings : job.tables)
+    rows.push_back({settings.name, std::to_string(bytes_per_row(settings)),
+                    settings.memory_cap_bytes == 0
+                        ? "none"
+                        : fmt::format("{}, about {} rows", format_size(settings.memory_cap_bytes),
+                                      settings.memory_cap_bytes / bytes_per_row(settings))});
+  print_table("Sparse tables: their rows are divided among the servers, beyond the memory below",
+              rows);
+  if (job.spec.cluster.servers > table_shards)
+    log_warning("a table has {} shards, so some of the {} servers hold none", table_shards,
+                job.spec.cluster.servers);
 }
 
 void print_plan(const prepared_job& job) {
@@ -122,8 +147,11 @@ std::uint64_t memory_needed(const prepared_job& job, range workers, range server
     elements += part.elements.count *
                 (3 * workers.count + (overlap(servers, {part.server, 1}).count * server_copies));
   const std::size_t rows = even_part(job.spec.train.batch_size, cluster.workers, 0).count;
-  return elements * sizeof(float) + workers.count * activation_bytes(*job.model, rows) +
-         job.data.train->resident_bytes() + (job.data.test ? job.data.test->resident_bytes() : 0);
+  std::uint64_t bytes =
+      elements * sizeof(float) + workers.count * activation_bytes(*job.model, rows);
+  for (const auto& set : {job.data.train, job.data.validation, job.data.test})
+    bytes += set ? set->resident_bytes() : 0;
+  return bytes;
 }
 
 void print_placement(const prepared_job& job) {
@@ -160,8 +188,11 @@ int check_command(const job_arguments& arguments) {
   check_addresses(job.spec.cluster);
   print_data(job);
   print_layers(*job.model);
+  print_sparse_tables(job);
   print_plan(job);
   print_placement(job);
+  for (const std::string& note : job.data.notes)
+    fmt::print("{}\n", note);
   for (const std::string& line : job.initial.report())
     fmt::print("train.init_from: {}\n", line);
   fmt::print("The job is ready to run.\n");

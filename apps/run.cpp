@@ -33,7 +33,11 @@ node_setup prepare(const run_arguments& arguments, job description) {
   refuse_own_output("train.continue_from", description.train.continue_from, setup.out);
   for (const fs::path& file : description.train.init_from)
     refuse_own_output("train.init_from", file, setup.out / run_files::model);
-  setup.job = std::make_shared<prepared_job>(std::move(description));
+  const auto earlier = arguments.fresh ? std::nullopt : read_run_label(setup.out);
+  setup.job = std::make_shared<prepared_job>(std::move(description),
+                                             earlier ? earlier->globs : glob_matches{});
+  for (const std::string& note : setup.job->data.notes)
+    log_info("{}", note);
   if (!arguments.fresh)
     require_same_job(setup.out, setup.job->identity);
   return setup;
@@ -48,6 +52,17 @@ void announce(const prepared_job& job) {
            count_of(cluster.servers, "server"), to_string(cluster.exchange));
 }
 
+void print_set(std::string_view name, const std::optional<set_result>& set) {
+  if (!set)
+    return;
+  std::string figures;
+  for (const char* metric : {"accuracy", "auc", "rmse", "loss"}) {
+    if (const auto value = set->metric(metric))
+      figures += fmt::format("{} {:.4f}, ", metric, *value);
+  }
+  fmt::print("{} {}over {}\n", name, figures, count_of(set->rows, "row"));
+}
+
 void print_results(const fs::path& out, int status) {
   const auto summary = read_summary(out);
   if (summary && status > stopped_by_signal && summary->status == "stopped")
@@ -57,9 +72,10 @@ void print_results(const fs::path& out, int status) {
     return;
   fmt::print("finished {} in {:.1f} s, at {:.0f} samples/s\n", count_of(summary->steps, "step"),
              summary->train_seconds, summary->samples_per_second());
-  if (summary->test)
-    fmt::print("test accuracy {:.4f}, loss {:.4f}, over {}\n", summary->test->accuracy,
-               summary->test->loss, count_of(summary->test->rows, "row"));
+  print_set("validation", summary->validation);
+  print_set("test", summary->test);
+  if (summary->skipped_rows > 0)
+    fmt::print("skipped {}\n", count_of(summary->skipped_rows, "bad row"));
   fmt::print("model: {}\n", (out / run_files::model).string());
 }
 
@@ -104,7 +120,7 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   std::vector<open_port> ports;
   for (node_index index = 0; index < cluster.nodes.size(); ++index)
     ports.push_back(open_node_port(cluster, index, addresses[index]));
-  lock.label(setup.job->identity, arguments.fresh);
+  lock.label(setup.job->identity, arguments.fresh, setup.job->data.globs);
   announce(*setup.job);
 
   const supervision_result result = launch_nodes(setup, ports);
@@ -162,7 +178,7 @@ int run_one_node(const run_arguments& arguments, job description) {
   std::optional<run_lock> lock;
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (index == tracker_node)
-    lock.emplace(setup.out, true).label(setup.job->identity, false);
+    lock.emplace(setup.out, true).label(setup.job->identity, false, setup.job->data.globs);
   open_port port = open_node_port(cluster, index, addresses);
   if (index == tracker_node)
     announce(*setup.job);

@@ -38,6 +38,17 @@ struct model_spec {
   section options;
 };
 
+/// `train.balance_check`.
+struct balance_spec {
+  enum class action { off, warn, stop };
+
+  action on_bad_verdict = action::warn;
+  double degree = 2;
+  std::uint64_t batches = 100;
+  double ratio = 0.6;
+  bool log = false;
+};
+
 struct train_spec {
   /// At least one of the two is set.
   std::optional<std::uint64_t> epochs;
@@ -51,6 +62,7 @@ struct train_spec {
   std::filesystem::path continue_from;
   period checkpoint{.every_time = std::chrono::seconds(30)};
   period report{.every_time = std::chrono::seconds(1)};
+  balance_spec balance;
 };
 
 /// A job file. Data formats, layers, the loss and the optimizer read their own sections later.

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "config/job.hpp"
 
 namespace troupe::internal {
@@ -18,6 +21,23 @@ period read_period(section options, period result) {
   result.after = options.integer("after", {0, most_steps}, 0);
   options.finish();
   return result;
+}
+
+balance_spec read_balance(section options) {
+  constexpr std::array<std::string_view, 3> actions{"off", "warn", "stop"};
+  balance_spec balance;
+  const std::string action = options.choice("action", actions, "warn");
+  balance.on_bad_verdict = static_cast<balance_spec::action>(
+      std::find(actions.begin(), actions.end(), action) - actions.begin());
+  balance.degree = options.number("degree", {.least = 1}, balance.degree);
+  balance.batches =
+      options.integer("batches", {1, most_steps}, static_cast<std::int64_t>(balance.batches));
+  balance.ratio = options.number("ratio", {0, 1}, balance.ratio);
+  balance.log = options.boolean("log", balance.log);
+  options.finish();
+  if (balance.log && balance.on_bad_verdict == balance_spec::action::off)
+    throw options.refuse("log", R"(a check whose action is "off" has nothing to log)");
+  return balance;
 }
 
 }  // namespace
@@ -45,6 +65,7 @@ train_spec read_train(section options) {
     train.continue_from = options.file("continue_from");
   train.checkpoint = read_period(options.child("checkpoint"), train.checkpoint);
   train.report = read_period(options.child("report"), train.report);
+  train.balance = read_balance(options.child("balance_check"));
   // First, so that a misspelt `epochs` is reported as that and not as missing.
   options.finish();
   if (!train.epochs && !train.steps)

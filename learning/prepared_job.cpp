@@ -8,6 +8,7 @@
 
 #include "learning/checkpoint/checkpoint_store.hpp"
 #include "learning/checkpoint/run_folder.hpp"
+#include "learning/checkpoint/table_storage.hpp"
 #include "learning/data/batch_reader.hpp"
 
 namespace troupe::internal {
@@ -46,6 +47,8 @@ job_identity identity_of(const prepared_job& job) {
                         {"train.shuffle", train.shuffle ? "true" : "false"}};
   if (job.data.test)
     identity["data.test"] = describe_data(*job.data.test);
+  if (job.data.validation)
+    identity["data.validation"] = describe_data(*job.data.validation);
   if (!train.init_from.empty())
     identity["train.init_from"] = fmt::format("fingerprint {:016x}", job.initial.fingerprint());
   if (job.continued)
@@ -60,7 +63,9 @@ job_identity model_part(job_identity identity) {
   return identity;
 }
 
-checkpoint open_finished_run(const std::filesystem::path& run) {
+std::optional<checkpoint> open_finished_run(const std::filesystem::path& run) {
+  if (run.empty())
+    return std::nullopt;
   const auto summary = read_summary(run);
   if (!summary || summary->status != "finished")
     throw bad_input("train.continue_from: {} holds no finished run", run.string());
@@ -91,6 +96,29 @@ void require_continuable(const prepared_job& job) {
             element_count(tensor.dimensions), field, tensor.name, held);
     }
   }
+  for (const table_settings& table : job.tables)
+    require_loadable(*job.continued, table);
+}
+
+void require_fitting_labels(const prepared_job& job) {
+  const std::vector<std::string>& classes = job.data.preprocessing->classes();
+  const graph& model = *job.model;
+  if (model.classes == 0)
+    return;
+  if (labels_of(job.spec.model.options) == label_kind::classes && !classes.empty() &&
+      static_cast<std::int64_t>(classes.size()) != model.classes)
+    throw bad_input(
+        "model.layers: the data has {} classes, but the last layer, '{}', gives {} values a row; "
+        "give it {} units, or list the classes in data.label_values",
+        classes.size(), model.layers.back().name, model.classes, classes.size());
+  for (const auto& set : {job.data.train, job.data.validation, job.data.test}) {
+    if (set)
+      set->require_labels_below(model.classes);
+  }
+}
+
+std::uint64_t count_batches(const std::shared_ptr<const dataset>& set, const train_spec& train) {
+  return set ? batches_per_epoch(set->rows(), train.batch_size) : 0;
 }
 
 std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
@@ -103,32 +131,49 @@ std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
 
 }  // namespace
 
-prepared_job::prepared_job(job description)
+prepared_job::prepared_job(job description, glob_matches frozen_globs)
     : spec(std::move(description)),
       update_rule(make_optimizer(spec.train.optimizer)),
-      data(open_data(spec.data)),
+      continued(open_finished_run(spec.train.continue_from)),
+      data(open_data(spec.data, {labels_of(spec.model.options), spec.train.seed,
+                                 continued ? continued->content().preprocessing : "",
+                                 std::move(frozen_globs)})),
       model(std::make_shared<graph>(build_graph(spec.model, data.train->sources()))),
       layout(
           make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange})),
-      initial(model->parameters, spec.train.seed, spec.train.init_from),
-      total_steps(count_steps(spec.train, data.train->rows())) {
-  if (model->parameters.empty())
+      initial(model->parameters, spec.train.seed, spec.train.init_from, model->tables),
+      identity(identity_of(*this)),
+      total_steps(count_steps(spec.train, data.train->rows())),
+      validation_batches(count_batches(data.validation, spec.train)),
+      test_batches(count_batches(data.test, spec.train)) {
+  if (model->parameters.empty() && model->tables.empty())
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
-  data.train->require_labels_below(model->classes);
-  if (data.test) {
-    data.test->require_labels_below(model->classes);
-    test_batches = batches_per_epoch(data.test->rows(), spec.train.batch_size);
-  }
-  if (!spec.train.continue_from.empty())
-    continued = open_finished_run(spec.train.continue_from);
-  identity = identity_of(*this);
+  require_fitting_labels(*this);
+  for (const table_spec& table : model->tables)
+    tables.push_back(read_table_settings(table, spec.train.seed, update_rule, identity));
+  if (!tables.empty() && earlier_updates() + total_steps > most_table_updates)
+    throw bad_input("train: a sparse table takes at most {} steps, and this job would make it {}",
+                    most_table_updates, earlier_updates() + total_steps);
   if (continued)
     require_continuable(*this);
 }
 
+bool prepared_job::checks_balance() const {
+  const balance_spec& balance = spec.train.balance;
+  return !tables.empty() && balance.on_bad_verdict != balance_spec::action::off &&
+         (spec.cluster.servers > 1 || balance.log);
+}
+
+std::uint64_t prepared_job::skipped_rows() const {
+  std::uint64_t count = 0;
+  for (const auto& set : {data.train, data.validation, data.test})
+    count += set ? set->skipped_rows().size() : 0;
+  return count;
+}
+
 cut prepared_job::cut_at(std::uint64_t step) const {
   const data_position next = position_of_batch(step, data.train->rows(), spec.train.batch_size);
-  return {step, step + (continued ? continued->content().where.updates : 0), next.epoch, next.row};
+  return {step, step + earlier_updates(), next.epoch, next.row};
 }
 
 std::uint64_t prepared_job::samples_after(std::uint64_t step) const {

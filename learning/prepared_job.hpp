@@ -13,6 +13,7 @@
 #include "learning/net/starting_values.hpp"
 #include "learning/optimizers/optimizer.hpp"
 #include "learning/plan/plan.hpp"
+#include "learning/tables/table_settings.hpp"
 
 namespace troupe::internal {
 
@@ -20,20 +21,34 @@ namespace troupe::internal {
 /// changes, so all of a node's actors share it.
 struct prepared_job {
   /// Refuses whatever is wrong with the job or its files. Starts no thread.
-  explicit prepared_job(job description);
+  explicit prepared_job(job description, glob_matches frozen_globs = {});
 
   job spec;
-  std::unique_ptr<const optimizer> update_rule;
+  std::shared_ptr<const optimizer> update_rule;
+  /// The last checkpoint of `train.continue_from`.
+  std::optional<checkpoint> continued;
   job_data data;
   std::shared_ptr<const graph> model;
   plan layout;
   starting_values initial;
-  /// The last checkpoint of `train.continue_from`.
-  std::optional<checkpoint> continued;
+  /// One for each of `graph::tables`.
+  std::vector<table_settings> tables;
   job_identity identity;
   std::uint64_t total_steps = 0;
-  /// 0 without a test set.
+  /// 0 without that set.
+  std::uint64_t validation_batches = 0;
   std::uint64_t test_batches = 0;
+
+  /// The optimizer's updates in the runs that this one continues.
+  std::uint64_t earlier_updates() const {
+    return continued ? continued->content().where.updates : 0;
+  }
+
+  /// Whether Stubs sample the sparse load. One Server's is even, but may be wanted in the log.
+  bool checks_balance() const;
+
+  /// The bad rows of all sets.
+  std::uint64_t skipped_rows() const;
 
   /// Where the job stands after `step` steps. The time is left at 0.
   cut cut_at(std::uint64_t step) const;

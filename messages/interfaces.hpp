@@ -9,6 +9,7 @@
 #include "messages/membership.hpp"
 #include "messages/parameters.hpp"
 #include "messages/rounds.hpp"
+#include "messages/rows.hpp"
 
 namespace troupe::internal {
 
@@ -39,22 +40,23 @@ struct accepted_by<role::trainer> {
 
 template <>
 struct accepted_by<role::worker> {
-  using list = message_list<load, run, bucket_values, collective_result, release>;
+  using list = message_list<load, run, bucket_values, pulled_rows, collective_result, release>;
 };
 
 template <>
 struct accepted_by<role::stub> {
-  using list = message_list<fetch, push, slice_values, collective_result>;
+  using list = message_list<fetch, push, slice_values, collective_result, pull, push_rows,
+                            row_values, sampled_enough>;
 };
 
 template <>
 struct accepted_by<role::server> {
-  using list = message_list<load, put, get, update, pour, save>;
+  using list = message_list<load, put, get, update, get_rows, update_rows, pour, save>;
 };
 
 template <>
 struct accepted_by<role::barrier> {
-  using list = message_list<run, arrive, complete, poured, wind_down, committed>;
+  using list = message_list<run, arrive, complete, poured, wind_down, committed, load_sample>;
 };
 
 template <>
@@ -63,15 +65,17 @@ struct accepted_by<role::collective> {
 };
 
 /// A message's place here is its number on the wire: any change needs a new `protocol_version`.
-using any = std::variant<join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down,
-                         stop, fault, link_opened, link_closed, peer_lost, fetch, bucket_values,
-                         push, put, get, update, slice_values, arrive, complete, pour, poured,
-                         release, save, shard_saved, cut_reached, committed, wind_down, progress,
-                         run_ended, collective_call, collective_result, chunk, credit>;
+using any =
+    std::variant<join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down, stop,
+                 fault, link_opened, link_closed, peer_lost, fetch, bucket_values, push, put, get,
+                 update, slice_values, arrive, complete, pour, poured, release, save, shard_saved,
+                 cut_reached, committed, wind_down, progress, run_ended, collective_call,
+                 collective_result, chunk, credit, pull, pulled_rows, push_rows, get_rows,
+                 row_values, update_rows, load_sample, sampled_enough>;
 
 }  // namespace message
 
-inline constexpr std::uint32_t protocol_version = 1;
+inline constexpr std::uint32_t protocol_version = 2;
 
 template <role Role, class Message>
 concept accepts = message::accepted_by<Role>::list::template holds<Message>;

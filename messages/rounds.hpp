@@ -1,6 +1,7 @@
 #pragma once
 
-// How a job keeps step, reports and checkpoints. Round s is step s; the test's rounds follow.
+// How a job keeps step, reports and checkpoints. Round s is step s; a round for each batch of
+// the validation set and then of the test set follows.
 //
 //   Worker  -> Barrier   arrive, complete
 //   Barrier -> Server    save, pour             Server  -> Barrier   poured
@@ -13,7 +14,8 @@
 
 #include "config/section.hpp"
 #include "learning/checkpoint/checkpoint.hpp"
-#include "learning/net/net.hpp"
+#include "learning/net/metrics.hpp"
+#include "messages/payload.hpp"
 
 namespace troupe::internal {
 
@@ -30,6 +32,19 @@ enum class round_kind : std::uint8_t {
   receive,  ///< Values were only read: it just releases.
 };
 
+/// What all rows of one set gave.
+struct evaluation {
+  loss_totals totals;
+  /// NaN where there is none.
+  double auc = std::numeric_limits<double>::quiet_NaN();
+};
+
+/// One for a set that the job lacks has no rows.
+struct evaluations {
+  evaluation validation;
+  evaluation test;
+};
+
 namespace message {
 
 struct arrive {
@@ -37,11 +52,14 @@ struct arrive {
   round_kind kind = round_kind::send;
   /// Over this Worker's rows.
   loss_totals totals;
+  /// Its `ranked_row`s, in a receive round. AUC is no sum, so it needs all rows in one place.
+  payload ranked;
 };
 
 /// Takes the Worker out of the quorum for good.
 struct complete {
-  /// Over all Workers' rows, if the test was run.
+  /// Over all Workers' rows, for the sets that were run.
+  loss_totals validation;
   loss_totals test;
 };
 
@@ -99,7 +117,7 @@ struct progress {
 struct run_ended {
   /// Otherwise it wound down early.
   bool finished = false;
-  loss_totals test;
+  evaluations results;
 };
 
 }  // namespace message

@@ -34,16 +34,16 @@ void progress_log::restart(const cut& start, const std::filesystem::path& earlie
 }
 
 void progress_log::report(const message::progress& news) {
-  const double loss = news.totals.loss / news.totals.weight;
+  const double loss = news.totals.weight > 0 ? news.totals.loss / news.totals.weight : 0;
   const double speed = news.totals.rows / std::max(seconds(news.interval), 1e-9);
-  const nlohmann::ordered_json line = {
+  nlohmann::ordered_json line = {
       {"step", news.step},
       {"epoch", job_.cut_at(news.step - 1).epoch + 1},
       {"samples", job_.samples_after(news.step)},
       {"train_seconds", seconds(duration(start_.train_nanoseconds) + news.elapsed)},
-      {"samples_per_second", speed},
-      {"loss", loss},
-      {"accuracy", news.totals.correct / news.totals.weight}};
+      {"samples_per_second", speed}};
+  for (const auto& [name, value] : job_.model->loss->metrics(news.totals, std::nullopt))
+    line[name] = value;
   file_->write(line.dump() + "\n");
 
   if (last_shown_ && news.elapsed - *last_shown_ < shortest_between_lines &&

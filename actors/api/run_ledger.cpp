@@ -1,5 +1,6 @@
 #include "actors/api/run_ledger.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "actors/node/log.hpp"
@@ -7,6 +8,20 @@
 #include "learning/checkpoint/run_folder.hpp"
 
 namespace troupe::internal {
+
+namespace {
+
+std::optional<set_result> result_of(const evaluation& given, const dataset* data,
+                                    const graph& model) {
+  if (given.totals.rows == 0)
+    return std::nullopt;
+  return set_result{
+      static_cast<std::uint64_t>(given.totals.rows) - data->skipped_rows().size(),
+      model.loss->metrics(given.totals,
+                          std::isnan(given.auc) ? std::nullopt : std::optional{given.auc})};
+}
+
+}  // namespace
 
 run_ledger::run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out)
     : job_(std::move(job)),
@@ -59,14 +74,14 @@ void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_r
   where.train_nanoseconds =
       start_.train_nanoseconds + static_cast<std::uint64_t>(reached.elapsed.count());
   try {
-    store_.commit({where, job_->identity, std::move(shards)});
+    store_.commit({where, job_->identity, std::move(shards), job_->data.preprocessing->to_json()});
   } catch (const error& cause) {
     throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
   }
   saved_ = where;
 }
 
-void run_ledger::conclude(ending how, const std::string& cause, const loss_totals& test) {
+void run_ledger::conclude(ending how, const std::string& cause, const evaluations& results) {
   end_progress();
   store_.close_generation();
   store_.discard_staged();
@@ -80,10 +95,10 @@ void run_ledger::conclude(ending how, const std::string& cause, const loss_total
                     checkpoint(checkpoint_folder(out_, saved_.step)));
       });
   } catch (const error& unwritten) {
-    write_summary(ending::failed, unwritten.what(), test);
+    write_summary(ending::failed, unwritten.what(), results);
     throw;
   }
-  write_summary(how, cause, test);
+  write_summary(how, cause, results);
 }
 
 void run_ledger::conclude_abandoned(ending how, const std::string& cause) {
@@ -94,7 +109,7 @@ void run_ledger::conclude_abandoned(ending how, const std::string& cause) {
 }
 
 void run_ledger::write_summary(ending how, const std::string& cause,
-                               const loss_totals& test) const {
+                               const evaluations& results) const {
   run_summary summary{how == ending::finished  ? "finished"
                       : how == ending::stopped ? "stopped"
                                                : "failed",
@@ -102,11 +117,16 @@ void run_ledger::write_summary(ending how, const std::string& cause,
                       job_->samples_after(saved_.step),
                       static_cast<double>(saved_.train_nanoseconds) / 1e9,
                       store_.recoveries(),
-                      std::nullopt,
+                      job_->skipped_rows(),
+                      {},
+                      result_of(results.validation, job_->data.validation.get(), *job_->model),
+                      result_of(results.test, job_->data.test.get(), *job_->model),
                       cause};
-  if (test.rows > 0)
-    summary.test = {static_cast<std::uint64_t>(test.rows), test.loss / test.weight,
-                    test.correct / test.weight};
+  if (how == ending::finished) {
+    const checkpoint last(checkpoint_folder(out_, saved_.step));
+    for (const table_settings& table : job_->tables)
+      summary.table_rows[table.name] = last.table_rows(table.name);
+  }
   store_.publish(run_files::summary, to_json(summary));
 }
 

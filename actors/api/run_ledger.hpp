@@ -20,13 +20,13 @@ class run_ledger final : public ledger {
   void list_nodes(const std::vector<node_listing>& nodes) override;
   void report(const message::progress& news) override;
   void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;
-  void conclude(ending how, const std::string& cause, const loss_totals& test) override;
+  void conclude(ending how, const std::string& cause, const evaluations& results) override;
 
   /// Leaves the summary of a job that ended without its Tracker.
   void conclude_abandoned(ending how, const std::string& cause);
 
  private:
-  void write_summary(ending how, const std::string& cause, const loss_totals& test) const;
+  void write_summary(ending how, const std::string& cause, const evaluations& results) const;
 
   std::shared_ptr<const prepared_job> job_;
   std::filesystem::path out_;

@@ -13,6 +13,7 @@
 #include "actors/tracker/tracker.hpp"
 #include "actors/trainer/trainer.hpp"
 #include "actors/worker/worker.hpp"
+#include "config/names.hpp"
 #include "config/units.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 #include "learning/kernels/elementwise.hpp"
@@ -34,6 +35,7 @@ job_identity agreement_of(const prepared_job& job) {
   agreement["cluster.exchange"] = to_string(cluster.exchange);
   agreement["cluster.failure_timeout"] = format_duration(cluster.failure_timeout);
   agreement["the number of steps (train.epochs, train.steps)"] = std::to_string(job.total_steps);
+  agreement["train.balance_check"] = job.checks_balance() ? "on" : "off";
   return agreement;
 }
 
@@ -47,7 +49,29 @@ std::size_t shared_bytes_for(const prepared_job& job) {
     model_bytes += part.count * sizeof(float);
   constexpr std::size_t slack = std::size_t{16} << 20U;
   const std::size_t workers_here = cluster.workers / cluster.nodes.size() + 1;
-  return slack + model_bytes * 8 * (workers_here + 2);
+  // How many keys a batch has is known only once it is read.
+  const std::size_t row_bytes = job.tables.empty() ? 0 : std::size_t{256} << 20U;
+  return slack + row_bytes * workers_here + model_bytes * 8 * (workers_here + 2);
+}
+
+std::optional<balance_check> make_balance_check(const std::shared_ptr<const prepared_job>& job) {
+  if (!job->checks_balance())
+    return std::nullopt;
+  const auto name_key = [job](const heavy_key& heavy) {
+    const source& keys = job->model->sources[job->layout.lookups.at(heavy.lookup).source];
+    return heavy.field < keys.field_names.size()
+               ? fmt::format("column \"{}\"", excerpt(keys.field_names[heavy.field]))
+               : keys.name;
+  };
+  const cluster_spec& cluster = job->spec.cluster;
+  return balance_check(job->spec.train.balance, cluster.servers,
+                       cluster.workers * job->layout.lookups.size(), name_key);
+}
+
+server_reach reach_of(const prepared_job& job) {
+  return job.tables.empty() && job.spec.cluster.exchange == exchange_kind::allreduce
+             ? server_reach::own_segment
+             : server_reach::all;
 }
 
 std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
@@ -56,7 +80,8 @@ std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
       setup.generation,
       barrier_settings{spec.cluster.workers, spec.cluster.servers, setup.start, setup.last_step(),
                        setup.end_round(), spec.train.checkpoint, spec.train.report,
-                       spec.cluster.step_timeout});
+                       spec.cluster.step_timeout, setup.job->validation_batches,
+                       make_balance_check(setup.job)});
 }
 
 std::vector<cast_member> make_cast(const training_setup& setup, executors& threads) {
@@ -73,7 +98,7 @@ std::vector<cast_member> make_cast(const training_setup& setup, executors& threa
   if (!setup.ranks.empty())
     cast.push_back(
         {stub_at{setup.here}, setup.job->spec.cluster.exchange == exchange_kind::allreduce
-                                  ? make_ring_stub(setup)
+                                  ? make_ring_stub(setup, threads.lane(0))
                                   : make_server_stub(setup, threads.lane(0))});
   lane = 0;
   for (std::uint32_t number = 0; number < setup.actors.servers.size(); ++number) {
@@ -107,7 +132,7 @@ void start_training(const node_setup& setup, node& home, executors& threads, end
   if (setup.index == tracker_node)
     home.spawn(the_tracker, std::make_shared<tracker>(
                                 home.cluster(), std::make_shared<run_ledger>(setup.job, setup.out),
-                                threads.storage()));
+                                threads.storage(), reach_of(*setup.job)));
   trainer_settings settings{
       .info = {setup.advertised, static_cast<std::uint32_t>(::getpid()), build_name(),
                instruction_set()},

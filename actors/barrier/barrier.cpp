@@ -1,14 +1,15 @@
 #include "actors/barrier/barrier.hpp"
 
+#include "actors/node/log.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
 
 barrier::barrier(std::uint64_t generation, barrier_settings settings)
     : logic_of(generation, settings.step_timeout),
-      settings_(settings),
-      quorum_(settings.workers, settings.start.step),
-      undecided_step_(settings.start.step + 1) {}
+      settings_(std::move(settings)),
+      quorum_(settings_.workers, settings_.start.step),
+      undecided_step_(settings_.start.step + 1) {}
 
 void barrier::begin() {
   // A Worker's first message may overtake the Trainer's `run`.
@@ -34,7 +35,7 @@ void barrier::on(actor_address from, message::arrive arrival) {
 void barrier::on(actor_address from, message::complete completion) {
   begin();
   quorum_.complete(from.index);
-  test_ = completion.test;
+  totals_ = completion;
   advance();
 }
 
@@ -55,6 +56,21 @@ void barrier::on(actor_address /*from*/, message::committed commit) {
   advance();
 }
 
+void barrier::on(actor_address from, message::load_sample sample) {
+  if (!settings_.balance || settings_.balance->has_verdict()) {
+    post(stub_at{from.index}, message::sampled_enough{});
+    return;
+  }
+  balance_check& check = *settings_.balance;
+  if (const auto line = check.add(sample.step, sample.load); line && check.settings().log)
+    write_log(log_level::info, *line);
+  const auto verdict = check.bad_verdict();
+  if (verdict && check.settings().on_bad_verdict == balance_spec::action::stop)
+    throw error(error_kind::failure, *verdict);
+  if (verdict)
+    write_log(log_level::warning, *verdict);
+}
+
 void barrier::advance() {
   while (quorum_.next_is_full()) {
     const std::uint64_t round = quorum_.next_round();
@@ -70,7 +86,14 @@ void barrier::advance() {
   }
   if (quorum_.live().empty() && !quorum_.next_is_full() && pouring_.empty() && saving_.empty() &&
       !std::exchange(ended_, true))
-    post(the_tracker, message::run_ended{halt_round_ >= settings_.rounds, test_});
+    post(the_tracker, message::run_ended{halt_round_ >= settings_.rounds, results()});
+}
+
+evaluations barrier::results() const {
+  evaluations both{{totals_.validation}, {totals_.test}};
+  both.validation.auc = validation_ranking_.value().value_or(both.validation.auc);
+  both.test.auc = test_ranking_.value().value_or(both.test.auc);
+  return both;
 }
 
 bool barrier::order_checkpoints(std::uint64_t round) {
@@ -112,6 +135,9 @@ void barrier::release(const full_round& round) {
     post(worker_at{worker}, message::release{round.number, halt_round_});
   if (round.kind == round_kind::send)
     step_done(round.number + 1, round.totals);
+  for (const payload& rows : round.ranked)
+    (is_validation(round.number) ? validation_ranking_ : test_ranking_)
+        .add(rows.view<ranked_row>());
 }
 
 void barrier::step_done(std::uint64_t step, const loss_totals& totals) {
@@ -143,8 +169,11 @@ void barrier::tick() {
 }
 
 std::string barrier::name_round(std::uint64_t round) const {
-  return round < settings_.steps ? fmt::format("step {}", round)
-                                 : fmt::format("test batch {}", round - settings_.steps);
+  if (round < settings_.steps)
+    return fmt::format("step {}", round);
+  if (is_validation(round))
+    return fmt::format("validation batch {}", round - settings_.steps);
+  return fmt::format("test batch {}", round - settings_.steps - settings_.validation_batches);
 }
 
 std::optional<awaited> barrier::waiting_for() const {

@@ -13,16 +13,19 @@ struct barrier_settings {
   std::uint32_t workers = 1;
   std::uint32_t servers = 1;
   starting_point start;
-  /// The job's steps, and those with the test's rounds.
+  /// The job's steps, and those with the rounds of the validation and test sets.
   std::uint64_t steps = 0;
   std::uint64_t rounds = 0;
   period checkpoint;
   period report;
   duration step_timeout{};
+  std::uint64_t validation_batches = 0;
+  /// None if the Stubs sample no load.
+  std::optional<balance_check> balance;
 };
 
 /// Hears every round. It pours the Servers, releases the Workers, names who is missing, reports
-/// progress, and fixes the future steps at which all checkpoint or halt.
+/// progress, judges the sparse load, and fixes the future steps at which all checkpoint or halt.
 class barrier final : public logic_of<role::barrier> {
  public:
   barrier(std::uint64_t generation, barrier_settings settings);
@@ -33,6 +36,7 @@ class barrier final : public logic_of<role::barrier> {
   void on(actor_address from, message::poured answer) override;
   void on(actor_address from, message::wind_down) override;
   void on(actor_address from, message::committed commit) override;
+  void on(actor_address from, message::load_sample sample) override;
 
   void tick() override;
   std::optional<awaited> waiting_for() const override;
@@ -52,6 +56,10 @@ class barrier final : public logic_of<role::barrier> {
   void release(const full_round& round);
   void step_done(std::uint64_t step, const loss_totals& totals);
   void save(std::uint64_t step);
+  bool is_validation(std::uint64_t round) const {
+    return round < settings_.steps + settings_.validation_batches;
+  }
+  evaluations results() const;
   std::string name_round(std::uint64_t round) const;
 
   /// The step at which this generation's training ends.
@@ -69,7 +77,9 @@ class barrier final : public logic_of<role::barrier> {
   bool winding_down_ = false;
   std::uint64_t halt_round_ = no_round;
   bool ended_ = false;
-  loss_totals test_;
+  message::complete totals_;
+  auc_tally validation_ranking_;
+  auc_tally test_ranking_;
 
   std::optional<duration> began_;
   duration last_checkpoint_{};

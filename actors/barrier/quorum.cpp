@@ -50,8 +50,11 @@ std::optional<full_round> quorum::take() {
   const auto arrived = std::move(arrivals_.extract(next_round_).mapped());
   full_round round{next_round_++, arrived.begin()->second.kind,
                    static_cast<std::uint32_t>(arrived.size())};
-  for (const auto& entry : arrived)
+  for (const auto& entry : arrived) {
     round.totals += entry.second.totals;
+    if (!entry.second.ranked.empty())
+      round.ranked.push_back(entry.second.ranked);
+  }
   return round;
 }
 

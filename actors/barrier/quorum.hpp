@@ -17,6 +17,8 @@ struct full_round {
   std::uint32_t arrivals = 0;
   /// Added in rank order, whatever the order of arrival.
   loss_totals totals;
+  /// In rank order too.
+  std::vector<payload> ranked;
 };
 
 /// Who has arrived at which round. Rounds fill in order, and a member may run several ahead.

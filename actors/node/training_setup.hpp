@@ -18,9 +18,12 @@ struct training_setup : stage {
   /// How many steps the job will have. A checkpoint may already hold more than it asks for.
   std::uint64_t last_step() const { return std::max(job->total_steps, start.step); }
 
-  /// The steps are followed by a round for each test batch, and one to add up their results.
+  /// The steps are followed by a round for each batch of the validation set and then of the test
+  /// set, and one to add up their results.
+  std::uint64_t first_test_round() const { return last_step() + job->validation_batches; }
+  std::uint64_t summing_round() const { return first_test_round() + job->test_batches; }
   std::uint64_t end_round() const {
-    return last_step() + job->test_batches + (job->test_batches > 0 ? 1 : 0);
+    return summing_round() + (summing_round() > last_step() ? 1 : 0);
   }
 
   /// When a step stalls, every actor waits. The Barrier knows best who is to blame, so the others

@@ -4,11 +4,14 @@
 
 #include "actors/node/actor_logic.hpp"
 #include "actors/node/training_setup.hpp"
+#include "actors/server/lookup_state.hpp"
+#include "actors/server/server_storage.hpp"
 #include "actors/server/slice_state.hpp"
 
 namespace troupe::internal {
 
-/// Owns slices of the parameters with all their optimizer state, whichever road gradients take.
+/// Owns slices of the parameters and shards of the sparse tables, with all their optimizer state,
+/// whichever road gradients take.
 class server final : public logic_of<role::server> {
  public:
   server(training_setup setup, std::uint32_t number, executor& lane, executor& storage);
@@ -17,6 +20,8 @@ class server final : public logic_of<role::server> {
   void on(actor_address from, message::put creation) override;
   void on(actor_address from, message::get request) override;
   void on(actor_address from, message::update share) override;
+  void on(actor_address from, message::get_rows request) override;
+  void on(actor_address from, message::update_rows share) override;
   void on(actor_address from, message::pour order) override;
   void on(actor_address from, message::save order) override;
 
@@ -27,8 +32,12 @@ class server final : public logic_of<role::server> {
   void answer(std::uint32_t index);
   void update_if_ready(std::uint32_t index);
   void finish_update(std::uint32_t index, slice_version next);
+  void read_rows(std::uint32_t lookup);
+  void update_rows_if_ready(std::uint32_t lookup);
+  std::optional<std::uint32_t> contributors_of(std::uint64_t step) const;
   void confirm_pours();
   void pin(std::uint32_t index);
+  void pin_rows(std::uint32_t lookup);
   void write_if_whole(std::uint64_t version);
   error not_finite(std::uint32_t index, std::uint64_t step, std::size_t element) const;
 
@@ -37,10 +46,13 @@ class server final : public logic_of<role::server> {
   executor& lane_;
   executor& storage_;
   std::map<std::uint32_t, slice_state> slices_;
-  /// The contributors of each step that is poured, but not yet applied to every slice.
+  /// By lookup.
+  std::vector<lookup_state> lookups_;
+  std::vector<lookup_tables> tables_;
+  /// The contributors of each step that is poured, but not yet applied everywhere.
   std::map<std::uint64_t, std::uint32_t> pours_;
-  /// For each version to be saved, the slices that have reached it.
-  std::map<std::uint64_t, std::map<std::uint32_t, slice_version>> pinned_;
+  /// For each version to be saved, what has reached it.
+  std::map<std::uint64_t, pinned_version> pinned_;
 };
 
 }  // namespace troupe::internal

@@ -12,7 +12,7 @@ constexpr std::uint32_t gather_calls = scatter_calls | (1U << 30U);
 
 class ring_stub final : public stub {
  public:
-  explicit ring_stub(training_setup setup) : stub(std::move(setup)) {}
+  ring_stub(training_setup setup, executor& lane) : stub(std::move(setup), lane) {}
 
   void on(actor_address from, message::push push) override {
     call(from.index, collective_kind::reduce_scatter, push.bucket, push.step,
@@ -47,7 +47,8 @@ class ring_stub final : public stub {
     gather(rank, part.bucket, reply.version, part.elements, reply.values);
   }
 
-  std::optional<awaited> waiting_for() const override {
+ private:
+  std::optional<awaited> awaited_values() const override {
     if (asked_.empty())
       return std::nullopt;
     return awaited{fmt::format("step {}", asked_.begin()->step),
@@ -55,7 +56,6 @@ class ring_stub final : public stub {
                    {server_at{asked_.begin()->server}}};
   }
 
- private:
   struct request {
     std::uint64_t step = 0;
     std::uint32_t server = 0;
@@ -108,8 +108,8 @@ class ring_stub final : public stub {
 
 }  // namespace
 
-std::shared_ptr<stub> make_ring_stub(training_setup setup) {
-  return std::make_shared<ring_stub>(std::move(setup));
+std::shared_ptr<stub> make_ring_stub(training_setup setup, executor& lane) {
+  return std::make_shared<ring_stub>(std::move(setup), lane);
 }
 
 }  // namespace troupe::internal

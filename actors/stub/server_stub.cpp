@@ -10,7 +10,7 @@ namespace {
 class server_stub final : public stub {
  public:
   server_stub(training_setup given, executor& lane)
-      : stub(std::move(given)), lane_(lane), buckets_(layout().buckets.size()) {
+      : stub(std::move(given), lane), buckets_(layout().buckets.size()) {
     for (const neighbours& seat : setup().ranks)
       ranks_.push_back(seat.rank);
     subtrees_ = whole_subtrees(ranks_, layout().settings.workers);
@@ -55,7 +55,8 @@ class server_stub final : public stub {
     throw failure("a stub on the servers road got the result of a collective");
   }
 
-  std::optional<awaited> waiting_for() const override {
+ private:
+  std::optional<awaited> awaited_values() const override {
     for (const bucket_state& state : buckets_) {
       if (!state.missing.empty())
         return awaited{fmt::format("step {}", *state.version),
@@ -65,7 +66,6 @@ class server_stub final : public stub {
     return std::nullopt;
   }
 
- private:
   struct bucket_state {
     /// By rank, until their subtree is whole.
     std::map<std::size_t, payload> gradients;
@@ -99,7 +99,7 @@ class server_stub final : public stub {
     payload sum = setup().pool->allocate<float>(layout().buckets[bucket].count);
     const std::span<float> room = sum.writable<float>();
     shell().offload(
-        lane_,
+        lane(),
         [subtree, room, leaves = std::move(leaves)] {
           std::vector<partial_sum> parts;
           parts.reserve(leaves.size());
@@ -119,7 +119,6 @@ class server_stub final : public stub {
     }
   }
 
-  executor& lane_;
   std::vector<std::uint32_t> ranks_;
   std::vector<range> subtrees_;
   std::vector<bucket_state> buckets_;

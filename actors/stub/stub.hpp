@@ -2,28 +2,40 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "actors/node/actor_logic.hpp"
 #include "actors/node/training_setup.hpp"
+#include "actors/stub/row_router.hpp"
 
 namespace troupe::internal {
 
 /// The one door to parameters for a node's Workers. It holds each Worker's newest values and parks
-/// fetches; a subclass for each road moves gradients out and values in.
+/// fetches; a subclass for each road moves dense gradients out and values in. Sparse rows are
+/// pulled from the Servers and pushed to them on either road.
 class stub : public logic_of<role::stub> {
  public:
   void on(actor_address from, message::fetch request) final;
+  void on(actor_address from, message::pull request) final;
+  void on(actor_address from, message::row_values reply) final;
+  void on(actor_address from, message::push_rows push) final;
+  void on(actor_address from, message::sampled_enough) final;
+
+  std::optional<awaited> waiting_for() const final;
 
  protected:
-  explicit stub(training_setup setup);
+  stub(training_setup setup, executor& lane);
 
   /// Gives a Worker a bucket's new values, now or when it asks.
   void provide(std::uint32_t worker, message::bucket_values values);
 
   const training_setup& setup() const { return setup_; }
   const plan& layout() const { return setup_.job->layout; }
+  executor& lane() const { return lane_; }
 
  private:
+  virtual std::optional<awaited> awaited_values() const = 0;
+
   /// Gets a bucket's values as the generation starts. Later versions answer gradients.
   virtual void get_first_values(std::uint32_t worker, std::uint32_t bucket) = 0;
 
@@ -33,15 +45,26 @@ class stub : public logic_of<role::stub> {
   };
 
   void hand_over(std::uint32_t worker, shelf& place);
+  void ask_servers(std::uint32_t lookup, std::vector<payload> keys);
+  void deal_if_answered(std::uint32_t lookup);
+
+  /// Merging several Workers' keys is work for the lane. One Worker's need none, and must not
+  /// queue behind it.
+  void route(std::function<void()> work, std::function<void()> then);
 
   const training_setup setup_;
+  executor& lane_;
   /// By worker and bucket.
   std::map<std::pair<std::uint32_t, std::uint32_t>, shelf> shelves_;
+  /// By lookup.
+  std::vector<row_router> routers_;
+  std::vector<std::set<std::uint32_t>> unanswered_servers_;
+  bool sampling_load_;
 };
 
 /// The `allreduce` road: gradients are reduce-scattered round the ring, each rank's segment goes
 /// to its Server, and the new values are allgathered.
-std::shared_ptr<stub> make_ring_stub(training_setup setup);
+std::shared_ptr<stub> make_ring_stub(training_setup setup, executor& lane);
 
 /// The `servers` road: local gradients are added on `lane` as far as the sum's tree allows, and go
 /// to the Servers slice by slice; the replies are put together once for all local Workers.

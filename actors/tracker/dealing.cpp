@@ -40,7 +40,7 @@ neighbours neighbours_of(std::uint32_t rank, std::uint32_t ranks) {
   return seat;
 }
 
-std::vector<node_index> peers_of(node_index node, const placement& actors, exchange_kind exchange) {
+std::vector<node_index> peers_of(node_index node, const placement& actors, server_reach reach) {
   std::set<node_index> peers;
   const auto connect = [&](node_index one, node_index other) {
     if (one == node || other == node)
@@ -53,7 +53,7 @@ std::vector<node_index> peers_of(node_index node, const placement& actors, excha
     const neighbours seat = neighbours_of(rank, ranks);
     connect(host, actors.workers[seat.next]);
     connect(host, actors.workers[seat.parent]);
-    if (exchange == exchange_kind::allreduce)
+    if (reach == server_reach::own_segment)
       connect(host, actors.servers[rank % actors.servers.size()]);
     else
       std::for_each(server_hosts.begin(), server_hosts.end(),

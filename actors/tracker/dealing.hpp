@@ -14,7 +14,10 @@ placement deal_actors(const cluster_spec& cluster, const std::vector<node_index>
 /// The ring is rank ± 1, and the tree is a binary heap.
 neighbours neighbours_of(std::uint32_t rank, std::uint32_t ranks);
 
+/// Which Servers a Worker's gradients go to.
+enum class server_reach { own_segment, all };
+
 /// The nodes that `node`'s actors talk to, ascending, other than itself and the Tracker's.
-std::vector<node_index> peers_of(node_index node, const placement& actors, exchange_kind exchange);
+std::vector<node_index> peers_of(node_index node, const placement& actors, server_reach reach);
 
 }  // namespace troupe::internal

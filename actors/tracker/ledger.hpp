@@ -37,7 +37,7 @@ class ledger {
   virtual void commit(const message::cut_reached& cut, std::vector<shard_record> shards) = 0;
 
   /// Leaves the job's results, or the `cause` of its failure.
-  virtual void conclude(ending how, const std::string& cause, const loss_totals& test) = 0;
+  virtual void conclude(ending how, const std::string& cause, const evaluations& results) = 0;
 };
 
 }  // namespace troupe::internal

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "actors/node/log.hpp"
-#include "actors/tracker/dealing.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -20,11 +19,13 @@ constexpr std::array phase_names = {"start its actors", "link with its peers", "
 
 }  // namespace
 
-tracker::tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage)
+tracker::tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
+                 server_reach reach)
     : logic_of(0),
       cluster_(std::move(cluster)),
       ledger_(std::move(records)),
       storage_(storage),
+      reach_(reach),
       roster_(cluster_),
       tally_(cluster_.servers) {}
 
@@ -97,7 +98,7 @@ void tracker::place() {
       if (actors.workers[rank] == node)
         order.ranks.push_back(neighbours_of(rank, cluster_.workers));
     }
-    for (const node_index other : peers_of(node, actors, cluster_.exchange))
+    for (const node_index other : peers_of(node, actors, reach_))
       order.peers.push_back({other, roster_.info(other).advertised});
     post(trainer_at{node}, std::move(order));
   }
@@ -163,7 +164,7 @@ void tracker::on(actor_address /*from*/, message::run_ended end) {
   if (state_ != state::running)
     return;
   if (end.finished) {
-    conclude(ending::finished, {}, end.test);
+    conclude(ending::finished, {}, end.results);
     return;
   }
   dismiss_leavers();
@@ -244,13 +245,14 @@ bool tracker::recover_from(const error& cause) {
   return true;
 }
 
-void tracker::conclude(ending how, const std::string& cause, const loss_totals& test) {
+void tracker::conclude(ending how, const std::string& cause, const evaluations& results) {
   enter(state::concluding);
   farewell_ = {how, cause};
   // Busy actors would only slow the last writes down.
   for (const node_index node : roster_.present())
     post(trainer_at{node}, message::halt{});
-  shell().offload(storage_, [this, how, cause, test] { ledger_->conclude(how, cause, test); }, {});
+  shell().offload(storage_, [this, how, cause, results] { ledger_->conclude(how, cause, results); },
+                  {});
   // The job ends even if that throws; `recover_from` then has the last word.
   shell().offload(
       storage_, [] {}, [this] { close(farewell_); });

@@ -5,6 +5,7 @@
 
 #include "actors/node/actor_logic.hpp"
 #include "actors/tracker/checkpoint_tally.hpp"
+#include "actors/tracker/dealing.hpp"
 #include "actors/tracker/roster.hpp"
 
 namespace troupe::internal {
@@ -13,7 +14,8 @@ namespace troupe::internal {
 /// recovery and a node's return all take the same path, from the last checkpoint.
 class tracker final : public logic_of<role::tracker> {
  public:
-  tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage);
+  tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
+          server_reach reach);
 
   void start() override;
   void tick() override;
@@ -55,7 +57,7 @@ class tracker final : public logic_of<role::tracker> {
   void recover(const std::string& cause);
   void commit_if_whole();
   void list_nodes();
-  void conclude(ending how, const std::string& cause = {}, const loss_totals& test = {});
+  void conclude(ending how, const std::string& cause = {}, const evaluations& results = {});
   void close(message::shut_down farewell);
   void say_farewell(node_index node);
   void finish_closing();
@@ -63,6 +65,7 @@ class tracker final : public logic_of<role::tracker> {
   const cluster_spec cluster_;
   const std::shared_ptr<ledger> ledger_;
   executor& storage_;
+  const server_reach reach_;
   roster roster_;
 
   state state_ = state::claiming;

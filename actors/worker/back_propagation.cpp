@@ -1,16 +1,20 @@
 #include "learning/plan/back_propagation.hpp"
 
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "actors/worker/worker_algorithm.hpp"
 #include "learning/data/batch_reader.hpp"
+#include "learning/tables/distinct_keys.hpp"
 
 namespace troupe::internal {
 namespace {
 
-/// The operations of the last round, which adds up the Workers' test results.
+/// The operations of the last round, which adds up the Workers' results.
 enum summing_action : std::uint32_t { offer_sums, take_sums };
+
+using result_sums = std::array<double, sizeof(message::complete) / sizeof(double)>;
 
 class back_propagation final : public worker_algorithm {
  public:
@@ -18,13 +22,18 @@ class back_propagation final : public worker_algorithm {
       : job_(*setup.job),
         pool_(*setup.pool),
         steps_(setup.last_step()),
+        first_test_round_(setup.first_test_round()),
+        summing_round_(setup.summing_round()),
         net_(job_.model, job_.spec.cluster.threads_per_worker),
         train_reader_(job_.data.train,
                       {job_.spec.train.batch_size, job_.spec.train.shuffle, job_.spec.train.seed},
-                      rank, job_.spec.cluster.workers) {
+                      rank, job_.spec.cluster.workers),
+        keys_(job_.layout.lookups.size(), batch_keys(job_.spec.cluster.servers)) {
+    const batching in_order{job_.spec.train.batch_size};
+    if (job_.data.validation)
+      validation_reader_.emplace(job_.data.validation, in_order, rank, job_.spec.cluster.workers);
     if (job_.data.test)
-      test_reader_.emplace(job_.data.test, batching{job_.spec.train.batch_size}, rank,
-                           job_.spec.cluster.workers);
+      test_reader_.emplace(job_.data.test, in_order, rank, job_.spec.cluster.workers);
   }
 
   const operation_list& operations(std::uint64_t round) const override {
@@ -35,23 +44,26 @@ class back_propagation final : public worker_algorithm {
 
   void compute(const operation& task, std::uint64_t round, workspace& buffers) override {
     if (!has_batch(round)) {
-      sum_test(task, buffers);
+      sum_results(task, buffers);
       return;
     }
     switch (static_cast<pass_action>(task.action)) {
       case pass_action::take_batch:
         read(round);
         net_.begin(batch_, round < steps_);
+        list_keys(buffers);
         break;
       case pass_action::forward:
-        net_.forward(task.subject, values_of(task.subject, buffers));
+        net_.forward(task.subject, values_of(task.subject, buffers),
+                     rows_of(task.subject, buffers));
         break;
       case pass_action::loss:
         take_loss(round, buffers);
         break;
       case pass_action::backward:
         net_.backward(task.subject, values_of(task.subject, buffers),
-                      gradients_of(task.subject, buffers));
+                      gradients_of(task.subject, buffers),
+                      rows_with_gradients_of(task.subject, buffers));
         break;
       case pass_action::read_next_batch:
         if (has_batch(round + 1))
@@ -61,12 +73,47 @@ class back_propagation final : public worker_algorithm {
   }
 
  private:
-  bool has_batch(std::uint64_t round) const { return round < steps_ + job_.test_batches; }
+  bool has_batch(std::uint64_t round) const { return round < summing_round_; }
 
   void read(std::uint64_t round) {
-    if (std::exchange(round_read_, round) != round)
-      batch_weight_ = round < steps_ ? train_reader_.read(round, batch_)
-                                     : test_reader_->read(round - steps_, batch_);
+    if (std::exchange(round_read_, round) == round)
+      return;
+    if (round < steps_)
+      batch_weight_ = train_reader_.read(round, batch_);
+    else if (round < first_test_round_)
+      batch_weight_ = validation_reader_->read(round - steps_, batch_);
+    else
+      batch_weight_ = test_reader_->read(round - first_test_round_, batch_);
+  }
+
+  void list_keys(workspace& buffers) {
+    for (std::size_t index = 0; index < keys_.size(); ++index) {
+      batch_keys& keys = keys_[index];
+      keys.index(batch_.keys.at(job_.layout.lookups[index].source).entries);
+      buffers.keys[index] = {pool_.copy_of(keys.keys()), pool_.copy_of(keys.occurrences()),
+                             pool_.copy_of(keys.fields()), keys.ends()};
+    }
+  }
+
+  table_pass rows_of(std::size_t layer, const workspace& buffers) const {
+    const auto table = job_.model->layers[layer].table;
+    if (!table)
+      return {};
+    const table_place place = job_.layout.tables[*table];
+    return {keys_[place.lookup].slots(),
+            buffers.rows[place.lookup].at(place.position).view<float>()};
+  }
+
+  table_pass rows_with_gradients_of(std::size_t layer, workspace& buffers) {
+    table_pass pass = rows_of(layer, buffers);
+    if (const auto table = job_.model->layers[layer].table) {
+      const table_place place = job_.layout.tables[*table];
+      table_rows& gradients = buffers.row_gradients[place.lookup];
+      gradients.resize(job_.layout.lookups[place.lookup].tables.size());
+      gradients[place.position] = pool_.allocate<float>(pass.rows.size());
+      pass.gradients = gradients[place.position].writable<float>();
+    }
+    return pass;
   }
 
   std::span<const float> values_of(std::size_t layer, const workspace& buffers) const {
@@ -91,8 +138,11 @@ class back_propagation final : public worker_algorithm {
     const loss_totals totals = buffers.totals = net_.loss(batch_weight_);
     if (!std::isfinite(totals.loss))
       throw not_finite(round);
-    if (round >= steps_)
-      own_test_ += totals;
+    if (round < steps_)
+      return;
+    (round < first_test_round_ ? own_results_.validation : own_results_.test) += totals;
+    net_.rank_rows(ranked_);
+    buffers.ranked = pool_.copy_of<ranked_row>(ranked_);
   }
 
   error not_finite(std::uint64_t round) const {
@@ -107,33 +157,39 @@ class back_propagation final : public worker_algorithm {
         layer ? "starting with the output" : "from the huge output", name);
   }
 
-  void sum_test(const operation& task, workspace& buffers) {
+  void sum_results(const operation& task, workspace& buffers) {
+    auto sums = std::bit_cast<result_sums>(own_results_);
     if (task.action == offer_sums) {
-      const std::array own{own_test_.loss, own_test_.correct, own_test_.weight, own_test_.rows};
-      buffers.sums = pool_.copy_of<double>(own);
+      buffers.sums = pool_.copy_of<double>(sums);
     } else {
-      const auto sums = buffers.sums.view<double>();
-      buffers.test = {sums[0], sums[1], sums[2], sums[3]};
+      std::copy_n(buffers.sums.view<double>().begin(), sums.size(), sums.begin());
+      buffers.results = std::bit_cast<message::complete>(sums);
     }
   }
 
   const prepared_job& job_;
   buffer_pool& pool_;
   const std::uint64_t steps_;
+  const std::uint64_t first_test_round_;
+  const std::uint64_t summing_round_;
   const operation_list training_ = training_operations(*job_.model, job_.layout);
   const operation_list evaluation_ = evaluation_operations(*job_.model, job_.layout);
   const operation_list summing_ = {
-      {operation_kind::compute, "offer the test results", 0, offer_sums},
-      {operation_kind::collective, "sum the test results", 0, 0, {0}},
-      {operation_kind::compute, "take the test results", 0, take_sums, {1}}};
+      {operation_kind::compute, "offer the results", 0, offer_sums},
+      {operation_kind::collective, "sum the results", 0, 0, {0}},
+      {operation_kind::compute, "take the results", 0, take_sums, {1}}};
 
   net net_;
   batch_reader train_reader_;
+  std::optional<batch_reader> validation_reader_;
   std::optional<batch_reader> test_reader_;
   batch batch_;
+  /// By lookup.
+  std::vector<batch_keys> keys_;
   std::optional<std::uint64_t> round_read_;
   double batch_weight_ = 0;
-  loss_totals own_test_;
+  message::complete own_results_;
+  std::vector<ranked_row> ranked_;
 };
 
 }  // namespace

@@ -11,9 +11,13 @@ worker::worker(training_setup setup, std::uint32_t rank, executor& lane)
       lane_(lane),
       round_(setup_.start.step),
       allowed_until_(round_ + 1),
-      fetches_(setup_.job->layout.buckets.size()) {
+      fetches_(setup_.job->layout.buckets.size()),
+      pulls_(setup_.job->layout.lookups.size()) {
   buffers_.values.resize(fetches_.size());
   buffers_.gradients.resize(fetches_.size());
+  buffers_.keys.resize(pulls_.size());
+  buffers_.rows.resize(pulls_.size());
+  buffers_.row_gradients.resize(pulls_.size());
 }
 
 void worker::on(actor_address from, message::load /*order*/) {
@@ -37,7 +41,7 @@ void worker::on(actor_address /*from*/, message::release released) {
 void worker::begin_round() {
   if (round_ >= std::min(halt_round_, setup_.end_round())) {
     state_ = state::completed;
-    post(the_barrier, message::complete{buffers_.test});
+    post(the_barrier, buffers_.results);
   } else if (round_ < allowed_until_) {
     state_ = state::in_round;
     operations_ = &algorithm_->operations(round_);
@@ -63,6 +67,13 @@ void worker::start_exchange(std::size_t index) {
     post(door, message::fetch{task.subject, std::min(round_, setup_.last_step())});
   } else if (task.kind == operation_kind::push) {
     post(door, message::push{task.subject, round_, std::move(buffers_.gradients[task.subject])});
+    progress_.finish(index);
+  } else if (task.kind == operation_kind::pull) {
+    pulls_[task.subject] = index;
+    post(door, message::pull{task.subject, round_, std::move(buffers_.keys[task.subject])});
+  } else if (task.kind == operation_kind::push_rows) {
+    post(door, message::push_rows{task.subject, round_,
+                                  std::exchange(buffers_.row_gradients[task.subject], {})});
     progress_.finish(index);
   } else {
     const std::size_t count = buffers_.sums.view<double>().size();
@@ -98,6 +109,12 @@ void worker::on(actor_address /*from*/, message::bucket_values reply) {
   advance();
 }
 
+void worker::on(actor_address /*from*/, message::pulled_rows reply) {
+  buffers_.rows.at(reply.lookup) = std::move(reply.rows);
+  progress_.finish(pulls_[reply.lookup]);
+  advance();
+}
+
 void worker::on(actor_address /*from*/, message::collective_result result) {
   buffers_.sums = std::move(result.buffer);
   progress_.finish(result.id.operation);
@@ -106,9 +123,10 @@ void worker::on(actor_address /*from*/, message::collective_result result) {
 
 void worker::end_round() {
   std::fill(buffers_.values.begin(), buffers_.values.end(), payload{});
+  std::fill(buffers_.rows.begin(), buffers_.rows.end(), table_rows{});
   post(the_barrier,
        message::arrive{round_, round_ < setup_.last_step() ? round_kind::send : round_kind::receive,
-                       std::exchange(buffers_.totals, {})});
+                       std::exchange(buffers_.totals, {}), std::move(buffers_.ranked)});
   ++round_;
   state_ = state::between_rounds;
   begin_round();
@@ -124,6 +142,8 @@ std::optional<awaited> worker::waiting_for() const {
     return std::nullopt;
   if (pending->kind == operation_kind::fetch)
     return awaited{where, "values", {stub_at{setup_.here}}};
+  if (pending->kind == operation_kind::pull)
+    return awaited{where, "rows", {stub_at{setup_.here}}};
   return awaited{where, "sum", {collective_at{rank_}}};
 }
 

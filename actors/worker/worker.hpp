@@ -16,6 +16,7 @@ class worker final : public logic_of<role::worker> {
   void on(actor_address from, message::load) override;
   void on(actor_address from, message::run) override;
   void on(actor_address from, message::bucket_values reply) override;
+  void on(actor_address from, message::pulled_rows reply) override;
   void on(actor_address from, message::collective_result result) override;
   void on(actor_address from, message::release released) override;
 
@@ -44,8 +45,10 @@ class worker final : public logic_of<role::worker> {
 
   const operation_list* operations_ = nullptr;
   operation_tracker progress_;
-  /// For each bucket, the operation that is fetching it.
+  /// For each bucket the operation that is fetching it, and for each lookup the one that is
+  /// pulling.
   std::vector<std::size_t> fetches_;
+  std::vector<std::size_t> pulls_;
   bool computing_ = false;
 };
 

@@ -15,12 +15,17 @@ struct workspace {
   /// By bucket: what `fetch` brought, and what `push` sends.
   std::vector<payload> values;
   std::vector<payload> gradients;
+  /// By lookup: what `pull` asks for and brings, and what `push_rows` sends.
+  std::vector<key_list> keys;
+  std::vector<table_rows> rows;
+  std::vector<table_rows> row_gradients;
   /// The float64 numbers that a `collective` sums over all Workers.
   payload sums;
   /// Of this Worker's rows in this round.
   loss_totals totals;
-  /// Of the whole test set, once its rounds are over.
-  loss_totals test;
+  payload ranked;
+  /// Of the whole sets, once their rounds are over.
+  message::complete results;
 };
 
 /// Says what a Worker does in each round, and does the computing. It never communicates.

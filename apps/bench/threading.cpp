@@ -46,6 +46,7 @@ class caller final : public logic_of<role::worker> {
 
   void on(actor_address /*from*/, message::load /*order*/) override {}
   void on(actor_address /*from*/, message::bucket_values /*reply*/) override {}
+  void on(actor_address /*from*/, message::pulled_rows /*reply*/) override {}
   void on(actor_address /*from*/, message::release /*released*/) override {}
 
   bool recover_from(const error& cause) override {

@@ -1,7 +1,9 @@
 #include "learning/checkpoint/run_folder.hpp"
 
+#include <absl/strings/escaping.h>
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -70,11 +72,32 @@ file_descriptor lock_folder(const fs::path& folder, bool members_may_wait) {
   return lock;
 }
 
-void write_label(const fs::path& folder, const job_identity& identity) {
+template <class Convert>
+glob_matches convert_paths(const glob_matches& globs, Convert convert) {
+  glob_matches converted;
+  for (const auto& [pattern, files] : globs)
+    std::ranges::transform(files, std::back_inserter(converted[convert(pattern)]), convert);
+  return converted;
+}
+
+/// A path need not be UTF-8, and JSON must be.
+glob_matches escaped(const glob_matches& globs) {
+  return convert_paths(globs, [](const std::string& path) { return absl::CEscape(path); });
+}
+
+glob_matches unescaped(const glob_matches& globs) {
+  return convert_paths(globs, [](const std::string& text) {
+    std::string path;
+    return absl::CUnescape(text, &path) ? path : text;
+  });
+}
+
+void write_label(const fs::path& folder, const job_identity& identity, const glob_matches& globs) {
   std::random_device entropy;
   const json label = {{"format", 1},
                       {"id", fmt::format("{:08x}{:08x}", entropy(), entropy())},
-                      {"identity", identity}};
+                      {"identity", identity},
+                      {"globs", escaped(globs)}};
   const fs::path staged = folder / fmt::format("{}.new", label_name);
   file_writer out(staged);
   out.write(label.dump(2) + "\n");
@@ -91,7 +114,8 @@ std::optional<run_label> read_run_label(const fs::path& folder) {
     return std::nullopt;
   try {
     const json label = json::parse(mapped_file(folder / label_name).text());
-    return run_label{label.at("id"), label.at("identity").get<job_identity>()};
+    return run_label{label.at("id"), label.at("identity").get<job_identity>(),
+                     unescaped(label.value("globs", glob_matches{}))};
   } catch (const json::exception&) {
     throw bad_input(
         "{} is damaged or not Troupe's; restore it, choose another --out, or start over with "
@@ -117,7 +141,7 @@ run_lock::run_lock(fs::path folder, bool members_may_wait) : folder_(std::move(f
   lock_ = lock_folder(folder_, members_may_wait);
 }
 
-void run_lock::label(const job_identity& identity, bool fresh) {
+void run_lock::label(const job_identity& identity, bool fresh, const glob_matches& globs) {
   if (!fresh && read_run_label(folder_)) {
     require_same_job(folder_, identity);
     return;
@@ -127,7 +151,7 @@ void run_lock::label(const job_identity& identity, bool fresh) {
        {run_files::summary, run_files::model, run_files::metrics, run_files::nodes})
     fs::remove(folder_ / name);
   wipe_checkpoints(folder_);
-  write_label(folder_, identity);
+  write_label(folder_, identity, globs);
 }
 
 folder_membership::folder_membership(fs::path folder) : folder_(std::move(folder)) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "learning/checkpoint/identity.hpp"
+#include "learning/data/dataset.hpp"
 #include "learning/files/file_io.hpp"
 
 namespace troupe::internal {
@@ -22,6 +23,8 @@ struct run_label {
   /// Random. Nodes that read the same one share the folder.
   std::string id;
   job_identity identity;
+  /// The files that the job's globs matched when it first started, which it keeps.
+  glob_matches globs;
 };
 
 /// None if the folder holds no run.
@@ -40,7 +43,7 @@ class run_lock {
 
   /// Makes the folder this job's. If it holds another, it is refused and left untouched, unless
   /// `fresh`, which removes any earlier run's files.
-  void label(const job_identity& identity, bool fresh);
+  void label(const job_identity& identity, bool fresh, const glob_matches& globs = {});
 
  private:
   std::filesystem::path folder_;

@@ -2,15 +2,22 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
+
+#include "learning/net/metrics.hpp"
 
 namespace troupe::internal {
 
-struct test_result {
+/// What the model gives on the validation or the test set.
+struct set_result {
   std::uint64_t rows = 0;
-  double loss = 0;
-  double accuracy = 0;
+  named_metrics metrics;
+
+  /// None if the metric does not apply.
+  std::optional<double> metric(std::string_view name) const;
 };
 
 /// The content of `summary.json`.
@@ -22,7 +29,12 @@ struct run_summary {
   std::uint64_t samples = 0;
   double train_seconds = 0;
   std::uint64_t recoveries = 0;
-  std::optional<test_result> test;
+  /// The bad rows in the data's files.
+  std::uint64_t skipped_rows = 0;
+  /// How many rows each sparse table has, once the job is finished.
+  std::map<std::string, std::uint64_t> table_rows;
+  std::optional<set_result> validation;
+  std::optional<set_result> test;
   /// Why it failed.
   std::string error;
 

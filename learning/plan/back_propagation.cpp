@@ -15,10 +15,15 @@ class pass_builder {
     for (std::uint32_t index = 0; index < layout_.buckets.size(); ++index)
       list_.push_back({operation_kind::fetch, fmt::format("fetch bucket {}", index), index});
     compute(pass_action::take_batch, "take the batch");
+    const std::size_t first_pull = list_.size();
+    for (std::uint32_t index = 0; index < layout_.lookups.size(); ++index)
+      exchange(operation_kind::pull, "pull rows for " + source_of(index), index);
     for (std::uint32_t layer = 0; layer < model_.layers.size(); ++layer) {
       compute(pass_action::forward, "forward " + model_.layers[layer].name, layer);
       if (layout_.layers[layer].elements.count > 0)
         list_.back().needs.push_back(layout_.layers[layer].bucket);
+      if (const auto table = model_.layers[layer].table)
+        list_.back().needs.push_back(first_pull + layout_.tables[*table].lookup);
     }
     compute(pass_action::loss, "loss");
   }
@@ -28,10 +33,12 @@ class pass_builder {
       compute(pass_action::backward, "backward " + model_.layers[layer].name, layer);
       const layer_place& place = layout_.layers[layer];
       if (place.elements.count > 0 && place.elements.first == 0)
-        list_.push_back({.kind = operation_kind::push,
-                         .name = fmt::format("push bucket {}", place.bucket),
-                         .subject = place.bucket,
-                         .needs = {list_.size() - 1}});
+        exchange(operation_kind::push, fmt::format("push bucket {}", place.bucket), place.bucket);
+      const auto table = model_.layers[layer].table;
+      if (table && layout_.tables[*table].position == 0) {
+        const std::uint32_t index = layout_.tables[*table].lookup;
+        exchange(operation_kind::push_rows, "push rows for " + source_of(index), index);
+      }
     }
   }
 
@@ -41,6 +48,16 @@ class pass_builder {
   }
 
  private:
+  const std::string& source_of(std::uint32_t index) const {
+    return model_.sources[layout_.lookups[index].source].name;
+  }
+
+  /// It follows the last computation.
+  void exchange(operation_kind kind, std::string name, std::uint32_t subject) {
+    list_.push_back(
+        {.kind = kind, .name = std::move(name), .subject = subject, .needs = {*last_compute_}});
+  }
+
   void compute(pass_action action, std::string name, std::uint32_t layer = 0) {
     list_.push_back(
         {operation_kind::compute, std::move(name), layer, static_cast<std::uint32_t>(action)});

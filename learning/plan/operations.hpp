@@ -12,6 +12,8 @@ enum class operation_kind {
   fetch,       ///< Waits for a bucket's values.
   push,        ///< Sends a bucket's gradient.
   collective,  ///< Sums a buffer over all workers.
+  pull,        ///< Waits for the rows of a lookup's keys.
+  push_rows,   ///< Sends their gradients.
 };
 
 /// One thing that a Worker does in a step.
@@ -19,7 +21,7 @@ struct operation {
   operation_kind kind = operation_kind::compute;
   /// For people, such as `forward fc1`.
   std::string name;
-  /// The bucket to fetch or push, or the layer to compute.
+  /// The bucket to fetch or push, the lookup to pull or push, or the layer to compute.
   std::uint32_t subject = 0;
   /// What to compute. The worker algorithm gives it its meaning.
   std::uint32_t action = 0;

@@ -119,6 +119,19 @@ class slicer {
   std::vector<range> places_;
 };
 
+void group_tables(const graph& model, plan& result) {
+  for (std::size_t index = 0; index < model.tables.size(); ++index) {
+    const table_spec& table = model.tables[index];
+    auto group = std::ranges::find(result.lookups, table.source, &lookup::source);
+    if (group == result.lookups.end())
+      group = result.lookups.insert(group, {table.source});
+    result.tables.push_back(
+        {static_cast<std::uint32_t>(group - result.lookups.begin()), group->tables.size()});
+    group->tables.push_back(index);
+    group->dims.push_back(table.dim);
+  }
+}
+
 }  // namespace
 
 plan make_plan(const graph& model, const plan_settings& settings) {
@@ -126,6 +139,7 @@ plan make_plan(const graph& model, const plan_settings& settings) {
   slicer knife(model, result);
   for (std::uint32_t index = 0; index < result.buckets.size(); ++index)
     knife.cut(index);
+  group_tables(model, result);
   return result;
 }
 

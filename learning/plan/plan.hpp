@@ -45,6 +45,21 @@ struct layer_place {
   range elements;
 };
 
+/// The sparse tables that read one source. They share their keys, and so their messages.
+struct lookup {
+  /// Index into `graph::sources`.
+  std::size_t source = 0;
+  /// Indices into `graph::tables`, ascending, and the `dim` of each.
+  std::vector<std::size_t> tables;
+  std::vector<std::uint32_t> dims;
+};
+
+/// Which lookup a table is in, and which of that lookup's tables it is.
+struct table_place {
+  std::uint32_t lookup = 0;
+  std::size_t position = 0;
+};
+
 struct plan_settings {
   std::uint32_t workers = 1;
   std::uint32_t servers = 1;
@@ -62,6 +77,9 @@ struct plan {
   std::vector<slice> slices;
   /// One for each of `graph::layers`.
   std::vector<layer_place> layers;
+  std::vector<lookup> lookups;
+  /// One for each of `graph::tables`.
+  std::vector<table_place> tables;
 };
 
 plan make_plan(const graph& model, const plan_settings& settings);

@@ -6,6 +6,7 @@ import time
 
 from jobs import EXCHANGES, nodes_with_roles
 from processes import poll
+from sparse_jobs import sparse_job
 
 LAYOUTS = [
     {"a": "ws", "b": "ws"},
@@ -29,7 +30,8 @@ class ChaosRun:
         self.roles = generator.choice(LAYOUTS)
         self.names = list(self.roles)
         self.by_hand = generator.choice([False, True])
-        self.job = test.with_tracker_port(test.job).cluster(
+        self.sparse = generator.choice([False, True])
+        self.job = test.with_tracker_port(sparse_job() if self.sparse else test.job).cluster(
             nodes=nodes_with_roles(**self.roles), workers=generator.choice([3, 4, 5]),
             exchange=generator.choice(EXCHANGES), transport=generator.choice(["auto", "tcp"]),
             servers=generator.choice([None, 2, 3]), max_restarts=50,
@@ -40,7 +42,8 @@ class ChaosRun:
         self.saved_before_fault = 0
 
     def describe(self):
-        return (f"{'by hand' if self.by_hand else 'launcher'}, {self.job.document['cluster']}, "
+        return (f"{'sparse' if self.sparse else 'dense'}, "
+                f"{'by hand' if self.by_hand else 'launcher'}, {self.job.document['cluster']}, "
                 f"checkpoint {self.job.document['train']['checkpoint']}")
 
     def start(self, *names):

@@ -156,4 +156,4 @@ class ClusterTest(unittest.TestCase):
             self.assertEqual(actual[name].shape, tensor.shape, name)
             errors = [abs(one - other) for one, other in zip(actual[name].values, tensor.values)]
             self.assertTrue(all(error <= tolerance for error in errors),
-                            f"{name} differs by up to {max(errors)}")
+                            f"{name} differs by up to {max(errors, default=0)}")

@@ -16,7 +16,8 @@ def read_tensors(file):
     start = 8 + struct.unpack_from("<Q", content)[0]
     header = json.loads(content[8:start])
     header.pop("__metadata__", None)
-    return {name: Tensor(entry["shape"], array("f", content[start:][slice(*entry["data_offsets"])]))
+    return {name: Tensor(entry["shape"], array({"F32": "f", "U64": "Q"}[entry["dtype"]],
+                                               content[start:][slice(*entry["data_offsets"])]))
             for name, entry in header.items()}
 
 

@@ -63,7 +63,7 @@ TEST(embedding, all_actors_work_in_an_actor_system_of_the_programs_own) {
     EXPECT_GE(handled.at(kind), 3 * 24) << role_names[static_cast<std::size_t>(kind)];
   EXPECT_GT(handled.at(role::tracker), 0);
   EXPECT_GT(handled.at(role::trainer), 0);
-  EXPECT_GT(read_summary(folder / "own")->test->accuracy, 0.9);
+  EXPECT_GT(read_summary(folder / "own")->test->metric("accuracy"), 0.9);
   // Every actor has ended, or this would hang.
   system.await_all_actors_done();
 }

@@ -1,5 +1,6 @@
 #include "actors/barrier/barrier.hpp"
 
+#include "messages/buffer_pool.hpp"
 #include "tests/support/fake_shell.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -63,7 +64,7 @@ class barrier_rounds : public testing::Test {
 
   void complete(std::initializer_list<std::uint32_t> workers = {0, 1, 2}) {
     for (const std::uint32_t rank : workers)
-      logic->on(worker_at{rank}, message::complete{{.rows = 40}});
+      logic->on(worker_at{rank}, message::complete{.test = {.rows = 40}});
   }
 
   /// Answers the pours, and returns the steps that they were for.
@@ -242,8 +243,49 @@ TEST_F(barrier_rounds, ends_once_all_have_completed_and_the_last_step_is_committ
   complete({0});
   const auto end = shell->take_one<message::run_ended>();
   EXPECT_TRUE(end.finished);
-  EXPECT_EQ(end.test.rows, 40);
+  EXPECT_EQ(end.results.test.totals.rows, 40);
   EXPECT_EQ(wait_of(*logic), "nobody");
+}
+
+TEST_F(barrier_rounds, ranks_each_set_over_the_rows_of_all_workers) {
+  settings.start = {20, true};
+  settings.validation_batches = 1;
+  start();
+  buffer_pool pool;
+  // No Worker has both classes, so none has an AUC of its own.
+  const auto send = [&](std::uint64_t round, std::array<float, 3> probabilities) {
+    for (std::uint32_t rank = 0; rank < 3; ++rank) {
+      const std::array rows{ranked_row{probabilities.at(rank), rank == 0 ? 1.0F : 0.0F, 1}};
+      logic->on(worker_at{rank},
+                message::arrive{round, round_kind::receive, {}, pool.copy_of<ranked_row>(rows)});
+    }
+  };
+  EXPECT_EQ(wait_of(*logic), "validation batch 0: no result from worker 0, worker 1, worker 2");
+  send(20, {0.5F, 0.25F, 0.75F});
+  EXPECT_THAT(wait_of(*logic), HasSubstr("test batch 0:"));
+  send(21, {0.5F, 0.25F, 0.5F});
+  complete();
+  const evaluations results = shell->take_one<message::run_ended>().results;
+  EXPECT_EQ(results.validation.auc, 0.5);
+  EXPECT_EQ(results.test.auc, 0.75);
+}
+
+TEST_F(barrier_rounds, ends_the_sampling_or_the_job_at_the_balance_verdict) {
+  const auto sample = [&](std::uint64_t step) {
+    logic->on(stub_at{4}, message::load_sample{step, {{100, 0}}});
+  };
+  settings.balance.emplace(balance_spec{.batches = 1}, 2, 1, balance_check::key_namer{});
+  start();
+  sample(0);
+  EXPECT_TRUE(shell->sent.empty());
+  sample(1);
+  EXPECT_EQ(shell->take_one<message::sampled_enough>().to, actor_address(stub_at{4}));
+
+  settings.balance.emplace(balance_spec{balance_spec::action::stop, 2, 2}, 2, 1,
+                           balance_check::key_namer{});
+  start();
+  sample(0);
+  EXPECT_THAT(error_from([&] { sample(1); }, error_kind::failure), HasSubstr("2 of 2 batches"));
 }
 
 TEST_F(barrier_rounds, winds_down_at_the_earliest_step_that_all_can_make) {

@@ -8,11 +8,12 @@
 
 namespace troupe::internal {
 
-/// Generation 1 of `small_job`, on a node that hosts `ranks`. Data and the run go to `folder`.
+/// Generation 1 of a small job, on a node that hosts `ranks`. Data and the run go to `folder`.
 inline training_setup small_setup(const scratch_folder& folder, std::vector<std::string> settings,
-                                  const std::vector<std::uint32_t>& ranks = {}) {
+                                  const std::vector<std::uint32_t>& ranks = {},
+                                  job_maker* make = small_job) {
   training_setup setup{{.generation = 1, .pool = std::make_shared<buffer_pool>()},
-                       small_job(folder.path(), std::move(settings)),
+                       make(folder.path(), std::move(settings)),
                        folder.path()};
   for (const std::uint32_t rank : ranks)
     setup.ranks.push_back(neighbours_of(rank, setup.job->spec.cluster.workers));

@@ -23,6 +23,7 @@ using namespace std::chrono_literals;
 struct arithmetic {
   std::uint64_t workers = 1;
   std::string exchange;
+  bool sparse = false;
 
   auto operator<=>(const arithmetic&) const = default;
 };
@@ -30,7 +31,8 @@ struct arithmetic {
 struct results {
   std::string model;
   run_summary summary;
-  /// The values and optimizer state in each checkpoint that was ever committed, by step.
+  /// The dense values and optimizer state, and the tables' sizes, in each checkpoint that was ever
+  /// committed, by step.
   std::map<std::uint64_t, std::vector<float>> checkpoints;
   std::uint64_t trace = 0;
   std::uint64_t stale_messages = 0;
@@ -54,7 +56,7 @@ class simulated_job {
         {fmt::format("cluster.workers={}", sums.workers), "cluster.exchange=" + sums.exchange,
          "cluster.failure_timeout=400ms", "cluster.rejoin_timeout=700ms",
          "cluster.max_restarts=1000", "cluster.step_timeout=10s", "train.report.every=1"});
-    job_ = small_job(folder_.path(), std::move(settings));
+    job_ = (sums.sparse ? small_sparse_job : small_job)(folder_.path(), std::move(settings));
     run_lock(out_).label(job_->identity, false);
     current_.resize(job_->spec.cluster.nodes.size());
     for (node_index index = 0; index < current_.size(); ++index)
@@ -182,6 +184,8 @@ class simulated_job {
         seen[*step].insert(seen[*step].end(), values.begin(), values.end());
       }
     }
+    for (const table_settings& table : job_->tables)
+      seen[*step].push_back(static_cast<float>(newest.table_rows(table.name)));
   }
 
   void expect_each_step_reported_once() const {
@@ -228,7 +232,8 @@ results run_seed(std::uint64_t seed) {
   SCOPED_TRACE(fmt::format("replay with TROUPE_SIMULATION_SEED={}", seed));
   simulated_job job(seed);
   world& random = job.around();
-  const arithmetic sums{3 + 2 * random.choose(2), random.choose(2) == 0 ? "allreduce" : "servers"};
+  const arithmetic sums{3 + 2 * random.choose(2), random.choose(2) == 0 ? "allreduce" : "servers",
+                        seed % 3 == 0};
   job.configure(sums, {"cluster.nodes=" + random_nodes(random),
                        fmt::format("cluster.servers={}", 1 + random.choose(3)),
                        random.choose(2) == 0 ? "cluster.transport=tcp" : "cluster.transport=auto",
@@ -243,8 +248,8 @@ results run_seed(std::uint64_t seed) {
   EXPECT_EQ(got.summary.status, "finished");
   EXPECT_TRUE(!got.model.empty() && got.model == expected.model) << "the models differ";
   EXPECT_EQ(got.summary.samples, 3 * 98 + 3 * 16);
-  EXPECT_EQ(got.summary.test.value_or(test_result{}).rows, 40);
-  EXPECT_EQ(got.summary.test.value_or(test_result{}).loss, expected.summary.test->loss);
+  EXPECT_EQ(got.summary.test.value_or(set_result{}).rows, 40);
+  EXPECT_EQ(got.summary.test.value_or(set_result{}).metrics, expected.summary.test->metrics);
   for (const auto& [step, state] : got.checkpoints)
     EXPECT_TRUE(state == undisturbed(sums, step).checkpoints.at(step))
         << "the checkpoint of step " << step << " is no consistent cut";
@@ -290,7 +295,10 @@ TEST_F(simulated, a_seed_replays) {
 
 TEST_F(simulated, the_comparison_can_tell_orders_of_addition_apart) {
   EXPECT_NE(undisturbed({5, "allreduce"}, 24).model, undisturbed({5, "servers"}, 24).model);
-  EXPECT_GT(undisturbed({5, "servers"}, 24).summary.test->accuracy, 0.9);
+  EXPECT_GT(undisturbed({5, "servers"}, 24).summary.test->metric("accuracy"), 0.9);
+  EXPECT_NE(undisturbed({3, "servers", true}, 24).model,
+            undisturbed({5, "servers", true}, 24).model);
+  EXPECT_GT(undisturbed({5, "servers", true}, 24).summary.test->metric("auc"), 0.9);
 }
 
 }  // namespace

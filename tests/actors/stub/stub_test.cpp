@@ -16,7 +16,7 @@ class stub_road : public testing::Test {
     setup = small_setup(folder, std::move(settings), ranks);
     setup.start.step = 5;
     logic = layout().settings.exchange == exchange_kind::servers ? make_server_stub(setup, lane)
-                                                                 : make_ring_stub(setup);
+                                                                 : make_ring_stub(setup, lane);
     shell.emplace(*logic);
   }
 

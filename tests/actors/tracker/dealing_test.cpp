@@ -45,15 +45,15 @@ TEST(dealing, neighbours_agree_with_each_other) {
 
 TEST(dealing, links_only_the_nodes_that_talk_and_tells_both) {
   const placement actors{{0, 1, 2, 3, 4, 5, 6}, {0, 1, 2, 3, 4, 5, 6}};
-  EXPECT_THAT(peers_of(4, actors, exchange_kind::allreduce), ElementsAre(1, 3, 5));
-  EXPECT_THAT(peers_of(4, actors, exchange_kind::servers), ElementsAre(1, 2, 3, 5, 6));
-  EXPECT_THAT(peers_of(7, actors, exchange_kind::servers), IsEmpty());
+  EXPECT_THAT(peers_of(4, actors, server_reach::own_segment), ElementsAre(1, 3, 5));
+  EXPECT_THAT(peers_of(4, actors, server_reach::all), ElementsAre(1, 2, 3, 5, 6));
+  EXPECT_THAT(peers_of(7, actors, server_reach::all), IsEmpty());
   const placement apart{{1, 1, 2, 3}, {4, 5}};
-  EXPECT_THAT(peers_of(4, apart, exchange_kind::allreduce), ElementsAre(1, 2));
-  for (const exchange_kind exchange : {exchange_kind::allreduce, exchange_kind::servers}) {
+  EXPECT_THAT(peers_of(4, apart, server_reach::own_segment), ElementsAre(1, 2));
+  for (const server_reach reach : {server_reach::own_segment, server_reach::all}) {
     for (node_index node = 1; node <= 5; ++node) {
-      for (const node_index other : peers_of(node, apart, exchange))
-        EXPECT_THAT(peers_of(other, apart, exchange), Contains(node));
+      for (const node_index other : peers_of(node, apart, reach))
+        EXPECT_THAT(peers_of(other, apart, reach), Contains(node));
     }
   }
 }

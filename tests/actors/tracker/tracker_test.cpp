@@ -60,7 +60,7 @@ struct fake_ledger final : ledger {
     record(fmt::format("commit {} of {}", cut.step, files));
     saved = {cut.step, true};
   }
-  void conclude(ending how, const std::string& /*cause*/, const loss_totals& /*test*/) override {
+  void conclude(ending how, const std::string& /*cause*/, const evaluations& /*results*/) override {
     record(how == ending::finished ? "finished" : how == ending::stopped ? "stopped" : "failed");
   }
 
@@ -150,7 +150,7 @@ class tracking : public testing::Test {
 
   std::shared_ptr<fake_ledger> records = std::make_shared<fake_ledger>();
   named_executor storage;
-  tracker logic{three_nodes(), records, storage};
+  tracker logic{three_nodes(), records, storage, server_reach::own_segment};
   fake_shell shell{logic};
 };
 

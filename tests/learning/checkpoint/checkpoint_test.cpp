@@ -183,8 +183,16 @@ TEST(identity, says_how_two_differ) {
 TEST(summary, reads_back_what_was_written) {
   const scratch_folder run;
   EXPECT_FALSE(read_summary(run.path()));
-  const std::string text =
-      to_json(run_summary{"failed", 12, 192, 1.5, 2, test_result{40, 0.25, 0.75}, "bad \xff path"});
+  const std::string text = to_json(run_summary{"failed",
+                                               12,
+                                               192,
+                                               1.5,
+                                               2,
+                                               3,
+                                               {{"wide", 7}},
+                                               set_result{9, {{"rmse", 2}}},
+                                               set_result{40, {{"loss", 0.25}, {"accuracy", 0.75}}},
+                                               "bad \xff path"});
   run.write("summary.json", text);
   const auto summary = read_summary(run.path());
   ASSERT_TRUE(summary);

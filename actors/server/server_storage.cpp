@@ -1,8 +1,9 @@
-#include "actors/server/slice_storage.hpp"
+#include "actors/server/server_storage.hpp"
 
 #include <algorithm>
 
 #include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/checkpoint/table_storage.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -24,14 +25,9 @@ payload load_field(const training_setup& setup, const checkpoint* origin, const 
   return buffer;
 }
 
-}  // namespace
-
-std::vector<message::put> load_slices(const training_setup& setup, std::uint32_t server) {
+std::vector<message::put> load_slices(const training_setup& setup, const checkpoint* origin,
+                                      std::uint32_t server) {
   const prepared_job& job = *setup.job;
-  std::optional<checkpoint> resumed;
-  if (setup.start.from_checkpoint)
-    resumed.emplace(checkpoint_folder(setup.out, setup.start.step));
-  const checkpoint* const origin = resumed ? &*resumed : job.continued ? &*job.continued : nullptr;
   std::vector<message::put> slices;
   for (std::uint32_t index = 0; index < job.layout.slices.size(); ++index) {
     const slice& part = job.layout.slices[index];
@@ -46,8 +42,33 @@ std::vector<message::put> load_slices(const training_setup& setup, std::uint32_t
   return slices;
 }
 
-shard_record save_slices(const training_setup& setup, std::uint32_t server, std::uint64_t version,
-                         const std::map<std::uint32_t, slice_version>& slices) {
+lookup_tables load_lookup(const prepared_job& job, const checkpoint* origin, const lookup& group,
+                          std::uint32_t server) {
+  const range shards = shards_of_server(server, job.layout.settings.servers);
+  std::vector<sparse_table> tables;
+  tables.reserve(group.tables.size());
+  for (const std::size_t index : group.tables)
+    tables.push_back(origin != nullptr ? load_table(*origin, job.tables[index], shards)
+                                       : job.initial.start_table(job.tables[index], shards));
+  return {group, std::move(tables)};
+}
+
+}  // namespace
+
+server_content load_server(const training_setup& setup, std::uint32_t server) {
+  const prepared_job& job = *setup.job;
+  std::optional<checkpoint> resumed;
+  if (setup.start.from_checkpoint)
+    resumed.emplace(checkpoint_folder(setup.out, setup.start.step));
+  const checkpoint* const origin = resumed ? &*resumed : job.continued ? &*job.continued : nullptr;
+  server_content content{load_slices(setup, origin, server)};
+  for (const lookup& group : job.layout.lookups)
+    content.tables.push_back(load_lookup(job, origin, group, server));
+  return content;
+}
+
+shard_record save_server(const training_setup& setup, std::uint32_t server, std::uint64_t version,
+                         const pinned_version& content) {
   const prepared_job& job = *setup.job;
   const std::vector<std::string> state_names = job.update_rule->state_names();
   std::vector<run_key> runs;
@@ -58,15 +79,18 @@ shard_record save_slices(const training_setup& setup, std::uint32_t server, std:
       values.push_back(buffer.view<float>().subspan(run.offset, run.elements.count));
     }
   };
-  for (const auto& [index, content] : slices) {
-    add_field(job.layout.slices[index], values_field, content.values);
+  for (const auto& [index, pinned] : content.slices) {
+    add_field(job.layout.slices[index], values_field, pinned.values);
     for (std::size_t field = 0; field < state_names.size(); ++field)
-      add_field(job.layout.slices[index], state_names[field], content.state[field]);
+      add_field(job.layout.slices[index], state_names[field], pinned.state[field]);
   }
+  table_snapshots tables;
+  for (const auto& entry : content.lookups)
+    tables.insert(tables.end(), entry.second.begin(), entry.second.end());
   try {
     return write_shard(stage_checkpoint(setup.out, setup.generation, version) /
                            fmt::format("shard-{}.bin", server),
-                       std::move(runs), values);
+                       std::move(runs), values, tables);
   } catch (const error& cause) {
     throw failure("cannot write the checkpoint of step {} on node {}: {}", version,
                   job.spec.cluster.nodes[setup.here].name, cause.what());

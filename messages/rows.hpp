@@ -1,0 +1,99 @@
+#pragma once
+
+// How the rows of sparse tables move. Tables that read the same source form a *lookup*, and share
+// their keys and messages. Versions are those of messages/parameters.hpp.
+//
+//   Worker -> Stub      pull, push_rows          Stub    -> Worker   pulled_rows
+//   Stub   -> Server    get_rows, update_rows    Server  -> Stub     row_values
+//   Stub   -> Barrier   load_sample              Barrier -> Stub     sampled_enough
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "learning/tables/balance_check.hpp"
+#include "learning/tables/sparse_table.hpp"
+#include "messages/payload.hpp"
+
+namespace troupe::internal {
+
+/// A Worker's `batch_keys`.
+struct key_list {
+  payload keys;
+  payload occurrences;
+  payload fields;
+  std::vector<std::uint32_t> ends;
+
+  /// The keys that go to one Server.
+  range run_of(std::uint32_t server) const {
+    const std::uint32_t first = server == 0 ? 0 : ends.at(server - 1);
+    return {first, ends.at(server) - first};
+  }
+};
+
+/// For each table of a lookup, `dim` floats for each key.
+using table_rows = std::vector<payload>;
+
+inline bool are_rows_for(const table_rows& rows, std::size_t keys,
+                         std::span<const std::uint32_t> dims) {
+  return std::equal(rows.begin(), rows.end(), dims.begin(), dims.end(),
+                    [keys](const payload& table, std::size_t dim) {
+                      return table.size() == keys * dim * sizeof(float);
+                    });
+}
+
+namespace message {
+
+/// Answered once all of the node's Workers have asked for the round.
+struct pull {
+  std::uint32_t lookup = 0;
+  std::uint64_t round = 0;
+  key_list keys;
+};
+
+struct pulled_rows {
+  std::uint32_t lookup = 0;
+  table_rows rows;
+};
+
+/// For the keys of the Worker's last pull.
+struct push_rows {
+  std::uint32_t lookup = 0;
+  std::uint64_t step = 0;
+  table_rows gradients;
+};
+
+/// Answered once the tables are at `version`. It changes nothing.
+struct get_rows {
+  std::uint32_t lookup = 0;
+  std::uint64_t version = 0;
+  pull_kind kind = pull_kind::training;
+  payload keys;
+};
+
+struct row_values {
+  std::uint32_t lookup = 0;
+  table_rows rows;
+};
+
+/// One Worker's share of a step, sent even if it holds no key. A repeat counts once.
+struct update_rows {
+  std::uint32_t lookup = 0;
+  std::uint64_t step = 0;
+  std::uint32_t rank = 0;
+  payload keys;
+  payload occurrences;
+  table_rows gradients;
+};
+
+/// One Worker's load on one lookup, for the balance check.
+struct load_sample {
+  std::uint64_t step = 0;
+  sparse_load load;
+};
+
+struct sampled_enough {};
+
+}  // namespace message
+}  // namespace troupe::internal

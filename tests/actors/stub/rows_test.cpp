@@ -1,0 +1,189 @@
+// Sparse rows on their way from a Stub to real Servers and back.
+
+#include <limits>
+
+#include "actors/server/server.hpp"
+#include "actors/stub/stub.hpp"
+#include "tests/actors/server/small_setup.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+using key_values = std::map<std::uint64_t, float>;
+
+/// One table of dim 1 that starts at 0 and takes plain steps of rate 1, and nothing dense.
+constexpr const char* one_table =
+    R"(model.layers=[{"name": "wide", "type": "sparse_linear", "inputs": ["categorical"],
+                      "units": 1, "bias": false, "optimizer": {"type": "sgd", "lr": 1}}])";
+
+/// Three Workers on one node, and two Servers.
+class sparse_rows : public testing::Test {
+ protected:
+  void start(std::vector<std::string> settings = {}) {
+    settings.insert(settings.begin(), {one_table, "cluster.workers=3", "cluster.servers=2"});
+    setup = small_setup(folder, std::move(settings), {0, 1, 2}, small_sparse_job);
+    door = make_ring_stub(setup, lane);
+    shell.emplace(*door);
+    for (std::uint32_t number = 0; number < 2; ++number) {
+      server_shells.emplace_back(servers.emplace_back(setup, number, lane, lane));
+      servers.back().on(trainer_at{0}, message::load{});
+      server_shells.back().run_all();
+    }
+  }
+
+  void pull(std::uint32_t rank, std::uint64_t round, const std::vector<std::uint64_t>& keys) {
+    std::vector<key_entry> entries;
+    entries.reserve(keys.size());
+    for (const std::uint64_t key : keys)
+      entries.push_back({key});
+    batch_keys& listed = pulled.at(rank);
+    listed.index(entries);
+    buffer_pool& pool = *setup.pool;
+    door->on(worker_at{rank},
+             message::pull{0,
+                           round,
+                           {pool.copy_of(listed.keys()), pool.copy_of(listed.occurrences()),
+                            pool.copy_of(listed.fields()), listed.ends()}});
+    shell->run_all();
+  }
+
+  void pull_all(std::uint64_t round, const std::vector<std::uint64_t>& keys) {
+    for (std::uint32_t rank = 0; rank < 3; ++rank)
+      pull(rank, round, keys);
+  }
+
+  void push(std::uint32_t rank, std::uint64_t step, const key_values& gradients) {
+    std::vector<float> ordered;
+    for (const std::uint64_t key : pulled.at(rank).keys())
+      ordered.push_back(gradients.at(key));
+    door->on(worker_at{rank}, message::push_rows{0, step, {setup.pool->copy_of<float>(ordered)}});
+  }
+
+  template <class Message>
+  void deliver(const std::vector<addressed<Message>>& messages) {
+    for (const auto& each : messages)
+      servers.at(each.to.index).on(stub_at{0}, static_cast<const Message&>(each));
+  }
+
+  /// Runs everything that is under way, and returns the rows that Workers got, by rank.
+  std::vector<key_values> settle() {
+    deliver(shell->take<message::get_rows>());
+    deliver(shell->take<message::update_rows>());
+    for (std::uint32_t number = 0; number < 2; ++number) {
+      server_shells[number].run_all();
+      for (const auto& reply : server_shells[number].take<message::row_values>())
+        door->on(server_at{number}, static_cast<const message::row_values&>(reply));
+    }
+    shell->run_all();
+    std::vector<key_values> got;
+    for (const auto& reply : shell->take<message::pulled_rows>()) {
+      const auto keys = pulled.at(reply.to.index).keys();
+      got.emplace_back();
+      for (std::size_t slot = 0; slot < keys.size(); ++slot)
+        got.back()[keys[slot]] = floats_of(reply.rows.at(0)).at(slot);
+    }
+    return got;
+  }
+
+  scratch_folder folder;
+  training_setup setup;
+  named_executor lane;
+  std::shared_ptr<stub> door;
+  std::optional<fake_shell> shell;
+  std::deque<server> servers;
+  std::deque<fake_shell> server_shells;
+  std::vector<batch_keys> pulled = std::vector(3, batch_keys(2));
+};
+
+TEST_F(sparse_rows, a_node_asks_for_each_key_once_and_samples_the_load_unmerged) {
+  start();
+  pull(0, 0, {1, 2, 2, 3});
+  pull(2, 0, {});
+  EXPECT_THAT(shell->take<message::get_rows>(), IsEmpty());
+  pull(1, 0, {3, 4, 5, 1});
+  std::vector<std::uint64_t> asked;
+  for (const auto& request : shell->take<message::get_rows>()) {
+    for (const std::uint64_t key : request.keys.view<std::uint64_t>()) {
+      EXPECT_EQ(request.to.index, server_of_shard(shard_of(key), 2));
+      asked.push_back(key);
+    }
+  }
+  EXPECT_THAT(asked, UnorderedElementsAre(1, 2, 3, 4, 5));
+  EXPECT_EQ(wait_of(*door), "step 0: no rows from server 0, server 1");
+  const sparse_load load = shell->take<message::load_sample>().at(0).load;
+  EXPECT_EQ(load.bytes_by_server.at(0) + load.bytes_by_server.at(1), 4 * 12);
+  EXPECT_EQ(load.heaviest.at(0).key, 2);
+
+  door->on(the_barrier, message::sampled_enough{});
+  pull(0, 1, {1});
+  EXPECT_THAT(shell->take<message::load_sample>(), IsEmpty());
+}
+
+TEST_F(sparse_rows, shares_add_in_rank_order_count_once_and_hold_back_the_next_read) {
+  start();
+  pull(0, 0, {1, 2});
+  pull(1, 0, {1, 3});
+  pull(2, 0, {4, 1});
+  ASSERT_EQ(settle().size(), 3);
+  push(2, 0, {{1, 1}, {4, 4}});
+  push(2, 0, {{1, 1}, {4, 4}});
+  push(1, 0, {{1, -1e30F}, {3, 3}});
+  push(0, 0, {{1, 1e30F}, {2, 2}});
+  auto shares = shell->take<message::update_rows>();
+  const std::vector late(shares.end() - 2, shares.end());
+  shares.resize(shares.size() - 2);
+  deliver(shares);
+  pull(0, 1, {4, 9});
+  pull(1, 1, {1, 2, 3, 4});
+  pull(2, 1, {});
+  EXPECT_THAT(settle(), IsEmpty());
+  deliver(late);
+  EXPECT_THAT(settle(), ElementsAre(key_values{{4, -4}, {9, 0}},
+                                    key_values{{1, -1}, {2, -2}, {3, -3}, {4, -4}}, key_values{}));
+}
+
+TEST_F(sparse_rows, a_pour_awaits_the_shares_that_it_names_even_if_empty) {
+  start();
+  pull_all(0, {});
+  settle();
+  servers[0].on(the_barrier, message::pour{0, 2});
+  push(1, 0, {});
+  settle();
+  EXPECT_EQ(wait_of(servers[0]), "step 0: no gradient from worker 0, worker 2");
+  EXPECT_THAT(server_shells[0].take<message::poured>(), IsEmpty());
+  push(2, 0, {});
+  settle();
+  EXPECT_EQ(server_shells[0].take_one<message::poured>().step, 0);
+}
+
+TEST_F(sparse_rows, admission_counts_occurrences_over_all_workers) {
+  start({R"(model.layers[0].admit={"count": 4})"});
+  pull(0, 0, {1, 1, 2});
+  pull(1, 0, {1, 2});
+  pull(2, 0, {1, 2});
+  settle();
+  for (std::uint32_t rank = 0; rank < 3; ++rank)
+    push(rank, 0, {{1, 1}, {2, 1}});
+  pull_all(1, {1, 2});
+  EXPECT_THAT(settle(), AllOf(testing::SizeIs(3), Each(key_values{{1, -3}, {2, 0}})));
+}
+
+TEST_F(sparse_rows, a_gradient_that_is_not_finite_names_the_step_layer_and_key) {
+  start();
+  pull_all(0, {77});
+  settle();
+  for (std::uint32_t rank = 0; rank < 3; ++rank)
+    push(rank, 0, {{77, std::numeric_limits<float>::max()}});
+  EXPECT_THAT(error_from([&] { settle(); }, error_kind::failure),
+              HasSubstr("step 0: the gradient or update of layer wide (key 77) is not finite"));
+}
+
+}  // namespace
+}  // namespace troupe::internal
