@@ -21,21 +21,21 @@ fi
 has_peers() {
   [ -x "$peers/bin/python" ] && "$peers/bin/python" -c '
 import importlib.util, sys
-sys.exit(not all(map(importlib.util.find_spec, ["torch", "safetensors", "numpy"])))'
+sys.exit(not all(map(importlib.util.find_spec, ["torch", "safetensors", "numpy", "sklearn"])))'
 }
 
 if ! has_peers; then
   if ! command -v micromamba >/dev/null; then
     echo "$0: installing PyTorch needs micromamba, which is a single program. Put it on your" >&2
     echo "PATH as the Mamba user guide says under \"Micromamba Installation\", or set" >&2
-    echo "TROUPE_PEERS to a Python environment that has torch, safetensors and numpy." >&2
+    echo "TROUPE_PEERS to a Python environment that has torch, safetensors, numpy and sklearn." >&2
     exit 2
   fi
-  echo "Installing pytorch-cpu, safetensors and numpy from conda-forge in $peers" >&2
+  echo "Installing pytorch-cpu, safetensors, numpy and scikit-learn from conda-forge in $peers" >&2
   # Creating would empty an environment that is already there.
   if [ -d "$peers/conda-meta" ]; then action=install; else action=create; fi
   micromamba "$action" --yes --prefix "$peers" --override-channels --channel conda-forge \
-    pytorch-cpu safetensors numpy >&2
+    pytorch-cpu safetensors numpy scikit-learn >&2
 fi
 
 # These override OpenBLAS's own choice of kernels, which can make a peer much slower.

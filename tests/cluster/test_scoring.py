@@ -1,16 +1,21 @@
 """`troupe predict` and `troupe eval` give, from the model file alone, what the run measured."""
 
 import csv
+import ctypes
 import io
 import json
 import math
 import random
 import shutil
 
-import xxhash
-
 from harness import ClusterTest
 from sparse_jobs import COLUMNS, TEST_ROWS, WIDE, auc, make_clicks, sparse_job, write_csv
+
+
+def xxh3(text, seed=0):
+    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+    function.restype = ctypes.c_uint64
+    return function(text, ctypes.c_size_t(len(text)), ctypes.c_uint64(seed))
 
 
 class ScoringTest(ClusterTest):
@@ -64,7 +69,7 @@ class ScoringTest(ClusterTest):
 
     def test_a_row_is_found_by_the_documented_hash(self):
         self.train_model(self.job.data(categorical=["site"]).model(layers=[WIDE]))
-        key = xxhash.xxh3_64_intdigest("s7", seed=xxhash.xxh3_64_intdigest("site"))
+        key = xxh3(b"s7", seed=xxh3(b"site"))
         weight = self.tensors["wide.values"].values[self.tensors["wide.keys"].values.index(key)]
         logit = weight + self.tensors["wide.bias"].values[0]
         scored, = self.predict(write_csv(self.new_path("one.csv"), [[1, "s7"]], ["price", "site"]))

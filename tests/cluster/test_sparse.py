@@ -76,8 +76,8 @@ class SameFileTest(SparseTest):
             return job.data(train=write_csv(self.new_path("day.csv"), part))
 
         monday = self.train(on(rows[:640]))
-        tuesday = self.train(on(rows[640:]).cluster(servers=2).train(continue_from=str(monday.path)))
-        self.assertEqual(tuesday.digest(), self.undisturbed(on(rows)))
+        tuesday = on(rows[640:]).cluster(servers=2).train(continue_from=str(monday.path))
+        self.assertEqual(self.train(tuesday).digest(), self.undisturbed(on(rows)))
 
     def test_a_continued_run_keeps_the_statistics(self):
         monday = self.train(self.job)
