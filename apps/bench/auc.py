@@ -1,4 +1,4 @@
-"""Trains a job with a binary label, and compares its AUC with scikit-learn's of `troupe predict`."""
+"""Trains binary jobs, and compares their AUC with scikit-learn's over `troupe predict`."""
 
 import argparse
 import subprocess
@@ -17,7 +17,8 @@ def main() -> None:
     parser.add_argument("jobs", type=Path, nargs="+", help="each with one file as data.test")
     add_troupe_option(parser)
     arguments = parser.parse_args()
-    print("| Job | Accuracy | AUC | scikit-learn's AUC differs by | Samples/s |\n|---|--:|--:|--:|--:|")
+    print("| Job | Accuracy | AUC | scikit-learn's AUC differs by | Samples/s |")
+    print("|---|--:|--:|--:|--:|")
     for file in arguments.jobs:
         job = load_job(file, {})
         data = job.document["data"]

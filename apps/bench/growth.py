@@ -48,7 +48,8 @@ class Bench:
             "train": {"epochs": 1, "batch_size": 256, "optimizer": {"type": optimizer}}}))
         with tempfile.TemporaryFile("w+") as log:
             began = time.monotonic()
-            child = subprocess.Popen([self.troupe, "run", job, "--out", out], stdout=log, stderr=log)
+            child = subprocess.Popen([self.troupe, "run", job, "--out", out],
+                                     stdout=log, stderr=log)
             _, child.returncode, usage = os.wait4(child.pid, 0)
             seconds = time.monotonic() - began
             if child.returncode != 0:
