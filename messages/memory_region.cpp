@@ -9,10 +9,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <random>
 
 #include "config/error.hpp"
 #include "config/units.hpp"
+#include "learning/unique_id.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -58,8 +58,7 @@ std::shared_ptr<memory_region> memory_region::make_shared(std::size_t size) {
   rlimit limit{};
   if (::getrlimit(RLIMIT_FSIZE, &limit) == 0)
     size = std::min<std::size_t>(size, limit.rlim_cur);
-  std::random_device entropy;
-  const std::uint64_t token = (std::uint64_t{entropy()} << 32U) | entropy();
+  const std::uint64_t token = unique_id();
   const int descriptor = ::memfd_create(region_name(token).c_str(), MFD_CLOEXEC);
   if (descriptor < 0)
     return nullptr;

@@ -1,15 +1,13 @@
 #include "actors/api/live_node.hpp"
 
-#include <random>
+#include "learning/unique_id.hpp"
 
 namespace troupe::internal {
 
 live_node::live_node(caf::actor_system& system, shared_loop* loop, const node_setup& setup,
                      listener socket)
     : threads_(loop), home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index)) {
-  std::random_device entropy;
-  const std::uint64_t incarnation = (std::uint64_t{entropy()} << 32U) | entropy();
-  links_ = link_broker::start(system, training_links(setup, home_, incarnation));
+  links_ = link_broker::start(system, training_links(setup, home_, unique_id()));
   home_->use_links(links_);
   const auto promise = std::make_shared<std::promise<node_outcome>>();
   outcome_ = promise->get_future();

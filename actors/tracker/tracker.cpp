@@ -8,9 +8,6 @@
 namespace troupe::internal {
 namespace {
 
-constexpr duration first_reminder = std::chrono::seconds(2);
-constexpr duration later_reminders = std::chrono::seconds(30);
-
 /// A node that has not gone by then finds the job's summary by itself.
 constexpr duration closing_time = std::chrono::seconds(2);
 
@@ -36,7 +33,7 @@ void tracker::start() {
 void tracker::enter(state next) {
   state_ = next;
   entered_ = shell().awake();
-  next_reminder_ = entered_ + first_reminder;
+  reminder_.restart(entered_);
 }
 
 void tracker::next_generation(bool planned) {
@@ -307,24 +304,23 @@ std::optional<awaited> tracker::waiting_for() const {
 void tracker::tick() {
   start_if_ready();
   const duration waited = shell().awake() - entered_;
-  const std::string limit = format_duration(cluster_.start_timeout);
   if (state_ == state::closing && waited > closing_time)
     finish_closing();
   if (state_ == state::concluding && waited > cluster_.step_timeout)
     close({ending::failed, "writing the results took longer than cluster.step_timeout"});
   if (state_ == state::claiming && waited > cluster_.start_timeout)
     throw failure("checking the last checkpoint took longer than cluster.start_timeout ({})",
-                  limit);
+                  format_duration(cluster_.start_timeout));
   if (state_ != state::admitting && state_ != state::starting)
     return;
   const std::string nodes = roster_.name(awaited_nodes());
   const char* const duty =
       state_ == state::admitting ? "join" : phase_names.at(static_cast<std::size_t>(phase_));
   if (waited > cluster_.start_timeout && (state_ == state::starting || !roster_.is_under_way()))
-    throw failure("{} did not {} within cluster.start_timeout ({})", nodes, duty, limit);
-  if (shell().awake() >= next_reminder_) {
+    throw failure("{} did not {} within cluster.start_timeout ({})", nodes, duty,
+                  format_duration(cluster_.start_timeout));
+  if (reminder_.is_due(shell().awake())) {
     log_info("waiting for {} to {}", nodes, duty);
-    next_reminder_ += later_reminders;
     // The nodes may have gone to another Tracker, which has fenced this one.
     shell().offload(storage_, [this] { ledger_->require_current(); }, {});
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "actors/node/actor_logic.hpp"
+#include "actors/node/reminder.hpp"
 #include "actors/tracker/checkpoint_tally.hpp"
 #include "actors/tracker/dealing.hpp"
 #include "actors/tracker/roster.hpp"
@@ -70,7 +71,7 @@ class tracker final : public logic_of<role::tracker> {
 
   state state_ = state::claiming;
   duration entered_{};
-  duration next_reminder_{};
+  reminder reminder_;
   starting_point start_;
   /// The nodes of the live generation, and those that have yet to do its current phase, or to go.
   std::set<node_index> cast_;

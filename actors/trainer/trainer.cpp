@@ -11,8 +11,6 @@ namespace {
 
 constexpr duration shortest_redial = std::chrono::milliseconds(10);
 constexpr duration longest_redial = std::chrono::milliseconds(250);
-constexpr duration first_reminder = std::chrono::seconds(2);
-constexpr duration later_reminders = std::chrono::seconds(30);
 
 }  // namespace
 
@@ -20,7 +18,7 @@ trainer::trainer(trainer_settings settings, node& home, executor& storage)
     : logic_of(0), settings_(std::move(settings)), home_(home), storage_(storage) {}
 
 void trainer::start() {
-  begin_waiting(first_reminder);
+  begin_waiting(reminder::soon);
   if (home_.index() == tracker_node)
     join();
   else
@@ -66,7 +64,7 @@ void trainer::redial_peer(const peer& other, const message::link_closed& event) 
     post(the_tracker, message::peer_lost{other.node, dial_failure_});
     return;
   }
-  if (reminder_due())
+  if (reminder_.is_due(shell().awake()))
     log_info("node {} is waiting for node {}: {}", name_of(home_.index()), name_of(other.node),
              dial_failure_);
   shell().after(longest_redial, [this, other, then = generation()] {
@@ -77,14 +75,7 @@ void trainer::redial_peer(const peer& other, const message::link_closed& event) 
 
 void trainer::begin_waiting(duration first_reminder_after) {
   awaited_since_ = shell().awake();
-  next_reminder_ = awaited_since_ + first_reminder_after;
-}
-
-bool trainer::reminder_due() {
-  if (shell().awake() < next_reminder_)
-    return false;
-  next_reminder_ = shell().awake() + later_reminders;
-  return true;
+  reminder_.restart(awaited_since_, first_reminder_after);
 }
 
 std::string trainer::tracker_name() const {
@@ -109,7 +100,7 @@ void trainer::lose_tracker(const message::link_closed& event) {
                     tracker_name(), event.cause, trackers_lost_, home_.cluster().max_restarts);
     log_warning("node {} lost {}: {}; waiting for it", name_of(home_.index()), tracker_name(),
                 event.cause);
-    begin_waiting(later_reminders);
+    begin_waiting(reminder::seldom);
     redial_delay_ = {};
   }
   redial_delay_ = std::clamp(2 * redial_delay_, shortest_redial, longest_redial);
@@ -136,7 +127,7 @@ void trainer::tick() {
   if (shell().awake() - awaited_since_ > limit)
     throw failure("{} did not answer within cluster.start_timeout ({}): {}", tracker_name(),
                   format_duration(limit), dial_failure_);
-  if (reminder_due())
+  if (reminder_.is_due(shell().awake()))
     log_info("waiting for {}: {}", tracker_name(), dial_failure_);
 }
 
@@ -174,7 +165,7 @@ void trainer::on(actor_address /*from*/, message::begin_phase order) {
 }
 
 void trainer::link_peers() {
-  begin_waiting(first_reminder);
+  begin_waiting(reminder::soon);
   for (const peer& other : peers_) {
     if (other.node < home_.index())
       dial(other.node, other.where);

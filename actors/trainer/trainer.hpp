@@ -5,6 +5,7 @@
 #include <set>
 
 #include "actors/node/node.hpp"
+#include "actors/node/reminder.hpp"
 #include "actors/trainer/stage.hpp"
 
 namespace troupe::internal {
@@ -51,7 +52,6 @@ class trainer final : public logic_of<role::trainer> {
   void redial_tracker();
   void redial_peer(const peer& other, const message::link_closed& event);
   void begin_waiting(duration first_reminder_after);
-  bool reminder_due();
   void link_peers();
   void load_cast();
   void run_cast();
@@ -68,7 +68,7 @@ class trainer final : public logic_of<role::trainer> {
   bool joined_ = false;
   /// While the Tracker or a peer cannot be reached: since when, and why the last dial failed.
   duration awaited_since_{};
-  duration next_reminder_{};
+  reminder reminder_;
   duration redial_delay_{};
   std::string dial_failure_ = "no answer yet";
   bool tracker_leaves_ = false;

@@ -9,11 +9,11 @@
 #include <chrono>
 #include <cstring>
 #include <nlohmann/json.hpp>
-#include <random>
 #include <thread>
 
 #include "config/error.hpp"
 #include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/unique_id.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -93,9 +93,8 @@ glob_matches unescaped(const glob_matches& globs) {
 }
 
 void write_label(const fs::path& folder, const job_identity& identity, const glob_matches& globs) {
-  std::random_device entropy;
   const json label = {{"format", 1},
-                      {"id", fmt::format("{:08x}{:08x}", entropy(), entropy())},
+                      {"id", fmt::format("{:016x}", unique_id())},
                       {"identity", identity},
                       {"globs", escaped(globs)}};
   const fs::path staged = folder / fmt::format("{}.new", label_name);
