@@ -17,7 +17,10 @@ troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZL
 file(GLOB kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
      learning/net/*.cpp learning/optimizers/*.cpp learning/scoring/saved_table.cpp
      learning/scoring/scorer.cpp learning/tables/*.cpp)
-troupe_optimise_fully(troupe_learning ${kernels})
+set(row_readers csv/cells csv/csv csv/csv_parser csv/transforms libsvm/feature_parser libsvm/libsvm
+    text/block_store text/numbers text/records text/scan text/text_dataset text/unicode)
+list(TRANSFORM row_readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/learning/data/\\0.cpp")
+troupe_optimise_fully(troupe_learning ${kernels} ${row_readers})
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS

@@ -73,6 +73,35 @@ bool section::holds_text(std::string_view key) {
   return has(key) && document_->values.at(key).is_string();
 }
 
+bool section::holds_object(std::string_view key) {
+  return has(key) && document_->values.at(key).is_object();
+}
+
+std::vector<std::string> section::keys() const {
+  std::vector<std::string> result;
+  for (const auto& member : document_->values.get_ref<const json::object_t&>())
+    result.push_back(member.first);
+  return result;
+}
+
+std::vector<section> section::items(std::string_view key) {
+  std::vector<section> result;
+  const auto add = [&](json_document element, std::string path) {
+    json_document holder;
+    holder.values[""] = std::move(element.values);
+    holder.folders[""] = std::move(element.folders);
+    result.emplace_back(std::move(holder), std::move(path));
+  };
+  if (holds_list(key)) {
+    const auto list = document_->member(key);
+    for (std::size_t index = 0; index < list.values.size(); ++index)
+      add(list.element(index), element_path(path_of(key), index));
+  } else if (has(key)) {
+    add(document_->member(key), path_of(key));
+  }
+  return result;
+}
+
 std::string section::why_missing(std::string_view key) const {
   if (!absence_.empty())
     return absence_;

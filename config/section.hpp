@@ -55,9 +55,17 @@ class section {
   /// Declares `key` as valid, and tells whether it is present.
   bool has(std::string_view key);
 
-  /// For keys that take several forms. Both are false if the key is absent.
+  /// For keys that take several forms. All are false if the key is absent.
   bool holds_list(std::string_view key);
   bool holds_text(std::string_view key);
+  bool holds_object(std::string_view key);
+
+  /// The keys that are present, sorted, for an object whose keys the user chooses.
+  std::vector<std::string> keys() const;
+
+  /// The elements of a list of mixed forms, or one value that stands for a list of one; none if the
+  /// key is absent. Each is a section that holds its element under the empty key.
+  std::vector<section> items(std::string_view key);
 
   bool boolean(std::string_view key, std::optional<bool> fallback = {});
   std::int64_t integer(std::string_view key, bounds<std::int64_t> allowed,

@@ -5,15 +5,18 @@
 #include <memory>
 #include <span>
 
-#include "learning/files/file_io.hpp"
-
 namespace troupe::internal {
 
-/// Reads a file from start to end, and unpacks it if its first bytes say that it is gzip.
-/// Errors are `bad_input` and name the file.
+/// Reads a file from start to end in bounded memory, and unpacks it if its first bytes say that it
+/// is gzip. Errors are `bad_input` and name the file.
 class content_stream {
  public:
-  explicit content_stream(const std::filesystem::path& file);
+  enum class origin : bool {
+    regular_file,  ///< One that every node can read again.
+    any,           ///< Also a pipe or a device, and `-` for standard input.
+  };
+
+  explicit content_stream(const std::filesystem::path& file, origin allowed = origin::regular_file);
   content_stream(content_stream&& other) noexcept;
   content_stream& operator=(content_stream&& other) noexcept;
   ~content_stream();
@@ -22,14 +25,16 @@ class content_stream {
   /// has been verified only once a read falls short.
   std::size_t read(std::span<std::byte> out);
 
-  /// The size of the file, before any unpacking.
-  std::size_t stored_bytes() const { return mapping_.bytes().size(); }
+  /// The size of a regular file, before any unpacking.
+  std::size_t stored_bytes() const;
+
+  bool is_gzip() const { return unpacker_ != nullptr; }
 
  private:
+  class input;
   class unpacker;
 
-  mapped_file mapping_;
-  std::span<const std::byte> unread_;
+  std::unique_ptr<input> input_;
   /// Null for a plain file.
   std::unique_ptr<unpacker> unpacker_;
 };

@@ -72,6 +72,12 @@ struct data_request {
   glob_matches frozen_globs;
 };
 
+/// A table for people. Its first row names the columns.
+struct data_listing {
+  std::string title;
+  std::vector<std::vector<std::string>> rows;
+};
+
 /// A job's data. All sets have the same sources, and at least one row.
 struct job_data {
   std::shared_ptr<const dataset> train;
@@ -83,6 +89,8 @@ struct job_data {
   glob_matches globs;
   /// Lines for the user, such as which columns are ignored and which rows are skipped.
   std::vector<std::string> notes;
+  /// What `troupe data` shows of how the files were read.
+  std::vector<data_listing> listings;
 };
 
 /// Reads the `data` section and scans its files.

@@ -25,9 +25,18 @@ inline constexpr std::string_view preprocessing_key = "troupe.preprocessing";
 
 job_data open_idx(section& options, const data_request& request);
 std::shared_ptr<const preprocessor> load_idx(std::string_view json);
+job_data open_csv(section& options, const data_request& request);
+std::shared_ptr<const preprocessor> load_csv(std::string_view json);
+job_data open_libsvm(section& options, const data_request& request);
+std::shared_ptr<const preprocessor> load_libsvm(std::string_view json);
+job_data open_libffm(section& options, const data_request& request);
+std::shared_ptr<const preprocessor> load_libffm(std::string_view json);
 
 inline constexpr std::array data_formats{
     data_format{"idx", open_idx, load_idx},
+    data_format{"csv", open_csv, load_csv},
+    data_format{"libsvm", open_libsvm, load_libsvm},
+    data_format{"libffm", open_libffm, load_libffm},
 };
 
 }  // namespace troupe::internal

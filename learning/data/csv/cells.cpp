@@ -1,0 +1,82 @@
+#include "learning/data/csv/cells.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "learning/data/text/byte_masks.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr auto nowhere = std::string_view::npos;
+
+split_status split_plainly(std::string_view text, char separator,
+                           std::vector<std::string_view>& cells) {
+  // Rows mostly have as many cells as the last, so the list keeps its size.
+  std::size_t count = 0;
+  std::size_t start = 0;
+  for (std::size_t first = 0; first < text.size() && count < most_columns;
+       first += byte_group::size) {
+    for (unsigned found = byte_group(text, first).equal(separator); found != 0;
+         found &= found - 1) {
+      const std::size_t end = first + std::countr_zero(found);
+      if (count == cells.size())
+        cells.emplace_back();
+      cells[count++] = {text.data() + start, end - start};
+      start = end + 1;
+    }
+  }
+  cells.resize(count + 1);
+  cells.back() = text.substr(start);
+  return cells.size() > most_columns ? split_status::too_many_cells : split_status::fine;
+}
+
+std::size_t skip_padding(std::string_view text, std::size_t place, char separator) {
+  while (place < text.size() && is_padding(text[place], separator))
+    ++place;
+  return place;
+}
+
+/// `storage` must have room, so that earlier results stay valid.
+std::string_view undouble_quotes(std::string_view inside, std::string& storage) {
+  if (inside.find('"') == nowhere)
+    return inside;
+  const std::size_t first = storage.size();
+  for (std::size_t index = 0; index < inside.size(); index += inside[index] == '"' ? 2 : 1)
+    storage += inside[index];
+  return std::string_view(storage).substr(first);
+}
+
+}  // namespace
+
+split_status split_cells(std::string_view text, char separator, bool quotes, parsed_row& out) {
+  out.has_line_ends = false;
+  if (!quotes || text.find('"') == nowhere)
+    return split_plainly(text, separator, out.cells);
+  out.has_line_ends = text.find('\r') != nowhere;
+  out.cells.clear();
+  out.unquoted.clear();
+  out.unquoted.reserve(text.size());
+  for (std::size_t start = 0; start <= text.size();) {
+    if (out.cells.size() == most_columns)
+      return split_status::too_many_cells;
+    const std::size_t open = skip_padding(text, start, separator);
+    if (open == text.size() || text[open] != '"') {
+      const std::size_t end = std::min(text.find(separator, open), text.size());
+      out.cells.push_back(text.substr(start, end - start));
+      start = end + 1;
+      continue;
+    }
+    const std::size_t close = closing_quote(text, open);
+    if (close == nowhere)
+      return split_status::bad_quotes;
+    const std::size_t end = skip_padding(text, close + 1, separator);
+    if (end < text.size() && text[end] != separator)
+      return split_status::bad_quotes;
+    out.cells.push_back(undouble_quotes(text.substr(open + 1, close - open - 1), out.unquoted));
+    start = end + 1;
+  }
+  return split_status::fine;
+}
+
+}  // namespace troupe::internal

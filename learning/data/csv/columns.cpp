@@ -1,0 +1,234 @@
+#include "learning/data/csv/columns.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "config/names.hpp"
+#include "learning/data/csv/cells.hpp"
+#include "learning/data/text/unicode.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr std::array roles{column_role::label, column_role::weight, column_role::numeric,
+                           column_role::categorical};
+
+std::size_t read_index(section& owner, std::string_view key) {
+  return owner.integer(key, {0, most_columns - 1});
+}
+
+std::string read_name(section& owner, std::string_view key) {
+  std::string name(trim(owner.text(key)));
+  if (name.empty())
+    throw owner.refuse(key, "a column's name cannot be empty; give its index instead");
+  return name;
+}
+
+column read_column(section& owner, std::string_view key, column_role role) {
+  if (owner.holds_text(key))
+    return {role, read_name(owner, key)};
+  return {role, {}, read_index(owner, key)};
+}
+
+void read_range(section range, column_role role, std::vector<column>& out) {
+  column first = read_column(range, "from", role);
+  if (first.index) {
+    const std::size_t last = read_index(range, "to");
+    if (last < *first.index)
+      throw range.refuse("to", "comes before \"from\"; swap them");
+    for (std::size_t index = *first.index; index <= last; ++index)
+      out.push_back({role, {}, index});
+  } else {
+    first.last_name = read_name(range, "to");
+    out.push_back(std::move(first));
+  }
+  range.finish();
+}
+
+void require_few(std::size_t count) {
+  if (count > most_columns)
+    throw bad_input("data: a model may read at most {} columns", most_columns);
+}
+
+void require_inputs(const table_columns& columns, std::string_view owner) {
+  require_few(columns.all.size());
+  if (!columns.all.back().is_input()) {
+    throw bad_input(
+        "{}: names no column for the model to read; list some under \"numeric\" or "
+        "\"categorical\"",
+        owner);
+  }
+}
+
+/// A column may be both numeric and categorical, but have no other two uses.
+void refuse_repeats(const std::vector<column>& columns) {
+  std::map<std::pair<bool, std::string>, const column*> seen;
+  for (const column& each : columns) {
+    const column*& last = seen[{each.name.empty(), fold_name(each.title())}];
+    if (last != nullptr && (!last->is_input() || last->role == each.role)) {
+      throw bad_input("data.{}: column \"{}\" is in data.{} already; list it once", each.key(),
+                      excerpt(each.title()), last->key());
+    }
+    last = &each;
+  }
+}
+
+std::string column_json(const column& each) {
+  std::vector<std::string> members;
+  if (!each.name.empty())
+    members.push_back("\"name\":" + json_string(each.name));
+  if (each.index)
+    members.push_back(fmt::format("\"index\":{}", *each.index));
+  return fmt::format("{{{}}}", fmt::join(members, ","));
+}
+
+}  // namespace
+
+name_index::name_index(std::span<const std::string> names) {
+  for (std::size_t place = 0; place < names.size(); ++place) {
+    const auto [found, is_new] = entries_.try_emplace(fold_name(names[place]), entry{place});
+    found->second.repeated = !is_new;
+  }
+}
+
+std::optional<std::size_t> name_index::find(std::string_view name) const {
+  const auto found = entries_.find(fold_name(name));
+  return found == entries_.end() ? std::nullopt : std::optional{found->second.place};
+}
+
+bool name_index::is_repeated(std::string_view name) const {
+  const auto found = entries_.find(fold_name(name));
+  return found != entries_.end() && found->second.repeated;
+}
+
+table_columns table_columns::from_job(section& data) {
+  table_columns result;
+  result.all.push_back(read_column(data, "label", column_role::label));
+  if (data.has("weight"))
+    result.all.push_back(read_column(data, "weight", column_role::weight));
+  for (const column_role role : std::span{roles}.subspan(2)) {
+    for (section& item : data.items(column{role}.key())) {
+      if (item.holds_object({}))
+        read_range(item.child({}), role, result.all);
+      else
+        result.all.push_back(read_column(item, {}, role));
+      require_few(result.all.size());
+    }
+  }
+  return result;
+}
+
+table_columns table_columns::from_saved(section& saved) {
+  table_columns result;
+  for (const column_role role : roles) {
+    for (section& item : saved.items(column{role}.key())) {
+      section entry = item.child({});
+      column& added = result.all.emplace_back(column{role});
+      if (entry.has("name"))
+        added.name = read_name(entry, "name");
+      if (entry.has("index") || added.name.empty())
+        added.index = read_index(entry, "index");
+      entry.finish();
+    }
+  }
+  if (result.with_role(column_role::label).size() != 1 ||
+      result.with_role(column_role::weight).size() > 1)
+    throw saved.refuse({}, "needs one label column, and at most one for weights");
+  require_inputs(result, saved.path());
+  refuse_repeats(result.all);
+  result.width = saved.integer("width", {0, most_columns}, 0);
+  return result;
+}
+
+void table_columns::bind(std::span<const std::string> names, bool from_header) {
+  const name_index lookup(names);
+  const auto place_of = [&](const column& each, const std::string& name) {
+    if (const auto place = lookup.find(name))
+      return *place;
+    throw bad_input("data.{}: data.columns has {}", each.key(), no_such_column(name, names));
+  };
+  // A header's spelling must not reach the model.
+  const auto name_at = [&](std::size_t place) {
+    if (place < names.size() && !names[place].empty() && !lookup.is_repeated(names[place]))
+      return from_header ? fold_name(names[place]) : names[place];
+    if (!from_header && !names.empty())
+      throw bad_input("data.columns: gives the column with index {} no name of its own", place);
+    return std::string();
+  };
+  for (column& each : std::exchange(all, {})) {
+    if (each.index) {
+      all.push_back({each.role, name_at(*each.index),
+                     from_header || names.empty() ? each.index : std::nullopt});
+      continue;
+    }
+    const std::size_t first = place_of(each, each.name);
+    const std::size_t last = each.last_name.empty() ? first : place_of(each, each.last_name);
+    if (last < first)
+      throw bad_input("data.{}: \"{}\" comes before \"{}\"; swap \"from\" and \"to\"", each.key(),
+                      excerpt(each.last_name), excerpt(each.name));
+    for (std::size_t place = first; place <= last; ++place) {
+      all.push_back({each.role, each.last_name.empty() ? each.name : name_at(place)});
+      if (all.back().name.empty())
+        all.back().index = place;
+    }
+    require_few(all.size());
+  }
+  require_inputs(*this, "data");
+  refuse_repeats(all);
+}
+
+void table_columns::keep(const table_columns& earlier) {
+  for (const column_role role : std::span{roles}.subspan(2)) {
+    const auto before = earlier.with_role(role);
+    const auto now = with_role(role);
+    if (now.size() != before.size()) {
+      throw bad_input(
+          "data.{}: has {} columns, but the run that this one continues has {}; keep "
+          "its columns",
+          column{role}.key(), now.size(), before.size());
+    }
+    for (std::size_t place = 0; place < now.size(); ++place) {
+      column& each = all[now.data() - all.data() + place];
+      const column& old = before[place];
+      const bool named = !each.name.empty() && !old.name.empty();
+      if (named ? fold_name(each.name) != fold_name(old.name)
+                : !each.index || each.index != old.index) {
+        throw bad_input(
+            "data.{}: has \"{}\" where the run that this one continues has \"{}\"; keep "
+            "its columns, in their order",
+            each.key(), excerpt(each.title()), excerpt(old.title()));
+      }
+      each.name = old.name;
+    }
+  }
+}
+
+std::string table_columns::to_json() const {
+  std::string members;
+  for (const column_role role : roles) {
+    std::vector<std::string> entries(with_role(role).size());
+    std::ranges::transform(with_role(role), entries.begin(), column_json);
+    if (!entries.empty())
+      members += fmt::format(",\"{}\":[{}]", column{role}.key(), fmt::join(entries, ","));
+  }
+  return width == 0 ? members : fmt::format("{},\"width\":{}", members, width);
+}
+
+std::span<const column> table_columns::with_role(column_role role) const {
+  const auto found = std::ranges::equal_range(all, role, {}, &column::role);
+  return {found.begin(), found.end()};
+}
+
+std::string no_such_column(std::string_view name, std::span<const std::string> names) {
+  std::vector<std::string> shown(std::min<std::size_t>(names.size(), 1000));
+  std::ranges::transform(names.first(shown.size()), shown.begin(), excerpt);
+  const std::vector<std::string_view> views(shown.begin(), shown.end());
+  if (const auto nearest = nearest_name(excerpt(name), views))
+    return fmt::format("no column \"{}\"; did you mean \"{}\"?", excerpt(name), *nearest);
+  return fmt::format("no column \"{}\", only {}", excerpt(name),
+                     excerpt(fmt::format("{}", fmt::join(shown, ", "))));
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,307 @@
+// A header is found by the names that the job uses, if it can be. Otherwise the separator is the
+// one with which most rows fit the job, and the first row is judged by its cells.
+
+#include "learning/data/csv/layout.hpp"
+
+#include <algorithm>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "config/names.hpp"
+#include "learning/data/csv/cells.hpp"
+#include "learning/data/csv/placement.hpp"
+#include "learning/data/csv/sample.hpp"
+#include "learning/data/text/unicode.hpp"
+
+namespace troupe::internal {
+namespace {
+
+enum class verdict : std::uint8_t { data, header, unclear };
+
+/// The row that has most of the names that the job uses.
+struct name_match {
+  const csv_sample* sample = nullptr;
+  std::size_t row = 0;
+  std::size_t found = 0;
+  /// One of the names that it lacks, or empty.
+  std::string lacking;
+};
+
+class layout_finder {
+ public:
+  layout_finder(text_file& file, const csv_expectation& expected)
+      : file_(file), expected_(expected), samples_(take_samples(file, expected)) {}
+
+  std::optional<csv_layout> find() const {
+    if (samples_.empty())
+      return std::nullopt;
+    refuse_too_wide();
+    const auto empty = std::ranges::find_if(samples_, [](auto& each) { return each.rows.empty(); });
+    if (empty != samples_.end() && (expected_.labelled || !has_positions() || samples_.size() > 1 ||
+                                    !std::ranges::count(file_.sample(), empty->separator)))
+      return std::nullopt;
+    const name_match match = match_names();
+    if (match.found > 0 && match.lacking.empty())
+      return with_named_header(*match.sample, match.row);
+    if (!has_positions())
+      throw no_header(match);
+    return by_looks();
+  }
+
+ private:
+  const csv_dialect& dialect() const { return expected_.dialect; }
+
+  bool has_positions() const {
+    return !dialect().columns.empty() ||
+           std::ranges::all_of(expected_.columns.all, [&](const column& each) {
+             return each.index || !expected_.needs(each);
+           });
+  }
+
+  bool has_names() const {
+    return std::ranges::any_of(expected_.columns.all, [&](const column& each) {
+      return !each.name.empty() && expected_.needs(each);
+    });
+  }
+
+  void refuse_too_wide() const {
+    for (const csv_sample& sample : samples_) {
+      if (!sample.rows.empty() && sample.rows.front().too_wide) {
+        throw file_.refuse(sample.rows.front().line,
+                           fmt::format("has more than the limit of {} columns; keep such data as "
+                                       "LIBSVM, or check data.separator",
+                                       most_columns));
+      }
+    }
+  }
+
+  name_match match_names() const {
+    std::vector<std::string> wanted;
+    for (const column& each : expected_.columns.all) {
+      for (const std::string& name : {each.name, each.last_name}) {
+        if (!name.empty() && expected_.needs(each))
+          wanted.push_back(name);
+      }
+    }
+    name_match best;
+    for (const csv_sample& sample :
+         std::span{samples_}.first(wanted.empty() ? 0 : samples_.size())) {
+      for (std::size_t row = 0; row < sample.rows.size(); ++row) {
+        const name_match match = match_row(sample, row, wanted);
+        if (best.sample == nullptr || rank(match) > rank(best))
+          best = match;
+        if (match.lacking.empty())
+          break;
+      }
+    }
+    return best;
+  }
+
+  static name_match match_row(const csv_sample& sample, std::size_t row,
+                              const std::vector<std::string>& wanted) {
+    name_match match{&sample, row};
+    const name_index lookup(sample.rows[row].cells);
+    for (const std::string& name : wanted) {
+      if (lookup.find(name))
+        ++match.found;
+      else if (match.lacking.empty())
+        match.lacking = name;
+    }
+    return match;
+  }
+
+  static std::pair<std::size_t, std::size_t> rank(const name_match& match) {
+    return {match.found, match.sample->rows[match.row].cells.size()};
+  }
+
+  error no_header(const name_match& best) const {
+    const sample_row& row = best.sample->rows[best.row];
+    const std::string lack = no_such_column(best.lacking, row.cells);
+    if (best.found > 0)
+      return file_.refuse(row.line, "the header has " + lack);
+    return file_.refuse(
+        row.line,
+        fmt::format("no header names the job's columns: this line has {}. If the file has no "
+                    "header, name its "
+                    "columns in data.columns; otherwise check data.separator and data.comment",
+                    lack));
+  }
+
+  static csv_layout start_layout(const csv_sample& sample) {
+    return {sample.separator, sample.syntax, sample.head_bytes};
+  }
+
+  void set_header(const csv_sample& sample, std::size_t row, csv_layout& layout) const {
+    const sample_row& header = sample.rows[row];
+    layout.head_bytes = header.end_byte;
+    layout.header_line = header.line;
+    layout.title_lines = row;
+    // With one column, a row could well be the same text.
+    if (header.cells.size() > 1)
+      layout.syntax.header = header.text;
+  }
+
+  csv_layout with_header(const csv_sample& sample, std::size_t row) const {
+    csv_layout layout = start_layout(sample);
+    const std::span rows{sample.rows};
+    const std::string problem =
+        place_by_header(rows[row], rows.subspan(row + 1), expected_, layout);
+    if (!problem.empty())
+      throw file_.refuse(rows[row].line, problem);
+    set_header(sample, row, layout);
+    return layout;
+  }
+
+  csv_layout with_named_header(const csv_sample& sample, std::size_t row) const {
+    const std::span rows{sample.rows};
+    if (dialect().header == false) {
+      throw file_.refuse(rows[row].line,
+                         "holds the columns' names, but data.header is false; set it "
+                         "to true, or remove the line");
+    }
+    csv_layout layout = with_header(sample, row);
+    for (std::size_t above = 0; above < row; ++above) {
+      if (rows[above].cells.size() != layout.cells ||
+          2 * rows[above].filled_cells() <= layout.width)
+        continue;
+      const row_evidence evidence = weigh_first_row(rows.subspan(above), layout, expected_);
+      if (evidence.misfits == 0 && !evidence.odd_label &&
+          (evidence.fits > 0 || evidence.label_recurs)) {
+        throw file_.refuse(
+            rows[above].line,
+            fmt::format("looks like a row of data, but the header is below it, on line "
+                        "{}; move the header to the top",
+                        rows[row].line));
+      }
+    }
+    return layout;
+  }
+
+  /// How well the rows suit the job with one separator: by all their cells, then by their count.
+  std::tuple<std::size_t, std::size_t, std::size_t> score(const csv_sample& sample) const {
+    csv_layout layout = start_layout(sample);
+    std::size_t fitting = 0;
+    std::size_t counted = 0;
+    const std::span rows{sample.rows};
+    const bool placed = place_by_position(rows, expected_, layout).empty();
+    for (std::size_t row = 0; placed && row < rows.size(); ++row) {
+      if (rows[row].cells.size() != layout.cells)
+        continue;
+      ++counted;
+      fitting += weigh_first_row(rows.subspan(row, 1), layout, expected_).misfits == 0 ? 1 : 0;
+    }
+    return {fitting, counted, usual_cells(rows)};
+  }
+
+  const csv_sample& choose_separator() const {
+    std::vector<std::tuple<std::size_t, std::size_t, std::size_t>> scores;
+    scores.reserve(samples_.size());
+    for (const csv_sample& sample : samples_)
+      scores.push_back(score(sample));
+    const std::size_t best = std::ranges::max_element(scores) - scores.begin();
+    for (std::size_t other = 0; other < scores.size(); ++other) {
+      const auto [fitting, counted, cells] = scores[other];
+      if (other == best || fitting == 0 || fitting < std::get<0>(scores[best]) || cells < 2)
+        continue;
+      throw file_.refuse(samples_[best].rows.front().line,
+                         fmt::format("the separator is ambiguous, as the rows suit both {} and {}; "
+                                     "set data.separator",
+                                     describe_separator(samples_[best].separator),
+                                     describe_separator(samples_[other].separator)));
+    }
+    return samples_[best];
+  }
+
+  /// pandas writes `0,1,2,...` for columns that have no names.
+  static bool counts_columns(const sample_row& row) {
+    for (std::size_t place = 0; place < row.cells.size(); ++place) {
+      if (row.cells[place] != std::to_string(place))
+        return false;
+    }
+    return row.cells.size() >= 6;
+  }
+
+  verdict judge(std::span<const sample_row> rows, const csv_layout& layout) const {
+    const row_evidence seen = weigh_first_row(rows, layout, expected_);
+    if (const std::size_t texts = seen.misfits + (seen.odd_label ? 1 : 0); texts > 0) {
+      if (seen.fits == 0 && (texts > 1 || !seen.category_recurs))
+        return verdict::header;
+      // A misfit will be reported as a bad row.
+      return seen.misfits > 0 ? verdict::data : verdict::unclear;
+    }
+    if (counts_columns(rows.front()))
+      return verdict::unclear;
+    if (seen.fits > 0 || seen.label_recurs)
+      return verdict::data;
+    // Among few rows, a label need not recur.
+    if (seen.has_label && rows.size() >= 10)
+      return verdict::unclear;
+    return seen.category_recurs || seen.nameless > 0 || has_names() ? verdict::data
+                                                                    : verdict::unclear;
+  }
+
+  /// The first row below any titles, which are short, or padded with empty cells.
+  std::size_t header_candidate(const csv_sample& sample, const csv_layout& layout) const {
+    const std::span rows{sample.rows};
+    const auto full = std::ranges::find_if(rows, [&](const sample_row& row) {
+      return row.cells.size() == layout.cells && (row.filled_cells() > 1 || layout.width == 1);
+    });
+    const std::size_t row = full - rows.begin();
+    return full != rows.end() && judge(rows.subspan(row), layout) == verdict::header ? row : 0;
+  }
+
+  csv_layout by_looks() const {
+    const csv_sample& sample = choose_separator();
+    const std::span rows{sample.rows};
+    csv_layout layout = start_layout(sample);
+    if (const std::string problem = place_by_position(rows, expected_, layout); !problem.empty())
+      throw file_.refuse(rows.empty() ? file_.line() : rows.front().line, problem);
+    if (dialect().header == false || rows.empty())
+      return layout;
+    const std::size_t row = header_candidate(sample, layout);
+    const verdict found = dialect().header ? verdict::header
+                          : rows[row].cells.size() == layout.cells
+                              ? judge(rows.subspan(row), layout)
+                              : verdict::data;
+    if (found == verdict::data) {
+      layout.first_row = file_.decode(rows.front().text);
+      return layout;
+    }
+    if (found == verdict::unclear) {
+      throw file_.refuse(rows[row].line,
+                         "it is ambiguous whether this line is a header or data; set "
+                         "data.header to true or false");
+    }
+    if (dialect().columns.empty()) {
+      layout = with_header(sample, row);
+      layout.header_is_inferred = !dialect().header;
+      return layout;
+    }
+    if (!dialect().header) {
+      throw file_.refuse(rows[row].line,
+                         "looks like a header, but has other names than data.columns; "
+                         "set data.header to true, and data.columns replaces it");
+    }
+    set_header(sample, row, layout);
+    return layout;
+  }
+
+  text_file& file_;
+  const csv_expectation& expected_;
+  std::vector<csv_sample> samples_;
+};
+
+}  // namespace
+
+std::optional<csv_layout> find_layout(text_file& file, const csv_expectation& expected) {
+  auto layout = layout_finder(file, expected).find();
+  if (!layout)
+    return layout;
+  // Spreadsheets write an empty row as its separators. Without labels, that could be a real one.
+  if (layout->places.front() != csv_layout::absent)
+    layout->syntax.blanks += layout->separator;
+  return layout;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,147 @@
+#include "learning/data/csv/placement.hpp"
+
+#include <algorithm>
+
+#include "config/names.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr std::size_t absent = csv_layout::absent;
+
+/// Whether the rows that have `cells` cells hold nothing from the cell at `width` on.
+bool ends_blank(std::span<const sample_row> rows, std::size_t cells, std::size_t width) {
+  return std::ranges::all_of(rows, [&](const sample_row& row) {
+    return row.cells.size() != cells ||
+           std::ranges::all_of(std::span{row.cells}.subspan(width), &std::string::empty);
+  });
+}
+
+/// Rows may end in separators, if they all do.
+void set_width(std::size_t width, std::span<const sample_row> rows, csv_layout& layout) {
+  const std::size_t usual = usual_cells(rows);
+  const bool exact =
+      std::ranges::any_of(rows, [&](const auto& row) { return row.cells.size() == width; });
+  layout.width = width;
+  layout.cells = usual > width && !exact && ends_blank(rows, usual, width) ? usual : width;
+}
+
+std::string require_places(const csv_expectation& expected, csv_layout& layout) {
+  for (std::size_t number = 0; number < layout.places.size(); ++number) {
+    const column& each = expected.columns.all[number];
+    std::size_t& place = layout.places[number];
+    if (place < layout.width)
+      continue;
+    if (expected.needs(each) && place == absent)
+      return fmt::format("for data.{} there is {}", each.key(),
+                         no_such_column(each.title(), layout.names));
+    if (expected.needs(each)) {
+      return fmt::format(
+          "data.{} needs the column with index {}, but with the separator {} there are only {} "
+          "columns, counted from 0; check the index and data.separator",
+          each.key(), place, describe_separator(layout.separator), layout.width);
+    }
+    place = absent;
+  }
+  return {};
+}
+
+/// Takes the label, and perhaps the weight, out of a layout that has too many columns for the rows.
+std::string leave_out(std::size_t count, const csv_expectation& expected, csv_layout& layout) {
+  std::vector<std::size_t> spare;
+  for (std::size_t number = 0; !expected.columns.all[number].is_input(); ++number) {
+    if (layout.places[number] < layout.width)
+      spare.push_back(layout.places[number]);
+  }
+  if (count > spare.size())
+    return {};
+  std::ranges::sort(spare, std::greater{});
+  if (count < spare.size() && spare[0] != spare[1] + 1) {
+    return "one column is missing, which is ambiguous, as it may be the label or the weight; leave "
+           "out both, or name the columns in data.columns";
+  }
+  for (const std::size_t gone : std::span{spare}.first(count)) {
+    for (std::size_t& place : layout.places)
+      place = place == gone ? absent : place - (place > gone && place != absent ? 1 : 0);
+    if (gone < layout.names.size())
+      layout.names.erase(layout.names.begin() + static_cast<std::ptrdiff_t>(gone));
+  }
+  // Of a label and a weight side by side, it is not known which one is left.
+  std::fill_n(layout.places.begin(), expected.columns.all[1].is_input() ? 1 : 2, absent);
+  layout.cells = layout.width -= count;
+  return {};
+}
+
+}  // namespace
+
+std::string place_by_header(const sample_row& header, std::span<const sample_row> rows,
+                            const csv_expectation& expected, csv_layout& layout) {
+  const auto& all = expected.columns.all;
+  const auto is_unnamed = [&](const column& each) {
+    return each.name.empty() && expected.needs(each);
+  };
+  layout.places.assign(all.size(), absent);
+  std::size_t width = header.cells.size();
+  if (expected.columns.width != 0 && std::ranges::any_of(all, is_unnamed)) {
+    csv_layout counted{layout.separator};
+    const table_columns& columns = expected.columns;
+    for (const column& each : all)
+      counted.places.push_back(each.index.value_or(absent));
+    counted.width = columns.width;
+    if (!expected.labelled && width < columns.width) {
+      if (std::string problem = leave_out(columns.width - width, expected, counted);
+          !problem.empty())
+        return problem;
+    }
+    set_width(counted.width, {&header, 1}, layout);
+    if (layout.cells != width)
+      return fmt::format(
+          "the header has {} columns, but the training data has {}, and the job "
+          "counts them; give the same columns",
+          width, columns.width);
+    layout.places = counted.places;
+  } else {
+    for (std::size_t number = 0; number < all.size(); ++number)
+      layout.places[number] = all[number].name.empty() ? *all[number].index : absent;
+  }
+  // A header may end in separators that its rows do not have.
+  if (const std::size_t usual = usual_cells(rows);
+      usual > 0 && usual < width && ends_blank({&header, 1}, width, usual))
+    width = usual;
+  layout.names.assign(header.cells.begin(),
+                      header.cells.begin() + static_cast<std::ptrdiff_t>(width));
+  set_width(width, rows, layout);
+  const name_index lookup(layout.names);
+  for (std::size_t number = 0; number < all.size(); ++number) {
+    const column& each = all[number];
+    if (each.name.empty())
+      continue;
+    if (expected.needs(each) && lookup.is_repeated(each.name))
+      return fmt::format("the header has the column \"{}\" twice; rename one", excerpt(each.name));
+    layout.places[number] = lookup.find(each.name).value_or(absent);
+  }
+  return require_places(expected, layout);
+}
+
+std::string place_by_position(std::span<const sample_row> rows, const csv_expectation& expected,
+                              csv_layout& layout) {
+  layout.names = expected.dialect.columns;
+  const name_index lookup(layout.names);
+  layout.places.clear();
+  for (const column& each : expected.columns.all) {
+    if (lookup.is_repeated(each.title()))
+      return fmt::format("data.columns has \"{}\" twice; rename one", excerpt(each.title()));
+    layout.places.push_back(
+        (layout.names.empty() ? each.index : lookup.find(each.title())).value_or(absent));
+  }
+  const std::size_t usual = usual_cells(rows);
+  const std::size_t known = layout.names.empty() ? expected.columns.width : layout.names.size();
+  set_width(known != 0 ? known : usual, rows, layout);
+  if (!expected.labelled && usual < layout.width) {
+    if (std::string problem = leave_out(layout.width - usual, expected, layout); !problem.empty())
+      return problem;
+  }
+  return require_places(expected, layout);
+}
+
+}  // namespace troupe::internal

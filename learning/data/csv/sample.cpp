@@ -1,0 +1,150 @@
+#include "learning/data/csv/sample.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "config/names.hpp"
+#include "learning/data/csv/cells.hpp"
+#include "learning/data/text/unicode.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr std::string_view common_separators = ",\t;|";
+constexpr std::size_t most_sample_rows = 256;
+constexpr std::size_t most_sample_cells = 4 * most_columns;
+
+/// Excel reads the separator from a first line such as `sep=;`.
+std::optional<char> announced_separator(std::string_view line) {
+  if (line.size() > 2 && line.starts_with('"') && line.ends_with('"'))
+    line = line.substr(1, line.size() - 2);
+  if (line.size() != 5 || lower_case(line.substr(0, 4)) != "sep=" ||
+      common_separators.find(line.back()) == std::string_view::npos)
+    return std::nullopt;
+  return line.back();
+}
+
+csv_sample sample_with(char separator, const text_file& file, std::string_view text,
+                       std::size_t head_bytes, const csv_expectation& expected) {
+  const bool quotes = expected.dialect.quotes.value_or(true);
+  csv_sample result{separator,
+                    {quotes ? separator : '\0', separator == '\t' ? "" : "\t", expected.comment},
+                    head_bytes};
+  std::uint64_t line = file.line() + (head_bytes > 0 ? 1 : 0);
+  std::size_t cells = 0;
+  parsed_row split;
+  for (std::size_t first = head_bytes;
+       first < text.size() && result.rows.size() < most_sample_rows && cells < most_sample_cells;) {
+    const record found = *first_record(text.substr(first), true, result.syntax);
+    first += found.stride;
+    sample_row row{found.text, line, first};
+    line += found.lines;
+    if (found.kind != record_kind::row)
+      continue;
+    const std::string decoded = file.decode(found.text);
+    const split_status status = split_cells(decoded, separator, quotes, split);
+    row.too_wide = status == split_status::too_many_cells;
+    cells += split.cells.size();
+    for (const std::string_view cell :
+         std::span{split.cells}.first(status == split_status::fine ? split.cells.size() : 0))
+      row.cells.emplace_back(trim(cell));
+    if (status != split_status::fine || row.filled_cells() > 0)
+      result.rows.push_back(std::move(row));
+  }
+  return result;
+}
+
+bool recurs(std::span<const sample_row> rows, std::size_t place) {
+  const auto& first = rows.front().cells;
+  return !first[place].empty() && std::ranges::any_of(rows.subspan(1), [&](const sample_row& row) {
+    return row.cells.size() == first.size() && row.cells[place] == first[place] &&
+           row.text != rows.front().text;
+  });
+}
+
+void weigh_label(std::span<const sample_row> rows, std::size_t place, decimal_style style,
+                 const label_map& labels, row_evidence& out) {
+  const auto label_in = [&](const sample_row& row) {
+    return label(row.cells[place], parse_number(row.cells[place], style));
+  };
+  const label first = label_in(rows.front());
+  out.has_label = true;
+  out.label_recurs = recurs(rows, place);
+  if (!first.is_text || (labels.is_settled() && labels.find(first))) {
+    ++out.fits;
+  } else if (parse_number(first.text, style).status == number_status::missing) {
+    ++out.nameless;
+  } else if (labels.is_settled()) {
+    ++out.misfits;
+  } else {
+    out.odd_label = rows.size() > 1 && std::ranges::all_of(rows, [&](const sample_row& row) {
+                      return row.text == rows.front().text || place >= row.cells.size() ||
+                             !label_in(row).is_text;
+                    });
+  }
+}
+
+}  // namespace
+
+std::size_t sample_row::filled_cells() const {
+  return cells.size() - std::ranges::count(cells, std::string());
+}
+
+std::vector<csv_sample> take_samples(text_file& file, const csv_expectation& expected) {
+  const csv_dialect& dialect = expected.dialect;
+  const std::string_view text = file.sample();
+  if (text.empty())
+    return {};
+  const record first = *first_record(text, true, {});
+  const auto announced = announced_separator(first.text);
+  const std::size_t head_bytes = announced ? first.stride : 0;
+  if (announced && (!dialect.separator || dialect.separator_is_hint))
+    return {sample_with(*announced, file, text, head_bytes, expected)};
+  std::vector<csv_sample> samples;
+  if (dialect.separator) {
+    samples.push_back(sample_with(*dialect.separator, file, text, head_bytes, expected));
+    if (!dialect.separator_is_hint || usual_cells(samples.front().rows) > 1)
+      return samples;
+  }
+  for (const char separator : common_separators) {
+    if (separator != dialect.separator &&
+        (separator == ',' || text.find(separator) != std::string_view::npos))
+      samples.push_back(sample_with(separator, file, text, head_bytes, expected));
+  }
+  return samples;
+}
+
+std::size_t usual_cells(std::span<const sample_row> rows) {
+  std::map<std::size_t, std::size_t> counts;
+  for (const sample_row& row : rows)
+    counts[row.cells.size()] += row.cells.empty() ? 0 : 1;
+  const auto usual =
+      std::ranges::max_element(rows, {}, [&](const auto& row) { return counts[row.cells.size()]; });
+  return usual == rows.end() ? 0 : usual->cells.size();
+}
+
+row_evidence weigh_first_row(std::span<const sample_row> rows, const csv_layout& layout,
+                             const csv_expectation& expected) {
+  const decimal_style style = expected.dialect.numbers_with(layout.separator);
+  row_evidence result;
+  for (std::size_t number = 0; number < layout.places.size(); ++number) {
+    const std::size_t place = layout.places[number];
+    if (place == csv_layout::absent)
+      continue;
+    const column_role role = expected.columns.all[number].role;
+    const number_status status = expected.dialect.number(rows.front().cells[place], style).status;
+    if (role == column_role::label) {
+      weigh_label(rows, place, style, expected.labels, result);
+    } else if (role == column_role::categorical) {
+      result.category_recurs = result.category_recurs || recurs(rows, place);
+      result.nameless += status == number_status::malformed ? 0 : 1;
+    } else if (status == number_status::missing) {
+      ++result.nameless;
+    } else {
+      ++(status == number_status::malformed ? result.misfits : result.fits);
+    }
+  }
+  return result;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "learning/data/csv/columns.hpp"
+
+namespace troupe::internal {
+
+enum class transform_kind : std::uint8_t { none, standardize, log1p };
+
+/// `data.numeric_transform`: what becomes of each numeric column on its way to the model.
+class numeric_transforms {
+ public:
+  /// Reads the key from a `data` section.
+  static numeric_transforms from_job(section& data);
+
+  /// Reads what `to_json` wrote.
+  static numeric_transforms from_saved(section& saved, std::size_t columns);
+
+  /// Gives each column its transform. Refuses a transform for a column that is not among them.
+  void bind(std::span<const column> numeric);
+
+  /// Takes over an earlier run's statistics, and refuses other transforms than it had.
+  void keep(const numeric_transforms& earlier, std::span<const column> numeric);
+
+  /// `values` are one row's, with NaN where missing.
+  void observe(std::span<const double> values);
+  void forget_rows();
+
+  /// Turns what was observed into means and deviations.
+  void settle();
+
+  void apply(std::span<const double> values, float* out) const;
+
+  /// As a member of an object, after a comma.
+  std::string to_json() const;
+
+  std::string describe(std::size_t field) const;
+
+ private:
+  struct transform {
+    transform_kind kind = transform_kind::none;
+    double mean = 0;
+    /// 0 for a constant column.
+    double deviation = 0;
+  };
+
+  /// Sums of differences from the first value, which lose nothing to a large common offset.
+  struct moments {
+    std::size_t field = 0;
+    double count = 0;
+    double first = 0;
+    double sum = 0;
+    double squares = 0;
+  };
+
+  transform_kind for_all_ = transform_kind::none;
+  std::map<std::string, transform_kind> by_column_;
+  std::vector<transform> transforms_;
+  /// For the columns whose statistics are still to be learnt.
+  std::vector<moments> moments_;
+};
+
+}  // namespace troupe::internal

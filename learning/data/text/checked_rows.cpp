@@ -1,0 +1,147 @@
+#include "learning/data/text/checked_rows.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "config/names.hpp"
+#include "learning/data/text/unicode.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr std::size_t most_named_problems = 5;
+
+/// The start of the first run of bytes beyond ASCII that is not UTF-8, or the first zero.
+std::size_t first_garbled_byte(std::string_view text) {
+  std::size_t first = 0;
+  while (first < text.size() && text[first] != '\0') {
+    std::size_t end = first;
+    while (end < text.size() && static_cast<signed char>(text[end]) < 0)
+      ++end;
+    if (!is_utf8(text.substr(first, end - first)))
+      break;
+    first = std::max(end, first + 1);
+  }
+  return first;
+}
+
+}  // namespace
+
+bad_row_budget::bad_row_budget(section& data)
+    : allowed_(data.integer("max_bad_rows", {.least = 0}, 0)) {}
+
+void bad_row_budget::spend(const std::string& problem) {
+  if (allowed_ == 0)
+    throw bad_input("{}. To skip such rows, set data.max_bad_rows", problem);
+  if (spent_ == allowed_) {
+    throw bad_input("{}. That makes {} bad rows, and data.max_bad_rows is {}. The first was {}",
+                    problem, spent_ + 1, allowed_, first_problems_.front());
+  }
+  if (++spent_ <= most_named_problems)
+    first_problems_.push_back(problem);
+}
+
+std::vector<std::string> bad_row_budget::notes() const {
+  std::vector<std::string> lines;
+  if (spent_ > 0) {
+    lines.push_back(fmt::format("skipped {} bad row{}, of the {} that data.max_bad_rows allows",
+                                spent_, spent_ == 1 ? "" : "s", allowed_));
+  }
+  for (const std::string& problem : first_problems_)
+    lines.push_back("skipped " + problem);
+  return lines;
+}
+
+checked_rows::checked_rows(text_file file, const text_format& format, reading_purpose purpose,
+                           bad_row_budget& budget)
+    : file_(std::move(file)),
+      labels_(format.labels()),
+      labelled_(purpose.labelled),
+      budget_(budget),
+      parser_(format.detect(file_, purpose)) {}
+
+bool checked_rows::next() {
+  if (!parser_ || !file_.next(parser_->syntax(), text_))
+    return false;
+  good_ = false;
+  try {
+    check();
+    good_ = true;
+  } catch (const bad_row& problem) {
+    const std::string extent = text_.lines == 1
+                                   ? ""
+                                   : fmt::format(" (a quoted cell takes this row on to line {})",
+                                                 text_.line + text_.lines - 1);
+    budget_.spend(fmt::format("{}: {}{}", place(problem.column), problem.reason, extent));
+  }
+  return true;
+}
+
+void checked_rows::check() {
+  if (text_.garbled) {
+    row_.cells.clear();
+    throw bad_row{parser_->column_of_byte(text_.text, first_garbled_byte(text_.text)),
+                  "holds bytes that are no characters; correct them, or check data.encoding"};
+  }
+  if (text_.lines > 1) {
+    try {
+      parser_->check_lines(text_.text);
+    } catch (const bad_row& problem) {
+      // Skipping it would count many rows as one.
+      throw bad_input("{}: {}", place(problem.column), problem.reason);
+    }
+  }
+  parser_->parse(text_.text, row_);
+  if (labelled_)
+    check_label();
+  if (row_.point_cell + row_.comma_cell != 0)
+    check_decimal_marks();
+}
+
+void checked_rows::check_label() {
+  label_ = label(row_.label_text, row_.label_number);
+  const auto known = labels_.is_settled() ? labels_.find(label_) : std::nullopt;
+  target_ = known.value_or(0);
+  if (known)
+    return;
+  if (row_.label_number.status == number_status::missing) {
+    throw bad_row{parser_->label_column(),
+                  row_.label_text.empty()
+                      ? "the label is missing; every row needs one"
+                      : fmt::format("the label \"{}\" is a missing value; if it is a class, name "
+                                    "all of them in data.label_values",
+                                    excerpt(row_.label_text))};
+  }
+  if (labels_.is_settled())
+    throw bad_row{parser_->label_column(), labels_.why_unknown(label_)};
+  if (row_.label_text.size() > most_class_bytes) {
+    throw bad_row{parser_->label_column(),
+                  fmt::format("the label is longer than the limit of {} bytes", most_class_bytes)};
+  }
+}
+
+void checked_rows::check_decimal_marks() {
+  if (row_.point_cell != 0 && point_line_ == 0)
+    point_line_ = text_.line;
+  if (row_.comma_cell != 0 && comma_line_ == 0)
+    comma_line_ = text_.line;
+  if (point_line_ == 0 || comma_line_ == 0)
+    return;
+  const std::size_t cell = (comma_line_ == text_.line ? row_.comma_cell : row_.point_cell) - 1;
+  throw bad_input(
+      "{}: \"{}\" is ambiguous, as line {} has a number with a point and line {} one with a comma; "
+      "set data.decimal to \",\" or \".\", and the other then groups thousands",
+      place(parser_->column_at(cell)), excerpt(trim(row_.cells[cell])), point_line_, comma_line_);
+}
+
+std::string checked_rows::place(std::string_view column) const {
+  return fmt::format("{}, line {}, {}", file_.name(), text_.line, column);
+}
+
+std::string checked_rows::describe() const {
+  const std::string layout = parser_ ? parser_->describe() : "";
+  return fmt::format("{}{}{}{}", file_.describe_encoding(), layout.empty() ? "" : ", ", layout,
+                     comma_line_ != 0 ? ", decimal commas" : "");
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <xxhash.h>
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "learning/data/text/labels.hpp"
+#include "learning/data/text/row_parser.hpp"
+#include "learning/data/text/unicode.hpp"
+
+namespace troupe::internal {
+
+/// A hash of rows' fields in the job's order, which is the same however they were saved.
+class content_hash {
+ public:
+  void add(const parsed_row& row, const label& name) {
+    put_text(name.text);
+    put_value(name.number);
+    put_value(row.weight);
+    put(row.numbers.data(), row.numbers.size() * sizeof(double));
+    for (const std::string_view category : row.categories)
+      row.has_line_ends ? put_text(unify_line_ends(category)) : put_text(category);
+    // A sum does not depend on the order of the entries.
+    std::uint64_t sum = 0;
+    for (const key_entry& entry : row.features)
+      sum += entry.value == 0 ? 0 : XXH3_64bits(&entry, sizeof entry);
+    put_value(sum);
+    end_row();
+  }
+
+  void add_skipped() {
+    put_value(std::uint8_t{0});
+    end_row();
+  }
+
+  std::uint64_t value() const { return XXH3_64bits_withSeed(bytes_.data(), used_, earlier_); }
+
+ private:
+  static constexpr std::size_t flush_bytes = 16'384;
+
+  void put(const void* start, std::size_t count) {
+    if (used_ + count > bytes_.size())
+      bytes_.resize(2 * (used_ + count));
+    if (count > 0)
+      std::memcpy(bytes_.data() + used_, start, count);
+    used_ += count;
+  }
+
+  template <class Value>
+  void put_value(Value value) {
+    put(&value, sizeof value);
+  }
+
+  /// No text holds a zero byte.
+  void put_text(std::string_view text) {
+    put(text.data(), text.size());
+    put_value('\0');
+  }
+
+  void end_row() {
+    if (used_ >= flush_bytes) {
+      earlier_ = value();
+      used_ = 0;
+    }
+  }
+
+  std::vector<char> bytes_;
+  std::size_t used_ = 0;
+  std::uint64_t earlier_ = 0;
+};
+
+}  // namespace troupe::internal

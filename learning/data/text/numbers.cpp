@@ -1,0 +1,119 @@
+#include "learning/data/text/numbers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <string>
+
+#include "config/names.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr auto nowhere = std::string_view::npos;
+constexpr parsed_number malformed{.status = number_status::malformed};
+
+/// The least magnitude that rounds to infinity in float32.
+constexpr double float_overflow = 0x1.ffffffp127;
+
+bool is_digit(char letter) {
+  return letter >= '0' && letter <= '9';
+}
+
+bool is_missing(std::string_view text) {
+  if (text.empty() || text == "?")
+    return true;
+  // C's printf writes the sign of a NaN.
+  const std::string word = text.size() <= 4 ? lower_case(text) : "";
+  return word == "na" || word == "nan" || word == "-nan";
+}
+
+/// Whether a number that no double can hold is too small, and not too large.
+bool underflows(std::string_view text) {
+  const std::size_t exponent = std::min(text.find_first_of("eE"), text.size());
+  const std::size_t point = std::min(text.find('.'), exponent);
+  const double power = exponent < text.size()
+                           ? std::strtod(std::string(text.substr(exponent + 1)).c_str(), nullptr)
+                           : 0;
+  return static_cast<double>(point) - static_cast<double>(text.find_first_not_of("0.")) + power < 0;
+}
+
+/// `text` has no sign, and a point for its mark.
+parsed_number parse_magnitude(std::string_view text) {
+  if (text.empty() || !(is_digit(text.front()) || text.front() == '.'))
+    return malformed;
+  parsed_number result;
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), result.value);
+  if (end != text.end())
+    return malformed;
+  if (problem != std::errc{} ? !underflows(text) : result.value >= float_overflow)
+    result.status = number_status::too_large;
+  result.mark = text.find('.') == nowhere ? '\0' : '.';
+  return result;
+}
+
+/// Whether the part before the decimal mark is like `12,345,678`.
+bool is_grouped(std::string_view whole, char divider) {
+  for (std::size_t index = 0; index < whole.size(); ++index) {
+    const bool divides = (whole.size() - index) % 4 == 0;
+    if (divides ? whole[index] != divider : !is_digit(whole[index]))
+      return false;
+  }
+  return is_digit(whole.front()) && whole.front() != '0';
+}
+
+parsed_number parse_local_magnitude(std::string_view text, decimal_style style) {
+  const char mark = style == decimal_style::grouped_point ? '.' : ',';
+  const char divider = mark == '.' ? ',' : '.';
+  const std::string_view whole = text.substr(0, text.find(mark));
+  if (text.find(divider, whole.size()) != nowhere)
+    return malformed;
+  if (whole.find(divider) != nowhere &&
+      (style == decimal_style::either || !is_grouped(whole, divider)))
+    return malformed;
+  std::string plain(text);
+  std::erase(plain, divider);
+  std::ranges::replace(plain, mark, '.');
+  parsed_number result = parse_magnitude(plain);
+  result.mark = result.mark == 0 ? '\0' : mark;
+  return result;
+}
+
+}  // namespace
+
+parsed_number parse_any_number(std::string_view text, decimal_style style) {
+  const bool negative = text.starts_with('-');
+  const std::string_view magnitude = text.substr(negative || text.starts_with('+') ? 1 : 0);
+  if (magnitude.empty() || magnitude.front() > '9')
+    return is_missing(text) ? parsed_number{.status = number_status::missing} : malformed;
+  const bool plain = style == decimal_style::point ||
+                     (style != decimal_style::grouped_comma && text.find(',') == nowhere);
+  parsed_number result =
+      plain ? parse_magnitude(magnitude) : parse_local_magnitude(magnitude, style);
+  // `-0` and `0` must give the same bits.
+  if (negative)
+    result.value = 0 - result.value;
+  return result;
+}
+
+std::string why_no_number(std::string_view text, decimal_style style) {
+  const auto is_fine = [&](decimal_style other) {
+    return parse_number(text, other).status == number_status::fine;
+  };
+  std::string_view reason = "is not a finite number; correct it";
+  if (parse_number(text, style).status == number_status::too_large)
+    reason = "is too large for float32; scale the values down";
+  else if (is_fine(decimal_style::grouped_point) || is_fine(decimal_style::grouped_comma))
+    reason = R"(is ambiguous as a number; set data.decimal to its decimal mark, "." or ",")";
+  return fmt::format("\"{}\" {}", excerpt(text), reason);
+}
+
+bool parse_index(std::string_view text, std::uint64_t& out) {
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), out);
+  return end == text.end() && problem == std::errc{};
+}
+
+}  // namespace troupe::internal

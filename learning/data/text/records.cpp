@@ -1,0 +1,126 @@
+#include "learning/data/text/records.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "learning/data/text/byte_masks.hpp"
+#include "learning/data/text/unicode.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr auto nowhere = std::string_view::npos;
+
+/// The first line end, or quote if asked, from `first` on, or the size of `text`. Clears `plain` on
+/// passing an unusual byte.
+std::size_t next_stop(std::string_view text, std::size_t first, bool at_quotes, bool& plain) {
+  const char quote = at_quotes ? '"' : '\n';
+  unsigned unusual = 0;
+  for (; first < text.size(); first += byte_group::size) {
+    const byte_group group(text, first);
+    const unsigned stops = group.equal('\n') | group.equal('\r') | group.equal(quote);
+    if (stops != 0) {
+      unusual |= group.unusual() & (stops ^ (stops - 1));
+      first += std::countr_zero(stops);
+      break;
+    }
+    unusual |= group.unusual();
+  }
+  plain = plain && unusual == 0;
+  return std::min(first, text.size());
+}
+
+bool opens_cell(std::string_view text, std::size_t quote, char separator) {
+  while (quote > 0 && is_padding(text[quote - 1], separator))
+    --quote;
+  return quote == 0 || text[quote - 1] == separator;
+}
+
+/// Where the record ends, which is the size of `text` if more text might change that. `nowhere` if
+/// its quotes are wrong.
+std::size_t quoted_record_end(std::string_view text, std::size_t quote, bool is_last,
+                              char separator) {
+  bool plain = true;
+  std::size_t place = quote;
+  while (place < text.size() && text[place] == '"') {
+    if (opens_cell(text, place, separator)) {
+      place = closing_quote(text.substr(0, most_record_bytes), place);
+      if (place == nowhere)
+        return is_last || text.size() > most_record_bytes ? nowhere : text.size();
+      do {
+        ++place;
+      } while (place < text.size() && is_padding(text[place], separator));
+      if (place < text.size() && text[place] != separator && text[place] != '\n' &&
+          text[place] != '\r')
+        return nowhere;
+    } else {
+      ++place;
+    }
+    place = next_stop(text, place, true, plain);
+  }
+  return place;
+}
+
+bool is_comment(std::string_view text, const record_syntax& syntax) {
+  return !syntax.comment.empty() && text.substr(std::min(text.find_first_not_of(' '), text.size()))
+                                        .starts_with(syntax.comment);
+}
+
+bool is_blank(std::string_view text, const record_syntax& syntax) {
+  // DOS programs end a file with Ctrl-Z.
+  return std::ranges::all_of(text, [&](char byte) {
+    return byte == ' ' || byte == '\x1A' || std::ranges::count(syntax.blanks, byte) > 0;
+  });
+}
+
+}  // namespace
+
+std::optional<record> first_record(std::string_view text, bool is_last,
+                                   const record_syntax& syntax) {
+  record found;
+  // Joining files leaves their marks at the starts of lines.
+  while (text.starts_with(byte_order_mark)) {
+    text.remove_prefix(byte_order_mark.size());
+    found.stride += byte_order_mark.size();
+  }
+  const bool comment = is_comment(text, syntax);
+  std::size_t end = next_stop(text, 0, syntax.quote_after != 0 && !comment, found.plain);
+  if (end < text.size() && text[end] == '"') {
+    const std::size_t whole = quoted_record_end(text, end, is_last, syntax.quote_after);
+    end = next_stop(text, end, false, found.plain);
+    while (whole != nowhere && end < whole) {
+      found.lines += text.substr(end, 2) == "\r\n" ? 0 : 1;
+      end = next_stop(text, end + 1, false, found.plain);
+    }
+  }
+  // A CR that ends the text may be half of a CRLF.
+  if (!is_last && (end == text.size() || text.substr(end) == "\r"))
+    return std::nullopt;
+  found.text = text.substr(0, end);
+  found.stride += std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
+  if (comment)
+    found.kind = record_kind::comment;
+  else if (is_blank(found.text, syntax))
+    found.kind = record_kind::blank;
+  else if (found.text == syntax.header)
+    found.kind = record_kind::header;
+  return found;
+}
+
+std::size_t closing_quote(std::string_view text, std::size_t open) {
+  std::size_t place = text.find('"', open + 1);
+  while (place != nowhere && place + 1 < text.size() && text[place + 1] == '"')
+    place = text.find('"', place + 2);
+  return place;
+}
+
+std::size_t count_line_ends(std::string_view text) {
+  std::size_t count = 0;
+  bool plain = true;
+  for (std::size_t end = next_stop(text, 0, false, plain); end < text.size();
+       end = next_stop(text, end + 1, false, plain))
+    count += text.substr(end, 2) == "\r\n" ? 0 : 1;
+  return count;
+}
+
+}  // namespace troupe::internal

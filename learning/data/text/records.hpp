@@ -1,0 +1,58 @@
+#pragma once
+
+// A record is the text of one row: a line, or several if a quoted cell holds line ends.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace troupe::internal {
+
+inline constexpr std::size_t most_record_bytes = std::size_t{64} << 20U;
+
+/// What decides where a file's records end, and which of them are rows.
+struct record_syntax {
+  /// A quote opens a cell only after this or at the start of a record. 0 if quotes are plain text.
+  char quote_after = 0;
+  /// A record with only spaces and these bytes is blank.
+  std::string blanks = "\t";
+  /// Lines that begin with this are no rows. Empty for none.
+  std::string comment;
+  /// The header as the file has it, which joining files repeats. Empty for none.
+  std::string header;
+};
+
+enum class record_kind : std::uint8_t { row, blank, comment, header };
+
+struct record {
+  /// Without its line end.
+  std::string_view text;
+  /// The bytes from where the search began to the next record.
+  std::size_t stride = 0;
+  std::size_t lines = 1;
+  record_kind kind = record_kind::row;
+  /// Whether it has no zero byte and nothing beyond ASCII.
+  bool plain = true;
+};
+
+/// The first record of `text`, which is not empty. Nothing if that depends on what follows `text`.
+///
+/// A record whose quotes are unclosed or malformed ends with its first line, so that it makes one
+/// bad row and swallows no others. Hence a text that is cut between records gives the same ones.
+std::optional<record> first_record(std::string_view text, bool is_last,
+                                   const record_syntax& syntax);
+
+/// Where the quote at `open` is closed, passing over doubled quotes, or `npos`.
+std::size_t closing_quote(std::string_view text, std::size_t open);
+
+/// Whether `byte` may stand between a separator and a quote.
+inline bool is_padding(char byte, char separator) {
+  return (byte == ' ' || byte == '\t') && byte != separator;
+}
+
+/// Counts LF, CRLF and lone CR.
+std::size_t count_line_ends(std::string_view text);
+
+}  // namespace troupe::internal

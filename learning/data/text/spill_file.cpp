@@ -1,0 +1,88 @@
+#include "learning/data/text/spill_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "config/error.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// The fastest level that still codes hexadecimal ids in fewer bits.
+constexpr int compression_level = 1;
+
+error no_room(std::string_view folder) {
+  return failure(
+      "cannot write a temporary file in {}: {}. Data that is gzip, UTF-16 or Latin-1 is kept "
+      "there, "
+      "compressed; set TMPDIR to a folder with room for it, or give plain UTF-8 files",
+      folder, std::generic_category().message(errno));
+}
+
+}  // namespace
+
+void read_range(const file_descriptor& file, std::string_view name, byte_range where,
+                std::string& out) {
+  out.resize(where.count);
+  std::size_t filled = 0;
+  while (filled < out.size()) {
+    const ssize_t count = ::pread(file.number(), out.data() + filled, out.size() - filled,
+                                  static_cast<off_t>(where.first + filled));
+    if (count < 0 && errno != EINTR)
+      throw failure("{}: cannot read it: {}", name, std::generic_category().message(errno));
+    if (count == 0)
+      break;
+    filled += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  }
+  out.resize(filled);
+}
+
+void spill_file::create() {
+  // /tmp is often memory.
+  const char* const chosen = std::getenv("TMPDIR");
+  folder_ = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  std::string path = folder_ + "/troupe-data-XXXXXX";
+  descriptor_ = file_descriptor(::mkostemp(path.data(), O_CLOEXEC));
+  if (!descriptor_.is_open())
+    throw no_room(folder_);
+  ::unlink(path.c_str());
+}
+
+byte_range spill_file::write(std::string_view piece) {
+  if (!descriptor_.is_open())
+    create();
+  std::string packed(ZSTD_compressBound(piece.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress(packed.data(), packed.size(), piece.data(), piece.size(), compression_level);
+  if (ZSTD_isError(size) != 0)
+    throw failure("cannot compress data for {}: {}", name(), ZSTD_getErrorName(size));
+  for (std::size_t written = 0; written < size;) {
+    const ssize_t count = ::write(descriptor_.number(), packed.data() + written, size - written);
+    if (count < 0 && errno != EINTR)
+      throw no_room(folder_);
+    written += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  }
+  size_ += size;
+  return {size_ - size, size};
+}
+
+void spill_file::read(byte_range where, std::string& out) const {
+  std::string packed;
+  read_range(descriptor_, name(), where, packed);
+  const std::uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+  const std::size_t held = out.size();
+  if (size < ZSTD_CONTENTSIZE_ERROR) {
+    out.resize(held + size);
+    if (ZSTD_decompress(out.data() + held, size, packed.data(), packed.size()) == size)
+      return;
+  }
+  throw failure("{} is damaged; check that disk, or set TMPDIR to another", name());
+}
+
+}  // namespace troupe::internal
