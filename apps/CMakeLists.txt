@@ -16,3 +16,8 @@ troupe_program(troupe ${command_sources})
 target_link_libraries(troupe PRIVATE CLI11::CLI11)
 
 troupe_program(threading_bench bench/threading.cpp)
+
+add_executable(table_memory_bench bench/table_memory.cpp)
+target_link_libraries(table_memory_bench PRIVATE troupe_learning)
+set_target_properties(table_memory_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+troupe_settings(table_memory_bench -O1)

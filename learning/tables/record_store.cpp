@@ -74,7 +74,7 @@ void record_store::rebuild_index() {
   const std::size_t wanted = std::size_t{size_} * 5 / 2 + 4;
   if (slots_.size() * 10 < wanted * 9 || slots_.size() * 10 > wanted * 11) {
     // The records hold the keys, so the old index can go before the new one is made.
-    slots_ = std::vector<std::uint32_t>();
+    slots_ = decltype(slots_)();
     slots_.resize(wanted, empty);
   } else {
     std::fill(slots_.begin(), slots_.end(), empty);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "learning/tables/page_allocator.hpp"
 #include "learning/tables/shards.hpp"
 
 namespace troupe::internal {
@@ -136,7 +137,7 @@ class record_store {
   void rebuild_index();
   void grow();
 
-  std::vector<std::uint32_t> slots_;
+  std::vector<std::uint32_t, page_allocator<std::uint32_t>> slots_;
   std::vector<std::unique_ptr<float[]>> chunks_;
   std::size_t words_;
   std::uint32_t chunk_shift_;

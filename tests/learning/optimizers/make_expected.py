@@ -5,7 +5,7 @@ import pathlib
 
 import torch
 
-OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}
+OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}
 CASES = [
     {"type": "sgd"},
     {"type": "sgd", "lr": 0.1, "weight_decay": 0.05},
@@ -15,6 +15,9 @@ CASES = [
     {"type": "adam"},
     {"type": "adam", "lr": 0.1, "betas": [0.3, 0.9], "eps": 0.01, "weight_decay": 0.05},
     {"type": "adam", "lr": 0.1, "betas": [0.0, 0.0]},
+    {"type": "adagrad"},
+    {"type": "adagrad", "lr": 0.1, "lr_decay": 0.3, "weight_decay": 0.05, "eps": 0.01},
+    {"type": "adagrad", "lr": 0.1, "initial_accumulator_value": 0.2},
 ]
 # The small scales show where eps enters.
 SCALES = torch.tensor([1, 1, 10, 1e-2, 1e-8, 0])

@@ -1,5 +1,6 @@
 #include "learning/optimizers/optimizer.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "learning/kernels/elementwise.hpp"
@@ -78,6 +79,44 @@ TEST(optimizers, agree_with_pytorch) {
   });
 }
 
+constexpr const char* regularised_ftrl =
+    R"({"type": "ftrl", "lr": 0.1, "beta": 1, "l1": 0.5, "l2": 2})";
+
+TEST(ftrl, follows_the_published_algorithm_from_zero) {
+  constexpr std::size_t count = 45;
+  trained_tensor tensor(regularised_ftrl, std::vector<float>(count));
+  std::vector<double> values(count);
+  std::vector<double> z(count);
+  std::vector<double> n(count);
+  for (const char* step : {"first", "second", "third", "fourth"}) {
+    const std::vector<float> gradients = noise(count, step);
+    EXPECT_TRUE(tensor.update(gradients, 19));
+    for (std::size_t index = 0; index < count; ++index) {
+      const double gradient = gradients[index];
+      const double sigma = (std::sqrt(n[index] + gradient * gradient) - std::sqrt(n[index])) / 0.1;
+      z[index] += gradient - sigma * values[index];
+      n[index] += gradient * gradient;
+      values[index] = std::abs(z[index]) <= 0.5 ? 0
+                                                : -(z[index] - std::copysign(0.5, z[index])) /
+                                                      ((1 + std::sqrt(n[index])) / 0.1 + 2);
+    }
+  }
+  expect_close(tensor.values, values, 1e-6);
+  expect_close(tensor.state[0], z, 1e-5);
+  expect_close(tensor.state[1], n, 1e-6);
+  EXPECT_THAT(tensor.values, testing::Contains(0));
+}
+
+TEST(ftrl, goes_on_from_the_values_that_it_is_given) {
+  for (const char* options : {regularised_ftrl, R"({"type": "ftrl", "lr": 1e-7})"}) {
+    trained_tensor tensor(options, {0.5, -0.25, 2, 0});
+    EXPECT_TRUE(tensor.update({1e-6F, 1e-6F, 0, 0}));
+    expect_close(tensor.values, std::vector<double>{0.5, -0.25, 2, 0}, 1e-6);
+    for (const float special : {not_a_number, infinite, 1e30F})
+      EXPECT_FALSE(trained_tensor(options, {1}).update({special}));
+  }
+}
+
 TEST(optimizers, give_the_same_bits_wherever_a_tensor_is_cut) {
   for_each_case([](const std::string& options, const nlohmann::json&) {
     for (const std::size_t longest : {1, 3, 7, 17, 45}) {
@@ -132,6 +171,8 @@ TEST(optimizers, refuse_bad_options) {
       {R"({"type": "sgd", "nesterov": true})", "nesterov"},
       {R"({"type": "sgd", "nesterov": true, "momentum": 0.9, "dampening": 0.1})", "nesterov"},
       {R"({"type": "adam", "betas": [0.9, 1]})", "betas"},
+      {R"({"type": "ftrl", "lr": 0})", "lr"},
+      {R"({"type": "adagrad", "lr_decay": -1})", "lr_decay"},
       {R"({"type": "adam", "momentum": 0.9})", "momentum"},
   };
   for (const auto& tried : cases) {
