@@ -43,6 +43,10 @@ void record_store::remove(std::uint32_t number) {
   used_slots_ -= ends_probes ? 1 : 0;
   --size_;
 
+  // Removals come in runs, and each moves the last record.
+  if (constexpr std::uint32_t ahead = 3; size_ >= ahead)
+    prefetch_slot(mix_key(record::key(at(size_ - ahead))));
+
   // Half a chunk of slack saves a size that hovers from freeing and allocating in turn.
   const std::uint32_t chunk_records = 1U << chunk_shift_;
   if (room_ - size_ > chunk_records + chunk_records / 2) {

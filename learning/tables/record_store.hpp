@@ -96,6 +96,14 @@ class record_store {
     return likely == none || record::key(at(likely)) == key ? likely : find(key, hash);
   }
 
+  /// Fetches the place of the record that `add` will make.
+  void prefetch_end() const {
+    if (size_ < room_) {
+      __builtin_prefetch(at(size_), 1);
+      __builtin_prefetch(at(size_) + words_ - 1, 1);
+    }
+  }
+
   /// Adds a key that is absent. The rest of its record is the caller's to write.
   std::uint32_t add(std::uint64_t key, std::uint64_t hash);
 

@@ -124,8 +124,11 @@ struct sparse_table::state {
   void admit_absent(const table_update& update) {
     for (const location& place : absent)
       place.shard->waiting.prefetch_slot(place.hash);
-    for (const location& place : absent)
-      place.shard->waiting.prefetch_record(place.hash, record::waiting_words);
+    for (const location& place : absent) {
+      if (place.shard->waiting.prefetch_record(place.hash, record::waiting_words) ==
+          record_store::none)
+        place.shard->waiting.prefetch_end();
+    }
     const random_stream draws = admission.branch(update.number);
     std::size_t admitted = 0;
     for (const location place : absent) {
@@ -140,6 +143,8 @@ struct sparse_table::state {
 
   /// Fills the optimizer's arrays. The keys in `absent` get their rows, and join `present`.
   void gather(const table_update& update) {
+    for (const location& place : absent)
+      place.shard->rows.prefetch_end();
     std::size_t offset = 0;
     for (const location& place : present) {
       const float* const row = place.shard->rows.at(place.row);
