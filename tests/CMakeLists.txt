@@ -16,6 +16,7 @@ troupe_tests(config troupe_config)
 troupe_tests(learning troupe_learning)
 troupe_tests(messages troupe_messages)
 troupe_tests(actors troupe_actors)
+troupe_tests(library troupe::troupe OpenMP::OpenMP_CXX)
 
 set(test_headers gmock/gmock.h gtest/gtest.h)
 troupe_precompile(learning_tests ${test_headers})

@@ -1,0 +1,130 @@
+// Scores as a user's program would. Internal code only writes the model files.
+
+#include <troupe/troupe.hpp>
+
+#if defined(FMT_VERSION) || defined(CAF_VERSION)
+#error "the public headers must not include those of dependencies"
+#endif
+
+#include <omp.h>
+
+#include <cfenv>
+#include <thread>
+
+#include "tests/support/small_models.hpp"
+
+namespace {
+
+using testing::ElementsAre;
+using testing::FloatNear;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pointwise;
+using testing::StartsWith;
+using troupe::model;
+using troupe::internal::error_from;
+
+/// The file is gone before the model is used, as when a newer one is renamed over it.
+model load(const troupe::internal::test_model& made) {
+  const troupe::internal::scratch_folder folder;
+  return model::load(made.write(folder / "model.safetensors"));
+}
+
+model image_model() {
+  return model::load(troupe::internal::format_1_fixture / "run");
+}
+
+std::vector<std::uint8_t> image_of(std::size_t number) {
+  std::vector<std::uint8_t> pixels(256);
+  for (std::size_t place = 0; place < pixels.size(); ++place)
+    pixels[place] = static_cast<std::uint8_t>(place * number);
+  return pixels;
+}
+
+TEST(model, scores_named_cells) {
+  const model shops = load(troupe::internal::shop_model("binary_cross_entropy"));
+  EXPECT_THAT(shops.columns(), testing::UnorderedElementsAre("x", "city", "shop"));
+  EXPECT_THAT(shops.outputs(), ElementsAre("probability"));
+  EXPECT_THAT(shops.classes(), ElementsAre("no", "yes, twice"));
+  std::vector<model::cell> cells{{"id", "7"}, {"shop", "new"}, {"city", "Oslo"}, {"x", "0.5"}};
+  EXPECT_THAT(shops.predict({.cells = cells}), ElementsAre(FloatNear(0.880797F, 1e-6F)));
+  cells.pop_back();
+  EXPECT_THAT(error_from([&] { shops.predict({.cells = cells}); }), HasSubstr("x"));
+}
+
+TEST(model, scores_any_number_of_rows_of_features_and_outlives_a_bad_one) {
+  const model odd = load(troupe::internal::odd_index_model("libffm"));
+  EXPECT_THAT(odd.classes(), IsEmpty());
+  std::vector<model::feature> features(2100);
+  std::vector<model::row> rows;
+  std::vector<float> expected;
+  for (std::uint32_t row = 0; row < features.size(); ++row) {
+    const std::uint32_t index = row % 200;
+    features[row] = {index, 0.5, row % 2};
+    rows.push_back({.features = {&features[row], 1}});
+    expected.push_back(static_cast<float>(index * (index % 2)) / 2);
+  }
+  features[2050].field = 2;
+  EXPECT_THAT(error_from([&] { odd.predict(rows); }), StartsWith("row 2050: "));
+  features[2050].field = 0;
+  EXPECT_EQ(odd.predict(rows), expected);
+  EXPECT_THAT(odd.predict(model::row{}), ElementsAre(0));
+  EXPECT_THAT(odd.predict(std::vector<model::row>{}), IsEmpty());
+}
+
+TEST(model, threads_get_what_one_thread_gets) {
+  const model images = image_model();
+  const model odd = load(troupe::internal::odd_index_model("libsvm"));
+  std::vector<std::jthread> threads;
+  // Enough threads that some share their idle workspaces.
+  for (std::uint32_t number = 1; number < 140; number += 2) {
+    threads.emplace_back([&, number, alone = images.predict({.image = image_of(number)})] {
+      const std::vector<std::uint8_t> own = image_of(number);
+      const std::vector<std::uint8_t> other = image_of(0);
+      const std::vector<model::row> both{{.image = other}, {.image = own}};
+      const std::vector<model::feature> features{{number}};
+      for (int repeat = 0; repeat < 20; ++repeat) {
+        ASSERT_EQ(images.predict(both[1]), alone);
+        std::vector<float> second = images.predict(both);
+        second.erase(second.begin(), second.begin() + 10);
+        ASSERT_THAT(second, Pointwise(FloatNear(1e-6F), alone));
+        ASSERT_THAT(odd.predict({.features = features}), ElementsAre(number));
+      }
+    });
+  }
+}
+
+TEST(model, starts_no_thread_and_leaves_the_callers_settings_alone) {
+  const auto threads = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  const std::vector<std::uint8_t> image = image_of(3);
+  const std::vector<model::row> rows(500, {.image = image});
+  const std::vector<float> expected = image_model().predict(rows);
+  // OpenMP keeps a pool for each calling thread, so a new caller cannot borrow an earlier one's.
+  std::thread([&] {
+    const auto before = threads();
+    omp_set_num_threads(5);
+    omp_set_dynamic(1);
+    omp_set_max_active_levels(3);
+    std::fesetround(FE_UPWARD);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    const std::vector<float> results = image_model().predict(rows);
+    EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
+    EXPECT_EQ(std::fegetround(), FE_UPWARD);
+    EXPECT_EQ(results, expected);
+    EXPECT_THAT(
+        (std::vector{omp_get_max_threads(), omp_get_dynamic(), omp_get_max_active_levels()}),
+        ElementsAre(5, 1, 3));
+    EXPECT_LE(threads(), before);
+  }).join();
+}
+
+TEST(model, refuses_a_missing_file_and_a_row_of_the_wrong_kind) {
+  EXPECT_THAT(error_from([] { model::load("/no/such/model"); }), StartsWith("/no/such/model: "));
+  const std::vector<model::feature> features{{1}};
+  EXPECT_THAT(error_from([&] { image_model().predict({.features = features}); }),
+              HasSubstr("takes an image"));
+}
+
+}  // namespace
