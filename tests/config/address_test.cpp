@@ -1,5 +1,6 @@
 #include "config/address.hpp"
 
+#include "tests/learning/files/damage.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -42,6 +43,22 @@ TEST(address, wildcards_are_known_in_both_families) {
   EXPECT_TRUE(is_wildcard("0.0.0.0"));
   EXPECT_TRUE(is_wildcard("0::0"));
   EXPECT_FALSE(is_wildcard("::1"));
+}
+
+TEST(address, a_damaged_one_is_refused_or_prints_as_itself) {
+  int accepted = 0;
+  for (std::uint64_t seed = 0; seed < 2000; ++seed) {
+    address parsed;
+    try {
+      parsed = parse_address(damaged(seed % 2 == 0 ? "[fe80::1]:80" : "a.example:8", seed), "key");
+    } catch (const error& refusal) {
+      EXPECT_THAT(refusal.what(), testing::StartsWith("key: ")) << seed;
+      continue;
+    }
+    EXPECT_EQ(parse_address(to_string(parsed), "key"), parsed) << seed;
+    ++accepted;
+  }
+  EXPECT_GT(accepted, 100);
 }
 
 }  // namespace

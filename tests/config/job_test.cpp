@@ -1,6 +1,7 @@
 #include "config/job.hpp"
 
 #include "tests/config/support.hpp"
+#include "tests/learning/files/damage.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -92,6 +93,21 @@ TEST_F(job_file, the_examples_load_and_find_their_data) {
         EXPECT_TRUE(std::filesystem::exists(example.data.child(part).file(key))) << name;
     }
   }
+}
+
+TEST_F(job_file, a_damaged_one_loads_or_is_refused_in_one_line) {
+  int loaded = 0;
+  for (std::uint64_t seed = 0; seed < 2000; ++seed) {
+    try {
+      const job read = parse_job(damaged(std::string(small_job), seed), "/jobs");
+      EXPECT_TRUE(read.train.batch_size > 0 && (read.train.epochs || read.train.steps)) << seed;
+      ++loaded;
+    } catch (const error& refusal) {
+      EXPECT_EQ(refusal.kind(), error_kind::bad_input) << seed;
+      EXPECT_THAT(refusal.what(), testing::Not(testing::HasSubstr("\n"))) << seed;
+    }
+  }
+  EXPECT_THAT(loaded, testing::AllOf(testing::Gt(50), testing::Lt(1000)));
 }
 
 TEST(period, steps_count_from_after) {

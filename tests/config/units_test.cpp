@@ -1,5 +1,6 @@
 #include "config/units.hpp"
 
+#include "tests/learning/files/damage.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -60,6 +61,39 @@ TEST(units, sizes_print_in_binary_units) {
   EXPECT_EQ(format_size(1536), "1.5 KiB");
   EXPECT_EQ(format_size(2 << 20), "2.0 MiB");
   EXPECT_EQ(format_size(~std::uint64_t{0}), "16.0 EiB");
+}
+
+TEST(units, random_values_are_read_exactly_and_printed_closely) {
+  const random_stream random(1, "units");
+  for (std::uint64_t draw = 0; draw < 2000; ++draw) {
+    const std::uint64_t count = 1 + random.branch(0).below(draw, 100'000);
+    const std::uint64_t power = random.branch(1).below(draw, 4);
+    EXPECT_EQ(parse_size(fmt::format("{}{}B", count, "kMGT"[power]), "key"),
+              count << 10 * (power + 1));
+    const duration length(random.branch(2).bits(draw) >> (11 + draw % 53));
+    EXPECT_EQ(parse_duration(fmt::format("{}ns", length.count()), "key"), length);
+    const duration printed = parse_duration(format_duration(length), "key");
+    EXPECT_LE(std::chrono::abs(printed - length), length / 2) << length.count();
+  }
+}
+
+TEST(units, a_damaged_value_is_in_range_or_refused_by_its_key) {
+  int refused = 0;
+  for (std::uint64_t seed = 0; seed < 2000; ++seed) {
+    try {
+      if (seed % 2 == 0) {
+        EXPECT_THAT(parse_size(damaged("1000.5 PiB", seed), "key"),
+                    testing::AllOf(testing::Ge(1U), testing::Le(std::uint64_t{1} << 60U)));
+      } else {
+        const duration length = parse_duration(damaged("300d12.5h", seed), "key");
+        EXPECT_TRUE(length >= 0s && length <= 24h * 365) << seed;
+      }
+    } catch (const error& refusal) {
+      EXPECT_THAT(refusal.what(), StartsWith("key: ")) << seed;
+      ++refused;
+    }
+  }
+  EXPECT_THAT(refused, testing::AllOf(testing::Gt(1000), testing::Lt(1950)));
 }
 
 }  // namespace
