@@ -217,8 +217,8 @@ std::string table_columns::to_json() const {
 }
 
 std::span<const column> table_columns::with_role(column_role role) const {
-  const auto found = std::ranges::equal_range(all, role, {}, &column::role);
-  return {found.begin(), found.end()};
+  return {std::ranges::lower_bound(all, role, {}, &column::role),
+          std::ranges::upper_bound(all, role, {}, &column::role)};
 }
 
 std::string no_such_column(std::string_view name, std::span<const std::string> names) {
