@@ -1,11 +1,9 @@
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <numeric>
 
 #include "learning/data/batch_reader.hpp"
 #include "learning/data/row_split.hpp"
 #include "tests/learning/files/damage.hpp"
+#include "tests/support/gzip.hpp"
 #include "tests/support/idx_files.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -16,20 +14,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
-
-std::string gzipped(std::string_view content) {
-  z_stream stream{};
-  deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
-  std::string packed(deflateBound(&stream, content.size()), '\0');
-  stream.next_in = reinterpret_cast<const Bytef*>(content.data());
-  stream.avail_in = static_cast<uInt>(content.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  EXPECT_EQ(deflate(&stream, Z_FINISH), Z_STREAM_END);
-  packed.resize(stream.total_out);
-  deflateEnd(&stream);
-  return packed;
-}
 
 std::string three_images() {
   return idx_content({3, 2, 2}, "abcdefghijkl");

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds the parsers with libFuzzer, ASan and UBSan, and fuzzes them.
+#
+#   tests/fuzz/run.sh [SECONDS] [TARGET...]  each for that long (60), adding to its corpus
+#   tests/fuzz/run.sh --fixed [TARGET...]    a few thousand runs each, from the seeds and a fixed seed
+#
+# Without names, all targets run. Corpora, logs and findings are kept in build-fuzz/.
+set -euo pipefail
+
+root=$(dirname "$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")")
+# shellcheck source=cmake/packages.sh
+source "$root/cmake/packages.sh"
+install_packages "${build_packages[@]}" "${fuzz_packages[@]}"
+
+build=$root/build-fuzz
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+corpora=$build/corpus
+limits=(-max_total_time=60)
+if [[ ${1:-} == --fixed ]]; then
+  corpora=$scratch/corpus
+  limits=(-seed=1 -runs=5000)
+  shift
+elif [[ ${1:-} =~ ^[1-9][0-9]*$ ]]; then
+  limits=("-max_total_time=$1")
+  shift
+fi
+
+# Compiler warnings are GCC's to give.
+flags="-O1 -w -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS"
+flags+=" -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
+cmake -S "$root" -B "$build" --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ -DTROUPE_FUZZ=ON \
+  -DTROUPE_TESTS=OFF -DCMAKE_BUILD_TYPE=Fuzz "-DCMAKE_CXX_FLAGS_FUZZ=$flags"
+cmake --build "$build" --target troupe_fuzz
+fuzzer=$build/tests/fuzz/troupe_fuzz
+
+known=$("$fuzzer" --list)
+targets=("$@")
+((${#targets[@]} > 0)) || mapfile -t targets <<<"$known"
+for target in "${targets[@]}"; do
+  if ! grep -qxF -- "$target" <<<"$known"; then
+    echo "There is no target \"$target\". Choose from: ${known//$'\n'/ }" >&2
+    exit 2
+  fi
+done
+
+failed=()
+mkdir -p "$build/findings"
+for target in "${targets[@]}"; do
+  mkdir -p "$corpora/$target"
+  log=$build/$target.log
+  if TMPDIR=$scratch "$fuzzer" "--target=$target" "--seeds=$corpora/$target" "${limits[@]}" \
+    -timeout=20 "-artifact_prefix=$build/findings/$target-" "$corpora/$target" >"$log" 2>&1; then
+    echo "$target: $(tail -n 1 "$log")"
+  else
+    grep -v '^#[0-9]' "$log" >&2
+    failed+=("$target")
+  fi
+done
+
+if ((${#failed[@]} > 0)); then
+  printf 'Failed: %s\n' "${failed[@]}" >&2
+  echo "To replay a finding: $fuzzer --target=NAME $build/findings/FILE" >&2
+  exit 1
+fi
