@@ -96,8 +96,12 @@ void require_continuable(const prepared_job& job) {
             element_count(tensor.dimensions), field, tensor.name, held);
     }
   }
-  for (const table_settings& table : job.tables)
-    require_loadable(*job.continued, table);
+  try {
+    for (const table_settings& table : job.tables)
+      require_loadable(*job.continued, table);
+  } catch (const error& cause) {
+    throw bad_input("train.continue_from: {}", cause.what());
+  }
 }
 
 void require_fitting_labels(const prepared_job& job) {
