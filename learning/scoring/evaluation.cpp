@@ -74,8 +74,8 @@ void require_known_labels(const batch& rows, std::int64_t classes, std::uint64_t
 
 }  // namespace
 
-evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
-                    section settings) {
+file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
+                         section settings) {
   const std::string names = files.size() == 1 ? files.front().string() : "the files";
   const auto stream = saved.preprocessing->open(
       std::move(files), {.labelled = true, .settings = std::move(settings)});
@@ -107,7 +107,7 @@ evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path>
           stream->skipped_rows(), unknown.shares()};
 }
 
-std::string to_json(const evaluation& result) {
+std::string to_json(const file_evaluation& result) {
   using nlohmann::ordered_json;
   ordered_json out{{"rows", result.rows}};
   for (const auto& [name, value] : result.metrics)

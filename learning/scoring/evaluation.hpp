@@ -10,7 +10,7 @@
 
 namespace troupe::internal {
 
-struct evaluation {
+struct file_evaluation {
   /// Without the skipped ones.
   std::uint64_t rows = 0;
   named_metrics metrics;
@@ -20,9 +20,9 @@ struct evaluation {
 };
 
 /// Scores labelled files. `settings` is as in `stream_options`.
-evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
-                    section settings);
+file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
+                         section settings);
 
-std::string to_json(const evaluation& result);
+std::string to_json(const file_evaluation& result);
 
 }  // namespace troupe::internal

@@ -91,7 +91,8 @@ TEST_F(scoring, eval_gives_metrics_and_each_columns_unknown_keys) {
       folder.write("rows",
                    "x,city,shop,y\n0,Oslo,A,\"yes, twice\"\n0,Oslo,B,no\noops,a,b,no\n"
                    "0,Rome,B,\"yes, twice\"\n-9,Oslo,C,no\n");
-  const evaluation result = evaluate(load(shop_model("binary_cross_entropy")), {file}, lenient);
+  const file_evaluation result =
+      evaluate(load(shop_model("binary_cross_entropy")), {file}, lenient);
   EXPECT_EQ(result.rows, 4U);
   EXPECT_EQ(result.skipped_rows, 1U);
   EXPECT_THAT(result.metrics, AllOf(Contains(Pair("auc", 0.75)), Contains(Pair("accuracy", 0.5))));
@@ -121,7 +122,8 @@ TEST_F(scoring, eval_names_fields_by_number_and_otherwise_the_source) {
 TEST_F(scoring, a_format_1_run_scores_as_its_summary_says) {
   const saved_model saved(format_1_fixture / "run");
   const auto images = format_1_fixture / "train-images.idx";
-  const evaluation result = evaluate(saved, {images, format_1_fixture / "train-labels.idx"}, {});
+  const file_evaluation result =
+      evaluate(saved, {images, format_1_fixture / "train-labels.idx"}, {});
   EXPECT_THAT(result.metrics, AllOf(Contains(Pair("loss", DoubleNear(2.2051157, 1e-5))),
                                     Contains(Pair("accuracy", 8.0 / 18))));
   const std::string text = predict(saved, contents_of(images));
