@@ -46,6 +46,7 @@ struct certs_arguments {
 
 int run_command(const run_arguments& arguments);
 int check_command(const job_arguments& arguments);
+int data_command(const job_arguments& arguments);
 int predict_command(const predict_arguments& arguments);
 int eval_command(const scoring_arguments& arguments);
 int certs_command(const certs_arguments& arguments);

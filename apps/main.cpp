@@ -74,6 +74,15 @@ void add_check(CLI::App& program, command& chosen) {
       [&chosen, arguments] { chosen = [arguments] { return check_command(*arguments); }; });
 }
 
+void add_data(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<job_arguments>();
+  CLI::App& parser = *program.add_subcommand(
+      "data", "Print how a job's data is read: format, columns, row counts and first rows");
+  add_job_options(parser, *arguments);
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return data_command(*arguments); }; });
+}
+
 void add_scoring_options(CLI::App& parser, scoring_arguments& scoring) {
   add_value(parser, "MODEL", "PATH", into(scoring.model), "A model file, or a run's folder")
       ->required();
@@ -130,6 +139,7 @@ int run_program(int argc, char** argv) {
   command chosen;
   add_run(program, chosen);
   add_check(program, chosen);
+  add_data(program, chosen);
   add_predict(program, chosen);
   add_eval(program, chosen);
   add_certs(program, chosen);

@@ -186,7 +186,9 @@ class csv_format final : public text_format {
     return std::make_unique<csv_format>(*this);
   }
 
-  void expect_other_files() override { dialect_.separator_is_hint = true; }
+  void expect_other_files() override {
+    dialect_.header_is_hint = dialect_.separator_is_hint = true;
+  }
 
   void read_dialect(section& options) override {
     text_format::read_dialect(options);

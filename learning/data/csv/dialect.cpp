@@ -55,8 +55,10 @@ std::vector<std::string> trimmed(std::vector<std::string> texts) {
 }  // namespace
 
 void csv_dialect::read(section& options) {
-  if (options.has("header"))
+  if (options.has("header")) {
     header = options.boolean("header");
+    header_is_hint = false;
+  }
   columns = trimmed(options.texts("columns", columns));
   if (columns.size() > most_columns)
     throw options.refuse("columns", fmt::format("may name at most {} columns", most_columns));

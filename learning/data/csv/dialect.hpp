@@ -31,7 +31,8 @@ struct csv_dialect {
   std::optional<bool> header;
   std::vector<std::string> columns;
   std::optional<char> separator;
-  /// Whether a file that lacks `separator` may have another.
+  /// Whether these were said of other files, so that one which plainly differs is not held to them.
+  bool header_is_hint = false;
   bool separator_is_hint = false;
   std::optional<char> decimal;
   std::optional<bool> quotes;

@@ -34,12 +34,9 @@ class layout_finder {
       : file_(file), expected_(expected), samples_(take_samples(file, expected)) {}
 
   std::optional<csv_layout> find() const {
-    if (samples_.empty())
-      return std::nullopt;
     refuse_too_wide();
-    const auto empty = std::ranges::find_if(samples_, [](auto& each) { return each.rows.empty(); });
-    if (empty != samples_.end() && (expected_.labelled || !has_positions() || samples_.size() > 1 ||
-                                    !std::ranges::count(file_.sample(), empty->separator)))
+    if (samples_.empty() ||
+        std::ranges::any_of(samples_, [](const csv_sample& each) { return each.rows.empty(); }))
       return std::nullopt;
     const name_match match = match_names();
     if (match.found > 0 && match.lacking.empty())
@@ -155,7 +152,7 @@ class layout_finder {
 
   csv_layout with_named_header(const csv_sample& sample, std::size_t row) const {
     const std::span rows{sample.rows};
-    if (dialect().header == false) {
+    if (dialect().header == false && !dialect().header_is_hint) {
       throw file_.refuse(rows[row].line,
                          "holds the columns' names, but data.header is false; set it "
                          "to true, or remove the line");
@@ -166,8 +163,8 @@ class layout_finder {
           2 * rows[above].filled_cells() <= layout.width)
         continue;
       const row_evidence evidence = weigh_first_row(rows.subspan(above), layout, expected_);
-      if (evidence.misfits == 0 && !evidence.odd_label &&
-          (evidence.fits > 0 || evidence.label_recurs)) {
+      if (evidence.misfits == 0 &&
+          (evidence.fits > 0 || evidence.label_recurs || !evidence.has_label)) {
         throw file_.refuse(
             rows[above].line,
             fmt::format("looks like a row of data, but the header is below it, on line "
@@ -251,39 +248,45 @@ class layout_finder {
     return full != rows.end() && judge(rows.subspan(row), layout) == verdict::header ? row : 0;
   }
 
+  /// As `judge`, unless `data.header` is true.
+  verdict decide(std::span<const sample_row> rows, const csv_layout& layout) const {
+    const bool whole = rows.front().cells.size() == layout.cells;
+    if (!dialect().header)
+      return whole ? judge(rows, layout) : verdict::data;
+    if (!dialect().header_is_hint || !whole)
+      return verdict::header;
+    const row_evidence seen = weigh_first_row(rows, layout, expected_);
+    const bool is_data = seen.misfits == 0 && seen.fits > 0 && !counts_columns(rows.front());
+    return is_data ? verdict::unclear : verdict::header;
+  }
+
   csv_layout by_looks() const {
     const csv_sample& sample = choose_separator();
     const std::span rows{sample.rows};
     csv_layout layout = start_layout(sample);
     if (const std::string problem = place_by_position(rows, expected_, layout); !problem.empty())
-      throw file_.refuse(rows.empty() ? file_.line() : rows.front().line, problem);
-    if (dialect().header == false || rows.empty())
+      throw file_.refuse(rows.front().line, problem);
+    if (dialect().header == false)
       return layout;
     const std::size_t row = header_candidate(sample, layout);
-    const verdict found = dialect().header ? verdict::header
-                          : rows[row].cells.size() == layout.cells
-                              ? judge(rows.subspan(row), layout)
-                              : verdict::data;
-    if (found == verdict::data) {
-      layout.first_row = file_.decode(rows.front().text);
-      return layout;
-    }
+    const verdict found = decide(rows.subspan(row), layout);
     if (found == verdict::unclear) {
       throw file_.refuse(rows[row].line,
                          "it is ambiguous whether this line is a header or data; set "
                          "data.header to true or false");
     }
-    if (dialect().columns.empty()) {
+    if (found == verdict::data) {
+      layout.first_row = file_.decode(rows.front().text);
+    } else if (dialect().columns.empty()) {
       layout = with_header(sample, row);
       layout.header_is_inferred = !dialect().header;
-      return layout;
-    }
-    if (!dialect().header) {
+    } else if (dialect().header) {
+      set_header(sample, row, layout);
+    } else {
       throw file_.refuse(rows[row].line,
                          "looks like a header, but has other names than data.columns; "
                          "set data.header to true, and data.columns replaces it");
     }
-    set_header(sample, row, layout);
     return layout;
   }
 

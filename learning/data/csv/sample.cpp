@@ -33,6 +33,7 @@ csv_sample sample_with(char separator, const text_file& file, std::string_view t
   std::uint64_t line = file.line() + (head_bytes > 0 ? 1 : 0);
   std::size_t cells = 0;
   parsed_row split;
+  std::optional<sample_row> blank;
   for (std::size_t first = head_bytes;
        first < text.size() && result.rows.size() < most_sample_rows && cells < most_sample_cells;) {
     const record found = *first_record(text.substr(first), true, result.syntax);
@@ -50,7 +51,12 @@ csv_sample sample_with(char separator, const text_file& file, std::string_view t
       row.cells.emplace_back(trim(cell));
     if (status != split_status::fine || row.filled_cells() > 0)
       result.rows.push_back(std::move(row));
+    else if (!blank && row.cells.size() > 1)
+      blank = std::move(row);
   }
+  // Without labels, a row may well have nothing but missing values.
+  if (result.rows.empty() && blank && !expected.labelled)
+    result.rows.push_back(std::move(*blank));
   return result;
 }
 

@@ -40,9 +40,9 @@ bool take_index(std::string_view& word, std::uint64_t& out) {
 
 class feature_parser final : public row_parser {
  public:
-  feature_parser(std::optional<std::uint32_t> fields, std::string comment,
-                 std::vector<line_part> kept)
-      : fields_(fields),
+  feature_parser(feature_limits limits, std::string comment, std::vector<line_part> kept)
+      : fields_(limits.fields),
+        least_index_(limits.least_index),
         syntax_{.comment = comment.empty() ? "#" : std::move(comment)},
         kept_(std::move(kept)) {}
 
@@ -139,6 +139,11 @@ class feature_parser final : public row_parser {
     }
     if (fields_ && field >= *fields_)
       throw blame(text, word, why_no_field(field, *fields_));
+    if (entry.key < least_index_) {
+      throw blame(text, word,
+                  "has index 0, which is ambiguous, as the training data seemed to count from 1; "
+                  "set data.zero_based");
+    }
     entry.field = static_cast<std::uint32_t>(field);
     entry.value = static_cast<float>(number.value);
     return entry;
@@ -156,14 +161,14 @@ class feature_parser final : public row_parser {
   }
 
   std::optional<std::uint32_t> fields_;
+  std::uint64_t least_index_;
   record_syntax syntax_;
   std::vector<line_part> kept_;
 };
 
 }  // namespace
 
-std::unique_ptr<row_parser> make_feature_parser(std::optional<std::uint32_t> fields,
-                                                const std::string& comment,
+std::unique_ptr<row_parser> make_feature_parser(feature_limits limits, const std::string& comment,
                                                 reading_purpose purpose) {
   constexpr std::array<std::string_view, 3> part_names{"label", "qid", "comment"};
   std::vector<line_part> kept;
@@ -176,7 +181,7 @@ std::unique_ptr<row_parser> make_feature_parser(std::optional<std::uint32_t> fie
     }
     kept.push_back(static_cast<line_part>(found - part_names.begin()));
   }
-  return std::make_unique<feature_parser>(fields, comment, std::move(kept));
+  return std::make_unique<feature_parser>(limits, comment, std::move(kept));
 }
 
 std::string why_no_field(std::uint64_t field, std::uint32_t fields) {

@@ -10,11 +10,16 @@ namespace troupe::internal {
 
 inline constexpr std::uint32_t most_fields = 65'536;
 
-/// Reads lines of `label [qid:N] index:value ... [# comment]`, or of `field:index:value` with
-/// fields below `fields` if that is given. Refuses anything to keep but `label`, `qid` and
-/// `comment`.
-std::unique_ptr<row_parser> make_feature_parser(std::optional<std::uint32_t> fields,
-                                                const std::string& comment,
+/// What a file's features may be.
+struct feature_limits {
+  /// If given, features are `field:index:value`, with fields below this.
+  std::optional<std::uint32_t> fields;
+  std::uint64_t least_index = 0;
+};
+
+/// Reads lines of `label [qid:N] index:value ... [# comment]`. Refuses anything to keep but
+/// `label`, `qid` and `comment`.
+std::unique_ptr<row_parser> make_feature_parser(feature_limits limits, const std::string& comment,
                                                 reading_purpose purpose);
 
 /// Why an entry's field is refused.

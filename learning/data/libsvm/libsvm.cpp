@@ -45,9 +45,10 @@ class feature_format final : public text_format {
   }
 
   std::unique_ptr<row_parser> detect(text_file& /*file*/, reading_purpose purpose) const override {
-    return make_feature_parser(
-        has_fields_ ? std::optional{fields_.value_or(most_fields)} : std::nullopt, comment(),
-        purpose);
+    feature_limits limits{.least_index = zero_based_ == false && !base_is_given_ ? 1U : 0U};
+    if (has_fields_)
+      limits.fields = fields_.value_or(most_fields);
+    return make_feature_parser(limits, comment(), purpose);
   }
 
   void observe(const parsed_row& row, bool /*trains*/) override {
@@ -127,7 +128,8 @@ class feature_format final : public text_format {
 
   void read_dialect(section& options) override {
     text_format::read_dialect(options);
-    if (options.has("zero_based"))
+    base_is_given_ = options.has("zero_based");
+    if (base_is_given_)
       zero_based_ = options.boolean("zero_based");
   }
 
@@ -156,6 +158,8 @@ class feature_format final : public text_format {
   /// These are empty until they are known.
   std::optional<std::uint32_t> fields_;
   std::optional<bool> zero_based_;
+  /// Whether `zero_based_` was said of the files that are read now.
+  bool base_is_given_ = false;
   extent seen_;
 };
 

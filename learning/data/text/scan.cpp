@@ -151,7 +151,7 @@ class scanner {
   std::shared_ptr<block_store> store_ = std::make_shared<block_store>();
 
   data_listing files_{"Files", {{"set", "file", "rows", "skipped", "read as"}}};
-  data_listing first_rows_{"First rows, as written"};
+  data_listing first_rows_{"First rows, as parsed"};
   std::vector<std::string> notes_;
   std::size_t unnamed_notes_ = 0;
 

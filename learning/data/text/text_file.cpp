@@ -54,9 +54,7 @@ text_file::text_file(const std::filesystem::path& file, content_stream::origin a
   const std::string_view start = unread().substr(0, 4096);
   if (start.substr(0, start.find_first_of("\r\n")).find('\0') != nowhere)
     throw bad_input(
-        "{}: is not text, as it begins with zero bytes; check data.format and "
-        "data.encoding",
-        name_);
+        "{}: is not text, as line 1 has a zero byte; check data.format and data.encoding", name_);
 }
 
 void text_file::inspect_start() {

@@ -1,0 +1,331 @@
+// LIBSVM and libffm, and what all text formats share: blocks, files, limits and properties.
+
+#include <cstdlib>
+#include <thread>
+
+#include "learning/data/text/numbers.hpp"
+#include "learning/data/text/records.hpp"
+#include "learning/random.hpp"
+#include "tests/learning/data/text_files.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class text : public text_files {};
+
+const std::string libsvm = "'format': 'libsvm'";
+const std::string libffm = "'format': 'libffm'";
+const std::string table = "'format': 'csv', 'label': 'y', 'numeric': 'x', 'categorical': 'k'";
+
+/// Rows whose `x` is their number.
+std::string numbered_rows(int first, int end) {
+  std::string rows;
+  for (int row = first; row < end; ++row)
+    rows += fmt::format("{},{},k{}\n", row % 2, row, row % 7);
+  return rows;
+}
+
+class dice {
+ public:
+  explicit dice(std::uint64_t seed) : random_(seed, "dice") {}
+
+  std::size_t below(std::size_t limit) { return random_.below(throws_++, limit); }
+  std::string one_of(const std::vector<std::string>& texts) { return texts[below(texts.size())]; }
+
+ private:
+  random_stream random_;
+  std::uint64_t throws_ = 0;
+};
+
+TEST_F(text, libsvm_gives_the_same_rows_however_they_are_written) {
+  const job_data clean = open("1 1:0.5 7:1\n0\n1 3:-2\n", libsvm);
+  EXPECT_THAT(clean.train->sources(), ElementsAre(source{"features", {}, source_kind::keys}));
+  EXPECT_THAT(lines_of(clean.train), ElementsAre("1*1 0:1:0.5 0:7:1", "0*1", "1*1 0:3:-2"));
+  for (const char* variant : {"# made today\r\n+1 qid:3 7:1\t1:.5 # a\r\n\r\n0 qid:4 \r\n1.0 3:-2",
+                              "1 1:0.5 2:0 7:1\n0 4:NaN\n 1  3:-2e0\n"})
+    expect_same(open(variant, libsvm), clean);
+  for (const char* variant : {"1 0:0.5 6:1\n-1\n1 2:-2\n", "4 1:0.5 7:1\n2\n4 3:-2\n",
+                              "spam 1:0.5 7:1\nham\nspam 3:-2\n"})
+    EXPECT_EQ(lines_of(open(variant, libsvm).train), lines_of(clean.train)) << variant;
+  EXPECT_THAT(lines_of(open("1 5:2 18446744073709551615:1 5:1\n", libsvm).train),
+              ElementsAre("1*1 0:5:1 0:5:2 0:18446744073709551615:1"));
+  EXPECT_THAT(lines_of(open("1 5:1\n", libsvm + ", 'zero_based': true").train),
+              ElementsAre("1*1 0:6:1"));
+  EXPECT_THAT(
+      stream(clean, "3:1 2:1\nodd qid:9 1:1 # id 7\n", {.keep = {"label", "qid", "comment"}}),
+      ElementsAre("0*1 0:2:1 0:3:1|||", "0*1 0:1:1|odd|9|id 7"));
+  EXPECT_THAT(stream(clean, "0:1\n", {.settings = keys_of("'zero_based': true")}),
+              ElementsAre("0*1 0:1:1"));
+}
+
+TEST_F(text, libffm_groups_keys_into_fields) {
+  const job_data data = open("1 2:5:1 0:9:0.5 0:0:1\n0 1:3:1\n", libffm);
+  EXPECT_THAT(data.train->sources(), ElementsAre(source{"features", {3}, source_kind::keys}));
+  EXPECT_THAT(lines_of(data.train), ElementsAre("1*1 0:1:1 0:10:0.5 2:6:1", "0*1 1:4:1"));
+  batch rows;
+  rows.clear(1);
+  data.preprocessing->append({.features = std::vector<key_entry>{{5, 1, 2}, {9, 0.5, 0}}}, rows);
+  EXPECT_THAT(lines_of(rows), ElementsAre("0*1 0:10:0.5 2:6:1"));
+  const std::vector<key_entry> beyond{{5, 1, 3}};
+  EXPECT_THAT(error_from([&] { data.preprocessing->append({.features = beyond}, rows); }),
+              HasSubstr("field 3"));
+}
+
+TEST_F(text, refuses_bad_features_with_place_and_cause) {
+  folder.write("fields", "1 0:1:1\n1 1:1:1 2:1:1\n");
+  folder.write("zero", "1 0:1\n");
+  for (const auto& [content, keys, place, cause] : std::vector<refusal>{
+           {"1 1:1\n\n0 2:1 3:x\n", libsvm, "train, line 3, column 7", "not a finite number"},
+           {"1 1:1e40\n", libsvm, "line 1, column 3", "too large"},
+           {"1 -1:1\n", libsvm, "line 1, column 3", "index:value"},
+           {"1 1:1 2\n", libsvm, "line 1, column 7", "index:value"},
+           {"1 1:\n", libsvm, "line 1, column 3", "index:value"},
+           {"1 18446744073709551616:1\n", libsvm, "line 1, column 3", "2^64"},
+           {"1 qid:a 1:1\n", libsvm, "line 1, column 3", "qid"},
+           {"1:1\n", libsvm, "line 1, column 1", "label is missing"},
+           {"python 1:1\n2 1:1\n3 1:1\n", libsvm, "line 1, column 1", "unknown label"},
+           {"1,2,a\n", libsvm, "line 1, column 1", "data.format"},
+           {"1\n0\n", libsvm, "data.train", "no row has a feature"},
+           {"1 0:1:1\n", libsvm, "line 1, column 3", "libffm"},
+           {"1 1:1\n", libffm, "line 1, column 3", "libsvm"},
+           {"1 65536:1:1\n", libffm, "line 1, column 3", "limit"},
+           {"1 1:1:1\n", libffm + ", 'test': 'fields'", "fields, line 2, column 9",
+            "fields 0 to 1"},
+           {"1 1:1\n", libsvm + ", 'test': 'zero'", "zero, line 1, column 3", "data.zero_based"},
+           {"1 1:1\n", libsvm + ", 'test': 'no*'", "data.test", "no file matches"},
+           {"1 1:1\n", libsvm + ", 'header': true", "data.header", "unknown key"},
+       }) {
+    EXPECT_THAT(error_from([&, &lines = content, &job = keys] { open(lines, job); }),
+                AllOf(HasSubstr(place), HasSubstr(cause)))
+        << content;
+  }
+}
+
+TEST_F(text, many_files_read_as_their_concatenation) {
+  const job_data whole =
+      open("y,x,k\n" + numbered_rows(0, 1007) + "1,7,ä\n" + numbered_rows(0, 1100), table);
+  std::filesystem::create_directory(folder / "[day]");
+  folder.write("[day]/B", as_gzip("y,x,k\n" + numbered_rows(0, 1000)));
+  folder.write("[day]/a", replace_all("y,x,k\n" + numbered_rows(1000, 1007), ",", ";"));
+  folder.write("[day]/b", "");
+  folder.write("[day]/c", "y,x,k\n");
+  folder.write("[day]/d[1]", "k,y,x\n\xE4,1,7\n");
+  folder.write("[day]/e", "y,x,k\n" + numbered_rows(0, 1100));
+  const job_data parts = open_data(keys_of(table + ", 'train': '[day]/*', 'test': '[day]/d[1]'"),
+                                   {label_kind::binary});
+  expect_same(parts, whole);
+  EXPECT_THAT(parts.train->block_rows(), ElementsAre(1024, 1024, 60));
+  EXPECT_EQ(parts.test->rows(), 1);
+
+  folder.write("[day]/f", "y,x,k\n1,1,new\n");
+  const job_data resumed =
+      open_data(keys_of(table + ", 'train': '[day]/*'"), {label_kind::binary, 0, "", parts.globs});
+  EXPECT_EQ(resumed.train->fingerprint(), whole.train->fingerprint());
+  EXPECT_THAT(resumed.notes, Contains(HasSubstr("now matches other files")));
+}
+
+TEST_F(text, threads_read_a_shuffled_set_that_is_larger_than_the_cache) {
+  constexpr int count = 100'000;
+  const std::string rows = "y,x,k\n" + numbered_rows(0, count - 1) + "1,99999,ä\n";
+  const job_data data = open(as_latin1(replace_all(rows, "\n", "\r\n")), table);
+  EXPECT_EQ(data.train->fingerprint(), open(rows, table).train->fingerprint());
+  std::vector<int> visits(count);
+  const auto work = [&](std::uint32_t worker) {
+    batch_reader reader(data.train, {4000, true}, worker, 2);
+    batch some;
+    for (std::uint64_t number = 0; number < count / 4000; ++number) {
+      reader.read(number, some);
+      for (const float row : some.sources[0])
+        ++visits.at(static_cast<std::size_t>(row));
+    }
+  };
+  std::thread other(work, 1);
+  work(0);
+  other.join();
+  EXPECT_EQ(std::ranges::count(visits, 1), count);
+}
+
+TEST_F(text, cuts_smaller_blocks_for_long_rows) {
+  std::string row = "1";
+  for (int index = 1; index <= 40'000; ++index)
+    row += fmt::format(" {}:1", index);
+  const job_data data = open(replace_all("xxxxx", "x", row + "\n"), libsvm);
+  EXPECT_THAT(data.train->block_rows(), ElementsAre(4, 1));
+  EXPECT_EQ(whole_of(data.train).keys[0].entries.size(), 200'000);
+
+  const std::string filler(5000, 'z');
+  const job_data wordy =
+      open(fmt::format("y,note,x,k\n1,{0},2,\"a,\"\"b\"\n0,\"{0}\n\",3,c\n", filler), table);
+  folder.write("terse", "y,x,k\n1,2,\"a,\"\"b\"\n0,3,c\n");
+  expect_same(wordy, open_data(keys_of(table + ", 'train': 'terse'"), {label_kind::binary}));
+}
+
+TEST_F(text, refuses_a_line_beyond_the_limit) {
+  folder.write("long", "1 1:1\n");
+  std::filesystem::resize_file(folder / "long", 2 * most_record_bytes);
+  EXPECT_THAT(error_from([&] { open_data(keys_of(libsvm + ", 'train': 'long'")); }),
+              AllOf(HasSubstr("line 2"), HasSubstr("limit of 64")));
+}
+
+TEST_F(text, fails_if_a_file_changes_or_cannot_be_spilled) {
+  const job_data data = open("1 1:1\n0 2:1\n", libsvm);
+  const auto read = [&] { return error_from([&] { whole_of(data.train); }, error_kind::failure); };
+  folder.write(train_file, "1 1:1\n0 3:1\n");
+  EXPECT_THAT(read(), HasSubstr("train: has changed"));
+  std::filesystem::remove(folder / train_file);
+  EXPECT_THAT(read(), HasSubstr("train: cannot open it again"));
+
+  const std::string usual = std::filesystem::temp_directory_path();
+  setenv("TMPDIR", (folder / "absent").c_str(), 1);
+  EXPECT_THAT(error_from([&] { open(as_gzip("1 1:1\n"), libsvm); }, error_kind::failure),
+              HasSubstr("set TMPDIR"));
+  setenv("TMPDIR", usual.c_str(), 1);
+}
+
+TEST(text_numbers, agree_with_the_c_library) {
+  dice roll(1);
+  for (int round = 0; round < 5000; ++round) {
+    const std::string written = fmt::format(
+        "{}{}{}{}", roll.one_of({"", "-", "+"}), roll.below(std::size_t{1} << roll.below(60)),
+        roll.one_of({"", ".", fmt::format(".0{}", roll.below(1'000'000'000))}),
+        roll.one_of({"", "e-3", "E+10", "e-400"}));
+    const double expected = std::strtod(written.c_str(), nullptr);
+    EXPECT_EQ(parse_number(written, decimal_style::point).value, expected) << written;
+    EXPECT_EQ(parse_number(replace_all(written, ".", ","), decimal_style::either).value, expected)
+        << written;
+  }
+  for (const char* written : {".", "-", "+-1", "1e", "e5", "1 2", "1.2.3", "1,5", "infinity", "1f"})
+    EXPECT_EQ(parse_number(written, decimal_style::point).status, number_status::malformed)
+        << written;
+}
+
+std::string in_random_encoding(const std::string& content, dice& roll) {
+  const std::string lines = replace_all(content, "\n", roll.one_of({"\n", "\r\n", "\r"}));
+  const std::string encoded = roll.one_of({lines, lines, "\xEF\xBB\xBF" + lines, as_latin1(lines),
+                                           as_utf16(lines, roll.below(2) == 0)});
+  return roll.below(4) == 0 ? as_gzip(encoded) : encoded;
+}
+
+std::string random_line(const std::vector<std::string>& cells, std::size_t turn,
+                        const std::string& separator, dice& roll) {
+  std::vector<std::string> written;
+  for (std::size_t place = 0; place < cells.size(); ++place) {
+    std::string cell = cells[(place + turn) % cells.size()];
+    if (cell.find_first_of(separator + "\n") != std::string::npos || cell.starts_with('"') ||
+        roll.below(4) == 0)
+      cell = fmt::format("\"{}\"", replace_all(cell, "\"", "\"\""));
+    written.push_back(fmt::format("{}{}{}", roll.one_of({"", " "}), cell, roll.one_of({"", "  "})));
+  }
+  return fmt::format("{}{}", fmt::join(written, separator), roll.one_of({"\n", "\n", "\n\n"}));
+}
+
+TEST_F(text, random_tables_in_random_dialects_read_back_equal) {
+  for (std::uint64_t seed = 0; seed < 150; ++seed) {
+    dice roll(seed);
+    const std::string separator = roll.one_of({",", "\t", ";", "|"});
+    const std::string mark = separator == ";" ? roll.one_of({".", ","}) : ".";
+    const std::size_t turn = roll.below(3);
+    std::string content = random_line({"Y", "x", "K"}, turn, separator, roll);
+    std::vector<std::pair<std::string, std::string>> rows(1 + roll.below(12));
+    for (auto& [number, category] : rows) {
+      number = roll.one_of({"", "?", fmt::format("{}.25", roll.below(99)), "-7"});
+      for (std::size_t left = roll.below(5); left > 0; --left)
+        category += roll.one_of({"a", "ä", ",", ";", "|", "\"", "b\nc", "d e", "f\tg", "#"});
+      content +=
+          random_line({"0", replace_all(number, ".", mark), category}, turn, separator, roll);
+    }
+    SCOPED_TRACE(content);
+    const job_data data = open(in_random_encoding(content, roll), table);
+    batch expected;
+    expected.clear(2);
+    for (const auto& [number, category] : rows) {
+      using cell = std::pair<std::string_view, std::string_view>;
+      data.preprocessing->append({std::vector<cell>{{"x", number}, {"k", category}}}, expected);
+    }
+    ASSERT_EQ(lines_of(data.train), lines_of(expected));
+  }
+}
+
+TEST_F(text, random_features_read_back_equal) {
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    dice roll(seed);
+    const bool fields = seed % 2 == 0;
+    std::string content;
+    std::vector<std::string> expected(1 + roll.below(8), "1*1");
+    for (std::string& line : expected) {
+      std::string words;
+      for (std::size_t field = 0, index = 0, left = 1 + roll.below(5); left > 0; --left) {
+        field += fields ? roll.below(2) : 0;
+        index += 1 + roll.below(std::size_t{1} << roll.below(60));
+        const std::string entry = fmt::format("{}:{}", index, roll.one_of({"1", "-2.5", "1e-05"}));
+        line += fmt::format(" {}:{}", field, entry);
+        words.insert(
+            roll.below(2) * words.size(),
+            roll.one_of({" ", "\t", "  "}) + (fields ? fmt::format("{}:{}", field, entry) : entry));
+      }
+      content +=
+          roll.one_of({"1", "+1 qid:2", "\n# ä\n1.0"}) + words + roll.one_of({"\n", " #ä\n"});
+    }
+    ASSERT_EQ(lines_of(open(in_random_encoding(content, roll), fields ? libffm : libsvm).train),
+              expected)
+        << content;
+  }
+}
+
+TEST_F(text, damaged_files_are_refused_or_read_alike_by_scan_and_stream) {
+  const std::vector<std::pair<std::string, std::string>> originals{
+      {"y,x,k\n1,2.5,\"a\nb\"\n0,,ä\n1,3,\"c\"\"\"\n0,4,d\n", table},
+      {"1;2,5;a\n0;3;b\n1;4;c\n", "'format': 'csv', 'label': 0, 'weight': 1, 'categorical': 2"},
+      {"1 qid:1 1:2 5:1e3 # c\n0 2:1\n1 3:1\n", libsvm},
+      {"1 0:1:2 1:5:1\n0 1:2:1\n1 0:3:1\n", libffm}};
+  int read = 0;
+  for (std::uint64_t seed = 0; seed < 800; ++seed) {
+    dice roll(seed);
+    auto [content, keys] = originals[seed % originals.size()];
+    for (std::size_t left = 1 + roll.below(4); left > 0; --left) {
+      content.replace(roll.below(content.size()), roll.below(3),
+                      roll.one_of({"", "\"", "\n", "\r", ",", ";", ":", " ", "0", "\xEF\xBB\xBF",
+                                   std::string(1, static_cast<char>(roll.below(256)))}));
+    }
+    SCOPED_TRACE(content);
+    job_data data;
+    try {
+      data = open(content, keys + ", 'max_bad_rows': 3", {label_kind::number});
+    } catch (const error& refused) {
+      ASSERT_EQ(refused.kind(), error_kind::bad_input) << refused.what();
+      continue;
+    }
+    ++read;
+    ASSERT_EQ(lines_of(data.train),
+              stream(data, content, {true, {}, keys_of("'max_bad_rows': 3")}));
+  }
+  EXPECT_GT(read, 400);
+}
+
+TEST_F(text, damaged_preprocessing_is_refused_or_usable) {
+  const std::string content = "y,x,k\n1,2,a\n0,3,b\n";
+  const std::string saved =
+      open(content, table + ", 'numeric_transform': 'standardize'").preprocessing->to_json();
+  for (std::uint64_t seed = 0; seed < 400; ++seed) {
+    dice roll(seed);
+    std::string damaged = saved;
+    damaged.replace(roll.below(saved.size()), roll.below(12),
+                    roll.one_of({"", "0", "-1", "\"", "[]"}));
+    try {
+      batch rows;
+      std::vector<std::string> kept;
+      load_preprocessor(damaged)->open({folder / train_file}, {true})->next(9, rows, kept);
+      EXPECT_EQ(rows.rows, 2) << damaged;
+    } catch (const error& refused) {
+      EXPECT_EQ(refused.kind(), error_kind::bad_input) << damaged;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace troupe::internal
