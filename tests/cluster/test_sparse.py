@@ -121,8 +121,9 @@ class ArithmeticTest(SparseTest):
         for key, value in zip(tensors["wide.keys"].values, tensors["wide.values"].values):
             self.assertAlmostEqual(value, weights[key], delta=1e-5)
 
-    def test_a_model_without_dense_parameters_or_keys(self):
-        out = self.train(self.libsvm_job([(0, {}), (1, {})], bias=False))
+    def test_a_model_without_dense_parameters_or_rows(self):
+        out = self.train(
+            self.libsvm_job([(0, {}), (1, {5: 1})], bias=False, admit={"count": 2}))
         self.assertEqual({name: tensor.shape for name, tensor in out.tensors().items()},
                          {"wide.keys": [0], "wide.values": [0, 1]})
 

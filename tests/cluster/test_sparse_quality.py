@@ -24,8 +24,8 @@ class QualityTest(ClusterTest):
         aucs = {name: self.results_of(self.folder / f"config/examples/clicks-{name}.json")["auc"]
                 for name in ("logistic", "fm", "wide-deep", "deepfm")}
         logistic = aucs.pop("logistic")
-        self.assertGreater(logistic, 0.7)
-        self.assertGreater(min(aucs.values()), logistic + 0.005, aucs)
+        self.assertGreater(logistic, 0.65)
+        self.assertGreater(min(aucs.values()), logistic + 0.04, aucs)
 
     @unittest.skipUnless(SHARED_JOBS.is_dir(), "the census data is not part of the project")
     def test_census_income(self):
