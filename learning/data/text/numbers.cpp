@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -39,6 +40,28 @@ bool underflows(std::string_view text) {
                            ? std::strtod(std::string(text.substr(exponent + 1)).c_str(), nullptr)
                            : 0;
   return static_cast<double>(point) - static_cast<double>(text.find_first_not_of("0.")) + power < 0;
+}
+
+/// Reads `digits[.digits]` if it is short. Both the digits and the power of ten are then exact as
+/// doubles, so their quotient is correctly rounded.
+bool parse_short(std::string_view text, parsed_number& out) {
+  static constexpr std::array powers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+  if (text.empty() || text.size() >= powers.size() || !is_digit(text.front()))
+    return false;
+  std::int64_t digits = 0;
+  std::size_t point = nowhere;
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    if (is_digit(text[index]))
+      digits = digits * 10 + (text[index] - '0');
+    else if (text[index] == '.' && point == nowhere)
+      point = index;
+    else
+      return false;
+  }
+  out.value = static_cast<double>(digits) / powers[point == nowhere ? 0 : text.size() - 1 - point];
+  out.mark = point == nowhere ? '\0' : '.';
+  return true;
 }
 
 /// `text` has no sign, and a point for its mark.
@@ -89,10 +112,12 @@ parsed_number parse_any_number(std::string_view text, decimal_style style) {
   const std::string_view magnitude = text.substr(negative || text.starts_with('+') ? 1 : 0);
   if (magnitude.empty() || magnitude.front() > '9')
     return is_missing(text) ? parsed_number{.status = number_status::missing} : malformed;
-  const bool plain = style == decimal_style::point ||
-                     (style != decimal_style::grouped_comma && text.find(',') == nowhere);
-  parsed_number result =
-      plain ? parse_magnitude(magnitude) : parse_local_magnitude(magnitude, style);
+  parsed_number result;
+  if (style == decimal_style::grouped_comma || !parse_short(magnitude, result)) {
+    const bool plain = style == decimal_style::point ||
+                       (style != decimal_style::grouped_comma && text.find(',') == nowhere);
+    result = plain ? parse_magnitude(magnitude) : parse_local_magnitude(magnitude, style);
+  }
   // `-0` and `0` must give the same bits.
   if (negative)
     result.value = 0 - result.value;
