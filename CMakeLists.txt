@@ -26,7 +26,7 @@ troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
-troupe_compile_alone(actors/node/typed_shell.cpp actors/trainer/trainer.cpp)
+troupe_compile_alone(actors/node/typed_shell.cpp)
 
 # What a user's program links. It passes on no internal header, and none of their dependencies.
 add_library(troupe_public INTERFACE)
@@ -39,9 +39,10 @@ set_property(SOURCE actors/api/model.cpp PROPERTY INCLUDE_DIRECTORIES ${public_h
 
 add_subdirectory(apps)
 
-foreach(target troupe_config troupe_learning troupe_messages troupe_actors troupe_launcher troupe)
+foreach(target troupe_config troupe_learning troupe_messages troupe_actors troupe_launcher)
   troupe_batch(${target})
 endforeach()
+troupe_precompile(troupe)
 
 if(TROUPE_TESTS)
   enable_testing()
