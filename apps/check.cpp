@@ -8,6 +8,7 @@
 #include "actors/node/log.hpp"
 #include "actors/tracker/dealing.hpp"
 #include "apps/commands.hpp"
+#include "apps/print_table.hpp"
 #include "config/units.hpp"
 #include "learning/net/net.hpp"
 #include "learning/plan/back_propagation.hpp"
@@ -16,23 +17,6 @@
 
 namespace troupe::internal {
 namespace {
-
-using table = std::vector<std::vector<std::string>>;
-
-void print_table(std::string_view title, const table& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], row[column].size());
-  }
-  fmt::print("{}\n", title);
-  for (const auto& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column)
-      fmt::print("  {:{}}", row[column], column + 1 < row.size() ? widths[column] : 1);
-    fmt::print("\n");
-  }
-  fmt::print("\n");
-}
 
 /// Tries the addresses that must be this machine's. Others can be checked only where they run.
 void check_addresses(const cluster_spec& cluster) {
@@ -54,7 +38,7 @@ void check_addresses(const cluster_spec& cluster) {
 }
 
 void print_data(const prepared_job& job) {
-  table rows{{"set", "rows", "sources"}};
+  text_table rows{{"set", "rows", "sources"}};
   for (const auto& [name, data] : {std::pair{"train", job.data.train},
                                    {"validation", job.data.validation},
                                    {"test", job.data.test}}) {
@@ -72,7 +56,7 @@ void print_data(const prepared_job& job) {
 }
 
 void print_layers(const graph& model) {
-  table rows{{"layer", "type", "inputs", "output", "parameters"}};
+  text_table rows{{"layer", "type", "inputs", "output", "parameters"}};
   for (const graph_layer& layer : model.layers) {
     std::vector<std::string> tensors;
     for (const std::size_t index : layer.parameters)
@@ -91,7 +75,7 @@ void print_layers(const graph& model) {
 void print_sparse_tables(const prepared_job& job) {
   if (job.tables.empty())
     return;
-  table rows{{"table", "bytes a row", "cap"}};
+  text_table rows{{"table", "bytes a row", "cap"}};
   for (const table_settings& settings : job.tables)
     rows.push_back({settings.name, std::to_string(bytes_per_row(settings)),
                     settings.memory_cap_bytes == 0
@@ -106,7 +90,7 @@ void print_sparse_tables(const prepared_job& job) {
 }
 
 void print_plan(const prepared_job& job) {
-  table rows{{"bucket", "elements", "slices", "tensors"}};
+  text_table rows{{"bucket", "elements", "slices", "tensors"}};
   for (const bucket& part : job.layout.buckets)
     rows.push_back({std::to_string(rows.size() - 1), std::to_string(part.count),
                     std::to_string(part.slices.count),
@@ -115,7 +99,7 @@ void print_plan(const prepared_job& job) {
   print_table(fmt::format("Plan: {} steps of {} rows, exchange {}", job.total_steps,
                           job.spec.train.batch_size, to_string(job.spec.cluster.exchange)),
               rows);
-  table operations;
+  text_table operations;
   for (const operation& task : training_operations(*job.model, job.layout))
     operations.push_back(
         {std::to_string(operations.size()), task.name,
@@ -159,7 +143,7 @@ void print_placement(const prepared_job& job) {
   std::vector<node_index> all(cluster.nodes.size());
   std::iota(all.begin(), all.end(), 0);
   const placement actors = deal_actors(cluster, all);
-  table rows{{"node", "address", "workers", "servers", "memory"}};
+  text_table rows{{"node", "address", "workers", "servers", "memory"}};
   for (const node_index index : all) {
     const node_spec& entry = cluster.nodes[index];
     const range workers = hosted(actors.workers, index);

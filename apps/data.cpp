@@ -35,7 +35,7 @@ std::string abridge(std::span<const Item> items, std::size_t most, Show show) {
 }
 
 void print_sets(const job_data& data) {
-  table rows{{"set", "rows", "skipped", "fingerprint"}};
+  text_table rows{{"set", "rows", "skipped", "fingerprint"}};
   for (const auto& [name, set] :
        {std::pair{"train", data.train}, {"validation", data.validation}, {"test", data.test}}) {
     if (set) {
@@ -47,7 +47,7 @@ void print_sets(const job_data& data) {
 }
 
 void print_sources(const job_data& data) {
-  table rows{{"source", "holds", "shape of a row"}};
+  text_table rows{{"source", "holds", "shape of a row"}};
   for (const source& input : data.train->sources()) {
     rows.push_back({input.name, input.kind == source_kind::keys ? "keys" : "values",
                     input.row_shape.empty() ? "any length" : format_shape(input.row_shape)});
@@ -59,7 +59,7 @@ void print_classes(const std::vector<std::string>& classes) {
   constexpr std::size_t most_shown = 100;
   if (classes.empty())
     return;
-  table rows{{"class", "label"}};
+  text_table rows{{"class", "label"}};
   for (std::size_t number = 0; number < std::min(classes.size(), most_shown); ++number)
     rows.push_back({std::to_string(number), excerpt(classes[number])});
   if (classes.size() > most_shown)
@@ -83,7 +83,7 @@ void print_first_rows(const job_data& data) {
   batch first;
   batch_reader(data.train, {shown_rows}, 0, 1).read(0, first);
   const std::vector<source>& sources = data.train->sources();
-  table rows{{"label", "weight"}};
+  text_table rows{{"label", "weight"}};
   for (const source& input : sources)
     rows.front().push_back(input.name);
   for (std::size_t row = 0; row < first.rows; ++row) {

@@ -9,10 +9,10 @@
 
 namespace troupe::internal {
 
-using table = std::vector<std::vector<std::string>>;
+using text_table = std::vector<std::vector<std::string>>;
 
 /// Prints rows of equal length in aligned columns, and then an empty line.
-inline void print_table(std::string_view title, const table& rows) {
+inline void print_table(std::string_view title, const text_table& rows) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column)
