@@ -15,7 +15,7 @@ include(cmake/dependencies.cmake)
 troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt)
 troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
                zstd::zstd absl::flat_hash_map absl::strings)
-file(GLOB_RECURSE kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
+file(GLOB kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
      learning/net/*.cpp learning/optimizers/*.cpp learning/scoring/saved_table.cpp
      learning/scoring/scorer.cpp learning/tables/*.cpp)
 set(row_readers csv/cells csv/csv csv/csv_parser csv/transforms libsvm/feature_parser libsvm/libsvm

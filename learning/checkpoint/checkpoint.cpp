@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -62,9 +63,13 @@ json to_json(const shard_record& shard) {
   return result;
 }
 
-shard_record shard_from(const json& shard) {
-  shard_record record{shard.at("file"),
-                      std::stoull(shard.at("checksum").get<std::string>(), nullptr, 16)};
+shard_record shard_from(const json& shard, const std::filesystem::path& manifest_file) {
+  shard_record record{shard.at("file")};
+  const std::string digits = shard.at("checksum");
+  std::from_chars(digits.data(), digits.data() + digits.size(), record.checksum, 16);
+  if (digits != hexadecimal(record.checksum) || record.file.find('/') != std::string::npos)
+    throw damaged_checkpoint(
+        fmt::format("{} has a shard with a malformed name or checksum", manifest_file.string()));
   for (const json& run : shard.at("runs"))
     record.runs.push_back({run.at("tensor"), run.at("field"), {run.at("first"), run.at("count")}});
   for (const json& table : shard.value("tables", json::array()))
@@ -113,7 +118,7 @@ manifest read_manifest(const std::filesystem::path& file) {
                      content.at("row"), content.at("train_nanoseconds")},
                     content.at("identity").get<job_identity>()};
     for (const json& shard : content.at("shards"))
-      result.shards.push_back(shard_from(shard));
+      result.shards.push_back(shard_from(shard, file));
     result.preprocessing = content.value("preprocessing", "");
     return result;
   } catch (const json::exception& cause) {
@@ -144,8 +149,9 @@ shard_record write_shard(const std::filesystem::path& file, std::vector<run_key>
       const shard_records taken = snapshot->take(shard);
       write(taken.rows);
       write(taken.waiting);
-      table.rows.push_back(taken.rows.size() / record::row_words(table.dim, table.state.size()));
-      table.waiting.push_back(taken.waiting.size() / record::waiting_words);
+      table.rows.push_back(taken.rows.size() /
+                           table_words::row_words(table.dim, table.state.size()));
+      table.waiting.push_back(taken.waiting.size() / table_words::waiting_words);
     }
     written.push_back(std::move(table));
   }
@@ -200,8 +206,8 @@ void checkpoint::map_shard(const shard_record& shard) {
     for (std::size_t index = 0; index < table.rows.size(); ++index) {
       table_shards_.insert(
           {{table.table, table.first_shard + index},
-           {claim(table.rows[index], record::row_words(table.dim, table.state.size())),
-            claim(table.waiting[index], record::waiting_words)}});
+           {claim(table.rows[index], table_words::row_words(table.dim, table.state.size())),
+            claim(table.waiting[index], table_words::waiting_words)}});
     }
   }
 }

@@ -12,15 +12,15 @@ namespace {
 
 /// Reads the keys or the values of tables, each from start to end. Keys and values lie apart in
 /// the model, so a table is merged once for each.
-class table_columns {
+class table_tensors {
  public:
-  explicit table_columns(const checkpoint& saved) : saved_(saved) {}
+  explicit table_tensors(const checkpoint& saved) : saved_(saved) {}
 
   void read_keys(const table_spec& table, std::size_t first, std::span<std::uint64_t> out) {
     if (first == 0)
       rows_.emplace(saved_, table.name);
     for (std::uint64_t& key : out)
-      key = record::key(rows_->next());
+      key = table_words::key(rows_->next());
   }
 
   void read_values(const table_spec& table, std::size_t first, std::span<float> out) {
@@ -28,7 +28,7 @@ class table_columns {
       rows_.emplace(saved_, table.name);
     while (!out.empty()) {
       if (rest_of_row_.empty())
-        rest_of_row_ = {rows_->next() + record::head_words, table.dim};
+        rest_of_row_ = {rows_->next() + table_words::head_words, table.dim};
       const std::size_t count = std::min(out.size(), rest_of_row_.size());
       std::copy_n(rest_of_row_.begin(), count, out.begin());
       rest_of_row_ = rest_of_row_.subspan(count);
@@ -61,7 +61,7 @@ void write_model(const std::filesystem::path& file, const graph& model,
     keys.push_back({table.name + ".keys", {rows}});
     tensors.push_back({table.name + ".values", {rows, table.dim}});
   }
-  table_columns columns(values);
+  table_tensors columns(values);
   // `format` tells the safetensors libraries that the layout is PyTorch's.
   write_safetensors(
       file, tensors,

@@ -42,12 +42,13 @@ sparse_table load_table(const checkpoint& saved, table_settings settings, range 
     const stored_table_shard& stored = saved.table_shard(name, shard);
     record_reader rows(stored.rows);
     while (const float* const row = rows.next()) {
-      table.restore_row(record::key(row), record::last_update(row),
-                        {row + record::head_words, row + stored.rows.words});
+      table.restore_row(table_words::key(row), table_words::last_update(row),
+                        {row + table_words::head_words, row + stored.rows.words});
     }
     record_reader waiting(stored.waiting);
     while (const float* const key = waiting.next())
-      table.restore_waiting(record::key(key), record::last_update(key), record::count(key));
+      table.restore_waiting(table_words::key(key), table_words::last_update(key),
+                            table_words::count(key));
   }
   return table;
 }
@@ -88,7 +89,7 @@ const float* merged_rows::next() {
 
 void merged_rows::advance(std::size_t shard) {
   heads_[shard] = readers_[shard].next();
-  std::uint64_t key = heads_[shard] == nullptr ? largest_key : record::key(heads_[shard]);
+  std::uint64_t key = heads_[shard] == nullptr ? largest_key : table_words::key(heads_[shard]);
   for (std::size_t node = table_shards + shard; node > 0; node /= 2) {
     tree_[node] = {key, shard};
     // Chosen by a mask, since no branch predictor could guess it.

@@ -45,7 +45,7 @@ void record_store::remove(std::uint32_t number) {
 
   // Removals come in runs, and each moves the last record.
   if (constexpr std::uint32_t ahead = 3; size_ >= ahead)
-    prefetch_slot(mix_key(record::key(at(size_ - ahead))));
+    prefetch_slot(mix_key(table_words::key(at(size_ - ahead))));
 
   // Half a chunk of slack saves a size that hovers from freeing and allocating in turn.
   const std::uint32_t chunk_records = 1U << chunk_shift_;
@@ -58,7 +58,7 @@ void record_store::remove(std::uint32_t number) {
 }
 
 std::size_t record_store::place_of(std::uint32_t number) const {
-  const std::uint64_t hash = mix_key(record::key(at(number)));
+  const std::uint64_t hash = mix_key(table_words::key(at(number)));
   const std::uint32_t wanted = tag_of(hash) + first_number + number;
   std::size_t place = home_of(hash);
   while (slots_[place] != wanted)
@@ -86,7 +86,7 @@ void record_store::rebuild_index() {
   number_bits_ = std::bit_width(slots_.size() + first_number);
   used_slots_ = 0;
   for (std::uint32_t number = 0; number < size_; ++number)
-    enter(number, mix_key(record::key(at(number))));
+    enter(number, mix_key(table_words::key(at(number))));
 }
 
 void record_store::grow() {

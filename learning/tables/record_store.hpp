@@ -14,7 +14,7 @@ namespace troupe::internal {
 /// A record is a run of 32-bit words, the same in memory and in checkpoints: a key, the number of
 /// the last update that had it, and a body. A row's body is its values and then each part of the
 /// optimizer's state. That of a key that waits for admission is its count.
-namespace record {
+namespace table_words {
 
 inline constexpr std::size_t head_words = 3;
 inline constexpr std::size_t waiting_words = head_words + 1;
@@ -50,7 +50,7 @@ inline void set_count(float* words, std::uint32_t count) {
   std::memcpy(words + head_words, &count, sizeof count);
 }
 
-}  // namespace record
+}  // namespace table_words
 
 /// Records of one length, found by key and numbered from 0 without gaps.
 ///
@@ -73,7 +73,7 @@ class record_store {
   }
 
   std::uint32_t find(std::uint64_t key, std::uint64_t hash) const {
-    return probe(hash, [&](std::uint32_t number) { return record::key(at(number)) == key; });
+    return probe(hash, [&](std::uint32_t number) { return table_words::key(at(number)) == key; });
   }
 
   /// `find` in three stages, so that the cache misses of many keys can overlap. The second gives
@@ -93,7 +93,7 @@ class record_store {
   }
 
   std::uint32_t confirm(std::uint32_t likely, std::uint64_t key, std::uint64_t hash) const {
-    return likely == none || record::key(at(likely)) == key ? likely : find(key, hash);
+    return likely == none || table_words::key(at(likely)) == key ? likely : find(key, hash);
   }
 
   /// Fetches the place of the record that `add` will make.

@@ -106,7 +106,7 @@ struct sparse_table::state {
     std::uint64_t count = occurrences;
     if (number != record_store::none) {
       place.shard->preserve(waiting, waiting.at(number));
-      count += record::count(waiting.at(number));
+      count += table_words::count(waiting.at(number));
     }
     if (count >= held.settings.admit_count || held.settings.admit_count == 1) {
       if (number != record_store::none)
@@ -115,8 +115,8 @@ struct sparse_table::state {
     }
     if (number == record_store::none)
       number = waiting.add(key, place.hash);
-    record::set_last_update(waiting.at(number), last_update);
-    record::set_count(waiting.at(number), static_cast<std::uint32_t>(count));
+    table_words::set_last_update(waiting.at(number), last_update);
+    table_words::set_count(waiting.at(number), static_cast<std::uint32_t>(count));
     return false;
   }
 
@@ -125,7 +125,7 @@ struct sparse_table::state {
     for (const location& place : absent)
       place.shard->waiting.prefetch_slot(place.hash);
     for (const location& place : absent) {
-      if (place.shard->waiting.prefetch_record(place.hash, record::waiting_words) ==
+      if (place.shard->waiting.prefetch_record(place.hash, table_words::waiting_words) ==
           record_store::none)
         place.shard->waiting.prefetch_end();
     }
@@ -149,7 +149,7 @@ struct sparse_table::state {
     for (const location& place : present) {
       const float* const row = place.shard->rows.at(place.row);
       place.shard->preserve(place.shard->rows, row);
-      const float* from = row + record::head_words;
+      const float* from = row + table_words::head_words;
       copy_values(from, dim, &values[offset]);
       for (float* part : part_starts)
         copy_values(from += dim, dim, part + offset);
@@ -170,8 +170,8 @@ struct sparse_table::state {
     std::size_t offset = 0;
     for (const location& place : present) {
       float* const row = place.shard->rows.at(place.row);
-      record::set_last_update(row, last_update);
-      float* to = row + record::head_words;
+      table_words::set_last_update(row, last_update);
+      float* to = row + table_words::head_words;
       copy_values(&next_values[offset], dim, to);
       for (const float* part : part_starts)
         copy_values(part + offset, dim, to += dim);
@@ -184,14 +184,15 @@ struct sparse_table::state {
   void blame_rows(const table_update& update) {
     for (const location& place : present) {
       const record_store& rows = place.shard->rows;
-      if (!is_finite(rows.at(place.row) + record::head_words, rows.words() - record::head_words) ||
+      if (!is_finite(rows.at(place.row) + table_words::head_words,
+                     rows.words() - table_words::head_words) ||
           !is_finite(&update.gradient[place.position * dim], dim))
         blame(update.keys[place.position]);
     }
   }
 
   void update_group(const table_update& update, std::size_t begin) {
-    locate(update.keys, begin, record::row_words(dim, parts.size()));
+    locate(update.keys, begin, table_words::row_words(dim, parts.size()));
     if (needs_admission() || restored_waiting)
       admit_absent(update);
     gather(update);
@@ -207,7 +208,7 @@ struct sparse_table::state {
 
   float* restore(record_store& store, std::uint64_t key, std::uint32_t update) {
     float* const words = store.at(store.add(key, mix_key(key)));
-    record::set_last_update(words, update);
+    table_words::set_last_update(words, update);
     last_update = std::max(last_update, update);
     return words;
   }
@@ -247,7 +248,7 @@ void sparse_table::pull(std::span<const std::uint64_t> keys, pull_kind kind,
   if (out.size() != keys.size() * dim)
     throw failure("table {}: a pull's keys and values differ in number", table.held.settings.name);
   for (std::size_t begin = 0; begin < keys.size(); begin += table.group_keys) {
-    table.locate(keys, begin, record::head_words + dim);
+    table.locate(keys, begin, table_words::head_words + dim);
     if (kind == pull_kind::training && !table.needs_admission())
       table.write_first_values_of_absent(keys, table.values.data());
     else
@@ -255,7 +256,7 @@ void sparse_table::pull(std::span<const std::uint64_t> keys, pull_kind kind,
     for (std::size_t index = 0; index < table.absent.size(); ++index)
       copy_values(&table.values[index * dim], dim, &out[table.absent[index].position * dim]);
     for (const location& place : table.present) {
-      copy_values(place.shard->rows.at(place.row) + record::head_words, dim,
+      copy_values(place.shard->rows.at(place.row) + table_words::head_words, dim,
                   &out[place.position * dim]);
     }
   }
@@ -301,13 +302,13 @@ void sparse_table::restore_row(std::uint64_t key, std::uint32_t last_update,
                                std::span<const float> body) {
   record_store& store = state_->shard_for(key).rows;
   float* const words = state_->restore(store, key, last_update);
-  std::fill(std::copy(body.begin(), body.end(), words + record::head_words), words + store.words(),
-            0.0F);
+  std::fill(std::copy(body.begin(), body.end(), words + table_words::head_words),
+            words + store.words(), 0.0F);
 }
 
 void sparse_table::restore_waiting(std::uint64_t key, std::uint32_t last_update,
                                    std::uint32_t count) {
-  record::set_count(state_->restore(state_->shard_for(key).waiting, key, last_update), count);
+  table_words::set_count(state_->restore(state_->shard_for(key).waiting, key, last_update), count);
   state_->restored_waiting = true;
 }
 

@@ -7,8 +7,8 @@
 namespace troupe::internal {
 
 table_shard::table_shard(const table_settings& settings)
-    : rows(record::row_words(settings.dim, settings.rule->state_names().size())),
-      waiting(record::waiting_words),
+    : rows(table_words::row_words(settings.dim, settings.rule->state_names().size())),
+      waiting(table_words::waiting_words),
       idle_steps_(settings.idle_steps),
       row_bytes_(bytes_per_row(settings)),
       most_bytes_(settings.memory_cap_bytes == 0 ? std::numeric_limits<std::uint64_t>::max()
@@ -33,7 +33,7 @@ void table_shard::evict(std::uint32_t update) {
 table_shard::age table_shard::age_of(std::uint32_t position) const {
   const bool waits = position >= rows.size();
   const float* const words = waits ? waiting.at(position - rows.size()) : rows.at(position);
-  return {record::key(words), record::last_update(words), waits};
+  return {table_words::key(words), table_words::last_update(words), waits};
 }
 
 /// A record that about a sixteenth are older than. Its choice affects speed alone.
@@ -66,13 +66,14 @@ void table_shard::evict_next() {
     const age& far = oldest_[oldest_.size() - 2 * ahead];
     const age& near = oldest_[oldest_.size() - ahead];
     store_of(far).prefetch_slot(mix_key(far.key));
-    store_of(near).prefetch_record(mix_key(near.key), record::head_words);
+    store_of(near).prefetch_record(mix_key(near.key), table_words::head_words);
   }
   const age next = oldest_.back();
   oldest_.pop_back();
   record_store& store = store_of(next);
   const std::uint32_t number = store.find(next.key, mix_key(next.key));
-  if (number != record_store::none && record::last_update(store.at(number)) == next.last_update) {
+  if (number != record_store::none &&
+      table_words::last_update(store.at(number)) == next.last_update) {
     preserve(store, store.at(number));
     store.remove(number);
   }

@@ -38,7 +38,7 @@ class table_shard {
   /// it or renew its last update, so that it is logged only once.
   void preserve(const record_store& store, const float* words) {
     for (undo_log* log : undo_logs) {
-      if (record::last_update(words) <= log->update) {
+      if (table_words::last_update(words) <= log->update) {
         std::vector<float>& old = &store == &rows ? log->old.rows : log->old.waiting;
         old.insert(old.end(), words, words + store.words());
       }

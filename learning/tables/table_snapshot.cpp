@@ -12,7 +12,7 @@ void append_unchanged(const record_store& store, std::uint32_t update, std::vect
   out.reserve(out.size() + store.size() * store.words());
   for (std::uint32_t number = 0; number < store.size(); ++number) {
     const float* const words = store.at(number);
-    if (record::last_update(words) <= update)
+    if (table_words::last_update(words) <= update)
       out.insert(out.end(), words, words + store.words());
   }
 }
@@ -25,7 +25,7 @@ std::vector<float> sorted_by_key(const std::vector<float>& records, std::size_t 
   std::vector<place> order;
   order.reserve(records.size() / words);
   for (std::size_t first = 0; first < records.size(); first += words)
-    order.push_back({record::key(&records[first]), &records[first]});
+    order.push_back({table_words::key(&records[first]), &records[first]});
   std::ranges::sort(order, {}, &place::key);
   std::vector<float> sorted;
   sorted.reserve(records.size());
@@ -63,7 +63,8 @@ shard_records table_snapshot::take(std::size_t shard) {
   append_unchanged(live.waiting, log.update, copy.waiting);
   const std::size_t row_words = live.rows.words();
   guard.unlock();
-  return {sorted_by_key(copy.rows, row_words), sorted_by_key(copy.waiting, record::waiting_words)};
+  return {sorted_by_key(copy.rows, row_words),
+          sorted_by_key(copy.waiting, table_words::waiting_words)};
 }
 
 }  // namespace troupe::internal

@@ -152,6 +152,20 @@ TEST_F(saved_checkpoint, of_a_later_format_is_an_error_but_not_damaged) {
               AllOf(HasSubstr("has format 2"), HasSubstr("upgrade Troupe")));
 }
 
+TEST_F(saved_checkpoint, is_damaged_when_a_shard_is_malformed_under_a_good_checksum) {
+  for (const char* shard : {R"({"checksum":"zz","file":"a","runs":[]})",
+                            R"({"checksum":"0000000000000000","file":"../a","runs":[]})"}) {
+    const std::string content =
+        fmt::format(R"({{"epoch":0,"format":1,"identity":{{}},"row":0,"shards":[{}],"step":0,)"
+                    R"("train_nanoseconds":0,"updates":0}})",
+                    shard);
+    replace("manifest.json", fmt::format(R"({{"checksum": "{:016x}", "content": {}}})",
+                                         XXH3_64bits(content.data(), content.size()), content));
+    EXPECT_THAT(error_from([&] { checkpoint{folder.path()}; }, error_kind::failure),
+                HasSubstr("malformed name or checksum"));
+  }
+}
+
 TEST_F(saved_checkpoint, stays_readable_after_its_folder_is_removed) {
   const checkpoint saved(folder.path());
   std::filesystem::remove_all(folder.path());

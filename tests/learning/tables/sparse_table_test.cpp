@@ -85,19 +85,20 @@ struct entry {
 using entries = std::map<std::uint64_t, entry>;
 
 void add_entries(table_snapshot& snapshot, entries& out) {
-  const std::size_t words =
-      record::row_words(snapshot.settings().dim, snapshot.settings().rule->state_names().size());
+  const std::size_t words = table_words::row_words(snapshot.settings().dim,
+                                                   snapshot.settings().rule->state_names().size());
   for (std::size_t shard = snapshot.shards().first; shard < snapshot.shards().end(); ++shard) {
     const shard_records taken = snapshot.take(shard);
     for (std::size_t first = 0; first < taken.rows.size(); first += words) {
       const float* const row = &taken.rows[first];
-      const entry read{record::last_update(row), 0, {row + record::head_words, row + words}};
-      EXPECT_TRUE(out.emplace(record::key(row), read).second);
+      const entry read{
+          table_words::last_update(row), 0, {row + table_words::head_words, row + words}};
+      EXPECT_TRUE(out.emplace(table_words::key(row), read).second);
     }
-    for (std::size_t first = 0; first < taken.waiting.size(); first += record::waiting_words) {
+    for (std::size_t first = 0; first < taken.waiting.size(); first += table_words::waiting_words) {
       const float* const key = &taken.waiting[first];
-      const entry read{record::last_update(key), record::count(key)};
-      EXPECT_TRUE(out.emplace(record::key(key), read).second);
+      const entry read{table_words::last_update(key), table_words::count(key)};
+      EXPECT_TRUE(out.emplace(table_words::key(key), read).second);
     }
   }
 }
