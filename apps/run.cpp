@@ -88,10 +88,21 @@ bool already_finished(const node_setup& setup) {
   return true;
 }
 
+fs::file_time_type summary_time(const fs::path& out) {
+  std::error_code absent;
+  return fs::last_write_time(out / run_files::summary, absent);
+}
+
 /// Nodes are forked, so they share the scanned data, and a restart takes milliseconds.
 supervision_result launch_nodes(const node_setup& common, std::vector<open_port>& ports) {
   const cluster_spec& cluster = common.job->spec.cluster;
-  supervision plan{{}, cluster.max_restarts, cluster.failure_timeout + cluster.rejoin_timeout};
+  // An earlier run's summary stays until the first generation begins.
+  const auto has_failed = [&common, earlier = summary_time(common.out)] {
+    return summary_time(common.out) != earlier &&
+           read_summary(common.out).value_or(run_summary{}).status == "failed";
+  };
+  supervision plan{
+      {}, cluster.max_restarts, cluster.failure_timeout + cluster.rejoin_timeout, has_failed};
   for (node_index index = 0; index < ports.size(); ++index) {
     plan.children.push_back({"node " + cluster.nodes[index].name, [&common, &ports, index] {
                                node_setup setup = common;

@@ -34,7 +34,8 @@ void progress_log::restart(const cut& start, const std::filesystem::path& earlie
 }
 
 void progress_log::report(const message::progress& news) {
-  const double loss = news.totals.weight > 0 ? news.totals.loss / news.totals.weight : 0;
+  const std::string loss =
+      news.totals.weight > 0 ? fmt::format("{:.4f}", news.totals.loss / news.totals.weight) : "-";
   const double speed = news.totals.rows / std::max(seconds(news.interval), 1e-9);
   nlohmann::ordered_json line = {
       {"step", news.step},
@@ -60,8 +61,8 @@ void progress_log::report(const message::progress& news) {
         format_duration(std::chrono::seconds(std::lround(std::clamp(remaining, 1.0, 1e9)))));
   }
   last_shown_ = news.elapsed;
-  show_progress(fmt::format("step {}/{}  loss {:.4f}  {:.0f} samples/s{}", news.step,
-                            job_.total_steps, loss, speed, left));
+  show_progress(fmt::format("step {}/{}  loss {}  {:.0f} samples/s{}", news.step, job_.total_steps,
+                            loss, speed, left));
 }
 
 }  // namespace troupe::internal

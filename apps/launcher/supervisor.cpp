@@ -138,6 +138,8 @@ class supervisor {
       frozen_since_.reset();
     if (stops_.first() != 0) {
       give_up(index, {stopped_by_signal + stops_.first(), event});
+    } else if (plan_.has_failed()) {
+      give_up(index, {1, event});
     } else if (last_resort_ || ++restarts_ > plan_.max_restarts) {
       give_up(index, {1, fmt::format("{}, and cluster.max_restarts ({}) allows no further restart",
                                      event, plan_.max_restarts)});

@@ -24,6 +24,9 @@ struct supervision {
   /// The others can do without a frozen child, but not without the leader: after this long it is
   /// killed and restarted.
   duration longest_leader_freeze{};
+  /// Whether the leader has put the job's failure on record. Its children may not all have gone
+  /// yet, but a restart could only undo that record.
+  std::function<bool()> has_failed;
 };
 
 struct supervision_result {

@@ -30,19 +30,19 @@ TROUPE_VECTORISED bool ftrl_update(ftrl_factors factors, std::size_t count,
                                    const float* __restrict gradients,
                                    const float* __restrict values, float* __restrict next_values,
                                    float* __restrict linears, float* __restrict squares) {
-  const float least_divisor = factors.beta / factors.rate + factors.l2;
   finite_check check;
   for (std::size_t index = 0; index < count; ++index) {
     const float value = values[index];
     const float gradient = gradients[index];
-    // A z of 0 stands for a value of 0, and would wipe a seeded or loaded one. So z starts as
-    // the one that gives the value.
-    const float threshold = choose(value == 0, 0, std::copysign(factors.l1, value));
-    const float before =
-        choose(squares[index] == 0, -value * least_divisor - threshold, linears[index]);
+    // The stored z may stand for another value: a seeded or loaded one has none yet, and a
+    // continued run may have other options. So it is used only where a value of 0 leaves it open.
+    const float earlier_root = std::sqrt(squares[index]);
+    const float earlier_divisor = (factors.beta + earlier_root) / factors.rate + factors.l2;
+    const float before = choose(value == 0, linears[index],
+                                -value * earlier_divisor - std::copysign(factors.l1, value));
     const float square = squares[index] + gradient * gradient;
     const float root = std::sqrt(square);
-    const float pull = (root - std::sqrt(squares[index])) / factors.rate;
+    const float pull = (root - earlier_root) / factors.rate;
     const float linear = before + gradient - pull * value;
     const float excess =
         choose(std::abs(linear) <= factors.l1, 0, std::copysign(factors.l1, linear) - linear);

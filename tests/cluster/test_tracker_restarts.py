@@ -29,6 +29,15 @@ class TrackerRestartTest(ClusterTest):
         run.expect(1, "cluster.step_timeout")
         self.assertEqual(self.out.summary()["status"], "failed")
 
+    def test_it_is_not_restarted_once_it_has_recorded_a_failure(self):
+        run = self.start(self.job.endless().cluster(nodes=2, step_timeout="2s",
+                                                    failure_timeout="10m"))
+        self.until_training()
+        self.signal_node(run, "node1", signal.SIGSTOP)
+        self.until(self.out.summary, "the summary")
+        run.send(signal.SIGKILL, self.out.nodes()["node0"]["pid"])
+        self.assertNotIn("restarting", run.expect(1, "cluster.step_timeout").stderr)
+
     def test_a_failed_start_reaches_the_nodes_that_were_waiting(self):
         self.start(self.job).expect(0)
         (self.out.checkpoint(30) / "manifest.json").write_text("")

@@ -153,7 +153,7 @@ void for_each_case(Check check) {
 }
 
 TEST(layers, every_type_has_a_case) {
-  std::set<std::string> covered;
+  std::set<std::string> covered = types_checked_in_nets;
   for (const layer_case& tried : cases)
     covered.insert(section::parse(tried.options).text("type"));
   for (const layer_type& type : built_in_layers())

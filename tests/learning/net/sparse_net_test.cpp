@@ -135,9 +135,12 @@ TEST(sparse_net, gradients_match_finite_differences) {
        "mse"},
   };
   const batch rows = awkward_rows();
+  std::set<std::string> unchecked = types_checked_in_nets;
   for (const auto& test : cases) {
     SCOPED_TRACE(test.first + test.second);
     table_net subject(sparse_graph(test.first, test.second));
+    for (const graph_layer& layer : subject.model->layers)
+      unchecked.erase(layer.type);
     const auto mean_loss = [&] {
       subject.forward(rows);
       return subject.runner.loss(5).loss / 5;
@@ -145,6 +148,7 @@ TEST(sparse_net, gradients_match_finite_differences) {
     const std::vector<float> gradients = subject.gradients(rows, 5);
     expect_close(gradients, numerical_gradient(subject.values, 0x1p-7F, mean_loss), 5e-4);
   }
+  EXPECT_THAT(unchecked, IsEmpty());
 }
 
 TEST(sparse_net, layers_give_what_their_definitions_say) {

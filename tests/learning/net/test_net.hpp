@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,10 @@ namespace troupe::internal {
 
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 constexpr float infinite = std::numeric_limits<float>::infinity();
+
+/// The layers with tables or several inputs. Their gradients are checked within whole nets.
+inline const std::set<std::string> types_checked_in_nets{"add", "concat", "embedding", "fm",
+                                                         "sparse_linear"};
 
 /// Uniform in [-1, 1).
 inline std::vector<float> noise(std::size_t count, std::string_view name) {

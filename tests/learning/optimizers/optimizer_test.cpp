@@ -117,6 +117,14 @@ TEST(ftrl, goes_on_from_the_values_that_it_is_given) {
   }
 }
 
+TEST(ftrl, keeps_its_values_when_its_options_change) {
+  trained_tensor tensor(R"({"type": "ftrl", "lr": 0.5})", {0, 0});
+  tensor.update({2, -3});
+  tensor.rule = optimizer_of(R"({"type": "ftrl", "lr": 0.01, "beta": 1, "l1": 0.1, "l2": 3})");
+  tensor.update({0, 0});
+  expect_close(tensor.values, std::vector<double>{-0.5, 0.5}, 1e-6);
+}
+
 TEST(optimizers, give_the_same_bits_wherever_a_tensor_is_cut) {
   for_each_case([](const std::string& options, const nlohmann::json&) {
     for (const std::size_t longest : {1, 3, 7, 17, 45}) {

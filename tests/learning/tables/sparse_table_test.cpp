@@ -333,9 +333,9 @@ TEST(table_settings, are_refused_with_their_path) {
 }
 
 /// Three Servers write a checkpoint on another thread while their tables go on.
-class saved_table : public testing::Test {
+class checkpointed_table : public testing::Test {
  protected:
-  saved_table() {
+  checkpointed_table() {
     keys.push_back(largest_key);
     for (std::uint64_t number = 1; number <= 2; ++number)
       plain.apply(step_of(number, keys, dim));
@@ -397,7 +397,7 @@ class saved_table : public testing::Test {
   scratch_folder folder;
 };
 
-TEST_F(saved_table, loads_under_any_servers_and_goes_on) {
+TEST_F(checkpointed_table, loads_under_any_servers_and_goes_on) {
   const checkpoint saved(folder.path());
   saved.verify();
   EXPECT_EQ(saved.content().preprocessing, R"({"any":"text"})");
@@ -417,7 +417,7 @@ TEST_F(saved_table, loads_under_any_servers_and_goes_on) {
   EXPECT_TRUE(entries_of(table.snapshot()) == plain.held);
 }
 
-TEST_F(saved_table, is_refused_if_it_differs_or_is_cut_short) {
+TEST_F(checkpointed_table, is_refused_if_it_differs_or_is_cut_short) {
   const auto refusal = [&](const table_settings& other) {
     return error_from([&] { require_loadable(checkpoint(folder.path()), other); });
   };
@@ -428,7 +428,7 @@ TEST_F(saved_table, is_refused_if_it_differs_or_is_cut_short) {
   EXPECT_THROW(checkpoint{folder.path()}, damaged_checkpoint);
 }
 
-TEST_F(saved_table, becomes_a_model_that_another_run_starts_from) {
+TEST_F(checkpointed_table, becomes_a_model_that_another_run_starts_from) {
   key_list admitted;
   for (const auto& [key, found] : plain.held) {
     if (!found.body.empty())
@@ -455,7 +455,7 @@ TEST_F(saved_table, becomes_a_model_that_another_run_starts_from) {
   EXPECT_EQ(start_from({other}).start_table(unused, all_shards).rows(), 0U);
 }
 
-TEST_F(saved_table, cannot_start_from_tensors_that_are_wrong) {
+TEST_F(checkpointed_table, cannot_start_from_tensors_that_are_wrong) {
   const auto expect_refused = [&](const std::filesystem::path& file, const std::string& cause) {
     EXPECT_THAT(error_from([&] { start_from({file}); }),
                 AllOf(StartsWith("train.init_from: " + file.string()), HasSubstr(cause)));
