@@ -81,23 +81,35 @@ class csv_parser final : public row_parser {
   }
 
   void check_lines(std::string_view text) const override {
+    if (dialect_.quotes || layout_.cells < 2)
+      return;
     const std::string lines = unify_line_ends(text);
     std::size_t count = 0;
-    for (std::size_t first = 0; first < lines.size(); ++count) {
-      const std::string_view line =
-          std::string_view(lines).substr(first, lines.find('\n', first) - first);
-      if (std::cmp_not_equal(std::ranges::count(line, layout_.separator) + 1, layout_.cells))
-        return;
-      first += line.size() + 1;
+    std::size_t others = 0;
+    bool numbers_fit = !numeric_.empty();
+    thread_local parsed_row row;
+    for (std::string_view rest = lines; !rest.empty();) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+      split_cells(line, layout_.separator, false, row);
+      if (row.cells.size() != layout_.cells) {
+        others += trim(line).empty() ? 0 : 1;
+        continue;
+      }
+      ++count;
+      numbers_fit = numbers_fit && std::ranges::all_of(numeric_, [&](std::size_t place) {
+                      return number_at(place, row).status == number_status::fine;
+                    });
     }
-    // A few short lines can have that many separators by chance.
-    if (dialect_.quotes || layout_.cells < 2 || count * layout_.cells < 8)
+    // A few short lines can have that many separators by chance, and many rows may have a bad one.
+    if (count < 2 + 8 * others || (count * layout_.cells < 8 && !numbers_fit))
       return;
     throw bad_row{
         column_of_byte(text, text.find_first_of("\r\n")),
         fmt::format("a quote joins {} lines that each look like a row, which is ambiguous; "
                     "set data.quotes to false if quotes are plain text, or else to true",
-                    count)};
+                    count),
+        false};
   }
 
   std::string shorten(std::string_view text, parsed_row& scratch) const override {
@@ -185,7 +197,8 @@ class csv_parser final : public row_parser {
     return {column_at(place),
             fmt::format(
                 "{}{}{}", why_no_number(cell, style_), wordy ? ", or list it in data.missing" : "",
-                text == layout_.first_row ? "; if this line is a header, set data.header" : "")};
+                text == layout_.first_row ? "; if this line is a header, set data.header" : ""),
+            style_ != decimal_style::either || !is_grouped_number(cell)};
   }
 
   float weight_in(std::string_view text, parsed_row& row) const {

@@ -28,6 +28,17 @@ struct name_match {
   std::string lacking;
 };
 
+/// Spreadsheets write an empty row as its separators. Without labels, that could be a real one, and
+/// so could an empty line if there is only one column.
+void set_blanks(std::span<const sample_row> rows, bool labelled, csv_layout& layout) {
+  const std::size_t label = layout.places.front();
+  if (labelled || std::ranges::any_of(rows, [&](const sample_row& row) {
+        return label < row.cells.size() && !row.cells[label].empty();
+      }))
+    layout.syntax.empty_row = layout.separator;
+  layout.syntax.blanks_are_rows = layout.cells == 1 && !labelled;
+}
+
 class layout_finder {
  public:
   layout_finder(text_file& file, const csv_expectation& expected)
@@ -39,11 +50,17 @@ class layout_finder {
         std::ranges::any_of(samples_, [](const csv_sample& each) { return each.rows.empty(); }))
       return std::nullopt;
     const name_match match = match_names();
-    if (match.found > 0 && match.lacking.empty())
-      return with_named_header(*match.sample, match.row);
-    if (!has_positions())
+    const bool named = match.found > 0 && match.lacking.empty();
+    if (!named && !has_positions())
       throw no_header(match);
-    return by_looks();
+    const csv_sample& sample = named ? *match.sample : choose_separator();
+    csv_layout layout = named ? with_named_header(sample, match.row) : by_looks(sample);
+    const auto below =
+        std::ranges::upper_bound(sample.rows, layout.header_line, {}, &sample_row::line);
+    const std::span rows{below, sample.rows.end()};
+    refuse_grouped_numbers(file_, rows, layout, expected_);
+    set_blanks(rows, expected_.labelled, layout);
+    return layout;
   }
 
  private:
@@ -119,10 +136,10 @@ class layout_finder {
       return file_.refuse(row.line, "the header has " + lack);
     return file_.refuse(
         row.line,
-        fmt::format("no header names the job's columns: this line has {}. If the file has no "
-                    "header, name its "
-                    "columns in data.columns; otherwise check data.separator and data.comment",
-                    lack));
+        fmt::format(
+            "no header names the job's columns. If the file has none, name its columns in "
+            "data.columns; otherwise check data.separator and data.comment. This line has {}",
+            lack));
   }
 
   static csv_layout start_layout(const csv_sample& sample) {
@@ -158,6 +175,8 @@ class layout_finder {
                          "to true, or remove the line");
     }
     csv_layout layout = with_header(sample, row);
+    // Columns that were given by index have their names from a header that its looks gave away.
+    layout.header_is_inferred = !dialect().header && dialect().columns.empty() && has_positions();
     for (std::size_t above = 0; above < row; ++above) {
       if (rows[above].cells.size() != layout.cells ||
           2 * rows[above].filled_cells() <= layout.width)
@@ -197,37 +216,34 @@ class layout_finder {
     for (const csv_sample& sample : samples_)
       scores.push_back(score(sample));
     const std::size_t best = std::ranges::max_element(scores) - scores.begin();
+    std::vector<const csv_sample*> rivals{&samples_[best]};
     for (std::size_t other = 0; other < scores.size(); ++other) {
       const auto [fitting, counted, cells] = scores[other];
-      if (other == best || fitting == 0 || fitting < std::get<0>(scores[best]) || cells < 2)
-        continue;
-      throw file_.refuse(samples_[best].rows.front().line,
-                         fmt::format("the separator is ambiguous, as the rows suit both {} and {}; "
-                                     "set data.separator",
-                                     describe_separator(samples_[best].separator),
-                                     describe_separator(samples_[other].separator)));
+      if (other != best && fitting > 0 && fitting == std::get<0>(scores[best]) && cells > 1)
+        rivals.push_back(&samples_[other]);
     }
-    return samples_[best];
-  }
-
-  /// pandas writes `0,1,2,...` for columns that have no names.
-  static bool counts_columns(const sample_row& row) {
-    for (std::size_t place = 0; place < row.cells.size(); ++place) {
-      if (row.cells[place] != std::to_string(place))
-        return false;
+    for (const csv_sample* sample : rivals) {
+      if (std::ranges::all_of(rivals, [&](const csv_sample* rival) {
+            return rival == sample || explains(*sample, rival->separator, dialect());
+          }))
+        return *sample;
     }
-    return row.cells.size() >= 6;
+    throw file_.refuse(rivals[0]->rows.front().line,
+                       fmt::format("the separator is ambiguous, as the rows suit both {} and {}; "
+                                   "set data.separator",
+                                   describe_separator(rivals[0]->separator),
+                                   describe_separator(rivals[1]->separator)));
   }
 
   verdict judge(std::span<const sample_row> rows, const csv_layout& layout) const {
     const row_evidence seen = weigh_first_row(rows, layout, expected_);
     if (const std::size_t texts = seen.misfits + (seen.odd_label ? 1 : 0); texts > 0) {
-      if (seen.fits == 0 && (texts > 1 || !seen.category_recurs))
+      if (seen.fits == 0 && !seen.label_recurs && (texts > 1 || !seen.category_recurs))
         return verdict::header;
       // A misfit will be reported as a bad row.
       return seen.misfits > 0 ? verdict::data : verdict::unclear;
     }
-    if (counts_columns(rows.front()))
+    if (counts_columns(rows))
       return verdict::unclear;
     if (seen.fits > 0 || seen.label_recurs)
       return verdict::data;
@@ -245,7 +261,7 @@ class layout_finder {
       return row.cells.size() == layout.cells && (row.filled_cells() > 1 || layout.width == 1);
     });
     const std::size_t row = full - rows.begin();
-    return full != rows.end() && judge(rows.subspan(row), layout) == verdict::header ? row : 0;
+    return full != rows.end() && judge(rows.subspan(row), layout) != verdict::data ? row : 0;
   }
 
   /// As `judge`, unless `data.header` is true.
@@ -256,12 +272,11 @@ class layout_finder {
     if (!dialect().header_is_hint || !whole)
       return verdict::header;
     const row_evidence seen = weigh_first_row(rows, layout, expected_);
-    const bool is_data = seen.misfits == 0 && seen.fits > 0 && !counts_columns(rows.front());
+    const bool is_data = seen.misfits == 0 && seen.fits > 0 && !counts_columns(rows);
     return is_data ? verdict::unclear : verdict::header;
   }
 
-  csv_layout by_looks() const {
-    const csv_sample& sample = choose_separator();
+  csv_layout by_looks(const csv_sample& sample) const {
     const std::span rows{sample.rows};
     csv_layout layout = start_layout(sample);
     if (const std::string problem = place_by_position(rows, expected_, layout); !problem.empty())
@@ -298,13 +313,7 @@ class layout_finder {
 }  // namespace
 
 std::optional<csv_layout> find_layout(text_file& file, const csv_expectation& expected) {
-  auto layout = layout_finder(file, expected).find();
-  if (!layout)
-    return layout;
-  // Spreadsheets write an empty row as its separators. Without labels, that could be a real one.
-  if (layout->places.front() != csv_layout::absent)
-    layout->syntax.blanks += layout->separator;
-  return layout;
+  return layout_finder(file, expected).find();
 }
 
 }  // namespace troupe::internal

@@ -1,6 +1,7 @@
 #include "learning/data/csv/sample.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "config/names.hpp"
@@ -27,9 +28,8 @@ std::optional<char> announced_separator(std::string_view line) {
 csv_sample sample_with(char separator, const text_file& file, std::string_view text,
                        std::size_t head_bytes, const csv_expectation& expected) {
   const bool quotes = expected.dialect.quotes.value_or(true);
-  csv_sample result{separator,
-                    {quotes ? separator : '\0', separator == '\t' ? "" : "\t", expected.comment},
-                    head_bytes};
+  csv_sample result{
+      separator, {quotes ? separator : '\0', separator != '\t', expected.comment}, head_bytes};
   std::uint64_t line = file.line() + (head_bytes > 0 ? 1 : 0);
   std::size_t cells = 0;
   parsed_row split;
@@ -143,14 +143,78 @@ row_evidence weigh_first_row(std::span<const sample_row> rows, const csv_layout&
       weigh_label(rows, place, style, expected.labels, result);
     } else if (role == column_role::categorical) {
       result.category_recurs = result.category_recurs || recurs(rows, place);
-      result.nameless += status == number_status::malformed ? 0 : 1;
+      result.nameless += status == number_status::missing ? 1 : 0;
     } else if (status == number_status::missing) {
       ++result.nameless;
     } else {
       ++(status == number_status::malformed ? result.misfits : result.fits);
     }
   }
+  for (const std::string& cell : rows.front().cells)
+    result.nameless += parse_number(cell, style).status == number_status::fine ? 1 : 0;
   return result;
+}
+
+bool counts_columns(std::span<const sample_row> rows) {
+  const std::vector<std::string>& cells = rows.front().cells;
+  bool above_words = false;
+  for (std::size_t place = 0; place < cells.size(); ++place) {
+    if (cells[place] != std::to_string(place))
+      return false;
+    above_words = above_words || std::ranges::all_of(rows.subspan(1), [&](const sample_row& row) {
+                    return place < row.cells.size() &&
+                           parse_number(row.cells[place], decimal_style::either).status ==
+                               number_status::malformed;
+                  });
+  }
+  // So few numbers could well be data.
+  return cells.size() >= 6 || (above_words && rows.size() >= 10);
+}
+
+bool explains(const csv_sample& sample, char other, const csv_dialect& dialect) {
+  const decimal_style style = dialect.numbers_with(sample.separator);
+  return std::ranges::all_of(sample.rows, [&](const sample_row& row) {
+    return std::ranges::all_of(row.cells, [&](const std::string& cell) {
+      return cell.find(other) == std::string::npos ||
+             parse_number(cell, style).status == number_status::fine;
+    });
+  });
+}
+
+void refuse_grouped_numbers(const text_file& file, std::span<const sample_row> rows,
+                            const csv_layout& layout, const csv_expectation& expected) {
+  if (expected.dialect.numbers_with(layout.separator) != decimal_style::either)
+    return;
+  std::optional<error> doubt;
+  for (std::size_t number = 0; number < layout.places.size(); ++number) {
+    const column& each = expected.columns.all[number];
+    const std::size_t place = layout.places[number];
+    if (each.role == column_role::categorical || !expected.needs(each))
+      continue;
+    const sample_row* pointed = nullptr;
+    bool has_whole = false;
+    for (const sample_row& row : rows) {
+      const std::string_view cell =
+          place < row.cells.size() ? row.cells[place] : std::string_view();
+      const parsed_number value = parse_number(cell, decimal_style::either);
+      if (value.status != number_status::fine)
+        continue;
+      if (value.mark == ',' || std::abs(value.value) >= 1000 ||
+          parse_number(cell, decimal_style::grouped_comma).status != number_status::fine)
+        return;
+      has_whole = has_whole || value.mark == 0;
+      pointed = pointed == nullptr && value.mark == '.' ? &row : pointed;
+    }
+    if (pointed != nullptr && has_whole && !doubt) {
+      doubt = file.refuse(
+          pointed->line,
+          fmt::format(R"("{}" in column {} is ambiguous, as its point may group thousands; set )"
+                      R"(data.decimal to "," if it does, or else to ".")",
+                      pointed->cells[place], place + 1));
+    }
+  }
+  if (doubt)
+    throw error(*doubt);
 }
 
 }  // namespace troupe::internal

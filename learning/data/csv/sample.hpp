@@ -46,7 +46,7 @@ struct row_evidence {
   bool odd_label = false;
   /// Numbers and known labels, where such belong.
   std::size_t fits = 0;
-  /// Missing numbers, empty categories and categories that are numbers.
+  /// Missing values, and numbers in any column.
   std::size_t nameless = 0;
   bool has_label = false;
   /// Whether a later row has the same label, or one of the same categories.
@@ -57,5 +57,16 @@ struct row_evidence {
 /// Weighs the first of `rows`, which has `layout.cells` cells, against the rest.
 row_evidence weigh_first_row(std::span<const sample_row> rows, const csv_layout& layout,
                              const csv_expectation& expected);
+
+/// Whether the first of `rows` may be the `0,1,2,...` that pandas writes for unnamed columns.
+bool counts_columns(std::span<const sample_row> rows);
+
+/// Whether the sample has the separator `other` only as padding or within numbers.
+bool explains(const csv_sample& sample, char other, const csv_dialect& dialect);
+
+/// Refuses a semicolon file with a column such as `950`, `1.200`, unless another number shows that
+/// points do not group thousands.
+void refuse_grouped_numbers(const text_file& file, std::span<const sample_row> rows,
+                            const csv_layout& layout, const csv_expectation& expected);
 
 }  // namespace troupe::internal

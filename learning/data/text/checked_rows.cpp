@@ -68,6 +68,8 @@ bool checked_rows::next() {
     check();
     good_ = true;
   } catch (const bad_row& problem) {
+    if (!problem.may_be_skipped)
+      throw bad_input("{}: {}", place(problem.column), problem.reason);
     const std::string extent = text_.lines == 1
                                    ? ""
                                    : fmt::format(" (a quoted cell takes this row on to line {})",
@@ -83,14 +85,8 @@ void checked_rows::check() {
     throw bad_row{parser_->column_of_byte(text_.text, first_garbled_byte(text_.text)),
                   "holds bytes that are no characters; correct them, or check data.encoding"};
   }
-  if (text_.lines > 1) {
-    try {
-      parser_->check_lines(text_.text);
-    } catch (const bad_row& problem) {
-      // Skipping it would count many rows as one.
-      throw bad_input("{}: {}", place(problem.column), problem.reason);
-    }
-  }
+  if (text_.lines > 1)
+    parser_->check_lines(text_.text);
   parser_->parse(text_.text, row_);
   if (labelled_)
     check_label();

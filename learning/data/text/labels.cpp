@@ -33,11 +33,15 @@ bool is_mostly_text(const label_census& census) {
   return rows[1] > rows[0];
 }
 
-/// The two commonest, sorted. A tie goes to numbers, and then to the one seen first.
+/// The two commonest, sorted. A tie goes to numbers, to 0 and 1, and then to the one seen first.
 std::vector<label> two_commonest(std::vector<label> labels, const label_census& census) {
+  // Clicks can be rarer than a junk label.
+  if (!is_mostly_text(census) && std::ranges::count(labels, false, &label::is_text) >= 2)
+    std::erase_if(labels, [](const label& name) { return name.is_text; });
   std::ranges::sort(labels, {}, [&](const label& name) {
     const label_tally& tally = census.at(name);
-    return std::tuple{~tally.rows, name.is_text, tally.first_row};
+    return std::tuple{~tally.rows, name.is_text, name.number != 0 && name.number != 1,
+                      tally.first_row};
   });
   labels.resize(std::min<std::size_t>(labels.size(), 2));
   std::ranges::sort(labels);

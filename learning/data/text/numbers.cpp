@@ -124,14 +124,16 @@ parsed_number parse_any_number(std::string_view text, decimal_style style) {
   return result;
 }
 
+bool is_grouped_number(std::string_view text) {
+  return parse_number(text, decimal_style::grouped_point).status == number_status::fine ||
+         parse_number(text, decimal_style::grouped_comma).status == number_status::fine;
+}
+
 std::string why_no_number(std::string_view text, decimal_style style) {
-  const auto is_fine = [&](decimal_style other) {
-    return parse_number(text, other).status == number_status::fine;
-  };
   std::string_view reason = "is not a finite number; correct it";
   if (parse_number(text, style).status == number_status::too_large)
     reason = "is too large for float32; scale the values down";
-  else if (is_fine(decimal_style::grouped_point) || is_fine(decimal_style::grouped_comma))
+  else if (is_grouped_number(text))
     reason = R"(is ambiguous as a number; set data.decimal to its decimal mark, "." or ",")";
   return fmt::format("\"{}\" {}", excerpt(text), reason);
 }

@@ -44,6 +44,9 @@ inline parsed_number parse_number(std::string_view text, decimal_style style) {
   return {static_cast<double>(whole)};
 }
 
+/// Whether some `data.decimal` makes it a number.
+bool is_grouped_number(std::string_view text);
+
 /// What is wrong with a text that is no `fine` number, and what to do.
 std::string why_no_number(std::string_view text, decimal_style style);
 

@@ -66,11 +66,18 @@ bool is_comment(std::string_view text, const record_syntax& syntax) {
                                         .starts_with(syntax.comment);
 }
 
-bool is_blank(std::string_view text, const record_syntax& syntax) {
+record_kind kind_of(std::string_view text, const record_syntax& syntax) {
   // DOS programs end a file with Ctrl-Z.
-  return std::ranges::all_of(text, [&](char byte) {
-    return byte == ' ' || byte == '\x1A' || std::ranges::count(syntax.blanks, byte) > 0;
-  });
+  const auto is_blank = [&](char byte) {
+    return byte == ' ' || byte == '\x1A' || (byte == '\t' && syntax.tabs_are_blank);
+  };
+  if (std::ranges::all_of(text, is_blank))
+    return syntax.blanks_are_rows && text != "\x1A" ? record_kind::row : record_kind::blank;
+  if (syntax.empty_row != 0 && std::ranges::all_of(text, [&](char byte) {
+        return byte == syntax.empty_row || is_blank(byte);
+      }))
+    return record_kind::separators;
+  return text == syntax.header ? record_kind::header : record_kind::row;
 }
 
 }  // namespace
@@ -98,12 +105,7 @@ std::optional<record> first_record(std::string_view text, bool is_last,
     return std::nullopt;
   found.text = text.substr(0, end);
   found.stride += std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
-  if (comment)
-    found.kind = record_kind::comment;
-  else if (is_blank(found.text, syntax))
-    found.kind = record_kind::blank;
-  else if (found.text == syntax.header)
-    found.kind = record_kind::header;
+  found.kind = comment ? record_kind::comment : kind_of(found.text, syntax);
   return found;
 }
 

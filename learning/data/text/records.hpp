@@ -16,15 +16,18 @@ inline constexpr std::size_t most_record_bytes = std::size_t{64} << 20U;
 struct record_syntax {
   /// A quote opens a cell only after this or at the start of a record. 0 if quotes are plain text.
   char quote_after = 0;
-  /// A record with only spaces and these bytes is blank.
-  std::string blanks = "\t";
+  /// False if tabs separate cells.
+  bool tabs_are_blank = true;
   /// Lines that begin with this are no rows. Empty for none.
   std::string comment;
   /// The header as the file has it, which joining files repeats. Empty for none.
   std::string header;
+  /// A record with only this separator and blanks is no row. 0 if it is one.
+  char empty_row = 0;
+  bool blanks_are_rows = false;
 };
 
-enum class record_kind : std::uint8_t { row, blank, comment, header };
+enum class record_kind : std::uint8_t { row, blank, separators, comment, header };
 
 struct record {
   /// Without its line end.

@@ -16,6 +16,8 @@ struct bad_row {
   /// Such as `column 3 (age)`.
   std::string column;
   std::string reason;
+  /// False if it casts doubt on how other rows are read or counted.
+  bool may_be_skipped = true;
 };
 
 /// A row's fields, checked but not yet hashed or transformed. Its views point into the record or

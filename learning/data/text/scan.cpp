@@ -87,6 +87,8 @@ class scanner {
     }
     if (const std::uint64_t count = rows.file().repeated_headers(); count > 0)
       add_note(path, fmt::format("ignored lines that repeat the header: {}", count));
+    if (const std::uint64_t count = rows.file().separator_rows(); count > 0)
+      add_note(path, fmt::format("ignored lines of only separators: {}", count));
   }
 
   void add_row(const checked_rows& rows) {

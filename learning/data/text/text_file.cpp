@@ -144,6 +144,7 @@ bool text_file::next(const record_syntax& syntax, row_text& out) {
     first_ += found->stride;
     line_ += found->lines;
     repeated_headers_ += found->kind == record_kind::header ? 1 : 0;
+    separator_rows_ += found->kind == record_kind::separators ? 1 : 0;
     if (found->kind != record_kind::row)
       continue;
     if (!found->plain)

@@ -62,6 +62,7 @@ class text_file {
   std::uint64_t line() const { return line_; }
 
   std::uint64_t repeated_headers() const { return repeated_headers_; }
+  std::uint64_t separator_rows() const { return separator_rows_; }
 
   /// Such as `UTF-8, gzip`, by what was read so far.
   std::string describe_encoding() const;
@@ -98,6 +99,7 @@ class text_file {
   bool ended_ = false;
   std::uint64_t line_ = 1;
   std::uint64_t repeated_headers_ = 0;
+  std::uint64_t separator_rows_ = 0;
 };
 
 }  // namespace troupe::internal

@@ -80,6 +80,7 @@ TEST_F(csv, tells_a_header_from_data) {
   EXPECT_EQ(rows(body, counted), 3);
   EXPECT_EQ(rows("Title\n" + head + body, counted), 3);
   EXPECT_EQ(rows("y,a,b\n1,a,b\n0,c,d\n", words + ", 'header': true"), 2);
+  EXPECT_EQ(rows("Title,,\ny,a,b\nno,c,d\nyes,e,f\n", words + ", 'header': true"), 2);
   EXPECT_EQ(rows("y,p,q\n1,a,b\n0,c,d\n", words), 2);
   EXPECT_EQ(rows("no,a,b\nyes,c,d\nno,e,f\n", words), 3);
   expect_same(open(head + body, listed), open(body, listed));
@@ -91,10 +92,24 @@ TEST_F(csv, tells_a_header_from_data) {
   EXPECT_EQ(lines_of(open(head + body, counted).train), lines_of(open(head + body, named).train));
 }
 
+TEST_F(csv, tells_padding_and_decimal_commas_from_separators) {
+  const std::string keys = "'format': 'csv', 'label': 0, 'categorical': 1, 'header': false";
+  for (const char* variant : {"1\t,\ta\t,\t2\n", "1;a;2,5\n"})
+    expect_same(open(variant, keys), open("1,a,2\n", keys));
+}
+
+TEST_F(csv, reports_lines_that_it_passes_over) {
+  EXPECT_THAT(open("Title\n" + head + ", ,\n" + body, counted).notes,
+              ElementsAre(HasSubstr("line 2 is taken as a header"), HasSubstr("title lines"),
+                          HasSubstr("only separators: 1")));
+}
+
 TEST_F(csv, refuses_with_place_and_cause) {
   const std::string start = head + "1,2,\"a\nb\"\n\n0,1,c\n";
   const std::string wide = "'format': 'csv', 'label': 0, 'numeric': {'from': 1, 'to': 5}";
   const std::string weighted = counted + ", 'weight': 3";
+  const std::string lenient = named + ", 'max_bad_rows': 9";
+  const std::string ten_rows = replace_all("xxxxx", "x", "0,5,a\n1,6,b\n");
   const std::vector<refusal> refusals{
       {start + "1,2\n", named, "train, line 6, column 3 (städte)", "has 2 fields, but 3"},
       {start + "1,2,a,\n", named, "line 6, column 4", "has 4 fields, but 3"},
@@ -109,6 +124,14 @@ TEST_F(csv, refuses_with_place_and_cause) {
       {start + "1,2,\xE4\n", named, "line 6", "data.encoding"},
       {start + "1,2,\xE4\n", named + ", 'encoding': 'UTF-8'", "line 6, column 3", "no char"},
       {head + "1,1,\"a\n0,2,b\n1,3,c\"\n", named, "line 2, column 3", "data.quotes"},
+      {head + "1,1,\"a\n0,2,b\"\n", lenient, "line 2, column 3", "data.quotes"},
+      {head + "1,1,\"a\n\n0\n" + ten_rows + "1,3,c\"\n", lenient, "line 2", "data.quotes"},
+      {"1;950;a\n0;1.200;b\n", counted, "line 2: \"1.200\" in column 2", "data.decimal"},
+      {"y;x;städte\n1;1.200;a\n0;1.234,5;b\n", lenient, "line 3, column 2", "data.decimal"},
+      {"no,inf,a\nyes,1,b\nno,2,c\n", counted, "line 1, column 2", "not a finite number"},
+      {"0,1,2\n" + ten_rows, counted, "line 1", "data.header"},
+      {"0,1,a\n2,1,a\n1,1,a\n", counted, "line 2, column 1", "unknown label \"2\""},
+      {"0,1,a\n0,1,a\n1,1,a\n-,1,a\n-,1,a\n", counted, "line 4", "unknown label \"-\""},
       {"1;1,5;a\n0;2.5;b\n", counted, "line 2, column 2 (index 1)", "data.decimal"},
       {"1;1;a\n0;1.234,5;b\n", counted, "line 2, column 2", "data.decimal"},
       {"1\t1\ta\n0\t1,5\tb\n", counted, "line 2, column 2", "data.decimal"},
@@ -150,6 +173,9 @@ TEST_F(csv, lets_keys_settle_what_is_ambiguous) {
   };
   EXPECT_THAT(first("1;1.234,5;a\n", "'decimal': ','"), StartsWith("1*1 1234.5 "));
   EXPECT_THAT(first("1;1,234;a\n", "'decimal': '.'"), StartsWith("1*1 1234 "));
+  EXPECT_THAT(first("1;1.200;a\n0;950;b\n", "'decimal': ','"), StartsWith("1*1 1200 "));
+  for (const char* fractions : {"1;1.200;a\n0;3.125;b\n", "1;1.200;a\n0;950;b\n0;0.125;c\n"})
+    EXPECT_THAT(first(fractions, "'header': false"), StartsWith("1*1 1.2 "));
   EXPECT_THAT(first("1,NULL,a\n", "'missing': 'NULL'"), StartsWith("1*1 0 "));
   EXPECT_EQ(first("% x\n1~2~a,b\n", "'separator': '~', 'comment': '%'"),
             "1*1 2 " + key("0", "a,b"));
@@ -262,6 +288,18 @@ TEST_F(csv, streams_rows_without_labels) {
   for (const char* content : {"2,a\n", "1,2,a\n", "2\ta\n", "size,city\n2,a\n"})
     EXPECT_THAT(stream(by_index, content), ElementsAre("0*1 2 " + key("0", "a"))) << content;
   EXPECT_THAT(stream(by_index, ",\n"), ElementsAre("0*1 0 " + key("0", "")));
+}
+
+TEST_F(csv, streams_a_row_for_each_row_that_has_no_label) {
+  const job_data by_name = open(head + body, named);
+  EXPECT_EQ(stream(by_name, head + ",2,a\n,,\n,3,b\n").size(), 3);
+  EXPECT_EQ(stream(by_name, head + "1,2,a\n,,\n0,3,b\n").size(), 2);
+  const job_data one_column = open(head + body, "'format': 'csv', 'label': 'y', 'numeric': 'x'");
+  EXPECT_THAT(stream(one_column, "\nx\r\n1\r\n\r\n2\r\n\x1A"),
+              ElementsAre("0*1 1", "0*1 0", "0*1 2"));
+  const job_data by_index = open(body, "'format': 'csv', 'label': 0, 'categorical': 2");
+  EXPECT_EQ(stream(by_index, "unknown,1,a\nunknown,2,b\n").size(), 2);
+  EXPECT_EQ(stream(by_index, "1,a\n2,b\n").size(), 2);
 }
 
 TEST_F(csv, converts_rows_in_memory_as_it_does_files) {
