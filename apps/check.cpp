@@ -10,10 +10,11 @@
 #include "apps/commands.hpp"
 #include "apps/print_table.hpp"
 #include "config/units.hpp"
+#include "learning/data/batch_reader.hpp"
 #include "learning/net/net.hpp"
 #include "learning/plan/back_propagation.hpp"
 #include "learning/prepared_job.hpp"
-#include "learning/tables/shards.hpp"
+#include "learning/tables/distinct_keys.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -119,9 +120,27 @@ std::string format_numbers(range numbers) {
   return fmt::format("{}-{}", numbers.first, numbers.end() - 1);
 }
 
+/// The table rows that one Worker pulls for the first batch.
+std::uint64_t pulled_bytes(const prepared_job& job) {
+  const train_spec& train = job.spec.train;
+  batch first;
+  batch_reader(job.data.train, {train.batch_size, train.shuffle, train.seed}, 0,
+               job.spec.cluster.workers)
+      .read(0, first);
+  std::uint64_t bytes = 0;
+  batch_keys keys(1);
+  for (const table_spec& table : job.model->tables) {
+    keys.index(first.keys[table.source].entries);
+    bytes += keys.keys().size() * table.dim * sizeof(float);
+  }
+  return bytes;
+}
+
 /// A Worker has two versions of the values and a gradient. A Server has two versions of its slices,
-/// their shares, and their optimizer state twice while a checkpoint is being written.
-std::uint64_t memory_needed(const prepared_job& job, range workers, range servers) {
+/// their shares, and their optimizer state twice while a checkpoint is being written. Pulled rows
+/// are held three times beside a Worker and twice by the Servers.
+std::uint64_t memory_needed(const prepared_job& job, range workers, range servers,
+                            std::uint64_t pulled) {
   const cluster_spec& cluster = job.spec.cluster;
   const std::uint64_t shares =
       cluster.exchange == exchange_kind::servers ? cluster.nodes.size() : 0;
@@ -133,6 +152,7 @@ std::uint64_t memory_needed(const prepared_job& job, range workers, range server
   const std::size_t rows = even_part(job.spec.train.batch_size, cluster.workers, 0).count;
   std::uint64_t bytes =
       elements * sizeof(float) + workers.count * activation_bytes(*job.model, rows);
+  bytes += pulled * (3 * workers.count + 2 * servers.count * cluster.workers / cluster.servers);
   for (const auto& set : {job.data.train, job.data.validation, job.data.test})
     bytes += set ? set->resident_bytes() : 0;
   return bytes;
@@ -143,6 +163,7 @@ void print_placement(const prepared_job& job) {
   std::vector<node_index> all(cluster.nodes.size());
   std::iota(all.begin(), all.end(), 0);
   const placement actors = deal_actors(cluster, all);
+  const std::uint64_t pulled = pulled_bytes(job);
   text_table rows{{"node", "address", "workers", "servers", "memory"}};
   for (const node_index index : all) {
     const node_spec& entry = cluster.nodes[index];
@@ -150,7 +171,7 @@ void print_placement(const prepared_job& job) {
     const range servers = hosted(actors.servers, index);
     rows.push_back({entry.name, entry.where.port != 0 ? to_string(entry.where) : entry.where.host,
                     format_numbers(workers), format_numbers(servers),
-                    "about " + format_size(memory_needed(job, workers, servers))});
+                    "about " + format_size(memory_needed(job, workers, servers, pulled))});
     if (workers.count + servers.count == 0 &&
         (index != tracker_node || entry.works || entry.serves))
       log_warning(

@@ -10,6 +10,7 @@
 #include "learning/checkpoint/run_folder.hpp"
 #include "learning/checkpoint/table_storage.hpp"
 #include "learning/data/batch_reader.hpp"
+#include "learning/data/formats.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -121,6 +122,30 @@ void require_fitting_labels(const prepared_job& job) {
   }
 }
 
+void note_unread_sources(const graph& model, std::vector<std::string>& notes) {
+  for (const source& offered : model.sources) {
+    const auto reads = [&](const graph_layer& node) {
+      return std::ranges::count(node.inputs, offered.name) > 0;
+    };
+    if (std::ranges::none_of(model.layers, reads))
+      notes.push_back(
+          fmt::format("no layer reads the source {}, so the model ignores it", offered.name));
+  }
+}
+
+void note_other_preprocessing(const train_spec& train, job_data& data) {
+  for (const std::filesystem::path& file : train.init_from) {
+    const safetensors_file start(file);
+    const auto theirs = start.metadata().find(std::string(preprocessing_key));
+    if (theirs != start.metadata().end() && theirs->second != data.preprocessing->to_json())
+      data.notes.push_back(
+          fmt::format("{} was trained with other preprocessing: columns, statistics or classes. "
+                      "This job uses its own; "
+                      "train.continue_from keeps the earlier run's",
+                      file.string()));
+  }
+}
+
 std::uint64_t count_batches(const std::shared_ptr<const dataset>& set, const train_spec& train) {
   return set ? batches_per_epoch(set->rows(), train.batch_size) : 0;
 }
@@ -153,6 +178,8 @@ prepared_job::prepared_job(job description, glob_matches frozen_globs)
   if (model->parameters.empty() && model->tables.empty())
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
   require_fitting_labels(*this);
+  note_unread_sources(*model, data.notes);
+  note_other_preprocessing(spec.train, data);
   for (const table_spec& table : model->tables)
     tables.push_back(read_table_settings(table, spec.train.seed, update_rule, identity));
   if (!tables.empty() && earlier_updates() + total_steps > most_table_updates)

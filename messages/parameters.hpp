@@ -31,6 +31,8 @@ struct push {
   std::uint32_t bucket = 0;
   std::uint64_t step = 0;
   payload gradient;
+  /// No row of the whole batch had weight, so there is nothing for the optimizer to apply.
+  bool weightless = false;
 };
 
 /// Creates a slice on its Server, and hands the buffers over.
@@ -58,6 +60,8 @@ struct update {
   /// The subtree of ranks whose gradients this is the sum of.
   range ranks;
   payload gradient;
+  /// As in `push`.
+  bool weightless = false;
 };
 
 struct slice_values {

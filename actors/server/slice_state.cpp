@@ -37,6 +37,10 @@ std::optional<std::size_t> slice_update::apply(const optimizer& rule, buffer_poo
   ++content.version;
   if (shares.empty())
     return std::nullopt;
+  // Checkpoints and tables number updates by steps, so this one counts even if it moves nothing.
+  ++content.updates;
+  if (shares.front().weightless)
+    return std::nullopt;
   const payload gradient = sum_of(shares, pool);
   shares.clear();
   std::vector<float*> state;
@@ -48,7 +52,7 @@ std::optional<std::size_t> slice_update::apply(const optimizer& rule, buffer_poo
   }
   payload next = pool.allocate<float>(gradient.view<float>().size());
   const bool finite =
-      rule.apply({++content.updates, gradient.view<float>(), content.values.view<float>().data(),
+      rule.apply({content.updates, gradient.view<float>(), content.values.view<float>().data(),
                   next.writable<float>().data(), state});
   content.values = std::move(next);
   if (finite)

@@ -15,6 +15,7 @@ class ring_stub final : public stub {
   ring_stub(training_setup setup, executor& lane) : stub(std::move(setup), lane) {}
 
   void on(actor_address from, message::push push) override {
+    weightless_ = push.weightless;
     call(from.index, collective_kind::reduce_scatter, push.bucket, push.step,
          std::move(push.gradient));
   }
@@ -31,7 +32,8 @@ class ring_stub final : public stub {
       post(server_at{part.server}, message::update{*index,
                                                    step,
                                                    {0, layout().settings.workers},
-                                                   result.buffer.part<float>(part.elements)});
+                                                   result.buffer.part<float>(part.elements),
+                                                   weightless_});
     } else {
       gather(rank, bucket, step + 1, {}, {});
     }
@@ -104,6 +106,8 @@ class ring_stub final : public stub {
   }
 
   std::set<request> asked_;
+  /// Of the step in hand. No Worker pushes for the next until every segment of this one is applied.
+  bool weightless_ = false;
 };
 
 }  // namespace

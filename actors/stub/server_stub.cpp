@@ -18,6 +18,7 @@ class server_stub final : public stub {
 
   void on(actor_address from, message::push push) override {
     auto& gradients = buckets_.at(push.bucket).gradients;
+    buckets_[push.bucket].weightless = push.weightless;
     gradients.emplace(from.index, std::move(push.gradient));
     const range subtree = *std::find_if(subtrees_.begin(), subtrees_.end(),
                                         [&](range ranks) { return from.index < ranks.end(); });
@@ -69,6 +70,7 @@ class server_stub final : public stub {
   struct bucket_state {
     /// By rank, until their subtree is whole.
     std::map<std::size_t, payload> gradients;
+    bool weightless = false;
     /// The version that is being put together, and the slices that it lacks. There is only one:
     /// the next needs gradients that are computed from this.
     std::optional<std::uint64_t> version;
@@ -115,7 +117,8 @@ class server_stub final : public stub {
     for (const std::uint32_t index : buckets_[bucket].missing) {
       const slice& part = layout().slices[index];
       post(server_at{part.server},
-           message::update{index, step, ranks, gradient.part<float>(part.elements)});
+           message::update{index, step, ranks, gradient.part<float>(part.elements),
+                           buckets_[bucket].weightless});
     }
   }
 

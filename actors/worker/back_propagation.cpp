@@ -51,6 +51,7 @@ class back_propagation final : public worker_algorithm {
       case pass_action::take_batch:
         read(round);
         net_.begin(batch_, round < steps_);
+        buffers.weightless = batch_weight_ == 0;
         list_keys(buffers);
         break;
       case pass_action::forward:
@@ -150,10 +151,10 @@ class back_propagation final : public worker_algorithm {
     const std::string& name =
         job_.model->layers[layer.value_or(job_.model->layers.size() - 1)].name;
     return failure(
-        "{}: the loss is not finite, {} of layer {}; lower train.optimizer.lr, or check the data "
-        "and the starting weights",
+        "{}: the loss is not finite, {} of layer {}; lower train.optimizer.lr or a table's own, or "
+        "check the data and the starting weights",
         round < steps_ ? fmt::format("step {}", round)
-                       : fmt::format("testing after step {}", steps_),
+                       : fmt::format("measuring the model after step {}", steps_),
         layer ? "starting with the output" : "from the huge output", name);
   }
 

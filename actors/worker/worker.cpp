@@ -66,7 +66,8 @@ void worker::start_exchange(std::size_t index) {
     fetches_[task.subject] = index;
     post(door, message::fetch{task.subject, std::min(round_, setup_.last_step())});
   } else if (task.kind == operation_kind::push) {
-    post(door, message::push{task.subject, round_, std::move(buffers_.gradients[task.subject])});
+    post(door, message::push{task.subject, round_, std::move(buffers_.gradients[task.subject]),
+                             buffers_.weightless});
     progress_.finish(index);
   } else if (task.kind == operation_kind::pull) {
     pulls_[task.subject] = index;

@@ -15,6 +15,8 @@ struct workspace {
   /// By bucket: what `fetch` brought, and what `push` sends.
   std::vector<payload> values;
   std::vector<payload> gradients;
+  /// Whether no row of the whole batch has weight.
+  bool weightless = false;
   /// By lookup: what `pull` asks for and brings, and what `push_rows` sends.
   std::vector<key_list> keys;
   std::vector<table_rows> rows;

@@ -75,8 +75,8 @@ void scorer::require_finite(const batch& rows, std::uint64_t first_number) const
   for (std::size_t row = 0; row < rows.rows; ++row) {
     if (rows.weights[row] != 0 && !all_finite(std::span(results_).subspan(row * width, width))) {
       throw bad_input(
-          "row {}: the model's result is not finite; look for a number in that row that is far "
-          "beyond those of the training data",
+          "row {}: the model's result is not finite; either a number in that row is far "
+          "beyond those of the training data, or the training diverged",
           first_number + row);
     }
   }

@@ -40,24 +40,24 @@ table_settings read_table_settings(const table_spec& table, std::uint64_t seed,
                                    job_identity& identity) {
   table_settings settings{table.name, table.dim, table.initial_deviation, seed,
                           std::move(job_rule)};
-  const std::string prefix = "tables." + table.name;
+  const std::string of_layer = " of layer " + table.name;
   section options = table.options;
   if (options.has("optimizer")) {
     section own = options.child("optimizer");
     settings.rule = make_optimizer(own);
-    identity[prefix + ".optimizer"] = own.canonical();
+    identity["optimizer" + of_layer] = own.canonical();
   }
   read_admission(options.child("admit"), settings);
   read_eviction(options.child("evict"), settings);
 
   if (settings.admit_count > 1)
-    identity[prefix + ".admit.count"] = std::to_string(settings.admit_count);
+    identity["admit.count" + of_layer] = std::to_string(settings.admit_count);
   if (settings.admit_probability < 1)
-    identity[prefix + ".admit.probability"] = fmt::format("{}", settings.admit_probability);
+    identity["admit.probability" + of_layer] = fmt::format("{}", settings.admit_probability);
   if (settings.idle_steps > 0)
-    identity[prefix + ".evict.idle_steps"] = std::to_string(settings.idle_steps);
+    identity["evict.idle_steps" + of_layer] = std::to_string(settings.idle_steps);
   if (settings.memory_cap_bytes > 0)
-    identity[prefix + ".evict.memory"] = std::to_string(settings.memory_cap_bytes);
+    identity["evict.memory" + of_layer] = std::to_string(settings.memory_cap_bytes);
   return settings;
 }
 

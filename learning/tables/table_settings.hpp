@@ -40,7 +40,8 @@ struct table_settings {
 };
 
 /// Reads the `optimizer`, `admit` and `evict` of a table's layer. `job_rule` stands in for an
-/// absent `optimizer`. Enters what is set in `identity`, under `tables.NAME`.
+/// absent `optimizer`. Enters what is set in `identity`, though not under `model`, since a
+/// continued run may change it.
 table_settings read_table_settings(const table_spec& table, std::uint64_t seed,
                                    std::shared_ptr<const optimizer> job_rule,
                                    job_identity& identity);

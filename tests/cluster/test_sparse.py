@@ -7,7 +7,7 @@ import signal
 
 from harness import ClusterTest
 from jobs import EXCHANGES, Job, nodes_with_roles
-from sparse_jobs import TRAIN_ROWS, WIDE, deep_fm, make_clicks, sparse_job, write_csv
+from sparse_jobs import COLUMNS, TRAIN_ROWS, WIDE, deep_fm, make_clicks, sparse_job, write_csv
 
 
 class SparseTest(ClusterTest):
@@ -85,8 +85,8 @@ class SameFileTest(SparseTest):
         job = self.job.data(train=write_csv(self.new_path("day.csv"), dearer)).train(steps=0)
         self.assertEqual(self.train(job.train(continue_from=str(monday.path))).digest(),
                          monday.digest())
-        self.assertNotEqual(self.train(job.train(init_from=str(monday.model))).digest(),
-                            monday.digest())
+        self.start(job.train(init_from=str(monday.model))).expect(0, "other preprocessing")
+        self.assertNotEqual(self.out.digest(), monday.digest())
 
     def test_a_model_passes_through_init_from(self):
         trained = self.train(self.job)
@@ -120,6 +120,16 @@ class ArithmeticTest(SparseTest):
         self.assertEqual(list(tensors["wide.keys"].values), sorted(weights))
         for key, value in zip(tensors["wide.keys"].values, tensors["wide.values"].values):
             self.assertAlmostEqual(value, weights[key], delta=1e-5)
+
+    def test_a_batch_without_weight_moves_nothing(self):
+        rows = [[*row, int(number // 64 != 1)]
+                for number, row in enumerate(make_clicks(192, seed=3))]
+        file = write_csv(self.new_path("rows.csv"), rows, [*COLUMNS, "count"])
+        for exchange in EXCHANGES:
+            job = self.job.cluster(exchange=exchange).data(train=file, test=None, weight="count")
+            one, two, three = (self.train(job.train(shuffle=False, steps=steps)).digest()
+                               for steps in (1, 2, 3))
+            self.assertTrue(one == two != three, exchange)
 
     def test_a_model_without_dense_parameters_or_rows(self):
         out = self.train(
@@ -159,6 +169,11 @@ class FilesTest(SparseTest):
         self.start(job.data(max_bad_rows=1)).expect(2, "max_bad_rows")
         summary = self.train(job.data(max_bad_rows=2)).summary()
         self.assertEqual((summary["skipped_rows"], summary["test"]["rows"]), (2, 99))
+
+    def test_check_names_what_no_layer_reads(self):
+        self.assertNotIn("no layer reads", self.check(self.job).expect(0).stdout)
+        self.assertIn("no layer reads the source numeric",
+                      self.check(self.job.model(layers=[WIDE])).expect(0).stdout)
 
     def test_a_split_gives_each_row_to_one_set(self):
         job = self.job.data(test=None, split={"validation": 0.1, "test": 0.2})

@@ -310,11 +310,11 @@ TEST(table_settings, enter_the_identity_only_where_they_matter) {
                      "evict": {"idle_steps": 9, "memory": "1MB"}})",
               &identity);
   settings_of(1, R"({"admit": {"count": 3}})", &identity);
-  EXPECT_THAT(identity, ElementsAre(Pair("tables.ids.admit.count", "3"),
-                                    Pair("tables.ids.admit.probability", "0.1"),
-                                    Pair("tables.ids.evict.idle_steps", "9"),
-                                    Pair("tables.ids.evict.memory", "1048576"),
-                                    Pair("tables.ids.optimizer", HasSubstr("ftrl"))));
+  EXPECT_THAT(identity, ElementsAre(Pair("admit.count of layer ids", "3"),
+                                    Pair("admit.probability of layer ids", "0.1"),
+                                    Pair("evict.idle_steps of layer ids", "9"),
+                                    Pair("evict.memory of layer ids", "1048576"),
+                                    Pair("optimizer of layer ids", HasSubstr("ftrl"))));
 }
 
 TEST(table_settings, are_refused_with_their_path) {
