@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include "actors/node/log.hpp"
 #include "apps/commands.hpp"
 #include "learning/scoring/evaluation.hpp"
 
@@ -8,7 +9,8 @@ namespace troupe::internal {
 int eval_command(const scoring_arguments& arguments) {
   const section settings = read_data_settings(arguments.settings);
   const saved_model saved(arguments.model);
-  std::fputs(to_json(evaluate(saved, arguments.files, settings)).c_str(), stdout);
+  const auto note = [](const std::string& line) { write_log(log_level::info, line); };
+  std::fputs(to_json(evaluate(saved, arguments.files, settings, note)).c_str(), stdout);
   return 0;
 }
 

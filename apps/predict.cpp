@@ -32,8 +32,10 @@ void write_out(std::string_view text) {
 
 int predict_command(const predict_arguments& arguments) {
   const scoring_arguments& scoring = arguments.scoring;
-  const stream_options options{.keep = split_columns(arguments.keep),
-                               .settings = read_data_settings(scoring.settings)};
+  const stream_options options{
+      .keep = split_columns(arguments.keep),
+      .settings = read_data_settings(scoring.settings),
+      .note = [](const std::string& line) { write_log(log_level::info, line); }};
   const saved_model saved(scoring.model);
   for (const std::string& name : prediction_columns(saved)) {
     if (std::ranges::count(options.keep, name) > 0)
@@ -41,7 +43,7 @@ int predict_command(const predict_arguments& arguments) {
   }
   const std::uint64_t skipped = write_predictions(saved, scoring.files, options, write_out);
   if (skipped > 0)
-    log_warning("skipped {} bad row{}, whose results are empty", skipped, skipped == 1 ? "" : "s");
+    log_warning("the results of {} bad row{} are empty", skipped, skipped == 1 ? "" : "s");
   return 0;
 }
 

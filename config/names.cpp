@@ -48,7 +48,8 @@ std::optional<std::string_view> nearest_name(std::string_view given,
   for (const auto name : names) {
     const auto valid = lower_case(name);
     const auto distance = edit_distance(typed, valid);
-    const auto tolerated = std::max<std::size_t>(1, std::max(typed.size(), valid.size()) / 3);
+    const auto longer = std::max(typed.size(), valid.size());
+    const auto tolerated = longer < 2 ? 0 : std::max<std::size_t>(1, longer / 3);
     const bool close = distance <= tolerated || extends(typed, valid) || extends(valid, typed);
     if (close && distance < least) {
       least = distance;

@@ -22,7 +22,7 @@ from job_file import BenchError
 from troupe_runs import add_troupe_option, positive
 
 MIB = 2**20
-KEYS_IN_A_LINE = 100
+KEYS_IN_A_LINE = 20
 CLICK_ROWS = 300_000
 CLICK_IDS = 20
 
@@ -62,9 +62,10 @@ class Bench:
     def keys(self, count: int, distinct: int) -> dict[str, Any]:
         """A `data` section with `count` keys, which repeat after `distinct`."""
         file = self.folder / "keys.svm"
+        # Keys of one length keep the text that the reader holds the same in every run.
         with file.open("w") as out:
             for first in range(0, count, KEYS_IN_A_LINE):
-                keys = (key % distinct + 1 for key in range(first, first + KEYS_IN_A_LINE))
+                keys = (key % distinct + 10**8 for key in range(first, first + KEYS_IN_A_LINE))
                 out.write(f"{first // KEYS_IN_A_LINE % 2} {':1 '.join(map(str, keys))}:1\n")
         return {"format": "libsvm", "train": str(file)}
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,6 +25,8 @@ struct raw_row {
   std::span<const std::uint8_t> image;
 };
 
+using note_sink = std::function<void(const std::string&)>;
+
 struct stream_options {
   /// Whether every row needs a label. If not, labels and weights may be absent and are not looked
   /// at: each row gets label 0 and weight 1.
@@ -33,6 +36,8 @@ struct stream_options {
   /// Keys of a `data` section that say how these files are written, such as `separator` and
   /// `max_bad_rows`. They replace those that the model was trained with.
   section settings;
+  /// Told, as each file ends, what of it was passed over, and at last which rows were skipped.
+  note_sink note;
 };
 
 /// Reads files once, in order, in bounded memory. For one thread at a time.

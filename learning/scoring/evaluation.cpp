@@ -75,10 +75,11 @@ void require_known_labels(const batch& rows, std::int64_t classes, std::uint64_t
 }  // namespace
 
 file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
-                         section settings) {
+                         section settings, note_sink note) {
   const std::string names = files.size() == 1 ? files.front().string() : "the files";
   const auto stream = saved.preprocessing->open(
-      std::move(files), {.labelled = true, .settings = std::move(settings)});
+      std::move(files),
+      {.labelled = true, .settings = std::move(settings), .note = std::move(note)});
   scorer runner(saved);
   loss_totals totals;
   auc_tally auc;

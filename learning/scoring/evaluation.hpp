@@ -19,9 +19,9 @@ struct file_evaluation {
   named_metrics unknown_keys;
 };
 
-/// Scores labelled files. `settings` is as in `stream_options`.
+/// Scores labelled files. `settings` and `note` are as in `stream_options`.
 file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
-                         section settings);
+                         section settings, note_sink note = {});
 
 std::string to_json(const file_evaluation& result);
 

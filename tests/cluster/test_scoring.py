@@ -67,6 +67,19 @@ class ScoringTest(ClusterTest):
         self.assertEqual([float(row["probability"]) for row in piped], scores)
         self.troupe("eval", self.model, unlabelled).expect(2, "clicked")
 
+    def test_what_is_passed_over_is_reported(self):
+        self.train_model(self.job)
+        rows = make_clicks(4, seed=3)
+        rows[1][2] = "cheap"
+        file = write_csv(self.new_path("rows.csv"), [*rows[:3], COLUMNS, rows[3]])
+        lenient = [file, "--set", "data.max_bad_rows=1"]
+        self.assertEqual([bool(row["probability"]) for row in self.predict(*lenient)],
+                         [True, False, True, True])
+        for command in ("predict", "eval"):
+            self.troupe(command, self.model, file).expect(2, "line 3, column 3 (price)")
+            self.troupe(command, self.model, *lenient).expect(
+                0, "repeat the header: 1", "skipped 1 bad row", "line 3, column 3 (price)")
+
     def test_a_row_is_found_by_the_documented_hash(self):
         self.train_model(self.job.data(categorical=["site"]).model(layers=[WIDE]))
         key = xxh3(b"s7", seed=xxh3(b"site"))

@@ -4,6 +4,7 @@ import itertools
 import math
 import random
 import signal
+from pathlib import Path
 
 from harness import ClusterTest
 from jobs import EXCHANGES, Job, nodes_with_roles
@@ -130,6 +131,8 @@ class ArithmeticTest(SparseTest):
             one, two, three = (self.train(job.train(shuffle=False, steps=steps)).digest()
                                for steps in (1, 2, 3))
             self.assertTrue(one == two != three, exchange)
+        write_csv(Path(file), rows[64:128], [*COLUMNS, "count"])
+        self.start(job).expect(2, "every training row weighs 0")
 
     def test_a_model_without_dense_parameters_or_rows(self):
         out = self.train(

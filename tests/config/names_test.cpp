@@ -17,6 +17,10 @@ TEST(names, a_slip_finds_its_name) {
   EXPECT_EQ(nearest_name("rl", names), "lr");
 }
 
+TEST(names, one_letter_is_no_slip_for_another) {
+  EXPECT_EQ(nearest_name("y", std::array<std::string_view, 1>{"0"}), std::nullopt);
+}
+
 TEST(names, a_longer_or_shorter_form_finds_its_name) {
   EXPECT_EQ(nearest_name("kernel_size", names), "kernel");
   EXPECT_EQ(nearest_name("num_epochs", names), "epochs");

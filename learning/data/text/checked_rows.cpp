@@ -134,6 +134,15 @@ std::string checked_rows::place(std::string_view column) const {
   return fmt::format("{}, line {}, {}", file_.name(), text_.line, column);
 }
 
+std::vector<std::string> checked_rows::notes() const {
+  std::vector<std::string> lines = parser_ ? parser_->notes() : std::vector<std::string>{};
+  if (const std::uint64_t count = file_.repeated_headers(); count > 0)
+    lines.push_back(fmt::format("ignored lines that repeat the header: {}", count));
+  if (const std::uint64_t count = file_.separator_rows(); count > 0)
+    lines.push_back(fmt::format("ignored lines of only separators: {}", count));
+  return lines;
+}
+
 std::string checked_rows::describe() const {
   const std::string layout = parser_ ? parser_->describe() : "";
   return fmt::format("{}{}{}{}", file_.describe_encoding(), layout.empty() ? "" : ", ", layout,

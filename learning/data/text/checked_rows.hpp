@@ -57,6 +57,9 @@ class checked_rows {
   /// For people: how the file turned out to be written.
   std::string describe() const;
 
+  /// For people, once all rows are read: what of the file was passed over.
+  std::vector<std::string> notes() const;
+
  private:
   void check();
   void check_label();

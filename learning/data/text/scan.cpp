@@ -52,6 +52,9 @@ class scanner {
                       set.files.front().string(), set.files.size() > 1 ? ", like the rest," : "",
                       set_.rows > 0 ? "good " : "");
     }
+    if (training_ && !has_weight_)
+      throw bad_input(
+          "data.weight: every training row weighs 0, so there is nothing to learn from");
     set_.content_hash = hash_.value();
     return std::move(set_);
   }
@@ -81,14 +84,8 @@ class scanner {
       add_row(rows);
     files_.rows.push_back({set_name, path, std::to_string(set_.rows - rows_before),
                            std::to_string(budget_.spent() - spent_before), rows.describe()});
-    if (rows.parser()) {
-      for (const std::string& note : rows.parser()->notes())
-        add_note(path, note);
-    }
-    if (const std::uint64_t count = rows.file().repeated_headers(); count > 0)
-      add_note(path, fmt::format("ignored lines that repeat the header: {}", count));
-    if (const std::uint64_t count = rows.file().separator_rows(); count > 0)
-      add_note(path, fmt::format("ignored lines of only separators: {}", count));
+    for (const std::string& note : rows.notes())
+      add_note(path, note);
   }
 
   void add_row(const checked_rows& rows) {
@@ -96,6 +93,7 @@ class scanner {
     if (rows.is_good()) {
       hash_.add(row, rows.row_label());
       count_label(rows);
+      has_weight_ = has_weight_ || row.weight > 0;
       if (training_)
         format_.observe(row, split_.part_of(set_.rows) == data_part::train);
       if (training_ && first_rows_.rows.size() < shown_rows)
@@ -159,6 +157,7 @@ class scanner {
 
   scanned_set set_;
   bool training_ = false;
+  bool has_weight_ = false;
   content_hash hash_;
   std::uint32_t block_rows_ = 0;
   std::size_t block_cells_ = 0;

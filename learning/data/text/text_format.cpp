@@ -65,6 +65,8 @@ class text_stream final : public row_stream {
  private:
   bool advance() {
     while (!rows_ || !rows_->next()) {
+      if (rows_)
+        end_file();
       if (next_file_ == files_.size())
         return false;
       rows_.emplace(
@@ -72,6 +74,16 @@ class text_stream final : public row_stream {
           *format_, reading_purpose{options_.labelled, options_.keep}, budget_);
     }
     return true;
+  }
+
+  void end_file() {
+    if (options_.note) {
+      for (const std::string& note : rows_->notes())
+        options_.note(fmt::format("{}: {}", rows_->file().name(), note));
+      if (next_file_ == files_.size())
+        std::ranges::for_each(budget_.notes(), options_.note);
+    }
+    rows_.reset();
   }
 
   std::unique_ptr<const text_format> format_;
