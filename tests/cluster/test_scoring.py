@@ -75,6 +75,9 @@ class ScoringTest(ClusterTest):
         lenient = [file, "--set", "data.max_bad_rows=1"]
         self.assertEqual([bool(row["probability"]) for row in self.predict(*lenient)],
                          [True, False, True, True])
+        plain = self.troupe("predict", self.model, self.job.document["data"]["test"],
+                            "--keep", "id")
+        self.assertEqual(plain.expect(0).stderr, "")
         for command in ("predict", "eval"):
             self.troupe(command, self.model, file).expect(2, "line 3, column 3 (price)")
             self.troupe(command, self.model, *lenient).expect(

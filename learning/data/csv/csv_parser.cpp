@@ -27,14 +27,17 @@ class csv_parser final : public row_parser {
     for (std::size_t number = 0; number < layout_.places.size(); ++number) {
       const column& each = expected.columns.all[number];
       const std::size_t place = layout_.places[number];
+      if (place < used_.size())
+        used_[place] = true;
       if (!expected.needs(each))
         continue;
-      used_[place] = true;
       if (each.is_input())
         (each.role == column_role::numeric ? numeric_ : categorical_).push_back(place);
       else
         (each.role == column_role::label ? label_ : weight_) = place;
     }
+    for (const std::size_t place : kept_)
+      used_.at(place) = true;
   }
 
   const record_syntax& syntax() const override { return layout_.syntax; }
