@@ -28,8 +28,9 @@ void check_addresses(const cluster_spec& cluster) {
   for (node_index index = 0; index < cluster.nodes.size(); ++index) {
     const node_spec& entry = cluster.nodes[index];
     if (tracker_elsewhere && is_loopback(entry.where.host)) {
-      log_warning("node {} has no host of its own, so it must be started with --advertise",
-                  entry.name);
+      log_warning(
+          "node {} has no host of its own, so it must be started with --advertise or --node auto",
+          entry.name);
       continue;
     }
     const node_addresses addresses = choose_addresses(cluster, index);

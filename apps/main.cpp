@@ -54,7 +54,7 @@ void add_run(CLI::App& program, command& chosen) {
       ->required();
   parser.add_flag("--fresh", arguments->fresh, "Removes the run in DIR, and starts over");
   auto* const node = add_value(parser, "--node", "NAME", into(arguments->node),
-                               "Runs only this node; start the others with the same command");
+                               "Runs only this node, or with auto that of the launcher's rank");
   add_value(parser, "--listen", "HOST[:PORT]", into(arguments->listen),
             "Where the node listens (its host and port in the job)")
       ->needs(node);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "actors/api/run_ledger.hpp"
+#include "actors/links/launched_node.hpp"
 #include "actors/links/node_addresses.hpp"
 #include "apps/commands.hpp"
 #include "apps/launcher/exit_status.hpp"
@@ -164,13 +165,29 @@ node_index find_node(const cluster_spec& cluster, const std::string& name) {
   return static_cast<node_index>(found - names.begin());
 }
 
+node_index take_launched_node(cluster_spec& cluster, const run_arguments& arguments) {
+  const auto seat = find_launcher();
+  if (!seat)
+    throw bad_input(
+        "--node auto: no launcher gave this process a rank; start it with mpirun, srun or "
+        "torchrun, "
+        "or in a Kubernetes indexed Job. A batch script is no job step, so use srun inside it");
+  const node_index index = seat_node(cluster, *seat);
+  if (arguments.advertise.empty() &&
+      (arguments.listen.empty() || is_wildcard(parse_address(arguments.listen, "--listen").host)))
+    find_own_host(cluster, index);
+  return index;
+}
+
 int run_one_node(const run_arguments& arguments, job description) {
   if (arguments.fresh)
     throw bad_input(
         "--fresh cannot be used with --node, since a restart of the node would wipe the "
         "job's progress; remove the folder, or choose another --out");
+  const node_index index = arguments.node == "auto"
+                               ? take_launched_node(description.cluster, arguments)
+                               : find_node(description.cluster, arguments.node);
   const cluster_spec cluster = description.cluster;
-  const node_index index = find_node(cluster, arguments.node);
   address_overrides overrides;
   if (!arguments.listen.empty())
     overrides.listen = parse_address(arguments.listen, "--listen");

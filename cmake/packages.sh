@@ -8,7 +8,7 @@
     libcli11-dev libdnnl-dev ocl-icd-opencl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
   )
   data_packages=(dataset-fashion-mnist)
-  test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables
+  test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables openmpi-bin
     "${data_packages[@]}")
   # CMake looks for the OpenMP of whichever compiler it is given.
   fuzz_packages=(clang libclang-rt-dev libomp-dev llvm)

@@ -14,6 +14,9 @@ from pathlib import Path
 # Only a hang should reach this, however busy the machine is.
 DEADLINE_SECONDS = 60
 
+# The tests themselves may be running under a launcher.
+CLUSTER_VARIABLES = ("TROUPE_", "OMPI_", "SLURM_", "RANK", "WORLD_SIZE", "JOB_COMPLETION_INDEX")
+
 PR_SET_PDEATHSIG = 1
 LIBC = ctypes.CDLL(None)
 
@@ -46,7 +49,7 @@ class Process:
         self.command = [str(word) for word in command]
         self._files = Path(tempfile.mkdtemp(prefix="output-", dir=folder))
         inherited = {name: value for name, value in os.environ.items()
-                     if not name.startswith("TROUPE_")}
+                     if not name.startswith(CLUSTER_VARIABLES)}
 
         def prepare():
             # Many jobs here have no end, and must not outlive a test runner that is killed.

@@ -4,3 +4,4 @@
 
 #include <troupe/error.hpp>
 #include <troupe/model.hpp>
+#include <troupe/process_mesh.hpp>

@@ -1,0 +1,115 @@
+#include "config/launcher.hpp"
+
+#include <charconv>
+#include <cstdlib>
+#include <limits>
+
+#include "config/error.hpp"
+#include "config/names.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// An empty value counts as unset.
+std::string_view value_of(const char* variable) {
+  const char* const value = std::getenv(variable);
+  return value == nullptr ? "" : value;
+}
+
+std::optional<std::uint32_t> number_in(const char* variable) {
+  const std::string_view text = value_of(variable);
+  if (text.empty())
+    return std::nullopt;
+  std::uint32_t number = 0;
+  const auto parsed = std::from_chars(text.begin(), text.end(), number);
+  if (parsed.ec != std::errc{} || parsed.ptr != text.end())
+    throw bad_input("{}: expected a whole number from 0, found \"{}\"", variable, excerpt(text));
+  return number;
+}
+
+error half_configured(const char* present, const char* absent) {
+  return bad_input("{} is set, but {} is not; set both as the launcher would, or neither", present,
+                   absent);
+}
+
+/// A launcher that gives both a rank and a size.
+struct rank_variables {
+  const char* launcher;
+  const char* rank;
+  const char* size;
+
+  std::optional<launcher_seat> read() const {
+    const auto own = number_in(rank);
+    if (!own)
+      return std::nullopt;
+    const auto all = number_in(size);
+    if (!all)
+      throw half_configured(rank, size);
+    if (*own >= *all)
+      throw bad_input("{} is {}, but must be below {}, which is {}", rank, *own, size, *all);
+    return launcher_seat{launcher, rank, *own, all};
+  }
+};
+
+constexpr rank_variables torchrun{"torchrun", "RANK", "WORLD_SIZE"};
+constexpr rank_variables open_mpi{"Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"};
+constexpr rank_variables slurm{"Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"};
+
+/// torchrun's own store listens on `MASTER_PORT`, so the Tracker takes the next port.
+std::optional<address> beside_master() {
+  const std::string_view host = value_of("MASTER_ADDR");
+  const auto port = number_in("MASTER_PORT");
+  if (host.empty() && !port)
+    return std::nullopt;
+  if (host.empty())
+    throw half_configured("MASTER_PORT", "MASTER_ADDR");
+  if (!port)
+    throw half_configured("MASTER_ADDR", "MASTER_PORT");
+  if (*port == 0 || *port >= std::numeric_limits<std::uint16_t>::max())
+    throw bad_input("MASTER_PORT: {} is not from 1 to 65534; the Tracker takes the port after it",
+                    *port);
+  const address master = parse_address(host, "MASTER_ADDR");
+  if (master.port != 0 || is_wildcard(master.host))
+    throw bad_input("MASTER_ADDR: \"{}\" must be a host that others can dial, without a port",
+                    host);
+  return address{master.host, static_cast<std::uint16_t>(*port + 1)};
+}
+
+/// A batch script has `SLURM_PROCID` too, but no step. The shell that `salloc` opens has a step,
+/// with one of the highest numbers.
+bool is_in_slurm_step() {
+  constexpr std::uint32_t first_special_step = 0xFFFF'FFF0;
+  return number_in("SLURM_STEP_ID").value_or(first_special_step) < first_special_step;
+}
+
+}  // namespace
+
+std::optional<launcher_seat> find_launcher() {
+  if (auto seat = torchrun.read()) {
+    seat->on_one_host = number_in("LOCAL_WORLD_SIZE") == seat->size;
+    seat->tracker = beside_master();
+    return seat;
+  }
+  if (auto seat = open_mpi.read()) {
+    seat->on_one_host = number_in("OMPI_COMM_WORLD_LOCAL_SIZE") == seat->size;
+    return seat;
+  }
+  if (is_in_slurm_step()) {
+    auto seat = slurm.read();
+    if (!seat)
+      throw half_configured("SLURM_STEP_ID", slurm.rank);
+    seat->on_one_host = number_in("SLURM_STEP_NUM_NODES") == 1U;
+    return seat;
+  }
+  constexpr const char* pod_index = "JOB_COMPLETION_INDEX";
+  if (const auto rank = number_in(pod_index))
+    return launcher_seat{"Kubernetes", pod_index, *rank};
+  // Job scripts often export a size for one launcher and then use another, so this comes last.
+  for (const rank_variables& variables : {torchrun, open_mpi}) {
+    if (!value_of(variables.size).empty())
+      throw half_configured(variables.size, variables.rank);
+  }
+  return std::nullopt;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,59 @@
+"""`--node auto` under the launchers that users have."""
+
+import shutil
+import unittest
+
+from harness import ClusterTest
+from namespaces import Host, Network
+from sockets import split_address
+
+
+class LaunchersTest(ClusterTest):
+    def start_rank(self, job, prefix=(), **variables):
+        env = {name: str(value) for name, value in variables.items()}
+        return self.start_node(job, "auto", env=env, prefix=prefix)
+
+    @unittest.skipUnless(shutil.which("mpirun.openmpi"), "Open MPI is not installed")
+    def test_under_mpirun(self):
+        mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca",
+                  "oob_tcp_if_include", "lo", "--mca", "plm_rsh_agent", "false", "-n"]
+        tracker = f"127.0.0.1:{self.free_port()}"
+        self.start_rank(self.job, [*mpirun, 3], TROUPE_TRACKER=tracker).expect(0)
+        self.assert_undisturbed(self.job)
+        self.start_rank(self.job, [*mpirun, 2], TROUPE_TRACKER=tracker).expect(
+            2, "Open MPI started 2 ranks, but cluster.nodes is 3")
+
+    def test_the_tracker_takes_the_port_after_torchruns_and_one_host_needs_no_tls(self):
+        port = self.free_port()
+        self.expect_all_finish([
+            self.start_rank(self.job, RANK=rank, WORLD_SIZE=3, LOCAL_WORLD_SIZE=3,
+                            MASTER_ADDR="machine.invalid", MASTER_PORT=port - 1)
+            for rank in (2, 0, 1)])
+        self.assertEqual(self.out.nodes()["node0"]["address"], f"127.0.0.1:{port}")
+        self.assert_undisturbed(self.job)
+
+    def test_pods_find_their_own_addresses(self):
+        hosts = Network(self, 3).hosts
+        job = self.job.cluster(tls=self.make_certificates())
+        self.expect_all_finish([
+            self.start_rank(job, host.prefix, JOB_COMPLETION_INDEX=index,
+                            TROUPE_TRACKER=f"{hosts[0].address}:24600")
+            for index, host in enumerate(hosts)])
+        self.assertEqual([split_address(node["address"])[0] for node in self.out.nodes().values()],
+                         [host.address for host in hosts])
+        self.assert_undisturbed(self.job)
+
+    def test_a_tracker_without_a_route_is_awaited_and_then_named(self):
+        job = self.job.cluster(tracker="10.0.0.1:24600", start_timeout="300ms")
+        self.start_rank(job, Host(self).prefix, JOB_COMPLETION_INDEX=1).expect(
+            1, "10.0.0.1 within cluster.start_timeout", "no route")
+
+    def test_what_cannot_work_is_refused(self):
+        step = {"SLURM_PROCID": 1, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 3}
+        for variables, cause in [({}, "no launcher"),
+                                 ({"SLURM_PROCID": 0, "SLURM_NTASKS": 3}, "use srun"),
+                                 (step, "TROUPE_TRACKER"),
+                                 ({"WORLD_SIZE": 3}, "RANK is not"),
+                                 ({"JOB_COMPLETION_INDEX": 3}, "JOB_COMPLETION_INDEX is 3")]:
+            self.start_rank(self.job, **variables).expect(2, cause)
+        self.assertFalse(self.out.path.exists())

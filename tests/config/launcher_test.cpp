@@ -1,0 +1,79 @@
+#include "config/launcher.hpp"
+
+#include <deque>
+#include <map>
+
+#include "tests/config/support.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using variables = std::map<std::string, const char*>;
+
+/// With these of the launchers' variables, and no others.
+std::optional<launcher_seat> seat_under(variables given) {
+  std::deque<scoped_variable> scope;
+  for (const char* name : {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT",
+                           "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
+                           "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_PROCID", "SLURM_STEP_ID",
+                           "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_NODES", "JOB_COMPLETION_INDEX"})
+    scope.emplace_back(name, given[name]);
+  return find_launcher();
+}
+
+std::string describe_seat(const variables& given) {
+  const auto seat = seat_under(given);
+  if (!seat)
+    return "none";
+  return fmt::format("{} {}/{}{}{}", seat->launcher, seat->rank, seat->size.value_or(0),
+                     seat->on_one_host ? " local" : "",
+                     seat->tracker ? " at " + to_string(*seat->tracker) : "");
+}
+
+TEST(launcher, the_innermost_one_counts) {
+  variables given;
+  const auto after = [&](variables more) {
+    given.merge(more);
+    return describe_seat(given);
+  };
+  EXPECT_EQ(after({}), "none");
+  EXPECT_EQ(after({{"JOB_COMPLETION_INDEX", "7"}, {"WORLD_SIZE", "6"}}), "Kubernetes 7/0");
+  EXPECT_EQ(after({{"SLURM_PROCID", "1"}, {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}}),
+            "Slurm 1/2");
+  EXPECT_EQ(after({{"SLURM_STEP_NUM_NODES", "1"}}), "Slurm 1/2 local");
+  EXPECT_EQ(after({{"OMPI_COMM_WORLD_RANK", "3"}, {"OMPI_COMM_WORLD_SIZE", "4"}}), "Open MPI 3/4");
+  EXPECT_EQ(after({{"OMPI_COMM_WORLD_LOCAL_SIZE", "4"}}), "Open MPI 3/4 local");
+  EXPECT_EQ(after({{"RANK", "5"}, {"LOCAL_WORLD_SIZE", "3"}}), "torchrun 5/6");
+  EXPECT_EQ(after({{"MASTER_ADDR", "::1"}, {"MASTER_PORT", "29500"}}),
+            "torchrun 5/6 at [::1]:29501");
+}
+
+TEST(launcher, a_batch_script_or_an_allocation_is_no_job_step) {
+  EXPECT_EQ(describe_seat({{"SLURM_PROCID", "0"}}), "none");
+  EXPECT_EQ(describe_seat({{"SLURM_PROCID", "0"}, {"SLURM_STEP_ID", "4294967290"}}), "none");
+}
+
+TEST(launcher, half_or_malformed_settings_are_refused_by_name) {
+  const auto with_rank = [](variables more) {
+    more.insert({{"RANK", "0"}, {"WORLD_SIZE", "2"}});
+    return more;
+  };
+  const std::vector<std::pair<variables, const char*>> cases{
+      {{{"RANK", "0"}}, "RANK is set, but WORLD_SIZE is not"},
+      {{{"RANK", ""}, {"WORLD_SIZE", "2"}}, "WORLD_SIZE is set, but RANK is not"},
+      {{{"OMPI_COMM_WORLD_SIZE", "2"}}, "OMPI_COMM_WORLD_RANK is not"},
+      {{{"SLURM_STEP_ID", "3"}}, "SLURM_PROCID is not"},
+      {{{"SLURM_STEP_ID", "3"}, {"SLURM_PROCID", "0"}}, "SLURM_STEP_NUM_TASKS is not"},
+      {{{"JOB_COMPLETION_INDEX", "-1"}}, "JOB_COMPLETION_INDEX: expected"},
+      {with_rank({{"RANK", "1x"}}), "RANK: expected"},
+      {with_rank({{"RANK", "2"}}), "RANK is 2, but must be below WORLD_SIZE"},
+      {with_rank({{"MASTER_ADDR", "a"}}), "MASTER_PORT is not"},
+      {with_rank({{"MASTER_PORT", "1"}}), "MASTER_ADDR is not"},
+      {with_rank({{"MASTER_ADDR", "a"}, {"MASTER_PORT", "65535"}}), "MASTER_PORT: 65535"},
+      {with_rank({{"MASTER_ADDR", "a:1"}, {"MASTER_PORT", "1"}}), "without a port"}};
+  for (const auto& each : cases)
+    EXPECT_THAT(error_from([&] { seat_under(each.first); }), testing::HasSubstr(each.second));
+}
+
+}  // namespace
+}  // namespace troupe::internal
