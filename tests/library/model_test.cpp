@@ -101,6 +101,8 @@ TEST(model, starts_no_thread_and_leaves_the_callers_settings_alone) {
   const std::vector<std::uint8_t> image = image_of(3);
   const std::vector<model::row> rows(500, {.image = image});
   const std::vector<float> expected = image_model().predict(rows);
+  // Joining paths does inexact arithmetic of its own in libstdc++, so it comes first.
+  const std::filesystem::path run = troupe::internal::format_1_fixture / "run";
   // OpenMP keeps a pool for each calling thread, so a new caller cannot borrow an earlier one's.
   std::thread([&] {
     const auto before = threads();
@@ -109,7 +111,7 @@ TEST(model, starts_no_thread_and_leaves_the_callers_settings_alone) {
     omp_set_max_active_levels(3);
     std::fesetround(FE_UPWARD);
     std::feclearexcept(FE_ALL_EXCEPT);
-    const std::vector<float> results = image_model().predict(rows);
+    const std::vector<float> results = model::load(run).predict(rows);
     EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
     EXPECT_EQ(std::fegetround(), FE_UPWARD);
     EXPECT_EQ(results, expected);

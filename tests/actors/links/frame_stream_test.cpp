@@ -23,8 +23,9 @@ std::vector<char> bytes_of(const payload& data) {
   return {data.view<char>().begin(), data.view<char>().end()};
 }
 
+/// The payload is the frame's last member.
 letter carrying(payload data) {
-  return {.body = message::push{0, 0, std::move(data)}};
+  return {.body = message::slice_values{0, 0, std::move(data)}};
 }
 
 struct link_end {
@@ -50,7 +51,7 @@ struct link_end {
   payload take_payload() {
     const frame::any next = std::move(frames.at(0));
     frames.pop_front();
-    return std::get<message::push>(std::get<letter>(next).body).gradient;
+    return std::get<message::slice_values>(std::get<letter>(next).body).values;
   }
 
   std::shared_ptr<buffer_pool> pool;
