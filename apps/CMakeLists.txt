@@ -1,3 +1,5 @@
+find_package(CLI11 REQUIRED)
+
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)
 add_library(troupe_launcher STATIC ${launcher_sources})
 target_link_libraries(troupe_launcher PUBLIC troupe_actors)
@@ -21,3 +23,7 @@ add_executable(table_memory_bench bench/table_memory.cpp)
 target_link_libraries(table_memory_bench PRIVATE troupe_learning)
 set_target_properties(table_memory_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 troupe_settings(table_memory_bench -O1)
+
+# Never built here, as it is a project of its own. This gives .ci/lint its compile command.
+add_library(example_sources OBJECT EXCLUDE_FROM_ALL examples/score_row/score_row.cpp)
+target_link_libraries(example_sources PRIVATE troupe::troupe)

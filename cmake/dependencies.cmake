@@ -1,4 +1,5 @@
-# Everything here is a Debian 12 package; cmake/packages.sh names them.
+# Everything here is a Debian 12 package; cmake/packages.sh names them. The installed CMake
+# package reads this file too, perhaps more than once.
 
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED)
@@ -7,12 +8,14 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(dnnl REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(absl REQUIRED)
 
 # Imports a library whose Debian package has no CMake file.
 function(troupe_import target library header)
+  if(TARGET ${target})
+    return()
+  endif()
   find_library(TROUPE_${library}_LIBRARY ${library} REQUIRED)
   find_path(TROUPE_${library}_INCLUDE ${header} REQUIRED)
   add_library(${target} UNKNOWN IMPORTED)

@@ -20,7 +20,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 # elsewhere just slows the build.
 function(troupe_settings target level)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   # A fused multiply-add rounds once, so letting the compiler choose where to fuse could make a
   # loop's tail round differently from its body, and results depend on where a tensor is cut.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno

@@ -1,0 +1,42 @@
+# `cmake --install`, the CMake package that it leaves, and CPack's .deb of the same files.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/troupe)
+set(libraries config learning messages actors)
+foreach(folder ${libraries})
+  set_target_properties(troupe_${folder} PROPERTIES EXPORT_NAME internal_${folder})
+endforeach()
+list(TRANSFORM libraries PREPEND troupe_)
+set_target_properties(troupe_public PROPERTIES EXPORT_NAME troupe)
+
+install(TARGETS troupe)
+install(TARGETS troupe_public EXPORT troupe INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS ${libraries} EXPORT troupe ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/troupe)
+install(EXPORT troupe NAMESPACE troupe:: FILE troupe-targets.cmake DESTINATION ${package_folder})
+foreach(folder ${public_headers})
+  install(DIRECTORY ${folder}/troupe TYPE INCLUDE)
+endforeach()
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+# A program that was written against one release works with every later one.
+write_basic_package_version_file(troupe-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/troupe-config.cmake cmake/dependencies.cmake
+              ${PROJECT_BINARY_DIR}/troupe-config-version.cmake DESTINATION ${package_folder})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Troupe project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Distributed training on CPUs")
+set(CPACK_PACKAGE_DESCRIPTION "The troupe program, and its C++ library with a CMake package.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# The library is static, so linking it needs those that it uses.
+file(READ cmake/packages.sh package_lists)
+string(REGEX MATCH "build_packages=\\([^)]*" build_packages "${package_lists}")
+string(REGEX MATCHALL "[a-z0-9-]+-dev" linked_packages "${build_packages}")
+list(REMOVE_ITEM linked_packages libcli11-dev)
+list(JOIN linked_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+include(CPack)

@@ -1,0 +1,4 @@
+# What find_package(troupe) reads. Link troupe::troupe; the other targets are internal.
+
+include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/troupe-targets.cmake)
