@@ -37,7 +37,11 @@ target_compile_features(troupe_public INTERFACE cxx_std_20)
 target_link_libraries(troupe_public INTERFACE $<LINK_ONLY:troupe_actors>)
 set_property(SOURCE actors/api/model.cpp PROPERTY INCLUDE_DIRECTORIES ${public_headers})
 
-add_subdirectory(apps)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(apps)
+else()
+  add_subdirectory(apps EXCLUDE_FROM_ALL)
+endif()
 
 foreach(target troupe_config troupe_learning troupe_messages troupe_actors troupe_launcher)
   troupe_batch(${target})

@@ -165,18 +165,21 @@ node_index find_node(const cluster_spec& cluster, const std::string& name) {
   return static_cast<node_index>(found - names.begin());
 }
 
-node_index take_launched_node(cluster_spec& cluster, const run_arguments& arguments) {
-  const auto seat = find_launcher();
-  if (!seat)
-    throw bad_input(
-        "--node auto: no launcher gave this process a rank; start it with mpirun, srun or "
-        "torchrun, "
-        "or in a Kubernetes indexed Job. A batch script is no job step, so use srun inside it");
-  const node_index index = seat_node(cluster, *seat);
-  if (arguments.advertise.empty() &&
-      (arguments.listen.empty() || is_wildcard(parse_address(arguments.listen, "--listen").host)))
-    find_own_host(cluster, index);
-  return index;
+launcher_seat require_launcher() {
+  if (const auto seat = find_launcher())
+    return *seat;
+  throw bad_input(
+      "--node auto: no launcher gave this process a rank; start it with mpirun, srun or torchrun, "
+      "or in a Kubernetes indexed Job. A batch script is no job step, so use srun inside it");
+}
+
+address_overrides overrides_of(const run_arguments& arguments) {
+  address_overrides overrides;
+  if (!arguments.listen.empty())
+    overrides.listen = parse_address(arguments.listen, "--listen");
+  if (!arguments.advertise.empty())
+    overrides.advertise = parse_address(arguments.advertise, "--advertise");
+  return overrides;
 }
 
 int run_one_node(const run_arguments& arguments, job description) {
@@ -184,15 +187,11 @@ int run_one_node(const run_arguments& arguments, job description) {
     throw bad_input(
         "--fresh cannot be used with --node, since a restart of the node would wipe the "
         "job's progress; remove the folder, or choose another --out");
-  const node_index index = arguments.node == "auto"
-                               ? take_launched_node(description.cluster, arguments)
-                               : find_node(description.cluster, arguments.node);
+  const address_overrides overrides = overrides_of(arguments);
+  const auto seat = arguments.node == "auto" ? std::optional{require_launcher()} : std::nullopt;
+  const node_index index = seat ? seat_node(description.cluster, *seat, overrides)
+                                : find_node(description.cluster, arguments.node);
   const cluster_spec cluster = description.cluster;
-  address_overrides overrides;
-  if (!arguments.listen.empty())
-    overrides.listen = parse_address(arguments.listen, "--listen");
-  if (!arguments.advertise.empty())
-    overrides.advertise = parse_address(arguments.advertise, "--advertise");
   const node_addresses addresses = choose_addresses(cluster, index, overrides);
   const address tracker = index == tracker_node ? addresses.advertise : cluster.nodes[0].where;
   if (tracker.port == 0 && cluster.nodes.size() > 1)
@@ -201,13 +200,17 @@ int run_one_node(const run_arguments& arguments, job description) {
         "cluster.nodes[0].port, or cluster.tracker or TROUPE_TRACKER to HOST:PORT");
 
   node_setup setup = prepare(arguments, std::move(description));
-  if (already_finished(setup))
+  // A launcher joins the output of its ranks.
+  const bool prints = !seat || index == tracker_node;
+  if (prints ? already_finished(setup) : setup.job->finished_in(setup.out).has_value())
     return 0;
   std::optional<run_lock> lock;
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (index == tracker_node)
     lock.emplace(setup.out, true).label(setup.job->identity, false, setup.job->data.globs);
   open_port port = open_node_port(cluster, index, addresses);
+  if (seat)
+    require_reachable(*seat, addresses, port);
   if (index == tracker_node)
     announce(*setup.job);
   setup.index = index;
@@ -216,7 +219,8 @@ int run_one_node(const run_arguments& arguments, job description) {
   const int status =
       exit_status_of([&] { return run_node_process(setup, std::move(port.socket), false); });
   std::_Exit(exit_status_of([&] {
-    print_results(setup.out, status);
+    if (prints)
+      print_results(setup.out, status);
     return status;
   }));
 }

@@ -20,6 +20,9 @@ foreach(folder ${public_headers})
 endforeach()
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+foreach(folder apps config)
+  install(DIRECTORY ${folder}/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder} USE_SOURCE_PERMISSIONS)
+endforeach()
 
 # A program that was written against one release works with every later one.
 write_basic_package_version_file(troupe-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -16,10 +16,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-# `level` is the target's optimisation in a Release build. Only kernels gain from -O3, which
-# elsewhere just slows the build.
+# `level` is the target's optimisation in a Release build, and in a parent project's build of no
+# type. Only kernels gain from -O3, which elsewhere just slows the build.
 function(troupe_settings target level)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
+  target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:${level}>)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   # A fused multiply-add rounds once, so letting the compiler choose where to fuse could make a
   # loop's tail round differently from its body, and results depend on where a tensor is cut.

@@ -27,6 +27,11 @@ std::optional<std::uint32_t> number_in(const char* variable) {
   return number;
 }
 
+std::optional<bool> is_set_to(const char* variable, std::uint32_t wanted) {
+  const auto number = number_in(variable);
+  return number ? std::optional{*number == wanted} : std::nullopt;
+}
+
 error half_configured(const char* present, const char* absent) {
   return bad_input("{} is set, but {} is not; set both as the launcher would, or neither", present,
                    absent);
@@ -86,19 +91,19 @@ bool is_in_slurm_step() {
 
 std::optional<launcher_seat> find_launcher() {
   if (auto seat = torchrun.read()) {
-    seat->on_one_host = number_in("LOCAL_WORLD_SIZE") == seat->size;
+    seat->on_one_host = is_set_to("LOCAL_WORLD_SIZE", *seat->size);
     seat->tracker = beside_master();
     return seat;
   }
   if (auto seat = open_mpi.read()) {
-    seat->on_one_host = number_in("OMPI_COMM_WORLD_LOCAL_SIZE") == seat->size;
+    seat->on_one_host = is_set_to("OMPI_COMM_WORLD_LOCAL_SIZE", *seat->size);
     return seat;
   }
   if (is_in_slurm_step()) {
     auto seat = slurm.read();
     if (!seat)
       throw half_configured("SLURM_STEP_ID", slurm.rank);
-    seat->on_one_host = number_in("SLURM_STEP_NUM_NODES") == 1U;
+    seat->on_one_host = is_set_to("SLURM_STEP_NUM_NODES", 1);
     return seat;
   }
   constexpr const char* pod_index = "JOB_COMPLETION_INDEX";

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "config/json_values.hpp"
@@ -110,6 +111,8 @@ process_mesh process_mesh::from_json(std::string_view text) {
     throw options.refuse("", R"(give either "shape" or "ids")");
   if (has_ids)
     return from_nested_ids(whole.at("ids"), std::move(axes));
+  if (!options.holds_list("shape"))
+    throw internal::mismatch(whole.at("shape"), "mesh.shape", "a list");
   std::vector<std::size_t> shape;
   for (internal::section& length : options.items("shape"))
     shape.push_back(length.integer("", {1, most_mesh_ids}));
@@ -168,7 +171,7 @@ process_mesh process_mesh::sub_mesh(std::string_view axis, std::size_t index) co
 }
 
 std::optional<process_mesh> process_mesh::compatible(
-    std::span<const std::optional<process_mesh>> meshes) {
+    const std::vector<std::optional<process_mesh>>& meshes) {
   const process_mesh* kept = nullptr;
   for (const std::optional<process_mesh>& next : meshes) {
     if (!next)
@@ -184,7 +187,7 @@ std::optional<process_mesh> process_mesh::compatible(
 }
 
 std::optional<process_mesh> process_mesh::merge(
-    std::span<const std::optional<process_mesh>> meshes) {
+    const std::vector<std::optional<process_mesh>>& meshes) {
   std::set<int> all;
   for (const std::optional<process_mesh>& next : meshes) {
     if (next)

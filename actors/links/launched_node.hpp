@@ -1,17 +1,19 @@
 #pragma once
 
-#include "config/cluster.hpp"
+#include "actors/links/node_addresses.hpp"
 #include "config/launcher.hpp"
-#include "messages/actor_address.hpp"
 
 namespace troupe::internal {
 
-/// Makes the launcher's rank a node of `cluster`, and fills in the Tracker's address if only the
-/// launcher knows it. Refuses a launcher whose ranks are not the cluster's nodes.
-node_index seat_node(cluster_spec& cluster, const launcher_seat& seat);
+/// Makes the launcher's rank a node of `cluster`, and fills in the addresses that neither the job
+/// nor `overrides` gives: the Tracker's from the launcher, and the node's own from its route to the
+/// Tracker, for which it waits up to `start_timeout`. Refuses ranks that are not the cluster's
+/// nodes.
+node_index seat_node(cluster_spec& cluster, const launcher_seat& seat,
+                     const address_overrides& overrides);
 
-/// Gives a node that has no host of its own, in a job whose Tracker is elsewhere, the address from
-/// which this machine reaches the Tracker. Waits up to `start_timeout` for the Tracker's name.
-void find_own_host(cluster_spec& cluster, node_index index);
+/// Refuses a port that only this machine can reach, if the launcher says that ranks are on others.
+void require_reachable(const launcher_seat& seat, const node_addresses& where,
+                       const open_port& port);
 
 }  // namespace troupe::internal

@@ -9,19 +9,20 @@ from sockets import split_address
 
 
 class LaunchersTest(ClusterTest):
-    def start_rank(self, job, prefix=(), **variables):
+    def start_rank(self, job, prefix=(), arguments=(), **variables):
         env = {name: str(value) for name, value in variables.items()}
-        return self.start_node(job, "auto", env=env, prefix=prefix)
+        return self.start_node(job, "auto", *arguments, env=env, prefix=prefix)
 
     @unittest.skipUnless(shutil.which("mpirun.openmpi"), "Open MPI is not installed")
     def test_under_mpirun(self):
         mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca",
                   "oob_tcp_if_include", "lo", "--mca", "plm_rsh_agent", "false", "-n"]
         tracker = f"127.0.0.1:{self.free_port()}"
-        self.start_rank(self.job, [*mpirun, 3], TROUPE_TRACKER=tracker).expect(0)
+        run = self.start_rank(self.job, [*mpirun, 3], TROUPE_TRACKER=tracker).expect(0)
+        self.assertEqual(run.stdout.count("finished"), 1)
         self.assert_undisturbed(self.job)
         self.start_rank(self.job, [*mpirun, 2], TROUPE_TRACKER=tracker).expect(
-            2, "Open MPI started 2 ranks, but cluster.nodes is 3")
+            2, "count of ranks is 2, but that of cluster.nodes is 3")
 
     def test_the_tracker_takes_the_port_after_torchruns_and_one_host_needs_no_tls(self):
         port = self.free_port()
@@ -42,6 +43,27 @@ class LaunchersTest(ClusterTest):
         self.assertEqual([split_address(node["address"])[0] for node in self.out.nodes().values()],
                          [host.address for host in hosts])
         self.assert_undisturbed(self.job)
+
+    def test_addresses_that_are_given_are_kept_on_one_host(self):
+        host, = Network(self, 1).hosts
+        job = self.job.cluster(nodes=2, insecure=True)
+        listed = job.cluster(nodes=[{"host": host.address}, {}])
+        for each, arguments, variables in [
+                (listed, [], {"MASTER_ADDR": "localhost"}),
+                (job, ["--advertise", host.address], {"MASTER_ADDR": host.address}),
+                (job, [], {"MASTER_ADDR": "localhost", "TROUPE_TRACKER": f"{host.address}:24600"})]:
+            self.out = self.new_out()
+            self.expect_all_finish([
+                self.start_rank(each, host.prefix, arguments, RANK=rank, WORLD_SIZE=2,
+                                LOCAL_WORLD_SIZE=2, MASTER_PORT=24599, **variables)
+                for rank in range(2)])
+            self.assertEqual(self.out.nodes()["node0"]["address"], f"{host.address}:24600")
+
+    def test_loopback_is_refused_if_ranks_are_on_several_hosts(self):
+        for rank in range(2):
+            self.start_rank(self.job, RANK=rank, WORLD_SIZE=3, LOCAL_WORLD_SIZE=1,
+                            MASTER_ADDR="127.0.0.1", MASTER_PORT=self.free_port() - 1).expect(
+                2, "ranks on other machines")
 
     def test_a_tracker_without_a_route_is_awaited_and_then_named(self):
         job = self.job.cluster(tracker="10.0.0.1:24600", start_timeout="300ms")

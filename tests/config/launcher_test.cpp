@@ -26,7 +26,7 @@ std::string describe_seat(const variables& given) {
   if (!seat)
     return "none";
   return fmt::format("{} {}/{}{}{}", seat->launcher, seat->rank, seat->size.value_or(0),
-                     seat->on_one_host ? " local" : "",
+                     seat->on_one_host == true ? " local" : "",
                      seat->tracker ? " at " + to_string(*seat->tracker) : "");
 }
 

@@ -36,6 +36,8 @@ TEST(process_mesh, gives_coordinates_sub_meshes_and_groups) {
   EXPECT_THAT(mesh.sub_mesh("y", 1).axes(), ElementsAre("x"));
   EXPECT_EQ(mesh.sub_mesh("y", 1).sub_mesh("x", 1), of("[4]"));
 
+  static_assert(!std::is_reference_v<decltype(mesh.sub_mesh("x", 1).ids())>, "it would dangle");
+
   const process_mesh cube = of("[[[9, 8], [7, 6], [5, 4]], [[3, 2], [1, 0], [11, 10]]]");
   EXPECT_THAT(cube.coordinates(11), ElementsAre(1, 2, 0));
   EXPECT_EQ(cube.groups("d1"),
@@ -47,20 +49,18 @@ TEST(process_mesh, finds_the_compatible_one_from_the_left) {
   const process_mesh mesh = two_by_three();
   for (const auto& other : meshes{std::nullopt, of("[[0, 1, 2, 3, 4, 5]]"), of("[[0, 1, 2]]"),
                                   process_mesh::of_shape({2, 3})})
-    EXPECT_EQ(process_mesh::compatible(meshes{mesh, other}).value().axes(), mesh.axes());
-  EXPECT_EQ(process_mesh::compatible(meshes{of("[0, 1, 2, 3, 4, 5]"), mesh}), mesh);
-  EXPECT_EQ(process_mesh::compatible(meshes{of("[0, 1]"), of("[1, 0]")}), of("[1, 0]"));
+    EXPECT_EQ(process_mesh::compatible({mesh, other}).value().axes(), mesh.axes());
+  EXPECT_EQ(process_mesh::compatible({of("[0, 1, 2, 3, 4, 5]"), mesh}), mesh);
+  EXPECT_EQ(process_mesh::compatible({of("[0, 1]"), of("[1, 0]")}), of("[1, 0]"));
   const process_mesh all = of("[0, 1, 2, 3]");
-  EXPECT_FALSE(process_mesh::compatible(meshes{of("[0, 1]"), of("[2, 3]"), all}));
-  EXPECT_EQ(process_mesh::compatible(meshes{all, of("[0, 1]"), of("[2, 3]")}), all);
+  EXPECT_FALSE(process_mesh::compatible({of("[0, 1]"), of("[2, 3]"), all}));
+  EXPECT_EQ(process_mesh::compatible({all, of("[0, 1]"), of("[2, 3]")}), all);
   EXPECT_FALSE(process_mesh::compatible(meshes(2)));
 }
 
 TEST(process_mesh, merges_into_one_sorted_axis) {
-  EXPECT_EQ(process_mesh::merge(meshes{two_by_three(), of("[[6, 7]]")}),
-            process_mesh::of_shape({8}));
-  EXPECT_EQ(process_mesh::merge(meshes{of("[8]"), std::nullopt, of("[1]"), of("[8]")}),
-            of("[1, 8]"));
+  EXPECT_EQ(process_mesh::merge({two_by_three(), of("[[6, 7]]")}), process_mesh::of_shape({8}));
+  EXPECT_EQ(process_mesh::merge({of("[8]"), std::nullopt, of("[1]"), of("[8]")}), of("[1, 8]"));
   EXPECT_FALSE(process_mesh::merge(meshes(2)));
 }
 
@@ -68,6 +68,7 @@ TEST(process_mesh, refuses_with_the_cause) {
   const std::vector<std::pair<std::function<void()>, const char*>> cases{
       {[] { of("[]"); }, "shape [0]"},
       {[] { of("[[], []]"); }, "shape [2, 0]"},
+      {[] { process_mesh::from_json(R"({"shape": 3})"); }, "mesh.shape: expected a list"},
       {[] { of("3"); }, "expected a list"},
       {[] { of("[[0, 1], [2]]"); }, "mesh.ids[1]: expected a list of 2"},
       {[] { of("[0, [1]]"); }, "mesh.ids[1]"},

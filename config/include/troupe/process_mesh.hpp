@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "error.hpp"
 
 namespace troupe {
 
@@ -23,9 +24,14 @@ class process_mesh {
   /// Reads `{"shape": [2, 3]}` or `{"ids": [[0, 1, 2], [3, 4, 5]]}`, either with `"axes"`.
   static process_mesh from_json(std::string_view text);
 
-  const std::vector<std::size_t>& shape() const { return shape_; }
-  const std::vector<int>& ids() const { return ids_; }
-  const std::vector<std::string>& axes() const { return axes_; }
+  const std::vector<std::size_t>& shape() const& { return shape_; }
+  const std::vector<int>& ids() const& { return ids_; }
+  const std::vector<std::string>& axes() const& { return axes_; }
+
+  /// A temporary gives copies, so that a loop over `sub_mesh(...).ids()` is safe.
+  std::vector<std::size_t> shape() const&& { return shape_; }
+  std::vector<int> ids() const&& { return ids_; }
+  std::vector<std::string> axes() const&& { return axes_; }
 
   bool contains(int id) const;
   std::vector<std::size_t> coordinates(int id) const;
@@ -45,10 +51,10 @@ class process_mesh {
   /// one with more axes, or else the left. Otherwise it keeps the one that holds all ids of the
   /// other, or the right if both do. None if neither does, or if all are absent.
   static std::optional<process_mesh> compatible(
-      std::span<const std::optional<process_mesh>> meshes);
+      const std::vector<std::optional<process_mesh>>& meshes);
 
   /// All their ids, ascending, on one axis. None if all are absent.
-  static std::optional<process_mesh> merge(std::span<const std::optional<process_mesh>> meshes);
+  static std::optional<process_mesh> merge(const std::vector<std::optional<process_mesh>>& meshes);
 
  private:
   std::size_t number_of(std::string_view axis) const;
