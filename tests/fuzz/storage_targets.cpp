@@ -77,7 +77,7 @@ void run_manifest(std::string_view input) {
 std::vector<std::string> manifest_seeds() {
   return {R"({"format":1,"step":6,"updates":6,"epoch":1,"row":0,"train_nanoseconds":5,)"
           R"("identity":{"train.seed":"1"},"preprocessing":"{}",)"
-          R"("shards":[{"file":"shard","checksum":"00ff","runs":[)"
+          R"("shards":[{"file":"shard","checksum":"00000000000000ff","runs":[)"
           R"({"tensor":"a","field":"values","first":0,"count":2},)"
           R"({"tensor":"a","field":"values","first":2,"count":3}],"tables":[)"
           R"({"table":"t","dim":2,"state":["sum"],"first_shard":0,"rows":[1],"waiting":[1]}]}]})"};
