@@ -36,12 +36,8 @@ void scorer::number_keys(const batch& rows) {
   for (std::size_t source = 0; source < keys_.size(); ++source) {
     if (saved_.model->sources[source].kind != source_kind::keys)
       continue;
-    const std::vector<key_entry>& entries = rows.keys[source].entries;
     source_keys& keys = keys_[source];
-    keys.distinct.reset(entries.size());
-    keys.slots.resize(entries.size());
-    for (std::size_t entry = 0; entry < entries.size(); ++entry)
-      keys.slots[entry] = keys.distinct.number_of(entries[entry].key);
+    keys.distinct.number_all(rows.keys[source].entries, keys.slots);
     keys.known.assign(keys.distinct.keys().size(), false);
   }
 }

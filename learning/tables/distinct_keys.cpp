@@ -18,11 +18,16 @@ void key_numbering::reset(std::size_t most) {
   keys_.clear();
 }
 
-void batch_keys::index(std::span<const key_entry> entries) {
-  numbering_.reset(entries.size());
-  slots_.resize(entries.size());
+void key_numbering::number_all(std::span<const key_entry> entries,
+                               std::vector<std::uint32_t>& numbers) {
+  reset(entries.size());
+  numbers.resize(entries.size());
   for (std::size_t entry = 0; entry < entries.size(); ++entry)
-    slots_[entry] = numbering_.number_of(entries[entry].key);
+    numbers[entry] = number_of(entries[entry].key);
+}
+
+void batch_keys::index(std::span<const key_entry> entries) {
+  numbering_.number_all(entries, slots_);
   group_by_server();
   occurrences_.assign(keys_.size(), 0);
   fields_.resize(keys_.size());

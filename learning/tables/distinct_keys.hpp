@@ -29,6 +29,9 @@ class key_numbering {
     }
   }
 
+  /// Starts afresh with these entries' keys, and gives `numbers` that of each entry.
+  void number_all(std::span<const key_entry> entries, std::vector<std::uint32_t>& numbers);
+
   /// By number.
   std::span<const std::uint64_t> keys() const { return keys_; }
 
