@@ -35,7 +35,7 @@ set(public_headers ${PROJECT_SOURCE_DIR}/actors/api/include ${PROJECT_SOURCE_DIR
 target_include_directories(troupe_public INTERFACE "$<BUILD_INTERFACE:${public_headers}>")
 target_compile_features(troupe_public INTERFACE cxx_std_20)
 target_link_libraries(troupe_public INTERFACE $<LINK_ONLY:troupe_actors>)
-set_property(SOURCE actors/api/model.cpp PROPERTY INCLUDE_DIRECTORIES ${public_headers})
+target_include_directories(troupe_actors PUBLIC "$<BUILD_INTERFACE:${public_headers}>")
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(apps)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+#include "learning/checkpoint/run_folder.hpp"
+
+namespace troupe::internal {
+
+/// Takes the folder of a world's checkpoints. One that is in use, or holds a training job or a
+/// world of another size, is refused, unless `fresh` may wipe it.
+inline run_lock lock_world_folder(const std::filesystem::path& folder, int ranks, bool fresh) {
+  run_lock lock(folder);
+  lock.label({{"the count of ranks", std::to_string(ranks)}}, fresh);
+  return lock;
+}
+
+}  // namespace troupe::internal
