@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
-#include "config/names.hpp"
+#include "config/given_settings.hpp"
 #include "config/nodes.hpp"
 
 namespace troupe::internal {
@@ -49,23 +48,6 @@ void read_actors(section& options, cluster_spec& cluster) {
       cluster.servers == cluster.workers ? exchange_kind::allreduce : exchange_kind::servers);
 }
 
-std::filesystem::path tls_from_environment() {
-  const char* folder = std::getenv("TROUPE_TLS");
-  if (folder == nullptr || *folder == '\0')
-    return {};
-  return std::filesystem::absolute(folder);
-}
-
-bool insecure_from_environment() {
-  const char* variable = std::getenv("TROUPE_INSECURE");
-  const auto value = lower_case(variable == nullptr ? "" : variable);
-  if (value == "1" || value == "true" || value == "yes" || value == "on")
-    return true;
-  if (value.empty() || value == "0" || value == "false" || value == "no" || value == "off")
-    return false;
-  throw bad_input("TROUPE_INSECURE: expected 1, true, 0 or false, found \"{}\"", excerpt(value));
-}
-
 }  // namespace
 
 cluster_spec read_cluster(section options) {
@@ -78,9 +60,9 @@ cluster_spec read_cluster(section options) {
   cluster.step_timeout = options.time("step_timeout", cluster.step_timeout);
   cluster.max_restarts =
       read_count(options, "max_restarts", {0, most_restarts}, cluster.max_restarts);
-  cluster.tls = options.has("tls") ? options.file("tls") : tls_from_environment();
+  cluster.tls = options.has("tls") ? options.file("tls") : given_settings{}.tls();
   cluster.insecure =
-      options.has("insecure") ? options.boolean("insecure") : insecure_from_environment();
+      options.has("insecure") ? options.boolean("insecure") : given_settings{}.insecure();
   options.finish();
   return cluster;
 }

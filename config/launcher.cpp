@@ -52,7 +52,7 @@ struct rank_variables {
       throw half_configured(rank, size);
     if (*own >= *all)
       throw bad_input("{} is {}, but must be below {}, which is {}", rank, *own, size, *all);
-    return launcher_seat{launcher, rank, *own, all};
+    return launcher_seat{launcher, rank, *own, all, size};
   }
 };
 

@@ -17,6 +17,7 @@ struct launcher_seat {
   std::uint32_t rank = 0;
   /// Kubernetes does not tell its pods.
   std::optional<std::uint32_t> size;
+  std::string_view size_variable;
   /// Whether every rank is on this machine, if the launcher tells.
   std::optional<bool> on_one_host;
   /// Where rank 0 can listen, if the launcher gives an address.

@@ -1,0 +1,90 @@
+#include "config/include/troupe/communicator_options.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "config/error.hpp"
+#include "config/names.hpp"
+#include "config/rank_settings.hpp"
+#include "config/units.hpp"
+
+namespace troupe {
+namespace internal {
+namespace {
+
+constexpr auto rabit_names = std::to_array<std::string_view>(
+    {"rabit_tracker_uri", "rabit_tracker_port", "rabit_task_id", "rabit_num_trial",
+     "rabit_world_size", "rabit_hadoop_mode", "rabit_timeout", "rabit_timeout_sec",
+     "rabit_reduce_ring_mincount", "rabit_tree_reduce_minsize", "rabit_reduce_buffer",
+     "rabit_enable_tcp_no_delay",
+     // These tune parts of Rabit that have no counterpart here, and are accepted without effect.
+     "rabit_global_replica", "rabit_local_replica", "rabit_bootstrap_cache", "rabit_debug"});
+
+void refuse_unknown_rabit_arguments(const given_settings& given) {
+  for (const given_setting& argument : given.arguments()) {
+    if (argument.name.starts_with("rabit_") &&
+        std::find(rabit_names.begin(), rabit_names.end(), argument.name) == rabit_names.end())
+      throw bad_input("{}: no such setting; {}", excerpt(argument.name),
+                      suggest_name(argument.name, rabit_names));
+  }
+}
+
+std::chrono::milliseconds as_timeout(const given_setting& setting) {
+  const duration timeout = parse_duration(setting.text, setting.name);
+  if (timeout.count() == 0)
+    throw bad_input("{}: must be longer than {}", setting.name, setting.text);
+  return std::chrono::ceil<std::chrono::milliseconds>(timeout);
+}
+
+void read_waits(const given_settings& given, communicator_options& options) {
+  constexpr int seconds_in_a_year = 365 * 24 * 3600;
+  // Rabit dials once when it is told 0.
+  if (const auto count = given.find({"DMLC_WORKER_CONNECT_RETRY"}))
+    options.connect_attempts = std::max(1, count->as_integer(0, std::numeric_limits<int>::max()));
+  if (const auto seconds = given.find({"rabit_timeout_sec"}))
+    options.call_timeout = std::chrono::seconds(seconds->as_integer(1, seconds_in_a_year));
+  if (const auto timeout = given.find({"TROUPE_START_TIMEOUT"}))
+    options.start_timeout = as_timeout(*timeout);
+  if (const auto timeout = given.find({"TROUPE_FAILURE_TIMEOUT"}))
+    options.failure_timeout = as_timeout(*timeout);
+}
+
+void read_traffic(const given_settings& given, communicator_options& options) {
+  options.tls = given.tls();
+  options.insecure = given.insecure();
+  if (const auto transport = given.find({"TROUPE_TRANSPORT"})) {
+    if (transport->text != "auto" && transport->text != "tcp")
+      throw bad_input("{}: expected auto or tcp, found \"{}\"", transport->name,
+                      excerpt(transport->text));
+    options.shared_memory = transport->text == "auto";
+  }
+  if (const auto count = given.find({"rabit_reduce_ring_mincount"}))
+    options.ring_above_count = count->text == "0" ? 0 : parse_size(count->text, count->name);
+  if (const auto size = given.find({"rabit_tree_reduce_minsize"}))
+    options.chunk_bytes = parse_size(size->text, size->name);
+  if (const auto size = given.find({"rabit_reduce_buffer"}))
+    options.bytes_in_flight = parse_size(size->text, size->name);
+}
+
+}  // namespace
+}  // namespace internal
+
+communicator_options communicator_options::from_environment(int argc, const char* const* argv) {
+  const internal::given_settings given(argc, argv);
+  internal::refuse_unknown_rabit_arguments(given);
+  communicator_options options;
+  internal::read_rank_settings(given, options);
+  internal::read_waits(given, options);
+  internal::read_traffic(given, options);
+  if (const auto folder = given.find({"TROUPE_OUT"}))
+    options.out = std::filesystem::absolute(folder->text);
+  // Both are always on, but a malformed value is still refused.
+  for (const std::string_view name : {"rabit_timeout", "rabit_enable_tcp_no_delay"}) {
+    if (const auto flag = given.find({name}))
+      flag->as_boolean();
+  }
+  return options;
+}
+
+}  // namespace troupe
