@@ -26,7 +26,7 @@ troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
-troupe_compile_alone(actors/node/typed_shell.cpp)
+troupe_compile_alone(actors/api/model.cpp actors/node/typed_shell.cpp)
 
 # What a user's program links. It passes on no internal header, and none of their dependencies.
 add_library(troupe_public INTERFACE)

@@ -33,6 +33,7 @@ payload buffer_pool::allocate_bytes(std::size_t size) {
   if (free == buffers.end())
     free = buffers.insert(buffers.end(), carve(capacity));
   free->header->references.store(1, std::memory_order_relaxed);
+  free->header->withdrawn.store(false, std::memory_order_relaxed);
   return {free->region, free->header, {reinterpret_cast<std::byte*>(free->header + 1), size}};
 }
 

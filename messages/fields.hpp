@@ -26,7 +26,7 @@ consteval std::size_t member_count() {
 template <class Struct, class Visitor>
 void visit_members(Struct& value, Visitor visit) {
   constexpr std::size_t count = member_count<std::remove_const_t<Struct>>();
-  static_assert(count <= 6, "group some members in a struct of their own");
+  static_assert(count <= 8, "group some members in a struct of their own");
   if constexpr (count == 1) {
     auto& [a] = value;
     visit(a);
@@ -45,6 +45,12 @@ void visit_members(Struct& value, Visitor visit) {
   } else if constexpr (count == 6) {
     auto& [a, b, c, d, e, f] = value;
     visit(a, b, c, d, e, f);
+  } else if constexpr (count == 7) {
+    auto& [a, b, c, d, e, f, g] = value;
+    visit(a, b, c, d, e, f, g);
+  } else if constexpr (count == 8) {
+    auto& [a, b, c, d, e, f, g, h] = value;
+    visit(a, b, c, d, e, f, g, h);
   }
 }
 

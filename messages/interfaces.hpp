@@ -10,6 +10,7 @@
 #include "messages/parameters.hpp"
 #include "messages/rounds.hpp"
 #include "messages/rows.hpp"
+#include "messages/worlds.hpp"
 
 namespace troupe::internal {
 
@@ -29,13 +30,12 @@ struct accepted_by;
 template <>
 struct accepted_by<role::tracker> {
   using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress,
-                            shard_saved, cut_reached, run_ended>;
+                            shard_saved, cut_reached, run_ended, call_stalled, calls_made, leaving, print_line, save_state, load_state, give_up>;
 };
 
 template <>
 struct accepted_by<role::trainer> {
-  using list = message_list<place, begin_phase, loaded, halt, shut_down, stop, fault, link_opened,
-                            link_closed>;
+  using list = message_list<place, begin_phase, loaded, halt, shut_down, stop, fault, link_opened, link_closed, roll_call, served, collective_result>;
 };
 
 template <>
@@ -71,11 +71,11 @@ using any =
                  update, slice_values, arrive, complete, pour, poured, release, save, shard_saved,
                  cut_reached, committed, wind_down, progress, run_ended, collective_call,
                  collective_result, chunk, credit, pull, pulled_rows, push_rows, get_rows,
-                 row_values, update_rows, load_sample, sampled_enough>;
+                 row_values, update_rows, load_sample, sampled_enough, call_stalled, roll_call, calls_made, leaving, print_line, save_state, load_state, served, give_up>;
 
 }  // namespace message
 
-inline constexpr std::uint32_t protocol_version = 2;
+inline constexpr std::uint32_t protocol_version = 3;
 
 template <role Role, class Message>
 concept accepts = message::accepted_by<Role>::list::template holds<Message>;

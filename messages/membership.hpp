@@ -106,6 +106,8 @@ struct halt {
   static constexpr bool any_generation = true;
   /// The Tracker's node is going away on purpose.
   bool tracker_leaves = false;
+  /// For a program's ranks: what was lost.
+  std::string loss;
 };
 
 /// Tracker to Trainers: this node's part is over.

@@ -15,6 +15,8 @@ class memory_region;
 /// Precedes each pooled buffer. In shared memory, it counts other processes' references too.
 struct alignas(64) buffer_header {
   std::atomic<std::uint32_t> references{0};
+  /// Set when a call fails, and its caller takes back a buffer that others may still be reading.
+  std::atomic<bool> withdrawn{false};
 };
 
 static_assert(std::atomic<std::uint32_t>::is_always_lock_free);
@@ -32,6 +34,9 @@ class payload {
   /// Takes over a reference that is already counted in `header`.
   payload(std::shared_ptr<memory_region> region, buffer_header* header, std::span<std::byte> bytes)
       : region_(std::move(region)), header_(header), bytes_(bytes) {}
+
+  /// Memory of a caller's own, which must outlast every reference.
+  static payload borrowing(std::span<std::byte> bytes) { return {nullptr, nullptr, bytes}; }
 
   payload(const payload& other) : payload(other.region_, other.header_, other.bytes_) {
     if (header_ != nullptr)
@@ -56,6 +61,17 @@ class payload {
   /// Whether no other reference to the buffer exists, in any process.
   bool unique() const {
     return header_ == nullptr || header_->references.load(std::memory_order_acquire) == 1;
+  }
+
+  void set_withdrawn(bool withdrawn) const {
+    if (header_ != nullptr)
+      header_->withdrawn = withdrawn;
+  }
+
+  /// Asked after reading: whether what was read may be wrong.
+  bool was_withdrawn() const {
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return header_ != nullptr && header_->withdrawn;
   }
 
   template <class Element>

@@ -11,7 +11,7 @@
 namespace troupe::internal {
 
 /// A training job's ledger: the files in its run's folder, which the caller must have locked.
-class run_ledger final : public ledger {
+class run_ledger final : public job_ledger {
  public:
   run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out);
 

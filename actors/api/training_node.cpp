@@ -10,7 +10,7 @@
 #include "actors/collective/collective.hpp"
 #include "actors/server/server.hpp"
 #include "actors/stub/stub.hpp"
-#include "actors/tracker/tracker.hpp"
+#include "actors/tracker/job_tracker.hpp"
 #include "actors/trainer/trainer.hpp"
 #include "actors/worker/worker.hpp"
 #include "config/names.hpp"
@@ -121,16 +121,12 @@ link_settings training_links(const node_setup& setup, const std::shared_ptr<node
           .read_folder_id = [folder = std::make_shared<folder_membership>(
                                  setup.out)] { return folder->read_id(); },
           .tls = setup.tls,
-          .deliver =
-              [weak = std::weak_ptr(home)](letter mail) {
-                if (const auto alive = weak.lock())
-                  alive->deliver_here(std::move(mail));
-              }};
+          .deliver = deliver_to(home)};
 }
 
 void start_training(const node_setup& setup, node& home, executors& threads, end_handler on_end) {
   if (setup.index == tracker_node)
-    home.spawn(the_tracker, std::make_shared<tracker>(
+    home.spawn(the_tracker, std::make_shared<job_tracker>(
                                 home.cluster(), std::make_shared<run_ledger>(setup.job, setup.out),
                                 threads.storage(), reach_of(*setup.job)));
   trainer_settings settings{

@@ -1,30 +1,93 @@
 #include "actors/collective/collective.hpp"
 
+#include "actors/tracker/dealing.hpp"
+
 namespace troupe::internal {
+namespace {
+
+std::unique_ptr<pipeline> make_pipeline(message::collective_call call, pipeline_setup setup) {
+  constexpr legs combining{.combines = true};
+  constexpr legs spreading{.spreads = true};
+  constexpr legs both{true, true};
+  const bool large = setup.tuning.takes_ring(call.signature);
+  switch (call.signature.kind) {
+    case collective_kind::allreduce:
+      return large ? make_ring(std::move(call), std::move(setup), both)
+                   : make_tree(std::move(call), std::move(setup), both, false);
+    case collective_kind::reduce_scatter:
+      return make_ring(std::move(call), std::move(setup), combining);
+    case collective_kind::allgather:
+    case collective_kind::allgather_of_sizes:
+      return make_ring(std::move(call), std::move(setup), spreading);
+    case collective_kind::reduce:
+      return make_tree(std::move(call), std::move(setup), combining, large);
+    case collective_kind::broadcast:
+    case collective_kind::broadcast_of_size:
+    case collective_kind::transfer:
+      return make_tree(std::move(call), std::move(setup), spreading, large);
+    case collective_kind::all_to_all:
+      return make_all_to_all(std::move(call), std::move(setup));
+    case collective_kind::barrier:
+    case collective_kind::checkpoint_barrier:
+      break;
+  }
+  return std::make_unique<pipeline>(std::move(call), std::move(setup));
+}
+
+}  // namespace
+
+std::uint32_t collective::call_state::position_of(std::uint32_t rank) const {
+  return group.empty() ? rank
+                       : static_cast<std::uint32_t>(std::ranges::find(group, rank) - group.begin());
+}
+
+std::uint32_t collective::call_state::rank_at(std::uint32_t position) const {
+  return group.empty() ? position : group.at(position);
+}
 
 collective::collective(std::uint64_t generation, neighbours seat, std::optional<duration> patience,
-                       collective_tuning tuning)
-    : logic_of(generation, patience), seat_(std::move(seat)), tuning_(tuning) {}
+                       collective_tuning tuning, call_reducer reducer)
+    : logic_of(generation, patience),
+      seat_(std::move(seat)),
+      tuning_(tuning),
+      reducer_(std::move(reducer)) {}
+
+std::string collective::place_of(call_id id) const {
+  return fmt::format("{} {}", tuning_.awaits_agreement ? "call" : "step", id.step);
+}
+
+pipeline_setup collective::setup_for(const message::collective_call& call,
+                                     const call_state& state) {
+  const auto send = [this, &state](std::uint32_t to, auto body) {
+    post(collective_at{state.rank_at(to)}, std::move(body));
+  };
+  pipeline_setup setup{state.group.empty()
+                           ? seat_
+                           : neighbours_of(state.position_of(seat_.rank),
+                                           static_cast<std::uint32_t>(state.group.size())),
+                       tuning_, tuning_.window_bytes(call.signature.kind, seat_.ranks), send, send};
+  if (call.signature.own_reducer)
+    setup.reducer = std::bind_front(reducer_, call.id);
+  return setup;
+}
 
 void collective::on(actor_address from, message::collective_call call) {
   const call_id id = call.id;
   call_state& state = calls_[id];
   if (state.work)
-    throw failure("step {}: rank {} entered collective call {} twice", id.step, seat_.rank,
+    throw failure("{}: rank {} entered collective call {} twice", place_of(id), seat_.rank,
                   id.operation);
-  const call_signature& signature = call.signature;
-  const bool on_tree = signature.kind == collective_kind::allreduce &&
-                       (signature.algorithm == collective_algorithm::by_size
-                            ? call.buffer.size() <= tuning_.largest_tree_bytes
-                            : signature.algorithm == collective_algorithm::tree);
-  pipeline_outlet outlet{
-      [this](std::uint32_t to, message::chunk body) { post(collective_at{to}, std::move(body)); },
-      [this](std::uint32_t to, message::credit body) { post(collective_at{to}, body); }};
+  // The data of a tree allreduce takes the very way that an agreement would.
+  const bool agrees_by_itself = call.signature.kind == collective_kind::allreduce &&
+                                call.signature.count > 0 && !tuning_.takes_ring(call.signature);
   state.caller = from;
-  state.work =
-      (on_tree ? make_tree : make_ring)(seat_, std::move(call), tuning_, std::move(outlet));
+  state.group = std::move(call.group);
+  pipeline_setup setup = setup_for(call, state);
+  state.work = make_pipeline(std::move(call), std::move(setup));
+  if (tuning_.awaits_agreement && !agrees_by_itself)
+    state.work->await_agreement();
   for (auto& [rank, received] : std::exchange(state.early, {}))
-    state.work->take(seat_.rank, rank, std::move(received));
+    take(state, rank, std::move(received));
   advance(id, state);
 }
 
@@ -35,13 +98,21 @@ void collective::on(actor_address from, message::chunk received) {
     state.early.emplace_back(from.index, std::move(received));
     return;
   }
-  state.work->take(seat_.rank, from.index, std::move(received));
+  take(state, from.index, std::move(received));
   advance(id, state);
+}
+
+void collective::take(call_state& call, std::uint32_t from, message::chunk received) const {
+  const call_signature& own = call.work->call().signature;
+  if (received.signature != own)
+    throw failure("{}: rank {} called {}, but rank {} called {}", place_of(received.id), seat_.rank,
+                  describe(own), from, describe(received.signature));
+  call.work->take(call.position_of(from), std::move(received));
 }
 
 void collective::on(actor_address from, message::credit received) {
   call_state& state = calls_.at(received.id);
-  state.work->take(from.index, received);
+  state.work->take(state.position_of(from.index), received);
   advance(received.id, state);
 }
 
@@ -51,6 +122,8 @@ void collective::advance(call_id id, call_state& call) {
     return;
   if (call.caller.kind == role::stub)
     post(stub_at{call.caller.index}, call.work->result());
+  else if (call.caller.kind == role::trainer)
+    post(trainer_at{call.caller.index}, call.work->result());
   else
     post(worker_at{call.caller.index}, call.work->result());
   calls_.erase(id);
@@ -60,9 +133,9 @@ std::optional<awaited> collective::waiting_for() const {
   for (const auto& [id, call] : calls_) {
     if (!call.work)
       continue;
-    awaited wait{fmt::format("step {}", id.step), "chunk or credit"};
-    for (const std::uint32_t rank : call.work->awaited_ranks())
-      wait.whom.push_back(collective_at{rank});
+    awaited wait{place_of(id), "chunk or credit"};
+    for (const std::uint32_t position : call.work->awaited_ranks())
+      wait.whom.push_back(collective_at{call.rank_at(position)});
     return wait;
   }
   return std::nullopt;

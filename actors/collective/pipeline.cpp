@@ -1,43 +1,47 @@
 #include "actors/collective/pipeline.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
-#include <limits>
 
-#include "learning/kernels/elementwise.hpp"
+#include "learning/kernels/reduction.hpp"
 
 namespace troupe::internal {
-namespace {
 
-std::string describe(const call_signature& call) {
-  constexpr std::array kinds = {"allreduce", "reduce-scatter", "allgather"};
-  constexpr std::array types = {"float32", "float64"};
-  constexpr std::array algorithms = {"", " on the ring", " on the tree"};
-  return fmt::format("{} of {} {}{}", kinds.at(static_cast<std::size_t>(call.kind)), call.count,
-                     types.at(static_cast<std::size_t>(call.type)),
-                     algorithms.at(static_cast<std::size_t>(call.algorithm)));
-}
-
-}  // namespace
-
-std::size_t size_of(element_type type) {
-  return type == element_type::float32 ? sizeof(float) : sizeof(double);
-}
-
-pipeline::pipeline(message::collective_call call, collective_tuning tuning, pipeline_outlet outlet)
-    : call_(std::move(call)),
-      element_bytes_(size_of(call_.signature.type)),
-      chunk_elements_(std::max<std::size_t>(1, tuning.chunk_bytes / element_bytes_)),
-      window_chunks_(std::max<std::size_t>(1, tuning.window_chunks)),
-      outlet_(std::move(outlet)) {
-  if (call_.buffer.size() != count() * element_bytes_)
+pipeline::pipeline(message::collective_call call, pipeline_setup setup)
+    : call_(std::move(call)), setup_(std::move(setup)) {
+  const std::size_t element_bytes = call_.signature.element.bytes;
+  // With two chunks in the window, one travels while the other is used.
+  chunk_elements_ = std::max<std::size_t>(
+      1, std::min(setup_.tuning.chunk_bytes, setup_.window_bytes / 2) / element_bytes);
+  window_chunks_ = std::max<std::size_t>(1, setup_.window_bytes / element_bytes / chunk_elements_);
+  if (call_.buffer.size() != count() * element_bytes)
     throw failure("{} was given a buffer of {} bytes", describe(call_.signature),
                   call_.buffer.size());
 }
 
+void pipeline::await_agreement() {
+  unagreed_ = seat().children;
+  if (unagreed_.empty())
+    pass_agreement_on();
+}
+
+void pipeline::pass_agreement_on() {
+  const bool is_root = seat().parent == seat().rank;
+  if (!is_root && !std::exchange(agreement_went_up_, true)) {
+    unagreed_.push_back(seat().parent);
+    setup_.send_chunk(seat().parent, {call_.id, call_.signature});
+    return;
+  }
+  for (const std::uint32_t child : seat().children)
+    setup_.send_chunk(child, {call_.id, call_.signature});
+}
+
 std::size_t pipeline::chunks_in(range elements) const {
   return (elements.count + chunk_elements_ - 1) / chunk_elements_;
+}
+
+range pipeline::bytes_of(range elements) const {
+  const std::size_t each = call_.signature.element.bytes;
+  return {elements.first * each, elements.count * each};
 }
 
 void pipeline::will_send(std::uint32_t to, range elements) {
@@ -48,31 +52,21 @@ void pipeline::will_receive(std::uint32_t from, range elements) {
   edges_[from].chunks_to_receive += chunks_in(elements);
 }
 
-void pipeline::announce(const neighbours& seat, bool sends_data_at_once, bool gets_data_at_once) {
-  if (seat.ranks == 1)
-    return;
-  if (!sends_data_at_once) {
-    ++edges_[seat.next].chunks_to_send;
-    edges_[seat.next].unsent[std::numeric_limits<std::uint32_t>::max()].emplace_back();
-  }
-  if (!gets_data_at_once)
-    ++edges_[seat.previous].chunks_to_receive;
-}
-
 void pipeline::send(std::uint32_t to, std::uint32_t leg, range elements) {
   if (elements.count > 0)
     edges_.at(to).unsent[leg].push_back(elements);
 }
 
-void pipeline::take(std::uint32_t rank, std::uint32_t from, message::chunk received) {
-  if (received.signature != call_.signature)
-    throw failure("step {}: rank {} called {}, but rank {} called {}", call_.id.step, rank,
-                  describe(call_.signature), from, describe(received.signature));
+void pipeline::take(std::uint32_t from, message::chunk received) {
+  if (received.data.empty() && std::erase(unagreed_, from) > 0) {
+    if (unagreed_.empty())
+      pass_agreement_on();
+    return;
+  }
   edge& link = edges_[from];
   if (link.held.size() >= link.chunks_to_receive || received.first > count() ||
-      received.data.size() / element_bytes_ > count() - received.first)
-    throw failure("step {}: rank {} sent rank {} a chunk that is no part of {}", call_.id.step,
-                  from, rank, describe(call_.signature));
+      received.data.size() > bytes_of({0, count() - received.first}).count)
+    throw failure("a neighbour sent a chunk that is no part of {}", describe(call_.signature));
   link.held.push_back(std::move(received));
 }
 
@@ -90,29 +84,43 @@ void pipeline::advance() {
     send_queued(rank, link);
 }
 
+bool pipeline::consume(std::uint32_t /*from*/, std::uint32_t /*leg*/, range /*elements*/,
+                       const payload& /*data*/) {
+  return false;
+}
+
 bool pipeline::consume_held(std::uint32_t from, edge& link) {
   if (link.held.empty())
     return false;
   const message::chunk& next = link.held.front();
-  if (!next.data.empty() &&
-      !consume(from, next.leg, {next.first, next.data.size() / element_bytes_}, next.data))
+  if (!consume(from, next.leg, {next.first, next.data.size() / call_.signature.element.bytes},
+               next.data))
     return false;
-  if (next.wants_credit)
-    outlet_.send_credit(from, {call_.id});
+  if (next.data.was_withdrawn())
+    throw failure("a neighbour gave up {}", describe(call_.signature));
+  const bool wants_credit = next.wants_credit;
+  // The sender may use the memory again as soon as it has the credit.
   link.held.pop_front();
   --link.chunks_to_receive;
+  if (wants_credit)
+    setup_.send_credit(from, {call_.id});
   return true;
 }
 
 void pipeline::send_queued(std::uint32_t to, edge& link) {
-  // Chunk k + window needs the credit of chunk k, so the last `window` chunks ask for none.
-  while (!link.unsent.empty() && link.credits_due < std::min(window_chunks_, link.chunks_to_send)) {
+  // Chunk k + window needs the credit of chunk k. So unless the buffer is lent, the last `window`
+  // chunks ask for none, and the very last waits until none is due.
+  const auto has_room = [&] {
+    return link.credits_due <
+           (call_.lent ? window_chunks_ : std::min(window_chunks_, link.chunks_to_send));
+  };
+  const payload& source = call_.input.empty() ? call_.buffer : call_.input;
+  while (!link.unsent.empty() && has_room()) {
     auto& [leg, queue] = *link.unsent.begin();
     const range part{queue.front().first, std::min(queue.front().count, chunk_elements_)};
-    const bool wants_credit = link.chunks_to_send > window_chunks_;
-    outlet_.send_chunk(
-        to, {call_.id, call_.signature, leg, part.first, wants_credit,
-             call_.buffer.part<char>({part.first * element_bytes_, part.count * element_bytes_})});
+    const bool wants_credit = call_.lent || link.chunks_to_send > window_chunks_;
+    setup_.send_chunk(to, {call_.id, call_.signature, leg, part.first, wants_credit,
+                           source.part<char>(bytes_of(part))});
     link.credits_due += wants_credit ? 1 : 0;
     --link.chunks_to_send;
     queue.front() = {part.end(), queue.front().count - part.count};
@@ -123,34 +131,38 @@ void pipeline::send_queued(std::uint32_t to, edge& link) {
   }
 }
 
-void pipeline::add_in(range elements, const payload& data) {
-  if (call_.signature.type == element_type::float32) {
-    const auto own = call_.buffer.writable<float>().subspan(elements.first, elements.count);
-    add(own, data.view<float>(), own);
-  } else {
-    const auto own = call_.buffer.writable<double>().subspan(elements.first, elements.count);
-    std::transform(own.begin(), own.end(), data.view<double>().begin(), own.begin(), std::plus<>{});
-  }
+std::span<std::byte> pipeline::own(range elements) {
+  const range bytes = bytes_of(elements);
+  return call_.buffer.writable<std::byte>().subspan(bytes.first, bytes.count);
+}
+
+void pipeline::combine_in(range elements, const payload& data) {
+  const call_signature& call = call_.signature;
+  if (call.own_reducer)
+    setup_.reducer(own(elements), data.view<std::byte>());
+  else
+    combine(call.element.type, call.operation, own(elements), data.view<std::byte>());
 }
 
 void pipeline::copy_in(range elements, const payload& data) {
-  std::memcpy(call_.buffer.writable<char>().data() + elements.first * element_bytes_,
-              data.view<char>().data(), data.size());
+  std::ranges::copy(data.view<std::byte>(), own(elements).begin());
 }
 
 std::vector<std::uint32_t> pipeline::awaited_ranks() const {
-  std::vector<std::uint32_t> ranks;
+  std::vector<std::uint32_t> ranks = unagreed_;
   for (const auto& [rank, link] : edges_) {
-    if (link.chunks_to_receive > link.held.size() || !link.unsent.empty())
+    if ((link.chunks_to_receive > link.held.size() || link.credits_due > 0) &&
+        std::ranges::count(unagreed_, rank) == 0)
       ranks.push_back(rank);
   }
   return ranks;
 }
 
 bool pipeline::done() const {
-  return std::all_of(edges_.begin(), edges_.end(), [](const auto& entry) {
-    return entry.second.chunks_to_send == 0 && entry.second.chunks_to_receive == 0;
-  });
+  return unagreed_.empty() && std::all_of(edges_.begin(), edges_.end(), [](const auto& entry) {
+           const edge& link = entry.second;
+           return link.chunks_to_send == 0 && link.chunks_to_receive == 0 && link.credits_due == 0;
+         });
 }
 
 }  // namespace troupe::internal

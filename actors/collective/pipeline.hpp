@@ -4,49 +4,52 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 
-#include "messages/collectives.hpp"
+#include "actors/collective/tuning.hpp"
 #include "messages/membership.hpp"
 
 namespace troupe::internal {
 
-struct collective_tuning {
-  std::size_t chunk_bytes = std::size_t{256} * 1024;
-  /// How many chunks of one call may be on their way to one neighbour, or be held by it.
-  std::size_t window_chunks = 8;
-  /// Left to choose, allreduce takes the tree up to this size and the ring above it.
-  std::size_t largest_tree_bytes = std::size_t{64} * 1024;
-};
-
-std::size_t size_of(element_type type);
-
-/// How a pipeline reaches its neighbours, by rank.
-struct pipeline_outlet {
+/// What a pipeline needs of its Collective. Pipelines know ranks only by their position in the
+/// call's group.
+struct pipeline_setup {
+  neighbours seat;
+  collective_tuning tuning;
+  std::size_t window_bytes = 0;
   std::function<void(std::uint32_t, message::chunk)> send_chunk;
   std::function<void(std::uint32_t, message::credit)> send_credit;
+  /// Set if the call has a reducer of its own.
+  std::function<void(std::span<std::byte>, std::span<const std::byte>)> reducer;
 };
 
-/// One rank's part in one collective call: chunks, credits, and arithmetic in place.
+/// One rank's part in one collective call: chunks, credits, and arithmetic in place. By itself it
+/// moves no data, and is a barrier.
 ///
 /// A chunk that waits for credit is only a range of the caller's buffer, so receiving never waits
 /// on sending. That rules out deadlock, and keeps extra memory within the window. Each call has
 /// windows of its own, so one that a neighbour has not entered yet holds up no other.
 class pipeline {
  public:
-  pipeline(message::collective_call call, collective_tuning tuning, pipeline_outlet outlet);
+  pipeline(message::collective_call call, pipeline_setup setup);
   virtual ~pipeline() = default;
+
+  /// Has an empty chunk go up the tree and down again, beside the data. The tree is the same for
+  /// every call, so ranks that disagree meet on it, and the call ends only if none do.
+  void await_agreement();
 
   /// Sends whatever may be sent. To be called at the start, and after `take`.
   void advance();
 
-  /// Fails if the neighbour is in a different call.
-  void take(std::uint32_t rank, std::uint32_t from, message::chunk received);
+  /// The chunk must have the call's signature.
+  void take(std::uint32_t from, message::chunk received);
   void take(std::uint32_t from, message::credit received);
 
   /// The neighbours from which a chunk or a credit is still due. None once it is done.
   std::vector<std::uint32_t> awaited_ranks() const;
   bool done() const;
 
+  const message::collective_call& call() const { return call_; }
   message::collective_result result() { return {call_.id, std::move(call_.buffer)}; }
 
  protected:
@@ -54,22 +57,20 @@ class pipeline {
   void will_send(std::uint32_t to, range elements);
   void will_receive(std::uint32_t from, range elements);
 
-  /// Has every rank send to the next as it enters the call: an empty chunk, if the algorithm has
-  /// no data for it yet. Ranks that disagree on the call then find out, instead of waiting.
-  void announce(const neighbours& seat, bool sends_data_at_once, bool gets_data_at_once);
-
-  /// Queues `elements` in chunks. They must not change until the neighbour has read them.
+  /// Queues `elements` of the input, or else of the buffer, in chunks. They must not change until
+  /// the neighbour has read them.
   void send(std::uint32_t to, std::uint32_t leg, range elements);
 
-  void add_in(range elements, const payload& data);
+  void combine_in(range elements, const payload& data);
   void copy_in(range elements, const payload& data);
 
   std::size_t count() const { return call_.signature.count; }
+  const neighbours& seat() const { return setup_.seat; }
+  range bytes_of(range elements) const;
 
  private:
   /// Uses a chunk, and returns true; or returns false if it must wait for another neighbour's.
-  virtual bool consume(std::uint32_t from, std::uint32_t leg, range elements,
-                       const payload& data) = 0;
+  virtual bool consume(std::uint32_t from, std::uint32_t leg, range elements, const payload& data);
 
   struct edge {
     /// By leg. Later legs go first: their data is in the cache, and nearest to done.
@@ -81,23 +82,35 @@ class pipeline {
   };
 
   std::size_t chunks_in(range elements) const;
+  std::span<std::byte> own(range elements);
   bool consume_held(std::uint32_t from, edge& link);
   void send_queued(std::uint32_t to, edge& link);
+  void pass_agreement_on();
 
   message::collective_call call_;
-  std::size_t element_bytes_;
+  pipeline_setup setup_;
   std::size_t chunk_elements_;
   std::size_t window_chunks_;
-  pipeline_outlet outlet_;
   std::map<std::uint32_t, edge> edges_;
+  /// Who has yet to agree: the children, and then the parent.
+  std::vector<std::uint32_t> unagreed_;
+  bool agreement_went_up_ = false;
+};
+
+/// The halves of a reduction: towards its owner, and from there to all.
+struct legs {
+  bool combines = false;
+  bool spreads = false;
 };
 
 /// Reduce-scatter, allgather, or allreduce as the one after the other.
-std::unique_ptr<pipeline> make_ring(const neighbours& seat, message::collective_call call,
-                                    collective_tuning tuning, pipeline_outlet outlet);
+std::unique_ptr<pipeline> make_ring(message::collective_call call, pipeline_setup setup, legs work);
 
-/// Allreduce.
-std::unique_ptr<pipeline> make_tree(const neighbours& seat, message::collective_call call,
-                                    collective_tuning tuning, pipeline_outlet outlet);
+/// Reduce, broadcast, or allreduce as the one after the other. A chain is the tree in which each
+/// rank's one child is the next on the ring.
+std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup, legs work,
+                                    bool as_chain);
+
+std::unique_ptr<pipeline> make_all_to_all(message::collective_call call, pipeline_setup setup);
 
 }  // namespace troupe::internal

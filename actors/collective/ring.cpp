@@ -5,6 +5,8 @@
 // summed in the order s + 1, s + 2, ..., s, and ends at its owner. The remaining hops are the
 // allgather: the receiver copies. Each chunk moves on as soon as it has arrived.
 
+#include <numeric>
+
 #include "actors/collective/pipeline.hpp"
 
 namespace troupe::internal {
@@ -12,23 +14,26 @@ namespace {
 
 class ring final : public pipeline {
  public:
-  ring(const neighbours& seat, collective_kind kind, message::collective_call call,
-       collective_tuning tuning, pipeline_outlet outlet)
-      : pipeline(std::move(call), tuning, std::move(outlet)),
-        next_(seat.next),
-        adding_hops_(seat.ranks - 1),
-        end_hop_(kind == collective_kind::reduce_scatter ? adding_hops_ : 2 * adding_hops_) {
+  ring(message::collective_call entered, pipeline_setup setup, legs work)
+      : pipeline(std::move(entered), std::move(setup)),
+        adding_hops_(seat().ranks - 1),
+        end_hop_(work.spreads ? 2 * adding_hops_ : adding_hops_) {
+    const std::uint32_t ranks = seat().ranks;
+    const std::vector<std::uint64_t>& sizes = call().signature.segments;
+    std::vector<std::uint64_t> starts(sizes.size());
+    std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), std::uint64_t{0});
     const auto segment_sent = [&](std::uint32_t hop) {
-      return ring_segment(count(), seat.ranks, (seat.rank + 2 * seat.ranks - 1 - hop) % seat.ranks);
+      const std::uint32_t owner = (seat().rank + 2 * ranks - 1 - hop) % ranks;
+      return sizes.empty() ? ring_segment(count(), ranks, owner)
+                           : range{starts.at(owner), sizes[owner]};
     };
-    const std::uint32_t first_hop = kind == collective_kind::allgather ? adding_hops_ : 0;
+    const std::uint32_t first_hop = work.combines ? 0 : adding_hops_;
     for (std::uint32_t hop = first_hop; hop < end_hop_; ++hop) {
-      will_send(next_, segment_sent(hop));
-      will_receive(seat.previous, segment_sent(hop + 1));
+      will_send(seat().next, segment_sent(hop));
+      will_receive(seat().previous, segment_sent(hop + 1));
     }
-    announce(seat, segment_sent(first_hop).count > 0, segment_sent(first_hop + 1).count > 0);
     if (first_hop < end_hop_)
-      send(next_, first_hop, segment_sent(first_hop));
+      send(seat().next, first_hop, segment_sent(first_hop));
   }
 
  private:
@@ -36,25 +41,23 @@ class ring final : public pipeline {
                const payload& data) override {
     // Overwriting what we sent earlier is safe: the sum that arrives was made from it.
     if (hop < adding_hops_)
-      add_in(elements, data);
+      combine_in(elements, data);
     else
       copy_in(elements, data);
     if (hop + 1 < end_hop_)
-      send(next_, hop + 1, elements);
+      send(seat().next, hop + 1, elements);
     return true;
   }
 
-  std::uint32_t next_;
   std::uint32_t adding_hops_;
   std::uint32_t end_hop_;
 };
 
 }  // namespace
 
-std::unique_ptr<pipeline> make_ring(const neighbours& seat, message::collective_call call,
-                                    collective_tuning tuning, pipeline_outlet outlet) {
-  const collective_kind kind = call.signature.kind;
-  return std::make_unique<ring>(seat, kind, std::move(call), tuning, std::move(outlet));
+std::unique_ptr<pipeline> make_ring(message::collective_call call, pipeline_setup setup,
+                                    legs work) {
+  return std::make_unique<ring>(std::move(call), std::move(setup), work);
 }
 
 }  // namespace troupe::internal

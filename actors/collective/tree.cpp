@@ -1,7 +1,9 @@
-// Each chunk goes up a binary tree and comes down again. On the way up a rank adds its first
-// child's chunk to its own elements and then its second child's, whichever arrives first. The root
-// then holds the sum, and every rank copies it on the way down. Chunks follow each other, so the
-// two directions overlap.
+// Each chunk goes up a tree, comes down it, or both. On the way up a rank adds its children's
+// chunks to its own elements in the children's order, whichever arrives first. The root then holds
+// the sum, and every rank copies it on the way down. Chunks follow each other, so the two
+// directions overlap.
+//
+// A call with another root than rank 0 uses the same links: those on the way to it turn round.
 
 #include <algorithm>
 
@@ -13,71 +15,91 @@ namespace {
 constexpr std::uint32_t leg_up = 0;
 constexpr std::uint32_t leg_down = 1;
 
+neighbours hung_from(std::uint32_t root, neighbours seat) {
+  std::uint32_t below = root;
+  while (below > seat.rank && (below - 1) / 2 != seat.rank)
+    below = (below - 1) / 2;
+  if (below < seat.rank)
+    return seat;
+  std::erase(seat.children, below);
+  if (seat.parent != seat.rank)
+    seat.children.push_back(seat.parent);
+  seat.parent = below;
+  return seat;
+}
+
+neighbours chained_from(std::uint32_t root, neighbours seat) {
+  seat.parent = seat.rank == root ? root : seat.previous;
+  seat.children.assign(seat.next == root ? 0 : 1, seat.next);
+  return seat;
+}
+
 class tree final : public pipeline {
  public:
-  tree(neighbours seat, message::collective_call call, collective_tuning tuning,
-       pipeline_outlet outlet)
-      : pipeline(std::move(call), tuning, std::move(outlet)),
-        seat_(std::move(seat)),
-        added_until_(seat_.children.size()) {
+  tree(message::collective_call entered, pipeline_setup setup, legs work, bool as_chain)
+      : pipeline(std::move(entered), std::move(setup)),
+        branch_((as_chain ? chained_from : hung_from)(call().signature.root, seat())),
+        spreads_(work.spreads),
+        added_until_(branch_.children.size()) {
     const range all{0, count()};
-    std::vector<std::uint32_t> adjacent = seat_.children;
-    if (!is_root())
-      adjacent.push_back(seat_.parent);
-    for (const std::uint32_t rank : adjacent) {
-      will_send(rank, all);
-      will_receive(rank, all);
+    const range up = work.combines ? all : range{};
+    const range down = work.spreads ? all : range{};
+    for (const std::uint32_t child : branch_.children) {
+      will_receive(child, up);
+      will_send(child, down);
     }
-    // Only the last rank can be a leaf whose parent, the root, is also the next on the ring.
-    const bool last_feeds_root = count() > 0 && seat_.ranks <= 3;
-    announce(seat_, last_feeds_root && seat_.next == 0, last_feeds_root && is_root());
-    if (seat_.children.empty())
+    if (!is_root()) {
+      will_send(branch_.parent, up);
+      will_receive(branch_.parent, down);
+    }
+    if (work.combines ? branch_.children.empty() : is_root())
       pass_up(all);
   }
 
  private:
-  bool is_root() const { return seat_.parent == seat_.rank; }
+  bool is_root() const { return branch_.parent == branch_.rank; }
 
   bool consume(std::uint32_t from, std::uint32_t /*leg*/, range elements,
                const payload& data) override {
-    if (from == seat_.parent) {
+    if (from == branch_.parent) {
       copy_in(elements, data);
       pass_down(elements);
       return true;
     }
-    const auto child = static_cast<std::size_t>(
-        std::find(seat_.children.begin(), seat_.children.end(), from) - seat_.children.begin());
+    const auto child = static_cast<std::size_t>(std::ranges::find(branch_.children, from) -
+                                                branch_.children.begin());
     if (child > 0 && added_until_[child - 1] < elements.end())
       return false;
-    add_in(elements, data);
+    combine_in(elements, data);
     added_until_[child] = elements.end();
-    if (child + 1 == seat_.children.size())
+    if (child + 1 == branch_.children.size())
       pass_up(elements);
     return true;
   }
 
   void pass_up(range elements) {
-    if (is_root())
+    if (!is_root())
+      send(branch_.parent, leg_up, elements);
+    else if (spreads_)
       pass_down(elements);
-    else
-      send(seat_.parent, leg_up, elements);
   }
 
   void pass_down(range elements) {
-    for (const std::uint32_t child : seat_.children)
+    for (const std::uint32_t child : branch_.children)
       send(child, leg_down, elements);
   }
 
-  neighbours seat_;
+  neighbours branch_;
+  bool spreads_;
   /// For each child, how many of its elements are added.
   std::vector<std::size_t> added_until_;
 };
 
 }  // namespace
 
-std::unique_ptr<pipeline> make_tree(const neighbours& seat, message::collective_call call,
-                                    collective_tuning tuning, pipeline_outlet outlet) {
-  return std::make_unique<tree>(seat, std::move(call), tuning, std::move(outlet));
+std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup, legs work,
+                                    bool as_chain) {
+  return std::make_unique<tree>(std::move(call), std::move(setup), work, as_chain);
 }
 
 }  // namespace troupe::internal

@@ -71,10 +71,18 @@ void frame_stream::encode(const frame::any& next, std::vector<char>& out) {
   std::memcpy(&out[start], &size, sizeof size);
 }
 
-void frame_stream::write_payload(wire_writer& writer, const payload& data) {
-  const memory_region* const ours = pool_ ? pool_->shared_region() : nullptr;
-  const bool shared = data.size() >= smallest_shared_payload && data.region() == ours &&
-                      ours->handle().token == mapped_by_peer_;
+bool frame_stream::shares_memory() const {
+  return pool_ && pool_->shared_region() != nullptr &&
+         pool_->shared_region()->handle().token == mapped_by_peer_;
+}
+
+void frame_stream::write_payload(wire_writer& writer, const payload& given) {
+  const bool worth_sharing = given.size() >= smallest_shared_payload && shares_memory();
+  // One copy of borrowed memory saves the four that a socket would make.
+  const payload data =
+      worth_sharing && given.region() == nullptr ? pool_->copy_of(given.view<char>()) : given;
+  const memory_region* const ours = data.region();
+  const bool shared = worth_sharing && ours == pool_->shared_region();
   writer.write(std::uint64_t{data.size()});
   writer.write(shared);
   (shared ? traffic_.bytes_shared : traffic_.bytes_copied) += data.size();

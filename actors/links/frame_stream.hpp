@@ -42,7 +42,13 @@ struct greeting {
   std::uint64_t generation = 0;
 };
 
-struct welcome {};
+/// Empty, unless the dialler asked for a seat.
+struct welcome {
+  node_index seat = 0;
+  std::uint32_t nodes = 0;
+  /// What its greetings to the other nodes must say.
+  std::vector<setting> job;
+};
 
 struct refusal {
   std::string cause;
@@ -51,6 +57,9 @@ struct refusal {
 };
 
 struct heartbeat {};
+
+/// The sender's last frame. The receiver closes the connection, so nothing before it is lost.
+struct goodbye {};
 
 /// Replaces the sender's earlier region.
 struct memory_offer {
@@ -62,7 +71,7 @@ struct memory_mapped {
 };
 
 using any =
-    std::variant<greeting, welcome, refusal, heartbeat, memory_offer, memory_mapped, letter>;
+    std::variant<greeting, welcome, refusal, heartbeat, memory_offer, memory_mapped, letter, goodbye>;
 
 }  // namespace frame
 
@@ -100,8 +109,9 @@ class frame_stream {
   const link_traffic& traffic() const { return traffic_; }
 
  private:
+  bool shares_memory() const;
   void encode(const frame::any& next, std::vector<char>& out);
-  void write_payload(wire_writer& writer, const payload& data);
+  void write_payload(wire_writer& writer, const payload& given);
 
   /// Gathers `size` bytes, which may arrive in pieces. Returns whether they are all there.
   bool gather(std::span<const char>& bytes, std::size_t size);

@@ -12,13 +12,13 @@ namespace troupe::internal {
 
 namespace network = caf::io::network;
 
-listener::listener(const address& where, const std::string& node_name) {
+listener::listener(const address& where, const std::string& owner) {
   // CAF's error leaves out the cause, which is still in errno.
   errno = 0;
   const auto made = network::new_tcp_acceptor_impl(where.port, where.host.c_str(), true);
   if (!made) {
     const int cause = errno;
-    throw failure("node {} cannot listen on {}: {}", node_name, to_string(where),
+    throw failure("{} cannot listen on {}: {}", owner, to_string(where),
                   cause == EADDRINUSE ? "the port is in use"
                   : cause == EACCES   ? "permission denied"
                   : cause == EMFILE   ? std::strerror(cause)

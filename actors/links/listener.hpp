@@ -11,8 +11,8 @@ namespace troupe::internal {
 /// process: peers that dial in the meantime are answered by its successor.
 class listener {
  public:
-  /// Binds `where` and nothing else. A failure names the node and the address.
-  listener(const address& where, const std::string& node_name);
+  /// Binds `where` and nothing else. A failure names its owner, such as `node w1`, and the address.
+  listener(const address& where, const std::string& owner);
 
   /// The literal address and the port that it got.
   const address& bound() const { return bound_; }

@@ -55,7 +55,7 @@ node_addresses choose_addresses(const cluster_spec& cluster, node_index index,
 
 open_port open_node_port(const cluster_spec& cluster, node_index index,
                          const node_addresses& where) {
-  open_port port{listener(where.listen, cluster.nodes[index].name), where.advertise};
+  open_port port{listener(where.listen, "node " + cluster.nodes[index].name), where.advertise};
   const address& bound = port.socket.bound();
   // Debian's /etc/hosts maps a machine's own name to 127.0.1.1.
   if (where.listen.host == where.advertise.host && is_loopback(bound.host))

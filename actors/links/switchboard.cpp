@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "actors/node/log.hpp"
 #include "actors/node/node.hpp"
 #include "config/units.hpp"
 
@@ -20,6 +19,9 @@ class turned_away : public error {
 
   bool final;
 };
+
+/// Leaves the stream that is being read before its link is dropped.
+struct goodbye_heard {};
 
 }  // namespace
 
@@ -54,26 +56,6 @@ void switchboard::dial(node_index node, const address& where) {
   network_.connect(add_link(stage::connecting, node), where);
 }
 
-void switchboard::connected(socket_id socket) {
-  link* const line = find(socket);
-  if (line == nullptr)
-    return;
-  line->state = stage::greeting;
-  try {
-    // A node that dials the Tracker has no actors, so this read holds nothing up.
-    if (line->node == tracker_node)
-      folder_id_ = settings_.read_folder_id();
-  } catch (const error& cause) {
-    lose(socket, cause.what(), true);
-    return;
-  }
-  frame::greeting greeting{
-      {}, folder_id_, settings_.here, *line->node, settings_.incarnation, generation_};
-  for (const auto& entry : settings_.job)
-    greeting.job.push_back({entry.first, entry.second});
-  speak(socket, std::move(greeting));
-}
-
 socket_id switchboard::accepted() {
   const auto is_stranger = [](const auto& entry) { return !entry.second.node; };
   if (static_cast<std::size_t>(std::count_if(links_.begin(), links_.end(), is_stranger)) >=
@@ -99,6 +81,8 @@ void switchboard::received(socket_id socket, std::span<const char> bytes) {
   };
   try {
     line->stream.read(bytes, [&](frame::any next) { take(socket, std::move(next)); });
+  } catch (const goodbye_heard&) {
+    drop(socket);
   } catch (const turned_away& cause) {
     lose(socket, cause.what(), cause.final);
   } catch (const version_mismatch& cause) {
@@ -125,70 +109,13 @@ void switchboard::take(socket_id socket, frame::any next) {
   else if (std::holds_alternative<frame::greeting>(next) && line.state == stage::listening)
     admit(socket, std::get<frame::greeting>(next));
   else if (std::holds_alternative<frame::welcome>(next) && line.state == stage::greeting)
-    open(socket, *line.node);
+    take_welcome(socket, std::get<frame::welcome>(next));
+  else if (std::holds_alternative<frame::goodbye>(next) && line.state == stage::open)
+    throw goodbye_heard{};
   else if (std::holds_alternative<frame::refusal>(next) && line.state == stage::greeting)
     throw turned_away(std::get<frame::refusal>(next));
   else if (!std::holds_alternative<frame::heartbeat>(next))
     throw failure("it sent a frame out of turn");
-}
-
-void switchboard::admit(socket_id socket, const frame::greeting& greeting) {
-  if (auto why = judge(greeting)) {
-    refuse(socket, std::move(*why));
-    return;
-  }
-  if (const auto earlier = open_.find(greeting.from); earlier != open_.end())
-    lose(earlier->second, "it lost its link, and dialled again");
-  links_.at(socket).incarnation = greeting.incarnation;
-  speak(socket, frame::welcome{});
-  open(socket, greeting.from);
-}
-
-std::optional<frame::refusal> switchboard::judge(const frame::greeting& greeting) {
-  const std::string& name = settings_.cluster.nodes[settings_.here].name;
-  job_identity theirs;
-  for (const frame::setting& entry : greeting.job)
-    theirs[entry.key] = entry.value;
-  if (theirs != settings_.job)
-    return frame::refusal{
-        "the two run different jobs: " +
-            describe_difference(theirs, "on the new node", settings_.job, "on node " + name),
-        true};
-  if (greeting.to != settings_.here || greeting.from <= settings_.here ||
-      greeting.from >= settings_.cluster.nodes.size())
-    return frame::refusal{fmt::format("node {} listens at that address", name), true};
-  if (greeting.folder_id != folder_id_)
-    return frame::refusal{
-        fmt::format("the new node does not see the folder that node {} writes to; --out must be "
-                    "one folder that all nodes share, and that no other run uses",
-                    name),
-        true};
-  if (settings_.here != tracker_node && greeting.generation != generation_)
-    return frame::refusal{"the two are in different generations", false};
-  const auto present = open_.find(greeting.from);
-  return present == open_.end() ? std::nullopt
-                                : judge_rival(links_.at(present->second), greeting.incarnation);
-}
-
-std::optional<frame::refusal> switchboard::judge_rival(link& present,
-                                                       std::uint64_t incarnation) const {
-  if (present.incarnation == incarnation)
-    return std::nullopt;
-  // The process on the link may be dead without our knowing yet. If it keeps talking, it is not.
-  if (std::exchange(present.rival, incarnation) != incarnation)
-    present.rival_since = now_;
-  const bool alive = present.last_heard > present.rival_since + heartbeat_interval_;
-  return frame::refusal{fmt::format("another process is already running as node {}",
-                                    settings_.cluster.nodes[*present.node].name),
-                        alive};
-}
-
-void switchboard::refuse(socket_id socket, frame::refusal why) {
-  if (why.final)
-    log_warning("refused a node: {}", why.cause);
-  // The peer closes the socket once it has read the reason.
-  links_.at(socket).state = stage::refusing;
-  speak(socket, std::move(why));
 }
 
 void switchboard::open(socket_id socket, node_index node) {
@@ -197,12 +124,44 @@ void switchboard::open(socket_id socket, node_index node) {
   line.node = node;
   line.stream.frames().use_pool(pool_);
   open_[node] = socket;
+  if (const auto demanded = on_demand_.find(node); demanded != on_demand_.end()) {
+    demanded->second.dial = 0;
+    for (frame::any& next : std::exchange(demanded->second.waiting, {}))
+      speak(socket, std::move(next));
+  }
   announce(message::link_opened{node, generation_});
 }
 
-void switchboard::send(node_index node, letter mail) {
-  if (const auto found = open_.find(node); found != open_.end())
-    speak(found->second, std::move(mail));
+void switchboard::send(node_index node, frame::any next) {
+  if (const auto found = open_.find(node); found != open_.end()) {
+    speak(found->second, std::move(next));
+  } else if (const auto demanded = on_demand_.find(node); demanded != on_demand_.end()) {
+    demanded_link& other = demanded->second;
+    other.waiting.push_back(std::move(next));
+    if (other.dial == 0)
+      network_.connect(other.dial = add_link(stage::connecting, node), other.where);
+  }
+}
+
+void switchboard::link_on_demand(std::uint64_t generation, std::shared_ptr<buffer_pool> pool,
+                                 const std::vector<peer>& peers) {
+  generation_ = generation;
+  pool_ = std::move(pool);
+  for (const peer& other : peers)
+    on_demand_[other.node] = {other.where};
+  on_demand_.erase(settings_.here);
+}
+
+void switchboard::part_with_peers(std::function<void()> parted) {
+  std::erase_if(on_demand_, [this](const auto& entry) {
+    return entry.second.dial == 0 && !open_.contains(entry.first);
+  });
+  for (const auto& entry : on_demand_)
+    send(entry.first, frame::goodbye{});
+  if (on_demand_.empty())
+    parted();
+  else
+    parted_ = std::move(parted);
 }
 
 void switchboard::begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool) {
@@ -225,6 +184,8 @@ void switchboard::hang_up(node_index node, const std::string& cause) {
 }
 
 void switchboard::close_all() {
+  on_demand_.clear();
+  parted_ = nullptr;
   while (!links_.empty())
     drop(links_.begin()->first);
 }
@@ -271,8 +232,16 @@ void switchboard::tick(duration now) {
 }
 
 void switchboard::drop(socket_id socket) {
-  if (const link& line = links_.at(socket); line.state == stage::open)
+  const link& line = links_.at(socket);
+  if (line.state == stage::open)
     open_.erase(*line.node);
+  const auto demanded = line.node ? on_demand_.find(*line.node) : on_demand_.end();
+  if (demanded != on_demand_.end() &&
+      (line.state == stage::open || demanded->second.dial == socket)) {
+    on_demand_.erase(demanded);
+    if (on_demand_.empty() && parted_)
+      std::exchange(parted_, nullptr)();
+  }
   links_.erase(socket);
   unflushed_.erase(socket);
   network_.close(socket);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -33,6 +34,23 @@ class sockets {
   ~sockets() = default;
 };
 
+/// The `here` of a node that learns its index from the Tracker's.
+inline constexpr node_index unseated = std::numeric_limits<node_index>::max();
+
+/// Gives a node index to each process that dials a world's Tracker.
+class usher {
+ public:
+  virtual ~usher() = default;
+
+  /// What it throws is a final refusal. A seat that `is_linked` is then contested, as a node is
+  /// that two processes claim.
+  virtual node_index seat(const job_identity& claim,
+                          const std::function<bool(node_index)>& is_linked) = 0;
+
+  /// Why a process cannot have a seat whose holder is alive.
+  virtual std::string contest_for(node_index seat) const = 0;
+};
+
 struct link_settings {
   cluster_spec cluster;
   node_index here = 0;
@@ -44,10 +62,14 @@ struct link_settings {
   std::optional<tls_context> tls;
   /// Takes letters from links, and `link_opened` and `link_closed`.
   std::function<void(letter)> deliver;
+  /// On a world's Tracker.
+  std::shared_ptr<usher> seats;
+  /// On an `unseated` node, whose `job` is its claim: told its index and the count of nodes.
+  std::function<void(node_index, std::uint32_t)> on_seated;
 };
 
 /// A node's direct links: dialling, admission, heartbeats and loss. The node with the higher index
-/// dials. It has no socket or clock of its own, and is for one thread at a time.
+/// dials, unless links are made on demand. It has no socket or clock of its own, and is for one thread at a time.
 class switchboard {
  public:
   switchboard(link_settings settings, sockets& network, duration now);
@@ -55,11 +77,18 @@ class switchboard {
   /// Leads to `link_opened` or `link_closed`, within the failure timeout.
   void dial(node_index node, const address& where);
 
-  /// Drops the letter if there is no link; the loss of a link is reported once, on its own.
-  void send(node_index node, letter mail);
+  /// Drops the frame if there is no link; the loss of a link is reported once, on its own.
+  void send(node_index node, frame::any next);
 
   /// Drops all links but those with the Tracker's node, and moves these to the new pool.
   void begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool);
+
+  /// Begins a generation in which the first letter for one of `peers` dials it.
+  void link_on_demand(std::uint64_t generation, std::shared_ptr<buffer_pool> pool,
+                      const std::vector<peer>& peers);
+
+  /// Ends those links once their letters are delivered, and then calls `parted`.
+  void part_with_peers(std::function<void()> parted);
 
   /// Leads to `link_closed`, if there is a link.
   void hang_up(node_index node, const std::string& cause);
@@ -100,11 +129,20 @@ class switchboard {
     duration rival_since{};
   };
 
+  struct demanded_link {
+    address where;
+    /// Our own dial, while it is under way.
+    socket_id dial = 0;
+    std::vector<frame::any> waiting;
+  };
+
+  void take_welcome(socket_id socket, const frame::welcome& welcome);
+  std::optional<frame::refusal> seat(frame::greeting& greeting);
   socket_id add_link(stage state, std::optional<node_index> node);
   link* find(socket_id socket);
   void speak(socket_id socket, frame::any next);
   void take(socket_id socket, frame::any next);
-  void admit(socket_id socket, const frame::greeting& greeting);
+  void admit(socket_id socket, frame::greeting greeting);
   std::optional<frame::refusal> judge(const frame::greeting& greeting);
   std::optional<frame::refusal> judge_rival(link& present, std::uint64_t incarnation) const;
   void refuse(socket_id socket, frame::refusal why);
@@ -126,6 +164,9 @@ class switchboard {
   std::map<socket_id, link> links_;
   std::map<node_index, socket_id> open_;
   std::set<socket_id> unflushed_;
+  /// The peers that may be linked on demand. One whose link has ended is no longer here.
+  std::map<node_index, demanded_link> on_demand_;
+  std::function<void()> parted_;
 };
 
 }  // namespace troupe::internal

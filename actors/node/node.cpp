@@ -14,6 +14,12 @@ duration tick_interval(const cluster_spec& cluster) {
                               std::chrono::milliseconds(250));
 }
 
+void link_driver::send(node_index to, letter mail) {
+  submit([to, mail = std::move(mail)](switchboard& board) mutable {
+    board.send(to, std::move(mail));
+  });
+}
+
 node::node(caf::actor_system& system, cluster_spec cluster, node_index index)
     : system_(system), cluster_(std::move(cluster)), index_(index) {}
 
@@ -86,9 +92,7 @@ void node::send(letter mail) {
   if (host == index_)
     deliver_here(std::move(mail));
   else if (host)
-    links_->submit([to = *host, mail = std::move(mail)](switchboard& board) mutable {
-      board.send(to, std::move(mail));
-    });
+    links_->send(*host, std::move(mail));
 }
 
 void node::deliver_here(letter mail) {
@@ -101,6 +105,13 @@ void node::deliver_here(letter mail) {
     receiver = found->second;
   }
   receiver->deliver(std::move(mail));
+}
+
+std::function<void(letter)> deliver_to(const std::shared_ptr<node>& home) {
+  return [weak = std::weak_ptr(home)](letter mail) {
+    if (const auto alive = weak.lock())
+      alive->deliver_here(std::move(mail));
+  };
 }
 
 std::string node::describe(actor_address address) const {

@@ -26,6 +26,9 @@ class link_driver {
 
   /// Commands run one at a time, in order. Any thread may call it.
   virtual void submit(std::function<void(switchboard&)> command) = 0;
+
+  /// Sends over the switchboard's link with that node.
+  virtual void send(node_index to, letter mail);
 };
 
 /// What the common base knows of an actor, as of its last tick or its end.
@@ -107,5 +110,8 @@ class node : public std::enable_shared_from_this<node> {
   std::size_t running_ = 0;
   bool closed_ = false;
 };
+
+/// What a node's links do with their letters. It does not keep the node alive.
+std::function<void(letter)> deliver_to(const std::shared_ptr<node>& home);
 
 }  // namespace troupe::internal

@@ -20,6 +20,24 @@ constexpr int most_turns_between_tasks = 16;
 
 }  // namespace
 
+void shared_loop::turn_while_busy() {
+  for (int turn = 0; turn < most_turns_between_tasks && try_turn(); ++turn) {
+  }
+}
+
+bool shared_loop::turn_until(const std::function<bool()>& ready) {
+  auto deadline = std::chrono::steady_clock::now() + polling_window;
+  while (!ready()) {
+    if (try_turn())
+      deadline = std::chrono::steady_clock::now() + polling_window;
+    else if (std::chrono::steady_clock::now() < deadline)
+      std::this_thread::yield();  // The peer that we wait for may need this very core.
+    else
+      return false;
+  }
+  return true;
+}
+
 class thread_executors::task_thread final : public executor {
  public:
   task_thread(const std::string& name, shared_loop* loop)
@@ -78,15 +96,8 @@ class thread_executors::task_thread final : public executor {
 
   void turn_until_next_task() {
     // What the task made leaves now, even if another task is waiting.
-    for (int turn = 0; turn < most_turns_between_tasks && loop_->try_turn(); ++turn) {
-    }
-    auto deadline = std::chrono::steady_clock::now() + polling_window;
-    while (!has_tasks_ && !stopping_ && std::chrono::steady_clock::now() < deadline) {
-      if (loop_->try_turn())
-        deadline = std::chrono::steady_clock::now() + polling_window;
-      else
-        std::this_thread::yield();  // The peer that we wait for may need this very core.
-    }
+    loop_->turn_while_busy();
+    loop_->turn_until([this] { return has_tasks_ || stopping_; });
   }
 
   shared_loop* loop_;

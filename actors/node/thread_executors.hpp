@@ -20,6 +20,12 @@ class shared_loop {
   /// The calling thread starts, or stops, coming back to `try_turn`.
   virtual void attend() = 0;
   virtual void leave() = 0;
+
+  /// Turns it until nothing is left to do at once, but only so often.
+  void turn_while_busy();
+
+  /// Turns it until `ready`, and returns true; or until nothing has happened for a moment.
+  bool turn_until(const std::function<bool()>& ready);
 };
 
 /// A thread for each lane, and one for storage.

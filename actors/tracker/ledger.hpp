@@ -33,11 +33,16 @@ class ledger {
   virtual void require_current() const = 0;
 
   virtual void list_nodes(const std::vector<node_listing>& nodes) = 0;
-  virtual void report(const message::progress& news) = 0;
-  virtual void commit(const message::cut_reached& cut, std::vector<shard_record> shards) = 0;
 
   /// Leaves the job's results, or the `cause` of its failure.
   virtual void conclude(ending how, const std::string& cause, const evaluations& results) = 0;
+};
+
+/// That of a training job.
+class job_ledger : public ledger {
+ public:
+  virtual void report(const message::progress& news) = 0;
+  virtual void commit(const message::cut_reached& cut, std::vector<shard_record> shards) = 0;
 };
 
 }  // namespace troupe::internal

@@ -17,14 +17,13 @@ constexpr std::array phase_names = {"start its actors", "link with its peers", "
 }  // namespace
 
 tracker::tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
-                 server_reach reach)
+                 timeout_names names)
     : logic_of(0),
       cluster_(std::move(cluster)),
-      ledger_(std::move(records)),
       storage_(storage),
-      reach_(reach),
       roster_(cluster_),
-      tally_(cluster_.servers) {}
+      ledger_(std::move(records)),
+      names_(names) {}
 
 void tracker::start() {
   next_generation(false);
@@ -68,10 +67,6 @@ void tracker::on(actor_address from, message::join request) {
   if (state_ == state::closing && from.index != tracker_node)
     say_farewell(from.index);
   list_nodes();
-  if (generation_is_live()) {
-    log_info("{} is back; its actors return to it at a checkpoint", roster_.name({from.index}));
-    change_cast();
-  }
   start_if_ready();
 }
 
@@ -81,28 +76,8 @@ void tracker::start_if_ready() {
 }
 
 void tracker::place() {
-  const std::vector<node_index> live = roster_.present();
-  const placement actors = deal_actors(cluster_, live);
-  for (node_index node = 0; node < cluster_.nodes.size(); ++node) {
-    if (!roster_.is_present(node)) {
-      log_warning("going on without {}; its actors move to the others", roster_.name({node}));
-      continue;
-    }
-    if (const std::string difference = roster_.difference_from_tracker(node); !difference.empty())
-      log_warning("{}; the model's last bits may depend on where actors run", difference);
-    message::place order{generation(), actors, {}, {}, start_};
-    for (std::uint32_t rank = 0; rank < cluster_.workers; ++rank) {
-      if (actors.workers[rank] == node)
-        order.ranks.push_back(neighbours_of(rank, cluster_.workers));
-    }
-    for (const node_index other : peers_of(node, actors, reach_))
-      order.peers.push_back({other, roster_.info(other).advertised});
-    post(trainer_at{node}, std::move(order));
-  }
-  roster_.mark_under_way();
-  cast_ = unready_ = {live.begin(), live.end()};
+  cast_ = unready_ = deal();
   phase_ = start_phase::place;
-  tally_ = checkpoint_tally(cluster_.servers);
   enter(state::starting);
 }
 
@@ -119,56 +94,6 @@ void tracker::on(actor_address from, message::phase_done done) {
     post(trainer_at{node}, message::begin_phase{phase_});
 }
 
-void tracker::on(actor_address from, message::stop request) {
-  if (is_ending())
-    return;
-  if (request.whole_job)
-    stop_requested_ = true;
-  else
-    roster_.mark_leaving(from.index);
-  if (state_ == state::running && !request.whole_job && !cast_.contains(from.index))
-    post(trainer_at{from.index}, message::shut_down{ending::stopped});
-  else
-    change_cast();
-}
-
-void tracker::change_cast() {
-  // Only a generation that is running has anything to save first.
-  if (state_ == state::running) {
-    post(the_barrier, message::wind_down{});
-    return;
-  }
-  dismiss_leavers();
-  if (state_ == state::starting)
-    next_generation(true);
-}
-
-void tracker::dismiss_leavers() {
-  if (stop_requested_ || roster_.is_leaving(tracker_node)) {
-    conclude(ending::stopped);
-    return;
-  }
-  for (const node_index node : roster_.present()) {
-    if (roster_.is_leaving(node)) {
-      post(trainer_at{node}, message::shut_down{ending::stopped});
-      roster_.lose(node, shell().awake());
-    }
-  }
-  list_nodes();
-}
-
-void tracker::on(actor_address /*from*/, message::run_ended end) {
-  if (state_ != state::running)
-    return;
-  if (end.finished) {
-    conclude(ending::finished, {}, end.results);
-    return;
-  }
-  dismiss_leavers();
-  if (!is_ending())
-    next_generation(true);
-}
-
 void tracker::on(actor_address /*from*/, message::link_closed event) {
   if (!roster_.is_present(event.node))
     return;
@@ -178,7 +103,7 @@ void tracker::on(actor_address /*from*/, message::link_closed event) {
     if (unready_.empty())
       finish_closing();
   } else if (generation_is_live() && cast_.contains(event.node)) {
-    recover(fmt::format("lost {}: {}", roster_.name({event.node}), event.cause));
+    recover(event.node, fmt::format("lost {}: {}", name_of({event.node}), event.cause));
   } else {
     list_nodes();
   }
@@ -188,49 +113,16 @@ void tracker::on(actor_address from, message::peer_lost event) {
   // If that node is gone altogether, our own link will soon say so, and it counts as one failure.
   const duration grace = std::min<duration>(cluster_.failure_timeout / 2, std::chrono::seconds(2));
   shell().after(grace, [this, from, event, then = generation()] {
-    if (generation_is_live() && generation() == then)
-      recover(fmt::format("{} lost {}: {}", roster_.name({from.index}), roster_.name({event.node}),
+    if (generation_is_live() && generation() == then && cast_.contains(event.node))
+      recover(event.node, fmt::format("{} lost {}: {}", name_of({from.index}), name_of({event.node}),
                           event.cause));
   });
-}
-
-void tracker::recover(const std::string& cause) {
-  if (++failures_ > cluster_.max_restarts)
-    throw failure("{}. That is failure {} of this run, and cluster.max_restarts is {}", cause,
-                  failures_, cluster_.max_restarts);
-  log_warning("{}; going back to the last checkpoint", cause);
-  dismiss_leavers();
-  if (!is_ending())
-    next_generation(false);
 }
 
 void tracker::on(actor_address /*from*/, message::fault fault) {
   // What goes wrong in a generation that is over may be the doing of its fence.
   if (generation_is_live())
     throw error(fault.kind, fault.cause);
-}
-
-void tracker::on(actor_address /*from*/, message::progress news) {
-  if (state_ == state::running)
-    shell().offload(storage_, [this, news] { ledger_->report(news); }, {});
-}
-
-void tracker::on(actor_address from, message::shard_saved saved) {
-  tally_.add(from.index, std::move(saved));
-  commit_if_whole();
-}
-
-void tracker::on(actor_address /*from*/, message::cut_reached cut) {
-  tally_.add(cut);
-  commit_if_whole();
-}
-
-void tracker::commit_if_whole() {
-  while (const auto whole = state_ == state::running ? tally_.take() : std::nullopt) {
-    shell().offload(
-        storage_, [this, whole] { ledger_->commit(whole->cut, whole->shards); },
-        [this, step = whole->cut.step] { post(the_barrier, message::committed{step}); });
-  }
 }
 
 bool tracker::recover_from(const error& cause) {
@@ -274,16 +166,12 @@ void tracker::close(message::shut_down farewell) {
 
 void tracker::say_farewell(node_index node) {
   unready_.insert(node);
-  if (farewell_.how == ending::stopped && !stop_requested_ && !roster_.is_leaving(node)) {
-    post(trainer_at{node}, message::halt{.tracker_leaves = true});
-    return;
-  }
-  post(trainer_at{node}, farewell_);
+  send_farewell(node, farewell_);
 }
 
 void tracker::finish_closing() {
   enter(state::closed);
-  post(trainer_at{tracker_node}, farewell_);
+  send_farewell(tracker_node, farewell_);
 }
 
 std::vector<node_index> tracker::awaited_nodes() const {
@@ -307,17 +195,17 @@ void tracker::tick() {
   if (state_ == state::closing && waited > closing_time)
     finish_closing();
   if (state_ == state::concluding && waited > cluster_.step_timeout)
-    close({ending::failed, "writing the results took longer than cluster.step_timeout"});
+    close({ending::failed, fmt::format("writing the results took longer than {}", names_.step)});
   if (state_ == state::claiming && waited > cluster_.start_timeout)
-    throw failure("checking the last checkpoint took longer than cluster.start_timeout ({})",
+    throw failure("checking the last checkpoint took longer than {} ({})", names_.start,
                   format_duration(cluster_.start_timeout));
   if (state_ != state::admitting && state_ != state::starting)
     return;
-  const std::string nodes = roster_.name(awaited_nodes());
+  const std::string nodes = name_of(awaited_nodes());
   const char* const duty =
       state_ == state::admitting ? "join" : phase_names.at(static_cast<std::size_t>(phase_));
   if (waited > cluster_.start_timeout && (state_ == state::starting || !roster_.is_under_way()))
-    throw failure("{} did not {} within cluster.start_timeout ({})", nodes, duty,
+    throw failure("{} did not {} within {} ({})", nodes, duty, names_.start,
                   format_duration(cluster_.start_timeout));
   if (reminder_.is_due(shell().awake())) {
     log_info("waiting for {} to {}", nodes, duty);

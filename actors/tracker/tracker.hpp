@@ -5,19 +5,14 @@
 
 #include "actors/node/actor_logic.hpp"
 #include "actors/node/reminder.hpp"
-#include "actors/tracker/checkpoint_tally.hpp"
-#include "actors/tracker/dealing.hpp"
 #include "actors/tracker/roster.hpp"
 
 namespace troupe::internal {
 
-/// Admits nodes, starts generations, commits checkpoints and ends the job. The first start, a
-/// recovery and a node's return all take the same path, from the last checkpoint.
-class tracker final : public logic_of<role::tracker> {
+/// Admits nodes, starts generations, hears of losses and ends the run, for a training job and for a
+/// program's ranks alike. The first start, a recovery and a node's return all take the same path.
+class tracker : public logic_of<role::tracker> {
  public:
-  tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
-          server_reach reach);
-
   void start() override;
   void tick() override;
   bool recover_from(const error& cause) override;
@@ -25,61 +20,88 @@ class tracker final : public logic_of<role::tracker> {
 
   void on(actor_address from, message::join request) override;
   void on(actor_address from, message::phase_done done) override;
-  void on(actor_address from, message::stop request) override;
   void on(actor_address from, message::fault fault) override;
   void on(actor_address from, message::link_closed event) override;
   void on(actor_address from, message::peer_lost event) override;
-  void on(actor_address from, message::progress news) override;
-  void on(actor_address from, message::shard_saved saved) override;
-  void on(actor_address from, message::cut_reached cut) override;
-  void on(actor_address from, message::run_ended end) override;
+  void on(actor_address from, message::stop request) override = 0;
 
- private:
+  // Each kind of Tracker is sent only its own of these.
+  void on(actor_address /*from*/, message::progress /*news*/) override {}
+  void on(actor_address /*from*/, message::shard_saved /*saved*/) override {}
+  void on(actor_address /*from*/, message::cut_reached /*cut*/) override {}
+  void on(actor_address /*from*/, message::run_ended /*end*/) override {}
+  void on(actor_address /*from*/, message::call_stalled /*call*/) override {}
+  void on(actor_address /*from*/, message::calls_made /*answer*/) override {}
+  void on(actor_address /*from*/, message::leaving /*notice*/) override {}
+  void on(actor_address /*from*/, message::print_line /*line*/) override {}
+  void on(actor_address /*from*/, message::save_state /*part*/) override {}
+  void on(actor_address /*from*/, message::load_state /*request*/) override {}
+  void on(actor_address /*from*/, message::give_up /*order*/) override {}
+
+ protected:
   enum class state {
     claiming,    ///< The ledger is fencing the last generation and checking the checkpoint.
     admitting,   ///< Waiting for nodes.
     starting,    ///< In one of the start phases.
-    running,     ///< Until the Barrier says that the run has ended.
+    running,     ///< Until the run has ended.
     concluding,  ///< The ledger is writing the results.
     closing,     ///< Waiting for the other nodes to go.
     closed,
   };
 
+  /// What the user calls the two deadlines.
+  struct timeout_names {
+    std::string_view start;
+    std::string_view step;
+  };
+
+  tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
+          timeout_names names);
+
   bool generation_is_live() const { return state_ == state::starting || state_ == state::running; }
   bool is_ending() const { return state_ >= state::concluding; }
-  std::vector<node_index> awaited_nodes() const;
 
-  void enter(state next);
   void next_generation(bool planned);
-  void start_if_ready();
-  void place();
-  void change_cast();
-  void dismiss_leavers();
-  void recover(const std::string& cause);
-  void commit_if_whole();
   void list_nodes();
   void conclude(ending how, const std::string& cause = {}, const evaluations& results = {});
+
+  const cluster_spec cluster_;
+  executor& storage_;
+  roster roster_;
+  state state_ = state::claiming;
+  starting_point start_;
+  /// The nodes of the live generation.
+  std::set<node_index> cast_;
+
+ private:
+  /// Sends `place` to the nodes that take part in the generation, and returns them.
+  virtual std::set<node_index> deal() = 0;
+
+  /// The live generation cannot go on.
+  virtual void recover(node_index lost, const std::string& cause) = 0;
+
+  /// The Tracker's own node comes last, once the others have gone.
+  virtual void send_farewell(node_index node, const message::shut_down& farewell) = 0;
+
+  virtual std::string name_of(const std::vector<node_index>& nodes) const {
+    return roster_.name(nodes);
+  }
+
+  std::vector<node_index> awaited_nodes() const;
+  void enter(state next);
+  void start_if_ready();
+  void place();
   void close(message::shut_down farewell);
   void say_farewell(node_index node);
   void finish_closing();
 
-  const cluster_spec cluster_;
   const std::shared_ptr<ledger> ledger_;
-  executor& storage_;
-  const server_reach reach_;
-  roster roster_;
-
-  state state_ = state::claiming;
+  const timeout_names names_;
   duration entered_{};
   reminder reminder_;
-  starting_point start_;
-  /// The nodes of the live generation, and those that have yet to do its current phase, or to go.
-  std::set<node_index> cast_;
+  /// The nodes that have yet to do the current phase, or to go.
   std::set<node_index> unready_;
   start_phase phase_ = start_phase::place;
-  checkpoint_tally tally_;
-  std::uint32_t failures_ = 0;
-  bool stop_requested_ = false;
   message::shut_down farewell_;
 };
 

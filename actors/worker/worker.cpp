@@ -80,7 +80,7 @@ void worker::start_exchange(std::size_t index) {
     const std::size_t count = buffers_.sums.view<double>().size();
     post(collective_at{rank_},
          message::collective_call{{0, round_, static_cast<std::uint32_t>(index)},
-                                  {.type = element_type::float64, .count = count},
+                                  {.element = element_format::of<double>(), .count = count},
                                   std::move(buffers_.sums)});
   }
 }

@@ -159,6 +159,14 @@ shard_record write_shard(const std::filesystem::path& file, std::vector<run_key>
   return {file.filename(), checksum.value(), std::move(runs), std::move(written)};
 }
 
+shard_record write_opaque_shard(const std::filesystem::path& file,
+                                std::span<const std::byte> bytes) {
+  file_writer out(file);
+  out.write(bytes);
+  out.sync_and_close();
+  return {file.filename(), XXH3_64bits(bytes.data(), bytes.size())};
+}
+
 void write_manifest(const std::filesystem::path& folder, const manifest& content) {
   json shards = json::array();
   for (const shard_record& shard : content.shards)
@@ -233,6 +241,13 @@ std::span<const checkpoint::stored_run> checkpoint::runs_of(const std::string& t
                                                             const std::string& field) const {
   const auto found = runs_.find({tensor, field});
   return found == runs_.end() ? std::span<const stored_run>{} : found->second;
+}
+
+std::span<const std::byte> checkpoint::bytes_of(const std::string& file) const {
+  const auto found = std::ranges::find(manifest_.shards, file, &shard_record::file);
+  if (found == manifest_.shards.end())
+    throw failure("checkpoint {} lacks {}", folder_.string(), file);
+  return files_[static_cast<std::size_t>(found - manifest_.shards.begin())].bytes();
 }
 
 std::size_t checkpoint::size_of(const std::string& tensor, const std::string& field) const {

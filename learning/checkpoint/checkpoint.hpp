@@ -74,6 +74,9 @@ shard_record write_shard(const std::filesystem::path& file, std::vector<run_key>
                          std::span<const std::span<const float>> values,
                          std::span<const std::shared_ptr<table_snapshot>> tables = {});
 
+/// Writes and syncs a shard whose bytes mean nothing to Troupe.
+shard_record write_opaque_shard(const std::filesystem::path& file, std::span<const std::byte> bytes);
+
 /// Writes and syncs the manifest, which makes the shards in `folder` a checkpoint.
 void write_manifest(const std::filesystem::path& folder, const manifest& content);
 
@@ -109,6 +112,9 @@ class checkpoint {
 
   const std::filesystem::path& folder() const { return folder_; }
   const manifest& content() const { return manifest_; }
+
+  /// All of a shard, by the name of its file.
+  std::span<const std::byte> bytes_of(const std::string& file) const;
 
   /// How many elements of the field it holds.
   std::size_t size_of(const std::string& tensor, const std::string& field) const;

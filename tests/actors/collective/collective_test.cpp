@@ -18,7 +18,8 @@ using testing::HasSubstr;
 
 constexpr std::size_t chunk = 4;
 constexpr std::size_t window = 2;
-constexpr collective_tuning tiny{chunk * sizeof(float), window, 6 * sizeof(float)};
+constexpr collective_tuning tiny{chunk * sizeof(float), 8 * window* chunk * sizeof(float), 6};
+constexpr collective_tuning agreeing{tiny.chunk_bytes, tiny.bytes_in_flight, 6, true};
 
 call_signature allreduce_on(collective_algorithm algorithm, std::size_t count) {
   return {.algorithm = algorithm, .count = count};
@@ -193,9 +194,9 @@ TEST(collective, equals_the_serial_computation_on_every_rank) {
 
 TEST(collective, adds_float64_and_survives_a_chunk_below_one_element) {
   for (call_signature call : every_kind) {
-    call.type = element_type::float64;
+    call.element = element_format::of<double>();
     call.count = 23;
-    group all(5, 1, {.chunk_bytes = 3, .window_chunks = 0});
+    group all(5, 1, {.chunk_bytes = 3, .bytes_in_flight = 1});
     all.run<double>(call);
     all.expect_results<double>(call);
     EXPECT_EQ(all.most_in_flight, 1U);
@@ -262,7 +263,7 @@ TEST(collective, matches_calls_that_ranks_enter_in_different_orders) {
 }
 
 std::string mismatch_of(call_signature first, call_signature second) {
-  group pair(2, 0);
+  group pair(2, 0, agreeing);
   return error_from(
       [&] {
         pair.enter(0, first);
@@ -275,7 +276,7 @@ std::string mismatch_of(call_signature first, call_signature second) {
 
 TEST(collective, a_mismatch_names_both_calls) {
   EXPECT_THAT(mismatch_of({.count = 3}, {.count = 100}),
-              AllOf(HasSubstr("step 7"), HasSubstr("rank 0 called allreduce of 3 float32"),
+              AllOf(HasSubstr("call 7"), HasSubstr("rank 0 called allreduce of 3 float32"),
                     HasSubstr("rank 1 called allreduce of 100 float32")));
   EXPECT_THAT(mismatch_of({.kind = collective_kind::allgather, .count = 8},
                           allreduce_on(collective_algorithm::ring, 8)),
@@ -289,6 +290,47 @@ TEST(collective, a_mismatch_is_found_even_if_no_data_would_cross) {
   EXPECT_THAT(mismatch_of({.kind = collective_kind::reduce_scatter, .count = 1},
                           {.kind = collective_kind::allgather, .count = 1}),
               AllOf(HasSubstr("reduce-scatter of 1"), HasSubstr("allgather of 1")));
+}
+
+TEST(collective, no_rank_finishes_a_call_on_which_one_rank_disagrees) {
+  const std::array<call_signature, 6> calls{
+      call_signature{.count = 1},
+      call_signature{.count = 50},
+      call_signature{.kind = collective_kind::reduce_scatter, .count = 1},
+      call_signature{.kind = collective_kind::broadcast, .count = 2},
+      call_signature{.kind = collective_kind::broadcast, .count = 2, .root = 4},
+      call_signature{.kind = collective_kind::reduce, .count = 9, .root = 2}};
+  constexpr std::uint32_t ranks = 6;
+  for (std::size_t pair = 0; pair < calls.size() * calls.size(); ++pair) {
+    const call_signature& usual = calls[pair / calls.size()];
+    const call_signature& odd = calls[pair % calls.size()];
+    for (std::uint32_t odd_rank = 0; odd_rank < ranks && usual != odd; ++odd_rank) {
+      group all(ranks, pair, agreeing);
+      for (std::uint32_t rank = 0; rank < ranks; ++rank)
+        all.enter(rank, rank == odd_rank ? odd : usual);
+      EXPECT_THAT(error_from([&] { all.deliver(); }, error_kind::failure),
+                  AllOf(HasSubstr(describe(usual)), HasSubstr(describe(odd)),
+                        HasSubstr(fmt::format("rank {} called", odd_rank))));
+      EXPECT_TRUE(all.results.empty());
+    }
+  }
+}
+
+TEST(collective, refuses_a_chunk_whose_buffer_was_taken_back) {
+  buffer_pool pool;
+  collective logic(1, neighbours_of(1, 2), std::nullopt);
+  fake_shell shell(logic);
+  const call_signature call{.kind = collective_kind::broadcast, .count = 4};
+  const payload data = pool.allocate<float>(4);
+  data.set_withdrawn(true);
+  logic.on(worker_at{1}, message::collective_call{{}, call, pool.allocate<float>(4)});
+  EXPECT_THAT(error_from(
+                  [&] {
+                    logic.on(collective_at{0}, message::chunk{{}, call, 1, 0, false, data});
+                  },
+                  error_kind::failure),
+              HasSubstr("gave up broadcast"));
+  EXPECT_TRUE(shell.sent.empty());
 }
 
 TEST(collective, refuses_a_call_entered_twice_or_with_the_wrong_buffer) {

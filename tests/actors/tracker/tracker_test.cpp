@@ -1,4 +1,4 @@
-#include "actors/tracker/tracker.hpp"
+#include "actors/tracker/job_tracker.hpp"
 
 #include "tests/support/fake_shell.hpp"
 #include "tests/support/scratch.hpp"
@@ -43,7 +43,7 @@ TEST(roster, does_not_wait_for_a_node_that_left_on_purpose) {
   EXPECT_FALSE(nodes.is_leaving(1));
 }
 
-struct fake_ledger final : ledger {
+struct fake_ledger final : job_ledger {
   generation_start begin_generation(bool planned) override {
     record(planned ? "begin as planned" : "begin");
     return {++generation, saved};
@@ -150,7 +150,7 @@ class tracking : public testing::Test {
 
   std::shared_ptr<fake_ledger> records = std::make_shared<fake_ledger>();
   named_executor storage;
-  tracker logic{three_nodes(), records, storage, server_reach::own_segment};
+  job_tracker logic{three_nodes(), records, storage, server_reach::own_segment};
   fake_shell shell{logic};
 };
 

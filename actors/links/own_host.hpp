@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "config/address.hpp"
+#include "config/section.hpp"
+
+namespace troupe::internal {
+
+/// This machine's literal address on its route to the Tracker. It blocks for up to `patience`,
+/// since a pod's name resolves only once that pod is up.
+std::string own_host_towards(const address& tracker, duration patience);
+
+}  // namespace troupe::internal

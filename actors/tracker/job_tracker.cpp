@@ -1,0 +1,138 @@
+#include "actors/tracker/job_tracker.hpp"
+
+#include "actors/node/log.hpp"
+
+namespace troupe::internal {
+
+job_tracker::job_tracker(cluster_spec cluster, const std::shared_ptr<job_ledger>& records,
+                         executor& storage, server_reach reach)
+    : tracker(std::move(cluster), records, storage, {"cluster.start_timeout", "cluster.step_timeout"}),
+      records_(records),
+      reach_(reach),
+      tally_(cluster_.servers) {}
+
+void job_tracker::on(actor_address from, message::join request) {
+  const bool returns = generation_is_live();
+  tracker::on(from, std::move(request));
+  if (returns) {
+    log_info("{} is back; its actors return to it at a checkpoint", roster_.name({from.index}));
+    change_cast();
+  }
+}
+
+std::set<node_index> job_tracker::deal() {
+  const std::vector<node_index> live = roster_.present();
+  const placement actors = deal_actors(cluster_, live);
+  for (node_index node = 0; node < cluster_.nodes.size(); ++node) {
+    if (!roster_.is_present(node)) {
+      log_warning("going on without {}; its actors move to the others", roster_.name({node}));
+      continue;
+    }
+    if (const std::string difference = roster_.difference_from_tracker(node); !difference.empty())
+      log_warning("{}; the model's last bits may depend on where actors run", difference);
+    message::place order{generation(), actors, {}, {}, start_};
+    for (std::uint32_t rank = 0; rank < cluster_.workers; ++rank) {
+      if (actors.workers[rank] == node)
+        order.ranks.push_back(neighbours_of(rank, cluster_.workers));
+    }
+    for (const node_index other : peers_of(node, actors, reach_))
+      order.peers.push_back({other, roster_.info(other).advertised});
+    post(trainer_at{node}, std::move(order));
+  }
+  roster_.mark_under_way();
+  tally_ = checkpoint_tally(cluster_.servers);
+  return {live.begin(), live.end()};
+}
+
+void job_tracker::on(actor_address from, message::stop request) {
+  if (is_ending())
+    return;
+  if (request.whole_job)
+    stop_requested_ = true;
+  else
+    roster_.mark_leaving(from.index);
+  if (state_ == state::running && !request.whole_job && !cast_.contains(from.index))
+    post(trainer_at{from.index}, message::shut_down{ending::stopped});
+  else
+    change_cast();
+}
+
+void job_tracker::change_cast() {
+  // Only a generation that is running has anything to save first.
+  if (state_ == state::running) {
+    post(the_barrier, message::wind_down{});
+    return;
+  }
+  dismiss_leavers();
+  if (state_ == state::starting)
+    next_generation(true);
+}
+
+void job_tracker::dismiss_leavers() {
+  if (stop_requested_ || roster_.is_leaving(tracker_node)) {
+    conclude(ending::stopped);
+    return;
+  }
+  for (const node_index node : roster_.present()) {
+    if (roster_.is_leaving(node)) {
+      post(trainer_at{node}, message::shut_down{ending::stopped});
+      roster_.lose(node, shell().awake());
+    }
+  }
+  list_nodes();
+}
+
+void job_tracker::on(actor_address /*from*/, message::run_ended end) {
+  if (state_ != state::running)
+    return;
+  if (end.finished) {
+    conclude(ending::finished, {}, end.results);
+    return;
+  }
+  dismiss_leavers();
+  if (!is_ending())
+    next_generation(true);
+}
+
+void job_tracker::recover(node_index /*lost*/, const std::string& cause) {
+  if (++failures_ > cluster_.max_restarts)
+    throw failure("{}. That is failure {} of this run, and cluster.max_restarts is {}", cause,
+                  failures_, cluster_.max_restarts);
+  log_warning("{}; going back to the last checkpoint", cause);
+  dismiss_leavers();
+  if (!is_ending())
+    next_generation(false);
+}
+
+void job_tracker::on(actor_address /*from*/, message::progress news) {
+  if (state_ == state::running)
+    shell().offload(storage_, [this, news] { records_->report(news); }, {});
+}
+
+void job_tracker::on(actor_address from, message::shard_saved saved) {
+  tally_.add(from.index, std::move(saved));
+  commit_if_whole();
+}
+
+void job_tracker::on(actor_address /*from*/, message::cut_reached cut) {
+  tally_.add(cut);
+  commit_if_whole();
+}
+
+void job_tracker::commit_if_whole() {
+  while (const auto whole = state_ == state::running ? tally_.take() : std::nullopt) {
+    shell().offload(
+        storage_, [this, whole] { records_->commit(whole->cut, whole->shards); },
+        [this, step = whole->cut.step] { post(the_barrier, message::committed{step}); });
+  }
+}
+
+void job_tracker::send_farewell(node_index node, const message::shut_down& farewell) {
+  if (node != tracker_node && farewell.how == ending::stopped && !stop_requested_ &&
+      !roster_.is_leaving(node))
+    post(trainer_at{node}, message::halt{.tracker_leaves = true});
+  else
+    post(trainer_at{node}, farewell);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "actors/tracker/checkpoint_tally.hpp"
+#include "actors/tracker/dealing.hpp"
+#include "actors/tracker/tracker.hpp"
+
+namespace troupe::internal {
+
+/// A training job's Tracker. It deals the actors to whichever nodes are there, commits
+/// checkpoints, and lets nodes leave and return at one.
+class job_tracker final : public tracker {
+ public:
+  job_tracker(cluster_spec cluster, const std::shared_ptr<job_ledger>& records, executor& storage,
+              server_reach reach);
+
+  using tracker::on;
+  void on(actor_address from, message::join request) override;
+  void on(actor_address from, message::stop request) override;
+  void on(actor_address from, message::progress news) override;
+  void on(actor_address from, message::shard_saved saved) override;
+  void on(actor_address from, message::cut_reached cut) override;
+  void on(actor_address from, message::run_ended end) override;
+
+ private:
+  std::set<node_index> deal() override;
+  void recover(node_index lost, const std::string& cause) override;
+  void send_farewell(node_index node, const message::shut_down& farewell) override;
+
+  void change_cast();
+  void dismiss_leavers();
+  void commit_if_whole();
+
+  const std::shared_ptr<job_ledger> records_;
+  const server_reach reach_;
+  checkpoint_tally tally_;
+  std::uint32_t failures_ = 0;
+  bool stop_requested_ = false;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,224 @@
+#include "actors/world/call_desk.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Up to this size a copy costs less than waiting for the credits that give a buffer back.
+constexpr std::size_t largest_copied_call = std::size_t{64} << 10U;
+
+/// What a call is taken to cost beside its data.
+constexpr std::size_t call_overhead_bytes = 2048;
+
+}  // namespace
+
+void call_desk::open(neighbours seat, sender send) {
+  const std::lock_guard lock(mutex_);
+  seat_ = std::move(seat);
+  send_ = std::move(send);
+  changed_.notify_all();
+}
+
+void call_desk::require_open() const {
+  if (failure_)
+    std::rethrow_exception(failure_);
+  if (leaving_)
+    throw bad_input("this communicator has been shut down");
+}
+
+void call_desk::submit(const std::shared_ptr<call_ticket>& ticket) {
+  const std::lock_guard lock(mutex_);
+  require_open();
+  channel& calls = channels_[ticket->channel];
+  calls.pending[++calls.made].ticket = ticket;
+  ++unfinished_;
+  start_what_fits(calls);
+}
+
+std::size_t call_desk::window_for(const call_ticket& ticket) const {
+  return std::max<std::size_t>(1, tuning_.window_bytes(ticket.stage.signature.kind, seat_->ranks));
+}
+
+void call_desk::start_what_fits(channel& calls) {
+  while (calls.started < calls.made) {
+    pending_call& next = calls.pending.at(calls.started + 1);
+    const call_ticket& ticket = *next.ticket;
+    const auto bytes = static_cast<double>(ticket.stage.buffer.size() + call_overhead_bytes);
+    const double share =
+        ticket.second_stage ? 1 : std::min(1.0, bytes / static_cast<double>(window_for(ticket)));
+    if (calls.pending.begin()->first > calls.started)
+      calls.share_in_flight = 0;
+    if (calls.share_in_flight + share > 1)
+      return;
+    calls.share_in_flight += next.share = share;
+    start(++calls.started, next);
+  }
+}
+
+void call_desk::start(std::uint64_t number, pending_call& call) {
+  call_ticket& ticket = *call.ticket;
+  const call_stage& stage = ticket.stage;
+  const bool lent = stage.buffer.size() > std::min(largest_copied_call, window_for(ticket));
+  const auto pass = [&](std::span<const std::byte> bytes) {
+    if (!lent || bytes.empty())
+      return heap_->pool()->copy_of(bytes);
+    call.lent.push_back(heap_->refer_to(bytes));
+    call.lent.back().set_withdrawn(false);
+    return call.lent.back();
+  };
+  send_(collective_at{seat_->rank},
+        message::collective_call{{ticket.channel, number, call.stage}, stage.signature,
+                                 pass(stage.buffer), ticket.group, pass(stage.input), lent});
+  if (ticket.is_send && !lent)
+    end(ticket);
+}
+
+void call_desk::finish(const message::collective_result& result) {
+  const std::lock_guard lock(mutex_);
+  if (closed_)
+    return;
+  channel& calls = channels_.at(result.id.group);
+  pending_call& call = calls.pending.at(result.id.step);
+  call_ticket& ticket = *call.ticket;
+  if (call.lent.empty() && !ticket.stage.only_read)
+    std::ranges::copy(result.buffer.view<std::byte>(), ticket.stage.buffer.begin());
+  if (ticket.second_stage) {
+    ticket.stage = std::exchange(ticket.second_stage, nullptr)();
+    call.lent.clear();
+    ++call.stage;
+    start(result.id.step, call);
+    return;
+  }
+  calls.share_in_flight -= call.share;
+  const auto ended = std::move(call.ticket);
+  calls.pending.erase(result.id.step);
+  end(*ended);
+  start_what_fits(calls);
+}
+
+void call_desk::end(call_ticket& ticket, const std::exception_ptr& cause) {
+  if (!ticket.over) {
+    ticket.failure = cause;
+    --unfinished_;
+    ticket.over = true;
+  }
+  changed_.notify_all();
+}
+
+void call_desk::reduce(call_id id, std::span<std::byte> into, std::span<const std::byte> from) {
+  std::unique_lock lock(mutex_);
+  const auto ticket = channels_.at(id.group).pending.at(id.step).ticket;
+  const std::uint32_t rank = seat_->rank;
+  lock.unlock();
+  try {
+    ticket->reducer(into.data(), from.data(), from.size() / ticket->stage.signature.element.bytes);
+  } catch (const std::exception& cause) {
+    throw internal::failure("call {}: the reducer of rank {} failed: {}", id.step, rank, cause.what());
+  } catch (...) {
+    throw internal::failure("call {}: the reducer of rank {} threw", id.step, rank);
+  }
+}
+
+void call_desk::ask_tracker(message::any request) {
+  const std::lock_guard lock(mutex_);
+  require_open();
+  asking_ = true;
+  send_(the_tracker, std::move(request));
+}
+
+void call_desk::answer(message::served reply) {
+  const std::lock_guard lock(mutex_);
+  asking_ = false;
+  asking_since_.reset();
+  answer_ = std::move(reply);
+  changed_.notify_all();
+}
+
+message::served call_desk::take_answer() {
+  const std::lock_guard lock(mutex_);
+  if (!answer_)
+    require_open();
+  return std::exchange(answer_, std::nullopt).value();
+}
+
+void call_desk::announce_leaving() {
+  const std::lock_guard lock(mutex_);
+  require_open();
+  leaving_ = true;
+  message::leaving notice;
+  for (const auto& [id, calls] : channels_)
+    notice.channels.push_back({id, calls.made});
+  send_(the_tracker, std::move(notice));
+}
+
+std::optional<neighbours> call_desk::seat() const {
+  const std::lock_guard lock(mutex_);
+  return seat_;
+}
+
+bool call_desk::has_answer() const {
+  const std::lock_guard lock(mutex_);
+  return answer_.has_value();
+}
+
+bool call_desk::has_calls() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(channels_,
+                             [](const auto& entry) { return !entry.second.pending.empty(); });
+}
+
+std::exception_ptr call_desk::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void call_desk::sleep_until(const std::function<bool()>& ready) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, ready);
+}
+
+std::uint64_t call_desk::calls_made(std::uint64_t id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = channels_.find(id);
+  return found == channels_.end() ? 0 : found->second.made;
+}
+
+std::vector<message::call_stalled> call_desk::look_for_stalls(duration now, duration deadline) {
+  const std::lock_guard lock(mutex_);
+  std::vector<message::call_stalled> stalls;
+  for (auto& [id, calls] : channels_) {
+    if (calls.pending.empty())
+      continue;
+    auto& [number, oldest] = *calls.pending.begin();
+    if (oldest.first_seen)
+      stalls.push_back({id, number, oldest.ticket->stage.signature, oldest.ticket->group,
+                        now - *oldest.first_seen >= deadline ? deadline : duration{}});
+    else
+      oldest.first_seen = now;
+  }
+  return stalls;
+}
+
+duration call_desk::unanswered_for(duration now) {
+  const std::lock_guard lock(mutex_);
+  if (asking_ && !asking_since_)
+    asking_since_ = now;
+  return now - asking_since_.value_or(now);
+}
+
+void call_desk::close(const std::exception_ptr& cause) {
+  const std::lock_guard lock(mutex_);
+  if (closed_)
+    return;
+  failure_ = cause;
+  for (auto& entry : std::exchange(channels_, {})) {
+    for (auto& [number, call] : entry.second.pending) {
+      for (const payload& buffer : call.lent)
+        buffer.set_withdrawn(true);
+      end(*call.ticket, cause);
+    }
+  }
+  closed_ = true;
+  changed_.notify_all();
+}
+
+}  // namespace troupe::internal

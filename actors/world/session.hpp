@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <troupe/communicator_options.hpp>
+
+#include "actors/world/call_desk.hpp"
+#include "actors/world/runtime.hpp"
+
+namespace troupe::internal {
+
+/// A rank's part in one generation, as the program's threads see it. Destroying it before `leave`
+/// is, to the others, the same as killing the rank.
+class session : public std::enable_shared_from_this<session> {
+ public:
+  virtual ~session() = default;
+
+  /// Blocks until all ranks have joined.
+  neighbours await_start();
+
+  /// `is_awaited` says that `wait` follows at once.
+  void start(const std::shared_ptr<call_ticket>& ticket, bool is_awaited);
+
+  /// Blocks until the call is over, however it went.
+  void wait(const call_ticket& ticket);
+
+  /// Fails the whole world, and blocks until this rank's buffers are free.
+  void abandon();
+
+  message::served ask_tracker(message::any request);
+
+  /// Finishes the calls in flight, and parts with the other ranks and the Tracker.
+  void leave();
+
+  std::exception_ptr failure() const { return desk_->failure(); }
+
+  /// Whether the program has been thrown the failure.
+  bool was_reported() const { return reported_; }
+  void mark_reported() { reported_ = true; }
+
+ protected:
+  /// Waiting threads poll only if `polls`.
+  session(std::shared_ptr<runtime> threads, const communicator_options& options,
+          std::shared_ptr<shared_heap> heap, bool polls);
+
+  const std::shared_ptr<runtime> threads_;
+  const std::shared_ptr<call_desk> desk_;
+
+ private:
+  virtual node_index own_node() const = 0;
+
+  /// Also returns if the desk closes.
+  void wait_until(const std::function<bool()>& ready);
+
+  template <class Action>
+  auto reporting(Action action);
+
+  const bool polls_;
+  std::mutex asking_;
+  std::atomic<bool> reported_ = false;
+};
+
+}  // namespace troupe::internal

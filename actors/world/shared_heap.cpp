@@ -1,0 +1,76 @@
+#include "actors/world/shared_heap.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <troupe/allocator.hpp>
+
+#include "config/error.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// A freed buffer of this size gives its pages back; a smaller one keeps them for its next use.
+constexpr std::size_t largest_kept_buffer = std::size_t{32} << 20U;
+
+std::size_t page_bytes() {
+  return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+}
+
+/// Address space only, which each linked peer on the host maps too.
+std::size_t shared_address_space() {
+  const std::size_t memory = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * page_bytes();
+  return std::min(2 * memory, std::size_t{128} << 30U);
+}
+
+}  // namespace
+
+shared_heap::shared_heap(bool shares)
+    : pool_(std::make_shared<buffer_pool>(shares ? shared_address_space() : 0)) {}
+
+void* shared_heap::allocate(std::size_t bytes) {
+  payload buffer;
+  try {
+    buffer = pool_->allocate<std::byte>(std::max<std::size_t>(bytes, 1));
+  } catch (const error&) {
+    throw std::bad_alloc();
+  }
+  std::byte* const start = buffer.writable<std::byte>().data();
+  const std::lock_guard lock(mutex_);
+  allocated_.emplace(start, std::move(buffer));
+  return start;
+}
+
+void shared_heap::release(void* start) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto entry = allocated_.extract(static_cast<const std::byte*>(start));
+  if (!entry || entry.mapped().size() <= largest_kept_buffer)
+    return;
+  std::size_t size = entry.mapped().size();
+  std::align(page_bytes(), page_bytes(), start, size);
+  ::madvise(start, size / page_bytes() * page_bytes(),
+            entry.mapped().region() == pool_->shared_region() ? MADV_REMOVE : MADV_DONTNEED);
+}
+
+payload shared_heap::refer_to(std::span<const std::byte> bytes) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto after = allocated_.upper_bound(bytes.data()); after != allocated_.begin()) {
+    const auto& [start, buffer] = *std::prev(after);
+    const auto offset =
+        reinterpret_cast<std::uintptr_t>(bytes.data()) - reinterpret_cast<std::uintptr_t>(start);
+    if (offset + bytes.size() <= buffer.size())
+      return buffer.part<std::byte>({offset, bytes.size()});
+  }
+  // Only what the caller passed as writable is ever written.
+  return payload::borrowing({const_cast<std::byte*>(bytes.data()), bytes.size()});
+}
+
+void* allocate_in(shared_heap& heap, std::size_t bytes) {
+  return heap.allocate(bytes);
+}
+
+void release_in(shared_heap& heap, void* start) noexcept {
+  heap.release(start);
+}
+
+}  // namespace troupe::internal

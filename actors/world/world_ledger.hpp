@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "actors/tracker/ledger.hpp"
+#include "actors/world/tracker_host.hpp"
+#include "learning/checkpoint/checkpoint_store.hpp"
+
+namespace troupe::internal {
+
+/// A world's last checkpoint, and its output. The checkpoint stays in memory, so that ranks need no
+/// shared file system; with a folder, it is also committed there.
+class world_ledger final : public ledger {
+ public:
+  world_ledger(std::uint32_t ranks, std::filesystem::path out, world_events events);
+
+  generation_start begin_generation(bool planned) override;
+  void require_current() const override;
+  void list_nodes(const std::vector<node_listing>& /*nodes*/) override {}
+  void conclude(ending how, const std::string& cause, const evaluations& results) override;
+
+  /// Takes a part for each rank, and returns the new version.
+  std::uint64_t commit(std::vector<message::save_state> parts);
+  message::served state_of(std::uint32_t rank) const;
+
+ private:
+  void load(const checkpoint& newest);
+
+  std::filesystem::path out_;
+  world_events events_;
+  std::optional<checkpoint_store> store_;
+  std::uint64_t generation_ = 0;
+  std::uint64_t version_ = 0;
+  std::vector<message::save_state> parts_;
+};
+
+}  // namespace troupe::internal
