@@ -26,7 +26,7 @@ troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
-troupe_compile_alone(actors/api/model.cpp actors/node/typed_shell.cpp)
+troupe_compile_alone(actors/api/hosted_job.cpp actors/api/model.cpp actors/node/typed_shell.cpp)
 
 # What a user's program links. It passes on no internal header, and none of their dependencies.
 add_library(troupe_public INTERFACE)
@@ -36,6 +36,11 @@ target_include_directories(troupe_public INTERFACE "$<BUILD_INTERFACE:${public_h
 target_compile_features(troupe_public INTERFACE cxx_std_20)
 target_link_libraries(troupe_public INTERFACE $<LINK_ONLY:troupe_actors>)
 target_include_directories(troupe_actors PUBLIC "$<BUILD_INTERFACE:${public_headers}>")
+
+# The same with CAF, for a program that includes <troupe/actors.hpp>.
+add_library(troupe_public_actors INTERFACE)
+add_library(troupe::actors ALIAS troupe_public_actors)
+target_link_libraries(troupe_public_actors INTERFACE troupe_public caf::io caf::core Threads::Threads)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(apps)

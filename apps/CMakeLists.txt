@@ -26,4 +26,5 @@ troupe_settings(table_memory_bench -O1)
 
 # Never built here, as it is a project of its own. This gives .ci/lint its compile command.
 add_library(example_sources OBJECT EXCLUDE_FROM_ALL examples/score_row/score_row.cpp)
+target_sources(example_sources PRIVATE examples/own_actors/own_actors.cpp)
 target_link_libraries(example_sources PRIVATE troupe::troupe)

@@ -5,15 +5,20 @@
 namespace troupe::internal {
 
 live_node::live_node(caf::actor_system& system, shared_loop* loop, const node_setup& setup,
-                     listener socket)
+                     listener socket, std::shared_ptr<node_watcher> watcher,
+                     std::function<void()> on_end)
     : threads_(loop), home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index)) {
   links_ = link_broker::start(system, training_links(setup, home_, unique_id()));
   home_->use_links(links_);
+  home_->use_watcher(std::move(watcher));
   const auto promise = std::make_shared<std::promise<node_outcome>>();
   outcome_ = promise->get_future();
-  start_training(setup, *home_, threads_, [promise](const message::shut_down& end, bool told) {
-    promise->set_value({end.how, end.cause, told});
-  });
+  start_training(setup, *home_, threads_,
+                 [promise, on_end = std::move(on_end)](const message::shut_down& end, bool told) {
+                   promise->set_value({end.how, end.cause, told});
+                   if (on_end)
+                     on_end();
+                 });
   // Only now is there a Tracker to hear those who are let in.
   links_->listen(std::move(socket));
 }

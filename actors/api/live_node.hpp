@@ -21,7 +21,9 @@ struct node_outcome {
 class live_node {
  public:
   /// `loop` is the system's shared loop, or null if it has a scheduler of CAF's own.
-  live_node(caf::actor_system& system, shared_loop* loop, const node_setup& setup, listener socket);
+  /// `on_end` is called from inside the Trainer, once `wait` would no longer block.
+  live_node(caf::actor_system& system, shared_loop* loop, const node_setup& setup, listener socket,
+            std::shared_ptr<node_watcher> watcher = {}, std::function<void()> on_end = {});
   ~live_node();
 
   node& home() { return *home_; }

@@ -8,6 +8,7 @@
 #include "actors/api/version.hpp"
 #include "actors/barrier/barrier.hpp"
 #include "actors/collective/collective.hpp"
+#include "actors/node/log.hpp"
 #include "actors/server/server.hpp"
 #include "actors/stub/stub.hpp"
 #include "actors/tracker/job_tracker.hpp"
@@ -110,7 +111,33 @@ std::vector<cast_member> make_cast(const training_setup& setup, executors& threa
   return cast;
 }
 
+void require_apart(std::string_view key, const std::filesystem::path& input,
+                   const std::filesystem::path& output) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(input, output, ignored))
+    throw bad_input("{}: the run's own --out would replace {}; give it another --out", key,
+                    input.string());
+}
+
 }  // namespace
+
+node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh) {
+  // Not normalised, since `link/..` need not be the folder that holds the link.
+  node_setup setup{.out = std::filesystem::absolute(out)};
+  if (!description.cluster.tls.empty())
+    setup.tls.emplace(description.cluster.tls);
+  require_apart("train.continue_from", description.train.continue_from, setup.out);
+  for (const std::filesystem::path& file : description.train.init_from)
+    require_apart("train.init_from", file, setup.out / run_files::model);
+  const auto earlier = fresh ? std::nullopt : read_run_label(setup.out);
+  setup.job = std::make_shared<prepared_job>(std::move(description),
+                                             earlier ? earlier->globs : glob_matches{});
+  for (const std::string& note : setup.job->data.notes)
+    log_info("{}", note);
+  if (!fresh)
+    require_same_job(setup.out, setup.job->identity);
+  return setup;
+}
 
 link_settings training_links(const node_setup& setup, const std::shared_ptr<node>& home,
                              std::uint64_t incarnation) {

@@ -24,6 +24,10 @@ struct node_setup {
   std::optional<tls_context> tls;
 };
 
+/// Scans the data, and fills in what all of a job's nodes share. Refuses a folder that holds
+/// another job, unless `fresh`.
+node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh);
+
 /// Told how the node's part ended, and whether the Tracker said so.
 using end_handler = std::function<void(const message::shut_down&, bool from_tracker)>;
 

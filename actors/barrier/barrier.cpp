@@ -142,6 +142,7 @@ void barrier::release(const full_round& round) {
 
 void barrier::step_done(std::uint64_t step, const loss_totals& totals) {
   const duration now = shell().now();
+  steps_done_ = step;
   unreported_ += totals;
   if (step == last_step() ||
       settings_.report.fires(step, last_report_ ? now - *last_report_ : duration::max())) {

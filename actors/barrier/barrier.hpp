@@ -41,6 +41,9 @@ class barrier final : public logic_of<role::barrier> {
   void tick() override;
   std::optional<awaited> waiting_for() const override;
 
+  /// How many steps every Server has applied.
+  std::uint64_t steps_done() const { return steps_done_; }
+
  private:
   struct pouring_round {
     full_round round;
@@ -69,6 +72,7 @@ class barrier final : public logic_of<role::barrier> {
   quorum quorum_;
   /// The first step of which it is not yet decided whether it gets a checkpoint.
   std::uint64_t undecided_step_;
+  std::uint64_t steps_done_ = settings_.start.step;
   std::deque<pouring_round> pouring_;
   /// Checkpoints that are ordered and not yet committed.
   std::set<std::uint64_t> saving_;

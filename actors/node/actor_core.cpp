@@ -92,6 +92,8 @@ void actor_core::end(bool dismissed) {
     send(
         logic_->generation(), trainer_at{here()},
         message::fault{error_kind::failure, home_->describe(address_) + " was ended from outside"});
+  if (node_watcher* const watcher = home_->watcher())
+    watcher->ended(address_, *logic_, record_);
   // A pending tick may keep this object for a while; its tensors need not wait for that.
   logic_.reset();
   std::exchange(home_, nullptr)->actor_ended(address_, {record_.handled, record_.dropped});

@@ -53,6 +53,11 @@ class actor_core : public actor_shell {
     }
   }
 
+  void show_to_watcher() const {
+    if (node_watcher* const watcher = home_->watcher())
+      watcher->acted(address_, *logic_, record_);
+  }
+
   /// The actor has ended, whether or not it was `dismissed`.
   void end(bool dismissed);
 

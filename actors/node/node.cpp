@@ -24,12 +24,20 @@ node::node(caf::actor_system& system, cluster_spec cluster, node_index index)
     : system_(system), cluster_(std::move(cluster)), index_(index) {}
 
 void node::spawn(actor_address address, std::shared_ptr<actor_logic> logic) {
+  if (watcher_)
+    watcher_->spawned(*this, address, logic);
   // Held while spawning, so that no answer to the new actor can find it missing.
   const std::lock_guard lock(mutex_);
   if (closed_)
     return;
   actors_[address] = spawn_typed_shell(system_, shared_from_this(), address, std::move(logic));
   ++running_;
+}
+
+void node::nudge(actor_address address) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = actors_.find(address); found != actors_.end())
+    found->second->nudge();
 }
 
 void node::dismiss_if(const std::function<bool(role)>& chosen) {
@@ -73,6 +81,8 @@ void node::wait_until_empty() {
 }
 
 void node::route_by(placement actors) {
+  if (watcher_)
+    watcher_->placed(index_, actors);
   const std::lock_guard lock(mutex_);
   placement_ = std::move(actors);
 }

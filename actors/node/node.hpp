@@ -46,6 +46,30 @@ class local_actor {
   virtual ~local_actor() = default;
   virtual void deliver(letter mail) = 0;
   virtual void dismiss() = 0;
+
+  /// Makes the actor show itself to the node's watcher.
+  virtual void nudge() = 0;
+};
+
+class node;
+
+/// Follows a node's actors for a program that hosts them. It is called from inside those actors,
+/// and with no lock of the node's held.
+class node_watcher {
+ public:
+  virtual ~node_watcher() = default;
+
+  /// A generation begins on this node. Its actors are spawned next.
+  virtual void placed(node_index here, const placement& actors) = 0;
+  virtual void spawned(node& home, actor_address address, std::shared_ptr<actor_logic> logic) = 0;
+
+  /// After each message. The logic may be read until the call returns.
+  virtual void acted(actor_address address, const actor_logic& logic,
+                     const actor_record& record) = 0;
+
+  /// Its successor may already have been spawned.
+  virtual void ended(actor_address address, const actor_logic& logic,
+                     const actor_record& record) = 0;
 };
 
 /// How often actors and links look at their deadlines.
@@ -64,6 +88,13 @@ class node : public std::enable_shared_from_this<node> {
   /// To be called before any actor is spawned.
   void use_links(std::shared_ptr<link_driver> links) { links_ = std::move(links); }
   link_driver& links() const { return *links_; }
+
+  /// Optional, and also to be called before any actor is spawned.
+  void use_watcher(std::shared_ptr<node_watcher> watcher) { watcher_ = std::move(watcher); }
+  node_watcher* watcher() const { return watcher_.get(); }
+
+  /// Has the actor call the watcher's `acted` soon, if it is here.
+  void nudge(actor_address address);
 
   /// Starts a typed CAF actor round `logic`, which must be a `logic_of` the address's role.
   void spawn(actor_address address, std::shared_ptr<actor_logic> logic);
@@ -101,6 +132,7 @@ class node : public std::enable_shared_from_this<node> {
   const cluster_spec cluster_;
   const node_index index_;
   std::shared_ptr<link_driver> links_;
+  std::shared_ptr<node_watcher> watcher_;
 
   mutable std::mutex mutex_;
   std::condition_variable emptied_;

@@ -43,17 +43,21 @@ class typed_shell final : public actor_of<Role>::base, private actor_core {
   template <class... Messages>
   behavior_type behavior_for(message_list<Messages...> /*accepted*/) {
     return {handler_for<Messages>()..., [this](continuation& next) {
-              if (!*dismissed_)
-                next.action();
+              if (*dismissed_)
+                return;
+              next.action();
+              show_to_watcher();
             }};
   }
 
   template <class Message>
   auto handler_for() {
     return [this](mail<Message>& received) {
-      if (!*dismissed_)
-        dispatch<Message>(static_cast<logic_of<Role>&>(*logic()), received.generation,
-                          received.from, std::move(received.body));
+      if (*dismissed_)
+        return;
+      dispatch<Message>(static_cast<logic_of<Role>&>(*logic()), received.generation, received.from,
+                        std::move(received.body));
+      show_to_watcher();
     };
   }
 
@@ -103,6 +107,10 @@ class typed_handle final : public local_actor {
                            mail<Message>{received.generation, received.from, std::move(body)});
         },
         received.body);
+  }
+
+  void nudge() override {
+    caf::anon_send(handle_, continuation{[] {}});
   }
 
   void dismiss() override {

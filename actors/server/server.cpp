@@ -44,6 +44,11 @@ slice_state& server::find(std::uint32_t index) {
   return found->second;
 }
 
+const slice_version* server::slice_at_rest(std::uint32_t index) const {
+  const auto found = slices_.find(index);
+  return found == slices_.end() || found->second.updating() ? nullptr : &found->second.content();
+}
+
 void server::on(actor_address from, message::get request) {
   find(request.slice).park(from.index, request.version);
   answer(request.slice);

@@ -27,6 +27,9 @@ class server final : public logic_of<role::server> {
 
   std::optional<awaited> waiting_for() const override;
 
+  /// Null until the slice is loaded, and while it is being updated.
+  const slice_version* slice_at_rest(std::uint32_t index) const;
+
  private:
   slice_state& find(std::uint32_t index);
   void answer(std::uint32_t index);

@@ -34,6 +34,15 @@ void stub::hand_over(std::uint32_t worker, shelf& place) {
   post(worker_at{worker}, *place.newest);
 }
 
+std::map<std::uint32_t, std::uint64_t> stub::bucket_versions() const {
+  std::map<std::uint32_t, std::uint64_t> versions;
+  for (const auto& entry : shelves_) {
+    if (const auto& held = entry.second.newest)
+      versions[held->bucket] = std::max(versions[held->bucket], held->version);
+  }
+  return versions;
+}
+
 void stub::route(std::function<void()> work, std::function<void()> then) {
   if (setup_.ranks.size() > 1) {
     shell().offload(lane_, std::move(work), std::move(then));

@@ -23,6 +23,9 @@ class stub : public logic_of<role::stub> {
 
   std::optional<awaited> waiting_for() const final;
 
+  /// The newest version of each bucket that it holds for any Worker.
+  std::map<std::uint32_t, std::uint64_t> bucket_versions() const;
+
  protected:
   stub(training_setup setup, executor& lane);
 

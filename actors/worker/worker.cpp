@@ -125,6 +125,8 @@ void worker::on(actor_address /*from*/, message::collective_result result) {
 void worker::end_round() {
   std::fill(buffers_.values.begin(), buffers_.values.end(), payload{});
   std::fill(buffers_.rows.begin(), buffers_.rows.end(), table_rows{});
+  if (round_ < setup_.last_step())
+    last_totals_ = buffers_.totals;
   post(the_barrier,
        message::arrive{round_, round_ < setup_.last_step() ? round_kind::send : round_kind::receive,
                        std::exchange(buffers_.totals, {}), std::move(buffers_.ranked)});

@@ -22,6 +22,12 @@ class worker final : public logic_of<role::worker> {
 
   std::optional<awaited> waiting_for() const override;
 
+  /// How many steps it has sent all its gradients for.
+  std::uint64_t steps_done() const { return std::min(round_, setup_.last_step()); }
+
+  /// Over its rows in the last of those, if that was in this generation.
+  const loss_totals& last_totals() const { return last_totals_; }
+
  private:
   enum class state { idle, between_rounds, in_round, completed };
 
@@ -42,6 +48,7 @@ class worker final : public logic_of<role::worker> {
   /// Rounds before this one may begin.
   std::uint64_t allowed_until_;
   std::uint64_t halt_round_ = no_round;
+  loss_totals last_totals_;
 
   const operation_list* operations_ = nullptr;
   operation_tracker progress_;

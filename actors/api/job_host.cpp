@@ -1,0 +1,163 @@
+#include "actors/api/job_host.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "actors/links/node_addresses.hpp"
+#include "actors/node/log.hpp"
+#include "actors/tracker/dealing.hpp"
+#include "config/names.hpp"
+
+namespace troupe::internal {
+namespace {
+
+std::vector<node_index> every_node(const cluster_spec& cluster) {
+  std::vector<node_index> all(cluster.nodes.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+std::vector<node_index> nodes_to_host(const cluster_spec& cluster, const std::string& name) {
+  if (name.empty())
+    return every_node(cluster);
+  std::vector<std::string_view> names;
+  names.reserve(cluster.nodes.size());
+  for (const node_spec& entry : cluster.nodes)
+    names.emplace_back(entry.name);
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end())
+    throw bad_input("hosting_options.node: the job has no node \"{}\"; {}", excerpt(name),
+                    suggest_name(name, names));
+  if (cluster.nodes[tracker_node].where.port == 0 && names.size() > 1)
+    throw bad_input(
+        "hosting_options.node needs the Tracker's port, so that nodes can find each other; set "
+        "cluster.nodes[0].port, or cluster.tracker or TROUPE_TRACKER to HOST:PORT");
+  return {static_cast<node_index>(found - names.begin())};
+}
+
+std::map<actor_address, node_index> actors_dealt_to(const std::vector<node_index>& hosted,
+                                                    const cluster_spec& cluster) {
+  const placement dealt = deal_actors(cluster, every_node(cluster));
+  std::map<actor_address, node_index> actors{{the_tracker, tracker_node},
+                                             {the_barrier, tracker_node}};
+  for (const node_index index : hosted)
+    actors[trainer_at{index}] = index;
+  for (std::uint32_t rank = 0; rank < dealt.workers.size(); ++rank)
+    actors[worker_at{rank}] = actors[stub_at{dealt.workers[rank]}] = dealt.workers[rank];
+  for (std::uint32_t number = 0; number < dealt.servers.size(); ++number)
+    actors[server_at{number}] = dealt.servers[number];
+  std::erase_if(actors, [&](const auto& entry) {
+    return !std::binary_search(hosted.begin(), hosted.end(), entry.second);
+  });
+  return actors;
+}
+
+}  // namespace
+
+job_host::job_host(caf::actor_system& system, job description, const std::filesystem::path& out,
+                   const std::string& node_name)
+    : system_(system),
+      hosted_(nodes_to_host(description.cluster, node_name)),
+      actors_(actors_dealt_to(hosted_, description.cluster)),
+      desk_(std::make_shared<inquiry_desk>(actors_, hosted_)),
+      setup_(prepare_nodes(std::move(description), out, false)) {}
+
+job_host::~job_host() {
+  abandon();
+}
+
+void job_host::start() {
+  if (const auto summary = prepared().finished_in(setup_.out)) {
+    desk_->open();
+    desk_->close({ending::finished, {}, summary->steps});
+    return;
+  }
+  std::optional<run_lock> lock;
+  live_nodes nodes = start_nodes(lock);
+  const std::lock_guard guard(mutex_);
+  first_node_ = nodes.begin()->second->home().weak_from_this();
+  desk_->open();
+  supervisor_ = std::thread(&job_host::supervise, this, std::move(nodes), std::move(lock));
+}
+
+job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
+  const cluster_spec& cluster = prepared().spec.cluster;
+  std::map<node_index, node_addresses> addresses;
+  for (const node_index index : hosted_)
+    addresses[index] = choose_addresses(cluster, index);
+  // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
+  if (hosted_.front() == tracker_node)
+    lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size())
+        .label(prepared().identity, false, prepared().data.globs);
+  std::map<node_index, open_port> ports;
+  for (const node_index index : hosted_)
+    ports.emplace(index, open_node_port(cluster, index, addresses[index]));
+
+  node_setup setup = setup_;
+  setup.tracker = lock ? ports.at(tracker_node).advertised : cluster.nodes[tracker_node].where;
+  live_nodes nodes;
+  for (const node_index index : hosted_) {
+    setup.index = index;
+    setup.advertised = ports.at(index).advertised;
+    const auto note_end = [this, index] {
+      const std::lock_guard guard(mutex_);
+      ended_.push_back(index);
+      changed_.notify_one();
+    };
+    nodes[index] = std::make_unique<live_node>(system_, nullptr, setup,
+                                               std::move(ports.at(index).socket), desk_, note_end);
+  }
+  return nodes;
+}
+
+std::optional<node_index> job_host::next_to_end() {
+  std::unique_lock guard(mutex_);
+  changed_.wait(guard, [this] { return abandoned_ || !ended_.empty(); });
+  if (ended_.empty())
+    return std::nullopt;
+  const node_index index = ended_.front();
+  ended_.pop_front();
+  return index;
+}
+
+void job_host::supervise(live_nodes nodes, std::optional<run_lock> lock) {
+  job_end end{ending::failed,
+              "the hosted_job was destroyed while the job ran; run it again to go on from its last "
+              "checkpoint"};
+  while (const auto index = next_to_end()) {
+    const node_outcome outcome = nodes.at(*index)->wait();
+    if (*index == hosted_.front()) {
+      end = {outcome.how, outcome.cause, read_summary(setup_.out).value_or(run_summary{}).steps};
+      break;
+    }
+    if (!outcome.from_tracker && !outcome.cause.empty())
+      log_warning("node {} has left: {}", prepared().spec.cluster.nodes[*index].name,
+                  outcome.cause);
+    // The Tracker waits for the others to hang up.
+    nodes.erase(*index);
+  }
+  // All at once, so that none takes another's end for a failure.
+  for (const auto& entry : nodes)
+    entry.second->home().dismiss_all();
+  nodes.clear();
+  lock.reset();
+  desk_->close(end);
+}
+
+void job_host::stop(bool whole_job) {
+  const std::lock_guard guard(mutex_);
+  if (const auto home = first_node_.lock())
+    request_stop(*home, whole_job || hosted_.size() == prepared().spec.cluster.nodes.size());
+}
+
+void job_host::abandon() {
+  {
+    const std::lock_guard guard(mutex_);
+    abandoned_ = true;
+  }
+  changed_.notify_one();
+  if (supervisor_.joinable())
+    supervisor_.join();
+}
+
+}  // namespace troupe::internal

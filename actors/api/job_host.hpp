@@ -1,0 +1,64 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "actors/api/inquiry_desk.hpp"
+#include "actors/api/live_node.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+
+namespace troupe::internal {
+
+/// Runs all of a job's nodes, or one, in a program's actor system, and frees their threads, ports
+/// and folder as soon as the job is over. Any thread may use it.
+class job_host {
+ public:
+  /// Hosts every node if `node_name` is empty.
+  job_host(caf::actor_system& system, job description, const std::filesystem::path& out,
+           const std::string& node_name);
+
+  /// To the job, the same as killing the nodes.
+  ~job_host();
+
+  const prepared_job& prepared() const { return *setup_.job; }
+  inquiry_desk& desk() const { return *desk_; }
+
+  /// Those that the hosted nodes get while no node is lost, each with its node.
+  const std::map<actor_address, node_index>& actors() const { return actors_; }
+
+  /// To be called until it succeeds.
+  void start();
+
+  /// Asks for a checkpoint, after which the whole job stops, or only the hosted nodes leave it.
+  /// It does not block, and does nothing before the start.
+  void stop(bool whole_job);
+
+  /// Ends the nodes at once. Returns when the desk is closed.
+  void abandon();
+
+ private:
+  using live_nodes = std::map<node_index, std::unique_ptr<live_node>>;
+
+  live_nodes start_nodes(std::optional<run_lock>& lock);
+  void supervise(live_nodes nodes, std::optional<run_lock> lock);
+
+  /// Blocks until a node's part is over. None once the job is abandoned.
+  std::optional<node_index> next_to_end();
+
+  caf::actor_system& system_;
+  /// Ascending. The first one's end is the job's.
+  const std::vector<node_index> hosted_;
+  const std::map<actor_address, node_index> actors_;
+  const std::shared_ptr<inquiry_desk> desk_;
+  const node_setup setup_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<node_index> ended_;
+  bool abandoned_ = false;
+  std::weak_ptr<node> first_node_;
+  std::thread supervisor_;
+};
+
+}  // namespace troupe::internal
