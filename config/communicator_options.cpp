@@ -68,15 +68,11 @@ void read_traffic(const given_settings& given, communicator_options& options) {
 }
 
 }  // namespace
-}  // namespace internal
 
-communicator_options communicator_options::from_environment(int argc, const char* const* argv) {
-  const internal::given_settings given(argc, argv);
-  internal::refuse_unknown_rabit_arguments(given);
+communicator_options options_without_rank(const given_settings& given) {
   communicator_options options;
-  internal::read_rank_settings(given, options);
-  internal::read_waits(given, options);
-  internal::read_traffic(given, options);
+  read_waits(given, options);
+  read_traffic(given, options);
   if (const auto folder = given.find({"TROUPE_OUT"}))
     options.out = std::filesystem::absolute(folder->text);
   // Both are always on, but a malformed value is still refused.
@@ -84,6 +80,16 @@ communicator_options communicator_options::from_environment(int argc, const char
     if (const auto flag = given.find({name}))
       flag->as_boolean();
   }
+  return options;
+}
+
+}  // namespace internal
+
+communicator_options communicator_options::from_environment(int argc, const char* const* argv) {
+  const internal::given_settings given(argc, argv);
+  internal::refuse_unknown_rabit_arguments(given);
+  communicator_options options = internal::options_without_rank(given);
+  internal::read_rank_settings(given, options);
   return options;
 }
 

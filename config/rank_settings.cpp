@@ -129,7 +129,7 @@ class rank_reader {
       (uri->is_argument ? own : uri).reset();
     if (uri && uri->text != rabit_none) {
       options_.tracker = to_string(rabit_tracker(*uri, port));
-      options_.connect_attempts = rabit_connect_attempts;
+      options_.connect_attempts = options_.connect_attempts.value_or(rabit_connect_attempts);
       return;
     }
     const auto where =

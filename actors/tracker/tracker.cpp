@@ -64,7 +64,7 @@ void tracker::list_nodes() {
 
 void tracker::on(actor_address from, message::join request) {
   roster_.join(from.index, std::move(request));
-  if (state_ == state::closing && from.index != tracker_node)
+  if ((state_ == state::closing || state_ == state::closed) && from.index != tracker_node)
     say_farewell(from.index);
   list_nodes();
   start_if_ready();
@@ -114,8 +114,8 @@ void tracker::on(actor_address from, message::peer_lost event) {
   const duration grace = std::min<duration>(cluster_.failure_timeout / 2, std::chrono::seconds(2));
   shell().after(grace, [this, from, event, then = generation()] {
     if (generation_is_live() && generation() == then && cast_.contains(event.node))
-      recover(event.node, fmt::format("{} lost {}: {}", name_of({from.index}), name_of({event.node}),
-                          event.cause));
+      recover(event.node, fmt::format("{} lost {}: {}", name_of({from.index}),
+                                      name_of({event.node}), event.cause));
   });
 }
 

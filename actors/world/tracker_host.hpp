@@ -20,6 +20,8 @@ struct world_events {
   std::function<void()> began;
   /// The first rank that the generation lost. The others now get `rank_lost`.
   std::function<void(std::uint32_t rank)> lost;
+  /// A rank has begun to shut down. This comes before any `ended` that it causes.
+  std::function<void(std::uint32_t rank)> left;
   /// Every rank has shut down, or there was a fault that no restart would cure.
   std::function<void(ending how, const std::string& cause)> ended;
 };

@@ -80,6 +80,8 @@ void world_tracker::on(actor_address /*from*/, message::give_up order) {
 }
 
 void world_tracker::on(actor_address from, message::leaving notice) {
+  if (events_.left)
+    events_.left(rank_at(from.index));
   auto& counts = leavers_[rank_at(from.index)];
   for (const message::calls_made& made : notice.channels)
     counts[made.channel] = made.count;
@@ -154,7 +156,8 @@ void world_tracker::serve(std::vector<node_index> nodes, std::function<message::
   shell().offload(
       storage_, [answer, work = std::move(work)] { *answer = work(); },
       [this, answer, nodes = std::move(nodes)] {
-        // The ledger begins the next generation only after this, so the answer cannot stray into it.
+        // The ledger begins the next generation only after this, so the answer cannot stray into
+        // it.
         for (const node_index node : nodes)
           post(trainer_at{node}, *answer);
       });
