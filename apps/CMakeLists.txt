@@ -24,7 +24,7 @@ target_link_libraries(table_memory_bench PRIVATE troupe_learning)
 set_target_properties(table_memory_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 troupe_settings(table_memory_bench -O1)
 
-# Never built here, as it is a project of its own. This gives .ci/lint its compile command.
-add_library(example_sources OBJECT EXCLUDE_FROM_ALL examples/score_row/score_row.cpp)
-target_sources(example_sources PRIVATE examples/own_actors/own_actors.cpp)
+# Each example is a project of its own. This gives .ci/lint their compile commands.
+file(GLOB example_files CONFIGURE_DEPENDS examples/*/*.cpp)
+add_library(example_sources OBJECT EXCLUDE_FROM_ALL ${example_files})
 target_link_libraries(example_sources PRIVATE troupe::troupe)

@@ -2,6 +2,7 @@
 
 // The subcommands. Each is one file, and returns the exit status or throws `troupe::error`.
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -44,11 +45,43 @@ struct certs_arguments {
   int days = 3650;
 };
 
+struct world_arguments {
+  int ranks = 1;
+  std::filesystem::path out;
+  bool fresh = false;
+};
+
+struct launch_arguments {
+  world_arguments world;
+  std::uint32_t max_restarts = 10;
+  /// Its name, and then its arguments.
+  std::vector<std::string> program;
+};
+
+struct tracker_arguments {
+  world_arguments world;
+  std::string listen;
+};
+
+struct bench_arguments {
+  int ranks = 1;
+  /// Sizes, with commas between them.
+  std::string bytes;
+  /// Empty leaves it to the environment.
+  std::string transport;
+  std::string buffers = "ordinary";
+  std::string algorithm = "auto";
+  bool json = false;
+};
+
 int run_command(const run_arguments& arguments);
 int check_command(const job_arguments& arguments);
 int data_command(const job_arguments& arguments);
 int predict_command(const predict_arguments& arguments);
 int eval_command(const scoring_arguments& arguments);
+int launch_command(const launch_arguments& arguments);
+int tracker_command(const tracker_arguments& arguments);
+int bench_command(const bench_arguments& arguments);
 int certs_command(const certs_arguments& arguments);
 
 }  // namespace troupe::internal

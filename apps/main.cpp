@@ -4,12 +4,15 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <csignal>
 #include <functional>
 
 #include "actors/api/version.hpp"
 #include "apps/commands.hpp"
 #include "apps/launcher/exit_status.hpp"
+#include "config/given_settings.hpp"
+#include "config/option_checks.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -117,6 +120,82 @@ void add_eval(CLI::App& program, command& chosen) {
       [&chosen, arguments] { chosen = [arguments] { return eval_command(*arguments); }; });
 }
 
+/// CLI11's own conversion would read 010 as 8.
+template <class Number>
+CLI::Option* add_count(CLI::App& parser, const std::string& name, Number& target, int least,
+                       int most, const std::string& help) {
+  const auto store = [name, &target, least, most](const std::string& text) {
+    target = static_cast<Number>(given_setting{name, text}.as_integer(least, most));
+  };
+  return add_value(parser, name, "N", store, help);
+}
+
+void add_rank_count(CLI::App& parser, int& ranks) {
+  add_count(parser, "-n", ranks, 1, largest_world_size, "The count of ranks")->required();
+}
+
+void add_world_options(CLI::App& parser, world_arguments& world) {
+  add_rank_count(parser, world.ranks);
+  add_value(parser, "--out", "DIR", into(world.out),
+            "The folder that keeps the checkpoints, so that a later start resumes");
+  parser.add_flag("--fresh", world.fresh, "Removes the checkpoints in DIR, and starts over");
+}
+
+/// `words` are those after `--`, which CLI11 must not see: it gives some words a meaning.
+void add_launch(CLI::App& program, command& chosen, const std::vector<std::string>& words) {
+  const auto arguments = std::make_shared<launch_arguments>();
+  CLI::App& parser = *program.add_subcommand(
+      "launch", "Run N ranks of a program that uses the library, and restart those that die");
+  add_world_options(parser, arguments->world);
+  add_count(parser, "--max-restarts", arguments->max_restarts, 0, 1'000'000,
+            "How many deaths to recover from (10)");
+  parser.footer(
+      "The program and its arguments follow --, as in: troupe launch -n 4 -- ./kmeans 50");
+  parser.allow_extras();
+  parser.callback([&chosen, &parser, &words, arguments] {
+    if (parser.remaining_size() > 0)
+      throw bad_input("launch has no option \"{}\"; the program and its arguments go after --",
+                      parser.remaining().front());
+    if (words.empty())
+      throw bad_input("launch needs a program, as in: troupe launch -n 4 -- ./program");
+    arguments->program = words;
+    chosen = [arguments] { return launch_command(*arguments); };
+  });
+}
+
+void add_tracker(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<tracker_arguments>();
+  CLI::App& parser = *program.add_subcommand(
+      "tracker", "Run a Tracker alone, for ranks that something else starts");
+  add_world_options(parser, arguments->world);
+  add_value(parser, "--listen", "HOST[:PORT]", into(arguments->listen),
+            "Where it listens; port 0 takes a free one (127.0.0.1:9000)");
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return tracker_command(*arguments); }; });
+}
+
+void add_bench(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<bench_arguments>();
+  CLI::App& parser =
+      *program.add_subcommand("bench", "Time a collective on this machine")
+           ->require_subcommand(1)
+           ->add_subcommand("allreduce", "Time checked float32 sums over N processes");
+  add_rank_count(parser, arguments->ranks);
+  add_value(parser, "--bytes", "LIST", into(arguments->bytes), "Buffer sizes, as in 8,64k,16MB")
+      ->required();
+  parser.add_option("--transport", arguments->transport, "With tcp, no shared memory (auto)")
+      ->check(CLI::IsMember({"auto", "tcp"}));
+  parser
+      .add_option("--buffers", arguments->buffers,
+                  "Shared ones come from the communicator's allocator (ordinary)")
+      ->check(CLI::IsMember({"ordinary", "shared"}));
+  parser.add_option("--algorithm", arguments->algorithm, "With auto, the size decides (auto)")
+      ->check(CLI::IsMember({"auto", "ring", "tree"}));
+  parser.add_flag("--json", arguments->json, "Prints a list of {bytes, median_us}");
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return bench_command(*arguments); }; });
+}
+
 void add_certs(CLI::App& program, command& chosen) {
   const auto arguments = std::make_shared<certs_arguments>();
   CLI::App& parser =
@@ -136,15 +215,22 @@ int run_program(int argc, char** argv) {
   program.footer(
       "Exit status: 0 done, 1 failed while running, 2 bad usage, job file or data, "
       "128 + the signal when stopped.");
+  const bool launches = argc > 1 && std::string_view(argv[1]) == "launch";
+  char** const end = argv + argc;
+  char** const own_end = launches ? std::find(argv, end, std::string_view("--")) : end;
+  const std::vector<std::string> launched(own_end == end ? end : own_end + 1, end);
   command chosen;
   add_run(program, chosen);
   add_check(program, chosen);
   add_data(program, chosen);
   add_predict(program, chosen);
   add_eval(program, chosen);
+  add_launch(program, chosen, launched);
+  add_tracker(program, chosen);
+  add_bench(program, chosen);
   add_certs(program, chosen);
   try {
-    program.parse(argc, argv);
+    program.parse(static_cast<int>(own_end - argv), argv);
   } catch (const CLI::Success& request) {
     return program.exit(request);
   } catch (const CLI::ParseError& mistake) {

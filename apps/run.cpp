@@ -5,8 +5,8 @@
 #include "actors/links/node_addresses.hpp"
 #include "apps/commands.hpp"
 #include "apps/launcher/exit_status.hpp"
+#include "apps/launcher/node_policy.hpp"
 #include "apps/launcher/node_process.hpp"
-#include "apps/launcher/supervisor.hpp"
 #include "config/names.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 
@@ -102,22 +102,22 @@ supervision_result launch_nodes(const node_setup& common, std::vector<open_port>
     return summary_time(common.out) != earlier &&
            read_summary(common.out).value_or(run_summary{}).status == "failed";
   };
-  supervision plan{
+  node_supervision plan{
       {}, cluster.max_restarts, cluster.failure_timeout + cluster.rejoin_timeout, has_failed};
   for (node_index index = 0; index < ports.size(); ++index) {
-    plan.children.push_back({"node " + cluster.nodes[index].name, [&common, &ports, index] {
-                               node_setup setup = common;
-                               setup.index = index;
-                               setup.advertised = ports[index].advertised;
-                               setup.tracker = ports[tracker_node].advertised;
-                               listener own = std::move(ports[index].socket);
-                               ports.clear();
-                               return setup.job->finished_in(setup.out)
-                                          ? 0
-                                          : run_node_process(setup, std::move(own), true);
-                             }});
+    plan.children.push_back(
+        {"node " + cluster.nodes[index].name, [&common, &ports, index](std::uint32_t) {
+           node_setup setup = common;
+           setup.index = index;
+           setup.advertised = ports[index].advertised;
+           setup.tracker = ports[tracker_node].advertised;
+           listener own = std::move(ports[index].socket);
+           ports.clear();
+           return setup.job->finished_in(setup.out) ? 0
+                                                    : run_node_process(setup, std::move(own), true);
+         }});
   }
-  return supervise(plan);
+  return supervise_nodes(plan);
 }
 
 int run_all_nodes(const run_arguments& arguments, job description) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/wait.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -13,6 +15,11 @@
 namespace troupe::internal {
 
 inline constexpr int stopped_by_signal = 128;
+
+/// What a shell reports of a process for which `waitpid` gave `status`.
+inline int shell_status(int status) {
+  return WIFSIGNALED(status) ? stopped_by_signal + WTERMSIG(status) : WEXITSTATUS(status);
+}
 
 /// Runs the body of a process. What it throws is printed, and becomes the exit status.
 inline int exit_status_of(const std::function<int()>& body) {

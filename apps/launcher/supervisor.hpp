@@ -1,10 +1,16 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <csignal>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "actors/node/awake_clock.hpp"
+#include "apps/launcher/stop_signals.hpp"
 #include "config/section.hpp"
 
 namespace troupe::internal {
@@ -12,32 +18,87 @@ namespace troupe::internal {
 struct child_spec {
   /// Such as `node w1`.
   std::string name;
-  /// Runs in a forked process, with SIGINT, SIGTERM and `stop_job_signal` blocked, and returns its
-  /// exit status.
-  std::function<int()> body;
+  /// Runs in a forked process, with SIGINT, SIGTERM, SIGCHLD and `stop_job_signal` blocked, and
+  /// returns its exit status.
+  std::function<int(std::uint32_t restarts)> body;
+  /// What ends it at once, also when the supervisor dies. A child that must take others with it
+  /// names `stop_job_signal`.
+  int kill_signal = SIGKILL;
 };
 
-struct supervision {
-  /// The first leads: when it exits, the job is over.
-  std::vector<child_spec> children;
-  std::uint32_t max_restarts = 0;
-  /// The others can do without a frozen child, but not without the leader: after this long it is
-  /// killed and restarted.
-  duration longest_leader_freeze{};
-  /// Whether the leader has put the job's failure on record. Its children may not all have gone
-  /// yet, but a restart could only undo that record.
-  std::function<bool()> has_failed;
+struct child_end {
+  pid_t process = 0;
+  /// 0 if it exited.
+  int signal = 0;
+  /// 128 + the signal, if there was one.
+  int status = 0;
 };
 
 struct supervision_result {
   int status = 0;
-  /// Set if the leader did not end the job itself.
+  /// Set unless a child has said why.
   std::string cause;
 };
 
-/// Runs the children, and restarts those that a signal ends. SIGINT or SIGTERM to this process
-/// sends them all `stop_job_signal`. None outlives the call, or this process if it is killed. The
-/// process must have no other thread.
-supervision_result supervise(const supervision& plan);
+/// Decides which children start again, and when it is all over.
+class restart_policy {
+ public:
+  virtual ~restart_policy() = default;
+
+  /// The first SIGINT or SIGTERM, or an impatient repeat.
+  virtual void stop(bool at_once) = 0;
+
+  virtual void ended(std::size_t child, const child_end& how) = 0;
+
+  /// Follows the calls above, and comes at least ten times a second. A result ends the supervision.
+  virtual std::optional<supervision_result> review() = 0;
+};
+
+/// Starts, watches and ends child processes for a policy. None outlives this object, or this
+/// process if it is killed. The process must have no other thread.
+class supervisor {
+ public:
+  explicit supervisor(std::vector<child_spec> children);
+  supervisor(const supervisor&) = delete;
+  supervisor& operator=(const supervisor&) = delete;
+  ~supervisor();
+
+  /// Starts every child, and returns the policy's result.
+  supervision_result run(restart_policy& policy);
+
+  void start(std::size_t child);
+  void signal_all(int signal) const;
+  void kill(std::size_t child);
+
+  std::size_t size() const { return children_.size(); }
+  const std::string& name(std::size_t child) const { return children_[child].spec.name; }
+
+  /// 0 for a child that is not running.
+  pid_t process(std::size_t child) const { return children_[child].process; }
+
+  /// How long a signal has held it stopped, if one does.
+  std::optional<duration> frozen_for(std::size_t child) const;
+
+  /// The first SIGINT or SIGTERM that this process got, or 0.
+  int stop_signal() const { return stops_.first(); }
+
+  /// Leaves out the time for which this process stood still.
+  duration now() const;
+
+ private:
+  struct child_state {
+    child_spec spec;
+    pid_t process = 0;
+    std::uint32_t starts = 0;
+    std::optional<duration> frozen_since;
+  };
+
+  void reap(std::size_t child, restart_policy& policy);
+
+  const sigset_t signals_ = block_signals({SIGINT, SIGTERM, SIGCHLD, stop_job_signal});
+  std::vector<child_state> children_;
+  awake_clock clock_;
+  stop_signals stops_;
+};
 
 }  // namespace troupe::internal

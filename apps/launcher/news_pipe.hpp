@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "learning/files/file_io.hpp"
+
+namespace troupe::internal {
+
+/// One of a Tracker's `world_events`.
+struct world_news {
+  enum class kind : std::uint32_t { joined, began, lost, left, finished, failed };
+
+  kind what = kind::joined;
+  /// The rank that was lost or left, or the exit status that fits a failure.
+  std::uint32_t number = 0;
+  std::string cause;
+};
+
+/// Carries news, in order, between a process and one that it forks.
+class news_pipe {
+ public:
+  news_pipe();
+
+  /// Any thread may call. A very long cause is cut short.
+  void post(const world_news& news) const;
+
+  /// The next, if there is any yet.
+  std::optional<world_news> take() const;
+
+  /// For the forked reader. Waits for the next, or returns none once the other process has died.
+  std::optional<world_news> wait();
+
+ private:
+  std::optional<world_news> read(int patience_ms) const;
+
+  file_descriptor reading_end_;
+  file_descriptor writing_end_;
+};
+
+}  // namespace troupe::internal
