@@ -28,6 +28,15 @@ troupe_compile_alone(actors/node/real_link_test.cpp config/overrides_test.cpp)
 # The longest starts first, so that it does not run on alone at the end.
 set_tests_properties(actors PROPERTIES COST 100)
 
+# The programs that the tests of launchers start.
+foreach(source ranks/scripted_rank.cpp ../apps/examples/hello_ranks/hello_ranks.cpp
+               ../apps/examples/kmeans/kmeans.cpp)
+  get_filename_component(program ${source} NAME_WE)
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE troupe::troupe)
+  troupe_settings(${program} -O1)
+endforeach()
+
 # These start real processes. Each module is one test.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 file(GLOB modules CONFIGURE_DEPENDS cluster/test_*.py)

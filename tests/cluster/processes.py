@@ -15,7 +15,8 @@ from pathlib import Path
 DEADLINE_SECONDS = 60
 
 # The tests themselves may be running under a launcher.
-CLUSTER_VARIABLES = ("TROUPE_", "OMPI_", "SLURM_", "RANK", "WORLD_SIZE", "JOB_COMPLETION_INDEX")
+CLUSTER_VARIABLES = ("TROUPE_", "OMPI_", "SLURM_", "RANK", "WORLD_SIZE", "JOB_COMPLETION_INDEX",
+                     "DMLC_", "rabit_", "mapred")
 
 PR_SET_PDEATHSIG = 1
 LIBC = ctypes.CDLL(None)

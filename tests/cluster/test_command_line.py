@@ -15,7 +15,8 @@ from sockets import listeners, split_address
 
 class CommandsTest(ClusterTest):
     def test_help_lists_commands_and_options(self):
-        pages = {(): ["run", "check", "certs", "--version", "Exit status"],
+        pages = {(): ["run", "check", "launch", "tracker", "bench", "certs", "--version",
+                      "Exit status"],
                  ("run",): ["--out", "--node", "--fresh", "--listen", "--advertise", "--set"],
                  ("check",): ["--cluster", "--set"],
                  ("certs",): ["DIR"]}

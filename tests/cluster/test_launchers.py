@@ -1,4 +1,4 @@
-"""`--node auto` under the launchers that users have."""
+"""`--node auto`, and programs that use the library, under the launchers that users have."""
 
 import shutil
 import unittest
@@ -6,6 +6,7 @@ import unittest
 from harness import ClusterTest
 from namespaces import Host, Network
 from sockets import split_address
+from worlds import HELLO, KMEANS, MPIRUN, WorldTest, greetings, lines_of
 
 
 class LaunchersTest(ClusterTest):
@@ -15,13 +16,11 @@ class LaunchersTest(ClusterTest):
 
     @unittest.skipUnless(shutil.which("mpirun.openmpi"), "Open MPI is not installed")
     def test_under_mpirun(self):
-        mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca",
-                  "oob_tcp_if_include", "lo", "--mca", "plm_rsh_agent", "false", "-n"]
         tracker = f"127.0.0.1:{self.free_port()}"
-        run = self.start_rank(self.job, [*mpirun, 3], TROUPE_TRACKER=tracker).expect(0)
+        run = self.start_rank(self.job, [*MPIRUN, 3], TROUPE_TRACKER=tracker).expect(0)
         self.assertEqual(run.stdout.count("finished"), 1)
         self.assert_undisturbed(self.job)
-        self.start_rank(self.job, [*mpirun, 2], TROUPE_TRACKER=tracker).expect(
+        self.start_rank(self.job, [*MPIRUN, 2], TROUPE_TRACKER=tracker).expect(
             2, "count of ranks is 2, but that of cluster.nodes is 3")
 
     def test_the_tracker_takes_the_port_after_torchruns_and_one_host_needs_no_tls(self):
@@ -79,3 +78,37 @@ class LaunchersTest(ClusterTest):
                                  ({"JOB_COMPLETION_INDEX": 3}, "JOB_COMPLETION_INDEX is 3")]:
             self.start_rank(self.job, **variables).expect(2, cause)
         self.assertFalse(self.out.path.exists())
+
+
+class ProgramsTest(WorldTest):
+    @unittest.skipUnless(shutil.which("mpirun.openmpi"), "Open MPI is not installed")
+    def test_under_mpirun(self):
+        tracker = f"127.0.0.1:{self.free_port()}"
+        run = self.run_program(*MPIRUN, 3, HELLO, TROUPE_TRACKER=tracker).expect(0)
+        self.assertEqual(lines_of(run), greetings(3))
+        run = self.run_program(*MPIRUN, 3, KMEANS, 10, TROUPE_TRACKER=tracker).expect(0)
+        self.assertEqual(lines_of(run, "centre"), self.centres(3, 10))
+
+    def test_under_torchruns_variables(self):
+        port = self.free_port()
+        ranks = [self.run_program(HELLO, RANK=rank, WORLD_SIZE=3, LOCAL_WORLD_SIZE=3,
+                                  MASTER_ADDR="localhost", MASTER_PORT=port - 1)
+                 for rank in (2, 1, 0)]
+        self.expect_all_finish(ranks)
+        self.assertEqual([lines_of(rank) for rank in ranks], [[], [], greetings(3)])
+
+    def test_pods_on_several_hosts(self):
+        hosts, certificates = Network(self, 3).hosts, self.make_certificates()
+        pods = [self.run_program(*host.prefix, KMEANS, 10, JOB_COMPLETION_INDEX=index,
+                                 TROUPE_WORLD_SIZE=3, TROUPE_TLS=certificates,
+                                 TROUPE_TRACKER=f"{hosts[0].address}:24600")
+                for index, host in enumerate(hosts)]
+        self.expect_all_finish(pods)
+        self.assertEqual(lines_of(pods[0], "centre"), self.centres(3, 10))
+
+    def test_a_launcher_that_is_half_configured_gives_no_world_of_one(self):
+        for variables, cause in [({"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2},
+                                  "TROUPE_TRACKER"),
+                                 ({"JOB_COMPLETION_INDEX": 0}, "TROUPE_WORLD_SIZE"),
+                                 ({"DMLC_TASK_ID": 0}, "DMLC_TRACKER_URI")]:
+            self.assertEqual(self.run_program(KMEANS, 1, **variables).expect(2, cause).stdout, "")
