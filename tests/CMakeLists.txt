@@ -16,7 +16,17 @@ troupe_tests(config troupe_config)
 troupe_tests(learning troupe_learning)
 troupe_tests(messages troupe_messages)
 troupe_tests(actors troupe_actors)
-troupe_tests(library troupe::troupe OpenMP::OpenMP_CXX)
+troupe_tests(library troupe::troupe rank_checks OpenMP::OpenMP_CXX)
+
+# What the ranks of a world check, as threads of library_tests and as processes of rank_program.
+add_library(rank_checks STATIC ranks/mismatches.cpp ranks/sweep.cpp ranks/sweep_types.cpp
+            ranks/trials.cpp)
+target_link_libraries(rank_checks PUBLIC troupe::troupe)
+set_target_properties(rank_checks PROPERTIES UNITY_BUILD ${TROUPE_UNITY})
+troupe_settings(rank_checks -O1)
+add_executable(rank_program ranks/rank_program.cpp)
+target_link_libraries(rank_program PRIVATE rank_checks)
+troupe_settings(rank_program -O1)
 
 set(test_headers gmock/gmock.h gtest/gtest.h)
 troupe_precompile(learning_tests ${test_headers})
