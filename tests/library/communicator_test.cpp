@@ -135,8 +135,12 @@ TEST(communicator, a_small_send_is_copied_and_outlives_its_sender) {
 
 TEST(communicator, every_rank_learns_both_sides_of_a_mismatch) {
   for (const ranks::mismatch& each : ranks::mismatches()) {
-    for (const auto& place : {std::pair{2, 1}, {3, 0}, {6, 1}, {6, 5}})
-      on_ranks(place.first, usual, [&](communicator& world) { each.check(world, place.second); });
+    std::vector<std::jthread> worlds;
+    for (const auto& place : {std::pair{2, 1}, {3, 0}, {6, 1}, {6, 5}}) {
+      worlds.emplace_back([&each, place] {
+        on_ranks(place.first, usual, [&](communicator& world) { each.check(world, place.second); });
+      });
+    }
   }
 }
 
@@ -168,8 +172,9 @@ TEST(communicator, the_deadline_names_who_had_not_entered) {
     }
     entered.arrive_and_wait();
     troupe::request call = world.barrier_async();
-    EXPECT_THAT(error_of([&] { call.wait(); }), AllOf(HasSubstr("barrier"), HasSubstr("500ms"),
-                                                      HasSubstr("rank 2, though alive, had not entered")));
+    EXPECT_THAT(error_of([&] { call.wait(); }),
+                AllOf(HasSubstr("barrier"), HasSubstr("500ms"),
+                      HasSubstr("rank 2, though alive, had not entered")));
     failed.count_down();
   });
 }

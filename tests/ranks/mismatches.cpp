@@ -70,8 +70,9 @@ void differ_in_segments(communicator& world, int odd_rank) {
   world.allgather(own, std::span{all}, counts);
 }
 
+/// For a count of ranks that divides 12.
 void differ_in_blocks(communicator& world, int odd_rank) {
-  const std::vector<float> sent((world.rank() == odd_rank ? 7 : 3) * 1000 * world.size());
+  const std::vector<float> sent(world.rank() == odd_rank ? 84 : 60);
   auto received = sent;
   world.all_to_all(sent, std::span{received});
 }
@@ -100,9 +101,9 @@ constexpr auto all_mismatches = std::to_array<mismatch>({
     {"broadcast_root", "root 1", "root 0", differ_in_broadcast_root},
     {"reduce_root", "root 0", "root 1", differ_in_reduce_root},
     {"kind", "barrier", "broadcast", differ_in_kind},
-    {"kind_on_the_ring", "reduce_scatter", "allreduce", differ_in_ring_kind},
+    {"kind_on_the_ring", "reduce-scatter", "allreduce", differ_in_ring_kind},
     {"segments", "71", "53", differ_in_segments},
-    {"blocks", "000", "all_to_all", differ_in_blocks},
+    {"blocks", "84", "60", differ_in_blocks},
     {"small_send", "71", "53", differ_from_send<float, 71, 53>},
     {"large_send", "53", "700001", differ_from_send<float, 53, 700'001>},
     {"type_sent", "int32", "float", differ_from_send<std::int32_t, 8, 8>},
