@@ -132,7 +132,7 @@ void switchboard::open(socket_id socket, node_index node) {
   announce(message::link_opened{node, generation_});
 }
 
-void switchboard::send(node_index node, frame::any next) {
+void switchboard::send_frame(node_index node, frame::any next) {
   if (const auto found = open_.find(node); found != open_.end()) {
     speak(found->second, std::move(next));
   } else if (const auto demanded = on_demand_.find(node); demanded != on_demand_.end()) {
@@ -157,7 +157,7 @@ void switchboard::part_with_peers(std::function<void()> parted) {
     return entry.second.dial == 0 && !open_.contains(entry.first);
   });
   for (const auto& entry : on_demand_)
-    send(entry.first, frame::goodbye{});
+    send_frame(entry.first, frame::goodbye{});
   if (on_demand_.empty())
     parted();
   else

@@ -69,7 +69,8 @@ struct link_settings {
 };
 
 /// A node's direct links: dialling, admission, heartbeats and loss. The node with the higher index
-/// dials, unless links are made on demand. It has no socket or clock of its own, and is for one thread at a time.
+/// dials, unless links are made on demand. It has no socket or clock of its own, and is for one
+/// thread at a time.
 class switchboard {
  public:
   switchboard(link_settings settings, sockets& network, duration now);
@@ -77,8 +78,8 @@ class switchboard {
   /// Leads to `link_opened` or `link_closed`, within the failure timeout.
   void dial(node_index node, const address& where);
 
-  /// Drops the frame if there is no link; the loss of a link is reported once, on its own.
-  void send(node_index node, frame::any next);
+  /// Drops the letter if there is no link; the loss of a link is reported once, on its own.
+  void send(node_index node, letter mail) { send_frame(node, std::move(mail)); }
 
   /// Drops all links but those with the Tracker's node, and moves these to the new pool.
   void begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool);
@@ -136,6 +137,7 @@ class switchboard {
     std::vector<frame::any> waiting;
   };
 
+  void send_frame(node_index node, frame::any next);
   void take_welcome(socket_id socket, const frame::welcome& welcome);
   std::optional<frame::refusal> seat(frame::greeting& greeting);
   socket_id add_link(stage state, std::optional<node_index> node);

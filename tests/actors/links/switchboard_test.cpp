@@ -97,6 +97,55 @@ TEST_F(links, carry_letters_in_order_and_drop_those_without_a_link) {
     EXPECT_EQ(head->letters[number].generation, number);
 }
 
+/// Nodes 1 and 2, at ports 0 and 1.
+class links_on_demand : public links {
+ protected:
+  links_on_demand() {
+    for (station* const each : {&lower, &higher})
+      each->board.link_on_demand(1, std::make_shared<buffer_pool>(),
+                                 {{1, {"fake", 0}}, {2, {"fake", 1}}});
+  }
+
+  station& lower = network.add(node(1));
+  station& higher = network.add(node(2));
+};
+
+TEST_F(links_on_demand, are_made_by_a_letter_from_the_lower_node_too) {
+  network.settle();
+  EXPECT_THAT(lower.ends, IsEmpty());
+  lower.board.send(2, {.generation = 7});
+  network.settle();
+  EXPECT_EQ(higher.letters.at(0).generation, 7U);
+}
+
+TEST_F(links_on_demand, leave_one_link_and_every_letter_when_dials_cross) {
+  for (std::uint64_t number = 0; number < 2; ++number) {
+    lower.board.send(2, {.generation = number});
+    higher.board.send(1, {.generation = number});
+  }
+  network.pass(30s);
+  for (station* const each : {&lower, &higher}) {
+    EXPECT_THAT(each->news(), ElementsAre(StartsWith("opened")));
+    EXPECT_EQ(each->ends.size(), 1U);
+    ASSERT_EQ(each->letters.size(), 2U);
+    EXPECT_EQ(each->letters[1].generation, 1U);
+  }
+}
+
+TEST_F(links_on_demand, part_only_once_the_letters_are_delivered) {
+  bool parted = false;
+  higher.frozen = true;
+  lower.board.send(2, {});
+  lower.board.part_with_peers([&] { parted = true; });
+  network.settle();
+  EXPECT_FALSE(parted);
+  higher.frozen = false;
+  network.settle();
+  EXPECT_TRUE(parted);
+  EXPECT_EQ(higher.letters.size(), 1U);
+  EXPECT_THAT(higher.news(), ElementsAre("opened 1"));
+}
+
 TEST_F(links, refuse_another_job) {
   link_two();
   link_settings other = node(2);
