@@ -19,31 +19,6 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-void refuse_own_output(std::string_view key, const fs::path& input, const fs::path& output) {
-  std::error_code ignored;
-  if (fs::equivalent(input, output, ignored))
-    throw bad_input("{}: the run's own --out would replace {}; give it another --out", key,
-                    input.string());
-}
-
-node_setup prepare(const run_arguments& arguments, job description) {
-  // Not normalised, since `link/..` need not be the folder that holds the link.
-  node_setup setup{.out = fs::absolute(arguments.out)};
-  if (!description.cluster.tls.empty())
-    setup.tls.emplace(description.cluster.tls);
-  refuse_own_output("train.continue_from", description.train.continue_from, setup.out);
-  for (const fs::path& file : description.train.init_from)
-    refuse_own_output("train.init_from", file, setup.out / run_files::model);
-  const auto earlier = arguments.fresh ? std::nullopt : read_run_label(setup.out);
-  setup.job = std::make_shared<prepared_job>(std::move(description),
-                                             earlier ? earlier->globs : glob_matches{});
-  for (const std::string& note : setup.job->data.notes)
-    log_info("{}", note);
-  if (!arguments.fresh)
-    require_same_job(setup.out, setup.job->identity);
-  return setup;
-}
-
 void announce(const prepared_job& job) {
   const cluster_spec& cluster = job.spec.cluster;
   for (const std::string& line : job.initial.report())
@@ -125,7 +100,7 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   std::vector<node_addresses> addresses;
   for (node_index index = 0; index < cluster.nodes.size(); ++index)
     addresses.push_back(choose_addresses(cluster, index));
-  const node_setup setup = prepare(arguments, std::move(description));
+  const node_setup setup = prepare_nodes(std::move(description), arguments.out, arguments.fresh);
   if (!arguments.fresh && already_finished(setup))
     return 0;
   run_lock lock(setup.out);
@@ -199,7 +174,7 @@ int run_one_node(const run_arguments& arguments, job description) {
         "--node needs the Tracker's port, so that nodes can find each other; set "
         "cluster.nodes[0].port, or cluster.tracker or TROUPE_TRACKER to HOST:PORT");
 
-  node_setup setup = prepare(arguments, std::move(description));
+  node_setup setup = prepare_nodes(std::move(description), arguments.out, arguments.fresh);
   // A launcher joins the output of its ranks.
   const bool prints = !seat || index == tracker_node;
   if (prints ? already_finished(setup) : setup.job->finished_in(setup.out).has_value())

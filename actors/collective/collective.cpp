@@ -56,10 +56,12 @@ std::string collective::place_of(call_id id) const {
   return fmt::format("{} {}", tuning_.awaits_agreement ? "call" : "step", id.step);
 }
 
-pipeline_setup collective::setup_for(const message::collective_call& call,
-                                     const call_state& state) {
+pipeline_setup collective::setup_for(const message::collective_call& call, call_state& state) {
   const auto send = [this, &state](std::uint32_t to, auto body) {
-    post(collective_at{state.rank_at(to)}, std::move(body));
+    if (state.is_away)
+      state.outbox.emplace_back(state.rank_at(to), std::move(body));
+    else
+      post(collective_at{state.rank_at(to)}, std::move(body));
   };
   pipeline_setup setup{state.group.empty()
                            ? seat_
@@ -67,7 +69,7 @@ pipeline_setup collective::setup_for(const message::collective_call& call,
                                            static_cast<std::uint32_t>(state.group.size())),
                        tuning_, tuning_.window_bytes(call.signature.kind, seat_.ranks), send, send};
   if (call.signature.own_reducer)
-    setup.reducer = std::bind_front(reducer_, call.id);
+    setup.reducer = std::bind_front(reducer_.combine, call.id);
   return setup;
 }
 
@@ -86,19 +88,13 @@ void collective::on(actor_address from, message::collective_call call) {
   state.work = make_pipeline(std::move(call), std::move(setup));
   if (tuning_.awaits_agreement && !agrees_by_itself)
     state.work->await_agreement();
-  for (auto& [rank, received] : std::exchange(state.early, {}))
-    take(state, rank, std::move(received));
   advance(id, state);
 }
 
 void collective::on(actor_address from, message::chunk received) {
   const call_id id = received.id;
   call_state& state = calls_[id];
-  if (!state.work) {
-    state.early.emplace_back(from.index, std::move(received));
-    return;
-  }
-  take(state, from.index, std::move(received));
+  state.inbox.emplace_back(from.index, std::move(received));
   advance(id, state);
 }
 
@@ -112,12 +108,46 @@ void collective::take(call_state& call, std::uint32_t from, message::chunk recei
 
 void collective::on(actor_address from, message::credit received) {
   call_state& state = calls_.at(received.id);
-  state.work->take(state.position_of(from.index), received);
+  state.inbox.emplace_back(from.index, received);
   advance(received.id, state);
 }
 
+void collective::take(call_state& call, std::uint32_t from, message::credit received) {
+  call.work->take(call.position_of(from), received);
+}
+
 void collective::advance(call_id id, call_state& call) {
+  if (!call.work || call.is_away)
+    return;
+  bool may_reduce = false;
+  for (traffic& next : call.inbox) {
+    const auto* const data = std::get_if<message::chunk>(&next.second);
+    may_reduce = may_reduce || (data != nullptr && !data->data.empty());
+    std::visit([&](auto& body) { this->take(call, next.first, std::move(body)); }, next.second);
+  }
+  call.inbox.clear();
+  if (may_reduce && call.work->call().signature.own_reducer) {
+    advance_away(id, call);
+    return;
+  }
   call.work->advance();
+  finish_if_done(id, call);
+}
+
+void collective::advance_away(call_id id, call_state& call) {
+  call.is_away = true;
+  shell().offload(
+      *reducer_.thread, [&call] { call.work->advance(); },
+      [this, id, &call] {
+        call.is_away = false;
+        for (traffic& next : std::exchange(call.outbox, {}))
+          std::visit([&](auto& body) { this->post(collective_at{next.first}, std::move(body)); },
+                     next.second);
+        advance(id, call);
+      });
+}
+
+void collective::finish_if_done(call_id id, call_state& call) {
   if (!call.work->done())
     return;
   if (call.caller.kind == role::stub)
@@ -131,7 +161,7 @@ void collective::advance(call_id id, call_state& call) {
 
 std::optional<awaited> collective::waiting_for() const {
   for (const auto& [id, call] : calls_) {
-    if (!call.work)
+    if (!call.work || call.is_away)
       continue;
     awaited wait{place_of(id), "chunk or credit"};
     for (const std::uint32_t position : call.work->awaited_ranks())

@@ -9,8 +9,13 @@
 
 namespace troupe::internal {
 
-/// Combines the third argument into the second, for a call that has a reducer of its own.
-using call_reducer = std::function<void(call_id, std::span<std::byte>, std::span<const std::byte>)>;
+/// For calls that have a reducer of their own. It is the caller's code and may be slow, so it runs
+/// away from the thread that sends heartbeats.
+struct call_reducer {
+  /// Combines the third argument into the second.
+  std::function<void(call_id, std::span<std::byte>, std::span<const std::byte>)> combine;
+  executor* thread = nullptr;
+};
 
 /// One rank's end of the ring and the tree, of all ranks and of any group of them. Any number of
 /// calls may be in flight.
@@ -26,22 +31,31 @@ class collective final : public logic_of<role::collective> {
   std::optional<awaited> waiting_for() const override;
 
  private:
+  /// With the other end's rank.
+  using traffic = std::pair<std::uint32_t, std::variant<message::chunk, message::credit>>;
+
   struct call_state {
     actor_address caller;
     /// Empty for all ranks.
     std::vector<std::uint32_t> group;
     /// Null until this rank enters the call.
     std::unique_ptr<pipeline> work;
-    /// From neighbours that entered it first. Their credit bounds these.
-    std::vector<std::pair<std::uint32_t, message::chunk>> early;
+    /// What came before that, or while `work` was away. The neighbours' credit bounds it.
+    std::vector<traffic> inbox;
+    /// Whether `work` is on the reducer's thread, and what it has sent from there.
+    bool is_away = false;
+    std::vector<traffic> outbox;
 
     std::uint32_t position_of(std::uint32_t rank) const;
     std::uint32_t rank_at(std::uint32_t position) const;
   };
 
-  pipeline_setup setup_for(const message::collective_call& call, const call_state& state);
+  pipeline_setup setup_for(const message::collective_call& call, call_state& state);
   void take(call_state& call, std::uint32_t from, message::chunk received) const;
+  static void take(call_state& call, std::uint32_t from, message::credit received);
   void advance(call_id id, call_state& call);
+  void advance_away(call_id id, call_state& call);
+  void finish_if_done(call_id id, call_state& call);
   std::string place_of(call_id id) const;
 
   neighbours seat_;

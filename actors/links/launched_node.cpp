@@ -12,7 +12,8 @@ void find_own_host(cluster_spec& cluster, node_index index) {
   const address& tracker = cluster.nodes[tracker_node].where;
   if (is_loopback(tracker.host) || !is_loopback(cluster.nodes[index].where.host))
     return;
-  cluster.nodes[index].where.host = own_host_towards(tracker, cluster.start_timeout);
+  cluster.nodes[index].where.host =
+      own_host_towards(tracker, cluster.start_timeout, "cluster.start_timeout");
 }
 
 void take_tracker_address(cluster_spec& cluster, const address& offered, bool may_be_loopback) {

@@ -13,6 +13,7 @@
 #include <unordered_map>
 
 #include "actors/node/log.hpp"
+#include "actors/node/logger_hold.hpp"
 #include "learning/files/file_io.hpp"
 #include "messages/typed_actors.hpp"
 
@@ -240,6 +241,7 @@ class broker_handle final : public link_broker {
 }  // namespace
 
 std::shared_ptr<link_broker> link_broker::start(caf::actor_system& system, link_settings settings) {
+  const logger_hold hold;
   caf::actor_config config{&system.middleman().backend()};
   return std::make_shared<broker_handle>(
       system.spawn_class<socket_broker, caf::no_spawn_options>(config, std::move(settings)));

@@ -47,7 +47,7 @@ std::optional<std::string> find_route(const address& where, std::string& problem
 
 }  // namespace
 
-std::string own_host_towards(const address& tracker, duration patience) {
+std::string own_host_towards(const address& tracker, duration patience, std::string_view setting) {
   const auto began = std::chrono::steady_clock::now();
   reminder next_line;
   next_line.restart({});
@@ -56,8 +56,8 @@ std::string own_host_towards(const address& tracker, duration patience) {
       return *host;
     const duration waited = std::chrono::steady_clock::now() - began;
     if (waited > patience)
-      throw failure("cannot find the Tracker's host {} within the start timeout ({}): {}",
-                    tracker.host, format_duration(patience), problem);
+      throw failure("cannot find the Tracker's host {} within {} ({}): {}", tracker.host, setting,
+                    format_duration(patience), problem);
     if (next_line.is_due(waited))
       log_info("waiting for the Tracker's host {}: {}", tracker.host, problem);
   }

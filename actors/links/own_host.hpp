@@ -8,7 +8,7 @@
 namespace troupe::internal {
 
 /// This machine's literal address on its route to the Tracker. It blocks for up to `patience`,
-/// since a pod's name resolves only once that pod is up.
-std::string own_host_towards(const address& tracker, duration patience);
+/// which the user knows as `setting`, since a pod's name resolves only once that pod is up.
+std::string own_host_towards(const address& tracker, duration patience, std::string_view setting);
 
 }  // namespace troupe::internal

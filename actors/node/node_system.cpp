@@ -4,6 +4,7 @@
 #include <caf/actor_system_config.hpp>
 #include <caf/io/middleman.hpp>
 
+#include "actors/node/logger_hold.hpp"
 #include "actors/node/loop_scheduler.hpp"
 
 namespace troupe::internal {
@@ -21,6 +22,7 @@ node_system::node_system(threading model) : config_(std::make_unique<caf::actor_
     config_->set("scheduler.policy", caf::atom("sharing"));
     config_->set("scheduler.max-threads", 1);
   }
+  const logger_hold hold;
   system_ = std::make_unique<caf::actor_system>(*config_);
   if (model == threading::shared_loop) {
     auto& scheduler = static_cast<loop_scheduler&>(system_->scheduler());

@@ -6,6 +6,7 @@
 #include <caf/typed_event_based_actor.hpp>
 
 #include "actors/node/actor_core.hpp"
+#include "actors/node/logger_hold.hpp"
 #include "messages/typed_actors.hpp"
 
 namespace troupe::internal {
@@ -128,6 +129,7 @@ class typed_handle final : public local_actor {
 std::shared_ptr<local_actor> spawn_typed_shell(caf::actor_system& system,
                                                std::shared_ptr<node> home, actor_address address,
                                                std::shared_ptr<actor_logic> logic) {
+  const logger_hold hold;
   const auto spawn = [&]<role Role>(typed_address<Role> /*kind*/) -> std::shared_ptr<local_actor> {
     return std::make_shared<typed_handle<Role>>(system, std::move(home), address, std::move(logic));
   };

@@ -65,11 +65,42 @@ void call_desk::start(std::uint64_t number, pending_call& call) {
     call.lent.back().set_withdrawn(false);
     return call.lent.back();
   };
-  send_(collective_at{seat_->rank},
-        message::collective_call{{ticket.channel, number, call.stage}, stage.signature,
-                                 pass(stage.buffer), ticket.group, pass(stage.input), lent});
+  message::collective_call made{{ticket.channel, number, call.stage},
+                                stage.signature,
+                                pass(stage.buffer),
+                                ticket.group,
+                                pass(stage.input),
+                                lent};
+  if (ticket.other_end)
+    match_within_rank(call, std::move(made));
+  else
+    send_(collective_at{seat_->rank}, std::move(made));
   if (ticket.is_send && !lent)
     end(ticket);
+}
+
+void call_desk::match_within_rank(pending_call& call, message::collective_call own) {
+  auto& others = channels_[*call.ticket->other_end].pending;
+  const auto found = others.find(own.id.step);
+  if (found == others.end() || !found->second.unmatched) {
+    call.unmatched = std::move(own);
+    return;
+  }
+  message::collective_call other = *std::exchange(found->second.unmatched, std::nullopt);
+  if (other.signature != own.signature) {
+    send_(the_tracker,
+          message::fault{
+              error_kind::failure,
+              fmt::format("call {0}: rank {1} called {2}, but rank {1} called {3}", own.id.step,
+                          seat_->rank, describe(other.signature), describe(own.signature))});
+    return;
+  }
+  if (!call.ticket->is_send)
+    std::swap(own, other);
+  std::ranges::copy(own.buffer.view<std::byte>(), other.buffer.writable<std::byte>().begin());
+  // In a group of one, the Collective has only to hand them back.
+  send_(collective_at{seat_->rank}, std::move(own));
+  send_(collective_at{seat_->rank}, std::move(other));
 }
 
 void call_desk::finish(const message::collective_result& result) {
@@ -112,7 +143,8 @@ void call_desk::reduce(call_id id, std::span<std::byte> into, std::span<const st
   try {
     ticket->reducer(into.data(), from.data(), from.size() / ticket->stage.signature.element.bytes);
   } catch (const std::exception& cause) {
-    throw internal::failure("call {}: the reducer of rank {} failed: {}", id.step, rank, cause.what());
+    throw internal::failure("call {}: the reducer of rank {} failed: {}", id.step, rank,
+                            cause.what());
   } catch (...) {
     throw internal::failure("call {}: the reducer of rank {} threw", id.step, rank);
   }

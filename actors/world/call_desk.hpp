@@ -63,6 +63,8 @@ class call_desk {
     std::uint32_t stage = 0;
     /// The caller's own buffers, unless the Collective works on copies.
     std::vector<payload> lent;
+    /// One end of a transfer within this rank, until the other has started.
+    std::optional<message::collective_call> unmatched;
     std::optional<duration> first_seen;
   };
 
@@ -78,6 +80,7 @@ class call_desk {
   std::size_t window_for(const call_ticket& ticket) const;
   void start_what_fits(channel& calls);
   void start(std::uint64_t number, pending_call& call);
+  void match_within_rank(pending_call& call, message::collective_call own);
   void end(call_ticket& ticket, const std::exception_ptr& cause = nullptr);
 
   const collective_tuning tuning_;

@@ -15,8 +15,9 @@ namespace {
 using call_name = erased_call::name;
 
 std::string_view title_of(const erased_call& call) {
-  constexpr std::array names = {"allreduce",  "reduce", "reduce_scatter", "broadcast", "allgather",
-                                "all_to_all", "send",   "receive",        "barrier",   "checkpoint"};
+  constexpr std::array names = {"allreduce", "reduce",     "reduce_scatter", "broadcast",
+                                "allgather", "all_to_all", "send",           "receive",
+                                "barrier",   "checkpoint"};
   return names.at(static_cast<std::size_t>(call.what));
 }
 
@@ -99,7 +100,8 @@ void plan_broadcast(call_ticket& ticket, const erased_call& call, const circle& 
       data.buffer = resize(data.signature.count);
     return data;
   };
-  ticket.stage = from_root(sizes_stage(collective_kind::broadcast_of_size, ticket.sizes), root, ranks);
+  ticket.stage =
+      from_root(sizes_stage(collective_kind::broadcast_of_size, ticket.sizes), root, ranks);
 }
 
 void plan_allgather(call_ticket& ticket, const erased_call& call, const circle& ranks) {
@@ -120,7 +122,8 @@ void plan_all_to_all(call_ticket& ticket, const erased_call& call, const circle&
   ticket.stage.input = call.input;
   if (call.input.size() != call.buffer.size() || ticket.stage.signature.count % ranks.size != 0)
     throw bad_input(
-        "all_to_all: it sends {} elements and receives {}; both must be the same multiple of the {} "
+        "all_to_all: it sends {} elements and receives {}; both must be the same multiple of the "
+        "{} "
         "ranks",
         call.input.size() / call.element_bytes, ticket.stage.signature.count, ranks.size);
   refuse_overlap(call);
@@ -130,8 +133,6 @@ void plan_all_to_all(call_ticket& ticket, const erased_call& call, const circle&
 void plan_transfer(call_ticket& ticket, const erased_call& call, const circle& ranks) {
   ticket.is_send = call.what == call_name::send;
   const std::uint32_t other = ranks.checked(call.rank, title_of(call), "rank");
-  if (other == ranks.position)
-    throw bad_input("{}: rank {} is the calling rank itself", title_of(call), other);
   ticket.group = {ranks.rank_at(ranks.position), ranks.rank_at(other)};
   if (ticket.is_send)
     std::swap(ticket.group[0], ticket.group[1]);
@@ -141,14 +142,20 @@ void plan_transfer(call_ticket& ticket, const erased_call& call, const circle& r
   ticket.stage = stage_of(collective_kind::transfer, call, ticket.is_send ? sent : call.buffer);
   ticket.stage.signature.root = 1;
   ticket.stage.only_read = ticket.is_send;
+  if (other != ranks.position)
+    return;
+  ticket.group.pop_back();
+  ticket.stage.signature.root = 0;
+  ticket.other_end = ticket.channel + (ticket.is_send ? 0 : 1);
+  ticket.channel += ticket.is_send ? 1 : 0;
 }
 
 }  // namespace
 
 std::uint32_t circle::checked(int rank, std::string_view call, std::string_view argument) const {
   if (rank < 0 || static_cast<std::uint32_t>(rank) >= size)
-    throw bad_input("{}: {} {} is not among the communicator's ranks, 0 to {}", call, argument, rank,
-                    size - 1);
+    throw bad_input("{}: {} {} is not among the communicator's ranks, 0 to {}", call, argument,
+                    rank, size - 1);
   return static_cast<std::uint32_t>(rank);
 }
 

@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <troupe/call.hpp>
 
 #include "messages/collectives.hpp"
@@ -35,6 +36,8 @@ class call_ticket {
   std::vector<std::uint64_t> sizes;
   /// A send, which is over for its caller as soon as it is copied.
   bool is_send = false;
+  /// For a transfer within one rank: the channel of the calls that match these.
+  std::optional<std::uint64_t> other_end;
 
   std::weak_ptr<session> owner;
   /// To be read only once `over` is set.

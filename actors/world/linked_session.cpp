@@ -68,21 +68,24 @@ class linked_session final : public session {
         tracker_name_(fmt::format("{}the Tracker at {}",
                                   options.rank_0_hosts_tracker ? "rank 0, which hosts " : "",
                                   to_string(tracker_))) {
-    const std::string host = options.host.empty()
-                                 ? own_host_towards(tracker_, options.start_timeout)
-                                 : parse_address(options.host, "TROUPE_HOST").host;
+    const std::string host =
+        options.host.empty()
+            ? own_host_towards(tracker_, options.start_timeout, "TROUPE_START_TIMEOUT")
+            : parse_address(options.host, "TROUPE_HOST").host;
     socket_.emplace(open_world_port({host, 0}, options));
     const address advertised{host, socket_->bound().port};
     link_settings settings = settings_for(host, incarnation);
     door_->take_seat = [this, advertised, pool = heap->pool()](node_index seat,
                                                                std::uint32_t nodes) {
-      const auto home = std::make_shared<node>(threads_->actors(), cluster_of(options_, nodes - 1), seat);
+      const auto home =
+          std::make_shared<node>(threads_->actors(), cluster_of(options_, nodes - 1), seat);
       home->use_links(links_);
-      home->spawn(trainer_at{seat},
-                  std::make_shared<member>(
-                      member_settings{advertised, tracker_name_, desk_,
-                                      std::make_shared<socket_links>(links_, pool)},
-                      *home));
+      home->spawn(
+          trainer_at{seat},
+          std::make_shared<member>(member_settings{advertised, tracker_name_, desk_,
+                                                   std::make_shared<socket_links>(links_, pool),
+                                                   threads_->side_thread()},
+                                   *home));
       links_->listen(std::move(*socket_));
       door_->home = home;
     };
@@ -117,8 +120,9 @@ class linked_session final : public session {
         throw internal::failure("cannot join {} in {} attempts (DMLC_WORKER_CONNECT_RETRY): {}",
                                 tracker_name_, attempt, failed->cause);
       if (waited > options_.start_timeout)
-        throw internal::failure("cannot join {} within TROUPE_START_TIMEOUT ({}): {}", tracker_name_,
-                                format_duration(options_.start_timeout), failed->cause);
+        throw internal::failure("cannot join {} within TROUPE_START_TIMEOUT ({}): {}",
+                                tracker_name_, format_duration(options_.start_timeout),
+                                failed->cause);
       if (next_line.is_due(waited))
         log_info("waiting for {}: {}", tracker_name_, failed->cause);
       std::this_thread::sleep_for(pause_after(attempt, options_.connect_attempts.has_value()));

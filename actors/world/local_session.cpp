@@ -67,9 +67,11 @@ class local_session final : public session {
   }
 
   void join(std::shared_ptr<member_links> links) {
-    home_->spawn(trainer_at{home_->index()},
-                 std::make_shared<member>(member_settings{{}, "the Tracker", desk_, std::move(links)},
-                                          *home_));
+    home_->spawn(
+        trainer_at{home_->index()},
+        std::make_shared<member>(
+            member_settings{{}, "the Tracker", desk_, std::move(links), threads_->side_thread()},
+            *home_));
   }
 
  private:
@@ -100,11 +102,11 @@ std::vector<std::shared_ptr<session>> start_local_world(const communicator_optio
       seats->seat({{"rank", std::to_string(index - 1)}}, [](node_index) { return false; });
   }
   world->home = nodes.front();
-  world->home->spawn(the_tracker,
-                     std::make_shared<world_tracker>(
-                         cluster, seats,
-                         std::make_shared<world_ledger>(ranks, options.out, world_events{}),
-                         world->threads->storage()));
+  world->home->spawn(
+      the_tracker,
+      std::make_shared<world_tracker>(
+          cluster, seats, std::make_shared<world_ledger>(ranks, options.out, world_events{}),
+          world->threads->side_thread()));
   std::vector<std::shared_ptr<session>> sessions;
   for (node_index index = 1; index <= ranks; ++index) {
     const auto rank = std::make_shared<local_session>(world, options, heap, nodes[index]);

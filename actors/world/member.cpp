@@ -42,9 +42,11 @@ void member::on(actor_address /*from*/, message::place order) {
   seat_ = order.ranks.at(0);
   home_.route_by(std::move(order.actors));
   settings_.links->begin(generation(), std::move(order.peers));
-  home_.spawn(collective_at{seat_.rank},
-              std::make_shared<collective>(generation(), seat_, std::nullopt, desk_.tuning(),
-                                           std::bind_front(&call_desk::reduce, settings_.desk)));
+  home_.spawn(
+      collective_at{seat_.rank},
+      std::make_shared<collective>(
+          generation(), seat_, std::nullopt, desk_.tuning(),
+          call_reducer{std::bind_front(&call_desk::reduce, settings_.desk), &settings_.reducers}));
   post(the_tracker, message::phase_done{start_phase::place});
 }
 
@@ -128,7 +130,10 @@ void member::fail(const std::exception_ptr& cause) {
     return;
   shell().after(time_for_last_chunks, [this, cause] {
     home_.dismiss_cast();
-    settings_.links->close([desk = settings_.desk, cause] { desk->close(cause); });
+    // A reducer that is still running works in the caller's buffer.
+    settings_.links->close([desk = settings_.desk, &reducers = settings_.reducers, cause] {
+      reducers.submit([desk, cause] { desk->close(cause); });
+    });
   });
 }
 

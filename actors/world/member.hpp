@@ -28,6 +28,8 @@ struct member_settings {
   std::string tracker_name;
   std::shared_ptr<call_desk> desk;
   std::shared_ptr<member_links> links;
+  /// Runs the program's own reducers.
+  executor& reducers;
 };
 
 /// The Trainer of a program's rank, for one generation. It joins the Tracker, spawns the rank's

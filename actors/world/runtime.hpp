@@ -14,7 +14,9 @@ class runtime {
   runtime();
 
   caf::actor_system& actors() { return system_->actors(); }
-  executor& storage() { return threads_->storage(); }
+
+  /// For whatever may block: the disk, the terminal and the program's reducers.
+  executor& side_thread() { return threads_->storage(); }
 
   /// Turns the event loop on the calling thread, which saves waking two others for each message.
   /// Returns whether `ready` came true; it gives up once nothing has happened for a moment. The

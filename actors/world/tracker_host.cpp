@@ -12,7 +12,8 @@ listener open_world_port(const address& where, const communicator_options& optio
   // A name may mean loopback: Debian's /etc/hosts maps a machine's own to 127.0.1.1.
   const bool is_local = !is_wildcard(where.host) &&
                         (is_loopback(where.host) ||
-                         is_loopback(own_host_towards({where.host, 1}, options.start_timeout)));
+                         is_loopback(own_host_towards({where.host, 1}, options.start_timeout,
+                                                      "TROUPE_START_TIMEOUT")));
   if (is_local && options.several_hosts)
     throw bad_input(
         "the launcher has ranks on other machines, which cannot reach this one at {}; set "
@@ -56,7 +57,7 @@ tracker_host::tracker_host(const communicator_options& options, listener socket,
   const auto records = std::make_shared<world_ledger>(ranks, options.out, events);
   parts_->home->spawn(the_tracker,
                       std::make_shared<world_tracker>(
-                          cluster, seats, records, parts_->threads.storage(), std::move(events),
+                          cluster, seats, records, parts_->threads.side_thread(), std::move(events),
                           [promise](const message::shut_down& end) { promise->set_value(end); }));
   parts_->links->listen(std::move(socket));
 }
@@ -72,8 +73,7 @@ std::shared_future<message::shut_down> tracker_host::outcome() const {
 }
 
 void tracker_host::fail(const std::string& cause) {
-  parts_->home->deliver_here(
-      {0, trainer_at{tracker_node}, the_tracker, message::give_up{cause}});
+  parts_->home->deliver_here({0, trainer_at{tracker_node}, the_tracker, message::give_up{cause}});
 }
 
 }  // namespace troupe::internal

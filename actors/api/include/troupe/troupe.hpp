@@ -1,6 +1,6 @@
 #pragma once
 
-// All of Troupe's public interface.
+// Troupe's public interface, but for <troupe/actors.hpp>, which needs CAF's headers.
 
 #include <troupe/communicator.hpp>
 #include <troupe/error.hpp>
