@@ -130,10 +130,8 @@ class calls : public trials {
     expect(received, expected);
   }
 
-  /// Every rank sends to the one that is `distance` further round.
+  /// Every rank sends to the one that is `distance` further round, which may be itself.
   void pass_on(std::size_t count, int distance) {
-    if (distance == 0)
-      return;
     const auto seed = start("send", count, "over a distance of", distance);
     const int from = (rank_ + size_ - distance) % size_;
     const auto sent = buffer(words_of(seed, rank_, count));
@@ -151,8 +149,6 @@ class calls : public trials {
 
   /// Two sends under each tag, received with the tags in the opposite order.
   void tags(std::size_t count) {
-    if (size_ == 1)
-      return;
     const auto seed = start("tagged sends", count, "among", size_);
     const int from = (rank_ + size_ - 1) % size_;
     for (int part = 0; part < 6; ++part)
