@@ -33,8 +33,9 @@ class KmeansTest(WorldTest):
 
     def kill_each(self, *program):
         victims = [[0], [2], [1, 2], ["Tracker"]]
+        # The second of two victims counts too, if the world has recovered from the first by then.
         self.disturb(program, [(signal.SIGKILL, each) for each in victims],
-                     flags=["--max-restarts", len(victims)])
+                     flags=["--max-restarts", len(victims) + 1])
 
     def test_survivors_that_catch_the_loss(self):
         self.kill_each(KMEANS)

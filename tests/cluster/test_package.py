@@ -59,6 +59,11 @@ class PackageTest(WorldTest):
         troupe, examples = prefix / "bin" / "troupe", self.build_examples(prefix)
         self.check_scoring(troupe, examples["score_row"])
 
+        out = self.new_out()
+        said = self.output_of(examples["own_actors"], self.write_json(self.job.document), out.path)
+        self.assertRegex(said, r"barrier: \d+ steps are done\n(.*\n)+finished 30 steps\n")
+        self.assert_undisturbed(self.job, out)
+
         launch = [troupe, "launch", "-n", 3, "--"]
         run = self.run_program(*launch, examples["hello_ranks"]).expect(0)
         self.assertEqual(lines_of(run), greetings(3))
