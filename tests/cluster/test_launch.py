@@ -110,7 +110,7 @@ class VerdictsTest(WorldTest):
                                         "error: rank 2 exited with status 3")
 
     def test_the_first_to_go_counts_even_if_it_is_the_last_to_exit(self):
-        script = '"$@"; status=$?; until test -e done; do test $status = 3 || break; done; exit $status'
+        script = '"$@"; test $? = 3 || exit 9; until test -e done; do sleep 0.01; done; exit 3'
         run = self.launch(2, "sh", "-c", script, "sh", SCRIPTED, "exit", "1:2:exit3")
         self.until(lambda: "survivor" in run.stderr and not self.processes_of(run, 0), "rank 0")
         (self.folder / "done").touch()
@@ -125,8 +125,8 @@ class VerdictsTest(WorldTest):
                                 expected, f"error: {cause}", f"scripted_rank: {cause}")
 
     def test_ranks_that_take_no_notice_are_ended(self):
-        self.expect_verdict(self.launch(2, "sh", "-c", "test $TROUPE_RANK = 1 && exit 4; sleep 600"),
-                            4, "rank 1 exited with status 4")
+        run = self.launch(2, "sh", "-c", "test $TROUPE_RANK = 1 && exit 4; sleep 600")
+        self.expect_verdict(run, 4, "rank 1 exited with status 4")
 
     def test_what_no_restart_would_cure(self):
         for on_loss, cue, cause in [("rejoin", "1:2:mismatch", "rank 1"),
