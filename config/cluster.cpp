@@ -63,6 +63,7 @@ cluster_spec read_cluster(section options) {
   cluster.tls = options.has("tls") ? options.file("tls") : given_settings{}.tls();
   cluster.insecure =
       options.has("insecure") ? options.boolean("insecure") : given_settings{}.insecure();
+  cluster.mesh = options.child("mesh");
   options.finish();
   return cluster;
 }

@@ -41,6 +41,8 @@ struct cluster_spec {
   /// The folder that `troupe certs` made, or empty for plain links.
   std::filesystem::path tls;
   bool insecure = false;
+  /// The plan reads it.
+  section mesh;
 };
 
 /// Reads and finishes `options`. `TROUPE_TRACKER`, `TROUPE_TLS` and `TROUPE_INSECURE` stand in for

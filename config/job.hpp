@@ -56,7 +56,11 @@ struct train_spec {
   std::uint32_t batch_size = 0;
   std::uint64_t seed = 0;
   bool shuffle = true;
+  /// Each is read by its owner, and all but the first may be empty.
   section optimizer;
+  section schedule;
+  section clip;
+  section algorithm;
   std::vector<std::filesystem::path> init_from;
   /// An earlier run's folder, or empty.
   std::filesystem::path continue_from;

@@ -59,6 +59,9 @@ train_spec read_train(section options) {
   train.shuffle = options.boolean("shuffle", train.shuffle);
   options.require("optimizer");
   train.optimizer = options.child("optimizer");
+  train.schedule = options.child("schedule");
+  train.clip = options.child("clip");
+  train.algorithm = options.child("algorithm");
   if (options.has("init_from"))
     train.init_from = options.files("init_from");
   if (options.has("continue_from"))

@@ -56,6 +56,10 @@ job_identity identity_of(const prepared_job& job) {
     identity["train.continue_from"] = describe_origin(*job.continued);
   add_settings(identity, "model", nlohmann::json::parse(job.model->canonical));
   add_settings(identity, "train.optimizer", nlohmann::json::parse(train.optimizer.canonical()));
+  for (const parameter& tensor : job.model->parameters) {
+    if (!tensor.settings.canonical.empty())
+      identity["the settings of " + tensor.name] = tensor.settings.canonical;
+  }
   return identity;
 }
 
@@ -168,10 +172,12 @@ prepared_job::prepared_job(job description, glob_matches frozen_globs)
                                  continued ? continued->content().preprocessing : "",
                                  std::move(frozen_globs)})),
       model(std::make_shared<graph>(build_graph(spec.model, data.train->sources()))),
-      layout(
-          make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange})),
+      layout(make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
+                                1, spec.cluster.mesh})),
       initial(model->parameters, spec.train.seed, spec.train.init_from, model->tables),
       identity(identity_of(*this)),
+      policy(spec.train, update_rule, identity),
+      algorithm(read_algorithm(spec.train.algorithm, *model, layout, identity)),
       total_steps(count_steps(spec.train, data.train->rows())),
       validation_batches(count_batches(data.validation, spec.train)),
       test_batches(count_batches(data.test, spec.train)) {

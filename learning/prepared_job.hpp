@@ -11,7 +11,8 @@
 #include "learning/data/dataset.hpp"
 #include "learning/net/graph.hpp"
 #include "learning/net/starting_values.hpp"
-#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/update_policy.hpp"
+#include "learning/plan/algorithm_spec.hpp"
 #include "learning/plan/plan.hpp"
 #include "learning/tables/table_settings.hpp"
 
@@ -34,6 +35,8 @@ struct prepared_job {
   /// One for each of `graph::tables`.
   std::vector<table_settings> tables;
   job_identity identity;
+  update_policy policy;
+  algorithm_spec algorithm;
   std::uint64_t total_steps = 0;
   /// 0 without that set.
   std::uint64_t validation_batches = 0;

@@ -32,10 +32,9 @@ void barrier::on(actor_address from, message::arrive arrival) {
   advance();
 }
 
-void barrier::on(actor_address from, message::complete completion) {
+void barrier::on(actor_address from, message::complete /*completion*/) {
   begin();
   quorum_.complete(from.index);
-  totals_ = completion;
   advance();
 }
 
@@ -135,6 +134,8 @@ void barrier::release(const full_round& round) {
     post(worker_at{worker}, message::release{round.number, halt_round_});
   if (round.kind == round_kind::send)
     step_done(round.number + 1, round.totals);
+  else
+    (is_validation(round.number) ? totals_.validation : totals_.test) += round.totals;
   for (const payload& rows : round.ranked)
     (is_validation(round.number) ? validation_ranking_ : test_ranking_)
         .add(rows.view<ranked_row>());

@@ -21,10 +21,7 @@ struct training_setup : stage {
   /// The steps are followed by a round for each batch of the validation set and then of the test
   /// set, and one to add up their results.
   std::uint64_t first_test_round() const { return last_step() + job->validation_batches; }
-  std::uint64_t summing_round() const { return first_test_round() + job->test_batches; }
-  std::uint64_t end_round() const {
-    return summing_round() + (summing_round() > last_step() ? 1 : 0);
-  }
+  std::uint64_t end_round() const { return first_test_round() + job->test_batches; }
 
   /// When a step stalls, every actor waits. The Barrier knows best who is to blame, so the others
   /// give it time to speak first.

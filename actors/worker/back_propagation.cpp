@@ -1,7 +1,5 @@
 #include "learning/plan/back_propagation.hpp"
 
-#include <array>
-#include <bit>
 #include <cmath>
 
 #include "actors/worker/worker_algorithm.hpp"
@@ -11,19 +9,11 @@
 namespace troupe::internal {
 namespace {
 
-/// The operations of the last round, which adds up the Workers' results.
-enum summing_action : std::uint32_t { offer_sums, take_sums };
-
-using result_sums = std::array<double, sizeof(message::complete) / sizeof(double)>;
-
 class back_propagation final : public worker_algorithm {
  public:
   back_propagation(const training_setup& setup, std::uint32_t rank)
       : job_(*setup.job),
         pool_(*setup.pool),
-        steps_(setup.last_step()),
-        first_test_round_(setup.first_test_round()),
-        summing_round_(setup.summing_round()),
         net_(job_.model, job_.spec.cluster.threads_per_worker),
         train_reader_(job_.data.train,
                       {job_.spec.train.batch_size, job_.spec.train.shuffle, job_.spec.train.seed},
@@ -36,21 +26,15 @@ class back_propagation final : public worker_algorithm {
       test_reader_.emplace(job_.data.test, in_order, rank, job_.spec.cluster.workers);
   }
 
-  const operation_list& operations(std::uint64_t round) const override {
-    if (round < steps_)
-      return training_;
-    return has_batch(round) ? evaluation_ : summing_;
+  const operation_list& operations(phase set) const override {
+    return set == phase::train ? training_ : evaluation_;
   }
 
-  void compute(const operation& task, std::uint64_t round, workspace& buffers) override {
-    if (!has_batch(round)) {
-      sum_results(task, buffers);
-      return;
-    }
+  void compute(const operation& task, const round_order& round, workspace& buffers) override {
     switch (static_cast<pass_action>(task.action)) {
       case pass_action::take_batch:
-        read(round);
-        net_.begin(batch_, round < steps_);
+        read(round.batch);
+        net_.begin(batch_, round.batch.set == phase::train);
         buffers.weightless = batch_weight_ == 0;
         list_keys(buffers);
         break;
@@ -67,24 +51,20 @@ class back_propagation final : public worker_algorithm {
                       rows_with_gradients_of(task.subject, buffers));
         break;
       case pass_action::read_next_batch:
-        if (has_batch(round + 1))
-          read(round + 1);
+        if (round.next)
+          read(*round.next);
         break;
     }
   }
 
  private:
-  bool has_batch(std::uint64_t round) const { return round < summing_round_; }
-
-  void read(std::uint64_t round) {
-    if (std::exchange(round_read_, round) == round)
+  void read(batch_number wanted) {
+    if (std::exchange(batch_read_, wanted) == wanted)
       return;
-    if (round < steps_)
-      batch_weight_ = train_reader_.read(round, batch_);
-    else if (round < first_test_round_)
-      batch_weight_ = validation_reader_->read(round - steps_, batch_);
-    else
-      batch_weight_ = test_reader_->read(round - first_test_round_, batch_);
+    batch_reader& reader = wanted.set == phase::train        ? train_reader_
+                           : wanted.set == phase::validation ? *validation_reader_
+                                                             : *test_reader_;
+    batch_weight_ = reader.read(wanted.number, batch_);
   }
 
   void list_keys(workspace& buffers) {
@@ -135,50 +115,33 @@ class back_propagation final : public worker_algorithm {
     return gradient.writable<float>().subspan(place.elements.first, place.elements.count);
   }
 
-  void take_loss(std::uint64_t round, workspace& buffers) {
+  void take_loss(const round_order& round, workspace& buffers) {
     const loss_totals totals = buffers.totals = net_.loss(batch_weight_);
     if (!std::isfinite(totals.loss))
       throw not_finite(round);
-    if (round < steps_)
+    if (round.batch.set == phase::train)
       return;
-    (round < first_test_round_ ? own_results_.validation : own_results_.test) += totals;
     net_.rank_rows(ranked_);
     buffers.ranked = pool_.copy_of<ranked_row>(ranked_);
   }
 
-  error not_finite(std::uint64_t round) const {
+  error not_finite(const round_order& round) const {
     const auto layer = net_.first_layer_not_finite();
     const std::string& name =
         job_.model->layers[layer.value_or(job_.model->layers.size() - 1)].name;
     return failure(
         "{}: the loss is not finite, {} of layer {}; lower train.optimizer.lr or a table's own, or "
         "check the data and the starting weights",
-        round < steps_ ? fmt::format("step {}", round)
-                       : fmt::format("measuring the model after step {}", steps_),
+        round.batch.set == phase::train
+            ? fmt::format("step {}", round.step)
+            : fmt::format("measuring the model after step {}", round.step),
         layer ? "starting with the output" : "from the huge output", name);
-  }
-
-  void sum_results(const operation& task, workspace& buffers) {
-    auto sums = std::bit_cast<result_sums>(own_results_);
-    if (task.action == offer_sums) {
-      buffers.sums = pool_.copy_of<double>(sums);
-    } else {
-      std::copy_n(buffers.sums.view<double>().begin(), sums.size(), sums.begin());
-      buffers.results = std::bit_cast<message::complete>(sums);
-    }
   }
 
   const prepared_job& job_;
   buffer_pool& pool_;
-  const std::uint64_t steps_;
-  const std::uint64_t first_test_round_;
-  const std::uint64_t summing_round_;
   const operation_list training_ = training_operations(*job_.model, job_.layout);
   const operation_list evaluation_ = evaluation_operations(*job_.model, job_.layout);
-  const operation_list summing_ = {
-      {operation_kind::compute, "offer the results", 0, offer_sums},
-      {operation_kind::collective, "sum the results", 0, 0, {0}},
-      {operation_kind::compute, "take the results", 0, take_sums, {1}}};
 
   net net_;
   batch_reader train_reader_;
@@ -187,9 +150,8 @@ class back_propagation final : public worker_algorithm {
   batch batch_;
   /// By lookup.
   std::vector<batch_keys> keys_;
-  std::optional<std::uint64_t> round_read_;
+  std::optional<batch_number> batch_read_;
   double batch_weight_ = 0;
-  message::complete own_results_;
   std::vector<ranked_row> ranked_;
 };
 

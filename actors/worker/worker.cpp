@@ -22,7 +22,7 @@ worker::worker(training_setup setup, std::uint32_t rank, executor& lane)
 
 void worker::on(actor_address from, message::load /*order*/) {
   shell().offload(
-      lane_, [this] { algorithm_ = make_back_propagation(setup_, rank_); },
+      lane_, [this] { algorithm_ = make_worker_algorithm(setup_, rank_); },
       [this, from] { post(trainer_at{from.index}, message::loaded{}); });
 }
 
@@ -38,13 +38,29 @@ void worker::on(actor_address /*from*/, message::release released) {
     begin_round();
 }
 
+std::optional<batch_number> worker::batch_of(std::uint64_t round) const {
+  if (round < setup_.last_step())
+    return batch_number{phase::train, round};
+  if (round < setup_.first_test_round())
+    return batch_number{phase::validation, round - setup_.last_step()};
+  if (round < setup_.end_round())
+    return batch_number{phase::test, round - setup_.first_test_round()};
+  return std::nullopt;
+}
+
 void worker::begin_round() {
   if (round_ >= std::min(halt_round_, setup_.end_round())) {
     state_ = state::completed;
-    post(the_barrier, buffers_.results);
+    post(the_barrier, message::complete{});
   } else if (round_ < allowed_until_) {
     state_ = state::in_round;
-    operations_ = &algorithm_->operations(round_);
+    order_ = {*batch_of(round_), batch_of(round_ + 1), std::min(round_, setup_.last_step())};
+    operations_ = &algorithm_->operations(order_.batch.set);
+    exchanges_.clear();
+    for (const operation& task : *operations_) {
+      if (!task.ranks.empty() && task.subject >= buffers_.exchanged.size())
+        buffers_.exchanged.resize(task.subject + 1);
+    }
     progress_.begin(*operations_);
     advance();
   }
@@ -77,12 +93,24 @@ void worker::start_exchange(std::size_t index) {
                                   std::exchange(buffers_.row_gradients[task.subject], {})});
     progress_.finish(index);
   } else {
-    const std::size_t count = buffers_.sums.view<double>().size();
-    post(collective_at{rank_},
-         message::collective_call{{0, round_, static_cast<std::uint32_t>(index)},
-                                  {.element = element_format::of<double>(), .count = count},
-                                  std::move(buffers_.sums)});
+    exchanges_[task.subject] = index;
+    post(collective_at{rank_}, call_for(task));
   }
+}
+
+message::collective_call worker::call_for(const operation& task) {
+  message::collective_call call{
+      {0, round_, task.subject}, {}, std::move(buffers_.exchanged[task.subject]), task.ranks};
+  if (task.kind == operation_kind::collective) {
+    call.signature = {.element = element_format::of<double>(),
+                      .count = call.buffer.view<double>().size()};
+    return call;
+  }
+  call.signature = {
+      .kind = collective_kind::transfer, .count = call.buffer.view<float>().size(), .root = 1};
+  call.group.insert(task.kind == operation_kind::send ? call.group.end() : call.group.begin(),
+                    rank_);
+  return call;
 }
 
 void worker::start_compute() {
@@ -94,7 +122,7 @@ void worker::start_compute() {
       lane_,
       [this, run] {
         for (const std::size_t index : run)
-          algorithm_->compute((*operations_)[index], round_, buffers_);
+          algorithm_->compute((*operations_)[index], order_, buffers_);
       },
       [this, run] {
         computing_ = false;
@@ -117,8 +145,10 @@ void worker::on(actor_address /*from*/, message::pulled_rows reply) {
 }
 
 void worker::on(actor_address /*from*/, message::collective_result result) {
-  buffers_.sums = std::move(result.buffer);
-  progress_.finish(result.id.operation);
+  const std::size_t index = exchanges_.at(result.id.operation);
+  if ((*operations_)[index].kind != operation_kind::send)
+    buffers_.exchanged[result.id.operation] = std::move(result.buffer);
+  progress_.finish(index);
   advance();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "actors/node/actor_logic.hpp"
@@ -31,6 +32,8 @@ class worker final : public logic_of<role::worker> {
  private:
   enum class state { idle, between_rounds, in_round, completed };
 
+  std::optional<batch_number> batch_of(std::uint64_t round) const;
+  message::collective_call call_for(const operation& task);
   void begin_round();
   void advance();
   void start_exchange(std::size_t index);
@@ -56,6 +59,9 @@ class worker final : public logic_of<role::worker> {
   /// pulling.
   std::vector<std::size_t> fetches_;
   std::vector<std::size_t> pulls_;
+  /// By subject.
+  std::map<std::uint32_t, std::size_t> exchanges_;
+  round_order order_;
   bool computing_ = false;
 };
 

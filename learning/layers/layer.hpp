@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,6 +13,7 @@
 #include "config/section.hpp"
 #include "learning/data/batch.hpp"
 #include "learning/kernels/table_rows.hpp"
+#include "learning/random.hpp"
 #include "learning/shape.hpp"
 
 namespace troupe::internal {
@@ -25,13 +27,25 @@ constexpr std::int64_t most_table_dim = 4096;
 /// That of an embedding's first values.
 constexpr float embedding_deviation = 0.01F;
 
+/// How a parameter's first values are drawn.
+struct initialiser {
+  /// Uniform within ± this of the centre, or normal with this deviation. With 0, a constant.
+  float spread = 0;
+  float centre = 0;
+  bool is_normal = false;
+};
+
 /// A trainable tensor, as its layer declares it.
 struct layer_parameter {
   /// Such as `weight`.
   std::string name;
   shape dimensions;
-  /// Initial values are uniform within ± this.
+  /// Unless the job says otherwise, initial values are uniform within ± this of the centre.
   float initial_bound = 0;
+  float initial_centre = 0;
+  /// Set for a running statistic, which no optimizer touches: a step moves it this share of the way
+  /// to its "gradient". The Worker whose rows come first writes that, and the others write zeros.
+  std::optional<float> averaging;
 };
 
 /// A sparse table, with a row for each key of its layer's only input.
@@ -52,6 +66,13 @@ struct layer_traits {
   /// Whether `backward` reads the output, which the next layer must then leave alone.
   bool needs_output = false;
   std::optional<layer_table> table;
+  /// Whether each output depends on the same element of the inputs alone, whatever its place, so
+  /// that the layer can be made for any part of a row.
+  bool is_elementwise = false;
+  /// How many sums over the whole batch it needs before a training `forward`, and before
+  /// `backward`.
+  std::size_t forward_sums = 0;
+  std::size_t backward_sums = 0;
 };
 
 /// The memory of one layer in one pass. Rows lie one after another. A row of shape
@@ -74,6 +95,16 @@ struct layer_pass {
   /// For a layer with a table, in both directions: its input, and the table's rows for that.
   const key_rows* keys = nullptr;
   table_pass table;
+
+  bool training = false;
+  /// Where these rows begin within the whole batch, and their weights.
+  std::size_t first_row = 0;
+  std::span<const float> row_weights;
+  /// For this layer and this step, the same on every Worker.
+  random_stream random{0, ""};
+  /// The totals over all Workers of what `sum_forward` and `sum_backward` gave.
+  std::span<const double> forward_sums;
+  std::span<const double> backward_sums;
 };
 
 /// One worker's instance of a layer. Making one checks its options and the shapes of its inputs,
@@ -90,6 +121,10 @@ class layer {
   /// Follows `forward` on the same rows. Overwrites `gradients`, `input_gradients` and the
   /// table's gradients, and is not called if all of them are empty.
   virtual void backward(const layer_pass& pass) = 0;
+
+  /// These come before the two, if the traits ask for sums, and overwrite `out` with these rows'.
+  virtual void sum_forward(const layer_pass& /*pass*/, std::span<double> /*out*/) {}
+  virtual void sum_backward(const layer_pass& /*pass*/, std::span<double> /*out*/) {}
 };
 
 /// A layer or source that a layer reads.
@@ -105,12 +140,15 @@ using layer_maker = std::unique_ptr<layer>(section& options, std::span<const lay
 /// A value of a layer's `type` key.
 struct layer_type {
   std::string_view name;
-  layer_maker* make = nullptr;
+  std::function<layer_maker> make;
   /// Whether it may be given a source of keys.
   bool reads_keys = false;
 };
 
 std::span<const layer_type> built_in_layers();
+
+/// Those, and the ones that the program has registered.
+std::vector<layer_type> layer_types();
 
 /// The input of a layer that takes exactly one.
 const layer_input& only_input(const section& options, std::span<const layer_input> inputs);

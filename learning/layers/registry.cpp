@@ -9,7 +9,7 @@ layer_maker make_add, make_concat, make_conv2d, make_embedding, make_flatten, ma
     make_max_pool, make_relu, make_sparse_linear;
 
 std::span<const layer_type> built_in_layers() {
-  static constexpr std::array types{
+  static const std::array types{
       layer_type{"add", make_add},                            //
       layer_type{"concat", make_concat},                      //
       layer_type{"conv2d", make_conv2d},                      //

@@ -8,7 +8,6 @@
 
 #include "learning/layers/choose_type.hpp"
 #include "learning/net/wiring.hpp"
-#include "learning/random.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -58,6 +57,8 @@ class graph_builder {
     const layer_traits traits = type.make(options, inputs)->traits();
     if (traits.table)
       add_table(*traits.table, options, added);
+    const std::vector<parameter_settings> settings =
+        read_parameter_settings(options, traits.parameters);
     options.finish();
 
     check_size(options, "a row of its output", traits.output, most_row_values);
@@ -66,9 +67,9 @@ class graph_builder {
       const std::string name = spec.name + "." + tensor.name;
       check_size(options, name, tensor.dimensions, most_parameter_values);
       claim_name(options, name);
-      added.parameters.push_back(graph_.parameters.size());
-      graph_.parameters.push_back(
-          {name, tensor.dimensions, graph_.layers.size(), tensor.initial_bound});
+      graph_.parameters.push_back({name, tensor.dimensions, graph_.layers.size(),
+                                   settings[added.parameters.size()], tensor.averaging});
+      added.parameters.push_back(graph_.parameters.size() - 1);
     }
     added.make = [make = type.make, options, inputs] {
       section own = options;
@@ -80,10 +81,12 @@ class graph_builder {
   }
 
   graph finish(section model) {
-    graph_.loss = make_loss(model, outputs_.back());
+    graph_.loss = make_loss(model, outputs_.back(), graph_.sources);
     model.finish();
     graph_.classes = graph_.loss->classes();
-    graph_.canonical = nlohmann::json{{"layers", described_}, {"loss", model.text("loss")}}.dump();
+    nlohmann::json description = nlohmann::json::parse(model.canonical());
+    description["layers"] = described_;
+    graph_.canonical = description.dump();
     return std::move(graph_);
   }
 
@@ -128,18 +131,6 @@ class graph_builder {
 };
 
 }  // namespace
-
-void initial_values(const parameter& tensor, std::uint64_t seed, std::size_t first,
-                    std::span<float> out) {
-  if (tensor.initial_bound == 0) {
-    // Scaling would make half of them -0.
-    std::fill(out.begin(), out.end(), 0.0F);
-    return;
-  }
-  const random_stream random(seed, tensor.name);
-  for (std::size_t index = 0; index < out.size(); ++index)
-    out[index] = (2 * random.uniform(first + index) - 1) * tensor.initial_bound;
-}
 
 graph build_graph(const model_spec& model, std::vector<source> sources,
                   std::span<const layer_type> types) {

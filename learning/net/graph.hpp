@@ -13,6 +13,7 @@
 #include "learning/data/batch.hpp"
 #include "learning/layers/layer.hpp"
 #include "learning/net/loss.hpp"
+#include "learning/net/parameter_settings.hpp"
 #include "learning/shape.hpp"
 
 namespace troupe::internal {
@@ -24,14 +25,15 @@ struct parameter {
   shape dimensions;
   /// Index into `graph::layers`.
   std::size_t layer = 0;
-  /// Initial values are uniform within ± this.
-  float initial_bound = 0;
+  parameter_settings settings;
+  /// As in `layer_parameter`.
+  std::optional<float> averaging;
 };
 
-/// Writes the initial values of elements [first, first + out.size()). Each depends on the seed,
-/// the name and its index alone.
-void initial_values(const parameter& tensor, std::uint64_t seed, std::size_t first,
-                    std::span<float> out);
+inline void initial_values(const parameter& tensor, std::uint64_t seed, std::size_t first,
+                           std::span<float> out) {
+  initial_values(tensor.settings.start, seed, tensor.name, first, out);
+}
 
 /// A sparse table, as its layer declares it.
 struct table_spec {
@@ -85,6 +87,6 @@ struct graph {
 
 /// Refuses unknown types, options and inputs, cycles, unused layers and mismatched shapes.
 graph build_graph(const model_spec& model, std::vector<source> sources,
-                  std::span<const layer_type> types = built_in_layers());
+                  std::span<const layer_type> types = layer_types());
 
 }  // namespace troupe::internal

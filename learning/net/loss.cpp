@@ -7,7 +7,7 @@
 
 namespace troupe::internal {
 
-using loss_maker = decltype(make_loss);
+using loss_maker = std::unique_ptr<loss_function>(section& model, const layer_input& output);
 
 // Each is defined in the file of its name.
 loss_maker make_binary_cross_entropy, make_cross_entropy, make_mse;
@@ -65,7 +65,8 @@ named_metrics loss_function::metrics(const loss_totals& totals, std::optional<do
   return named;
 }
 
-std::unique_ptr<loss_function> make_loss(section& model, const layer_input& output) {
+std::unique_ptr<loss_function> make_loss(section& model, const layer_input& output,
+                                         std::span<const source> /*sources*/) {
   return choose_type(model, "loss", loss_types).make(model, output);
 }
 

@@ -38,7 +38,8 @@ class loss_function {
 };
 
 /// Reads `loss` from the job's `model` object, and refuses an `output` that does not suit it.
-std::unique_ptr<loss_function> make_loss(section& model, const layer_input& output);
+std::unique_ptr<loss_function> make_loss(section& model, const layer_input& output,
+                                         std::span<const source> sources = {});
 
 /// Reads `loss` alone, so that the data can be opened before the model's shapes are known.
 label_kind labels_of(section model);

@@ -11,7 +11,9 @@ enum class operation_kind {
   compute,     ///< Runs on the worker's executor.
   fetch,       ///< Waits for a bucket's values.
   push,        ///< Sends a bucket's gradient.
-  collective,  ///< Sums a buffer over all workers.
+  collective,  ///< Sums a buffer of float64 over some Workers.
+  send,        ///< Sends a buffer of float32 to another Worker.
+  receive,     ///< Fills one from it.
   pull,        ///< Waits for the rows of a lookup's keys.
   push_rows,   ///< Sends their gradients.
 };
@@ -21,12 +23,15 @@ struct operation {
   operation_kind kind = operation_kind::compute;
   /// For people, such as `forward fc1`.
   std::string name;
-  /// The bucket to fetch or push, the lookup to pull or push, or the layer to compute.
+  /// The bucket to fetch or push, the lookup to pull or push, or the layer to compute. Between
+  /// Workers, it numbers the exchange: the same for all who take part, and once in a round.
   std::uint32_t subject = 0;
   /// What to compute. The worker algorithm gives it its meaning.
   std::uint32_t action = 0;
   /// Earlier operations that must be done first.
   std::vector<std::size_t> needs;
+  /// Within the group: all who take part in a `collective`, ascending, or a transfer's other end.
+  std::vector<std::uint32_t> ranks;
 };
 
 using operation_list = std::vector<operation>;

@@ -137,8 +137,12 @@ void group_tables(const graph& model, plan& result) {
 plan make_plan(const graph& model, const plan_settings& settings) {
   plan result{settings, fuse_layers(model), {}, std::vector<layer_place>(model.layers.size())};
   slicer knife(model, result);
-  for (std::uint32_t index = 0; index < result.buckets.size(); ++index)
+  for (std::uint32_t index = 0; index < result.buckets.size(); ++index) {
+    auto& ranks = result.buckets[index].contributors;
+    ranks.resize(settings.workers);
+    std::iota(ranks.begin(), ranks.end(), 0);
     knife.cut(index);
+  }
   group_tables(model, result);
   return result;
 }

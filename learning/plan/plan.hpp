@@ -17,6 +17,9 @@ struct bucket {
   std::size_t count = 0;
   /// Indices into `plan::slices`. They cover the bucket, in order.
   range slices;
+  /// The ranks that fetch it and push a gradient for it, ascending. Rings and sums go by the
+  /// places in this list.
+  std::vector<std::uint32_t> contributors;
 };
 
 /// The part of one parameter that lies in a slice.
@@ -28,7 +31,7 @@ struct piece {
   std::size_t offset = 0;
 };
 
-/// A run of a bucket that one Server owns. It is never empty, and every worker contributes to it.
+/// A run of a bucket that one Server owns. It is never empty.
 struct slice {
   std::uint32_t bucket = 0;
   /// Within the bucket.
@@ -65,6 +68,8 @@ struct plan_settings {
   std::uint32_t servers = 1;
   exchange_kind exchange = exchange_kind::allreduce;
   std::uint32_t server_groups = 1;
+  /// `cluster.mesh`, still to be read. An empty object if the job has none.
+  section mesh;
 };
 
 /// Who computes what. It follows from the job and its shapes alone, never from where actors run,
@@ -73,13 +78,16 @@ struct plan {
   plan_settings settings;
   /// In forward order.
   std::vector<bucket> buckets;
-  /// On the ring, slice r of a bucket is rank r's segment; ranks past the last own nothing.
+  /// On the ring, slice r of a bucket is its r-th contributor's segment; those past the last own
+  /// nothing.
   std::vector<slice> slices;
   /// One for each of `graph::layers`.
   std::vector<layer_place> layers;
   std::vector<lookup> lookups;
   /// One for each of `graph::tables`.
   std::vector<table_place> tables;
+  /// The mesh and what lies where on it, for nodes to compare. Empty if every Worker holds all.
+  std::string partitioning;
 };
 
 plan make_plan(const graph& model, const plan_settings& settings);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "learning/optimizers/update_policy.hpp"
 #include "learning/ranges.hpp"
 #include "learning/tables/table_settings.hpp"
 
@@ -19,6 +20,7 @@ struct table_update {
   /// For each key, how often it occurred in the batch, and `dim` values of gradient.
   std::span<const std::uint32_t> occurrences;
   std::span<const float> gradient;
+  step_factors factors;
 };
 
 enum class pull_kind : std::uint8_t {

@@ -29,8 +29,8 @@ TEST(graph, names_and_shapes_parameters_as_pytorch_does) {
     described.push_back(fmt::format("{} {}", tensor.name, format_shape(tensor.dimensions)));
   EXPECT_THAT(described,
               ElementsAre("conv.weight [4, 3, 3, 5]", "conv.bias [4]", "fc.weight [10, 36]"));
-  EXPECT_FLOAT_EQ(model.parameters[1].initial_bound, 1 / std::sqrt(45.0F));
-  EXPECT_FLOAT_EQ(model.parameters[2].initial_bound, 1.0F / 6);
+  EXPECT_FLOAT_EQ(model.parameters[1].settings.start.spread, 1 / std::sqrt(45.0F));
+  EXPECT_FLOAT_EQ(model.parameters[2].settings.start.spread, 1.0F / 6);
   EXPECT_EQ(model.parameters[2].layer, 3U);
   EXPECT_THAT(model.layers[0].parameters, ElementsAre(0, 1));
   EXPECT_THAT(model.layers[0].inputs, ElementsAre("image"));

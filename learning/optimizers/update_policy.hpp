@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "config/job.hpp"
+#include "learning/checkpoint/identity.hpp"
+#include "learning/net/graph.hpp"
+#include "learning/optimizers/optimizer.hpp"
+
+namespace troupe::internal {
+
+/// What is the same for all parameters in one step.
+struct step_factors {
+  /// From the schedule.
+  double rate_scale = 1;
+  /// From clipping by the global norm. It applies before the gradient is clipped by value.
+  float gradient_scale = 1;
+};
+
+/// How a step changes a dense parameter: the optimizer, with the schedule, clipping and the
+/// parameter's own settings. Threads may share it.
+class update_policy {
+ public:
+  /// Reads `train.schedule` and `train.clip`, and enters those that are given in `identity`.
+  update_policy(const train_spec& train, std::shared_ptr<const optimizer> rule,
+                job_identity& identity);
+
+  /// Whether updates must wait for the norm of the whole step's gradient.
+  bool clips_by_norm() const;
+
+  /// `norm` is that of the gradients of all tables and of the parameters that `count_in_norm`.
+  step_factors factors(std::uint64_t step, double norm = 0) const;
+  static bool counts_in_norm(const parameter& tensor);
+
+  /// Updates a run of the parameter's elements. Returns whether all is finite.
+  bool apply(const parameter& tensor, const step_factors& step, const update_run& run) const;
+
+ private:
+  std::shared_ptr<const optimizer> rule_;
+};
+
+}  // namespace troupe::internal
