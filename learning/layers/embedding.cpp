@@ -8,13 +8,13 @@ namespace {
 /// The table rows of a row's keys, by field or pooled.
 class embedding_layer final : public layer {
  public:
-  explicit embedding_layer(const lookup_spec& spec) : spec_(spec) {}
+  embedding_layer(const lookup_spec& spec, layer_table table) : spec_(spec), table_(table) {}
 
   layer_traits traits() const override {
     shape output{static_cast<std::int64_t>(spec_.dim)};
     if (spec_.pooling == key_pooling::none)
       output.insert(output.begin(), static_cast<std::int64_t>(spec_.fields));
-    return {.output = output, .table = layer_table{spec_.dim, embedding_deviation}};
+    return {.output = output, .table = table_};
   }
 
   void forward(const layer_pass& pass) override {
@@ -27,6 +27,7 @@ class embedding_layer final : public layer {
 
  private:
   lookup_spec spec_;
+  layer_table table_;
 };
 
 }  // namespace
@@ -48,7 +49,8 @@ std::unique_ptr<layer> make_embedding(section& options, std::span<const layer_in
         "pooling",
         fmt::format(R"('{}' has no fields to keep apart; use "sum" or "mean")", input.name));
   }
-  return std::make_unique<embedding_layer>(spec);
+  return std::make_unique<embedding_layer>(spec,
+                                           read_table(options, spec.dim, embedding_deviation));
 }
 
 }  // namespace troupe::internal

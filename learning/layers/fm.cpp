@@ -24,11 +24,9 @@ class fm_of_fields final : public layer {
 /// The same over all pairs of a row's entries, with a table of its own.
 class fm_of_keys final : public layer {
  public:
-  explicit fm_of_keys(std::size_t dim) : dim_(dim), kernel_(dim) {}
+  explicit fm_of_keys(layer_table table) : table_(table), kernel_(table.dim) {}
 
-  layer_traits traits() const override {
-    return {.output = {1}, .table = layer_table{dim_, embedding_deviation}};
-  }
+  layer_traits traits() const override { return {.output = {1}, .table = table_}; }
 
   void forward(const layer_pass& pass) override {
     kernel_.forward(*pass.keys, pass.table, pass.output);
@@ -39,7 +37,7 @@ class fm_of_keys final : public layer {
   }
 
  private:
-  std::size_t dim_;
+  layer_table table_;
   pair_products kernel_;
 };
 
@@ -47,8 +45,10 @@ class fm_of_keys final : public layer {
 
 std::unique_ptr<layer> make_fm(section& options, std::span<const layer_input> inputs) {
   const layer_input& input = only_input(options, inputs);
-  if (input.kind == source_kind::keys)
-    return std::make_unique<fm_of_keys>(options.integer("dim", {1, most_table_dim}));
+  if (input.kind == source_kind::keys) {
+    const std::int64_t dim = options.integer("dim", {1, most_table_dim});
+    return std::make_unique<fm_of_keys>(read_table(options, dim, embedding_deviation));
+  }
   if (input.row_shape.size() != 2) {
     throw options.refuse(
         "", fmt::format("fm needs rows of shape [fields, dim], but '{}' gives {}; let it read an "

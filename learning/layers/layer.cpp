@@ -21,6 +21,16 @@ const layer_input& only_keys(const section& options, std::span<const layer_input
   return input;
 }
 
+layer_table read_table(section& options, std::size_t dim, float deviation) {
+  // The default stays out of the canonical text, which released models and identities hold.
+  const auto read = [&](section& from) {
+    return static_cast<float>(from.number("init_std", {0, 1e30}, deviation));
+  };
+  options.has("init_std");
+  section unrecorded = options;
+  return {dim, read(unrecorded) == deviation ? deviation : read(options)};
+}
+
 std::vector<layer_parameter> weight_and_bias(const shape& weight, bool has_bias) {
   double fan_in = 1;
   for (std::size_t axis = 1; axis < weight.size(); ++axis)

@@ -156,6 +156,9 @@ const layer_input& only_input(const section& options, std::span<const layer_inpu
 /// Likewise, where that must be a source of keys.
 const layer_input& only_keys(const section& options, std::span<const layer_input> inputs);
 
+/// A table whose first values have the deviation that `init_std` gives, or else `deviation`.
+layer_table read_table(section& options, std::size_t dim, float deviation);
+
 /// A `weight` whose first dimension counts the outputs, and perhaps a `bias`, both starting
 /// within ±1/sqrt(fan-in).
 std::vector<layer_parameter> weight_and_bias(const shape& weight, bool has_bias);

@@ -7,12 +7,12 @@ namespace {
 /// output = Σ value × the key's table row + bias.
 class sparse_linear_layer final : public layer {
  public:
-  sparse_linear_layer(std::size_t units, bool has_bias)
-      : spec_{.dim = units}, has_bias_(has_bias) {}
+  sparse_linear_layer(layer_table table, bool has_bias)
+      : spec_{.dim = table.dim}, table_(table), has_bias_(has_bias) {}
 
   layer_traits traits() const override {
     const shape output{static_cast<std::int64_t>(spec_.dim)};
-    layer_traits traits{.output = output, .table = layer_table{spec_.dim}};
+    layer_traits traits{.output = output, .table = table_};
     if (has_bias_)
       traits.parameters.push_back({"bias", output});
     return traits;
@@ -32,6 +32,7 @@ class sparse_linear_layer final : public layer {
 
  private:
   lookup_spec spec_;
+  layer_table table_;
   bool has_bias_;
 };
 
@@ -40,7 +41,8 @@ class sparse_linear_layer final : public layer {
 std::unique_ptr<layer> make_sparse_linear(section& options, std::span<const layer_input> inputs) {
   only_keys(options, inputs);
   const std::int64_t units = options.integer("units", {1, most_table_dim});
-  return std::make_unique<sparse_linear_layer>(units, options.boolean("bias", true));
+  const layer_table table = read_table(options, units, 0);
+  return std::make_unique<sparse_linear_layer>(table, options.boolean("bias", true));
 }
 
 }  // namespace troupe::internal
