@@ -13,11 +13,20 @@ class square_sum {
   void add(std::span<const float> values);
   void add(const square_sum& other);
 
-  /// Its root. Not finite if a term was not.
+  /// Its root. Infinite if a term was not finite.
   double norm() const;
 
  private:
-  std::array<std::uint64_t, 512> bins_{};
+  /// An integer of 128 bits that needs no more than a word's alignment.
+  struct bin {
+    std::uint64_t low = 0;
+    std::uint64_t high = 0;
+
+    void add(const bin& other);
+  };
+
+  static constexpr std::size_t exponents = 256;
+  std::array<bin, exponents> bins_{};
 };
 
 }  // namespace troupe::internal

@@ -48,8 +48,8 @@ class adagrad final : public optimizer {
   bool apply(const update_run& run) const override {
     const auto earlier = static_cast<double>(run.update_number - 1);
     const adagrad_factors factors{
-        .rate = static_cast<float>(rate_ / (1 + earlier * rate_decay_)),
-        .weight_decay = static_cast<float>(weight_decay_),
+        .rate = static_cast<float>(rate_ * run.rate_scale / (1 + earlier * rate_decay_)),
+        .weight_decay = static_cast<float>(weight_decay_ * run.decay_scale),
         .initial_sum = static_cast<float>(initial_sum_),
         .epsilon = static_cast<float>(epsilon_),
     };

@@ -57,13 +57,13 @@ class adam final : public optimizer {
   bool apply(const update_run& run) const override {
     const auto number = static_cast<double>(run.update_number);
     const adam_factors factors{
-        .weight_decay = static_cast<float>(weight_decay_),
+        .weight_decay = static_cast<float>(weight_decay_ * run.decay_scale),
         .mean_intake = static_cast<float>(1 - betas_[0]),
         .square_decay = static_cast<float>(betas_[1]),
         .square_intake = static_cast<float>(1 - betas_[1]),
         .root_correction = static_cast<float>(std::sqrt(1 - std::pow(betas_[1], number))),
         .epsilon = static_cast<float>(epsilon_),
-        .step_size = static_cast<float>(rate_ / (1 - std::pow(betas_[0], number))),
+        .step_size = static_cast<float>(rate_ * run.rate_scale / (1 - std::pow(betas_[0], number))),
     };
     const subnormals_flushed flushed;
     return adam_update(factors, run.gradient.size(), run.gradient.data(), run.values,

@@ -2,6 +2,7 @@
 // gradients less a pull towards the values that they were taken at. A value follows from the two:
 // 0 while |z| <= l1, and otherwise (sign(z) l1 - z) / ((beta + sqrt(n)) / lr + l2).
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -18,6 +19,9 @@ struct ftrl_factors {
   float l1 = 0;
   float l2 = 0;
 };
+
+/// The rule divides by the rate, so one that a schedule has brought below this is taken as 0.
+constexpr float least_scaled_ftrl_rate = 1e-20F;
 
 /// `?:` by masks. The compiler would move arithmetic into a branch, and not vectorise the loop.
 float choose(bool condition, float then, float otherwise) {
@@ -64,9 +68,21 @@ class ftrl final : public optimizer {
 
   std::vector<std::string> state_names() const override { return {"z", "n"}; }
 
+  bool derives_values_from_state() const override { return true; }
+
   bool apply(const update_run& run) const override {
+    const ftrl_factors factors{
+        .rate = static_cast<float>(factors_.rate * run.rate_scale),
+        .beta = factors_.beta,
+        .l1 = static_cast<float>(factors_.l1 * run.decay_scale),
+        .l2 = static_cast<float>(factors_.l2 * run.decay_scale),
+    };
+    if (run.rate_scale < 1 && factors.rate < least_scaled_ftrl_rate) {
+      std::copy_n(run.values, run.gradient.size(), run.next_values);
+      return std::ranges::all_of(run.gradient, [](float one) { return std::isfinite(one); });
+    }
     const subnormals_flushed flushed;
-    return ftrl_update(factors_, run.gradient.size(), run.gradient.data(), run.values,
+    return ftrl_update(factors, run.gradient.size(), run.gradient.data(), run.values,
                        run.next_values, run.state[0], run.state[1]);
   }
 

@@ -1,29 +1,62 @@
 #include "learning/optimizers/optimizer.hpp"
 
-#include <array>
-#include <string_view>
+#include <algorithm>
+#include <mutex>
 
 #include "learning/layers/choose_type.hpp"
 
 namespace troupe::internal {
 
-using optimizer_maker = decltype(make_optimizer);
-
 // Each is defined in the file of its name.
-optimizer_maker make_adagrad, make_adam, make_ftrl, make_sgd;
+decltype(make_optimizer) make_adagrad, make_adam, make_ftrl, make_sgd;
+
+namespace {
+
+struct optimizer_type {
+  std::string name;
+  optimizer_maker make;
+};
+
+struct optimizer_registry {
+  std::mutex lock;
+  std::vector<optimizer_type> types{
+      {"adagrad", make_adagrad},
+      {"adam", make_adam},
+      {"ftrl", make_ftrl},
+      {"sgd", make_sgd},
+  };
+};
+
+/// Made on first use, since a program may register its types before `main`.
+optimizer_registry& known_optimizers() {
+  static optimizer_registry registry;
+  return registry;
+}
+
+optimizer_type choose_optimizer(section& options) {
+  optimizer_registry& registry = known_optimizers();
+  const std::lock_guard guard(registry.lock);
+  return choose_type(options, "type", registry.types);
+}
+
+}  // namespace
+
+void register_optimizer_type(std::string name, optimizer_maker make) {
+  if (name.empty() || !make)
+    throw bad_input("cannot register the optimizer '{}': give a name and a function", name);
+  optimizer_registry& registry = known_optimizers();
+  const std::lock_guard guard(registry.lock);
+  if (std::ranges::count(registry.types, name, &optimizer_type::name) > 0)
+    throw bad_input("cannot register the optimizer '{}': the name is taken; choose another", name);
+  registry.types.push_back({std::move(name), std::move(make)});
+}
 
 std::unique_ptr<optimizer> make_optimizer(section& options) {
-  struct optimizer_type {
-    std::string_view name;
-    optimizer_maker* make;
-  };
-  static constexpr std::array types{
-      optimizer_type{"adagrad", make_adagrad},
-      optimizer_type{"adam", make_adam},
-      optimizer_type{"ftrl", make_ftrl},
-      optimizer_type{"sgd", make_sgd},
-  };
-  std::unique_ptr<optimizer> made = choose_type(options, "type", types).make(options);
+  const optimizer_type type = choose_optimizer(options);
+  std::unique_ptr<optimizer> made = type.make(options);
+  if (!made)
+    throw options.refuse("type", fmt::format("the function registered for '{}' returned null; "
+                                             "it must return an optimizer or throw", type.name));
   options.finish();
   return made;
 }

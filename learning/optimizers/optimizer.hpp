@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -20,6 +21,9 @@ struct update_run {
   float* next_values = nullptr;
   /// One array for each of `state_names`, updated in place. State starts as zeros.
   std::span<float* const> state;
+  /// Multiply the learning rate and the weight decay. Either may be 0.
+  double rate_scale = 1;
+  double decay_scale = 1;
 };
 
 /// An element-wise update rule. It keeps no state of its own, so threads may share it, and an
@@ -31,6 +35,10 @@ class optimizer {
   /// As PyTorch names them, such as `exp_avg`.
   virtual std::vector<std::string> state_names() const = 0;
 
+  /// Whether the values follow from the state, so that adding up the changes of several copies,
+  /// each with its own state, does not do what the rule would.
+  virtual bool derives_values_from_state() const { return false; }
+
   /// Returns whether the gradient, the new values and the new state are all finite.
   virtual bool apply(const update_run& run) const = 0;
 };
@@ -40,5 +48,11 @@ constexpr bounds<double> optimizer_option_bounds{0, 1e30};
 
 /// Reads and finishes `options`, the job's `train.optimizer` or a table's own.
 std::unique_ptr<optimizer> make_optimizer(section& options);
+
+/// Reads a type's own options, and leaves finishing them to its caller.
+using optimizer_maker = std::function<std::unique_ptr<optimizer>(section&)>;
+
+/// Adds a `type` for jobs in this process. Any thread may call it. A taken name is `bad_input`.
+void register_optimizer_type(std::string name, optimizer_maker make);
 
 }  // namespace troupe::internal

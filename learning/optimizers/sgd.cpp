@@ -59,9 +59,11 @@ class sgd final : public optimizer {
 
   bool apply(const update_run& run) const override {
     const std::size_t count = run.gradient.size();
-    if (factors_.momentum == 0)
-      return plain_update(factors_, count, run.gradient.data(), run.values, run.next_values);
     sgd_factors factors = factors_;
+    factors.rate = static_cast<float>(factors.rate * run.rate_scale);
+    factors.weight_decay = static_cast<float>(factors.weight_decay * run.decay_scale);
+    if (factors.momentum == 0)
+      return plain_update(factors, count, run.gradient.data(), run.values, run.next_values);
     // PyTorch starts the velocity at the first gradient, undampened.
     if (run.update_number == 1)
       factors.intake = 1;

@@ -7,16 +7,9 @@
 #include "learning/checkpoint/identity.hpp"
 #include "learning/net/graph.hpp"
 #include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/step_factors.hpp"
 
 namespace troupe::internal {
-
-/// What is the same for all parameters in one step.
-struct step_factors {
-  /// From the schedule.
-  double rate_scale = 1;
-  /// From clipping by the global norm. It applies before the gradient is clipped by value.
-  float gradient_scale = 1;
-};
 
 /// How a step changes a dense parameter: the optimizer, with the schedule, clipping and the
 /// parameter's own settings. Threads may share it.

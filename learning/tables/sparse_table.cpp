@@ -92,6 +92,21 @@ struct sparse_table::state {
     first.write(absent_keys, out);
   }
 
+  void read_group(std::span<const std::uint64_t> keys, std::size_t begin, bool first_if_absent,
+                  std::span<float> out) {
+    locate(keys, begin, table_words::head_words + dim);
+    if (first_if_absent)
+      write_first_values_of_absent(keys, values.data());
+    else
+      std::fill_n(values.data(), absent.size() * dim, 0.0F);
+    for (std::size_t index = 0; index < absent.size(); ++index)
+      copy_values(&values[index * dim], dim, &out[absent[index].position * dim]);
+    for (const location& place : present) {
+      copy_values(place.shard->rows.at(place.row) + table_words::head_words, dim,
+                  &out[place.position * dim]);
+    }
+  }
+
   bool needs_admission() const {
     return held.settings.admit_count > 1 || held.settings.admit_probability < 1;
   }
@@ -196,11 +211,10 @@ struct sparse_table::state {
     if (needs_admission() || restored_waiting)
       admit_absent(update);
     gather(update);
-    const bool finite = held.settings.rule->apply({update.number,
-                                                   {gradients.data(), present.size() * dim},
-                                                   values.data(),
-                                                   next_values.data(),
-                                                   part_starts});
+    const std::span<const float> gradient{gradients.data(), present.size() * dim};
+    bool finite = !update.factors.clips() || clip_gradient(update.factors, gradient, gradients.data());
+    finite &= held.settings.rule->apply({update.number, gradient, values.data(), next_values.data(),
+                                         part_starts, update.factors.rate_scale});
     scatter();
     if (!finite)
       blame_rows(update);
@@ -247,19 +261,9 @@ void sparse_table::pull(std::span<const std::uint64_t> keys, pull_kind kind,
   const std::size_t dim = table.dim;
   if (out.size() != keys.size() * dim)
     throw failure("table {}: a pull's keys and values differ in number", table.held.settings.name);
-  for (std::size_t begin = 0; begin < keys.size(); begin += table.group_keys) {
-    table.locate(keys, begin, table_words::head_words + dim);
-    if (kind == pull_kind::training && !table.needs_admission())
-      table.write_first_values_of_absent(keys, table.values.data());
-    else
-      std::fill_n(table.values.data(), table.absent.size() * dim, 0.0F);
-    for (std::size_t index = 0; index < table.absent.size(); ++index)
-      copy_values(&table.values[index * dim], dim, &out[table.absent[index].position * dim]);
-    for (const location& place : table.present) {
-      copy_values(place.shard->rows.at(place.row) + table_words::head_words, dim,
-                  &out[place.position * dim]);
-    }
-  }
+  const bool first_if_absent = kind == pull_kind::training && !table.needs_admission();
+  for (std::size_t begin = 0; begin < keys.size(); begin += table.group_keys)
+    table.read_group(keys, begin, first_if_absent, out);
 }
 
 std::optional<std::uint64_t> sparse_table::apply(const table_update& update) {
@@ -279,11 +283,49 @@ std::optional<std::uint64_t> sparse_table::apply(const table_update& update) {
   table.last_update = static_cast<std::uint32_t>(update.number);
   for (std::size_t begin = 0; begin < update.keys.size(); begin += table.group_keys)
     table.update_group(update, begin);
-  if (table.held.settings.idle_steps > 0 || table.held.settings.memory_cap_bytes > 0) {
-    for (table_shard& shard : table.held.shards)
-      shard.evict(table.last_update);
-  }
+  table.held.evict(table.last_update);
   return table.not_finite;
+}
+
+row_values sparse_table::read_rows(std::span<const std::uint64_t> keys) const {
+  state& table = *state_;
+  row_values found{std::vector<float>(keys.size() * table.dim), std::vector<bool>(keys.size())};
+  for (std::size_t begin = 0; begin < keys.size(); begin += table.group_keys) {
+    table.read_group(keys, begin, true, found.values);
+    for (const location& place : table.present)
+      found.has_row[place.position] = true;
+  }
+  return found;
+}
+
+void sparse_table::write_rows(std::span<const std::uint64_t> keys, std::span<const float> values,
+                              std::uint64_t update) {
+  state& table = *state_;
+  if (update < table.last_update || update > most_table_updates) {
+    throw failure("table {}: rows of update {} came after {}", settings().name, update,
+                  table.last_update);
+  }
+  if (values.size() != keys.size() * table.dim)
+    throw failure("table {}: the keys and values to write differ in number", settings().name);
+  const std::lock_guard guard(table.held.lock);
+  table.last_update = static_cast<std::uint32_t>(update);
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    table.shard_for(keys[index])
+        .write_row(keys[index], values.subspan(index * table.dim, table.dim), table.last_update);
+  }
+}
+
+void sparse_table::evict(std::uint64_t update) {
+  const std::lock_guard guard(state_->held.lock);
+  state_->held.evict(static_cast<std::uint32_t>(update));
+}
+
+const table_settings& sparse_table::settings() const {
+  return state_->held.settings;
+}
+
+std::uint64_t sparse_table::last_update() const {
+  return state_->last_update;
 }
 
 std::shared_ptr<table_snapshot> sparse_table::snapshot() {

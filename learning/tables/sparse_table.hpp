@@ -4,8 +4,9 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
-#include "learning/optimizers/update_policy.hpp"
+#include "learning/optimizers/step_factors.hpp"
 #include "learning/ranges.hpp"
 #include "learning/tables/table_settings.hpp"
 
@@ -28,6 +29,12 @@ enum class pull_kind : std::uint8_t {
   evaluation,  ///< A key without a row reads as zeros.
 };
 
+struct row_values {
+  /// `dim` for each key: its row's, or else its first values.
+  std::vector<float> values;
+  std::vector<bool> has_row;
+};
+
 /// A table as it was between two updates. Another thread may write it out while updates go on.
 class table_snapshot;
 
@@ -48,10 +55,24 @@ class sparse_table {
   /// left unusable and the smallest such key is returned.
   std::optional<std::uint64_t> apply(const table_update& update);
 
+  row_values read_rows(std::span<const std::uint64_t> keys) const;
+
+  /// Sets the values of distinct keys between updates, and keeps their optimizer state. A key
+  /// without a row gets one, admitted or not. All count as seen in `update`, which becomes the
+  /// `last_update` and may not be below it.
+  void write_rows(std::span<const std::uint64_t> keys, std::span<const float> values,
+                  std::uint64_t update);
+
+  /// Removes what is idle after `update` or beyond the cap, as `apply` does.
+  void evict(std::uint64_t update);
+
   /// Takes no copy: later updates keep the old form of just the rows that they change, until
   /// their shard is written or the snapshot is dropped. Several may be alive, and outlive the
   /// table.
   std::shared_ptr<table_snapshot> snapshot();
+
+  const table_settings& settings() const;
+  std::uint64_t last_update() const;
 
   /// Keys that have a row.
   std::uint64_t rows() const;

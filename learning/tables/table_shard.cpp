@@ -14,6 +14,31 @@ table_shard::table_shard(const table_settings& settings)
       most_bytes_(settings.memory_cap_bytes == 0 ? std::numeric_limits<std::uint64_t>::max()
                                                  : settings.memory_cap_bytes / table_shards) {}
 
+void table_shard::write_row(std::uint64_t key, std::span<const float> values,
+                            std::uint32_t update) {
+  const std::uint64_t hash = mix_key(key);
+  std::uint32_t number = rows.find(key, hash);
+  if (number != record_store::none) {
+    preserve(rows, rows.at(number));
+  } else {
+    if (const std::uint32_t waited = waiting.find(key, hash); waited != record_store::none) {
+      preserve(waiting, waiting.at(waited));
+      waiting.remove(waited);
+    }
+    number = rows.add(key, hash);
+    std::fill(rows.at(number) + table_words::head_words, rows.at(number) + rows.words(), 0.0F);
+  }
+  table_words::set_last_update(rows.at(number), update);
+  std::ranges::copy(values, rows.at(number) + table_words::head_words);
+  for (undo_log* log : undo_logs) {
+    if (update <= log->update)
+      log->rewritten.insert(key);
+  }
+  // Unlike a row of a new update, this one may belong among those in the queue.
+  if (!oldest_.empty() && oldest_.front().last_update == update)
+    oldest_.clear();
+}
+
 void table_shard::evict(std::uint32_t update) {
   while (rows.size() + waiting.size() > 0) {
     const bool full =
@@ -23,7 +48,7 @@ void table_shard::evict(std::uint32_t update) {
     if (oldest_.empty())
       queue_oldest();
     // Even an entry that is no longer true shows that nothing is older.
-    if (!full && update - oldest_.back().last_update < idle_steps_)
+    if (!full && update < oldest_.back().last_update + idle_steps_)
       return;
     evict_next();
   }
@@ -84,6 +109,13 @@ held_shards::held_shards(table_settings table, range which)
   shards.reserve(numbers.count);
   for (std::size_t index = 0; index < numbers.count; ++index)
     shards.emplace_back(settings);
+}
+
+void held_shards::evict(std::uint32_t update) {
+  if (settings.idle_steps == 0 && settings.memory_cap_bytes == 0)
+    return;
+  for (table_shard& shard : shards)
+    shard.evict(update);
 }
 
 }  // namespace troupe::internal

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <tuple>
+#include <unordered_set>
 #include <vector>
 
 #include "learning/tables/record_store.hpp"
@@ -21,6 +23,14 @@ struct undo_log {
   /// The last update before the snapshot.
   std::uint32_t update = 0;
   shard_records old;
+  /// Keys written between the snapshot and the next update, which their last update cannot show.
+  std::unordered_set<std::uint64_t> rewritten;
+
+  /// Whether a live record is as it was at the snapshot.
+  bool unchanged(const float* words) const {
+    return table_words::last_update(words) <= update &&
+           (rewritten.empty() || !rewritten.contains(table_words::key(words)));
+  }
 };
 
 /// One shard of a table. No key is both in `rows` and in `waiting`.
@@ -35,15 +45,18 @@ class table_shard {
   std::vector<undo_log*> undo_logs;
 
   /// Must come before any change to a record of `rows` or `waiting`. The change must then remove
-  /// it or renew its last update, so that it is logged only once.
+  /// it, renew its last update or enter it in `rewritten`, so that it is logged only once.
   void preserve(const record_store& store, const float* words) {
     for (undo_log* log : undo_logs) {
-      if (table_words::last_update(words) <= log->update) {
+      if (log->unchanged(words)) {
         std::vector<float>& old = &store == &rows ? log->old.rows : log->old.waiting;
         old.insert(old.end(), words, words + store.words());
       }
     }
   }
+
+  /// Sets a row's values and last update. A new row has fresh optimizer state.
+  void write_row(std::uint64_t key, std::span<const float> values, std::uint32_t update);
 
   /// Removes what is idle after `update`, and then the oldest until the rest is within the cap.
   void evict(std::uint32_t update);
@@ -77,6 +90,8 @@ class table_shard {
 /// What a table shares with its snapshots.
 struct held_shards {
   held_shards(table_settings table, range which);
+
+  void evict(std::uint32_t update);
 
   const table_settings settings;
   const range numbers;

@@ -8,11 +8,11 @@
 namespace troupe::internal {
 namespace {
 
-void append_unchanged(const record_store& store, std::uint32_t update, std::vector<float>& out) {
+void append_unchanged(const record_store& store, const undo_log& log, std::vector<float>& out) {
   out.reserve(out.size() + store.size() * store.words());
   for (std::uint32_t number = 0; number < store.size(); ++number) {
     const float* const words = store.at(number);
-    if (table_words::last_update(words) <= update)
+    if (log.unchanged(words))
       out.insert(out.end(), words, words + store.words());
   }
 }
@@ -59,8 +59,8 @@ shard_records table_snapshot::take(std::size_t shard) {
   if (std::erase(live.undo_logs, &log) == 0)
     throw failure("table {}: shard {} of a snapshot was taken twice", settings().name, shard);
   shard_records copy = std::move(log.old);
-  append_unchanged(live.rows, log.update, copy.rows);
-  append_unchanged(live.waiting, log.update, copy.waiting);
+  append_unchanged(live.rows, log, copy.rows);
+  append_unchanged(live.waiting, log, copy.waiting);
   const std::size_t row_words = live.rows.words();
   guard.unlock();
   return {sorted_by_key(copy.rows, row_words),

@@ -29,7 +29,8 @@ class table_changes {
   /// To be called with an update's keys before it is applied.
   void note(const sparse_table& working, std::span<const std::uint64_t> keys);
 
-  /// Each changed row less its baseline. The rows as they are now become the baseline.
+  /// Each changed row less its baseline. The rows as they are now become the baseline. Keys that
+  /// have no row, since they wait for admission or were evicted, are left out.
   keyed_rows take(const sparse_table& working);
 
   /// Takes the master's answer to the last `take`.
@@ -50,9 +51,13 @@ class table_master {
   ~table_master();
 
   /// Adds `scale` times a group's changes. Returns the global rows of those keys, and of all that
-  /// other groups have changed since this one last came.
+  /// other groups have changed since this one last came. `update` is the `last_update` of
+  /// the group's working table, by which the global rows age.
   keyed_rows exchange(std::uint32_t group, std::span<const std::uint64_t> keys,
-                      std::span<const float> changes, float scale);
+                      std::span<const float> changes, float scale, std::uint64_t update = 0);
+
+  /// Keys that have a global row.
+  std::uint64_t rows() const;
 
  private:
   struct state;
