@@ -4,16 +4,41 @@
 
 #include "actors/worker/worker_algorithm.hpp"
 #include "learning/data/batch_reader.hpp"
+#include "learning/plan/parameter_lender.hpp"
 #include "learning/tables/distinct_keys.hpp"
 
 namespace troupe::internal {
 namespace {
+
+class pooled_buckets final : public bucket_memory {
+ public:
+  pooled_buckets(const plan& layout, buffer_pool& pool, workspace& buffers)
+      : layout_(layout), pool_(pool), buffers_(buffers) {}
+
+  std::span<const float> values(std::uint32_t bucket) override {
+    return buffers_.values[bucket].view<float>();
+  }
+
+  std::span<float> gradients(std::uint32_t bucket) override {
+    payload& gradient = buffers_.gradients[bucket];
+    if (gradient.empty())
+      gradient = pool_.allocate<float>(layout_.buckets[bucket].count);
+    return gradient.writable<float>();
+  }
+
+ private:
+  const plan& layout_;
+  buffer_pool& pool_;
+  workspace& buffers_;
+};
 
 class back_propagation final : public worker_algorithm {
  public:
   back_propagation(const training_setup& setup, std::uint32_t rank)
       : job_(*setup.job),
         pool_(*setup.pool),
+        rank_(rank),
+        lender_(*job_.model, job_.layout, rank),
         net_(job_.model, job_.spec.cluster.threads_per_worker),
         train_reader_(job_.data.train,
                       {job_.spec.train.batch_size, job_.spec.train.shuffle, job_.spec.train.seed},
@@ -31,26 +56,42 @@ class back_propagation final : public worker_algorithm {
   }
 
   void compute(const operation& task, const round_order& round, workspace& buffers) override {
+    pooled_buckets buckets(job_.layout, pool_, buffers);
+    const std::uint32_t layer = task.subject;
     switch (static_cast<pass_action>(task.action)) {
       case pass_action::take_batch:
         read(round.batch);
-        net_.begin(batch_, round.batch.set == phase::train);
+        net_.begin(batch_, {round.batch.set, first_row_, job_.spec.train.seed, round.batch.number,
+                            round.measures_layers});
+        lender_.begin_round();
         buffers.weightless = batch_weight_ == 0;
         list_keys(buffers);
         break;
       case pass_action::forward:
-        net_.forward(task.subject, values_of(task.subject, buffers),
-                     rows_of(task.subject, buffers));
+        take_sums(layer, pass_action::sum_forward, buffers);
+        net_.forward(layer, lender_.values(layer, buckets), rows_of(layer, buffers));
+        break;
+      case pass_action::sum_forward:
+        net_.sum_forward(
+            layer, lender_.values(layer, buckets),
+            room_for_sums(task, job_.model->layers[layer].traits.forward_sums, buffers));
+        break;
+      case pass_action::sum_backward:
+        net_.sum_backward(
+            layer, lender_.values(layer, buckets),
+            room_for_sums(task, job_.model->layers[layer].traits.backward_sums, buffers));
         break;
       case pass_action::loss:
         take_loss(round, buffers);
         break;
       case pass_action::backward:
-        net_.backward(task.subject, values_of(task.subject, buffers),
-                      gradients_of(task.subject, buffers),
-                      rows_with_gradients_of(task.subject, buffers));
+        take_sums(layer, pass_action::sum_backward, buffers);
+        net_.backward(layer, lender_.values(layer, buckets), lender_.gradient_room(layer, buckets),
+                      rows_with_gradients_of(layer, buffers));
+        lender_.keep_gradients(layer, buckets);
         break;
       case pass_action::read_next_batch:
+        buffers.layer_squares = net_.layer_squares();
         if (round.next)
           read(*round.next);
         break;
@@ -64,6 +105,8 @@ class back_propagation final : public worker_algorithm {
     batch_reader& reader = wanted.set == phase::train        ? train_reader_
                            : wanted.set == phase::validation ? *validation_reader_
                                                              : *test_reader_;
+    first_row_ =
+        even_part(reader.rows_in(wanted.number), job_.layout.settings.workers, rank_).first;
     batch_weight_ = reader.read(wanted.number, batch_);
   }
 
@@ -97,22 +140,17 @@ class back_propagation final : public worker_algorithm {
     return pass;
   }
 
-  std::span<const float> values_of(std::size_t layer, const workspace& buffers) const {
-    const layer_place& place = job_.layout.layers[layer];
-    if (place.elements.count == 0)
-      return {};
-    return buffers.values[place.bucket].view<float>().subspan(place.elements.first,
-                                                              place.elements.count);
+  std::span<double> room_for_sums(const operation& task, std::size_t count, workspace& buffers) {
+    payload& room =
+        buffers.exchanged[sums_subject(task.subject, static_cast<pass_action>(task.action))];
+    room = pool_.allocate<double>(count);
+    return room.writable<double>();
   }
 
-  std::span<float> gradients_of(std::size_t layer, workspace& buffers) {
-    const layer_place& place = job_.layout.layers[layer];
-    if (place.elements.count == 0)
-      return {};
-    payload& gradient = buffers.gradients[place.bucket];
-    if (gradient.empty())
-      gradient = pool_.allocate<float>(job_.layout.buckets[place.bucket].count);
-    return gradient.writable<float>().subspan(place.elements.first, place.elements.count);
+  void take_sums(std::uint32_t layer, pass_action action, workspace& buffers) {
+    const std::uint32_t subject = sums_subject(layer, action);
+    if (subject < buffers.exchanged.size() && !buffers.exchanged[subject].empty())
+      net_.take_sums(layer, std::exchange(buffers.exchanged[subject], {}).view<double>());
   }
 
   void take_loss(const round_order& round, workspace& buffers) {
@@ -143,6 +181,8 @@ class back_propagation final : public worker_algorithm {
   const operation_list training_ = training_operations(*job_.model, job_.layout);
   const operation_list evaluation_ = evaluation_operations(*job_.model, job_.layout);
 
+  std::uint32_t rank_;
+  parameter_lender lender_;
   net net_;
   batch_reader train_reader_;
   std::optional<batch_reader> validation_reader_;
@@ -152,6 +192,7 @@ class back_propagation final : public worker_algorithm {
   std::vector<batch_keys> keys_;
   std::optional<batch_number> batch_read_;
   double batch_weight_ = 0;
+  std::size_t first_row_ = 0;
   std::vector<ranked_row> ranked_;
 };
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "learning/ranges.hpp"
-
 namespace troupe::internal {
 
 std::uint64_t batches_per_epoch(std::uint64_t rows, std::uint32_t batch_size) {
@@ -27,10 +25,18 @@ batch_reader::batch_reader(std::shared_ptr<const dataset> data, batching how, st
              data_->window_rows()) {}
 
 double batch_reader::read(std::uint64_t number, batch& out) {
+  return read(number, even_part(rows_in(number), workers_, worker_), out);
+}
+
+std::size_t batch_reader::rows_in(std::uint64_t number) const {
   const data_position start = position_of_batch(number, order_.rows(), batch_size_);
-  locations_.resize(std::min<std::uint64_t>(batch_size_, order_.rows() - start.row));
+  return std::min<std::uint64_t>(batch_size_, order_.rows() - start.row);
+}
+
+double batch_reader::read(std::uint64_t number, range part, batch& out) {
+  const data_position start = position_of_batch(number, order_.rows(), batch_size_);
+  locations_.resize(rows_in(number));
   order_.locate(start.epoch, start.row, locations_);
-  const range part = even_part(locations_.size(), workers_, worker_);
   data_->read(std::span{locations_}.subspan(part.first, part.count), out);
   return data_->weight(locations_);
 }

@@ -6,6 +6,7 @@
 
 #include "learning/data/dataset.hpp"
 #include "learning/data/row_order.hpp"
+#include "learning/ranges.hpp"
 
 namespace troupe::internal {
 
@@ -39,6 +40,12 @@ class batch_reader {
   /// Reads this worker's part of batch `number`, in any order of calls. Returns the weight of the
   /// whole batch, over all workers.
   double read(std::uint64_t number, batch& out);
+
+  /// How many rows batch `number` has, over all workers.
+  std::size_t rows_in(std::uint64_t number) const;
+
+  /// As `read`, for any run of the batch's rows.
+  double read(std::uint64_t number, range part, batch& out);
 
  private:
   std::shared_ptr<const dataset> data_;

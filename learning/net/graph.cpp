@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "learning/layers/choose_type.hpp"
+#include "learning/net/ties.hpp"
 #include "learning/net/wiring.hpp"
 
 namespace troupe::internal {
@@ -35,6 +36,29 @@ void check_input(const section& options, const layer_type& type, const layer_inp
   check_size(options, fmt::format("a row of '{}'", input.name), input.row_shape, most_row_values);
 }
 
+void read_phases(section& options, std::span<const layer_input> inputs, graph_layer& added) {
+  if (!options.has("phases"))
+    return;
+  added.phases = {};
+  for (section& item : options.items("phases")) {
+    const auto* const word = std::ranges::find(phase_words, item.choice("", phase_words));
+    if (std::exchange(added.phases.at(word - phase_words.begin()), true))
+      throw item.refuse("", fmt::format("\"{}\" is listed twice", *word));
+  }
+  if (std::ranges::count(added.phases, true) == 0)
+    throw options.refuse("phases", "list at least one of train, validation and test");
+  if (std::ranges::count(added.phases, false) == 0)
+    return;
+  constexpr std::string_view rule = "outside its phases a layer passes its input through";
+  if (inputs.size() != 1 || inputs.front().kind == source_kind::keys)
+    throw options.refuse("phases", fmt::format("{}, so it must have one input, of numbers", rule));
+  if (inputs.front().row_shape != added.output) {
+    throw options.refuse(
+        "phases", fmt::format("{}, so it must keep the shape, but this one turns {} into {}", rule,
+                              format_shape(inputs.front().row_shape), format_shape(added.output)));
+  }
+}
+
 class graph_builder {
  public:
   graph_builder(std::vector<source> sources, std::span<const layer_type> types) : types_(types) {
@@ -54,33 +78,28 @@ class graph_builder {
       inputs.push_back(outputs_[added.input_numbers.back()]);
       check_input(options, type, inputs.back());
     }
-    const layer_traits traits = type.make(options, inputs)->traits();
-    if (traits.table)
-      add_table(*traits.table, options, added);
+    added.traits = type.make(options, inputs)->traits();
+    added.output = added.traits.output;
+    if (added.traits.table)
+      add_table(*added.traits.table, options, added);
     const std::vector<parameter_settings> settings =
-        read_parameter_settings(options, traits.parameters);
+        read_parameter_settings(options, added.traits.parameters);
+    read_phases(options, inputs, added);
     options.finish();
 
-    check_size(options, "a row of its output", traits.output, most_row_values);
-    added.output = traits.output;
-    for (const layer_parameter& tensor : traits.parameters) {
-      const std::string name = spec.name + "." + tensor.name;
-      check_size(options, name, tensor.dimensions, most_parameter_values);
-      claim_name(options, name);
-      graph_.parameters.push_back({name, tensor.dimensions, graph_.layers.size(),
-                                   settings[added.parameters.size()], tensor.averaging});
-      added.parameters.push_back(graph_.parameters.size() - 1);
-    }
+    check_size(options, "a row of its output", added.output, most_row_values);
+    add_parameters(settings, options, added);
     added.make = [make = type.make, options, inputs] {
       section own = options;
       return make(own, inputs);
     };
-    describe(added, options);
+    describe(added, settings, options);
     offer({added.name, added.output});
     graph_.layers.push_back(std::move(added));
   }
 
   graph finish(section model) {
+    tie_parameters(borrowed_, graph_);
     graph_.loss = make_loss(model, outputs_.back(), graph_.sources);
     model.finish();
     graph_.classes = graph_.loss->classes();
@@ -94,6 +113,24 @@ class graph_builder {
   void offer(const layer_input& output) {
     numbers_[output.name] = outputs_.size();
     outputs_.push_back(output);
+  }
+
+  void add_parameters(std::span<const parameter_settings> settings, section& options,
+                      graph_layer& added) {
+    for (const layer_parameter& tensor : added.traits.parameters) {
+      const parameter declared{added.name + "." + tensor.name, tensor.dimensions,
+                               graph_.layers.size(), settings[added.uses.size()], tensor.averaging};
+      check_size(options, declared.name, tensor.dimensions, most_parameter_values);
+      claim_name(options, declared.name);
+      added.uses.push_back({graph_.parameters.size()});
+      if (declared.settings.share_from.empty()) {
+        added.parameters.push_back(graph_.parameters.size());
+        graph_.parameters.push_back(declared);
+      } else {
+        borrowed_.push_back(
+            {declared, added.uses.size() - 1, options.child("parameters").child(tensor.name)});
+      }
+    }
   }
 
   void add_table(const layer_table& table, section& options, graph_layer& added) {
@@ -114,10 +151,20 @@ class graph_builder {
     }
   }
 
-  void describe(const graph_layer& added, const section& options) {
+  void describe(const graph_layer& added, std::span<const parameter_settings> settings,
+                section& options) {
     nlohmann::json description = nlohmann::json::parse(options.canonical());
     description["name"] = added.name;
     description["inputs"] = added.inputs;
+    for (std::size_t index = 0; index < phase_words.size(); ++index) {
+      if (options.has("phases") && added.phases.at(index))
+        description["phases"].push_back(phase_words.at(index));
+    }
+    for (std::size_t index = 0; index < settings.size(); ++index) {
+      if (!settings[index].share_from.empty())
+        description["parameters"][added.traits.parameters[index].name] = {
+            {"share_from", settings[index].share_from}, {"transpose", settings[index].transposed}};
+    }
     described_.push_back(std::move(description));
   }
 
@@ -127,6 +174,7 @@ class graph_builder {
   std::vector<layer_input> outputs_;
   std::map<std::string, std::size_t> numbers_;
   std::set<std::string> tensor_names_;
+  std::vector<borrowed_tensor> borrowed_;
   std::vector<nlohmann::json> described_;
 };
 

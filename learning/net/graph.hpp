@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -14,6 +15,7 @@
 #include "learning/layers/layer.hpp"
 #include "learning/net/loss.hpp"
 #include "learning/net/parameter_settings.hpp"
+#include "learning/phase.hpp"
 #include "learning/shape.hpp"
 
 namespace troupe::internal {
@@ -51,6 +53,13 @@ struct table_spec {
   section options;
 };
 
+/// The parameter behind a tensor that a layer declares: its own, or one that it shares.
+struct parameter_use {
+  /// Index into `graph::parameters`.
+  std::size_t parameter = 0;
+  bool transposed = false;
+};
+
 struct graph_layer {
   std::string name;
   std::string type;
@@ -58,7 +67,7 @@ struct graph_layer {
   std::vector<std::string> inputs;
   /// The shape of one row of its output.
   shape output;
-  /// Indices into `graph::parameters`, consecutive and ascending.
+  /// Those that it owns, as indices into `graph::parameters`, consecutive and ascending.
   std::vector<std::size_t> parameters;
   /// `inputs` as numbers, which count the graph's sources and then its layers.
   std::vector<std::size_t> input_numbers;
@@ -66,6 +75,13 @@ struct graph_layer {
   std::function<std::unique_ptr<layer>()> make;
   /// Index into `graph::tables`, if it has one.
   std::optional<std::size_t> table;
+  /// One for each tensor that it declares.
+  std::vector<parameter_use> uses;
+  layer_traits traits;
+  /// By phase. Outside them it passes its input through.
+  std::array<bool, phase_words.size()> phases{true, true, true};
+
+  bool runs_in(phase set) const { return phases.at(static_cast<std::size_t>(set)); }
 };
 
 /// A checked model: layers in an order that can run, and their shapes. It holds no tensor, and

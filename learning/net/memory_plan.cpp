@@ -34,7 +34,7 @@ void plan_outputs(const graph& model, memory_plan& plan) {
     return plan.outputs[input].gradient.has_value();
   };
   for (const graph_layer& node : model.layers) {
-    const layer_traits traits = node.make()->traits();
+    const layer_traits& traits = node.traits;
     const std::vector<std::size_t>& inputs = node.input_numbers;
     memory_plan::output output;
     if (traits.works_in_place && may_overwrite[inputs.front()])
@@ -42,8 +42,7 @@ void plan_outputs(const graph& model, memory_plan& plan) {
     else
       output.values = add_buffer(plan, element_count(node.output));
 
-    const bool needs_gradient = !node.parameters.empty() || node.table ||
-                                &node == &model.layers.back() ||
+    const bool needs_gradient = !node.uses.empty() || node.table || &node == &model.layers.back() ||
                                 std::any_of(inputs.begin(), inputs.end(), has_gradient);
     if (needs_gradient && !output.gradient)
       output.gradient = add_buffer(plan, element_count(node.output));

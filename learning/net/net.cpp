@@ -21,16 +21,21 @@ net::net(std::shared_ptr<const graph> model, std::uint32_t threads)
     running_layer running{.instance = node.make()};
     running.pass.inputs.resize(node.inputs.size());
     running.pass.input_gradients.resize(node.inputs.size());
-    for (const std::size_t index : node.parameters)
-      running.value_count += element_count(model_->parameters[index].dimensions);
+    for (const layer_parameter& tensor : node.traits.parameters)
+      running.value_count += element_count(tensor.dimensions);
     layers_.push_back(std::move(running));
   }
 }
 
-// Gradients get their memory when backward first needs it, so nothing here depends on `training`.
-void net::begin(const batch& rows, bool /*training*/) {
+void net::begin(const batch& rows, const pass_context& context) {
   use_kernel_threads(threads_);
   rows_ = &rows;
+  context_ = context;
+  squares_.assign(context.measures_layers ? 2 * layers_.size() : 0, 0.0);
+  for (running_layer& running : layers_) {
+    running.forward_sums.clear();
+    running.backward_sums.clear();
+  }
   std::fill(outputs_.begin(), outputs_.end(), std::span<const float>());
   if (rows.rows == 0)
     return;
@@ -45,22 +50,46 @@ void net::begin(const batch& rows, bool /*training*/) {
   }
 }
 
+void net::sum_forward(std::size_t layer, std::span<const float> values, std::span<double> out) {
+  if (rows_->rows == 0)
+    std::fill(out.begin(), out.end(), 0.0);
+  else
+    layers_[layer].instance->sum_forward(prepare_forward(layer, values), out);
+}
+
+void net::sum_backward(std::size_t layer, std::span<const float> values, std::span<double> out) {
+  if (rows_->rows == 0)
+    std::fill(out.begin(), out.end(), 0.0);
+  else
+    layers_[layer].instance->sum_backward(prepare_backward(layer, values), out);
+}
+
+void net::take_sums(std::size_t layer, std::span<const double> totals) {
+  running_layer& running = layers_[layer];
+  const bool is_forward = running.forward_sums.size() < model_->layers[layer].traits.forward_sums;
+  (is_forward ? running.forward_sums : running.backward_sums).assign(totals.begin(), totals.end());
+}
+
 void net::forward(std::size_t layer, std::span<const float> values, const table_pass& table) {
   check_lent(layer, values.size());
   if (rows_->rows == 0)
     return;
-  const std::size_t number = model_->sources.size() + layer;
-  layer_pass& pass = layers_[layer].pass;
-  pass.rows = rows_->rows;
-  for (std::size_t index = 0; index < pass.inputs.size(); ++index)
-    pass.inputs[index] = outputs_[model_->layers[layer].input_numbers[index]];
-  pass.values = values;
-  pass.output = memory(plan_.outputs[number].values);
+  const graph_layer& node = model_->layers[layer];
+  running_layer& running = layers_[layer];
+  layer_pass& pass = prepare_forward(layer, values);
   lend_table(layer, table);
-
-  use_kernel_threads(threads_);
-  layers_[layer].instance->forward(pass);
-  outputs_[number] = pass.output;
+  if (node.runs_in(context_.set)) {
+    if (pass.training && running.forward_sums.size() < node.traits.forward_sums) {
+      running.forward_sums.resize(node.traits.forward_sums);
+      running.instance->sum_forward(pass, running.forward_sums);
+    }
+    pass.forward_sums = running.forward_sums;
+    running.instance->forward(pass);
+  } else if (pass.output.data() != pass.inputs.front().data()) {
+    copy(pass.inputs.front(), pass.output);
+  }
+  outputs_[model_->sources.size() + layer] = pass.output;
+  measure(2 * layer, pass.output);
 }
 
 loss_totals net::loss(double batch_weight) {
@@ -84,19 +113,25 @@ void net::backward(std::size_t layer, std::span<const float> values, std::span<f
   lend_table(layer, table);
   const auto& targets = plan_.input_gradients[layer];
   const auto is_needed = [](std::optional<std::size_t> target) { return target.has_value(); };
+  running_layer& running = layers_[layer];
+  layer_pass& pass = prepare_backward(layer, values);
+  measure(2 * layer + 1, pass.output_gradient);
   if (gradients.empty() && table.gradients.empty() &&
       std::none_of(targets.begin(), targets.end(), is_needed))
     return;
 
-  layer_pass& pass = layers_[layer].pass;
-  pass.values = values;
+  const graph_layer& node = model_->layers[layer];
   pass.gradients = gradients;
-  pass.output_gradient = memory(plan_.outputs[model_->sources.size() + layer].gradient);
-  for (std::size_t index = 0; index < targets.size(); ++index)
-    pass.input_gradients[index] = memory(targets[index]);
-
-  use_kernel_threads(threads_);
-  layers_[layer].instance->backward(pass);
+  if (node.runs_in(context_.set)) {
+    if (running.backward_sums.size() < node.traits.backward_sums) {
+      running.backward_sums.resize(node.traits.backward_sums);
+      running.instance->sum_backward(pass, running.backward_sums);
+    }
+    pass.backward_sums = running.backward_sums;
+    running.instance->backward(pass);
+  } else {
+    pass_gradient_through(layer);
+  }
 
   for (std::size_t index = 0; index < targets.size(); ++index) {
     const auto total = plan_.outputs[model_->layers[layer].input_numbers[index]].gradient;
@@ -120,6 +155,56 @@ std::optional<std::size_t> net::first_layer_not_finite() const {
       return index;
   }
   return std::nullopt;
+}
+
+layer_pass& net::prepare_forward(std::size_t layer, std::span<const float> values) {
+  const graph_layer& node = model_->layers[layer];
+  layer_pass& pass = layers_[layer].pass;
+  pass.rows = rows_->rows;
+  for (std::size_t index = 0; index < pass.inputs.size(); ++index)
+    pass.inputs[index] = outputs_[node.input_numbers[index]];
+  pass.values = values;
+  pass.output = memory(plan_.outputs[model_->sources.size() + layer].values);
+  pass.training = context_.set == phase::train;
+  pass.first_row = context_.first_row;
+  pass.row_weights = std::span(rows_->weights).first(rows_->rows);
+  pass.random = random_stream(context_.seed, node.name).branch(context_.batch_number);
+  pass.forward_sums = pass.backward_sums = {};
+  use_kernel_threads(threads_);
+  return pass;
+}
+
+layer_pass& net::prepare_backward(std::size_t layer, std::span<const float> values) {
+  layer_pass& pass = layers_[layer].pass;
+  pass.values = values;
+  pass.output_gradient = memory(plan_.outputs[model_->sources.size() + layer].gradient);
+  for (std::size_t index = 0; index < pass.input_gradients.size(); ++index)
+    pass.input_gradients[index] = memory(plan_.input_gradients[layer][index]);
+  use_kernel_threads(threads_);
+  return pass;
+}
+
+void net::pass_gradient_through(std::size_t layer) {
+  const layer_pass& pass = layers_[layer].pass;
+  const std::span<float> input_gradient = pass.input_gradients.front();
+  if (!input_gradient.empty() && input_gradient.data() != pass.output_gradient.data())
+    copy(pass.output_gradient, input_gradient);
+  std::fill(pass.gradients.begin(), pass.gradients.end(), 0.0F);
+  std::size_t first = 0;
+  for (const layer_parameter& tensor : model_->layers[layer].traits.parameters) {
+    const std::size_t count = element_count(tensor.dimensions);
+    // A running statistic moves towards what is written, so it stays only if that is itself.
+    if (tensor.averaging && pass.first_row == 0)
+      copy(pass.values.subspan(first, count), pass.gradients.subspan(first, count));
+    first += count;
+  }
+}
+
+void net::measure(std::size_t place, std::span<const float> values) {
+  if (!context_.measures_layers)
+    return;
+  for (const double value : values)
+    squares_[place] += value * value;
 }
 
 std::span<float> net::memory(std::optional<std::size_t> number) {

@@ -1,6 +1,9 @@
 #include "learning/plan/back_propagation.hpp"
 
+#include <numeric>
 #include <optional>
+
+#include "learning/plan/parameter_lender.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -8,9 +11,10 @@ namespace {
 /// Builds a list whose compute operations form one chain.
 class pass_builder {
  public:
-  pass_builder(const graph& model, const plan& layout) : model_(model), layout_(layout) {}
+  pass_builder(const graph& model, const plan& layout)
+      : model_(model), layout_(layout), lender_(model, layout, 0) {}
 
-  void add_forward_pass() {
+  void add_forward_pass(bool training) {
     // The fetch of bucket b is operation b.
     for (std::uint32_t index = 0; index < layout_.buckets.size(); ++index)
       list_.push_back({operation_kind::fetch, fmt::format("fetch bucket {}", index), index});
@@ -19,9 +23,10 @@ class pass_builder {
     for (std::uint32_t index = 0; index < layout_.lookups.size(); ++index)
       exchange(operation_kind::pull, "pull rows for " + source_of(index), index);
     for (std::uint32_t layer = 0; layer < model_.layers.size(); ++layer) {
+      if (training && model_.layers[layer].traits.forward_sums > 0)
+        add_sums(pass_action::sum_forward, layer);
       compute(pass_action::forward, "forward " + model_.layers[layer].name, layer);
-      if (layout_.layers[layer].elements.count > 0)
-        list_.back().needs.push_back(layout_.layers[layer].bucket);
+      await_values(layer);
       if (const auto table = model_.layers[layer].table)
         list_.back().needs.push_back(first_pull + layout_.tables[*table].lookup);
     }
@@ -30,10 +35,13 @@ class pass_builder {
 
   void add_backward_pass() {
     for (auto layer = static_cast<std::uint32_t>(model_.layers.size()); layer-- > 0;) {
+      if (model_.layers[layer].traits.backward_sums > 0)
+        add_sums(pass_action::sum_backward, layer);
       compute(pass_action::backward, "backward " + model_.layers[layer].name, layer);
-      const layer_place& place = layout_.layers[layer];
-      if (place.elements.count > 0 && place.elements.first == 0)
-        exchange(operation_kind::push, fmt::format("push bucket {}", place.bucket), place.bucket);
+      for (const std::uint32_t bucket : lender_.buckets_of(layer)) {
+        if (first_reader(bucket) == layer)
+          exchange(operation_kind::push, fmt::format("push bucket {}", bucket), bucket);
+      }
       const auto table = model_.layers[layer].table;
       if (table && layout_.tables[*table].position == 0) {
         const std::uint32_t index = layout_.tables[*table].lookup;
@@ -52,6 +60,32 @@ class pass_builder {
     return model_.sources[layout_.lookups[index].source].name;
   }
 
+  std::size_t first_reader(std::uint32_t bucket) const {
+    std::size_t layer = 0;
+    while (std::ranges::count(lender_.buckets_of(layer), bucket) == 0)
+      ++layer;
+    return layer;
+  }
+
+  void await_values(std::uint32_t layer) {
+    for (const std::uint32_t bucket : lender_.buckets_of(layer))
+      list_.back().needs.push_back(bucket);
+  }
+
+  void add_sums(pass_action action, std::uint32_t layer) {
+    const graph_layer& node = model_.layers[layer];
+    if (!shares_sums(node, layout_))
+      return;
+    const std::string what = fmt::format(
+        "{} {}", action == pass_action::sum_forward ? "forward" : "backward", node.name);
+    compute(action, "sum for " + what, layer);
+    await_values(layer);
+    exchange(operation_kind::collective, "add all sums for " + what, sums_subject(layer, action));
+    list_.back().ranks.resize(layout_.settings.workers);
+    std::iota(list_.back().ranks.begin(), list_.back().ranks.end(), 0);
+    last_compute_ = list_.size() - 1;
+  }
+
   /// It follows the last computation.
   void exchange(operation_kind kind, std::string name, std::uint32_t subject) {
     list_.push_back(
@@ -68,6 +102,7 @@ class pass_builder {
 
   const graph& model_;
   const plan& layout_;
+  parameter_lender lender_;
   operation_list list_;
   std::optional<std::size_t> last_compute_;
 };
@@ -76,14 +111,14 @@ class pass_builder {
 
 operation_list training_operations(const graph& model, const plan& layout) {
   pass_builder builder(model, layout);
-  builder.add_forward_pass();
+  builder.add_forward_pass(true);
   builder.add_backward_pass();
   return builder.finish();
 }
 
 operation_list evaluation_operations(const graph& model, const plan& layout) {
   pass_builder builder(model, layout);
-  builder.add_forward_pass();
+  builder.add_forward_pass(false);
   return builder.finish();
 }
 

@@ -52,6 +52,7 @@ class slicer {
     for (std::size_t parameter = whole.parameters.first; parameter < whole.parameters.end();
          ++parameter) {
       places_.push_back({places_.empty() ? 0 : places_.back().end(), size_of(model_, parameter)});
+      plan_.holdings[parameter] = {{index, {0, places_.back().count}, places_.back().first}};
       layer_place& layer = plan_.layers[model_.parameters[parameter].layer];
       if (layer.elements.count == 0)
         layer = {index, {places_.back().first, 0}};
@@ -136,6 +137,7 @@ void group_tables(const graph& model, plan& result) {
 
 plan make_plan(const graph& model, const plan_settings& settings) {
   plan result{settings, fuse_layers(model), {}, std::vector<layer_place>(model.layers.size())};
+  result.holdings.resize(model.parameters.size());
   slicer knife(model, result);
   for (std::uint32_t index = 0; index < result.buckets.size(); ++index) {
     auto& ranks = result.buckets[index].contributors;

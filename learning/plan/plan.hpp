@@ -42,7 +42,16 @@ struct slice {
   std::vector<piece> pieces;
 };
 
-/// Where a layer's parameters lie. `elements` is empty if it has none.
+/// A run of a parameter that lies in one bucket.
+struct holding {
+  std::uint32_t bucket = 0;
+  /// Within the parameter.
+  range elements;
+  /// Where it begins within the bucket.
+  std::size_t offset = 0;
+};
+
+/// Where the parameters that a layer owns lie. `elements` is empty if it has none.
 struct layer_place {
   std::uint32_t bucket = 0;
   range elements;
@@ -88,6 +97,8 @@ struct plan {
   std::vector<table_place> tables;
   /// The mesh and what lies where on it, for nodes to compare. Empty if every Worker holds all.
   std::string partitioning;
+  /// For each of `graph::parameters`, the runs that cover it, in order.
+  std::vector<std::vector<holding>> holdings;
 };
 
 plan make_plan(const graph& model, const plan_settings& settings);

@@ -5,6 +5,7 @@
 #include "config/names.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 #include "learning/kernels/elementwise.hpp"
+#include "learning/kernels/matrix.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -84,14 +85,22 @@ void check_tensors(const saved_model& saved) {
 }
 
 void read_parameters(saved_model& saved) {
-  saved.values.resize(saved.model->layers.size());
-  for (const parameter& tensor : saved.model->parameters) {
-    std::vector<float>& values = saved.values[tensor.layer];
-    const std::size_t count = element_count(tensor.dimensions);
-    values.resize(values.size() + count);
-    saved.file.read(tensor.name, 0, std::span(values).last(count));
-    if (!all_finite(std::span(values).last(count)))
-      throw damaged(saved, fmt::format("tensor {} holds a value that is not finite", tensor.name));
+  for (const graph_layer& node : saved.model->layers) {
+    std::vector<float>& values = saved.values.emplace_back();
+    for (const parameter_use& use : node.uses) {
+      const parameter& tensor = saved.model->parameters[use.parameter];
+      const std::size_t count = element_count(tensor.dimensions);
+      values.resize(values.size() + count);
+      const std::span<float> added = std::span(values).last(count);
+      saved.file.read(tensor.name, 0, added);
+      if (!all_finite(added))
+        throw damaged(saved,
+                      fmt::format("tensor {} holds a value that is not finite", tensor.name));
+      if (use.transposed) {
+        const std::vector<float> owned(added.begin(), added.end());
+        transpose_each(owned, tensor.dimensions[0], tensor.dimensions[1], added);
+      }
+    }
   }
 }
 

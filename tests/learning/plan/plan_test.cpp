@@ -23,6 +23,7 @@ graph layers_of(const std::vector<std::vector<std::int64_t>>& sizes) {
     model.layers.push_back({std::string(1, static_cast<char>('a' + layer))});
     for (const std::int64_t size : sizes[layer]) {
       model.layers.back().parameters.push_back(model.parameters.size());
+      model.layers.back().uses.push_back({model.parameters.size()});
       model.parameters.push_back({std::to_string(model.parameters.size()), {size}, layer});
     }
   }
