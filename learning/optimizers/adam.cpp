@@ -1,3 +1,5 @@
+// Adam adds weight decay to the gradient. AdamW takes it straight from the value instead.
+
 #include <cmath>
 
 #include "learning/kernels/subnormals.hpp"
@@ -10,6 +12,8 @@ namespace {
 /// One update's constants, worked out in double precision and rounded once, as PyTorch's are.
 struct adam_factors {
   float weight_decay = 0;
+  /// The share of a value that AdamW takes away.
+  float shrinkage = 0;
   float mean_intake = 0;
   float square_decay = 0;
   float square_intake = 0;
@@ -18,56 +22,85 @@ struct adam_factors {
   float step_size = 0;
 };
 
-TROUPE_VECTORISED bool adam_update(adam_factors factors, std::size_t count,
-                                   const float* __restrict gradients,
-                                   const float* __restrict values, float* __restrict next_values,
-                                   float* __restrict means, float* __restrict squares) {
+template <bool KeepsPeaks>
+[[gnu::always_inline]] inline bool adam_loop(adam_factors factors, std::size_t count,
+                                             const float* __restrict gradients,
+                                             const float* __restrict values,
+                                             float* __restrict next_values, float* __restrict means,
+                                             float* __restrict squares, float* __restrict peaks) {
   finite_check check;
   for (std::size_t index = 0; index < count; ++index) {
-    const float gradient = gradients[index] + factors.weight_decay * values[index];
+    const float value = values[index];
+    const float gradient = gradients[index] + factors.weight_decay * value;
     const float mean = means[index] + factors.mean_intake * (gradient - means[index]);
-    const float square =
+    float square =
         factors.square_decay * squares[index] + factors.square_intake * gradient * gradient;
-    const float scale = std::sqrt(square) / factors.root_correction + factors.epsilon;
-    const float next = values[index] - factors.step_size * mean / scale;
     means[index] = mean;
     squares[index] = square;
-    next_values[index] = next;
     // A gradient or mean that is not finite shows in the new value, but an infinite square
     // divides away.
-    check.see(next);
     check.see(square);
+    if constexpr (KeepsPeaks) {
+      const float peak = peaks[index];
+      square = peaks[index] = peak > square ? peak : square;
+    }
+    const float scale = std::sqrt(square) / factors.root_correction + factors.epsilon;
+    const float next = value - (factors.step_size * mean / scale + factors.shrinkage * value);
+    next_values[index] = next;
+    check.see(next);
   }
   return check.passed();
 }
 
+/// `peaks` is null without `amsgrad`.
+TROUPE_VECTORISED bool adam_update(adam_factors factors, const update_run& run, float* peaks) {
+  if (peaks == nullptr) {
+    return adam_loop<false>(factors, run.gradient.size(), run.gradient.data(), run.values,
+                            run.next_values, run.state[0], run.state[1], nullptr);
+  }
+  return adam_loop<true>(factors, run.gradient.size(), run.gradient.data(), run.values,
+                         run.next_values, run.state[0], run.state[1], peaks);
+}
+
+/// Enters the job's identity only when it is on, so that the runs of jobs without it still resume.
+bool read_amsgrad(section& options) {
+  return options.has("amsgrad") && section(options).boolean("amsgrad") &&
+         options.boolean("amsgrad");
+}
+
 class adam final : public optimizer {
  public:
-  explicit adam(section& options)
+  adam(section& options, bool decoupled)
       : rate_(options.number("lr", optimizer_option_bounds, 1e-3)),
-        betas_(options.numbers("betas", 2, {0, 1}, std::vector{0.9, 0.999})),
+        betas_(read_betas(options)),
         epsilon_(options.number("eps", optimizer_option_bounds, 1e-8)),
-        weight_decay_(options.number("weight_decay", optimizer_option_bounds, 0)) {
-    if (betas_[0] == 1 || betas_[1] == 1)
-      throw options.refuse("betas", "each must be below 1");
-  }
+        weight_decay_(
+            options.number("weight_decay", optimizer_option_bounds, decoupled ? 1e-2 : 0)),
+        amsgrad_(read_amsgrad(options)),
+        decoupled_(decoupled) {}
 
-  std::vector<std::string> state_names() const override { return {"exp_avg", "exp_avg_sq"}; }
+  std::vector<std::string> state_names() const override {
+    if (amsgrad_)
+      return {"exp_avg", "exp_avg_sq", "max_exp_avg_sq"};
+    return {"exp_avg", "exp_avg_sq"};
+  }
 
   bool apply(const update_run& run) const override {
     const auto number = static_cast<double>(run.update_number);
+    const double rate = rate_ * run.rate_scale;
+    const double weight_decay = weight_decay_ * run.decay_scale;
     const adam_factors factors{
-        .weight_decay = static_cast<float>(weight_decay_ * run.decay_scale),
+        .weight_decay = static_cast<float>(decoupled_ ? 0 : weight_decay),
+        .shrinkage = static_cast<float>(decoupled_ ? rate * weight_decay : 0),
         .mean_intake = static_cast<float>(1 - betas_[0]),
         .square_decay = static_cast<float>(betas_[1]),
         .square_intake = static_cast<float>(1 - betas_[1]),
         .root_correction = static_cast<float>(std::sqrt(1 - std::pow(betas_[1], number))),
         .epsilon = static_cast<float>(epsilon_),
-        .step_size = static_cast<float>(rate_ * run.rate_scale / (1 - std::pow(betas_[0], number))),
+        .step_size = static_cast<float>(rate / (1 - std::pow(betas_[0], number))),
     };
     const subnormals_flushed flushed;
-    return adam_update(factors, run.gradient.size(), run.gradient.data(), run.values,
-                       run.next_values, run.state[0], run.state[1]);
+    return adam_update(factors, run, amsgrad_ ? run.state[2] : nullptr);
   }
 
  private:
@@ -75,12 +108,18 @@ class adam final : public optimizer {
   std::vector<double> betas_;
   double epsilon_;
   double weight_decay_;
+  bool amsgrad_;
+  bool decoupled_;
 };
 
 }  // namespace
 
 std::unique_ptr<optimizer> make_adam(section& options) {
-  return std::make_unique<adam>(options);
+  return std::make_unique<adam>(options, false);
+}
+
+std::unique_ptr<optimizer> make_adamw(section& options) {
+  return std::make_unique<adam>(options, true);
 }
 
 }  // namespace troupe::internal

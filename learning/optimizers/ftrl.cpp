@@ -18,6 +18,7 @@ struct ftrl_factors {
   float beta = 0;
   float l1 = 0;
   float l2 = 0;
+  float weight_decay = 0;
 };
 
 /// The rule divides by the rate, so one that a schedule has brought below this is taken as 0.
@@ -37,7 +38,8 @@ TROUPE_VECTORISED bool ftrl_update(ftrl_factors factors, std::size_t count,
   finite_check check;
   for (std::size_t index = 0; index < count; ++index) {
     const float value = values[index];
-    const float gradient = gradients[index];
+    const float gradient = choose(factors.weight_decay == 0, gradients[index],
+                                  gradients[index] + factors.weight_decay * value);
     // The stored z may stand for another value: a seeded or loaded one has none yet, and a
     // continued run may have other options. So it is used only where a value of 0 leaves it open.
     const float earlier_root = std::sqrt(squares[index]);
@@ -62,6 +64,13 @@ TROUPE_VECTORISED bool ftrl_update(ftrl_factors factors, std::size_t count,
   return check.passed();
 }
 
+/// Enters the job's identity only above 0, so that the runs of jobs without it still resume.
+double read_ftrl_weight_decay(section& options) {
+  constexpr std::string_view key = "weight_decay";
+  const bool is_set = options.has(key) && section(options).number(key, optimizer_option_bounds) > 0;
+  return is_set ? options.number(key, optimizer_option_bounds) : 0;
+}
+
 class ftrl final : public optimizer {
  public:
   explicit ftrl(const ftrl_factors& factors) : factors_(factors) {}
@@ -76,6 +85,7 @@ class ftrl final : public optimizer {
         .beta = factors_.beta,
         .l1 = static_cast<float>(factors_.l1 * run.decay_scale),
         .l2 = static_cast<float>(factors_.l2 * run.decay_scale),
+        .weight_decay = static_cast<float>(factors_.weight_decay * run.decay_scale),
     };
     if (run.rate_scale < 1 && factors.rate < least_scaled_ftrl_rate) {
       std::copy_n(run.values, run.gradient.size(), run.next_values);
@@ -98,6 +108,7 @@ std::unique_ptr<optimizer> make_ftrl(section& options) {
       .beta = static_cast<float>(options.number("beta", optimizer_option_bounds, 0)),
       .l1 = static_cast<float>(options.number("l1", optimizer_option_bounds, 0)),
       .l2 = static_cast<float>(options.number("l2", optimizer_option_bounds, 0)),
+      .weight_decay = static_cast<float>(read_ftrl_weight_decay(options)),
   };
   if (factors.rate == 0)
     throw options.refuse("lr", "must be above 0, since ftrl divides by it");

@@ -7,8 +7,9 @@
 
 namespace troupe::internal {
 
-// Each is defined in the file of its name.
-decltype(make_optimizer) make_adagrad, make_adam, make_ftrl, make_sgd;
+// Each is defined in the file of its name, and adamw with adam.
+decltype(make_optimizer) make_adadelta, make_adagrad, make_adam, make_adamax, make_adamw, make_ftrl,
+    make_rmsprop, make_sgd;
 
 namespace {
 
@@ -20,10 +21,9 @@ struct optimizer_type {
 struct optimizer_registry {
   std::mutex lock;
   std::vector<optimizer_type> types{
-      {"adagrad", make_adagrad},
-      {"adam", make_adam},
-      {"ftrl", make_ftrl},
-      {"sgd", make_sgd},
+      {"adadelta", make_adadelta}, {"adagrad", make_adagrad}, {"adam", make_adam},
+      {"adamax", make_adamax},     {"adamw", make_adamw},     {"ftrl", make_ftrl},
+      {"rmsprop", make_rmsprop},   {"sgd", make_sgd},
   };
 };
 
@@ -41,6 +41,13 @@ optimizer_type choose_optimizer(section& options) {
 
 }  // namespace
 
+std::vector<double> read_betas(section& options) {
+  std::vector<double> betas = options.numbers("betas", 2, {0, 1}, std::vector{0.9, 0.999});
+  if (betas[0] == 1 || betas[1] == 1)
+    throw options.refuse("betas", "each must be below 1");
+  return betas;
+}
+
 void register_optimizer_type(std::string name, optimizer_maker make) {
   if (name.empty() || !make)
     throw bad_input("cannot register the optimizer '{}': give a name and a function", name);
@@ -56,7 +63,8 @@ std::unique_ptr<optimizer> make_optimizer(section& options) {
   std::unique_ptr<optimizer> made = type.make(options);
   if (!made)
     throw options.refuse("type", fmt::format("the function registered for '{}' returned null; "
-                                             "it must return an optimizer or throw", type.name));
+                                             "it must return an optimizer or throw",
+                                             type.name));
   options.finish();
   return made;
 }

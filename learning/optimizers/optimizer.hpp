@@ -46,6 +46,9 @@ class optimizer {
 /// What rates, decays and the like may be. The limit keeps each of them a finite float32.
 constexpr bounds<double> optimizer_option_bounds{0, 1e30};
 
+/// The `betas` of Adam and its kin.
+std::vector<double> read_betas(section& options);
+
 /// Reads and finishes `options`, the job's `train.optimizer` or a table's own.
 std::unique_ptr<optimizer> make_optimizer(section& options);
 

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "config/job.hpp"
 #include "learning/checkpoint/identity.hpp"
 #include "learning/net/graph.hpp"
 #include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/schedule.hpp"
 #include "learning/optimizers/step_factors.hpp"
 
 namespace troupe::internal {
@@ -16,13 +18,15 @@ namespace troupe::internal {
 class update_policy {
  public:
   /// Reads `train.schedule` and `train.clip`, and enters those that are given in `identity`.
+  /// `rule` must have been made from this very `train.optimizer`, which then knows its rate.
   update_policy(const train_spec& train, std::shared_ptr<const optimizer> rule,
                 job_identity& identity);
 
   /// Whether updates must wait for the norm of the whole step's gradient.
   bool clips_by_norm() const;
 
-  /// `norm` is that of the gradients of all tables and of the parameters that `count_in_norm`.
+  /// `step` counts from 0. `norm` is that of the gradients of all tables, and of each parameter
+  /// that `counts_in_norm`.
   step_factors factors(std::uint64_t step, double norm = 0) const;
   static bool counts_in_norm(const parameter& tensor);
 
@@ -31,6 +35,9 @@ class update_policy {
 
  private:
   std::shared_ptr<const optimizer> rule_;
+  rate_schedule schedule_;
+  std::optional<double> most_value_;
+  std::optional<double> most_norm_;
 };
 
 }  // namespace troupe::internal

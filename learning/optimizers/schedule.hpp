@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "config/section.hpp"
+
+namespace troupe::internal {
+
+/// What multiplies every learning rate in each step. It is a function of the step alone.
+class rate_schedule {
+ public:
+  /// Reads and finishes `train.schedule`, which may be empty. The rates that it names are taken
+  /// as shares of `base_rate`, which is 0 if the optimizer has none.
+  rate_schedule(section options, double base_rate);
+
+  /// Steps count from 0.
+  double scale(std::uint64_t step) const;
+
+  /// Its options as JSON. Empty if it leaves the rate alone.
+  const std::string& canonical() const { return canonical_; }
+
+ private:
+  std::function<double(double)> curve_;
+  double warmup_steps_ = 0;
+  std::string canonical_;
+};
+
+}  // namespace troupe::internal
