@@ -72,7 +72,8 @@ double square_sum::norm() const {
   double sum = 0;
   int power = -2 * exponent_offset;
   for (const bin& each : bins_) {
-    sum += std::ldexp(static_cast<double>(each.high) * 0x1p64 + static_cast<double>(each.low), power);
+    sum +=
+        std::ldexp(static_cast<double>(each.high) * 0x1p64 + static_cast<double>(each.low), power);
     power += 2;
   }
   return std::sqrt(sum);

@@ -212,7 +212,8 @@ struct sparse_table::state {
       admit_absent(update);
     gather(update);
     const std::span<const float> gradient{gradients.data(), present.size() * dim};
-    bool finite = !update.factors.clips() || clip_gradient(update.factors, gradient, gradients.data());
+    bool finite =
+        !update.factors.clips() || clip_gradient(update.factors, gradient, gradients.data());
     finite &= held.settings.rule->apply({update.number, gradient, values.data(), next_values.data(),
                                          part_starts, update.factors.rate_scale});
     scatter();
