@@ -13,9 +13,15 @@ struct window_axis {
   std::size_t kernel = 1;
   std::size_t stride = 1;
   std::size_t padding = 0;
+  /// Whether a last window may hang over the padded input's end, if it starts before the padding.
+  bool rounds_up = false;
 
   /// How many places the window takes.
-  std::size_t output() const { return (input + 2 * padding - kernel) / stride + 1; }
+  std::size_t output() const {
+    const std::size_t room = input + 2 * padding - kernel;
+    const std::size_t whole = room / stride + 1;
+    return rounds_up && room % stride != 0 && whole * stride < input + padding ? whole + 1 : whole;
+  }
 
   /// The input positions under the window at `place`, padding left out.
   range covered(std::size_t place) const {

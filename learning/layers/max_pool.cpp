@@ -30,16 +30,8 @@ class max_pool_layer final : public layer {
 }  // namespace
 
 std::unique_ptr<layer> make_max_pool(section& options, std::span<const layer_input> inputs) {
-  const sliding_window window =
-      read_window(options, only_input(options, inputs), default_stride::kernel);
-  const window_axis& height = window.height;
-  const window_axis& width = window.width;
-  if (2 * height.padding > height.kernel || 2 * width.padding > width.kernel) {
-    throw options.refuse(
-        "padding", fmt::format("[{}, {}] is more than half of the kernel, [{}, {}]", height.padding,
-                               width.padding, height.kernel, width.kernel));
-  }
-  return std::make_unique<max_pool_layer>(window);
+  return std::make_unique<max_pool_layer>(
+      read_pooling_window(options, only_input(options, inputs)));
 }
 
 }  // namespace troupe::internal

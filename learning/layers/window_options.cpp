@@ -30,6 +30,21 @@ sliding_window read_window(section& options, const layer_input& input, default_s
   return {axis(0), axis(1), static_cast<std::size_t>(image[0])};
 }
 
+sliding_window read_pooling_window(section& options, const layer_input& input) {
+  sliding_window window = read_window(options, input, default_stride::kernel);
+  const window_axis& height = window.height;
+  const window_axis& width = window.width;
+  if (2 * height.padding > height.kernel || 2 * width.padding > width.kernel) {
+    throw options.refuse(
+        "padding", fmt::format("[{}, {}] is more than half of the kernel, [{}, {}]", height.padding,
+                               width.padding, height.kernel, width.kernel));
+  }
+  // The default stays out of the canonical text, which released models and identities hold.
+  if (options.has("ceil_mode") && section(options).boolean("ceil_mode"))
+    window.height.rounds_up = window.width.rounds_up = options.boolean("ceil_mode");
+  return window;
+}
+
 shape output_shape(const sliding_window& window, std::size_t channels) {
   return {static_cast<std::int64_t>(channels), static_cast<std::int64_t>(window.height.output()),
           static_cast<std::int64_t>(window.width.output())};

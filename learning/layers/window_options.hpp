@@ -11,6 +11,9 @@ enum class default_stride { one, kernel };
 /// that is no image, or that the kernel does not fit in.
 sliding_window read_window(section& options, const layer_input& input, default_stride fallback);
 
+/// Likewise, with `ceil_mode`, for a layer whose every window must cover some of the image.
+sliding_window read_pooling_window(section& options, const layer_input& input);
+
 /// [channels, height, width] of the image that `window` gives.
 shape output_shape(const sliding_window& window, std::size_t channels);
 

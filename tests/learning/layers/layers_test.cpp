@@ -5,6 +5,7 @@
 #include "learning/kernels/threads.hpp"
 #include "learning/layers/choose_type.hpp"
 #include "tests/learning/net/test_net.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -156,6 +157,10 @@ TEST(layers, every_type_has_a_case) {
   std::set<std::string> covered = types_checked_in_nets;
   for (const layer_case& tried : cases)
     covered.insert(section::parse(tried.options).text("type"));
+  const std::string compared =
+      contents_of(TROUPE_SOURCE_DIR "/tests/learning/layers/expected.json");
+  for (section& tried : section::parse(R"({"cases": )" + compared + "}").children("cases"))
+    covered.insert(tried.child("options").text("type"));
   for (const layer_type& type : built_in_layers())
     EXPECT_TRUE(covered.contains(std::string(type.name))) << type.name;
 }

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+namespace troupe::internal {
+
+/// The sum of `term(index)` over [0, count). Terms are dealt to a fixed number of lanes, so the
+/// loop is vectorised and yet rounds alike on every CPU.
+template <class Term>
+[[gnu::always_inline]] inline double lane_sum(std::size_t count, Term term) {
+  constexpr std::size_t width = 16;
+  double sum = 0;
+  std::size_t first = 0;
+  if (count >= width) {
+    std::array<double, width> lanes{};
+    for (; first + width <= count; first += width) {
+#pragma omp simd
+      for (std::size_t lane = 0; lane < width; ++lane)
+        lanes[lane] += term(first + lane);
+    }
+    for (const double lane : lanes)
+      sum += lane;
+  }
+  for (; first < count; ++first)
+    sum += term(first);
+  return sum;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,66 @@
+#include "learning/kernels/curves.hpp"
+
+#include <array>
+#include <utility>
+
+#include "learning/layers/layer.hpp"
+
+namespace troupe::internal {
+namespace {
+
+class curve_layer final : public layer {
+ public:
+  curve_layer(const curve& function, shape row_shape)
+      : function_(function), row_shape_(std::move(row_shape)) {}
+
+  layer_traits traits() const override {
+    const bool from_output = function_.has_gradient_from_output();
+    return {.output = row_shape_,
+            .works_in_place = from_output,
+            .needs_output = from_output,
+            .is_elementwise = true};
+  }
+
+  void forward(const layer_pass& pass) override {
+    apply_curve(function_, pass.inputs[0], pass.output);
+  }
+
+  void backward(const layer_pass& pass) override {
+    curve_gradient(function_, function_.has_gradient_from_output() ? pass.output : pass.inputs[0],
+                   pass.output_gradient, pass.input_gradients[0]);
+  }
+
+ private:
+  curve function_;
+  shape row_shape_;
+};
+
+std::unique_ptr<layer> make_curve(const curve& function, const section& options,
+                                  std::span<const layer_input> inputs) {
+  return std::make_unique<curve_layer>(function, only_input(options, inputs).row_shape);
+}
+
+}  // namespace
+
+std::unique_ptr<layer> make_sigmoid(section& options, std::span<const layer_input> inputs) {
+  return make_curve({curve::form::sigmoid}, options, inputs);
+}
+
+std::unique_ptr<layer> make_tanh(section& options, std::span<const layer_input> inputs) {
+  return make_curve({curve::form::tanh}, options, inputs);
+}
+
+std::unique_ptr<layer> make_scaled_tanh(section& options, std::span<const layer_input> inputs) {
+  constexpr bounds<double> allowed{1e-9, 1e9};
+  const auto scale = static_cast<float>(options.number("scale", allowed, 1.7159));
+  const auto slope = static_cast<float>(options.number("slope", allowed, 2.0 / 3));
+  return make_curve({curve::form::tanh, scale, slope}, options, inputs);
+}
+
+std::unique_ptr<layer> make_gelu(section& options, std::span<const layer_input> inputs) {
+  static constexpr std::array<std::string_view, 2> approximations{"none", "tanh"};
+  const bool by_tanh = options.choice("approximate", approximations, "none") == "tanh";
+  return make_curve({by_tanh ? curve::form::gelu_by_tanh : curve::form::gelu}, options, inputs);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,87 @@
+#include "learning/kernels/layer_norm.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "learning/layers/layer.hpp"
+#include "learning/layers/reordering.hpp"
+#include "learning/layers/row_layout.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Works in PyTorch's order, where the normalised dimensions come last and match the parameters.
+class layer_norm_layer final : public layer {
+ public:
+  layer_norm_layer(const shape& row_shape, std::vector<layer_parameter> parameters,
+                   std::size_t length, double epsilon)
+      : row_shape_(row_shape),
+        parameters_(std::move(parameters)),
+        weights_(parameters_.empty() ? 0 : length),
+        order_(row_layout(row_shape).pixels, row_layout(row_shape).channels),
+        kernel_(length, epsilon) {}
+
+  layer_traits traits() const override { return {row_shape_, parameters_}; }
+
+  void forward(const layer_pass& pass) override {
+    order_.write(pass.output, [&](std::span<float> out) {
+      kernel_.forward(order_.values(pass.inputs[0]), pass.values.first(weights_),
+                      pass.values.subspan(weights_), out);
+    });
+  }
+
+  void backward(const layer_pass& pass) override {
+    const std::span<const float> in = order_.values(pass.inputs[0]);
+    const std::span<const float> gradient = order_.gradient(pass.output_gradient);
+    kernel_.parameter_gradients(in, gradient, pass.gradients.first(weights_),
+                                pass.gradients.subspan(weights_));
+    if (pass.input_gradients[0].empty())
+      return;
+    order_.write(pass.input_gradients[0], [&](std::span<float> out) {
+      kernel_.input_gradient(in, gradient, pass.values.first(weights_), out);
+    });
+  }
+
+ private:
+  shape row_shape_;
+  std::vector<layer_parameter> parameters_;
+  std::size_t weights_;
+  reordering order_;
+  run_normaliser kernel_;
+};
+
+shape read_normalized_shape(section& options, const layer_input& input) {
+  constexpr std::string_view key = "normalized_shape";
+  const shape& row = input.row_shape;
+  shape normalized = options.integers(key, options.items(key).size(), {1, most_row_values}, row);
+  if (normalized.empty() || normalized.size() > row.size() ||
+      !std::equal(normalized.rbegin(), normalized.rend(), row.rbegin())) {
+    throw options.refuse(
+        key,
+        fmt::format(
+            "{} is not the end of the {} that '{}' gives; list one or more of its last dimensions",
+            format_shape(normalized), format_shape(row), input.name));
+  }
+  return normalized;
+}
+
+}  // namespace
+
+std::unique_ptr<layer> make_layer_norm(section& options, std::span<const layer_input> inputs) {
+  const layer_input& input = only_input(options, inputs);
+  const shape normalized = read_normalized_shape(options, input);
+  const double epsilon = options.number("eps", {1e-30, 1e9}, 1e-5);
+  const bool is_affine = options.boolean("elementwise_affine", true);
+  const bool has_bias = options.boolean("bias", is_affine);
+  if (has_bias && !is_affine)
+    throw options.refuse("bias", "there is none without elementwise_affine; remove one of the two");
+  std::vector<layer_parameter> parameters;
+  if (is_affine)
+    parameters.push_back({.name = "weight", .dimensions = normalized, .initial_centre = 1});
+  if (has_bias)
+    parameters.push_back({"bias", normalized});
+  return std::make_unique<layer_norm_layer>(input.row_shape, std::move(parameters),
+                                            element_count(normalized), epsilon);
+}
+
+}  // namespace troupe::internal
