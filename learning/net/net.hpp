@@ -73,6 +73,13 @@ class net {
   /// After the forward pass: the first layer whose output holds a NaN or an infinity.
   std::optional<std::size_t> first_layer_not_finite() const;
 
+  /// What a source or a layer gave in this pass, numbered as `graph_layer::input_numbers`, unless a
+  /// later layer has worked in place on it.
+  std::span<const float> output_of(std::size_t number) const { return outputs_[number]; }
+
+  /// The gradient of what the loss reads. `loss` fills it, and `backward` starts from it.
+  std::span<float> loss_gradient() { return memory(plan_.outputs.back().gradient); }
+
   /// Two for each layer: the sum of squares of its output, and that of the output's gradient.
   /// Empty unless the pass measures layers.
   const std::vector<double>& layer_squares() const { return squares_; }

@@ -48,8 +48,10 @@ void read_description(saved_model& saved) {
     saved.model = std::make_shared<graph>(build_graph(
         read_model(section::parse(model, "troupe.model")), saved.preprocessing->sources()));
   } catch (const error& cause) {
-    throw bad_input("{}: its metadata is damaged, or from a newer Troupe: {}", saved.path.string(),
-                    cause.what());
+    throw bad_input(
+        "{}: its metadata is damaged, is from a newer Troupe, or names a layer that this program "
+        "has not registered: {}",
+        saved.path.string(), cause.what());
   }
 }
 
@@ -122,10 +124,13 @@ void name_outputs(saved_model& saved) {
   }
   while (saved.classes.size() < count)
     saved.classes.push_back(std::to_string(saved.classes.size()));
-  if (element_count(saved.model->layers.back().output) == 1) {
+  const std::size_t width = element_count(saved.model->layers.back().output);
+  if (width == 1) {
     saved.outputs = {count == 0 ? "prediction" : "probability"};
     return;
   }
+  for (std::size_t index = 0; count == 0 && index < width; ++index)
+    saved.outputs.push_back(fmt::format("prediction_{}", index));
   for (const std::string& name : saved.classes)
     saved.outputs.push_back("probability_" + name);
 }

@@ -20,7 +20,7 @@ struct saved_model {
   explicit saved_model(const std::filesystem::path& file_or_run);
 
   /// Whether a row's results are a probability for each of `classes`.
-  bool scores_each_class() const { return outputs.size() > 1; }
+  bool scores_each_class() const { return outputs.size() > 1 && !classes.empty(); }
 
   std::filesystem::path path;
   safetensors_file file;
