@@ -29,6 +29,30 @@ std::uint32_t read_count(section& options, std::string_view key, bounds<std::int
   return static_cast<std::uint32_t>(options.integer(key, allowed, fallback));
 }
 
+void read_groups(section& options, cluster_spec& cluster) {
+  cluster.worker_groups = read_count(options, "worker_groups", {1, most_actors}, 1);
+  cluster.server_groups = read_count(options, "server_groups", {1, most_actors}, 1);
+  if (cluster.worker_groups % cluster.server_groups != 0)
+    throw options.refuse(
+        "server_groups",
+        fmt::format("{} does not divide cluster.worker_groups, which is {}; each server group must "
+                    "serve the same number of worker groups",
+                    cluster.server_groups, cluster.worker_groups));
+  cluster.share_parameters = options.boolean("share_parameters", false);
+}
+
+void check_actors(const section& options, const cluster_spec& cluster) {
+  if (std::max(cluster.all_workers(), cluster.all_servers()) > most_actors)
+    throw options.refuse("worker_groups",
+                         fmt::format("the groups have {} workers and {} servers in all, and the most "
+                                     "of either is {}",
+                                     cluster.all_workers(), cluster.all_servers(), most_actors));
+  if (cluster.share_parameters && cluster.worker_groups > 1 &&
+      cluster.exchange == exchange_kind::allreduce)
+    throw options.refuse("share_parameters",
+                         R"(on the ring each worker has a copy of its own; use exchange "servers")");
+}
+
 void read_actors(section& options, cluster_spec& cluster) {
   std::int64_t working = 0;
   std::int64_t only_serving = 0;
@@ -38,21 +62,23 @@ void read_actors(section& options, cluster_spec& cluster) {
     else if (node.serves)
       ++only_serving;
   }
-  cluster.workers = read_count(options, "workers", {1, most_actors}, working);
+  cluster.workers = read_count(options, "workers", {1, most_actors}, (working + cluster.worker_groups - 1) / cluster.worker_groups);
   cluster.servers = read_count(options, "servers", {1, most_actors},
-                               only_serving > 0 ? only_serving : cluster.workers);
+                               only_serving > 0 ? (only_serving + cluster.server_groups - 1) / cluster.server_groups : cluster.workers);
   cluster.threads_per_worker =
       read_count(options, "threads_per_worker", {1, most_threads}, cluster.threads_per_worker);
   cluster.exchange = read_kind(
       options, "exchange", exchange_names,
-      cluster.servers == cluster.workers ? exchange_kind::allreduce : exchange_kind::servers);
+      cluster.servers == cluster.workers && cluster.worker_groups == 1 ? exchange_kind::allreduce : exchange_kind::servers);
 }
 
 }  // namespace
 
 cluster_spec read_cluster(section options) {
   cluster_spec cluster{.nodes = read_nodes(options)};
+  read_groups(options, cluster);
   read_actors(options, cluster);
+  check_actors(options, cluster);
   cluster.transport = read_kind(options, "transport", transport_names, cluster.transport);
   cluster.failure_timeout = options.time("failure_timeout", cluster.failure_timeout);
   cluster.rejoin_timeout = options.time("rejoin_timeout", cluster.rejoin_timeout);

@@ -28,6 +28,7 @@ struct node_spec {
 struct cluster_spec {
   /// Never empty. The first hosts the Tracker.
   std::vector<node_spec> nodes;
+  /// In each group.
   std::uint32_t workers = 1;
   std::uint32_t servers = 1;
   std::uint32_t threads_per_worker = 1;
@@ -43,6 +44,17 @@ struct cluster_spec {
   bool insecure = false;
   /// The plan reads it.
   section mesh;
+  std::uint32_t worker_groups = 1;
+  /// It divides `worker_groups`.
+  std::uint32_t server_groups = 1;
+  /// The groups on a node that use the same Servers all read its newest copy of the parameters.
+  bool share_parameters = false;
+
+  std::uint32_t all_workers() const { return workers * worker_groups; }
+  std::uint32_t all_servers() const { return servers * server_groups; }
+  std::uint32_t server_group_of(std::uint32_t worker_group) const {
+    return worker_group / (worker_groups / server_groups);
+  }
 };
 
 /// Reads and finishes `options`. `TROUPE_TRACKER`, `TROUPE_TLS` and `TROUPE_INSECURE` stand in for

@@ -49,6 +49,20 @@ struct balance_spec {
   bool log = false;
 };
 
+/// `train.validate` or `train.test`.
+struct measuring_spec {
+  /// With `every_steps` 0, once an epoch.
+  period when;
+  /// 0 for all.
+  std::uint64_t batches = 0;
+};
+
+struct early_stopping_spec {
+  std::string metric;
+  /// How many validations in a row may fail to be the best.
+  std::uint64_t patience = 0;
+};
+
 struct train_spec {
   /// At least one of the two is set.
   std::optional<std::uint64_t> epochs;
@@ -67,6 +81,18 @@ struct train_spec {
   period checkpoint{.every_time = std::chrono::seconds(30)};
   period report{.every_time = std::chrono::seconds(1)};
   balance_spec balance;
+  std::optional<measuring_spec> validate;
+  std::optional<measuring_spec> test;
+  std::optional<early_stopping_spec> early_stopping;
+  /// When to report each layer's norms. It goes by steps.
+  std::optional<period> debug;
+
+  // These matter only with several groups.
+  std::optional<std::uint64_t> max_staleness;
+  std::uint64_t warmup_steps = 0;
+  std::uint64_t sync_every = 10;
+  /// By default, 1 / server groups.
+  std::optional<double> sync_scale;
 };
 
 /// A job file. Data formats, layers, the loss and the optimizer read their own sections later.

@@ -23,6 +23,45 @@ period read_period(section options, period result) {
   return result;
 }
 
+period read_step_period(section options, std::uint64_t every_steps) {
+  if (options.holds_text("every"))
+    throw options.refuse("every", "give a count of steps, since all workers must agree on the step");
+  return read_period(std::move(options), {every_steps});
+}
+
+std::optional<measuring_spec> read_measuring(section& train, std::string_view key) {
+  if (!train.has(key))
+    return std::nullopt;
+  section options = train.child(key);
+  const std::uint64_t batches = options.has("steps") ? options.integer("steps", {1, most_steps}) : 0;
+  return measuring_spec{read_step_period(std::move(options), 0), batches};
+}
+
+void read_measurements(section& options, train_spec& train) {
+  train.validate = read_measuring(options, "validate");
+  train.test = read_measuring(options, "test");
+  if (options.has("debug"))
+    train.debug = read_step_period(options.child("debug"), 100);
+  if (!options.has("early_stopping"))
+    return;
+  section stopping = options.child("early_stopping");
+  train.early_stopping = {stopping.text("metric", "loss")};
+  train.early_stopping->patience = stopping.integer("patience", {1, most_steps}, 3);
+  stopping.finish();
+  if (!train.validate)
+    train.validate.emplace();
+}
+
+void read_group_settings(section& options, train_spec& train) {
+  if (options.has("max_staleness"))
+    train.max_staleness = options.integer("max_staleness", {0, most_steps});
+  train.warmup_steps = options.integer("warmup_steps", {0, most_steps}, 0);
+  train.sync_every =
+      options.integer("sync_every", {1, most_steps}, static_cast<std::int64_t>(train.sync_every));
+  if (options.has("sync_scale"))
+    train.sync_scale = options.number("sync_scale", {1e-6, 1});
+}
+
 balance_spec read_balance(section options) {
   constexpr std::array<std::string_view, 3> actions{"off", "warn", "stop"};
   balance_spec balance;
@@ -69,6 +108,8 @@ train_spec read_train(section options) {
   train.checkpoint = read_period(options.child("checkpoint"), train.checkpoint);
   train.report = read_period(options.child("report"), train.report);
   train.balance = read_balance(options.child("balance_check"));
+  read_measurements(options, train);
+  read_group_settings(options, train);
   // First, so that a misspelt `epochs` is reported as that and not as missing.
   options.finish();
   if (!train.epochs && !train.steps)

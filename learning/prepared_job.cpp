@@ -3,9 +3,11 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "config/names.hpp"
 #include "learning/checkpoint/checkpoint_store.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 #include "learning/checkpoint/table_storage.hpp"
@@ -75,7 +77,7 @@ std::optional<checkpoint> open_finished_run(const std::filesystem::path& run) {
   if (!summary || summary->status != "finished")
     throw bad_input("train.continue_from: {} holds no finished run", run.string());
   try {
-    checkpoint last(checkpoint_folder(run, summary->steps));
+    checkpoint last(checkpoint_folder(run, summary->best_step.value_or(summary->steps)));
     last.verify();
     return last;
   } catch (const error& cause) {
@@ -150,8 +152,57 @@ void note_other_preprocessing(const train_spec& train, job_data& data) {
   }
 }
 
-std::uint64_t count_batches(const std::shared_ptr<const dataset>& set, const train_spec& train) {
-  return set ? batches_per_epoch(set->rows(), train.batch_size) : 0;
+measuring plan_measuring(const prepared_job& job, const std::shared_ptr<const dataset>& set,
+                         const std::optional<measuring_spec>& asked, std::string_view key,
+                         std::string_view set_key) {
+  const std::uint32_t batch_size = job.spec.train.batch_size;
+  if (asked && !set)
+    throw bad_input("train.{}: the job has no such set to measure; give data.{}", key, set_key);
+  measuring planned{set ? batches_per_epoch(set->rows(), batch_size) : 0};
+  if (!asked)
+    return planned;
+  planned.when = asked->when;
+  if (planned.when.every_steps == 0)
+    planned.when.every_steps = batches_per_epoch(job.data.train->rows(), batch_size);
+  planned.batches = std::min(asked->batches == 0 ? UINT64_MAX : asked->batches, planned.all_batches);
+  return planned;
+}
+
+/// It decides which model the job gives, so it is part of the identity.
+void enter_early_stopping(prepared_job& job) {
+  const early_stopping_spec& stopping = *job.spec.train.early_stopping;
+  if (job.spec.cluster.worker_groups > 1)
+    throw bad_input(
+        "train.early_stopping: with several worker groups the model changes while it is validated, "
+        "so none can be kept as the best; use one group");
+  const named_metrics offered = job.model->loss->metrics({.weight = 1}, 0.5);
+  std::vector<std::string_view> names;
+  for (const auto& metric : offered) {
+    if (!metric.first.starts_with("mean_"))
+      names.emplace_back(metric.first);
+  }
+  if (std::ranges::count(names, stopping.metric) == 0)
+    throw bad_input("train.early_stopping.metric: this model has no metric \"{}\"; {}",
+                    excerpt(stopping.metric), suggest_name(stopping.metric, names));
+  job.identity["train.early_stopping"] =
+      fmt::format("{} with patience {}, on {} batches every {} steps after {}", stopping.metric,
+                  stopping.patience, job.validation.batches, job.validation.when.every_steps,
+                  job.validation.when.after);
+}
+
+void require_syncable(const prepared_job& job) {
+  const auto refuse = [](const std::string& key) {
+    return bad_input(
+        "{}: this optimizer computes values from its own state, which would undo every sync between "
+        "server groups; choose another, or use one server group",
+        key);
+  };
+  if (!job.model->parameters.empty() && job.update_rule->derives_values_from_state())
+    throw refuse("train.optimizer");
+  for (std::size_t index = 0; index < job.tables.size(); ++index) {
+    if (job.tables[index].rule->derives_values_from_state())
+      throw refuse(job.model->tables[index].options.path_of("optimizer"));
+  }
 }
 
 std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
@@ -172,15 +223,14 @@ prepared_job::prepared_job(job description, glob_matches frozen_globs)
                                  continued ? continued->content().preprocessing : "",
                                  std::move(frozen_globs)})),
       model(std::make_shared<graph>(build_graph(spec.model, data.train->sources()))),
-      layout(make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
-                                1, spec.cluster.mesh})),
+      layout(make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange, spec.cluster.server_groups, spec.cluster.mesh})),
       initial(model->parameters, spec.train.seed, spec.train.init_from, model->tables),
       identity(identity_of(*this)),
       policy(spec.train, update_rule, identity),
       algorithm(read_algorithm(spec.train.algorithm, *model, layout, identity)),
       total_steps(count_steps(spec.train, data.train->rows())),
-      validation_batches(count_batches(data.validation, spec.train)),
-      test_batches(count_batches(data.test, spec.train)) {
+      validation(plan_measuring(*this, data.validation, spec.train.validate, spec.train.early_stopping ? "early_stopping" : "validate", "validation")),
+      test(plan_measuring(*this, data.test, spec.train.test, "test", "test")) {
   if (model->parameters.empty() && model->tables.empty())
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
   require_fitting_labels(*this);
@@ -193,6 +243,16 @@ prepared_job::prepared_job(job description, glob_matches frozen_globs)
                     most_table_updates, earlier_updates() + total_steps);
   if (continued)
     require_continuable(*this);
+  if (spec.train.early_stopping)
+    enter_early_stopping(*this);
+  if (spec.cluster.server_groups > 1)
+    require_syncable(*this);
+}
+
+double prepared_job::score_of(const named_metrics& metrics) const {
+  const std::string& name = spec.train.early_stopping->metric;
+  const double value = set_result{0, metrics}.metric(name).value_or(std::nan(""));
+  return name == "auc" || name.find("accuracy") != std::string::npos ? value : -value;
 }
 
 bool prepared_job::checks_balance() const {
@@ -221,7 +281,7 @@ std::uint64_t prepared_job::samples_after(std::uint64_t step) const {
 std::optional<run_summary> prepared_job::finished_in(const std::filesystem::path& run) const {
   auto summary = read_summary(run);
   std::error_code ignored;
-  if (!summary || summary->status != "finished" || summary->steps < total_steps ||
+  if (!summary || summary->status != "finished" || (summary->steps < total_steps && !summary->stopped_early) ||
       !std::filesystem::exists(run / run_files::model, ignored))
     return std::nullopt;
   const auto label = read_run_label(run);

@@ -15,6 +15,7 @@
 #include "learning/plan/algorithm_spec.hpp"
 #include "learning/plan/plan.hpp"
 #include "learning/tables/table_settings.hpp"
+#include "learning/timetable.hpp"
 
 namespace troupe::internal {
 
@@ -38,9 +39,22 @@ struct prepared_job {
   update_policy policy;
   algorithm_spec algorithm;
   std::uint64_t total_steps = 0;
-  /// 0 without that set.
-  std::uint64_t validation_batches = 0;
-  std::uint64_t test_batches = 0;
+  measuring validation;
+  measuring test;
+
+  /// Whether the Servers must measure the gradient of the step that ends at `job_step`, before they
+  /// apply it.
+  bool weighs(std::uint64_t job_step) const { return policy.clips_by_norm() || debugs(job_step); }
+  bool debugs(std::uint64_t job_step) const {
+    return spec.train.debug && spec.train.debug->fires(job_step, {});
+  }
+
+  /// What early stopping makes of a validation: higher is better, and NaN if it lacks the metric.
+  double score_of(const named_metrics& metrics) const;
+
+  bool has_stopped_early(const best_so_far& best) const {
+    return spec.train.early_stopping && best.misses >= spec.train.early_stopping->patience;
+  }
 
   /// The optimizer's updates in the runs that this one continues.
   std::uint64_t earlier_updates() const {

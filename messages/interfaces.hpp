@@ -8,6 +8,7 @@
 #include "messages/collectives.hpp"
 #include "messages/membership.hpp"
 #include "messages/parameters.hpp"
+#include "messages/replicas.hpp"
 #include "messages/rounds.hpp"
 #include "messages/rows.hpp"
 #include "messages/worlds.hpp"
@@ -29,7 +30,7 @@ struct accepted_by;
 
 template <>
 struct accepted_by<role::tracker> {
-  using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress,
+  using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress, measured,
                             shard_saved, cut_reached, run_ended, call_stalled, calls_made, leaving, print_line, save_state, load_state, give_up>;
 };
 
@@ -40,7 +41,7 @@ struct accepted_by<role::trainer> {
 
 template <>
 struct accepted_by<role::worker> {
-  using list = message_list<load, run, bucket_values, pulled_rows, collective_result, release>;
+  using list = message_list<load, run, bucket_values, pulled_rows, collective_result, release, permit>;
 };
 
 template <>
@@ -51,12 +52,12 @@ struct accepted_by<role::stub> {
 
 template <>
 struct accepted_by<role::server> {
-  using list = message_list<load, put, get, update, get_rows, update_rows, pour, save>;
+  using list = message_list<load, put, get, update, get_rows, update_rows, pour, save, weigh, sync_slice, synced_slice, sync_rows, synced_rows, flush>;
 };
 
 template <>
 struct accepted_by<role::barrier> {
-  using list = message_list<run, arrive, complete, poured, wind_down, committed, load_sample>;
+  using list = message_list<run, arrive, complete, poured, wind_down, committed, load_sample, weighed, flushed>;
 };
 
 template <>
@@ -71,7 +72,7 @@ using any =
                  update, slice_values, arrive, complete, pour, poured, release, save, shard_saved,
                  cut_reached, committed, wind_down, progress, run_ended, collective_call,
                  collective_result, chunk, credit, pull, pulled_rows, push_rows, get_rows,
-                 row_values, update_rows, load_sample, sampled_enough, call_stalled, roll_call, calls_made, leaving, print_line, save_state, load_state, served, give_up>;
+                 row_values, update_rows, load_sample, sampled_enough, call_stalled, roll_call, calls_made, leaving, print_line, save_state, load_state, served, give_up, weigh, weighed, permit, measured, sync_slice, synced_slice, sync_rows, synced_rows, flush, flushed>;
 
 }  // namespace message
 

@@ -15,6 +15,7 @@
 
 #include "config/address.hpp"
 #include "config/error.hpp"
+#include "learning/early_stopping.hpp"
 #include "messages/actor_address.hpp"
 
 namespace troupe::internal {
@@ -41,6 +42,12 @@ struct placement {
 struct starting_point {
   std::uint64_t step = 0;
   bool from_checkpoint = false;
+  /// Training is over, and this checkpoint holds the job's model.
+  bool only_measures = false;
+  /// As in `cut`.
+  std::vector<std::uint64_t> group_steps;
+  std::uint64_t alone_until = 0;
+  best_so_far best;
 };
 
 /// How a job, or one node's part in it, ended.

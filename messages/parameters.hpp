@@ -1,7 +1,8 @@
 #pragma once
 
 // How values and gradients move. Version v of a parameter is its value after v steps, so step s
-// reads version s and makes version s + 1.
+// reads version s and makes version s + 1. Where worker groups share Servers, each counts its own
+// steps, and its version v is whatever a slice holds once its first v steps are applied.
 //
 //   Worker -> Stub     fetch, push          Stub -> Worker     bucket_values
 //   Stub   -> Server   get, update          Server -> Stub     slice_values
@@ -50,6 +51,7 @@ struct put {
 struct get {
   std::uint32_t slice = 0;
   std::uint64_t version = 0;
+  std::uint32_t group = 0;
 };
 
 /// One share of a step's gradient. Answered with the next version once all shares are in and
@@ -57,17 +59,19 @@ struct get {
 struct update {
   std::uint32_t slice = 0;
   std::uint64_t step = 0;
-  /// The subtree of ranks whose gradients this is the sum of.
+  /// The subtree of the bucket's contributors whose gradients this is the sum of.
   range ranks;
   payload gradient;
   /// As in `push`.
   bool weightless = false;
+  std::uint32_t group = 0;
 };
 
 struct slice_values {
   std::uint32_t slice = 0;
   std::uint64_t version = 0;
   payload values;
+  std::uint32_t group = 0;
 };
 
 }  // namespace troupe::internal::message

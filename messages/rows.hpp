@@ -45,11 +45,13 @@ inline bool are_rows_for(const table_rows& rows, std::size_t keys,
 
 namespace message {
 
-/// Answered once all of the node's Workers have asked for the round.
+/// Answered once all of the group's Workers on the node have asked for the round.
 struct pull {
   std::uint32_t lookup = 0;
   std::uint64_t round = 0;
   key_list keys;
+  std::uint64_t version = 0;
+  pull_kind kind = pull_kind::training;
 };
 
 struct pulled_rows {
@@ -70,11 +72,13 @@ struct get_rows {
   std::uint64_t version = 0;
   pull_kind kind = pull_kind::training;
   payload keys;
+  std::uint32_t group = 0;
 };
 
 struct row_values {
   std::uint32_t lookup = 0;
   table_rows rows;
+  std::uint32_t group = 0;
 };
 
 /// One Worker's share of a step, sent even if it holds no key. A repeat counts once.
@@ -85,6 +89,7 @@ struct update_rows {
   payload keys;
   payload occurrences;
   table_rows gradients;
+  std::uint32_t group = 0;
 };
 
 /// One Worker's load on one lookup, for the balance check.

@@ -16,7 +16,43 @@ double seconds(duration time) {
   return std::chrono::duration<double>(time).count();
 }
 
+void add_set(nlohmann::ordered_json& line, const char* key, const evaluation& result,
+             const graph& model) {
+  if (result.totals.rows == 0)
+    return;
+  line[key]["rows"] = static_cast<std::uint64_t>(result.totals.rows);
+  std::string figures;
+  for (const auto& [name, value] : result.metrics_by(*model.loss)) {
+    line[key][name] = value;
+    if (!name.starts_with("mean_") && name != "log_loss")
+      figures += fmt::format("  {} {:.4f}", name, value);
+  }
+  log_info("step {}  {}{}", line["step"].get<std::uint64_t>(), key, figures);
+}
+
+/// `squares` has two numbers for each of the `things`.
+template <class Things>
+void add_norms(nlohmann::ordered_json& line, const char* key, const Things& things,
+               const std::vector<double>& squares) {
+  for (std::size_t index = 0; index < std::min(things.size(), squares.size() / 2); ++index) {
+    const double value = std::sqrt(squares[2 * index]);
+    const double gradient = std::sqrt(squares[2 * index + 1]);
+    line["debug"][key][things[index].name] = {{"value_norm", value}, {"gradient_norm", gradient}};
+    log_info("step {}  {}  value norm {:.4g}  gradient norm {:.4g}",
+             line["step"].get<std::uint64_t>(), things[index].name, value, gradient);
+  }
+}
+
 }  // namespace
+
+void progress_log::note(const message::measured& news) {
+  nlohmann::ordered_json line = {{"step", news.step}};
+  add_set(line, "validation", news.results.validation, *job_.model);
+  add_set(line, "test", news.results.test, *job_.model);
+  add_norms(line, "layers", job_.model->layers, news.layer_squares);
+  add_norms(line, "parameters", job_.model->parameters, news.parameter_squares);
+  file_->write(line.dump() + "\n");
+}
 
 void progress_log::restart(const cut& start, const std::filesystem::path& earlier,
                            const std::filesystem::path& file) {
@@ -45,6 +81,8 @@ void progress_log::report(const message::progress& news) {
       {"samples_per_second", speed}};
   for (const auto& [name, value] : job_.model->loss->metrics(news.totals, std::nullopt))
     line[name] = value;
+  if (!news.group_steps.empty())
+    line["group_steps"] = news.group_steps;
   file_->write(line.dump() + "\n");
 
   if (last_shown_ && news.elapsed - *last_shown_ < shortest_between_lines &&

@@ -19,6 +19,7 @@ class progress_log {
                const std::filesystem::path& file);
 
   void report(const message::progress& news);
+  void note(const message::measured& news);
 
  private:
   const prepared_job& job_;

@@ -130,7 +130,7 @@ std::optional<server_values> answer_to(const get_values& request, const asked_ac
   std::vector<std::pair<const slice_version*, piece>> parts;
   for (std::uint32_t index = 0; index < slices.size(); ++index) {
     for (const piece& run : slices[index].pieces) {
-      if (run.parameter != tensor || slices[index].server != actor.view.address.index)
+      if (run.parameter != tensor || slices[index].server != actor.view.address.index % actor.job.spec.cluster.servers)
         continue;
       const slice_version* const held = logic == nullptr ? nullptr : logic->slice_at_rest(index);
       if (held == nullptr || (!parts.empty() && parts.front().first->version != held->version))

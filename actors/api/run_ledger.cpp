@@ -1,6 +1,5 @@
 #include "actors/api/run_ledger.hpp"
 
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "actors/node/log.hpp"
@@ -17,8 +16,7 @@ std::optional<set_result> result_of(const evaluation& given, const dataset* data
     return std::nullopt;
   return set_result{
       static_cast<std::uint64_t>(given.totals.rows) - data->skipped_rows().size(),
-      model.loss->metrics(given.totals,
-                          std::isnan(given.auc) ? std::nullopt : std::optional{given.auc})};
+      given.metrics_by(*model.loss)};
 }
 
 }  // namespace
@@ -41,17 +39,47 @@ generation_start run_ledger::begin_generation(bool planned) {
   start_ = saved_ = newest ? newest->content().where : job_->cut_at(0);
   store_.withdraw(run_files::summary);
   // Each generation writes to a file of its own, so a fenced one cannot append to its successor's.
-  store_.publish(run_files::metrics, [this](const std::filesystem::path& file) {
-    progress_.restart(start_, out_ / run_files::metrics, file);
+  store_.publish(run_files::metrics, [&](const std::filesystem::path& file) {
+    progress_.restart(start_, newest ? out_ / run_files::metrics : "", file);
   });
-  if (newest)
+  const starting_point start = take_up(newest.has_value());
+  if (start_.best.exists)
+    best_steps_.assign(1, start_.best.step);
+  if (start.only_measures && start.step != start_.step)
+    log_info("keeping the model of step {}, which validated best", start.step);
+  else if (newest && !(planned && start.only_measures))
     log_info("resuming from the checkpoint at step {}", start_.step);
-  else if (store_.is_restart())
+  else if (!newest && store_.is_restart())
     log_info("there is no checkpoint yet, so the job starts from step 0");
   if (start_.step > job_->total_steps)
     log_warning("the job asks for {} steps, but its checkpoint already has more",
                 job_->total_steps);
-  return {store_.generation(), {start_.step, newest.has_value()}, store_.is_recovery()};
+  return {store_.generation(), start, store_.is_recovery()};
+}
+
+starting_point run_ledger::take_up(bool from_checkpoint) const {
+  starting_point start{start_.step, from_checkpoint, false, {}, 0, start_.best};
+  const std::uint32_t groups = job_->spec.cluster.worker_groups;
+  if (start_.group_steps.size() == groups) {
+    start.group_steps = start_.group_steps;
+    start.alone_until = start_.alone_until;
+  } else if (groups > 1) {
+    start.alone_until = std::max(start_.step, job_->spec.train.warmup_steps);
+    start.group_steps.assign(groups, start.alone_until);
+    start.group_steps.front() = start_.step;
+  }
+  start.only_measures =
+      from_checkpoint && (start_.step >= job_->total_steps || job_->has_stopped_early(start_.best));
+  if (start.only_measures && model_step() != start_.step) {
+    start.step = model_step();
+    try {
+      checkpoint(checkpoint_folder(out_, start.step)).verify();
+    } catch (const error& cause) {
+      throw failure("the checkpoint that validated best cannot be used: {}; restore it, or start over "
+                    "with --fresh", cause.what());
+    }
+  }
+  return start;
 }
 
 void run_ledger::list_nodes(const std::vector<node_listing>& nodes) {
@@ -69,12 +97,25 @@ void run_ledger::report(const message::progress& news) {
   progress_.report(news);
 }
 
+void run_ledger::note(const message::measured& news) {
+  store_.require_current();
+  progress_.note(news);
+}
+
 void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_record> shards) {
   cut where = job_->cut_at(reached.step);
   where.train_nanoseconds =
       start_.train_nanoseconds + static_cast<std::uint64_t>(reached.elapsed.count());
+  where.updates = reached.updates;
+  where.group_steps = reached.group_steps;
+  where.alone_until = take_up(false).alone_until;
+  where.best = reached.best;
+  if (where.best.exists)
+    best_steps_.push_back(where.best.step);
+  if (best_steps_.size() > checkpoints_kept)
+    best_steps_.erase(best_steps_.begin());
   try {
-    store_.commit({where, job_->identity, std::move(shards), job_->data.preprocessing->to_json()});
+    store_.commit({where, job_->identity, std::move(shards), job_->data.preprocessing->to_json()}, best_steps_);
   } catch (const error& cause) {
     throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
   }
@@ -92,7 +133,7 @@ void run_ledger::conclude(ending how, const std::string& cause, const evaluation
     if (how == ending::finished)
       store_.publish(run_files::model, [&](const std::filesystem::path& file) {
         write_model(file, *job_->model, job_->data.preprocessing->to_json(),
-                    checkpoint(checkpoint_folder(out_, saved_.step)));
+                    checkpoint(checkpoint_folder(out_, model_step())));
       });
   } catch (const error& unwritten) {
     write_summary(ending::failed, unwritten.what(), results);
@@ -122,8 +163,12 @@ void run_ledger::write_summary(ending how, const std::string& cause,
                       result_of(results.validation, job_->data.validation.get(), *job_->model),
                       result_of(results.test, job_->data.test.get(), *job_->model),
                       cause};
+  if (saved_.best.exists) {
+    summary.best_step = saved_.best.step;
+    summary.stopped_early = job_->has_stopped_early(saved_.best);
+  }
   if (how == ending::finished) {
-    const checkpoint last(checkpoint_folder(out_, saved_.step));
+    const checkpoint last(checkpoint_folder(out_, model_step()));
     for (const table_settings& table : job_->tables)
       summary.table_rows[table.name] = last.table_rows(table.name);
   }

@@ -19,6 +19,7 @@ class run_ledger final : public job_ledger {
   void require_current() const override { store_.require_current(); }
   void list_nodes(const std::vector<node_listing>& nodes) override;
   void report(const message::progress& news) override;
+  void note(const message::measured& news) override;
   void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;
   void conclude(ending how, const std::string& cause, const evaluations& results) override;
 
@@ -26,6 +27,9 @@ class run_ledger final : public job_ledger {
   void conclude_abandoned(ending how, const std::string& cause);
 
  private:
+  starting_point take_up(bool from_checkpoint) const;
+  /// That of the checkpoint which holds the job's model.
+  std::uint64_t model_step() const { return saved_.best.exists ? saved_.best.step : saved_.step; }
   void write_summary(ending how, const std::string& cause, const evaluations& results) const;
 
   std::shared_ptr<const prepared_job> job_;
@@ -35,6 +39,8 @@ class run_ledger final : public job_ledger {
   /// Where this generation began, and the newest checkpoint.
   cut start_;
   cut saved_;
+  /// The best steps that the checkpoints which are kept refer to.
+  std::vector<std::uint64_t> best_steps_;
 };
 
 }  // namespace troupe::internal

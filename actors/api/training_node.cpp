@@ -22,6 +22,12 @@
 namespace troupe::internal {
 namespace {
 
+std::string describe_period(const period& when, std::uint64_t batches) {
+  return when.every_steps == 0
+             ? "off"
+             : fmt::format("{} batches every {} steps after {}", batches, when.every_steps, when.after);
+}
+
 /// The job's identity, and the settings outside it on which nodes would otherwise talk past each
 /// other.
 job_identity agreement_of(const prepared_job& job) {
@@ -32,11 +38,21 @@ job_identity agreement_of(const prepared_job& job) {
     nodes += (nodes.empty() ? "" : ", ") + entry.name;
   agreement["cluster.workers"] = std::to_string(cluster.workers);
   agreement["cluster.servers"] = std::to_string(cluster.servers);
+  agreement["cluster.worker_groups"] = std::to_string(cluster.worker_groups);
+  agreement["cluster.server_groups"] = std::to_string(cluster.server_groups);
+  agreement["cluster.mesh, and the layers on it"] = job.layout.partitioning;
   agreement["cluster.threads_per_worker"] = std::to_string(cluster.threads_per_worker);
   agreement["cluster.exchange"] = to_string(cluster.exchange);
   agreement["cluster.failure_timeout"] = format_duration(cluster.failure_timeout);
   agreement["the number of steps (train.epochs, train.steps)"] = std::to_string(job.total_steps);
   agreement["train.balance_check"] = job.checks_balance() ? "on" : "off";
+  const train_spec& train = job.spec.train;
+  agreement["train.validate"] = describe_period(job.validation.when, job.validation.batches);
+  agreement["train.test"] = describe_period(job.test.when, job.test.batches);
+  agreement["train.debug"] = describe_period(train.debug.value_or(period{}), 1);
+  agreement["train.max_staleness"] = train.max_staleness ? "bounded" : "unbounded";
+  agreement["train.sync_every"] = std::to_string(train.sync_every);
+  agreement["train.sync_scale"] = train.sync_scale ? fmt::to_string(*train.sync_scale) : "the default";
   return agreement;
 }
 
@@ -49,7 +65,7 @@ std::size_t shared_bytes_for(const prepared_job& job) {
   for (const bucket& part : job.layout.buckets)
     model_bytes += part.count * sizeof(float);
   constexpr std::size_t slack = std::size_t{16} << 20U;
-  const std::size_t workers_here = cluster.workers / cluster.nodes.size() + 1;
+  const std::size_t workers_here = cluster.all_workers() / cluster.nodes.size() + 1;
   // How many keys a batch has is known only once it is read.
   const std::size_t row_bytes = job.tables.empty() ? 0 : std::size_t{256} << 20U;
   return slack + row_bytes * workers_here + model_bytes * 8 * (workers_here + 2);
@@ -70,19 +86,31 @@ std::optional<balance_check> make_balance_check(const std::shared_ptr<const prep
 }
 
 server_reach reach_of(const prepared_job& job) {
+  if (job.spec.cluster.worker_groups > 1 || !job.layout.partitioning.empty())
+    return server_reach::all_and_each_other;
   return job.tables.empty() && job.spec.cluster.exchange == exchange_kind::allreduce
              ? server_reach::own_segment
              : server_reach::all;
 }
 
 std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
-  const job& spec = setup.job->spec;
-  return std::make_shared<barrier>(
-      setup.generation,
-      barrier_settings{spec.cluster.workers, spec.cluster.servers, setup.start, setup.last_step(),
-                       setup.end_round(), spec.train.checkpoint, spec.train.report,
-                       spec.cluster.step_timeout, setup.job->validation_batches,
-                       make_balance_check(setup.job)});
+  const train_spec& train = setup.job->spec.train;
+  barrier_settings settings{.cluster = setup.cluster(),
+                            .start = setup.start,
+                            .checkpoint = train.checkpoint,
+                            .report = train.report,
+                            .max_staleness = train.max_staleness,
+                            .balance = make_balance_check(setup.job),
+                            .weighs = [job = setup.job](std::uint64_t step) { return job->weighs(step); }};
+  for (std::uint32_t group = 0; group < setup.cluster().worker_groups; ++group)
+    settings.groups.push_back(setup.timetable_of(group));
+  if (train.early_stopping) {
+    settings.patience = train.early_stopping->patience;
+    settings.score = [job = setup.job](const evaluation& result) {
+      return job->score_of(result.metrics_by(*job->model->loss));
+    };
+  }
+  return std::make_shared<barrier>(setup.generation, std::move(settings));
 }
 
 std::vector<cast_member> make_cast(const training_setup& setup, executors& threads) {

@@ -4,22 +4,50 @@
 #include "config/units.hpp"
 
 namespace troupe::internal {
+namespace {
+
+std::string name_round(const round_place& place) {
+  if (place.set == phase::train)
+    return fmt::format("step {}", place.batch);
+  return fmt::format("{} batch {}", phase_words.at(static_cast<std::size_t>(place.set)), place.batch);
+}
+
+}  // namespace
+
+evaluation barrier::set_tally::result() const {
+  evaluation given{totals};
+  given.auc = ranking.value().value_or(given.auc);
+  return given;
+}
 
 barrier::barrier(std::uint64_t generation, barrier_settings settings)
-    : logic_of(generation, settings.step_timeout),
+    : logic_of(generation, settings.cluster.step_timeout),
       settings_(std::move(settings)),
-      quorum_(settings_.workers, settings_.start.step),
-      undecided_step_(settings_.start.step + 1) {}
+      steps_done_(settings_.start.step),
+      best_(settings_.start.best),
+      undecided_step_(settings_.start.step + 1),
+      warming_up_(settings_.groups.front().first_step < settings_.start.alone_until) {
+  for (const timetable& rounds : settings_.groups)
+    groups_.emplace_back(rounds, settings_.cluster.workers);
+  if (settings_.start.from_checkpoint)
+    last_saved_ = settings_.start.step;
+}
 
 void barrier::begin() {
   // A Worker's first message may overtake the Trainer's `run`.
   if (began_)
     return;
   began_ = last_checkpoint_ = shell().now();
-  if (settings_.start.step == settings_.steps && !settings_.start.from_checkpoint) {
-    save(settings_.steps);
-    post(the_tracker, message::cut_reached{settings_.steps});
-  }
+  const auto& first = groups_.front().next;
+  if (has_groups())
+    pace_groups();
+  else if (!first || !first->is_periodic())
+    settle(steps_done_);
+}
+
+group_rounds& barrier::group_of(actor_address worker) {
+  // Its quorum refuses a Worker that is beyond the last group.
+  return groups_[std::min<std::size_t>(worker.index / settings_.cluster.workers, groups_.size() - 1)];
 }
 
 void barrier::on(actor_address /*from*/, message::run /*order*/) {
@@ -28,31 +56,60 @@ void barrier::on(actor_address /*from*/, message::run /*order*/) {
 
 void barrier::on(actor_address from, message::arrive arrival) {
   begin();
-  quorum_.arrive(from.index, arrival);
-  advance();
+  group_rounds& group = group_of(from);
+  group.members.arrive(from.index - group.rounds.group * settings_.cluster.workers, arrival);
+  advance(group);
 }
 
 void barrier::on(actor_address from, message::complete /*completion*/) {
   begin();
-  quorum_.complete(from.index);
-  advance();
+  group_rounds& group = group_of(from);
+  group.members.complete(from.index - group.rounds.group * settings_.cluster.workers);
+  advance(group);
+}
+
+template <class Order>
+void barrier::order_servers(std::uint32_t group, open_round& round, Order order) {
+  const cluster_spec& cluster = settings_.cluster;
+  const std::uint32_t first = cluster.server_group_of(group) * cluster.servers;
+  for (std::uint32_t server = first; server < first + cluster.servers; ++server) {
+    round.awaited_servers.insert(server);
+    post(server_at{server}, order);
+  }
+}
+
+void barrier::on(actor_address from, message::weighed answer) {
+  const std::uint32_t group = answer.group;
+  for (open_round& round : groups_.at(group).open) {
+    if (round.place.set != phase::train || round.place.step != answer.step)
+      continue;
+    round.awaited_servers.erase(from.index);
+    round.weights.emplace(from.index, std::move(answer));
+    if (round.awaited_servers.empty())
+      order_servers(group, round,
+                    message::pour{round.place.step, round.arrivals.arrivals, group, round.gradient_norm()});
+    return;
+  }
 }
 
 void barrier::on(actor_address from, message::poured answer) {
-  for (pouring_round& pending : pouring_) {
-    if (pending.round.number == answer.step)
-      pending.awaited_servers.erase(from.index);
+  group_rounds& group = groups_.at(answer.group);
+  for (open_round& round : group.open) {
+    if (round.place.step == answer.step)
+      round.awaited_servers.erase(from.index);
   }
-  advance();
+  advance(group);
 }
 
 void barrier::on(actor_address /*from*/, message::wind_down /*order*/) {
   winding_down_ = true;
+  if (began_ && has_groups())
+    pace_groups();
 }
 
 void barrier::on(actor_address /*from*/, message::committed commit) {
   saving_.erase(commit.step);
-  advance();
+  advance(groups_.front());
 }
 
 void barrier::on(actor_address from, message::load_sample sample) {
@@ -70,131 +127,156 @@ void barrier::on(actor_address from, message::load_sample sample) {
     write_log(log_level::warning, *verdict);
 }
 
-void barrier::advance() {
-  while (quorum_.next_is_full()) {
-    const std::uint64_t round = quorum_.next_round();
-    if (winding_down_ && halt_round_ == no_round)
-      halt_round_ = round + round_lead;
-    if (!order_checkpoints(round))
+void barrier::advance(group_rounds& group) {
+  while (group.members.next_is_full()) {
+    if (winding_down_ && group.halt_round == no_round)
+      group.halt_soon();
+    const bool trains = group.next && group.next->set == phase::train;
+    if (trains && !has_groups() && !order_checkpoints(group.next->step))
       break;
-    pour(*quorum_.take());
+    open_round& round = group.take();
+    const std::uint32_t number = group.rounds.group;
+    if (trains && settings_.weighs(group.rounds.job_step_after(round.place)))
+      order_servers(number, round, message::weigh{round.place.step, number});
+    else if (trains)
+      order_servers(number, round, message::pour{round.place.step, round.arrivals.arrivals, number});
   }
-  while (!pouring_.empty() && pouring_.front().awaited_servers.empty()) {
-    release(pouring_.front().round);
-    pouring_.pop_front();
+  for (; !group.open.empty() && group.open.front().awaited_servers.empty(); group.open.pop_front())
+    release(group, group.open.front());
+  if (has_groups())
+    pace_groups();
+  end_if_over();
+}
+
+void barrier::release(group_rounds& group, const open_round& round) {
+  const auto next = group.rounds.after(round.place);
+  const bool measures_on = next && next->is_periodic();
+  if (round.place.set == phase::train) {
+    step_done(group, round);
+  } else {
+    set_tally& tally = round.place.set == phase::validation ? validation_ : test_;
+    tally.totals += round.arrivals.totals;
+    for (const payload& rows : round.arrivals.ranked)
+      tally.ranking.add(rows.view<ranked_row>());
+    if (round.place.is_periodic() && !measures_on)
+      conclude_measuring(group, round);
   }
-  if (quorum_.live().empty() && !quorum_.next_is_full() && pouring_.empty() && saving_.empty() &&
-      !std::exchange(ended_, true))
-    post(the_tracker, message::run_ended{halt_round_ >= settings_.rounds, results()});
+  if (!has_groups() && !round.place.is_final && !measures_on)
+    settle(group.steps_done);
+  group.last_moved = shell().awake();
+  for (const std::uint32_t rank : group.members.live())
+    post(worker_at{group.rounds.group * settings_.cluster.workers + rank},
+         message::release{round.arrivals.number, group.halt_round});
 }
 
-evaluations barrier::results() const {
-  evaluations both{{totals_.validation}, {totals_.test}};
-  both.validation.auc = validation_ranking_.value().value_or(both.validation.auc);
-  both.test.auc = test_ranking_.value().value_or(both.test.auc);
-  return both;
-}
-
-bool barrier::order_checkpoints(std::uint64_t round) {
-  for (; undecided_step_ <= round + round_lead; ++undecided_step_) {
-    if (!checkpoint_due(undecided_step_))
-      continue;
-    // If the disk is slower than the checkpoints come, training waits and memory stays bounded.
-    if (!saving_.empty() && *saving_.begin() <= round)
-      return false;
-    save(undecided_step_);
-  }
-  return true;
-}
-
-bool barrier::checkpoint_due(std::uint64_t step) const {
-  const bool by_clock = settings_.checkpoint.every_steps == 0;
-  return step < last_step() && (!by_clock || saving_.empty()) &&
-         settings_.checkpoint.fires(step, shell().now() - last_checkpoint_);
-}
-
-void barrier::save(std::uint64_t step) {
-  saving_.insert(step);
-  last_checkpoint_ = shell().now();
-  for (std::uint32_t server = 0; server < settings_.servers; ++server)
-    post(server_at{server}, message::save{step});
-}
-
-void barrier::pour(const full_round& round) {
-  pouring_round& pending = pouring_.emplace_back(pouring_round{round});
-  for (std::uint32_t server = 0; round.kind == round_kind::send && server < settings_.servers;
-       ++server) {
-    pending.awaited_servers.insert(server);
-    post(server_at{server}, message::pour{round.number, round.arrivals});
-  }
-}
-
-void barrier::release(const full_round& round) {
-  for (const std::uint32_t worker : quorum_.live())
-    post(worker_at{worker}, message::release{round.number, halt_round_});
-  if (round.kind == round_kind::send)
-    step_done(round.number + 1, round.totals);
-  else
-    (is_validation(round.number) ? totals_.validation : totals_.test) += round.totals;
-  for (const payload& rows : round.ranked)
-    (is_validation(round.number) ? validation_ranking_ : test_ranking_)
-        .add(rows.view<ranked_row>());
-}
-
-void barrier::step_done(std::uint64_t step, const loss_totals& totals) {
+void barrier::step_done(group_rounds& group, const open_round& round) {
+  group.steps_done = round.place.step + 1;
+  ++steps_done_;
+  unreported_ += round.arrivals.totals;
   const duration now = shell().now();
-  steps_done_ = step;
-  unreported_ += totals;
-  if (step == last_step() ||
-      settings_.report.fires(step, last_report_ ? now - *last_report_ : duration::max())) {
-    post(the_tracker, message::progress{step, now - *began_, now - last_report_.value_or(*began_),
-                                        std::exchange(unreported_, {})});
-    last_report_ = now;
+  if (settings_.report.fires(steps_done_, last_report_ ? now - *last_report_ : duration::max()) ||
+      std::ranges::all_of(groups_, [](const auto& each) { return each.steps_done >= each.last_step; }))
+    report_progress();
+  if (auto squares = round.parameter_squares(); !squares.empty() || !round.arrivals.layer_squares.empty())
+    post(the_tracker,
+         message::measured{steps_done_, {}, round.arrivals.layer_squares, std::move(squares)});
+  if (has_groups() && settings_.checkpoint.fires(steps_done_, now - last_checkpoint_))
+    checkpoint_is_due_ = true;
+}
+
+void barrier::report_progress() {
+  const duration now = shell().now();
+  post(the_tracker, message::progress{steps_done_, now - *began_, now - last_report_.value_or(*began_),
+                                      std::exchange(unreported_, {}), group_steps()});
+  last_report_ = now;
+}
+
+void barrier::conclude_measuring(group_rounds& group, const open_round& round) {
+  const evaluations results{std::exchange(validation_, {}).result(), std::exchange(test_, {}).result()};
+  const std::uint64_t step = round.place.step;
+  bool halts = false;
+  // The Workers wait for this release, so the Servers still stand at this step.
+  if (settings_.score && results.validation.totals.rows > 0) {
+    const bool is_best = best_.note(step, settings_.score(results.validation));
+    if (is_best)
+      save(step);
+    halts = best_.misses >= settings_.patience || (!is_best && step == group.rounds.end_step);
   }
-  if (step == last_step())
-    save(step);
-  if (saving_.contains(step))
-    post(the_tracker, message::cut_reached{step, now - *began_});
+  if (halts && unreported_.rows > 0)
+    report_progress();
+  post(the_tracker, message::measured{steps_done_, results});
+  if (!halts)
+    return;
+  group.halt_round = round.arrivals.number + 1;
+  group.last_step = step;
+  group.is_cut_short = true;
+  // Nothing will reach the steps for which checkpoints were ordered ahead.
+  saving_.erase(saving_.upper_bound(step), saving_.end());
+}
+
+void barrier::end_if_over() {
+  if (!std::ranges::all_of(groups_, &group_rounds::has_completed) || !saving_.empty() ||
+      flush_rounds_left_ > 0 || std::exchange(ended_, true))
+    return;
+  const bool finished =
+      !groups_.front().is_cut_short && (!has_groups() || settings_.start.only_measures);
+  post(the_tracker, message::run_ended{finished, {validation_.result(), test_.result()}});
 }
 
 void barrier::tick() {
-  // Training may go on past a checkpoint, so its deadline cannot rely on the job falling silent.
-  if (saving_.empty() || *saving_.begin() > quorum_.next_round() - pouring_.size())
+  check_saving_deadline();
+  if (!began_ || !has_groups())
     return;
-  if (!overdue_ || overdue_->first != *saving_.begin())
-    overdue_ = {*saving_.begin(), shell().awake()};
-  if (shell().awake() - overdue_->second > settings_.step_timeout)
-    throw failure(
-        "the checkpoint of step {} is not written after cluster.step_timeout ({}); the "
-        "disk under --out is stuck or too slow",
-        overdue_->first, format_duration(settings_.step_timeout));
+  // The other groups' messages would hide one group's silence from the usual deadline.
+  for (group_rounds& group : groups_) {
+    const auto wait = awaited_by(group);
+    const duration limit = settings_.cluster.step_timeout;
+    if (!wait)
+      group.last_moved = shell().awake();
+    else if (shell().awake() - group.last_moved > limit)
+      throw failure("{}: no {} from {} {} of group {} for {}, though the link is alive; it is stuck, "
+                    "or slower than cluster.step_timeout allows",
+                    wait->where, wait->what, role_names.at(static_cast<std::size_t>(wait->whom[0].kind)),
+                    wait->whom[0].index, group.rounds.group, format_duration(limit));
+    // A group that is held back hears that it is not forgotten.
+    if (!wait && group.permitted_until && !group.has_completed())
+      permit(group, *group.permitted_until);
+  }
 }
 
-std::string barrier::name_round(std::uint64_t round) const {
-  if (round < settings_.steps)
-    return fmt::format("step {}", round);
-  if (is_validation(round))
-    return fmt::format("validation batch {}", round - settings_.steps);
-  return fmt::format("test batch {}", round - settings_.steps - settings_.validation_batches);
+std::optional<awaited> barrier::awaited_by(const group_rounds& group) const {
+  awaited wait;
+  if (!group.open.empty()) {
+    wait = {name_round(group.open.front().place), "update"};
+    for (const std::uint32_t server : group.open.front().awaited_servers)
+      wait.whom.push_back(server_at{server});
+    return wait;
+  }
+  const bool trains = group.next && group.next->set == phase::train;
+  if (trains && group.next->step >= group.permitted_until.value_or(no_round))
+    return std::nullopt;
+  wait = {group.next ? name_round(*group.next) : "the end", trains ? "gradient" : "result"};
+  for (const std::uint32_t rank : group.members.missing())
+    wait.whom.push_back(worker_at{group.rounds.group * settings_.cluster.workers + rank});
+  return wait.whom.empty() ? std::nullopt : std::optional{wait};
 }
 
 std::optional<awaited> barrier::waiting_for() const {
   if (!began_ || ended_)
     return std::nullopt;
-  awaited wait;
-  if (!pouring_.empty()) {
-    wait = {name_round(pouring_.front().round.number), "update"};
-    for (const std::uint32_t server : pouring_.front().awaited_servers)
-      wait.whom.push_back(server_at{server});
-  } else if (const auto missing = quorum_.missing(); !missing.empty()) {
-    wait = {name_round(quorum_.next_round()),
-            quorum_.next_round() < settings_.steps ? "gradient" : "result"};
-    for (const std::uint32_t worker : missing)
-      wait.whom.push_back(worker_at{worker});
-  } else if (!saving_.empty()) {
-    wait = {name_round(*saving_.begin()), "checkpoint commit", {the_tracker}};
+  std::optional<awaited> longest;
+  duration since = duration::max();
+  for (const group_rounds& group : groups_) {
+    if (auto wait = awaited_by(group); wait && group.last_moved < since) {
+      longest = std::move(wait);
+      since = group.last_moved;
+    }
   }
-  return wait.whom.empty() ? std::nullopt : std::optional{wait};
+  if (!longest && !unflushed_servers_.empty())
+    return awaited{fmt::format("step {}", steps_done_), "sync", {server_at{*unflushed_servers_.begin()}}};
+  if (!longest && !saving_.empty())
+    return awaited{fmt::format("step {}", *saving_.begin()), "checkpoint commit", {the_tracker}};
+  return longest;
 }
 
 }  // namespace troupe::internal

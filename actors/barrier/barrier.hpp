@@ -1,31 +1,39 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <set>
 
-#include "actors/barrier/quorum.hpp"
+#include "actors/barrier/group_rounds.hpp"
 #include "actors/node/actor_logic.hpp"
 #include "config/job.hpp"
 
 namespace troupe::internal {
 
 struct barrier_settings {
-  std::uint32_t workers = 1;
-  std::uint32_t servers = 1;
+  cluster_spec cluster;
   starting_point start;
-  /// The job's steps, and those with the rounds of the validation and test sets.
-  std::uint64_t steps = 0;
-  std::uint64_t rounds = 0;
+  /// One for each worker group.
+  std::vector<timetable> groups;
   period checkpoint;
   period report;
-  duration step_timeout{};
-  std::uint64_t validation_batches = 0;
+  std::optional<std::uint64_t> max_staleness;
   /// None if the Stubs sample no load.
   std::optional<balance_check> balance;
+  /// Whether the step that ends at this count of the job's steps is weighed before it is poured.
+  std::function<bool(std::uint64_t)> weighs = [](std::uint64_t) { return false; };
+  /// For early stopping: higher is better.
+  std::function<double(const evaluation&)> score;
+  std::uint64_t patience = 0;
 };
 
-/// Hears every round. It pours the Servers, releases the Workers, names who is missing, reports
-/// progress, judges the sparse load, and fixes the future steps at which all checkpoint or halt.
+/// Hears every round of every worker group. It pours the Servers, releases the Workers, names who
+/// is missing, reports progress, judges the sparse load and validations, bounds staleness, and
+/// orders checkpoints and halts.
+///
+/// A lone group's checkpoint is fixed for a future step, and is exact. Several groups never stand
+/// at a common step, so theirs holds all that was poured when it was ordered, and perhaps a little
+/// more; that way a slow group holds up no other.
 class barrier final : public logic_of<role::barrier> {
  public:
   barrier(std::uint64_t generation, barrier_settings settings);
@@ -33,7 +41,9 @@ class barrier final : public logic_of<role::barrier> {
   void on(actor_address from, message::run) override;
   void on(actor_address from, message::arrive arrival) override;
   void on(actor_address from, message::complete completion) override;
+  void on(actor_address from, message::weighed answer) override;
   void on(actor_address from, message::poured answer) override;
+  void on(actor_address from, message::flushed) override;
   void on(actor_address from, message::wind_down) override;
   void on(actor_address from, message::committed commit) override;
   void on(actor_address from, message::load_sample sample) override;
@@ -41,49 +51,74 @@ class barrier final : public logic_of<role::barrier> {
   void tick() override;
   std::optional<awaited> waiting_for() const override;
 
-  /// How many steps every Server has applied.
+  /// How many steps every Server has applied, over all groups.
   std::uint64_t steps_done() const { return steps_done_; }
 
  private:
-  struct pouring_round {
-    full_round round;
-    std::set<std::uint32_t> awaited_servers;
+  struct set_tally {
+    loss_totals totals;
+    auc_tally ranking;
+
+    evaluation result() const;
   };
 
-  void begin();
-  void advance();
-  /// Returns whether the round may be poured.
-  bool order_checkpoints(std::uint64_t round);
-  bool checkpoint_due(std::uint64_t step) const;
-  void pour(const full_round& round);
-  void release(const full_round& round);
-  void step_done(std::uint64_t step, const loss_totals& totals);
-  void save(std::uint64_t step);
-  bool is_validation(std::uint64_t round) const {
-    return round < settings_.steps + settings_.validation_batches;
-  }
-  evaluations results() const;
-  std::string name_round(std::uint64_t round) const;
+  bool has_groups() const { return groups_.size() > 1; }
+  group_rounds& group_of(actor_address worker);
 
-  /// The step at which this generation's training ends.
-  std::uint64_t last_step() const { return std::min(settings_.steps, halt_round_); }
+  // barrier.cpp
+  void begin();
+  void advance(group_rounds& group);
+  template <class Order>
+  void order_servers(std::uint32_t group, open_round& round, Order order);
+  void release(group_rounds& group, const open_round& round);
+  void step_done(group_rounds& group, const open_round& round);
+  void report_progress();
+  void conclude_measuring(group_rounds& group, const open_round& round);
+  void end_if_over();
+  std::optional<awaited> awaited_by(const group_rounds& group) const;
+
+  // cuts.cpp
+  /// Returns whether the lone group's step may be poured.
+  bool order_checkpoints(std::uint64_t step);
+  void save(std::uint64_t step);
+  /// All that belongs to the lone group's checkpoint at that step is done.
+  void settle(std::uint64_t step);
+  message::cut_reached cut_now() const;
+  void check_saving_deadline();
+
+  // pacing.cpp
+  void pace_groups();
+  void permit(group_rounds& group, std::uint64_t until_step);
+  std::uint64_t step_limit_of(const group_rounds& group) const;
+  void begin_flush();
+  void send_flush();
+  std::vector<std::uint64_t> group_steps() const;
 
   barrier_settings settings_;
-  quorum quorum_;
+  std::vector<group_rounds> groups_;
+  std::uint64_t steps_done_;
+  bool winding_down_ = false;
+  bool ended_ = false;
+  set_tally validation_;
+  set_tally test_;
+  best_so_far best_;
+
   /// The first step of which it is not yet decided whether it gets a checkpoint.
   std::uint64_t undecided_step_;
-  std::uint64_t steps_done_ = settings_.start.step;
-  std::deque<pouring_round> pouring_;
   /// Checkpoints that are ordered and not yet committed.
   std::set<std::uint64_t> saving_;
+  std::optional<std::uint64_t> last_saved_;
   /// The oldest of them that training has passed, and since when.
   std::optional<std::pair<std::uint64_t, duration>> overdue_;
-  bool winding_down_ = false;
-  std::uint64_t halt_round_ = no_round;
-  bool ended_ = false;
-  message::complete totals_;
-  auc_tally validation_ranking_;
-  auc_tally test_ranking_;
+
+  // With several groups.
+  bool checkpoint_is_due_ = false;
+  bool warming_up_;
+  /// The first round of a flush brings every change to the masters, and the second to all.
+  int flush_rounds_left_ = 0;
+  std::set<std::uint32_t> unflushed_servers_;
+  /// What the flush is for, unless it ends the warm-up.
+  std::optional<message::cut_reached> flushing_for_;
 
   std::optional<duration> began_;
   duration last_checkpoint_{};

@@ -4,6 +4,11 @@
 
 namespace troupe::internal {
 
+void add_each(const std::vector<double>& terms, std::vector<double>& sums) {
+  sums.resize(std::max(sums.size(), terms.size()));
+  std::transform(terms.begin(), terms.end(), sums.begin(), sums.begin(), std::plus<>{});
+}
+
 quorum::quorum(std::uint32_t members, std::uint64_t first_round)
     : members_(members), next_round_(first_round) {
   for (std::uint32_t member = 0; member < members; ++member)
@@ -52,6 +57,7 @@ std::optional<full_round> quorum::take() {
                    static_cast<std::uint32_t>(arrived.size())};
   for (const auto& entry : arrived) {
     round.totals += entry.second.totals;
+    add_each(entry.second.layer_squares, round.layer_squares);
     if (!entry.second.ranked.empty())
       round.ranked.push_back(entry.second.ranked);
   }

@@ -19,7 +19,11 @@ struct full_round {
   loss_totals totals;
   /// In rank order too.
   std::vector<payload> ranked;
+  std::vector<double> layer_squares;
 };
+
+/// Adds `terms` to `sums` one by one, and lengthens `sums` if need be.
+void add_each(const std::vector<double>& terms, std::vector<double>& sums);
 
 /// Who has arrived at which round. Rounds fill in order, and a member may run several ahead.
 class quorum {

@@ -9,7 +9,7 @@ std::unique_ptr<pipeline> make_pipeline(message::collective_call call, pipeline_
   constexpr legs combining{.combines = true};
   constexpr legs spreading{.spreads = true};
   constexpr legs both{true, true};
-  const bool large = setup.tuning.takes_ring(call.signature);
+  const bool large = setup.tuning.takes_ring(call.signature, setup.seat.ranks);
   switch (call.signature.kind) {
     case collective_kind::allreduce:
       return large ? make_ring(std::move(call), std::move(setup), both)
@@ -79,12 +79,12 @@ void collective::on(actor_address from, message::collective_call call) {
   if (state.work)
     throw failure("{}: rank {} entered collective call {} twice", place_of(id), seat_.rank,
                   id.operation);
-  // The data of a tree allreduce takes the very way that an agreement would.
-  const bool agrees_by_itself = call.signature.kind == collective_kind::allreduce &&
-                                call.signature.count > 0 && !tuning_.takes_ring(call.signature);
   state.caller = from;
   state.group = std::move(call.group);
   pipeline_setup setup = setup_for(call, state);
+  // The data of a tree allreduce takes the very way that an agreement would.
+  const bool agrees_by_itself = call.signature.kind == collective_kind::allreduce &&
+                                call.signature.count > 0 && !tuning_.takes_ring(call.signature, setup.seat.ranks);
   state.work = make_pipeline(std::move(call), std::move(setup));
   if (tuning_.awaits_agreement && !agrees_by_itself)
     state.work->await_agreement();

@@ -19,13 +19,16 @@ struct collective_tuning {
   /// one plan, and do without this.
   bool awaits_agreement = false;
 
-  static constexpr std::size_t largest_tree_bytes = std::size_t{64} << 10U;
+  /// The ring's hops grow with the ranks, and each must carry enough to pay for itself.
+  static std::size_t largest_tree_bytes(std::size_t ranks) {
+    return std::min(ranks * ranks * (std::size_t{16} << 10U), std::size_t{1} << 20U);
+  }
 
-  bool takes_ring(const call_signature& call) const {
+  bool takes_ring(const call_signature& call, std::size_t ranks) const {
     if (call.algorithm != collective_algorithm::by_size)
       return call.algorithm == collective_algorithm::ring;
     return ring_above_count ? call.count > *ring_above_count
-                            : call.count * call.element.bytes > largest_tree_bytes;
+                            : call.count * call.element.bytes > largest_tree_bytes(ranks);
   }
 
   /// The share of `bytes_in_flight` for one direction between two ranks. Ring and tree together

@@ -9,10 +9,17 @@ server::server(training_setup setup, std::uint32_t number, executor& lane, execu
       setup_(std::move(setup)),
       number_(number),
       lane_(lane),
-      storage_(storage) {
-  const plan& layout = setup_.job->layout;
-  for (const lookup& tables : layout.lookups)
-    lookups_.emplace_back(tables, setup_.start.step, layout.settings.workers);
+      storage_(storage),
+      warming_up_(setup_.first_step(0) < setup_.start.alone_until) {
+  const cluster_spec& cluster = setup_.cluster();
+  for (std::uint32_t group = 0; group < cluster.worker_groups; ++group) {
+    if (cluster.server_group_of(group) == number_ / cluster.servers)
+      first_steps_[group] = setup_.first_step(group);
+  }
+  for (const lookup& tables : setup_.job->layout.lookups)
+    lookups_.emplace_back(tables, first_steps_, cluster.workers);
+  if (cluster.server_groups > 1)
+    row_cycles_.assign(lookups_.size(), sync_cycle(setup_.job->spec.train.sync_every));
 }
 
 void server::on(actor_address from, message::load /*order*/) {
@@ -20,7 +27,8 @@ void server::on(actor_address from, message::load /*order*/) {
   shell().offload(
       lane_,
       [this, loaded] {
-        server_content content = load_server(setup_, number_);
+        server_content content =
+            load_server(setup_, number_, !row_cycles_.empty() && master_of_rows().index == number_);
         *loaded = std::move(content.slices);
         tables_ = std::move(content.tables);
       },
@@ -33,7 +41,20 @@ void server::on(actor_address from, message::load /*order*/) {
 
 void server::on(actor_address /*from*/, message::put creation) {
   const std::uint32_t index = creation.slice;
-  if (!slices_.try_emplace(index, std::move(creation), setup_.job->layout.settings.workers).second)
+  const plan& layout = setup_.job->layout;
+  const slice& part = layout.slices.at(index);
+  if (setup_.cluster().server_groups > 1)
+    synced_slices_.emplace(
+        index, synced_slice_state{sync_cycle(setup_.job->spec.train.sync_every),
+                                  slice_replica(creation.values), std::nullopt,
+                                  master_in(part.master_group).index == number_ ? creation.values
+                                                                                : payload{}});
+  // A lone group's steps are the slice's versions.
+  const group_steps steps =
+      setup_.cluster().worker_groups == 1 ? group_steps{{0, creation.version}} : first_steps_;
+  const auto contributors =
+      static_cast<std::uint32_t>(layout.buckets[part.bucket].contributors.size());
+  if (!slices_.try_emplace(index, std::move(creation), contributors, steps).second)
     throw failure("server {} was given slice {} twice", number_, index);
 }
 
@@ -50,58 +71,81 @@ const slice_version* server::slice_at_rest(std::uint32_t index) const {
 }
 
 void server::on(actor_address from, message::get request) {
-  find(request.slice).park(from.index, request.version);
+  find(request.slice).park({from.index, request.group}, request.version);
   answer(request.slice);
 }
 
 void server::on(actor_address from, message::update share) {
   const std::uint32_t index = share.slice;
-  find(index).park(from.index, share.step + 1);
+  note_step(share.step);
+  find(index).park({from.index, share.group}, share.step + 1);
   find(index).accumulate(std::move(share));
   answer(index);
   update_if_ready(index);
+  weigh_what_is_whole();
 }
 
 void server::answer(std::uint32_t index) {
   slice_state& state = find(index);
-  for (const std::uint32_t stub : state.take_answerable())
-    post(stub_at{stub}, message::slice_values{index, state.version(), state.content().values});
+  for (const auto [stub, group] : state.take_answerable())
+    post(stub_at{stub},
+         message::slice_values{index, state.step_of(group), state.content().values, group});
+}
+
+server::step_terms server::terms_of(group_step step) const {
+  if (const auto poured = pours_.find(step); poured != pours_.end())
+    return {true, poured->second.contributors, poured->second.norm};
+  return {!setup_.job->weighs(setup_.shares().batch_of(step.first, step.second) + 1)};
+}
+
+step_factors server::factors_of(group_step step, const step_terms& terms) const {
+  return setup_.job->policy.factors(setup_.shares().batch_of(step.first, step.second), terms.norm);
 }
 
 void server::update_if_ready(std::uint32_t index) {
   slice_state& state = find(index);
-  const std::uint64_t step = state.version();
-  auto taken = state.take_update(contributors_of(step));
-  if (!taken)
+  if (state.updating())
     return;
-  const auto update = std::make_shared<slice_update>(std::move(*taken));
+  // The group that is furthest behind goes first, so that none is starved.
+  std::optional<group_step> next;
+  for (const auto& entry : first_steps_) {
+    const group_step step{entry.first, state.step_of(entry.first)};
+    const step_terms terms = terms_of(step);
+    if (terms.may_apply && state.is_whole(step.first, terms.contributors) &&
+        (!next || step.second < next->second))
+      next = step;
+  }
+  if (!next)
+    return;
+  const auto update = std::make_shared<slice_update>(state.take_update(next->first));
   shell().offload(
       lane_,
-      [this, update, index, step] {
-        if (const auto element = update->apply(*setup_.job->update_rule, *setup_.pool))
-          throw not_finite(index, step, *element);
+      [this, update, index, step = *next, factors = factors_of(*next, terms_of(*next))] {
+        const prepared_job& job = *setup_.job;
+        const auto bad = update->apply(job, job.layout.slices[index], factors, *setup_.pool);
+        if (!bad)
+          return;
+        const parameter& tensor = job.model->parameters[*bad];
+        throw failure(
+            "step {}: the gradient or update of layer {} ({}) is not finite; lower "
+            "train.optimizer.lr, or check the data and the starting weights",
+            setup_.shares().batch_of(step.first, step.second), job.model->layers[tensor.layer].name,
+            tensor.name);
       },
       [this, update, index] { finish_update(index, std::move(update->content)); });
 }
 
-error server::not_finite(std::uint32_t index, std::uint64_t step, std::size_t element) const {
-  const auto& pieces = setup_.job->layout.slices[index].pieces;
-  const auto holder = std::find_if(pieces.rbegin(), pieces.rend(),
-                                   [&](const piece& run) { return run.offset <= element; });
-  const graph& model = *setup_.job->model;
-  const parameter& tensor = model.parameters[holder->parameter];
-  return failure(
-      "step {}: the gradient or update of layer {} ({}) is not finite; lower train.optimizer.lr, "
-      "or check the data and the starting weights",
-      step, model.layers[tensor.layer].name, tensor.name);
-}
-
 void server::finish_update(std::uint32_t index, slice_version next) {
   find(index).finish_update(std::move(next));
+  if (!synced_slices_.empty()) {
+    synced_slices_.at(index).cycle.count_update();
+    sync(index);
+  }
   answer(index);
   pin(index);
   confirm_pours();
   update_if_ready(index);
+  weigh_what_is_whole();
 }
 
 void server::on(actor_address from, message::get_rows request) {
@@ -112,148 +156,106 @@ void server::on(actor_address from, message::get_rows request) {
 
 void server::on(actor_address /*from*/, message::update_rows share) {
   const std::uint32_t lookup = share.lookup;
+  note_step(share.step);
   lookups_.at(lookup).accumulate(std::move(share));
   update_rows_if_ready(lookup);
+  weigh_what_is_whole();
 }
 
 void server::read_rows(std::uint32_t lookup) {
   for (lookup_state::parked_read& read : lookups_[lookup].take_readable()) {
-    const auto rows = std::make_shared<table_rows>();
+    const auto reply = std::make_shared<message::row_values>(
+        message::row_values{lookup, {}, read.request.group});
     shell().offload(
         lane_,
-        [this, rows, request = std::move(read.request)] {
-          *rows = tables_[request.lookup].read(request, *setup_.pool);
+        [this, reply, request = std::move(read.request)] {
+          reply->rows = tables_[request.lookup].read(request, *setup_.pool);
         },
-        [this, rows, lookup, stub = read.stub] {
-          post(stub_at{stub}, message::row_values{lookup, std::move(*rows)});
-        });
+        [this, reply, stub = read.stub] { post(stub_at{stub}, std::move(*reply)); });
   }
 }
 
 void server::update_rows_if_ready(std::uint32_t lookup) {
   lookup_state& state = lookups_[lookup];
-  while (auto shares = state.take_update(contributors_of(state.version()))) {
+  for (auto entry = first_steps_.begin(); entry != first_steps_.end();) {
+    const group_step step{entry->first, state.step_of(entry->first)};
+    const step_terms terms = terms_of(step);
+    if (!terms.may_apply || !state.is_whole(step.first, terms.contributors)) {
+      ++entry;
+      continue;
+    }
     shell().offload(
         lane_,
-        [this, lookup, step = state.version() - 1, taken = std::move(*shares)] {
+        [this, lookup, step, factors = factors_of(step, terms), taken = state.take_update(step.first)] {
           const prepared_job& job = *setup_.job;
-          if (const auto bad = tables_[lookup].apply(job.earlier_updates() + step + 1, taken))
+          if (const auto bad = tables_[lookup].apply(taken, factors))
             throw failure(
                 "step {}: the gradient or update of layer {} (key {}) is not finite; lower its "
                 "optimizer's lr, or check the data and the starting weights",
-                step, job.tables[job.layout.lookups[lookup].tables[bad->table]].name, bad->key);
+                setup_.shares().batch_of(step.first, step.second),
+                job.tables[job.layout.lookups[lookup].tables[bad->table]].name, bad->key);
         },
-        [this, lookup] {
-          lookups_[lookup].finish_update();
+        [this, lookup, group = step.first] {
+          lookups_[lookup].finish_update(group);
           confirm_pours();
         });
     read_rows(lookup);
-    pin_rows(lookup);
+    if (const auto pinned = pinned_.find(step.second + 1);
+        pinned != pinned_.end() && !pinned->second.at_once)
+      pin_rows(lookup, step.second + 1);
+    if (!row_cycles_.empty()) {
+      row_cycles_[lookup].count_update();
+      sync_rows(lookup);
+    }
   }
 }
 
-std::optional<std::uint32_t> server::contributors_of(std::uint64_t step) const {
-  const auto poured = pours_.find(step);
-  return poured == pours_.end() ? std::nullopt : std::optional{poured->second};
-}
-
 void server::on(actor_address /*from*/, message::pour order) {
-  pours_.emplace(order.step, order.contributors);
+  pours_.emplace(group_step{order.group, order.step}, order);
   for (const auto& entry : slices_)
     update_if_ready(entry.first);
   for (std::uint32_t lookup = 0; lookup < lookups_.size(); ++lookup)
     update_rows_if_ready(lookup);
   confirm_pours();
+  weigh_what_is_whole();
 }
 
 void server::confirm_pours() {
-  while (!pours_.empty()) {
-    const std::uint64_t step = pours_.begin()->first;
-    if (std::any_of(slices_.begin(), slices_.end(),
-                    [&](const auto& entry) { return entry.second.version() <= step; }) ||
-        std::any_of(lookups_.begin(), lookups_.end(),
-                    [&](const lookup_state& state) { return state.applied() <= step; }))
-      return;
-    post(the_barrier, message::poured{step});
-    pours_.erase(step);
-  }
-}
-
-void server::on(actor_address /*from*/, message::save order) {
-  const auto require_in_time = [&](std::uint64_t reached) {
-    if (reached > order.version)
-      throw failure("server {} was told too late to save version {}", number_, order.version);
-  };
-  pinned_version& pinned = pinned_[order.version];
-  for (const auto& [index, state] : slices_) {
-    require_in_time(state.version() + (state.updating() ? 1 : 0));
-    if (state.version() == order.version)
-      pinned.slices.emplace(index, state.content());
-  }
-  for (std::uint32_t lookup = 0; lookup < lookups_.size(); ++lookup) {
-    require_in_time(lookups_[lookup].version());
-    if (lookups_[lookup].version() == order.version)
-      pin_rows(lookup);
-  }
-  write_if_whole(order.version);
-}
-
-void server::pin(std::uint32_t index) {
-  const slice_state& state = find(index);
-  const auto pinned = pinned_.find(state.version());
-  if (pinned == pinned_.end())
-    return;
-  pinned->second.slices.emplace(index, state.content());
-  write_if_whole(state.version());
-}
-
-void server::pin_rows(std::uint32_t lookup) {
-  const std::uint64_t version = lookups_[lookup].version();
-  if (!pinned_.contains(version))
-    return;
-  const auto taken = std::make_shared<table_snapshots>();
-  shell().offload(
-      lane_, [this, lookup, taken] { *taken = tables_[lookup].snapshot(); },
-      [this, lookup, taken, version] {
-        pinned_.at(version).lookups.emplace(lookup, std::move(*taken));
-        write_if_whole(version);
-      });
-}
-
-void server::write_if_whole(std::uint64_t version) {
-  const pinned_version& pinned = pinned_.at(version);
-  if (pinned.slices.size() < slices_.size() || pinned.lookups.size() < lookups_.size())
-    return;
-  const auto record = std::make_shared<shard_record>();
-  shell().offload(
-      storage_,
-      [this, record, version, content = std::move(pinned_.extract(version).mapped())] {
-        *record = save_server(setup_, number_, version, content);
-      },
-      [this, record, version] {
-        post(the_tracker, message::shard_saved{version, std::move(*record)});
-      });
+  std::erase_if(pours_, [this](const auto& entry) {
+    const message::pour& order = entry.second;
+    const auto slice_has_it = [&](const auto& held) {
+      return held.second.step_of(order.group) > order.step;
+    };
+    const auto lookup_has_it = [&](const lookup_state& state) {
+      return state.applied(order.group) > order.step;
+    };
+    if (!std::ranges::all_of(slices_, slice_has_it) || !std::ranges::all_of(lookups_, lookup_has_it))
+      return false;
+    post(the_barrier, message::poured{order.step, order.group});
+    return true;
+  });
 }
 
 std::optional<awaited> server::waiting_for() const {
-  if (pours_.empty())
+  if (pours_.empty() && unweighed_.empty())
     return std::nullopt;
-  const std::uint64_t step = pours_.begin()->first;
-  const auto gradient_from = [step](const std::vector<std::uint32_t>& ranks) {
-    awaited wait{fmt::format("step {}", step), "gradient"};
-    for (const std::uint32_t rank : ranks)
-      wait.whom.push_back(worker_at{rank});
-    return wait;
-  };
-  for (const auto& entry : slices_) {
-    if (entry.second.version() == step && !entry.second.updating())
-      return gradient_from(entry.second.missing_ranks());
+  const auto [group, step] = pours_.empty() ? unweighed_.front() : pours_.begin()->first;
+  awaited wait{fmt::format("step {}", step), "gradient"};
+  const plan& layout = setup_.job->layout;
+  for (const auto& [index, state] : slices_) {
+    if (state.step_of(group) != step || state.updating() || !wait.whom.empty())
+      continue;
+    for (const std::uint32_t place : state.missing_places(group))
+      wait.whom.push_back(worker_at{
+          setup_.worker_of(group, layout.buckets[layout.slices[index].bucket].contributors[place])});
   }
   for (const lookup_state& state : lookups_) {
-    if (state.version() == step)
-      return gradient_from(state.missing_ranks());
+    if (state.step_of(group) != step || !wait.whom.empty())
+      continue;
+    for (const std::uint32_t rank : state.missing_ranks(group))
+      wait.whom.push_back(worker_at{setup_.worker_of(group, rank)});
   }
-  return std::nullopt;
+  return wait.whom.empty() ? std::nullopt : std::optional{wait};
 }
 
 }  // namespace troupe::internal

@@ -42,28 +42,39 @@ std::vector<message::put> load_slices(const training_setup& setup, const checkpo
   return slices;
 }
 
-lookup_tables load_lookup(const prepared_job& job, const checkpoint* origin, const lookup& group,
-                          std::uint32_t server) {
+std::vector<sparse_table> load_tables(const prepared_job& job, const checkpoint* origin,
+                                      const lookup& group, std::uint32_t server) {
   const range shards = shards_of_server(server, job.layout.settings.servers);
   std::vector<sparse_table> tables;
   tables.reserve(group.tables.size());
   for (const std::size_t index : group.tables)
     tables.push_back(origin != nullptr ? load_table(*origin, job.tables[index], shards)
                                        : job.initial.start_table(job.tables[index], shards));
-  return {group, std::move(tables)};
+  return tables;
 }
 
 }  // namespace
 
-server_content load_server(const training_setup& setup, std::uint32_t server) {
+server_content load_server(const training_setup& setup, std::uint32_t server, bool holds_global_rows) {
   const prepared_job& job = *setup.job;
   std::optional<checkpoint> resumed;
   if (setup.start.from_checkpoint)
     resumed.emplace(checkpoint_folder(setup.out, setup.start.step));
   const checkpoint* const origin = resumed ? &*resumed : job.continued ? &*job.continued : nullptr;
-  server_content content{load_slices(setup, origin, server)};
-  for (const lookup& group : job.layout.lookups)
-    content.tables.push_back(load_lookup(job, origin, group, server));
+  const cluster_spec& cluster = setup.cluster();
+  const std::uint32_t number = server % cluster.servers;
+  server_content content{load_slices(setup, origin, number)};
+  for (const lookup& group : job.layout.lookups) {
+    content.tables.emplace_back(group, load_tables(job, origin, group, number),
+                                origin != nullptr ? origin->content().where.updates : 0);
+    std::vector<table_master> masters;
+    if (holds_global_rows) {
+      for (sparse_table& start : load_tables(job, origin, group, number))
+        masters.emplace_back(std::move(start), cluster.server_groups);
+    }
+    if (cluster.server_groups > 1)
+      content.tables.back().replicate(std::move(masters));
+  }
   return content;
 }
 
@@ -86,7 +97,7 @@ shard_record save_server(const training_setup& setup, std::uint32_t server, std:
   }
   table_snapshots tables;
   for (const auto& entry : content.lookups)
-    tables.insert(tables.end(), entry.second.begin(), entry.second.end());
+    tables.insert(tables.end(), entry.second.tables.begin(), entry.second.tables.end());
   try {
     return write_shard(stage_checkpoint(setup.out, setup.generation, version) /
                            fmt::format("shard-{}.bin", server),

@@ -1,12 +1,10 @@
 #include "actors/server/slice_state.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "learning/plan/sum_tree.hpp"
 
 namespace troupe::internal {
-namespace {
 
 payload sum_of(const std::vector<message::update>& shares, buffer_pool& pool) {
   if (shares.size() == 1)
@@ -20,20 +18,8 @@ payload sum_of(const std::vector<message::update>& shares, buffer_pool& pool) {
   return sum;
 }
 
-std::size_t first_not_finite(const std::vector<payload>& arrays) {
-  for (const payload& array : arrays) {
-    const auto values = array.view<float>();
-    const auto found = std::find_if(values.begin(), values.end(),
-                                    [](float value) { return !std::isfinite(value); });
-    if (found != values.end())
-      return static_cast<std::size_t>(found - values.begin());
-  }
-  return 0;
-}
-
-}  // namespace
-
-std::optional<std::size_t> slice_update::apply(const optimizer& rule, buffer_pool& pool) {
+std::optional<std::size_t> slice_update::apply(const prepared_job& job, const slice& part,
+                                               const step_factors& factors, buffer_pool& pool) {
   ++content.version;
   if (shares.empty())
     return std::nullopt;
@@ -43,39 +29,45 @@ std::optional<std::size_t> slice_update::apply(const optimizer& rule, buffer_poo
     return std::nullopt;
   const payload gradient = sum_of(shares, pool);
   shares.clear();
-  std::vector<float*> state;
   for (payload& field : content.state) {
     // A checkpoint that is still being written keeps the old buffer.
     if (!field.unique())
       field = pool.copy_of(field.view<float>());
-    state.push_back(field.writable<float>().data());
   }
-  payload next = pool.allocate<float>(gradient.view<float>().size());
-  const bool finite =
-      rule.apply({content.updates, gradient.view<float>(), content.values.view<float>().data(),
-                  next.writable<float>().data(), state});
+  payload next = pool.allocate<float>(part.elements.count);
+  std::vector<float*> state(content.state.size());
+  for (const piece& run : part.pieces) {
+    for (std::size_t field = 0; field < state.size(); ++field)
+      state[field] = content.state[field].writable<float>().data() + run.offset;
+    if (!job.policy.apply(job.model->parameters[run.parameter], factors,
+                          {content.updates,
+                           gradient.view<float>().subspan(run.offset, run.elements.count),
+                           content.values.view<float>().data() + run.offset,
+                           next.writable<float>().data() + run.offset, state}))
+      return run.parameter;
+  }
   content.values = std::move(next);
-  if (finite)
-    return std::nullopt;
-  std::vector<payload> suspects{gradient, content.values};
-  suspects.insert(suspects.end(), content.state.begin(), content.state.end());
-  return first_not_finite(suspects);
+  return std::nullopt;
 }
 
-slice_state::slice_state(message::put creation, std::uint32_t workers)
-    : workers_(workers),
-      size_(creation.values.size()),
+slice_state::slice_state(message::put creation, std::uint32_t contributors,
+                         const group_steps& groups)
+    : contributors_(contributors),
       content_{creation.version, creation.updates, std::move(creation.values),
-               std::move(creation.state)} {}
+               std::move(creation.state)} {
+  for (const auto& [group, step] : groups)
+    groups_[group].step = step;
+}
 
 void slice_state::accumulate(message::update share) {
-  if (!is_subtree(share.ranks, workers_) || share.gradient.size() != size_)
+  if (!is_subtree(share.ranks, contributors_) || share.gradient.size() != content_.values.size())
     throw failure("step {}: slice {} got a gradient of {} bytes for {} ranks from {} on",
                   share.step, share.slice, share.gradient.size(), share.ranks.count,
                   share.ranks.first);
-  if (share.step < version() + (updating_ ? 1 : 0))
+  group_record& record = groups_.at(share.group);
+  if (share.step < record.step + (updating_for_ == share.group ? 1 : 0))
     return;
-  auto& step = shares_[share.step];
+  auto& step = record.shares[share.step];
   for (const auto& entry : step) {
     const range held = entry.second.ranks;
     if (held != share.ranks && overlap(held, share.ranks).count > 0)
@@ -86,53 +78,67 @@ void slice_state::accumulate(message::update share) {
   step.emplace(first_rank, std::move(share));
 }
 
-std::optional<slice_update> slice_state::take_update(
-    std::optional<std::uint32_t> poured_contributors) {
-  if (updating_)
-    return std::nullopt;
-  auto& step = shares_[version()];
+bool slice_state::is_whole(std::uint32_t group,
+                           std::optional<std::uint32_t> poured_contributors) const {
+  const group_record& record = groups_.at(group);
   std::size_t covered = 0;
-  for (const auto& entry : step)
-    covered += entry.second.ranks.count;
-  if (covered < poured_contributors.value_or(workers_))
-    return std::nullopt;
+  if (const auto step = record.shares.find(record.step); step != record.shares.end()) {
+    for (const auto& entry : step->second)
+      covered += entry.second.ranks.count;
+  }
+  return covered >= std::min(poured_contributors.value_or(contributors_), contributors_);
+}
+
+std::vector<message::update> slice_state::shares_of(std::uint32_t group) const {
+  const group_record& record = groups_.at(group);
+  std::vector<message::update> shares;
+  if (const auto step = record.shares.find(record.step); step != record.shares.end()) {
+    for (const auto& entry : step->second)
+      shares.push_back(entry.second);
+  }
+  return shares;
+}
+
+slice_update slice_state::take_update(std::uint32_t group) {
   slice_update update{
-      {content_.version, content_.updates, std::move(content_.values), std::move(content_.state)}};
-  for (auto& entry : step)
-    update.shares.push_back(std::move(entry.second));
-  shares_.erase(version());
-  updating_ = true;
+      {content_.version, content_.updates, content_.values, std::move(content_.state)},
+      shares_of(group)};
+  groups_.at(group).shares.erase(step_of(group));
+  updating_for_ = group;
   return update;
 }
 
 void slice_state::finish_update(slice_version next) {
   content_ = std::move(next);
-  updating_ = false;
+  ++groups_.at(*std::exchange(updating_for_, std::nullopt)).step;
 }
 
-void slice_state::park(std::uint32_t stub, std::uint64_t version) {
-  parked_.emplace(version, stub);
+void slice_state::park(parked_get asker, std::uint64_t version) {
+  groups_.at(asker.group).parked.emplace(version, asker.stub);
 }
 
-std::vector<std::uint32_t> slice_state::take_answerable() {
-  std::vector<std::uint32_t> stubs;
-  while (!updating_ && !parked_.empty() && parked_.begin()->first <= version()) {
-    const std::uint32_t stub = parked_.extract(parked_.begin()).mapped();
-    if (std::find(stubs.begin(), stubs.end(), stub) == stubs.end())
-      stubs.push_back(stub);
+std::vector<slice_state::parked_get> slice_state::take_answerable() {
+  std::vector<parked_get> askers;
+  for (auto& [group, record] : groups_) {
+    const auto first_of_group = static_cast<std::ptrdiff_t>(askers.size());
+    while (!updating() && !record.parked.empty() && record.parked.begin()->first <= record.step) {
+      const std::uint32_t stub = record.parked.extract(record.parked.begin()).mapped();
+      if (std::ranges::count(askers.begin() + first_of_group, askers.end(), stub,
+                             &parked_get::stub) == 0)
+        askers.push_back({stub, group});
+    }
   }
-  return stubs;
+  return askers;
 }
 
-std::vector<std::uint32_t> slice_state::missing_ranks() const {
+std::vector<std::uint32_t> slice_state::missing_places(std::uint32_t group) const {
   std::vector<std::uint32_t> missing;
-  const auto step = shares_.find(version());
-  for (std::uint32_t rank = 0; rank < workers_ && !updating_; ++rank) {
-    const auto covers = [&](const auto& entry) {
-      return overlap(entry.second.ranks, {rank, 1}).count > 0;
-    };
-    if (step == shares_.end() || std::none_of(step->second.begin(), step->second.end(), covers))
-      missing.push_back(rank);
+  const std::vector<message::update> shares = shares_of(group);
+  for (std::uint32_t place = 0; place < contributors_; ++place) {
+    if (std::ranges::none_of(shares, [place](const message::update& share) {
+          return overlap(share.ranks, {place, 1}).count > 0;
+        }))
+      missing.push_back(place);
   }
   return missing;
 }

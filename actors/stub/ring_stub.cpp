@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "actors/stub/stub.hpp"
 
@@ -12,78 +11,79 @@ constexpr std::uint32_t gather_calls = scatter_calls | (1U << 30U);
 
 class ring_stub final : public stub {
  public:
-  ring_stub(training_setup setup, executor& lane) : stub(std::move(setup), lane) {}
+  ring_stub(training_setup given, executor& lane)
+      : stub(std::move(given), lane), weightless_(setup().cluster().worker_groups) {}
 
   void on(actor_address from, message::push push) override {
-    weightless_ = push.weightless;
+    weightless_[setup().group_of(from.index)][push.bucket] = push.weightless;
     call(from.index, collective_kind::reduce_scatter, push.bucket, push.step,
          std::move(push.gradient));
   }
 
   void on(actor_address from, message::collective_result result) override {
-    const std::uint32_t rank = from.index;
+    const std::uint32_t worker = from.index;
+    const std::uint32_t group = setup().group_of(worker);
     const std::uint32_t bucket = result.id.operation & ~gather_calls;
     const std::uint64_t step = result.id.step;
     if ((result.id.operation & gather_calls) == gather_calls) {
-      provide(rank, {bucket, step, std::move(result.buffer)});
-    } else if (const auto index = own_slice(rank, bucket)) {
-      const slice& part = layout().slices[*index];
-      asked_.insert({step, part.server, *index});
-      post(server_at{part.server}, message::update{*index,
-                                                   step,
-                                                   {0, layout().settings.workers},
-                                                   result.buffer.part<float>(part.elements),
-                                                   weightless_});
+      provide(worker, {bucket, step, std::move(result.buffer)});
+    } else if (const auto index = own_slice(worker, bucket)) {
+      post(ask(group, *index, step),
+           message::update{*index,
+                           step,
+                           {0, layout().buckets[bucket].contributors.size()},
+                           result.buffer.part<float>(layout().slices[*index].elements),
+                           weightless_[group][bucket],
+                           group});
     } else {
-      gather(rank, bucket, step + 1, {}, {});
+      gather(worker, bucket, step + 1, {}, {});
     }
   }
 
-  void on(actor_address from, message::slice_values reply) override {
+  void on(actor_address /*from*/, message::slice_values reply) override {
     const slice& part = layout().slices.at(reply.slice);
-    std::erase_if(asked_, [&](const request& asked) {
-      return asked.server == from.index && asked.slice == reply.slice;
-    });
-    const auto rank =
-        static_cast<std::uint32_t>(reply.slice - layout().buckets[part.bucket].slices.first);
-    gather(rank, part.bucket, reply.version, part.elements, reply.values);
+    const bucket& whole = layout().buckets[part.bucket];
+    asked_.erase({reply.group, reply.slice});
+    gather(setup().worker_of(reply.group, whole.contributors[reply.slice - whole.slices.first]),
+           part.bucket, reply.version, part.elements, reply.values);
   }
 
  private:
+  server_at server_of(std::uint32_t group, std::uint32_t slice) const {
+    return setup().server_for(group, layout().slices[slice].server);
+  }
+
+  /// Notes that the slice's values are awaited, and returns its Server.
+  server_at ask(std::uint32_t group, std::uint32_t slice, std::uint64_t step) {
+    asked_[{group, slice}] = step;
+    return server_of(group, slice);
+  }
+
   std::optional<awaited> awaited_values() const override {
     if (asked_.empty())
       return std::nullopt;
-    return awaited{fmt::format("step {}", asked_.begin()->step),
-                   "values",
-                   {server_at{asked_.begin()->server}}};
+    const auto& [key, step] = *asked_.begin();
+    return awaited{fmt::format("step {}", step), "values", {server_of(key.first, key.second)}};
   }
 
-  struct request {
-    std::uint64_t step = 0;
-    std::uint32_t server = 0;
-    std::uint32_t slice = 0;
-
-    auto operator<=>(const request&) const = default;
-  };
-
-  /// None if the bucket is too small to give every rank a segment.
-  std::optional<std::uint32_t> own_slice(std::uint32_t rank, std::uint32_t bucket) const {
+  /// None if the bucket is too small to give every contributor a segment.
+  std::optional<std::uint32_t> own_slice(std::uint32_t worker, std::uint32_t bucket) const {
     const range slices = layout().buckets[bucket].slices;
-    return rank < slices.count ? std::optional{static_cast<std::uint32_t>(slices.first + rank)}
-                               : std::nullopt;
+    const std::uint32_t place = place_in(bucket, worker);
+    return place < slices.count ? std::optional{static_cast<std::uint32_t>(slices.first + place)}
+                                : std::nullopt;
   }
 
-  void get_first_values(std::uint32_t rank, std::uint32_t bucket) override {
-    const std::uint64_t version = setup().start.step;
-    if (const auto index = own_slice(rank, bucket)) {
-      asked_.insert({version, layout().slices[*index].server, *index});
-      post(server_at{layout().slices[*index].server}, message::get{*index, version});
-    } else {
-      gather(rank, bucket, version, {}, {});
-    }
+  void get_first_values(std::uint32_t worker, std::uint32_t bucket) override {
+    const std::uint32_t group = setup().group_of(worker);
+    const std::uint64_t version = setup().first_step(group);
+    if (const auto index = own_slice(worker, bucket))
+      post(ask(group, *index, version), message::get{*index, version, group});
+    else
+      gather(worker, bucket, version, {}, {});
   }
 
-  void gather(std::uint32_t rank, std::uint32_t bucket, std::uint64_t version, range segment,
+  void gather(std::uint32_t worker, std::uint32_t bucket, std::uint64_t version, range segment,
               const payload& values) {
     const std::size_t count = layout().buckets[bucket].count;
     // A segment that is the whole bucket is only read, so it needs no copy.
@@ -93,21 +93,29 @@ class ring_stub final : public stub {
       std::copy_n(values.view<float>().data(), segment.count,
                   whole.writable<float>().data() + segment.first);
     }
-    call(rank, collective_kind::allgather, bucket, version, std::move(whole));
+    call(worker, collective_kind::allgather, bucket, version, std::move(whole));
   }
 
-  void call(std::uint32_t rank, collective_kind kind, std::uint32_t bucket, std::uint64_t step,
+  void call(std::uint32_t worker, collective_kind kind, std::uint32_t bucket, std::uint64_t step,
             payload buffer) {
+    const std::uint32_t group = setup().group_of(worker);
     const std::uint32_t calls = kind == collective_kind::allgather ? gather_calls : scatter_calls;
-    post(collective_at{rank},
-         message::collective_call{{0, step, calls | bucket},
+    message::collective_call made{{group, step, calls | bucket},
                                   {.kind = kind, .count = layout().buckets[bucket].count},
-                                  std::move(buffer)});
+                                  std::move(buffer)};
+    const auto& contributors = layout().buckets[bucket].contributors;
+    if (contributors.size() < setup().cluster().all_workers()) {
+      for (const std::uint32_t rank : contributors)
+        made.group.push_back(setup().worker_of(group, rank));
+    }
+    post(collective_at{worker}, std::move(made));
   }
 
-  std::set<request> asked_;
-  /// Of the step in hand. No Worker pushes for the next until every segment of this one is applied.
-  bool weightless_ = false;
+  /// By group and slice, the step at which it was asked for.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint64_t> asked_;
+  /// By group and bucket, of the step in hand. No Worker pushes a bucket again until every segment
+  /// of it is applied.
+  std::vector<std::map<std::uint32_t, bool>> weightless_;
 };
 
 }  // namespace

@@ -15,13 +15,11 @@ namespace troupe::internal {
 /// each once a round, deals the answers back out, and cuts gradients by Server.
 class row_router {
  public:
-  /// `workers` counts those on this node.
+  /// `workers` counts those of the group on this node.
   row_router(const lookup& tables, std::size_t workers, std::uint32_t servers, buffer_pool& pool);
 
   /// Keeps a Worker's keys until its next pull. Returns whether all have now asked for the round.
   bool ask(std::uint32_t rank, message::pull request);
-
-  std::uint64_t round() const { return round_; }
 
   /// The distinct keys to ask of each Server. It may run on a lane.
   std::vector<payload> merge_keys();

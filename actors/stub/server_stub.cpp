@@ -9,36 +9,35 @@ namespace {
 
 class server_stub final : public stub {
  public:
-  server_stub(training_setup given, executor& lane)
-      : stub(std::move(given), lane), buckets_(layout().buckets.size()) {
-    for (const neighbours& seat : setup().ranks)
-      ranks_.push_back(seat.rank);
-    subtrees_ = whole_subtrees(ranks_, layout().settings.workers);
+  server_stub(training_setup given, executor& lane) : stub(std::move(given), lane) {
+    for (std::uint32_t bucket = 0; bucket < layout().buckets.size(); ++bucket)
+      add_bucket(bucket);
   }
 
   void on(actor_address from, message::push push) override {
-    auto& gradients = buckets_.at(push.bucket).gradients;
-    buckets_[push.bucket].weightless = push.weightless;
-    gradients.emplace(from.index, std::move(push.gradient));
-    const range subtree = *std::find_if(subtrees_.begin(), subtrees_.end(),
-                                        [&](range ranks) { return from.index < ranks.end(); });
-    const auto first = gradients.lower_bound(subtree.first);
-    const auto last = gradients.lower_bound(subtree.end());
+    bucket_state& state = buckets_.at({setup().group_of(from.index), push.bucket});
+    const std::uint32_t place = place_in(push.bucket, from.index);
+    state.weightless = push.weightless;
+    state.gradients.emplace(place, std::move(push.gradient));
+    const range subtree = *std::find_if(state.subtrees.begin(), state.subtrees.end(),
+                                        [&](range places) { return place < places.end(); });
+    const auto first = state.gradients.lower_bound(subtree.first);
+    const auto last = state.gradients.lower_bound(subtree.end());
     if (static_cast<std::size_t>(std::distance(first, last)) < subtree.count)
       return;
     std::vector<payload> leaves;
     for (auto leaf = first; leaf != last; ++leaf)
       leaves.push_back(std::move(leaf->second));
-    gradients.erase(first, last);
+    state.gradients.erase(first, last);
     if (subtree.count == 1)
-      send_share(push.bucket, push.step, subtree, leaves.front());
+      send_share(state, push.step, subtree, leaves.front());
     else
-      add_and_send(push.bucket, push.step, subtree, std::move(leaves));
+      add_and_send(state, push.step, subtree, std::move(leaves));
   }
 
   void on(actor_address /*from*/, message::slice_values reply) override {
     const slice& part = layout().slices.at(reply.slice);
-    bucket_state& state = buckets_[part.bucket];
+    bucket_state& state = buckets_.at({reply.group, part.bucket});
     if (reply.version != state.version || state.missing.erase(reply.slice) == 0)
       return;
     if (state.values.empty())
@@ -48,8 +47,8 @@ class server_stub final : public stub {
     if (!state.missing.empty())
       return;
     const payload values = std::exchange(state.values, {});
-    for (const std::uint32_t rank : ranks_)
-      provide(rank, {part.bucket, reply.version, values});
+    for (const std::uint32_t worker : state.workers)
+      provide(worker, {part.bucket, reply.version, values});
   }
 
   void on(actor_address /*from*/, message::collective_result /*result*/) override {
@@ -57,18 +56,14 @@ class server_stub final : public stub {
   }
 
  private:
-  std::optional<awaited> awaited_values() const override {
-    for (const bucket_state& state : buckets_) {
-      if (!state.missing.empty())
-        return awaited{fmt::format("step {}", *state.version),
-                       "values",
-                       {server_at{layout().slices[*state.missing.begin()].server}}};
-    }
-    return std::nullopt;
-  }
-
+  /// One bucket of one worker group.
   struct bucket_state {
-    /// By rank, until their subtree is whole.
+    std::uint32_t group = 0;
+    std::uint32_t bucket = 0;
+    /// Its contributors on this node, and the subtrees that their places make up.
+    std::vector<std::uint32_t> workers;
+    std::vector<range> subtrees;
+    /// By place, until their subtree is whole.
     std::map<std::size_t, payload> gradients;
     bool weightless = false;
     /// The version that is being put together, and the slices that it lacks. There is only one:
@@ -78,27 +73,59 @@ class server_stub final : public stub {
     payload values;
   };
 
+  void add_bucket(std::uint32_t bucket) {
+    const auto& contributors = layout().buckets[bucket].contributors;
+    std::map<std::uint32_t, std::vector<std::uint32_t>> places_by_group;
+    for (const neighbours& seat : setup().ranks) {
+      if (!std::ranges::binary_search(contributors, setup().rank_of(seat.rank)))
+        continue;
+      const std::uint32_t group = setup().group_of(seat.rank);
+      places_by_group[group].push_back(place_in(bucket, seat.rank));
+      buckets_.try_emplace({group, bucket}, bucket_state{group, bucket})
+          .first->second.workers.push_back(seat.rank);
+    }
+    for (const auto& [group, places] : places_by_group)
+      buckets_[{group, bucket}].subtrees =
+          whole_subtrees(places, static_cast<std::uint32_t>(contributors.size()));
+  }
+
+  server_at server_of(const bucket_state& state, std::uint32_t slice) const {
+    return setup().server_for(state.group, layout().slices[slice].server);
+  }
+
+  std::optional<awaited> awaited_values() const override {
+    for (const auto& entry : buckets_) {
+      const bucket_state& state = entry.second;
+      if (!state.missing.empty())
+        return awaited{fmt::format("step {}", *state.version),
+                       "values",
+                       {server_of(state, *state.missing.begin())}};
+    }
+    return std::nullopt;
+  }
+
   /// Returns whether this is the first word of that version.
-  bool expect(std::uint32_t bucket, std::uint64_t version) {
-    bucket_state& state = buckets_[bucket];
+  bool expect(bucket_state& state, std::uint64_t version) {
     if (std::exchange(state.version, version) == version)
       return false;
-    const range slices = layout().buckets[bucket].slices;
+    const range slices = layout().buckets[state.bucket].slices;
     for (std::size_t index = slices.first; index < slices.end(); ++index)
       state.missing.insert(static_cast<std::uint32_t>(index));
     return true;
   }
 
-  void get_first_values(std::uint32_t /*worker*/, std::uint32_t bucket) override {
-    if (!expect(bucket, setup().start.step))
+  void get_first_values(std::uint32_t worker, std::uint32_t bucket) override {
+    bucket_state& state = buckets_.at({setup().group_of(worker), bucket});
+    const std::uint64_t version = setup().first_step(state.group);
+    if (!expect(state, version))
       return;
-    for (const std::uint32_t index : buckets_[bucket].missing)
-      post(server_at{layout().slices[index].server}, message::get{index, setup().start.step});
+    for (const std::uint32_t index : state.missing)
+      post(server_of(state, index), message::get{index, version, state.group});
   }
 
-  void add_and_send(std::uint32_t bucket, std::uint64_t step, range subtree,
+  void add_and_send(bucket_state& state, std::uint64_t step, range subtree,
                     std::vector<payload> leaves) {
-    payload sum = setup().pool->allocate<float>(layout().buckets[bucket].count);
+    payload sum = setup().pool->allocate<float>(layout().buckets[state.bucket].count);
     const std::span<float> room = sum.writable<float>();
     shell().offload(
         lane(),
@@ -109,22 +136,19 @@ class server_stub final : public stub {
             parts.push_back({{subtree.first + parts.size(), 1}, leaf.view<float>()});
           sum_along_tree(parts, room);
         },
-        [this, bucket, step, subtree, sum] { send_share(bucket, step, subtree, sum); });
+        [this, &state, step, subtree, sum] { send_share(state, step, subtree, sum); });
   }
 
-  void send_share(std::uint32_t bucket, std::uint64_t step, range ranks, const payload& gradient) {
-    expect(bucket, step + 1);
-    for (const std::uint32_t index : buckets_[bucket].missing) {
-      const slice& part = layout().slices[index];
-      post(server_at{part.server},
-           message::update{index, step, ranks, gradient.part<float>(part.elements),
-                           buckets_[bucket].weightless});
-    }
+  void send_share(bucket_state& state, std::uint64_t step, range places, const payload& gradient) {
+    expect(state, step + 1);
+    for (const std::uint32_t index : state.missing)
+      post(server_of(state, index),
+           message::update{index, step, places, gradient.part<float>(layout().slices[index].elements),
+                           state.weightless, state.group});
   }
 
-  std::vector<std::uint32_t> ranks_;
-  std::vector<range> subtrees_;
-  std::vector<bucket_state> buckets_;
+  /// By group and bucket.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, bucket_state> buckets_;
 };
 
 }  // namespace

@@ -6,10 +6,22 @@ stub::stub(training_setup setup, executor& lane)
     : logic_of(setup.generation, setup.patience()),
       setup_(std::move(setup)),
       lane_(lane),
-      unanswered_servers_(layout().lookups.size()),
       sampling_load_(setup_.job->checks_balance()) {
-  for (const lookup& tables : layout().lookups)
-    routers_.emplace_back(tables, setup_.ranks.size(), layout().settings.servers, *setup_.pool);
+  std::map<std::uint32_t, std::size_t> workers_by_group;
+  for (const neighbours& seat : setup_.ranks)
+    ++workers_by_group[setup_.group_of(seat.rank)];
+  for (const auto& [group, workers] : workers_by_group) {
+    for (std::uint32_t lookup = 0; lookup < layout().lookups.size(); ++lookup)
+      rows_.emplace(std::pair{group, lookup},
+                    row_desk{{layout().lookups[lookup], workers, layout().settings.servers, *setup_.pool},
+                             {.lookup = lookup, .group = group}});
+  }
+}
+
+std::uint32_t stub::place_in(std::uint32_t bucket, std::uint32_t worker) const {
+  const auto& ranks = layout().buckets.at(bucket).contributors;
+  return static_cast<std::uint32_t>(std::ranges::lower_bound(ranks, setup_.rank_of(worker)) -
+                                    ranks.begin());
 }
 
 void stub::on(actor_address from, message::fetch request) {
@@ -22,6 +34,17 @@ void stub::on(actor_address from, message::fetch request) {
 }
 
 void stub::provide(std::uint32_t worker, message::bucket_values values) {
+  const cluster_spec& cluster = setup_.cluster();
+  const auto servers_of = [&](std::uint32_t user) {
+    return cluster.server_group_of(setup_.group_of(user));
+  };
+  for (auto other = shelves_.begin(); cluster.share_parameters && other != shelves_.end(); ++other) {
+    auto& held = other->second.newest;
+    if (held && held->bucket == values.bucket &&
+        setup_.group_of(other->first.first) != setup_.group_of(worker) &&
+        servers_of(other->first.first) == servers_of(worker))
+      held->values = values.values;
+  }
   shelf& place = shelves_[{worker, values.bucket}];
   place.newest = std::move(values);
   hand_over(worker, place);
@@ -53,51 +76,61 @@ void stub::route(std::function<void()> work, std::function<void()> then) {
 }
 
 void stub::on(actor_address from, message::pull request) {
-  const std::uint32_t lookup = request.lookup;
-  if (sampling_load_ && request.round < setup_.last_step())
-    post(the_barrier,
-         message::load_sample{request.round, measure_load(request, layout().lookups.at(lookup))});
-  if (!routers_.at(lookup).ask(from.index, std::move(request)))
+  const std::uint32_t group = setup_.group_of(from.index);
+  row_desk& rows = rows_.at({group, request.lookup});
+  if (sampling_load_ && group == 0 && request.kind == pull_kind::training)
+    post(the_barrier, message::load_sample{request.version,
+                                           measure_load(request, layout().lookups[request.lookup])});
+  rows.request.version = request.version;
+  rows.request.kind = request.kind;
+  if (!rows.router.ask(setup_.rank_of(from.index), std::move(request)))
     return;
   const auto keys = std::make_shared<std::vector<payload>>();
-  route([this, lookup, keys] { *keys = routers_[lookup].merge_keys(); },
-        [this, lookup, keys] { ask_servers(lookup, std::move(*keys)); });
+  route([&rows, keys] { *keys = rows.router.merge_keys(); },
+        [this, &rows, keys] { ask_servers(rows, std::move(*keys)); });
 }
 
-void stub::ask_servers(std::uint32_t lookup, std::vector<payload> keys) {
-  const std::uint64_t round = routers_[lookup].round();
-  const pull_kind kind = round < setup_.last_step() ? pull_kind::training : pull_kind::evaluation;
+void stub::ask_servers(row_desk& rows, std::vector<payload> keys) {
   for (std::uint32_t server = 0; server < keys.size(); ++server) {
     if (keys[server].empty())
       continue;
-    unanswered_servers_[lookup].insert(server);
-    post(server_at{server}, message::get_rows{lookup, std::min(round, setup_.last_step()), kind,
-                                              std::move(keys[server])});
+    rows.unanswered_servers.insert(server);
+    message::get_rows request = rows.request;
+    request.keys = std::move(keys[server]);
+    post(setup_.server_for(rows.request.group, server), std::move(request));
   }
-  deal_if_answered(lookup);
+  deal_if_answered(rows);
 }
 
 void stub::on(actor_address from, message::row_values reply) {
-  if (unanswered_servers_.at(reply.lookup).erase(from.index) == 0)
+  row_desk& rows = rows_.at({reply.group, reply.lookup});
+  const std::uint32_t server = from.index % layout().settings.servers;
+  if (rows.unanswered_servers.erase(server) == 0)
     return;
-  routers_[reply.lookup].answer(from.index, std::move(reply.rows));
-  deal_if_answered(reply.lookup);
+  rows.router.answer(server, std::move(reply.rows));
+  deal_if_answered(rows);
 }
 
-void stub::deal_if_answered(std::uint32_t lookup) {
-  if (!unanswered_servers_[lookup].empty())
+void stub::deal_if_answered(row_desk& rows) {
+  if (!rows.unanswered_servers.empty())
     return;
   const auto dealt = std::make_shared<std::map<std::uint32_t, table_rows>>();
-  route([this, lookup, dealt] { *dealt = routers_[lookup].deal_rows(); },
-        [this, lookup, dealt] {
-          for (auto& [rank, rows] : *dealt)
-            post(worker_at{rank}, message::pulled_rows{lookup, std::move(rows)});
+  route([&rows, dealt] { *dealt = rows.router.deal_rows(); },
+        [this, &rows, dealt] {
+          for (auto& [rank, own] : *dealt)
+            post(worker_at{setup_.worker_of(rows.request.group, rank)},
+                 message::pulled_rows{rows.request.lookup, std::move(own)});
         });
 }
 
 void stub::on(actor_address from, message::push_rows push) {
-  for (std::uint32_t server = 0; server < layout().settings.servers; ++server)
-    post(server_at{server}, routers_.at(push.lookup).share_of(from.index, push, server));
+  const std::uint32_t group = setup_.group_of(from.index);
+  const row_router& router = rows_.at({group, push.lookup}).router;
+  for (std::uint32_t server = 0; server < layout().settings.servers; ++server) {
+    message::update_rows share = router.share_of(setup_.rank_of(from.index), push, server);
+    share.group = group;
+    post(setup_.server_for(group, server), std::move(share));
+  }
 }
 
 void stub::on(actor_address /*from*/, message::sampled_enough /*order*/) {
@@ -105,12 +138,13 @@ void stub::on(actor_address /*from*/, message::sampled_enough /*order*/) {
 }
 
 std::optional<awaited> stub::waiting_for() const {
-  for (std::size_t lookup = 0; lookup < routers_.size(); ++lookup) {
-    if (unanswered_servers_[lookup].empty())
+  for (const auto& entry : rows_) {
+    const row_desk& rows = entry.second;
+    if (rows.unanswered_servers.empty())
       continue;
-    awaited wait{fmt::format("step {}", routers_[lookup].round()), "rows"};
-    for (const std::uint32_t server : unanswered_servers_[lookup])
-      wait.whom.push_back(server_at{server});
+    awaited wait{fmt::format("step {}", rows.request.version), "rows"};
+    for (const std::uint32_t server : rows.unanswered_servers)
+      wait.whom.push_back(setup_.server_for(rows.request.group, server));
     return wait;
   }
   return awaited_values();

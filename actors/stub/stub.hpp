@@ -36,6 +36,9 @@ class stub : public logic_of<role::stub> {
   const plan& layout() const { return setup_.job->layout; }
   executor& lane() const { return lane_; }
 
+  /// A Worker's place among the bucket's contributors.
+  std::uint32_t place_in(std::uint32_t bucket, std::uint32_t worker) const;
+
  private:
   virtual std::optional<awaited> awaited_values() const = 0;
 
@@ -47,9 +50,17 @@ class stub : public logic_of<role::stub> {
     std::optional<std::uint64_t> wanted_version;
   };
 
+  /// One lookup of one worker group.
+  struct row_desk {
+    row_router router;
+    /// What every Server is asked, but for the keys.
+    message::get_rows request;
+    std::set<std::uint32_t> unanswered_servers;
+  };
+
   void hand_over(std::uint32_t worker, shelf& place);
-  void ask_servers(std::uint32_t lookup, std::vector<payload> keys);
-  void deal_if_answered(std::uint32_t lookup);
+  void ask_servers(row_desk& rows, std::vector<payload> keys);
+  void deal_if_answered(row_desk& rows);
 
   /// Merging several Workers' keys is work for the lane. One Worker's need none, and must not
   /// queue behind it.
@@ -59,9 +70,8 @@ class stub : public logic_of<role::stub> {
   executor& lane_;
   /// By worker and bucket.
   std::map<std::pair<std::uint32_t, std::uint32_t>, shelf> shelves_;
-  /// By lookup.
-  std::vector<row_router> routers_;
-  std::vector<std::set<std::uint32_t>> unanswered_servers_;
+  /// By group and lookup.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, row_desk> rows_;
   bool sampling_load_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -22,7 +23,7 @@ class checkpoint_tally {
   void add(message::cut_reached cut) { parts_[cut.step].cut = cut; }
 
   void add(std::uint32_t server, message::shard_saved saved) {
-    parts_[saved.version].shards[server] = std::move(saved.shard);
+    parts_[saved.version].shards[server] = std::move(saved);
   }
 
   /// Takes out the oldest checkpoint, if it has all its parts.
@@ -32,15 +33,17 @@ class checkpoint_tally {
       return std::nullopt;
     parts oldest = std::move(parts_.extract(parts_.begin()).mapped());
     whole result{*oldest.cut};
-    for (auto& entry : oldest.shards)
-      result.shards.push_back(std::move(entry.second));
+    for (auto& entry : oldest.shards) {
+      result.cut.updates = std::max(result.cut.updates, entry.second.updates);
+      result.shards.push_back(std::move(entry.second.shard));
+    }
     return result;
   }
 
  private:
   struct parts {
     std::optional<message::cut_reached> cut;
-    std::map<std::uint32_t, shard_record> shards;
+    std::map<std::uint32_t, message::shard_saved> shards;
   };
 
   std::uint32_t servers_;

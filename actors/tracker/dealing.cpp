@@ -28,8 +28,8 @@ placement deal_actors(const cluster_spec& cluster, const std::vector<node_index>
   // A node that only serves gets its Server before one that also works.
   std::stable_partition(server_hosts.begin(), server_hosts.end(),
                         [&](node_index node) { return !cluster.nodes[node].works; });
-  return {deal(cluster.workers, hosts_that(&node_spec::works)),
-          deal(cluster.servers, server_hosts)};
+  return {deal(cluster.all_workers(), hosts_that(&node_spec::works)),
+          deal(cluster.all_servers(), server_hosts)};
 }
 
 neighbours neighbours_of(std::uint32_t rank, std::uint32_t ranks) {
@@ -58,6 +58,12 @@ std::vector<node_index> peers_of(node_index node, const placement& actors, serve
     else
       std::for_each(server_hosts.begin(), server_hosts.end(),
                     [&](node_index other) { connect(host, other); });
+  }
+  if (reach == server_reach::all_and_each_other) {
+    std::set<node_index> hosts = server_hosts;
+    hosts.insert(actors.workers.begin(), actors.workers.end());
+    if (hosts.contains(node))
+      peers = hosts;
   }
   peers.erase(node);
   peers.erase(tracker_node);

@@ -31,9 +31,9 @@ std::set<node_index> job_tracker::deal() {
     if (const std::string difference = roster_.difference_from_tracker(node); !difference.empty())
       log_warning("{}; the model's last bits may depend on where actors run", difference);
     message::place order{generation(), actors, {}, {}, start_};
-    for (std::uint32_t rank = 0; rank < cluster_.workers; ++rank) {
+    for (std::uint32_t rank = 0; rank < cluster_.all_workers(); ++rank) {
       if (actors.workers[rank] == node)
-        order.ranks.push_back(neighbours_of(rank, cluster_.workers));
+        order.ranks.push_back(neighbours_of(rank, cluster_.all_workers()));
     }
     for (const node_index other : peers_of(node, actors, reach_))
       order.peers.push_back({other, roster_.info(other).advertised});
@@ -107,6 +107,11 @@ void job_tracker::recover(node_index /*lost*/, const std::string& cause) {
 void job_tracker::on(actor_address /*from*/, message::progress news) {
   if (state_ == state::running)
     shell().offload(storage_, [this, news] { records_->report(news); }, {});
+}
+
+void job_tracker::on(actor_address /*from*/, message::measured news) {
+  if (state_ == state::running)
+    shell().offload(storage_, [this, news] { records_->note(news); }, {});
 }
 
 void job_tracker::on(actor_address from, message::shard_saved saved) {

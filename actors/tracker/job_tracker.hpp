@@ -17,6 +17,7 @@ class job_tracker final : public tracker {
   void on(actor_address from, message::join request) override;
   void on(actor_address from, message::stop request) override;
   void on(actor_address from, message::progress news) override;
+  void on(actor_address from, message::measured news) override;
   void on(actor_address from, message::shard_saved saved) override;
   void on(actor_address from, message::cut_reached cut) override;
   void on(actor_address from, message::run_ended end) override;

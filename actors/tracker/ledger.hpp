@@ -42,6 +42,7 @@ class ledger {
 class job_ledger : public ledger {
  public:
   virtual void report(const message::progress& news) = 0;
+  virtual void note(const message::measured& news) = 0;
   virtual void commit(const message::cut_reached& cut, std::vector<shard_record> shards) = 0;
 };
 

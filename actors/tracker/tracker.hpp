@@ -27,6 +27,7 @@ class tracker : public logic_of<role::tracker> {
 
   // Each kind of Tracker is sent only its own of these.
   void on(actor_address /*from*/, message::progress /*news*/) override {}
+  void on(actor_address /*from*/, message::measured /*news*/) override {}
   void on(actor_address /*from*/, message::shard_saved /*saved*/) override {}
   void on(actor_address /*from*/, message::cut_reached /*cut*/) override {}
   void on(actor_address /*from*/, message::run_ended /*end*/) override {}

@@ -4,13 +4,18 @@
 
 namespace troupe::internal {
 
-worker::worker(training_setup setup, std::uint32_t rank, executor& lane)
+worker::worker(training_setup setup, std::uint32_t number, executor& lane)
     : logic_of(setup.generation, setup.patience()),
       setup_(std::move(setup)),
-      rank_(rank),
+      number_(number),
+      group_(setup_.group_of(number)),
+      timetable_(setup_.timetable_of(group_)),
       lane_(lane),
-      round_(setup_.start.step),
+      round_(timetable_.first_step),
       allowed_until_(round_ + 1),
+      place_(timetable_.first()),
+      steps_done_(timetable_.first_step),
+      permitted_until_(setup_.cluster().worker_groups > 1 ? 0 : no_round),
       fetches_(setup_.job->layout.buckets.size()),
       pulls_(setup_.job->layout.lookups.size()) {
   buffers_.values.resize(fetches_.size());
@@ -22,7 +27,7 @@ worker::worker(training_setup setup, std::uint32_t rank, executor& lane)
 
 void worker::on(actor_address from, message::load /*order*/) {
   shell().offload(
-      lane_, [this] { algorithm_ = make_worker_algorithm(setup_, rank_); },
+      lane_, [this] { algorithm_ = make_worker_algorithm(setup_, setup_.rank_of(number_)); },
       [this, from] { post(trainer_at{from.index}, message::loaded{}); });
 }
 
@@ -33,37 +38,50 @@ void worker::on(actor_address /*from*/, message::run /*order*/) {
 
 void worker::on(actor_address /*from*/, message::release released) {
   allowed_until_ = released.round + 1 + round_lead;
-  halt_round_ = released.halt_round;
+  halt_round_ = std::min(halt_round_, released.halt_round);
+  if (verdict_round_ == released.round)
+    verdict_round_.reset();
   if (state_ == state::between_rounds)
     begin_round();
 }
 
-std::optional<batch_number> worker::batch_of(std::uint64_t round) const {
-  if (round < setup_.last_step())
-    return batch_number{phase::train, round};
-  if (round < setup_.first_test_round())
-    return batch_number{phase::validation, round - setup_.last_step()};
-  if (round < setup_.end_round())
-    return batch_number{phase::test, round - setup_.first_test_round()};
-  return std::nullopt;
+void worker::on(actor_address /*from*/, message::permit allowed) {
+  permitted_until_ = allowed.until_step;
+  halt_round_ = std::min(halt_round_, allowed.halt_round);
+  if (state_ == state::between_rounds)
+    begin_round();
+}
+
+bool worker::may_begin() const {
+  return round_ < allowed_until_ && !verdict_round_ &&
+         (place_->set != phase::train || place_->step < permitted_until_);
 }
 
 void worker::begin_round() {
-  if (round_ >= std::min(halt_round_, setup_.end_round())) {
+  if (!place_ || round_ >= halt_round_) {
     state_ = state::completed;
     post(the_barrier, message::complete{});
-  } else if (round_ < allowed_until_) {
-    state_ = state::in_round;
-    order_ = {*batch_of(round_), batch_of(round_ + 1), std::min(round_, setup_.last_step())};
-    operations_ = &algorithm_->operations(order_.batch.set);
-    exchanges_.clear();
-    for (const operation& task : *operations_) {
-      if (!task.ranks.empty() && task.subject >= buffers_.exchanged.size())
-        buffers_.exchanged.resize(task.subject + 1);
-    }
-    progress_.begin(*operations_);
-    advance();
+    return;
   }
+  if (!may_begin())
+    return;
+  state_ = state::in_round;
+  const bool trains = place_->set == phase::train;
+  order_ = {{place_->set, place_->batch},
+            std::nullopt,
+            timetable_.shares.batch_of(group_, place_->step),
+            trains && setup_.job->debugs(timetable_.job_step_after(*place_))};
+  if (const auto next = timetable_.after(*place_))
+    order_.next = {next->set, next->batch};
+  operations_ = &algorithm_->operations(place_->set);
+  for (const operation& task : *operations_) {
+    if (!task.ranks.empty() && task.subject >= exchanges_.size()) {
+      exchanges_.resize(task.subject + 1);
+      buffers_.exchanged.resize(std::max(buffers_.exchanged.size(), exchanges_.size()));
+    }
+  }
+  progress_.begin(*operations_);
+  advance();
 }
 
 void worker::advance() {
@@ -80,27 +98,29 @@ void worker::start_exchange(std::size_t index) {
   const stub_at door{setup_.here};
   if (task.kind == operation_kind::fetch) {
     fetches_[task.subject] = index;
-    post(door, message::fetch{task.subject, std::min(round_, setup_.last_step())});
+    post(door, message::fetch{task.subject, place_->step});
   } else if (task.kind == operation_kind::push) {
-    post(door, message::push{task.subject, round_, std::move(buffers_.gradients[task.subject]),
+    post(door, message::push{task.subject, place_->step, std::move(buffers_.gradients[task.subject]),
                              buffers_.weightless});
     progress_.finish(index);
   } else if (task.kind == operation_kind::pull) {
     pulls_[task.subject] = index;
-    post(door, message::pull{task.subject, round_, std::move(buffers_.keys[task.subject])});
+    post(door, message::pull{task.subject, round_, std::move(buffers_.keys[task.subject]), place_->step, place_->set == phase::train ? pull_kind::training : pull_kind::evaluation});
   } else if (task.kind == operation_kind::push_rows) {
-    post(door, message::push_rows{task.subject, round_,
+    post(door, message::push_rows{task.subject, place_->step,
                                   std::exchange(buffers_.row_gradients[task.subject], {})});
     progress_.finish(index);
   } else {
     exchanges_[task.subject] = index;
-    post(collective_at{rank_}, call_for(task));
+    post(collective_at{number_}, call_for(task));
   }
 }
 
 message::collective_call worker::call_for(const operation& task) {
   message::collective_call call{
-      {0, round_, task.subject}, {}, std::move(buffers_.exchanged[task.subject]), task.ranks};
+      {group_, round_, task.subject}, {}, std::move(buffers_.exchanged[task.subject])};
+  for (const std::uint32_t rank : task.ranks)
+    call.group.push_back(setup_.worker_of(group_, rank));
   if (task.kind == operation_kind::collective) {
     call.signature = {.element = element_format::of<double>(),
                       .count = call.buffer.view<double>().size()};
@@ -108,8 +128,7 @@ message::collective_call worker::call_for(const operation& task) {
   }
   call.signature = {
       .kind = collective_kind::transfer, .count = call.buffer.view<float>().size(), .root = 1};
-  call.group.insert(task.kind == operation_kind::send ? call.group.end() : call.group.begin(),
-                    rank_);
+  call.group.insert(task.kind == operation_kind::send ? call.group.end() : call.group.begin(), number_);
   return call;
 }
 
@@ -155,18 +174,25 @@ void worker::on(actor_address /*from*/, message::collective_result result) {
 void worker::end_round() {
   std::fill(buffers_.values.begin(), buffers_.values.end(), payload{});
   std::fill(buffers_.rows.begin(), buffers_.rows.end(), table_rows{});
-  if (round_ < setup_.last_step())
+  const round_place done = *std::exchange(place_, timetable_.after(*place_));
+  const bool trained = done.set == phase::train;
+  if (trained) {
     last_totals_ = buffers_.totals;
+    steps_done_ = done.step + 1;
+  }
+  if (timetable_.stops_early && done.is_periodic() && !(place_ && place_->is_periodic()))
+    verdict_round_ = round_;
   post(the_barrier,
-       message::arrive{round_, round_ < setup_.last_step() ? round_kind::send : round_kind::receive,
-                       std::exchange(buffers_.totals, {}), std::move(buffers_.ranked)});
+       message::arrive{round_, trained ? round_kind::send : round_kind::receive,
+                       std::exchange(buffers_.totals, {}), std::move(buffers_.ranked),
+                       order_.measures_layers ? buffers_.layer_squares : std::vector<double>{}});
   ++round_;
   state_ = state::between_rounds;
   begin_round();
 }
 
 std::optional<awaited> worker::waiting_for() const {
-  const std::string where = fmt::format("step {}", round_);
+  const std::string where = fmt::format("step {}", steps_done_);
   if (state_ == state::between_rounds)
     return awaited{where, "release", {the_barrier}};
   const operation* const pending =
@@ -177,7 +203,7 @@ std::optional<awaited> worker::waiting_for() const {
     return awaited{where, "values", {stub_at{setup_.here}}};
   if (pending->kind == operation_kind::pull)
     return awaited{where, "rows", {stub_at{setup_.here}}};
-  return awaited{where, "sum", {collective_at{rank_}}};
+  return awaited{where, pending->kind == operation_kind::collective ? "sum" : "transfer", {collective_at{number_}}};
 }
 
 }  // namespace troupe::internal

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 
 #include "actors/node/actor_logic.hpp"
@@ -12,7 +11,8 @@ namespace troupe::internal {
 /// whichever are ready, so gradients leave while the backward pass goes on.
 class worker final : public logic_of<role::worker> {
  public:
-  worker(training_setup setup, std::uint32_t rank, executor& lane);
+  /// `number` counts through all groups.
+  worker(training_setup setup, std::uint32_t number, executor& lane);
 
   void on(actor_address from, message::load) override;
   void on(actor_address from, message::run) override;
@@ -20,11 +20,12 @@ class worker final : public logic_of<role::worker> {
   void on(actor_address from, message::pulled_rows reply) override;
   void on(actor_address from, message::collective_result result) override;
   void on(actor_address from, message::release released) override;
+  void on(actor_address from, message::permit allowed) override;
 
   std::optional<awaited> waiting_for() const override;
 
   /// How many steps it has sent all its gradients for.
-  std::uint64_t steps_done() const { return std::min(round_, setup_.last_step()); }
+  std::uint64_t steps_done() const { return steps_done_; }
 
   /// Over its rows in the last of those, if that was in this generation.
   const loss_totals& last_totals() const { return last_totals_; }
@@ -32,7 +33,7 @@ class worker final : public logic_of<role::worker> {
  private:
   enum class state { idle, between_rounds, in_round, completed };
 
-  std::optional<batch_number> batch_of(std::uint64_t round) const;
+  bool may_begin() const;
   message::collective_call call_for(const operation& task);
   void begin_round();
   void advance();
@@ -41,7 +42,9 @@ class worker final : public logic_of<role::worker> {
   void end_round();
 
   const training_setup setup_;
-  const std::uint32_t rank_;
+  const std::uint32_t number_;
+  const std::uint32_t group_;
+  const timetable timetable_;
   executor& lane_;
   std::unique_ptr<worker_algorithm> algorithm_;
   workspace buffers_;
@@ -51,6 +54,12 @@ class worker final : public logic_of<role::worker> {
   /// Rounds before this one may begin.
   std::uint64_t allowed_until_;
   std::uint64_t halt_round_ = no_round;
+  /// None once the timetable is through.
+  std::optional<round_place> place_;
+  std::uint64_t steps_done_;
+  std::uint64_t permitted_until_;
+  /// A round whose release, with early stopping's verdict, must come before anything goes on.
+  std::optional<std::uint64_t> verdict_round_;
   loss_totals last_totals_;
 
   const operation_list* operations_ = nullptr;
@@ -60,7 +69,7 @@ class worker final : public logic_of<role::worker> {
   std::vector<std::size_t> fetches_;
   std::vector<std::size_t> pulls_;
   /// By subject.
-  std::map<std::uint32_t, std::size_t> exchanges_;
+  std::vector<std::size_t> exchanges_;
   round_order order_;
   bool computing_ = false;
 };

@@ -48,6 +48,7 @@ class caller final : public logic_of<role::worker> {
   void on(actor_address /*from*/, message::bucket_values /*reply*/) override {}
   void on(actor_address /*from*/, message::pulled_rows /*reply*/) override {}
   void on(actor_address /*from*/, message::release /*released*/) override {}
+  void on(actor_address /*from*/, message::permit /*allowed*/) override {}
 
   bool recover_from(const error& cause) override {
     median_us.set_exception(std::make_exception_ptr(cause));

@@ -11,6 +11,7 @@
 
 #include "config/error.hpp"
 #include "learning/checkpoint/identity.hpp"
+#include "learning/early_stopping.hpp"
 #include "learning/files/file_io.hpp"
 #include "learning/ranges.hpp"
 
@@ -59,6 +60,10 @@ struct cut {
   std::uint64_t epoch = 0;
   std::uint64_t row = 0;
   std::uint64_t train_nanoseconds = 0;
+  /// With several worker groups: the step that each has reached, as in `batch_shares`.
+  std::vector<std::uint64_t> group_steps;
+  std::uint64_t alone_until = 0;
+  best_so_far best;
 };
 
 struct manifest {

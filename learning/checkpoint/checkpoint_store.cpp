@@ -13,7 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t checkpoints_kept = 3;
 constexpr std::string_view step_prefix = "step-";
 constexpr std::string_view recoveries_prefix = "recoveries-";
 constexpr std::string_view closed_marker = "closed";
@@ -220,15 +219,17 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
   return std::nullopt;
 }
 
-void checkpoint_store::commit(const manifest& content) const {
+void checkpoint_store::commit(const manifest& content, std::span<const std::uint64_t> spared) const {
   const fs::path staged = stage_checkpoint(run_, generation_, content.where.step);
   write_manifest(staged, content);
   move_into_place(staged, checkpoint_folder(run_, content.where.step));
   sync_folder(run_ / "checkpoints");
   mark(committed_marker(run_));
   const auto steps = committed_steps(run_);
-  for (std::size_t index = checkpoints_kept; index < steps.size(); ++index)
-    discard(checkpoint_folder(run_, steps[index]));
+  for (std::size_t index = checkpoints_kept; index < steps.size(); ++index) {
+    if (std::ranges::count(spared, steps[index]) == 0)
+      discard(checkpoint_folder(run_, steps[index]));
+  }
 }
 
 void checkpoint_store::publish(std::string_view name,

@@ -11,6 +11,8 @@
 
 namespace troupe::internal {
 
+inline constexpr std::size_t checkpoints_kept = 3;
+
 using warning_sink = std::function<void(const std::string&)>;
 
 /// Where a committed checkpoint lies in a run's folder.
@@ -63,8 +65,8 @@ class checkpoint_store {
   /// set aside with a warning. If all are damaged or gone it fails, and changes nothing.
   std::optional<checkpoint> newest_whole() const;
 
-  /// Commits the staged shards, then removes all but the last few checkpoints.
-  void commit(const manifest& content) const;
+  /// Commits the staged shards, then removes all but the last few checkpoints and those `spared`.
+  void commit(const manifest& content, std::span<const std::uint64_t> spared = {}) const;
 
   /// Replaces a file of the run in one step with what `write` puts at the path it is given.
   void publish(std::string_view name,

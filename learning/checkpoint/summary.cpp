@@ -46,6 +46,10 @@ std::string to_json(const run_summary& summary) {
                       {"samples_per_second", summary.samples_per_second()},
                       {"recoveries", summary.recoveries},
                       {"skipped_rows", summary.skipped_rows}};
+  if (summary.best_step) {
+    out["best_step"] = *summary.best_step;
+    out["stopped_early"] = summary.stopped_early;
+  }
   if (!summary.table_rows.empty())
     out["table_rows"] = summary.table_rows;
   write_set(out, "validation", summary.validation);
@@ -68,7 +72,7 @@ std::optional<run_summary> read_summary(const std::filesystem::path& run) {
                        in.value("table_rows", std::map<std::string, std::uint64_t>{}),
                        read_set(in, "validation"),
                        read_set(in, "test"),
-                       in.value("error", "")};
+                       in.value("error", ""), in.contains("best_step") ? std::optional{in["best_step"].get<std::uint64_t>()} : std::nullopt, in.value("stopped_early", false)};
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }

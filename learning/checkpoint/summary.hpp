@@ -37,6 +37,9 @@ struct run_summary {
   std::optional<set_result> test;
   /// Why it failed.
   std::string error;
+  /// Under early stopping: the step of the model that was kept, and whether patience ran out.
+  std::optional<std::uint64_t> best_step;
+  bool stopped_early = false;
 
   double samples_per_second() const {
     return train_seconds > 0 ? static_cast<double>(samples) / train_seconds : 0;

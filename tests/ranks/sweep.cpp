@@ -224,9 +224,9 @@ void sweep_mesh(troupe::communicator& world) {
 }  // namespace
 
 void sweep_lengths(troupe::communicator& world, const troupe::communicator_options& options) {
-  constexpr std::size_t largest_copied_send = 16 << 10;
-  constexpr std::size_t largest_on_the_tree = 64 << 10;
+  constexpr std::size_t largest_copied_send = 64 << 10;
   const std::size_t size = world.size();
+  const std::size_t largest_on_the_tree = std::min<std::size_t>(size * size * 16, 1024) << 10U;
   const std::size_t chunk = std::max<std::size_t>(1, options.chunk_bytes / sizeof(word));
   const std::size_t window = options.bytes_in_flight / sizeof(word);
   const bool is_scaled_down = window < 4096;

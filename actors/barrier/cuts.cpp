@@ -1,0 +1,57 @@
+// The Barrier's part in checkpoints.
+
+#include "actors/barrier/barrier.hpp"
+#include "config/units.hpp"
+
+namespace troupe::internal {
+
+bool barrier::order_checkpoints(std::uint64_t step) {
+  const bool by_clock = settings_.checkpoint.every_steps == 0;
+  for (; undecided_step_ <= step + round_lead; ++undecided_step_) {
+    if (undecided_step_ >= groups_.front().last_step || (by_clock && !saving_.empty()) ||
+        !settings_.checkpoint.fires(undecided_step_, shell().now() - last_checkpoint_))
+      continue;
+    // If the disk is slower than the checkpoints come, training waits and memory stays bounded.
+    if (!saving_.empty() && *saving_.begin() <= step)
+      return false;
+    save(undecided_step_);
+  }
+  return true;
+}
+
+void barrier::save(std::uint64_t step) {
+  if (!saving_.insert(step).second)
+    return;
+  last_checkpoint_ = shell().now();
+  // Every server group holds the whole model, so the first one saves it.
+  for (std::uint32_t server = 0; server < settings_.cluster.servers; ++server)
+    post(server_at{server}, message::save{step, has_groups()});
+}
+
+void barrier::settle(std::uint64_t step) {
+  if (step == groups_.front().last_step && last_saved_ != step)
+    save(step);
+  if (saving_.contains(step)) {
+    last_saved_ = step;
+    post(the_tracker, cut_now());
+  }
+}
+
+message::cut_reached barrier::cut_now() const {
+  return {steps_done_, shell().now() - *began_, group_steps(), best_};
+}
+
+void barrier::check_saving_deadline() {
+  // Training may go on past a checkpoint, so its deadline cannot rely on the job falling silent.
+  if (saving_.empty() || !last_saved_ || *saving_.begin() > *last_saved_)
+    return;
+  if (!overdue_ || overdue_->first != *saving_.begin())
+    overdue_ = {*saving_.begin(), shell().awake()};
+  if (shell().awake() - overdue_->second > settings_.cluster.step_timeout)
+    throw failure(
+        "the checkpoint of step {} is not written after cluster.step_timeout ({}); the "
+        "disk under --out is stuck or too slow",
+        overdue_->first, format_duration(settings_.cluster.step_timeout));
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "learning/kernels/square_sum.hpp"
+#include "learning/plan/plan.hpp"
+#include "learning/tables/distinct_keys.hpp"
+#include "learning/tables/table_sync.hpp"
+#include "messages/buffer_pool.hpp"
+#include "messages/replicas.hpp"
+
+namespace troupe::internal {
+
+/// One step's shares, in rank order.
+using row_shares = std::vector<message::update_rows>;
+
+using table_snapshots = std::vector<std::shared_ptr<table_snapshot>>;
+
+struct pinned_lookup {
+  table_snapshots tables;
+  std::uint64_t updates = 0;
+};
+
+/// A Server's shards of the tables of one lookup. Only the Server's lane touches them.
+class lookup_tables {
+ public:
+  /// A row that is no longer finite. `table` counts within the lookup.
+  struct bad_row {
+    std::size_t table = 0;
+    std::uint64_t key = 0;
+  };
+
+  /// The tables have had `updates` so far.
+  lookup_tables(const lookup& layout, std::vector<sparse_table> tables, std::uint64_t updates)
+      : layout_(layout), tables_(std::move(tables)), updates_(updates) {}
+
+  table_rows read(const message::get_rows& request, buffer_pool& pool) const;
+
+  /// Adds the shares in rank order, and updates each table once.
+  std::optional<bad_row> apply(const row_shares& shares, const step_factors& factors);
+
+  /// Adds the squares of the gradient that `apply` would use.
+  void weigh(const row_shares& shares, square_sum& total);
+
+  pinned_lookup snapshot();
+
+  /// Begins to record changes for syncs. `masters` has one for each table, or none.
+  void replicate(std::vector<table_master> masters);
+
+  void take_changes(message::sync_rows& out, buffer_pool& pool);
+  message::synced_rows exchange(std::uint32_t server_group, const message::sync_rows& changes,
+                                buffer_pool& pool);
+  void merge(const message::synced_rows& reply);
+
+ private:
+  void merge_keys(const row_shares& shares);
+  void sum_gradients(const row_shares& shares, std::size_t table);
+
+  const lookup& layout_;
+  std::vector<sparse_table> tables_;
+  std::uint64_t updates_;
+  std::vector<table_changes> changes_;
+  std::vector<table_master> masters_;
+  key_numbering numbering_;
+  /// The number of each key of each share, one share after another.
+  std::vector<std::uint32_t> places_;
+  std::vector<std::uint32_t> occurrences_;
+  std::vector<float> gradient_;
+};
+
+}  // namespace troupe::internal
