@@ -51,31 +51,42 @@ TEST(quorum, adds_totals_in_rank_order) {
 class barrier_rounds : public testing::Test {
  protected:
   void start() {
+    for (std::uint32_t group = 0; group < settings.cluster.worker_groups; ++group) {
+      const batch_shares shares{steps, settings.cluster.worker_groups};
+      settings.groups.resize(group);
+      settings.groups.push_back({shares,
+                                 group,
+                                 settings.start.step,
+                                 shares.end_step(group),
+                                 settings.start.from_checkpoint,
+                                 {validation_batches},
+                                 {test_batches}});
+    }
     logic.emplace(1, settings);
     shell.emplace(*logic);
     logic->on(trainer_at{0}, message::run{});
   }
 
   void arrive(std::uint64_t round, std::initializer_list<std::uint32_t> workers = {0, 1, 2}) {
-    const round_kind kind = round < settings.steps ? round_kind::send : round_kind::receive;
+    const round_kind kind = round < steps ? round_kind::send : round_kind::receive;
     for (const std::uint32_t rank : workers)
       logic->on(worker_at{rank}, message::arrive{round, kind, {.loss = 1, .rows = 4}});
   }
 
   void complete(std::initializer_list<std::uint32_t> workers = {0, 1, 2}) {
     for (const std::uint32_t rank : workers)
-      logic->on(worker_at{rank}, message::complete{.test = {.rows = 40}});
+      logic->on(worker_at{rank}, message::complete{});
   }
 
   /// Answers the pours, and returns the steps that they were for.
   std::vector<std::uint64_t> answer_pours() {
-    std::vector<std::uint64_t> steps;
+    std::vector<std::uint64_t> poured;
     for (const auto& order : shell->take<message::pour>()) {
-      logic->on(order.to, message::poured{order.step});
+      logic->on(order.to, message::poured{order.step, order.group});
       if (order.to.index == 0)
-        steps.push_back(order.step);
+        poured.push_back(order.step);
     }
-    return steps;
+    return poured;
   }
 
   void run_rounds(std::uint64_t first, std::uint64_t end) {
@@ -97,7 +108,12 @@ class barrier_rounds : public testing::Test {
   void commit(std::uint64_t step) { logic->on(the_tracker, message::committed{step}); }
   std::vector<std::uint32_t> released() { return receivers(shell->take<message::release>()); }
 
-  barrier_settings settings{3, 2, {}, 20, 22, {.every_time = 30s}, {.every_time = 1s}, 60s};
+  barrier_settings settings{.cluster = {.workers = 3, .servers = 2, .step_timeout = 60s},
+                            .checkpoint = {.every_time = 30s},
+                            .report = {.every_time = 1s}};
+  std::uint64_t steps = 20;
+  std::uint64_t validation_batches = 0;
+  std::uint64_t test_batches = 2;
   std::optional<barrier> logic;
   std::optional<fake_shell> shell;
 };
@@ -186,7 +202,7 @@ TEST_F(barrier_rounds, saves_at_a_step_that_is_due_just_after_the_start) {
 }
 
 TEST_F(barrier_rounds, fails_if_a_checkpoint_stays_unwritten_while_training_goes_on) {
-  settings.step_timeout = 10s;
+  settings.cluster.step_timeout = 10s;
   start();
   run_rounds(0, 2);
   shell->pass(30s);
@@ -219,7 +235,7 @@ TEST_F(barrier_rounds, slow_checkpoints_hold_training_back_without_deadlock) {
   settings.checkpoint = {.every_steps = 1, .after = round_lead};
   start();
   run_rounds(0, round_lead);
-  for (std::uint64_t step = round_lead; step + round_lead < settings.steps; ++step) {
+  for (std::uint64_t step = round_lead; step + round_lead < steps; ++step) {
     EXPECT_EQ(shell->take_one<message::cut_reached>().step, step);
     arrive(step);
     EXPECT_THAT(answer_pours(), IsEmpty());
@@ -243,13 +259,13 @@ TEST_F(barrier_rounds, ends_once_all_have_completed_and_the_last_step_is_committ
   complete({0});
   const auto end = shell->take_one<message::run_ended>();
   EXPECT_TRUE(end.finished);
-  EXPECT_EQ(end.results.test.totals.rows, 40);
+  EXPECT_EQ(end.results.test.totals.rows, 24);
   EXPECT_EQ(wait_of(*logic), "nobody");
 }
 
 TEST_F(barrier_rounds, ranks_each_set_over_the_rows_of_all_workers) {
   settings.start = {20, true};
-  settings.validation_batches = 1;
+  validation_batches = test_batches = 1;
   start();
   buffer_pool pool;
   // No Worker has both classes, so none has an AUC of its own.
@@ -316,13 +332,50 @@ TEST_F(barrier_rounds, finishes_if_winding_down_would_take_as_long) {
 }
 
 TEST_F(barrier_rounds, saves_a_job_of_no_steps) {
-  settings.steps = settings.rounds = 0;
+  steps = test_batches = 0;
   start();
   EXPECT_THAT(saves(), ElementsAre(0));
   EXPECT_EQ(shell->take_one<message::cut_reached>().step, 0U);
   complete();
   commit(0);
   EXPECT_TRUE(shell->take_one<message::run_ended>().finished);
+}
+
+TEST_F(barrier_rounds, bounds_a_lead_until_the_slower_group_has_finished) {
+  settings.cluster.worker_groups = 2;
+  settings.max_staleness = 2;
+  steps = 11;
+  test_batches = 0;
+  start();
+  const auto permitted = [&] {
+    std::map<std::uint32_t, std::uint64_t> limits;
+    for (const auto& order : shell->take<message::permit>())
+      limits[order.to.index / 3] = order.until_step;
+    return limits;
+  };
+  EXPECT_THAT(permitted(), ElementsAre(std::pair{0, 3}, std::pair{1, 3}));
+  run_rounds(0, 3);
+  EXPECT_THAT(permitted(), ElementsAre(std::pair{1, 6}));
+  EXPECT_EQ(wait_of(*logic), "step 1: no gradient from worker 3, worker 4, worker 5");
+  for (std::uint64_t round = 0; round < 5; ++round) {
+    arrive(round, {3, 4, 5});
+    answer_pours();
+    EXPECT_THAT(permitted(), ElementsAre(std::pair{0, round < 4 ? round + 4 : no_round}));
+  }
+  complete({3, 4, 5});
+  run_rounds(3, 6);
+  complete();
+  EXPECT_THAT(saves(), ElementsAre(11));
+  EXPECT_THAT(shell->take_one<message::cut_reached>().group_steps, ElementsAre(6, 5));
+}
+
+TEST_F(barrier_rounds, names_a_stuck_group_while_the_other_goes_on) {
+  settings.cluster.worker_groups = 2;
+  start();
+  shell->pass(61s);
+  run_rounds(0, 1);
+  EXPECT_THAT(error_from([&] { logic->tick(); }, error_kind::failure),
+              HasSubstr("step 1: no gradient from worker 3 of group 1 for 1m"));
 }
 
 TEST_F(barrier_rounds, reports_every_row_once) {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "actors/node/log.hpp"
 #include "learning/checkpoint/checkpoint_store.hpp"
@@ -24,6 +25,7 @@ struct arithmetic {
   std::uint64_t workers = 1;
   std::string exchange;
   bool sparse = false;
+  std::vector<std::string> settings;
 
   auto operator<=>(const arithmetic&) const = default;
 };
@@ -34,6 +36,8 @@ struct results {
   /// The dense values and optimizer state, and the tables' sizes, in each checkpoint that was ever
   /// committed, by step.
   std::map<std::uint64_t, std::vector<float>> checkpoints;
+  /// The lines of periodic validations and tests.
+  std::vector<std::string> measurements;
   std::uint64_t trace = 0;
   std::uint64_t stale_messages = 0;
 };
@@ -56,6 +60,7 @@ class simulated_job {
         {fmt::format("cluster.workers={}", sums.workers), "cluster.exchange=" + sums.exchange,
          "cluster.failure_timeout=400ms", "cluster.rejoin_timeout=700ms",
          "cluster.max_restarts=1000", "cluster.step_timeout=10s", "train.report.every=1"});
+    settings.insert(settings.end(), sums.settings.begin(), sums.settings.end());
     job_ = (sums.sparse ? small_sparse_job : small_job)(folder_.path(), std::move(settings));
     run_lock(out_).label(job_->identity, false);
     current_.resize(job_->spec.cluster.nodes.size());
@@ -81,9 +86,9 @@ class simulated_job {
         watch_checkpoints();
     }
     watch_checkpoints();
-    expect_each_step_reported_once();
     results_.model = contents_of(out_ / run_files::model);
     results_.summary = read_summary(out_).value_or(run_summary{});
+    expect_each_step_reported_once();
     results_.trace = world_.trace();
     return results_;
   }
@@ -188,12 +193,17 @@ class simulated_job {
       seen[*step].push_back(static_cast<float>(newest.table_rows(table.name)));
   }
 
-  void expect_each_step_reported_once() const {
+  void expect_each_step_reported_once() {
     std::ifstream lines(out_ / run_files::metrics);
     std::uint64_t expected = 0;
-    for (std::string line; std::getline(lines, line);)
-      ASSERT_EQ(nlohmann::json::parse(line).at("step"), ++expected);
-    EXPECT_EQ(expected, job_->total_steps);
+    for (std::string line; std::getline(lines, line);) {
+      if (const auto report = nlohmann::json::parse(line); report.contains("samples"))
+        ASSERT_EQ(report.at("step"), ++expected);
+      else
+        results_.measurements.push_back(line);
+    }
+    EXPECT_EQ(expected,
+              results_.summary.stopped_early ? results_.summary.steps : job_->total_steps);
   }
 
   scratch_folder folder_;
@@ -228,12 +238,8 @@ std::string random_nodes(world& random) {
                     : R"([{"roles": []}, {"roles": ["worker"]}, {"roles": ["server"]}, {}])";
 }
 
-results run_seed(std::uint64_t seed) {
-  SCOPED_TRACE(fmt::format("replay with TROUPE_SIMULATION_SEED={}", seed));
-  simulated_job job(seed);
+results run_with_faults(simulated_job& job, const arithmetic& sums) {
   world& random = job.around();
-  const arithmetic sums{3 + 2 * random.choose(2), random.choose(2) == 0 ? "allreduce" : "servers",
-                        seed % 3 == 0};
   job.configure(sums, {"cluster.nodes=" + random_nodes(random),
                        fmt::format("cluster.servers={}", 1 + random.choose(3)),
                        random.choose(2) == 0 ? "cluster.transport=tcp" : "cluster.transport=auto",
@@ -242,7 +248,19 @@ results run_seed(std::uint64_t seed) {
                            : fmt::format("train.checkpoint.every={}", 1 + random.choose(8))});
   for (std::uint64_t faults = random.choose(5); faults > 0; --faults)
     job.plan_fault();
-  results got = job.run();
+  return job.run();
+}
+
+std::string random_exchange(world& random) {
+  return random.choose(2) == 0 ? "allreduce" : "servers";
+}
+
+results run_seed(std::uint64_t seed) {
+  SCOPED_TRACE(fmt::format("replay with TROUPE_SIMULATION_SEED={}", seed));
+  simulated_job job(seed);
+  const arithmetic sums{3 + 2 * job.around().choose(2), random_exchange(job.around()),
+                        seed % 3 == 0};
+  results got = run_with_faults(job, sums);
 
   const results& expected = undisturbed(sums, 24);
   EXPECT_EQ(got.summary.status, "finished");
@@ -285,6 +303,61 @@ TEST_F(simulated, jobs_end_with_the_undisturbed_model) {
   std::cout << seeds << " seeds, " << recoveries << " recoveries, " << stale_messages
             << " messages of an old generation dropped\n";
   EXPECT_GT(recoveries, seeds / 3) << "the faults miss the jobs";
+}
+
+std::uint64_t a_fifth_of_the_seeds() {
+  return from_environment("TROUPE_SIMULATION_SEEDS").value_or(300) / 5;
+}
+
+TEST_F(simulated, measuring_clipping_and_early_stopping_are_undisturbed_too) {
+  std::set<bool> endings;
+  for (std::uint64_t seed = 1; seed <= a_fifth_of_the_seeds() && !HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    simulated_job job(seed);
+    const bool sparse = seed % 3 == 0;
+    const arithmetic sums{
+        3,
+        random_exchange(job.around()),
+        sparse,
+        {"data.split.validation=0.3", "train.clip.norm=0.5", "train.test.every=5",
+         "train.test.steps=1", fmt::format("train.validate.every={}", 1 + seed % 2),
+         fmt::format(R"(train.early_stopping={{"metric": "accuracy", "patience": {}}})",
+                     seed % 4 < 2 ? 3 : 30)}};
+    const results got = run_with_faults(job, sums);
+    const results& expected = undisturbed(sums, 24);
+    EXPECT_TRUE(!got.model.empty() && got.model == expected.model) << "the models differ";
+    EXPECT_EQ(got.measurements, expected.measurements);
+    EXPECT_EQ(got.summary.best_step, expected.summary.best_step.value());
+    EXPECT_EQ(got.summary.test.value_or(set_result{}).metrics, expected.summary.test->metrics);
+    endings.insert(got.summary.stopped_early);
+  }
+  EXPECT_EQ(endings.size(), 2U);
+}
+
+TEST_F(simulated, groups_finish_every_step_and_learn) {
+  for (std::uint64_t seed = 1; seed <= a_fifth_of_the_seeds() && !HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    simulated_job job(seed);
+    world& random = job.around();
+    const std::uint64_t groups = 2 + random.choose(2);
+    arithmetic sums{1 + random.choose(2),
+                    random_exchange(random),
+                    seed % 3 == 0,
+                    {"train.steps=42", "train.sync_every=2", "train.test.every=20",
+                     fmt::format("cluster.worker_groups={}", groups),
+                     fmt::format("cluster.server_groups={}", random.choose(2) == 0 ? 1 : groups),
+                     fmt::format("train.warmup_steps={}", 5 * random.choose(2))}};
+    if (random.choose(2) == 0)
+      sums.settings.push_back(fmt::format("train.max_staleness={}", random.choose(3)));
+    if (random.choose(3) == 0)
+      sums.settings.emplace_back("train.clip.norm=1");
+    if (sums.sparse)
+      sums.settings.emplace_back("model.layers.0.optimizer=null");
+    const run_summary summary = run_with_faults(job, sums).summary;
+    EXPECT_EQ(summary.status, "finished");
+    EXPECT_EQ(summary.samples, 6 * 98);
+    EXPECT_GT(summary.test.value_or(set_result{}).metric(sums.sparse ? "auc" : "accuracy"), 0.8);
+  }
 }
 
 TEST_F(simulated, a_seed_replays) {

@@ -50,7 +50,8 @@ class sparse_rows : public testing::Test {
              message::pull{0,
                            round,
                            {pool.copy_of(listed.keys()), pool.copy_of(listed.occurrences()),
-                            pool.copy_of(listed.fields()), listed.ends()}});
+                            pool.copy_of(listed.fields()), listed.ends()},
+                           round});
     shell->run_all();
   }
 

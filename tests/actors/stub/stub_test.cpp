@@ -134,6 +134,24 @@ TEST_F(stub_road, servers_replies_park_until_fetched_and_stale_ones_are_dropped)
   EXPECT_EQ(floats_of(old.values), floats_of(counting({0, bucket_size()})));
 }
 
+TEST_F(stub_road, groups_that_share_parameters_read_the_newest_copy) {
+  for (const bool shares : {false, true}) {
+    start({"cluster.worker_groups=2", fmt::format("cluster.share_parameters={}", shares)}, {0, 1});
+    for (const std::uint32_t group : {0, 1}) {
+      tell(worker_at{group}, message::fetch{0, 5});
+      for (std::uint32_t index = 0; index < layout().slices.size(); ++index)
+        tell(server_at{0},
+             message::slice_values{
+                 index, 5, counting(layout().slices[index].elements, static_cast<float>(group)),
+                 group});
+    }
+    tell(worker_at{0}, message::fetch{0, 5});
+    const auto answers = shell->take<message::bucket_values>();
+    ASSERT_THAT(receivers(answers), ElementsAre(0, 1, 0));
+    EXPECT_EQ(answers[2].values.header(), answers[shares ? 1 : 0].values.header());
+  }
+}
+
 TEST_F(stub_road, ring_scatters_to_the_ranks_server_and_gathers_its_reply) {
   start({"cluster.workers=3"}, {1});
   const range own = ring_segment(bucket_size(), 3, 1);

@@ -53,6 +53,7 @@ struct fake_ledger final : job_ledger {
   void report(const message::progress& news) override {
     record(fmt::format("report {}", news.step));
   }
+  void note(const message::measured& /*news*/) override {}
   void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override {
     std::string files;
     for (const shard_record& shard : shards)

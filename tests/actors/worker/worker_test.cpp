@@ -110,7 +110,7 @@ TEST_F(one_worker, completes_at_the_halt_round) {
   logic->on(the_barrier, message::release{0, round_lead});
   logic->on(the_barrier, message::release{1, round_lead});
   EXPECT_THAT(serve(), ElementsAre(1, 2));
-  EXPECT_EQ(shell->take_one<message::complete>().test.rows, 0);
+  EXPECT_EQ(shell->take<message::complete>().size(), 1U);
   EXPECT_EQ(wait_of(*logic), "nobody");
 }
 
@@ -124,7 +124,7 @@ TEST_F(one_worker, without_rows_pushes_a_gradient_of_zeros) {
   EXPECT_EQ(floats_of(shell->take<message::push>().at(0).gradient), std::vector<float>(count, 0));
 }
 
-TEST_F(one_worker, tests_the_last_version_and_sums_the_results_over_all_ranks) {
+TEST_F(one_worker, tests_the_last_version) {
   start({"cluster.workers=2"}, 1, 24);
   ASSERT_THAT(serve(), ElementsAre(24));
   logic->on(the_barrier, message::release{24});
@@ -132,14 +132,8 @@ TEST_F(one_worker, tests_the_last_version_and_sums_the_results_over_all_ranks) {
   EXPECT_THAT(versions_fetched, Each(24));
   EXPECT_EQ(arrivals[0].kind, round_kind::receive);
   EXPECT_THAT(shell->take<message::push>(), IsEmpty());
-  auto call = shell->take_one<message::collective_call>();
-  EXPECT_EQ(wait_of(*logic), "step 27: no sum from collective 1");
-  for (double& sum : call.buffer.writable<double>())
-    sum *= 2;
-  logic->on(collective_at{1}, message::collective_result{call.id, call.buffer});
-  shell->run_all();
-  EXPECT_THAT(serve(), ElementsAre(27));
-  EXPECT_EQ(shell->take_one<message::complete>().test.rows, 40);
+  EXPECT_EQ(arrivals[1].totals.rows, 4);
+  EXPECT_EQ(shell->take<message::complete>().size(), 1U);
 }
 
 TEST_F(one_worker, names_the_step_and_layer_of_a_loss_that_is_not_finite) {
