@@ -1,5 +1,4 @@
-#include <algorithm>
-
+#include "actors/api/job_start.hpp"
 #include "actors/api/run_ledger.hpp"
 #include "actors/links/launched_node.hpp"
 #include "actors/links/node_addresses.hpp"
@@ -7,7 +6,6 @@
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/node_policy.hpp"
 #include "apps/launcher/node_process.hpp"
-#include "config/names.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 
 namespace troupe::internal {
@@ -15,24 +13,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string count_of(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-void announce(const prepared_job& job) {
-  const cluster_spec& cluster = job.spec.cluster;
-  for (const std::string& line : job.initial.report())
-    log_info("train.init_from: {}", line);
-  log_info("training {} on {}: {}, {}, exchange {}", count_of(job.total_steps, "step"),
-           count_of(cluster.nodes.size(), "node"), count_of(cluster.workers, "worker"),
-           count_of(cluster.servers, "server"), to_string(cluster.exchange));
-}
-
 void print_set(std::string_view name, const std::optional<set_result>& set) {
   if (!set)
     return;
   std::string figures;
-  for (const char* metric : {"accuracy", "auc", "rmse", "loss"}) {
+  for (const char* metric :
+       {"accuracy", "top_k_accuracy", "auc", "rmse", "squared_error", "loss"}) {
     if (const auto value = set->metric(metric))
       figures += fmt::format("{} {:.4f}, ", metric, *value);
   }
@@ -48,6 +34,9 @@ void print_results(const fs::path& out, int status) {
     return;
   fmt::print("finished {} in {:.1f} s, at {:.0f} samples/s\n", count_of(summary->steps, "step"),
              summary->train_seconds, summary->samples_per_second());
+  if (summary->best_step)
+    fmt::print("{}kept the model of step {}, which validated best\n",
+               summary->stopped_early ? "stopped early, and " : "", *summary->best_step);
   print_set("validation", summary->validation);
   print_set("test", summary->test);
   if (summary->skipped_rows > 0)
@@ -128,18 +117,6 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   return status;
 }
 
-node_index find_node(const cluster_spec& cluster, const std::string& name) {
-  std::vector<std::string_view> names;
-  names.reserve(cluster.nodes.size());
-  for (const node_spec& entry : cluster.nodes)
-    names.emplace_back(entry.name);
-  const auto found = std::find(names.begin(), names.end(), name);
-  if (found == names.end())
-    throw bad_input("--node: the job has no node \"{}\"; {}", excerpt(name),
-                    suggest_name(name, names));
-  return static_cast<node_index>(found - names.begin());
-}
-
 launcher_seat require_launcher() {
   if (const auto seat = find_launcher())
     return *seat;
@@ -165,14 +142,11 @@ int run_one_node(const run_arguments& arguments, job description) {
   const address_overrides overrides = overrides_of(arguments);
   const auto seat = arguments.node == "auto" ? std::optional{require_launcher()} : std::nullopt;
   const node_index index = seat ? seat_node(description.cluster, *seat, overrides)
-                                : find_node(description.cluster, arguments.node);
+                                : find_node(description.cluster, arguments.node, "--node");
   const cluster_spec cluster = description.cluster;
   const node_addresses addresses = choose_addresses(cluster, index, overrides);
   const address tracker = index == tracker_node ? addresses.advertise : cluster.nodes[0].where;
-  if (tracker.port == 0 && cluster.nodes.size() > 1)
-    throw bad_input(
-        "--node needs the Tracker's port, so that nodes can find each other; set "
-        "cluster.nodes[0].port, or cluster.tracker or TROUPE_TRACKER to HOST:PORT");
+  require_tracker_port(cluster, tracker, "--node");
 
   node_setup setup = prepare_nodes(std::move(description), arguments.out, arguments.fresh);
   // A launcher joins the output of its ranks.

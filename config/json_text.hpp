@@ -1,6 +1,6 @@
 #pragma once
 
-// Only config/ includes this header, since nlohmann/json.hpp is slow to compile.
+// Few files outside config/ include this header, since nlohmann/json.hpp is slow to compile.
 
 #include <cstddef>
 #include <filesystem>

@@ -164,7 +164,8 @@ measuring plan_measuring(const prepared_job& job, const std::shared_ptr<const da
   planned.when = asked->when;
   if (planned.when.every_steps == 0)
     planned.when.every_steps = batches_per_epoch(job.data.train->rows(), batch_size);
-  planned.batches = std::min(asked->batches == 0 ? UINT64_MAX : asked->batches, planned.all_batches);
+  planned.batches =
+      std::min(asked->batches == 0 ? UINT64_MAX : asked->batches, planned.all_batches);
   return planned;
 }
 
@@ -193,7 +194,8 @@ void enter_early_stopping(prepared_job& job) {
 void require_syncable(const prepared_job& job) {
   const auto refuse = [](const std::string& key) {
     return bad_input(
-        "{}: this optimizer computes values from its own state, which would undo every sync between "
+        "{}: this optimizer computes values from its own state, which would undo every sync "
+        "between "
         "server groups; choose another, or use one server group",
         key);
   };
@@ -222,14 +224,18 @@ prepared_job::prepared_job(job description, glob_matches frozen_globs)
       data(open_data(spec.data, {labels_of(spec.model.options), spec.train.seed,
                                  continued ? continued->content().preprocessing : "",
                                  std::move(frozen_globs)})),
-      model(std::make_shared<graph>(build_graph(spec.model, data.train->sources()))),
-      layout(make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange, spec.cluster.server_groups, spec.cluster.mesh})),
+      model(std::make_shared<graph>(
+          for_algorithm(build_graph(spec.model, data.train->sources()), spec.train.algorithm))),
+      layout(make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
+                                spec.cluster.server_groups, spec.cluster.mesh})),
       initial(model->parameters, spec.train.seed, spec.train.init_from, model->tables),
       identity(identity_of(*this)),
       policy(spec.train, update_rule, identity),
       algorithm(read_algorithm(spec.train.algorithm, *model, layout, identity)),
       total_steps(count_steps(spec.train, data.train->rows())),
-      validation(plan_measuring(*this, data.validation, spec.train.validate, spec.train.early_stopping ? "early_stopping" : "validate", "validation")),
+      validation(plan_measuring(*this, data.validation, spec.train.validate,
+                                spec.train.early_stopping ? "early_stopping" : "validate",
+                                "validation")),
       test(plan_measuring(*this, data.test, spec.train.test, "test", "test")) {
   if (model->parameters.empty() && model->tables.empty())
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
@@ -281,7 +287,8 @@ std::uint64_t prepared_job::samples_after(std::uint64_t step) const {
 std::optional<run_summary> prepared_job::finished_in(const std::filesystem::path& run) const {
   auto summary = read_summary(run);
   std::error_code ignored;
-  if (!summary || summary->status != "finished" || (summary->steps < total_steps && !summary->stopped_early) ||
+  if (!summary || summary->status != "finished" ||
+      (summary->steps < total_steps && !summary->stopped_early) ||
       !std::filesystem::exists(run / run_files::model, ignored))
     return std::nullopt;
   const auto label = read_run_label(run);

@@ -214,7 +214,9 @@ class hosted_job::state {
  public:
   state(caf::actor_system& system, internal::job description, const std::filesystem::path& out,
         const std::string& node)
-      : system_(system), host_(system, std::move(description), out, node), roll_(host_) {}
+      : system_(system),
+        host_(system, std::move(description), out, {node, "hosting_options.node"}),
+        roll_(host_) {}
 
   ~state() {
     host_.abandon();

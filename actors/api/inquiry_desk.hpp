@@ -19,6 +19,12 @@ struct job_end {
   std::uint64_t steps = 0;
 };
 
+inline void throw_if_failed(const job_end& end) {
+  if (end.how == ending::failed || end.how == ending::refused)
+    throw error(end.how == ending::refused ? error_kind::bad_input : error_kind::failure,
+                end.cause);
+}
+
 /// What is known of an actor at one moment.
 struct actor_view {
   actor_address address;

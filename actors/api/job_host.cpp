@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "actors/api/job_start.hpp"
 #include "actors/links/node_addresses.hpp"
 #include "actors/node/log.hpp"
 #include "actors/tracker/dealing.hpp"
-#include "config/names.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -17,22 +17,12 @@ std::vector<node_index> every_node(const cluster_spec& cluster) {
   return all;
 }
 
-std::vector<node_index> nodes_to_host(const cluster_spec& cluster, const std::string& name) {
-  if (name.empty())
+std::vector<node_index> nodes_to_host(const cluster_spec& cluster, const host_settings& settings) {
+  if (settings.node.empty())
     return every_node(cluster);
-  std::vector<std::string_view> names;
-  names.reserve(cluster.nodes.size());
-  for (const node_spec& entry : cluster.nodes)
-    names.emplace_back(entry.name);
-  const auto found = std::find(names.begin(), names.end(), name);
-  if (found == names.end())
-    throw bad_input("hosting_options.node: the job has no node \"{}\"; {}", excerpt(name),
-                    suggest_name(name, names));
-  if (cluster.nodes[tracker_node].where.port == 0 && names.size() > 1)
-    throw bad_input(
-        "hosting_options.node needs the Tracker's port, so that nodes can find each other; set "
-        "cluster.nodes[0].port, or cluster.tracker or TROUPE_TRACKER to HOST:PORT");
-  return {static_cast<node_index>(found - names.begin())};
+  const node_index index = find_node(cluster, settings.node, settings.node_option);
+  require_tracker_port(cluster, cluster.nodes[tracker_node].where, settings.node_option);
+  return {index};
 }
 
 std::map<actor_address, node_index> actors_dealt_to(const std::vector<node_index>& hosted,
@@ -55,19 +45,21 @@ std::map<actor_address, node_index> actors_dealt_to(const std::vector<node_index
 }  // namespace
 
 job_host::job_host(caf::actor_system& system, job description, const std::filesystem::path& out,
-                   const std::string& node_name)
+                   const host_settings& settings)
     : system_(system),
-      hosted_(nodes_to_host(description.cluster, node_name)),
+      loop_(settings.loop),
+      fresh_(settings.fresh),
+      hosted_(nodes_to_host(description.cluster, settings)),
       actors_(actors_dealt_to(hosted_, description.cluster)),
       desk_(std::make_shared<inquiry_desk>(actors_, hosted_)),
-      setup_(prepare_nodes(std::move(description), out, false)) {}
+      setup_(prepare_nodes(std::move(description), out, fresh_)) {}
 
 job_host::~job_host() {
   abandon();
 }
 
 void job_host::start() {
-  if (const auto summary = prepared().finished_in(setup_.out)) {
+  if (const auto summary = fresh_ ? std::nullopt : prepared().finished_in(setup_.out)) {
     desk_->open();
     desk_->close({ending::finished, {}, summary->steps});
     return;
@@ -88,10 +80,12 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (hosted_.front() == tracker_node)
     lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size())
-        .label(prepared().identity, false, prepared().data.globs);
+        .label(prepared().identity, fresh_, prepared().data.globs);
   std::map<node_index, open_port> ports;
   for (const node_index index : hosted_)
     ports.emplace(index, open_node_port(cluster, index, addresses[index]));
+  if (lock)
+    announce(prepared());
 
   node_setup setup = setup_;
   setup.tracker = lock ? ports.at(tracker_node).advertised : cluster.nodes[tracker_node].where;
@@ -104,7 +98,7 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
       ended_.push_back(index);
       changed_.notify_one();
     };
-    nodes[index] = std::make_unique<live_node>(system_, nullptr, setup,
+    nodes[index] = std::make_unique<live_node>(system_, loop_, setup,
                                                std::move(ports.at(index).socket), desk_, note_end);
   }
   return nodes;
@@ -148,6 +142,16 @@ void job_host::stop(bool whole_job) {
   const std::lock_guard guard(mutex_);
   if (const auto home = first_node_.lock())
     request_stop(*home, whole_job || hosted_.size() == prepared().spec.cluster.nodes.size());
+}
+
+job_end job_host::wait() {
+  const auto end = std::make_shared<std::promise<job_end>>();
+  desk_->ask(trainer_at{hosted_.front()}, [end](const actor_view& view, const actor_logic*) {
+    if (view.end)
+      end->set_value(*view.end);
+    return view.end.has_value();
+  });
+  return end->get_future().get();
 }
 
 void job_host::abandon() {

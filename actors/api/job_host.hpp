@@ -10,13 +10,22 @@
 
 namespace troupe::internal {
 
+struct host_settings {
+  /// Every node is hosted if this is empty.
+  std::string node;
+  /// What errors call `node`.
+  std::string_view node_option;
+  bool fresh = false;
+  /// As for `live_node`.
+  shared_loop* loop = nullptr;
+};
+
 /// Runs all of a job's nodes, or one, in a program's actor system, and frees their threads, ports
 /// and folder as soon as the job is over. Any thread may use it.
 class job_host {
  public:
-  /// Hosts every node if `node_name` is empty.
   job_host(caf::actor_system& system, job description, const std::filesystem::path& out,
-           const std::string& node_name);
+           const host_settings& settings);
 
   /// To the job, the same as killing the nodes.
   ~job_host();
@@ -34,6 +43,9 @@ class job_host {
   /// It does not block, and does nothing before the start.
   void stop(bool whole_job);
 
+  /// Blocks until the started job is over in this process, and its folder is free.
+  job_end wait();
+
   /// Ends the nodes at once. Returns when the desk is closed.
   void abandon();
 
@@ -47,6 +59,8 @@ class job_host {
   std::optional<node_index> next_to_end();
 
   caf::actor_system& system_;
+  shared_loop* const loop_;
+  const bool fresh_;
   /// Ascending. The first one's end is the job's.
   const std::vector<node_index> hosted_;
   const std::map<actor_address, node_index> actors_;

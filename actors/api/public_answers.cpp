@@ -25,12 +25,6 @@ std::vector<actor_name> public_names(const std::vector<actor_address>& addresses
   return names;
 }
 
-void throw_if_failed(const job_end& end) {
-  if (end.how == ending::failed || end.how == ending::refused)
-    throw error(end.how == ending::refused ? error_kind::bad_input : error_kind::failure,
-                end.cause);
-}
-
 /// Lets a request wait for `wanted`, unless that can no longer come.
 std::nullopt_t keep_waiting(const actor_view& view, std::string_view wanted) {
   const std::string name = to_string(public_name(view.address));
@@ -130,7 +124,8 @@ std::optional<server_values> answer_to(const get_values& request, const asked_ac
   std::vector<std::pair<const slice_version*, piece>> parts;
   for (std::uint32_t index = 0; index < slices.size(); ++index) {
     for (const piece& run : slices[index].pieces) {
-      if (run.parameter != tensor || slices[index].server != actor.view.address.index % actor.job.spec.cluster.servers)
+      if (run.parameter != tensor ||
+          slices[index].server != actor.view.address.index % actor.job.spec.cluster.servers)
         continue;
       const slice_version* const held = logic == nullptr ? nullptr : logic->slice_at_rest(index);
       if (held == nullptr || (!parts.empty() && parts.front().first->version != held->version))

@@ -1,9 +1,19 @@
 #include "actors/worker/worker_algorithm.hpp"
 
+#include "actors/worker/whole_net_algorithm.hpp"
+
 namespace troupe::internal {
 
 std::unique_ptr<worker_algorithm> make_worker_algorithm(const training_setup& setup,
                                                         std::uint32_t rank) {
+  switch (setup.job->algorithm.kind) {
+    case algorithm_kind::contrastive_divergence:
+      return make_contrastive_divergence(setup, rank);
+    case algorithm_kind::registered:
+      return make_own_algorithm(setup, rank);
+    case algorithm_kind::back_propagation:
+      break;
+  }
   return make_back_propagation(setup, rank);
 }
 

@@ -86,6 +86,7 @@ enum class label_kind : std::uint8_t {
   classes,  ///< A class number, from 0.
   binary,   ///< 0 or 1, or whatever between them `data.label_values` gives.
   number,   ///< Any finite number.
+  none,     ///< The loss needs no labels, so none are read, and each is 0.
 };
 
 }  // namespace troupe::internal

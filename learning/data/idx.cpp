@@ -54,18 +54,22 @@ struct named_file {
 
 struct named_pair {
   named_file images;
-  named_file labels;
+  /// None if the loss needs no labels.
+  std::optional<named_file> labels;
 };
 
-named_pair read_names(section options) {
-  named_pair names{{options.path() + ".images", options.file("images")},
-                   {options.path() + ".labels", options.file("labels")}};
+named_pair read_names(section options, label_kind kind) {
+  named_pair names{{options.path() + ".images", options.file("images")}};
+  options.has("labels");
+  if (kind != label_kind::none)
+    names.labels = {options.path() + ".labels", options.file("labels")};
   options.finish();
   return names;
 }
 
-std::optional<named_pair> read_names_if_given(section& data, std::string_view set) {
-  return data.has(set) ? std::optional{read_names(data.child(set))} : std::nullopt;
+std::optional<named_pair> read_names_if_given(section& data, std::string_view set,
+                                              label_kind kind) {
+  return data.has(set) ? std::optional{read_names(data.child(set), kind)} : std::nullopt;
 }
 
 /// Images and labels whose headers agree. Their elements are still unread.
@@ -73,9 +77,11 @@ struct open_pair {
   explicit open_pair(named_pair files)
       : names(std::move(files)),
         images(names.images.open()),
-        labels(names.labels.open()),
-        row_shape(names.images.with_key([&] { return image_shape(images, &labels); })) {
-    names.labels.with_key([&] { require_labels_of(images, labels); });
+        labels(names.labels ? std::optional{names.labels->open()} : std::nullopt),
+        row_shape(names.images.with_key(
+            [&] { return image_shape(images, labels ? &*labels : nullptr); })) {
+    if (labels)
+      names.labels->with_key([&] { require_labels_of(images, *labels); });
   }
 
   void require_shape(const shape& other, std::string_view whose) const {
@@ -85,9 +91,14 @@ struct open_pair {
     }
   }
 
+  /// Zeros if there is no file of them. Comes before the images are read.
+  std::vector<std::uint8_t> read_labels() {
+    return labels ? names.labels->read_all(*labels) : std::vector<std::uint8_t>(images.rows_left());
+  }
+
   named_pair names;
   idx_file images;
-  idx_file labels;
+  std::optional<idx_file> labels;
   shape row_shape;
 };
 
@@ -102,11 +113,11 @@ std::optional<open_pair> open_like(const open_pair& train, const std::optional<n
 class idx_dataset final : public dataset {
  public:
   idx_dataset(open_pair& files, label_kind kind)
-      : labels_file_(files.names.labels),
+      : labels_file_(files.names.labels.value_or(named_file{})),
         label_kind_(kind),
         sources_{{"image", files.row_shape}},
         row_bytes_(element_count(files.row_shape)),
-        labels_(files.names.labels.read_all(files.labels)),
+        labels_(files.read_labels()),
         images_(files.names.images.read_all(files.images)),
         block_rows_(labels_.size() / rows_per_block, rows_per_block),
         fingerprint_(hash(images_, hash(labels_, hash(files.row_shape, 0)))) {
@@ -181,9 +192,9 @@ class idx_dataset final : public dataset {
 }  // namespace
 
 job_data open_idx(section& options, const data_request& request) {
-  const named_pair train_names = read_names(options.child("train"));
-  const auto validation_names = read_names_if_given(options, "validation");
-  const auto test_names = read_names_if_given(options, "test");
+  const named_pair train_names = read_names(options.child("train"), request.labels);
+  const auto validation_names = read_names_if_given(options, "validation", request.labels);
+  const auto test_names = read_names_if_given(options, "test", request.labels);
   const row_split split(options, request.seed);
   options.finish();
 

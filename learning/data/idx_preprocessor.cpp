@@ -28,8 +28,13 @@ void append_images(std::span<const std::uint8_t> bytes, std::size_t rows, batch&
 
 class idx_stream final : public row_stream {
  public:
-  idx_stream(shape row_shape, std::vector<std::filesystem::path> files, bool labelled)
-      : row_shape_(std::move(row_shape)), files_(std::move(files)), labelled_(labelled) {}
+  idx_stream(shape row_shape, std::vector<std::filesystem::path> files,
+             const stream_options& options)
+      : row_shape_(std::move(row_shape)),
+        files_(std::move(files)),
+        labelled_(options.labelled && options.reads_labels),
+        skips_labels_(options.labelled && !options.reads_labels),
+        note_(options.note) {}
 
   bool next(std::size_t most, batch& out, std::vector<std::string>& kept) override {
     out.clear(1);
@@ -55,7 +60,14 @@ class idx_stream final : public row_stream {
     if (opened_ == files_.size())
       return false;
     const std::filesystem::path& file = files_[opened_++];
+    const bool follows_images = images_.has_value();
     images_.emplace(file);
+    if (skips_labels_ && follows_images && images_->dimensions().size() == 1) {
+      if (note_)
+        note_(fmt::format("{}: holds labels, which this model does not need", file.string()));
+      images_.reset();
+      return open_next();
+    }
     if (labelled_)
       labels_.emplace(files_[opened_++]);
     const shape found = image_shape(*images_, labels_ ? &*labels_ : nullptr);
@@ -71,6 +83,9 @@ class idx_stream final : public row_stream {
   shape row_shape_;
   std::vector<std::filesystem::path> files_;
   bool labelled_;
+  /// Whether a file of labels may follow each file of images, unread.
+  bool skips_labels_;
+  note_sink note_;
   std::size_t opened_ = 0;
   std::optional<idx_file> images_;
   std::optional<idx_file> labels_;
@@ -107,11 +122,11 @@ class idx_preprocessor final : public preprocessor {
     options.settings.finish();
     if (!options.keep.empty())
       throw bad_input("cannot keep \"{}\": IDX files have no columns", options.keep.front());
-    if (options.labelled && files.size() % 2 != 0) {
+    if (options.labelled && options.reads_labels && files.size() % 2 != 0) {
       throw bad_input("{}: has no file of labels after it; name IDX files in pairs: IMAGES LABELS",
                       files.back().string());
     }
-    return std::make_unique<idx_stream>(row_shape(), std::move(files), options.labelled);
+    return std::make_unique<idx_stream>(row_shape(), std::move(files), options);
   }
 
  private:

@@ -38,6 +38,8 @@ struct stream_options {
   section settings;
   /// Told, as each file ends, what of it was passed over, and at last which rows were skipped.
   note_sink note;
+  /// False for a loss that needs no labels. `labelled` then asks for the weights alone.
+  bool reads_labels = true;
 };
 
 /// Reads files once, in order, in bounded memory. For one thread at a time.

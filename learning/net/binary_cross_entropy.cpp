@@ -61,8 +61,8 @@ class binary_cross_entropy final : public loss_function {
 
 }  // namespace
 
-std::unique_ptr<loss_function> make_binary_cross_entropy(section& model,
-                                                         const layer_input& output) {
+std::unique_ptr<loss_function> make_binary_cross_entropy(section& model, const layer_input& output,
+                                                         std::span<const source> /*sources*/) {
   require_one_output(model, output);
   return std::make_unique<binary_cross_entropy>();
 }

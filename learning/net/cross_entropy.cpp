@@ -10,7 +10,8 @@ namespace {
 /// The negative log of the softmax of a row's logits, at its label.
 class cross_entropy final : public loss_function {
  public:
-  explicit cross_entropy(std::size_t classes) : classes_(classes) {}
+  /// A `top_k` of 0 leaves that metric out.
+  cross_entropy(std::size_t classes, std::size_t top_k) : classes_(classes), top_k_(top_k) {}
 
   std::int64_t classes() const override { return static_cast<std::int64_t>(classes_); }
 
@@ -30,6 +31,8 @@ class cross_entropy final : public loss_function {
       totals.weight += weight;
       if (&*std::max_element(logits.begin(), logits.end()) == &logits[label])
         totals.correct += weight;
+      if (top_k_ > 0 && classes_ahead_of(label, logits) < top_k_)
+        totals.in_top_k += weight;
 
       if (classes_ == 2) {
         totals.prediction += weight * slopes[1];
@@ -50,6 +53,21 @@ class cross_entropy final : public loss_function {
   }
 
  private:
+  void add_metrics(const loss_totals& totals, std::optional<double> auc,
+                   named_metrics& named) const override {
+    loss_function::add_metrics(totals, auc, named);
+    if (top_k_ > 0)
+      named.emplace_back("top_k_accuracy", totals.in_top_k / totals.weight);
+  }
+
+  /// A tie goes to the lower class, as it does for accuracy.
+  static std::size_t classes_ahead_of(std::size_t label, std::span<const float> logits) {
+    std::size_t count = 0;
+    for (std::size_t other = 0; other < logits.size(); ++other)
+      count += other < label ? logits[other] >= logits[label] : logits[other] > logits[label];
+    return count;
+  }
+
   std::size_t class_of(double label) const {
     if (label < 0 || label >= static_cast<double>(classes_) || label != std::floor(label)) {
       throw bad_input("label {} is not one of the last layer's classes, 0 to {}", label,
@@ -59,17 +77,22 @@ class cross_entropy final : public loss_function {
   }
 
   std::size_t classes_;
+  std::size_t top_k_;
 };
 
 }  // namespace
 
-std::unique_ptr<loss_function> make_cross_entropy(section& model, const layer_input& output) {
+std::unique_ptr<loss_function> make_cross_entropy(section& model, const layer_input& output,
+                                                  std::span<const source> /*sources*/) {
   if (output.row_shape.size() != 1 || output.row_shape[0] < 2) {
     throw model.refuse("loss", fmt::format("cross_entropy needs rows of shape [classes], with at "
                                            "least 2 classes, but the last layer, '{}', gives {}",
                                            output.name, format_shape(output.row_shape)));
   }
-  return std::make_unique<cross_entropy>(output.row_shape[0]);
+  const std::int64_t classes = output.row_shape[0];
+  // A fallback would enter the canonical text of every model.
+  const std::int64_t top_k = model.has("top_k") ? model.integer("top_k", {1, classes}) : 0;
+  return std::make_unique<cross_entropy>(classes, top_k);
 }
 
 }  // namespace troupe::internal

@@ -7,10 +7,8 @@
 
 namespace troupe::internal {
 
-using loss_maker = std::unique_ptr<loss_function>(section& model, const layer_input& output);
-
 // Each is defined in the file of its name.
-loss_maker make_binary_cross_entropy, make_cross_entropy, make_mse;
+loss_maker make_binary_cross_entropy, make_cross_entropy, make_mse, make_reconstruction;
 
 namespace {
 
@@ -24,6 +22,7 @@ constexpr std::array loss_types{
     loss_type{"binary_cross_entropy", make_binary_cross_entropy, label_kind::binary},
     loss_type{"cross_entropy", make_cross_entropy, label_kind::classes},
     loss_type{"mse", make_mse, label_kind::number},
+    loss_type{"reconstruction", make_reconstruction, label_kind::none},
 };
 
 }  // namespace
@@ -47,9 +46,15 @@ void loss_function::rank(std::span<const float> output, const batch& rows,
 named_metrics loss_function::metrics(const loss_totals& totals, std::optional<double> auc) const {
   if (totals.weight == 0)
     return {};
-  const double loss = totals.loss / totals.weight;
   named_metrics named;
-  named.emplace_back("loss", loss);
+  named.emplace_back("loss", totals.loss / totals.weight);
+  add_metrics(totals, auc, named);
+  return named;
+}
+
+void loss_function::add_metrics(const loss_totals& totals, std::optional<double> auc,
+                                named_metrics& named) const {
+  const double loss = totals.loss / totals.weight;
   if (classes() == 0) {
     named.emplace_back("rmse", std::sqrt(loss));
   } else {
@@ -62,16 +67,16 @@ named_metrics loss_function::metrics(const loss_totals& totals, std::optional<do
     named.emplace_back("mean_prediction", totals.prediction / totals.weight);
     named.emplace_back("mean_label", totals.label / totals.weight);
   }
-  return named;
 }
 
 std::unique_ptr<loss_function> make_loss(section& model, const layer_input& output,
-                                         std::span<const source> /*sources*/) {
-  return choose_type(model, "loss", loss_types).make(model, output);
+                                         std::span<const source> sources) {
+  return choose_type(model, "loss", loss_types).make(model, output, sources);
 }
 
 label_kind labels_of(section model) {
-  return choose_type(model, "loss", loss_types).labels;
+  const label_kind labels = choose_type(model, "loss", loss_types).labels;
+  return labels == label_kind::number && model.has("target") ? label_kind::none : labels;
 }
 
 void require_one_output(section& model, const layer_input& output) {

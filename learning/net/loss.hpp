@@ -13,12 +13,13 @@
 
 namespace troupe::internal {
 
-/// Scores the last layer's output against the labels. It keeps no state, so threads may share it.
+/// Scores the last layer's output against the labels or a source. It keeps no state, so threads
+/// may share it.
 class loss_function {
  public:
   virtual ~loss_function() = default;
 
-  /// How many classes it tells apart, or 0 if it predicts a number.
+  /// How many classes it tells apart, or 0 if it predicts numbers.
   virtual std::int64_t classes() const = 0;
 
   /// Overwrites `gradient`, which is laid out as `output`, with that of the summed loss divided
@@ -32,16 +33,30 @@ class loss_function {
   /// Replaces `out` with the rows that have weight, or with none unless there are two classes.
   void rank(std::span<const float> output, const batch& rows, std::vector<ranked_row>& out) const;
 
-  /// `loss`, and whichever of `accuracy`, `auc`, `log_loss`, `rmse`, `mean_prediction` and
-  /// `mean_label` apply. None if the rows have no weight.
+  /// `loss`, and whichever other metrics apply. None if the rows have no weight.
   named_metrics metrics(const loss_totals& totals, std::optional<double> auc) const;
+
+  virtual bool reads_labels() const { return true; }
+
+  /// Whether it is an RBM's, which only the layer itself can compute. `score` then throws.
+  virtual bool is_reconstruction() const { return false; }
+
+ protected:
+  /// Those that follow `loss`. By default, whichever of `accuracy`, `auc`, `log_loss`, `rmse`,
+  /// `mean_prediction` and `mean_label` suit the count of classes.
+  virtual void add_metrics(const loss_totals& totals, std::optional<double> auc,
+                           named_metrics& named) const;
 };
+
+/// Reads a loss's own keys from the job's `model` object.
+using loss_maker = std::unique_ptr<loss_function>(section& model, const layer_input& output,
+                                                  std::span<const source> sources);
 
 /// Reads `loss` from the job's `model` object, and refuses an `output` that does not suit it.
 std::unique_ptr<loss_function> make_loss(section& model, const layer_input& output,
                                          std::span<const source> sources = {});
 
-/// Reads `loss` alone, so that the data can be opened before the model's shapes are known.
+/// Needs no layer, so that the data can be opened before the model's shapes are known.
 label_kind labels_of(section model);
 
 /// For a loss on one value a row: refuses any other `output`.

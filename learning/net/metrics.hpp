@@ -20,11 +20,14 @@ struct loss_totals {
   /// Of the predicted number or probability, and of the label, where the loss has such a thing.
   double prediction = 0;
   double label = 0;
+  /// As `correct`, for a label among the `model.top_k` most probable classes.
+  double in_top_k = 0;
 };
 
 inline void operator+=(loss_totals& sum, const loss_totals& more) {
-  sum = {sum.loss + more.loss, sum.correct + more.correct,       sum.weight + more.weight,
-         sum.rows + more.rows, sum.prediction + more.prediction, sum.label + more.label};
+  sum = {sum.loss + more.loss,        sum.correct + more.correct,       sum.weight + more.weight,
+         sum.rows + more.rows,        sum.prediction + more.prediction, sum.label + more.label,
+         sum.in_top_k + more.in_top_k};
 }
 
 /// A row of a model with two classes, as AUC sees it.

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "learning/layers/rbm_chain.hpp"
 #include "learning/scoring/scorer.hpp"
 
 namespace troupe::internal {
@@ -72,15 +73,32 @@ void require_known_labels(const batch& rows, std::int64_t classes, std::uint64_t
   }
 }
 
+/// None unless the loss is an RBM's.
+std::optional<gibbs_chain> chain_of(const graph& model) {
+  const auto machine = rbm_of(*model.layers.back().make());
+  if (!machine || !model.loss->is_reconstruction())
+    return std::nullopt;
+  return gibbs_chain(*machine);
+}
+
+loss_totals reconstruct(gibbs_chain& chain, const saved_model& saved, const batch& rows,
+                        const net& pass) {
+  const std::size_t input = saved.model->layers.back().input_numbers.front();
+  return chain.reconstruct(saved.values.back(), {pass.output_of(input), rows.weights});
+}
+
 }  // namespace
 
 file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
                          section settings, note_sink note) {
   const std::string names = files.size() == 1 ? files.front().string() : "the files";
   const auto stream = saved.preprocessing->open(
-      std::move(files),
-      {.labelled = true, .settings = std::move(settings), .note = std::move(note)});
+      std::move(files), {.labelled = true,
+                         .settings = std::move(settings),
+                         .note = std::move(note),
+                         .reads_labels = saved.model->loss->reads_labels()});
   scorer runner(saved);
+  std::optional<gibbs_chain> chain = chain_of(*saved.model);
   loss_totals totals;
   auc_tally auc;
   unknown_key_tally unknown(*saved.model);
@@ -91,7 +109,7 @@ file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::
   for (; stream->next(runner.batch_rows(), rows, kept); done += rows.rows) {
     require_known_labels(rows, saved.model->classes, done + 1);
     runner.predict(rows, done + 1);
-    totals += runner.pass().loss(1);
+    totals += chain ? reconstruct(*chain, saved, rows, runner.pass()) : runner.pass().loss(1);
     if (!std::isfinite(totals.loss)) {
       throw bad_input(
           "rows {} to {}: the loss is not finite; look for a number there that is far beyond those "

@@ -64,6 +64,10 @@ class PackageTest(WorldTest):
         self.assertRegex(said, r"barrier: \d+ steps are done\n(.*\n)+finished 30 steps\n")
         self.assert_undisturbed(self.job, out)
 
+        said = self.output_of(examples["own_parts"], self.write_json(self.job.document),
+                              self.new_out().path, "train.steps=100")
+        self.assertRegex(said, r"finished 100 steps\ntest accuracy 0\.[89](.*\n)+.* 10 classes")
+
         launch = [troupe, "launch", "-n", 3, "--"]
         run = self.run_program(*launch, examples["hello_ranks"]).expect(0)
         self.assertEqual(lines_of(run), greetings(3))

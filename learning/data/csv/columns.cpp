@@ -54,7 +54,7 @@ void require_few(std::size_t count) {
 
 void require_inputs(const table_columns& columns, std::string_view owner) {
   require_few(columns.all.size());
-  if (!columns.all.back().is_input()) {
+  if (columns.all.empty() || !columns.all.back().is_input()) {
     throw bad_input(
         "{}: names no column for the model to read; list some under \"numeric\" or "
         "\"categorical\"",
@@ -103,9 +103,11 @@ bool name_index::is_repeated(std::string_view name) const {
   return found != entries_.end() && found->second.repeated;
 }
 
-table_columns table_columns::from_job(section& data) {
+table_columns table_columns::from_job(section& data, bool reads_label) {
   table_columns result;
-  result.all.push_back(read_column(data, "label", column_role::label));
+  data.has("label");
+  if (reads_label)
+    result.all.push_back(read_column(data, "label", column_role::label));
   if (data.has("weight"))
     result.all.push_back(read_column(data, "weight", column_role::weight));
   for (const column_role role : std::span{roles}.subspan(2)) {
@@ -117,10 +119,12 @@ table_columns table_columns::from_job(section& data) {
       require_few(result.all.size());
     }
   }
+  if (result.all.empty())
+    require_inputs(result, "data");
   return result;
 }
 
-table_columns table_columns::from_saved(section& saved) {
+table_columns table_columns::from_saved(section& saved, bool reads_label) {
   table_columns result;
   for (const column_role role : roles) {
     for (section& item : saved.items(column{role}.key())) {
@@ -133,7 +137,7 @@ table_columns table_columns::from_saved(section& saved) {
       entry.finish();
     }
   }
-  if (result.with_role(column_role::label).size() != 1 ||
+  if (result.with_role(column_role::label).size() != (reads_label ? 1U : 0U) ||
       result.with_role(column_role::weight).size() > 1)
     throw saved.refuse({}, "needs one label column, and at most one for weights");
   require_inputs(result, saved.path());

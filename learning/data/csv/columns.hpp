@@ -55,11 +55,11 @@ class name_index {
 
 /// The columns that a model reads, by role and within it in the job's order.
 struct table_columns {
-  /// Reads `label`, `weight`, `numeric` and `categorical`.
-  static table_columns from_job(section& data);
+  /// Reads `weight`, `numeric`, `categorical` and, if `reads_label`, `label`.
+  static table_columns from_job(section& data, bool reads_label);
 
   /// Reads what `to_json` wrote.
-  static table_columns from_saved(section& saved);
+  static table_columns from_saved(section& saved, bool reads_label);
 
   /// Names the columns that were given by index, and expands ranges of names. `names` is a header
   /// or `data.columns`, or empty if there is neither. Refuses a column that is listed twice.

@@ -25,7 +25,7 @@ class csv_format final : public text_format {
  public:
   csv_format(section& options, label_kind kind)
       : text_format(label_map(options, kind)),
-        columns_(table_columns::from_job(options)),
+        columns_(table_columns::from_job(options, reads_label())),
         transforms_(numeric_transforms::from_job(options)) {
     read_dialect(options);
     const auto named = std::ranges::find_if(columns_.all, [](auto& each) { return !each.index; });
@@ -39,7 +39,7 @@ class csv_format final : public text_format {
 
   explicit csv_format(section saved)
       : text_format(label_map(saved.child("labels"))),
-        columns_(table_columns::from_saved(saved)),
+        columns_(table_columns::from_saved(saved, reads_label())),
         transforms_(numeric_transforms::from_saved(saved, numeric().size())),
         bound_(true) {
     saved.require("format");
@@ -162,7 +162,8 @@ class csv_format final : public text_format {
         cells.push_back(excerpt(each.title()));
       return cells;
     }
-    cells.push_back(excerpt(label(row->label_text, row->label_number).spelling()));
+    if (reads_label())
+      cells.push_back(excerpt(label(row->label_text, row->label_number).spelling()));
     if (has_weights())
       cells.push_back(fmt::format("{}", row->weight));
     for (const double number : row->numbers)
@@ -177,6 +178,8 @@ class csv_format final : public text_format {
   std::span<const column> categorical() const {
     return columns_.with_role(column_role::categorical);
   }
+
+  bool reads_label() const { return labels().kind() != label_kind::none; }
 
   csv_expectation expectation(bool labelled) const {
     return {dialect_, columns_, labels(), comment(), labelled};

@@ -30,8 +30,12 @@ struct name_match {
 
 /// Spreadsheets write an empty row as its separators. Without labels, that could be a real one, and
 /// so could an empty line if there is only one column.
-void set_blanks(std::span<const sample_row> rows, bool labelled, csv_layout& layout) {
-  const std::size_t label = layout.places.front();
+void set_blanks(std::span<const sample_row> rows, const csv_expectation& expected,
+                csv_layout& layout) {
+  const bool labelled = expected.labelled;
+  const std::size_t label = expected.columns.with_role(column_role::label).empty()
+                                ? csv_layout::absent
+                                : layout.places.front();
   if (labelled || std::ranges::any_of(rows, [&](const sample_row& row) {
         return label < row.cells.size() && !row.cells[label].empty();
       }))
@@ -59,7 +63,7 @@ class layout_finder {
         std::ranges::upper_bound(sample.rows, layout.header_line, {}, &sample_row::line);
     const std::span rows{below, sample.rows.end()};
     refuse_grouped_numbers(file_, rows, layout, expected_);
-    set_blanks(rows, expected_.labelled, layout);
+    set_blanks(rows, expected_, layout);
     return layout;
   }
 

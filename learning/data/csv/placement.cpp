@@ -67,7 +67,8 @@ std::string leave_out(std::size_t count, const csv_expectation& expected, csv_la
       layout.names.erase(layout.names.begin() + static_cast<std::ptrdiff_t>(gone));
   }
   // Of a label and a weight side by side, it is not known which one is left.
-  std::fill_n(layout.places.begin(), expected.columns.all[1].is_input() ? 1 : 2, absent);
+  std::fill_n(layout.places.begin(),
+              std::ranges::count(expected.columns.all, false, &column::is_input), absent);
   layout.cells = layout.width -= count;
   return {};
 }

@@ -14,7 +14,7 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::array<std::string_view, 3> kind_names{"classes", "binary", "number"};
+constexpr std::array<std::string_view, 4> kind_names{"classes", "binary", "number", "none"};
 
 label label_of(std::string_view written) {
   return {trim(written), parse_number(trim(written), decimal_style::point)};
@@ -78,7 +78,7 @@ std::string label::spelling() const {
 }
 
 label_map::label_map(section& data, label_kind kind) : kind_(kind) {
-  if (!data.has("label_values"))
+  if (!data.has("label_values") || kind == label_kind::none)
     return;
   read_values(data.child("label_values"));
   if (values_.empty())
@@ -93,7 +93,7 @@ label_map::label_map(section saved) : kind_(read_kind(saved)), classes_(saved.te
   const bool numbered = std::ranges::all_of(values_, [&](const auto& entry) {
     return entry.second < static_cast<float>(classes_.size());
   });
-  if (kind_ == label_kind::number ? !classes_.empty() : values_.empty() || !numbered)
+  if (has_classes() ? values_.empty() || !numbered : !classes_.empty())
     throw saved.refuse("classes", "do not suit the kind and values of the labels");
   if (kind_ == label_kind::binary && classes_.size() != 2)
     throw saved.refuse("classes", "must be two");
@@ -113,7 +113,7 @@ void label_map::read_values(section values) {
 }
 
 void label_map::name_classes() {
-  if (kind_ == label_kind::number)
+  if (!has_classes())
     return;
   std::size_t count = kind_ == label_kind::binary ? 2 : 0;
   for (const auto& [name, value] : values_)
@@ -129,6 +129,8 @@ void label_map::name_classes() {
 }
 
 std::optional<float> label_map::find(const label& wanted) const {
+  if (kind_ == label_kind::none)
+    return 0.0F;
   if (!has_table()) {
     const bool is_number = !wanted.is_text || wanted.number != 0;
     return is_number ? std::optional{static_cast<float>(wanted.number)} : std::nullopt;

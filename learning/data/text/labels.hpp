@@ -54,8 +54,10 @@ class label_map {
   label_kind kind() const { return kind_; }
   const std::vector<std::string>& classes() const { return classes_; }
 
+  bool has_classes() const { return kind_ == label_kind::classes || kind_ == label_kind::binary; }
+
   /// False while the classes are still to be learnt.
-  bool is_settled() const { return kind_ == label_kind::number || !values_.empty(); }
+  bool is_settled() const { return !has_classes() || !values_.empty(); }
 
   /// Whether labels are looked up, and not taken as the numbers that they are.
   bool has_table() const { return !values_.empty(); }

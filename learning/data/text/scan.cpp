@@ -112,7 +112,7 @@ class scanner {
   }
 
   void count_label(const checked_rows& rows) {
-    if (format_.labels().kind() == label_kind::number)
+    if (!format_.labels().has_classes())
       return;
     label_tally& tally = set_.labels[rows.row_label()];
     if (tally.rows++ > 0)

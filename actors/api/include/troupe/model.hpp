@@ -51,7 +51,7 @@ class model {
   const std::vector<std::string>& columns() const;
 
   /// The names of a row's results: `probability`, which is that of the second of two classes;
-  /// `probability_CLASS` for each class; or `prediction`.
+  /// `probability_CLASS` for each class; `prediction`; or `prediction_0` and so on.
   const std::vector<std::string>& outputs() const;
 
   /// Each class's label. Empty if it predicts a number.

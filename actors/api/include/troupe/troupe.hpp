@@ -4,5 +4,9 @@
 
 #include <troupe/communicator.hpp>
 #include <troupe/error.hpp>
+#include <troupe/job.hpp>
+#include <troupe/layer.hpp>
 #include <troupe/model.hpp>
+#include <troupe/optimizer.hpp>
 #include <troupe/process_mesh.hpp>
+#include <troupe/worker_algorithm.hpp>
