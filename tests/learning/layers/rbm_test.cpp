@@ -79,7 +79,7 @@ struct rbm_by_hand {
     double sum = 0;
     for (std::size_t first = 0; first < rows.size(); first += machine.visible)
       sum += log_weight({&rows[first], &rows[first] + machine.visible}) - std::log(partition);
-    return sum / static_cast<double>(rows.size() / machine.visible);
+    return sum * static_cast<double>(machine.visible) / static_cast<double>(rows.size());
   }
 
   rbm machine;
