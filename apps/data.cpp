@@ -79,7 +79,7 @@ std::string show_source(const batch& rows, std::size_t row, std::size_t index, s
                  [](float value) { return fmt::format("{:.4g}", value); });
 }
 
-void print_first_rows(const job_data& data) {
+void print_first_rows(const job_data& data, bool labelled) {
   batch first;
   batch_reader(data.train, {shown_rows}, 0, 1).read(0, first);
   const std::vector<source>& sources = data.train->sources();
@@ -87,7 +87,8 @@ void print_first_rows(const job_data& data) {
   for (const source& input : sources)
     rows.front().push_back(input.name);
   for (std::size_t row = 0; row < first.rows; ++row) {
-    rows.push_back({fmt::format("{}", first.labels[row]), fmt::format("{}", first.weights[row])});
+    rows.push_back({labelled ? fmt::format("{}", first.labels[row]) : "-",
+                    fmt::format("{}", first.weights[row])});
     for (std::size_t index = 0; index < sources.size(); ++index)
       rows.back().push_back(show_source(first, row, index, sources[index].kind));
   }
@@ -105,7 +106,7 @@ int data_command(const job_arguments& arguments) {
   print_classes(data.preprocessing->classes());
   for (const data_listing& listing : data.listings)
     print_table(listing.title, listing.rows);
-  print_first_rows(data);
+  print_first_rows(data, labels_of(spec.model.options) != label_kind::none);
   for (const std::string& note : data.notes)
     fmt::print("Note: {}\n", note);
   return 0;
