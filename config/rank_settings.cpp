@@ -85,6 +85,8 @@ class rank_reader {
                         excerpt(attempt->text));
       attempt->text.remove_prefix(last + 1);
     }
+    if (!attempt)
+      attempt = given_.find({"TORCHELASTIC_RESTART_COUNT"});
     if (attempt)
       options_.attempt = attempt->as_integer(0, std::numeric_limits<int>::max());
   }

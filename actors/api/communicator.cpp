@@ -124,7 +124,7 @@ segment communicator::segment_of(int rank, std::size_t count) const {
   return {own.first, own.count};
 }
 
-communicator communicator::along(const process_mesh& mesh, std::string_view axis) const {
+communicator communicator::along(const process_mesh& mesh, std::string_view axis, int tag) const {
   const internal::circle& parent = group().ranks;
   for (const int id : mesh.ids())
     parent.checked(id, "along", "the mesh's id");
@@ -135,13 +135,18 @@ communicator communicator::along(const process_mesh& mesh, std::string_view axis
     internal::circle part{.size = static_cast<std::uint32_t>(line.size()),
                           .position = static_cast<std::uint32_t>(own - line.begin())};
     // No transfer's channel begins with the first word.
-    std::vector<std::uint64_t> words{UINT64_MAX, line.size()};
+    std::vector<std::uint64_t> words{UINT64_MAX, static_cast<std::uint32_t>(tag), line.size()};
     for (const int id : line)
       words.push_back(part.ranks.emplace_back(parent.rank_at(static_cast<std::uint32_t>(id))));
     words.insert(words.end(), axis.begin(), axis.end());
     part.channel = parent.channel_for(words);
-    return communicator(
-        std::make_shared<internal::rank_group>(internal::rank_group{group().owner, part}));
+    const auto made = std::make_shared<internal::rank_group>(internal::rank_group{group().owner, part});
+    if (!group().owner->claim_channel(part.channel, made))
+      throw internal::bad_input(
+          "along: another communicator has these ranks, this axis and the tag {}; use that one, or "
+          "give this one a tag of its own",
+          tag);
+    return communicator(made);
   }
   throw internal::bad_input("along: rank {} is not in the mesh", rank());
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "learning/kernels/caller_settings.hpp"
 #include "learning/kernels/reduction.hpp"
 
 namespace troupe::internal {
@@ -138,6 +139,10 @@ std::span<std::byte> pipeline::own(range elements) {
 
 void pipeline::combine_in(range elements, const payload& data) {
   const call_signature& call = call_.signature;
+  // A program's threads turn the loop too, and may round or flush in their own way.
+  std::optional<caller_settings_kept> default_arithmetic;
+  if (setup_.tuning.awaits_agreement)
+    default_arithmetic.emplace();
   if (call.own_reducer)
     setup_.reducer(own(elements), data.view<std::byte>());
   else

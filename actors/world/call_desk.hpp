@@ -55,6 +55,8 @@ class call_desk {
   /// With a `cause`, every call fails. No actor or link may touch their buffers any more.
   void close(const std::exception_ptr& cause);
 
+  std::atomic<bool> outlived_tracker = false;
+
  private:
   struct pending_call {
     std::shared_ptr<call_ticket> ticket;

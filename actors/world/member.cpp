@@ -109,6 +109,8 @@ void member::on(actor_address /*from*/, message::halt order) {
 }
 
 void member::on(actor_address /*from*/, message::shut_down order) {
+  if (order.how == ending::finished && !ended_)
+    desk_.outlived_tracker = true;
   if (order.how != ending::finished || !stopping_)
     fail(std::make_exception_ptr(
         error(order.how == ending::refused ? error_kind::bad_input : error_kind::failure,
@@ -118,10 +120,12 @@ void member::on(actor_address /*from*/, message::shut_down order) {
 }
 
 void member::on(actor_address /*from*/, message::link_closed event) {
+  if (event.node == tracker_node && !ended_)
+    desk_.outlived_tracker = true;
   if (event.node == tracker_node)
     fail(std::make_exception_ptr(
         rank_lost(fmt::format("lost {}: {}", settings_.tracker_name, event.cause))));
-  else if (!ended_)
+  else if (!ended_ && !stopping_)  // A peer answers a goodbye by closing the link.
     post(the_tracker, message::peer_lost{event.node, event.cause});
 }
 

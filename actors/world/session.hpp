@@ -33,6 +33,9 @@ class session : public std::enable_shared_from_this<session> {
 
   std::exception_ptr failure() const { return desk_->failure(); }
 
+  /// Whether that is because the Tracker has gone, or its world had already finished.
+  bool outlived_tracker() const { return desk_->outlived_tracker; }
+
   /// Whether the program has been thrown the failure.
   bool was_reported() const { return reported_; }
   void mark_reported() { reported_ = true; }

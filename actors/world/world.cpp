@@ -1,5 +1,6 @@
 #include "actors/world/world.hpp"
 
+#include <thread>
 #include <troupe/communicator.hpp>
 
 #include "actors/node/log.hpp"
@@ -45,8 +46,30 @@ std::shared_ptr<world> world::join(const communicator_options& options) {
   if (options.rank_0_hosts_tracker && options.rank == 0)
     joined->host_tracker();
   joined->threads_ = std::make_shared<runtime>();
-  joined->enter(join_over_links(joined->threads_, options, joined->heap_, joined->incarnation_));
+  joined->enter_first();
   return joined;
+}
+
+void world::enter_first() {
+  const auto deadline = std::chrono::steady_clock::now() + options_.start_timeout;
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+    const auto next = join_over_links(threads_, options_, heap_, incarnation_);
+    try {
+      enter(next);
+      return;
+    } catch (const error&) {
+      // It may have been the Tracker of the program's last world, whose port rank 0 takes again.
+      if (!options_.rank_0_hosts_tracker || tracker_ || !next->outlived_tracker() ||
+          std::chrono::steady_clock::now() > deadline)
+        throw;
+    }
+  }
+}
+
+bool world::claim_channel(std::uint64_t channel, std::weak_ptr<const void> user) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(channel_users_, [](const auto& entry) { return entry.second.expired(); });
+  return channel_users_.emplace(channel, std::move(user)).second;
 }
 
 void world::host_tracker() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -37,8 +38,12 @@ class world {
 
   void shut_down();
 
+  /// Returns false if the channel's last user is still alive.
+  bool claim_channel(std::uint64_t channel, std::weak_ptr<const void> user);
+
  private:
   void enter(std::shared_ptr<session> next);
+  void enter_first();
   void host_tracker();
   void await_other_ranks(tracker_host& tracker) const;
 
@@ -55,6 +60,7 @@ class world {
   std::shared_ptr<session> session_;
   /// Why there is no session.
   std::exception_ptr absence_;
+  std::map<std::uint64_t, std::weak_ptr<const void>> channel_users_;
 };
 
 }  // namespace troupe::internal

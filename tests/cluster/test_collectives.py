@@ -64,6 +64,14 @@ class ResultsTest(WorldTest):
                          [["one", "two", "zero"], [], []])
         self.assertEqual([rank.stderr for rank in ranks], ["", "", ""])
 
+    def test_a_program_can_make_one_world_after_another(self):
+        self.expect_all_finish(self.world(3, "again"))
+
+    def test_a_rank_may_stay_long_after_the_others_have_shut_down(self):
+        ranks = self.world(3, "linger", TROUPE_FAILURE_TIMEOUT="3s")
+        self.expect_all_finish(ranks)
+        self.assertEqual(ranks[0].stdout, "still here\n")
+
     def test_no_signal_is_caught(self):
         for rank in self.running_world(2, 1_000_000):
             caught = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{rank.pid}/status").read_text())

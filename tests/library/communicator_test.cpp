@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
+#include <cfenv>
 #include <csignal>
 #include <latch>
 #include <thread>
@@ -49,6 +50,33 @@ std::string error_of(const std::function<void()>& call, error_kind kind = error_
   }
   ADD_FAILURE() << "no error was thrown";
   return {};
+}
+
+TEST(communicator, rounds_to_the_nearest_whatever_the_caller_has_set) {
+  on_ranks(2, usual, [](communicator& world) {
+    std::fesetround(FE_UPWARD);
+    for (int call = 0; call < 200; ++call) {
+      std::array value{world.rank() == 0 ? 1.0F : 0x1p-30F};
+      world.allreduce(std::span{value});
+      ASSERT_EQ(value[0], 1.0F);
+    }
+    EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  });
+}
+
+TEST(communicator, keeps_two_groups_of_the_same_ranks_apart_by_their_tags) {
+  on_ranks(2, usual, [](communicator& world) {
+    const auto mesh = troupe::process_mesh::of_shape({2});
+    world.along(mesh, "d0").barrier();
+    std::array groups{world.along(mesh, "d0"), world.along(mesh, "d0", 1)};
+    EXPECT_THAT(error_of([&] { world.along(mesh, "d0"); }, error_kind::bad_input), HasSubstr("tag"));
+    std::array values{1, 1000};
+    const auto start = [&](std::size_t which) {
+      return groups.at(which).allreduce_async(std::span{values}.subspan(which, 1));
+    };
+    std::array{start(world.rank()), start(1 - world.rank())}[0].wait();
+    EXPECT_THAT(values, testing::ElementsAre(2, 2000));
+  });
 }
 
 TEST(communicator, equals_a_serial_computation_for_1_to_9_ranks) {

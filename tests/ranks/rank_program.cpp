@@ -162,6 +162,23 @@ void play(int argc, const char* const* argv) {
   const std::map<std::string, void (*)(scene&)> scenarios{
       {"sweep", [](scene& given) { sweep(given.world, given.options); }},
       {"lengths", [](scene& given) { sweep_lengths(given.world, given.options); }},
+      {"again",
+       [](scene& given) {
+         // Rank 1 leaves first, and dials while the first world's Tracker is still there.
+         if (given.world.rank() != 1)
+           std::this_thread::sleep_for(std::chrono::milliseconds(200));
+         given.world.shutdown();
+         given.world = troupe::communicator(given.options);
+         given.world.barrier();
+       }},
+      {"linger",
+       [](scene& given) {
+         given.world.barrier();
+         if (given.world.rank() == 1) {
+           std::this_thread::sleep_for(given.options.failure_timeout);
+           given.world.print("still here");
+         }
+       }},
       {"print", [](scene& given) { given.world.print(given.words.at(given.world.rank())); }},
       {"mismatch", disagree},
       {"repeat", repeat},

@@ -73,8 +73,9 @@ class communicator {
   int attempt() const;
 
   /// The ranks that differ from this one only along `axis`, numbered along it. The mesh's ids are
-  /// ranks of this communicator. It needs no word with other ranks.
-  communicator along(const process_mesh& mesh, std::string_view axis) const;
+  /// ranks of this communicator. It needs no word with other ranks. While one lives, another of the
+  /// same ranks and axis needs another `tag`, since their calls could not be told apart.
+  communicator along(const process_mesh& mesh, std::string_view axis, int tag = 0) const;
 
   template <class Element>
   troupe::allocator<Element> allocator() const {
