@@ -8,13 +8,13 @@
 #include "actors/node/log.hpp"
 #include "actors/tracker/dealing.hpp"
 #include "apps/commands.hpp"
+#include "apps/memory_estimate.hpp"
 #include "apps/print_table.hpp"
 #include "config/units.hpp"
-#include "learning/data/batch_reader.hpp"
-#include "learning/net/net.hpp"
+#include "learning/partition/description.hpp"
+#include "learning/partition/meshes.hpp"
 #include "learning/plan/back_propagation.hpp"
 #include "learning/prepared_job.hpp"
-#include "learning/tables/distinct_keys.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -57,13 +57,22 @@ void print_data(const prepared_job& job) {
   print_table("Data", rows);
 }
 
+/// Such as `fc1.weight [10, 784]`, or `fc2.weight = fc1.weight transposed`.
+std::string describe_tensor(const graph& model, const graph_layer& layer, std::size_t index) {
+  const parameter_use use = layer.uses[index];
+  const parameter& tensor = model.parameters[use.parameter];
+  const std::string name = layer.name + "." + layer.traits.parameters[index].name;
+  if (name == tensor.name)
+    return name + " " + format_shape(tensor.dimensions);
+  return fmt::format("{} = {}{}", name, tensor.name, use.transposed ? " transposed" : "");
+}
+
 void print_layers(const graph& model) {
   text_table rows{{"layer", "type", "inputs", "output", "parameters"}};
   for (const graph_layer& layer : model.layers) {
     std::vector<std::string> tensors;
-    for (const std::size_t index : layer.parameters)
-      tensors.push_back(model.parameters[index].name + " " +
-                        format_shape(model.parameters[index].dimensions));
+    for (std::size_t index = 0; index < layer.uses.size(); ++index)
+      tensors.push_back(describe_tensor(model, layer, index));
     if (layer.table)
       tensors.push_back(
           fmt::format("{}.values [keys, {}]", layer.name, model.tables[*layer.table].dim));
@@ -91,22 +100,55 @@ void print_sparse_tables(const prepared_job& job) {
                 job.spec.cluster.servers);
 }
 
+std::vector<described_step> steps_of(const prepared_job& job) {
+  return describe_steps(*job.model, job.layout.parts, full_batch_rows(job));
+}
+
+void print_partitioned_graph(const prepared_job& job) {
+  const std::vector<described_step> steps = steps_of(job);
+  text_table rows{{"step", "type", "inputs", "workers", "each holds"}};
+  for (const described_step& step : steps) {
+    std::vector<std::string> inputs;
+    for (const std::size_t input : step.inputs)
+      inputs.push_back(steps[input].name);
+    rows.push_back({step.name, step.type,
+                    inputs.empty() ? "-" : fmt::format("{}", fmt::join(inputs, ", ")), step.workers,
+                    step.block});
+  }
+  print_table("Partitioned graph: the step NAME/N is inserted to carry the output of NAME", rows);
+}
+
+/// Such as `fc1.weight`, or `fc1.bias[0:128]`.
+std::string describe_piece(const graph& model, const piece& run) {
+  const parameter& tensor = model.parameters[run.parameter];
+  const std::size_t count = element_count(tensor.dimensions);
+  if (run.elements.count == count)
+    return tensor.name;
+  const std::size_t each = count / tensor.dimensions.front();
+  return fmt::format("{}[{}:{}]", tensor.name, run.elements.first / each,
+                     run.elements.end() / each);
+}
+
 void print_plan(const prepared_job& job) {
-  text_table rows{{"bucket", "elements", "slices", "tensors"}};
+  text_table rows{{"bucket", "elements", "slices", "workers", "tensors"}};
   for (const bucket& part : job.layout.buckets)
     rows.push_back({std::to_string(rows.size() - 1), std::to_string(part.count),
-                    std::to_string(part.slices.count),
-                    fmt::format("{} to {}", job.model->parameters[part.parameters.first].name,
-                                job.model->parameters[part.parameters.end() - 1].name)});
+                    std::to_string(part.slices.count), describe_ranks(part.contributors),
+                    fmt::format("{} to {}", describe_piece(*job.model, part.pieces.front()),
+                                describe_piece(*job.model, part.pieces.back()))});
   print_table(fmt::format("Plan: {} steps of {} rows, exchange {}", job.total_steps,
                           job.spec.train.batch_size, to_string(job.spec.cluster.exchange)),
               rows);
+}
+
+void print_operations(const prepared_job& job) {
+  const worker_exchanges first(job.layout, 0, {full_batch_rows(job)});
   text_table operations;
-  for (const operation& task : training_operations(*job.model, job.layout))
+  for (const operation& task : training_operations(*job.model, job.layout, first))
     operations.push_back(
         {std::to_string(operations.size()), task.name,
          task.needs.empty() ? "at once" : fmt::format("after {}", fmt::join(task.needs, ", "))});
-  print_table("A step", operations);
+  print_table(job.layout.parts.is_partitioned ? "A step of worker 0" : "A step", operations);
 }
 
 /// The numbers of the actors on `node`, which are dealt in runs.
@@ -121,42 +163,17 @@ std::string format_numbers(range numbers) {
   return fmt::format("{}-{}", numbers.first, numbers.end() - 1);
 }
 
-/// The table rows that one Worker pulls for the first batch.
-std::uint64_t pulled_bytes(const prepared_job& job) {
-  const train_spec& train = job.spec.train;
-  batch first;
-  batch_reader(job.data.train, {train.batch_size, train.shuffle, train.seed}, 0,
-               job.spec.cluster.workers)
-      .read(0, first);
-  std::uint64_t bytes = 0;
-  batch_keys keys(1);
-  for (const table_spec& table : job.model->tables) {
-    keys.index(first.keys[table.source].entries);
-    bytes += keys.keys().size() * table.dim * sizeof(float);
+void print_workers(const prepared_job& job) {
+  text_table rows{{"worker", "parameters", "their memory", "activations"}};
+  for (std::uint32_t rank = 0; rank < job.layout.settings.workers; ++rank) {
+    const worker_memory needed = memory_of_worker(job, rank);
+    rows.push_back({std::to_string(rank), std::to_string(needed.parameters),
+                    format_size(needed.parameter_bytes), format_size(needed.activation_bytes)});
+    const auto computes = [&](const activation& made) { return !made.blocks[rank].empty(); };
+    if (std::ranges::none_of(job.layout.parts.activations, computes))
+      log_warning("worker {} is idle: no layer's mesh gives it anything to compute", rank);
   }
-  return bytes;
-}
-
-/// A Worker has two versions of the values and a gradient. A Server has two versions of its slices,
-/// their shares, and their optimizer state twice while a checkpoint is being written. Pulled rows
-/// are held three times beside a Worker and twice by the Servers.
-std::uint64_t memory_needed(const prepared_job& job, range workers, range servers,
-                            std::uint64_t pulled) {
-  const cluster_spec& cluster = job.spec.cluster;
-  const std::uint64_t shares =
-      cluster.exchange == exchange_kind::servers ? cluster.nodes.size() : 0;
-  const std::uint64_t server_copies = 2 + shares + 2 * job.update_rule->state_names().size();
-  std::uint64_t elements = 0;
-  for (const slice& part : job.layout.slices)
-    elements += part.elements.count *
-                (3 * workers.count + (overlap(servers, {part.server, 1}).count * server_copies));
-  const std::size_t rows = even_part(job.spec.train.batch_size, cluster.workers, 0).count;
-  std::uint64_t bytes =
-      elements * sizeof(float) + workers.count * activation_bytes(*job.model, rows);
-  bytes += pulled * (3 * workers.count + 2 * servers.count * cluster.workers / cluster.servers);
-  for (const auto& set : {job.data.train, job.data.validation, job.data.test})
-    bytes += set ? set->resident_bytes() : 0;
-  return bytes;
+  print_table("Each worker's part", rows);
 }
 
 void print_placement(const prepared_job& job) {
@@ -172,7 +189,7 @@ void print_placement(const prepared_job& job) {
     const range servers = hosted(actors.servers, index);
     rows.push_back({entry.name, entry.where.port != 0 ? to_string(entry.where) : entry.where.host,
                     format_numbers(workers), format_numbers(servers),
-                    "about " + format_size(memory_needed(job, workers, servers, pulled))});
+                    "about " + format_size(memory_of_node(job, workers, servers, pulled))});
     if (workers.count + servers.count == 0 &&
         (index != tracker_node || entry.works || entry.serves))
       log_warning(
@@ -189,13 +206,23 @@ void print_placement(const prepared_job& job) {
 
 }  // namespace
 
-int check_command(const job_arguments& arguments) {
-  const prepared_job job(load_job(arguments.file, arguments.overrides));
+int check_command(const check_arguments& arguments) {
+  const prepared_job job(load_job(arguments.job.file, arguments.job.overrides));
   check_addresses(job.spec.cluster);
+  if (arguments.graphviz) {
+    fmt::print("{}", to_graphviz(steps_of(job)));
+    return 0;
+  }
   print_data(job);
   print_layers(*job.model);
   print_sparse_tables(job);
+  if (job.layout.parts.is_partitioned) {
+    print_partitioned_graph(job);
+    print_workers(job);
+  }
   print_plan(job);
+  if (job.algorithm.type == algorithm_spec{}.type)
+    print_operations(job);
   print_placement(job);
   for (const std::string& note : job.data.notes)
     fmt::print("{}\n", note);

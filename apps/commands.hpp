@@ -16,6 +16,11 @@ struct job_arguments {
   job_overrides overrides;
 };
 
+struct check_arguments {
+  job_arguments job;
+  bool graphviz = false;
+};
+
 struct run_arguments {
   job_arguments job;
   std::filesystem::path out;
@@ -75,7 +80,7 @@ struct bench_arguments {
 };
 
 int run_command(const run_arguments& arguments);
-int check_command(const job_arguments& arguments);
+int check_command(const check_arguments& arguments);
 int data_command(const job_arguments& arguments);
 int predict_command(const predict_arguments& arguments);
 int eval_command(const scoring_arguments& arguments);

@@ -69,10 +69,12 @@ void add_run(CLI::App& program, command& chosen) {
 }
 
 void add_check(CLI::App& program, command& chosen) {
-  const auto arguments = std::make_shared<job_arguments>();
+  const auto arguments = std::make_shared<check_arguments>();
   CLI::App& parser = *program.add_subcommand(
       "check", "Check a job, its data and its addresses, and print its plan, without training");
-  add_job_options(parser, *arguments);
+  add_job_options(parser, arguments->job);
+  parser.add_flag("--graphviz", arguments->graphviz,
+                  "Prints only the partitioned graph, in the DOT language");
   parser.callback(
       [&chosen, arguments] { chosen = [arguments] { return check_command(*arguments); }; });
 }

@@ -265,6 +265,10 @@ void section::finish() const {
   }
 }
 
+std::string section::json_text() const {
+  return document_->values.dump();
+}
+
 std::string section::canonical() const {
   std::string members;
   for (const auto& [key, value] : declared_) {

@@ -123,6 +123,9 @@ class section {
   /// sorted keys. Two spellings of the same options give the same text.
   std::string canonical() const;
 
+  /// The whole object as JSON text, for a value with a parser of its own.
+  std::string json_text() const;
+
  private:
   std::string why_missing(std::string_view key) const;
 

@@ -109,9 +109,8 @@ std::optional<stub_versions> answer_to(get_versions /*request*/, const asked_act
     return keep_waiting(actor.view, "versions");
   stub_versions held;
   for (const auto& [bucket, version] : logic->bucket_versions()) {
-    const range tensors = actor.job.layout.buckets[bucket].parameters;
-    for (std::size_t index = tensors.first; index < tensors.end(); ++index)
-      held.tensors[actor.job.model->parameters[index].name] = version;
+    for (const piece& run : actor.job.layout.buckets[bucket].pieces)
+      held.tensors[actor.job.model->parameters[run.parameter].name] = version;
   }
   return held;
 }

@@ -1,18 +1,16 @@
-#include "learning/plan/back_propagation.hpp"
-
 #include <cmath>
 
 #include "actors/worker/worker_algorithm.hpp"
 #include "learning/data/batch_reader.hpp"
-#include "learning/plan/parameter_lender.hpp"
+#include "learning/plan/pass_runner.hpp"
 #include "learning/tables/distinct_keys.hpp"
 
 namespace troupe::internal {
 namespace {
 
-class pooled_buckets final : public bucket_memory {
+class pooled_memory final : public round_memory {
  public:
-  pooled_buckets(const plan& layout, buffer_pool& pool, workspace& buffers)
+  pooled_memory(const plan& layout, buffer_pool& pool, workspace& buffers)
       : layout_(layout), pool_(pool), buffers_(buffers) {}
 
   std::span<const float> values(std::uint32_t bucket) override {
@@ -26,75 +24,75 @@ class pooled_buckets final : public bucket_memory {
     return gradient.writable<float>();
   }
 
+  std::span<std::byte> room(std::uint32_t subject, std::size_t bytes) override {
+    buffers_.exchanged[subject] = pool_.allocate<std::byte>(bytes);
+    return buffers_.exchanged[subject].writable<std::byte>();
+  }
+
+  std::span<const std::byte> result(std::uint32_t subject) override {
+    return taken_.emplace_back(std::move(buffers_.exchanged[subject])).view<std::byte>();
+  }
+
  private:
   const plan& layout_;
   buffer_pool& pool_;
   workspace& buffers_;
+  /// Results go back to their pools when the operation ends.
+  std::vector<payload> taken_;
 };
+
+std::vector<std::size_t> all_batch_sizes(const prepared_job& job) {
+  std::vector<std::size_t> sizes;
+  for (const auto& set : {job.data.train, job.data.validation, job.data.test}) {
+    for (const std::size_t size : batch_sizes_of(set ? set->rows() : 0, job.spec.train.batch_size))
+      sizes.push_back(size);
+  }
+  return sizes;
+}
 
 class back_propagation final : public worker_algorithm {
  public:
   back_propagation(const training_setup& setup, std::uint32_t rank)
       : job_(*setup.job),
         pool_(*setup.pool),
-        rank_(rank),
-        lender_(*job_.model, job_.layout, rank),
-        net_(job_.model, job_.spec.cluster.threads_per_worker),
+        runner_(job_.model, job_.layout, rank, all_batch_sizes(job_),
+                job_.spec.cluster.threads_per_worker),
         train_reader_(job_.data.train,
                       {job_.spec.train.batch_size, job_.spec.train.shuffle, job_.spec.train.seed},
-                      rank, job_.spec.cluster.workers),
-        keys_(job_.layout.lookups.size(), batch_keys(job_.spec.cluster.servers)) {
+                      0, 1),
+        batches_(runner_.pass().shares().size()),
+        keys_(job_.layout.lookups.size(), batch_keys(job_.layout.settings.servers)) {
     const batching in_order{job_.spec.train.batch_size};
     if (job_.data.validation)
-      validation_reader_.emplace(job_.data.validation, in_order, rank, job_.spec.cluster.workers);
+      validation_reader_.emplace(job_.data.validation, in_order, 0, 1);
     if (job_.data.test)
-      test_reader_.emplace(job_.data.test, in_order, rank, job_.spec.cluster.workers);
+      test_reader_.emplace(job_.data.test, in_order, 0, 1);
   }
 
-  const operation_list& operations(phase set) const override {
-    return set == phase::train ? training_ : evaluation_;
-  }
+  const operation_list& operations(phase set) const override { return runner_.operations(set); }
 
   void compute(const operation& task, const round_order& round, workspace& buffers) override {
-    pooled_buckets buckets(job_.layout, pool_, buffers);
-    const std::uint32_t layer = task.subject;
+    pooled_memory memory(job_.layout, pool_, buffers);
     switch (static_cast<pass_action>(task.action)) {
       case pass_action::take_batch:
-        read(round.batch);
-        net_.begin(batch_, {round.batch.set, first_row_, job_.spec.train.seed, round.batch.number,
-                            round.measures_layers});
-        lender_.begin_round();
-        buffers.weightless = batch_weight_ == 0;
-        list_keys(buffers);
+        take_batch(round, buffers);
         break;
       case pass_action::forward:
-        take_sums(layer, pass_action::sum_forward, buffers);
-        net_.forward(layer, lender_.values(layer, buckets), rows_of(layer, buffers));
-        break;
-      case pass_action::sum_forward:
-        net_.sum_forward(
-            layer, lender_.values(layer, buckets),
-            room_for_sums(task, job_.model->layers[layer].traits.forward_sums, buffers));
-        break;
-      case pass_action::sum_backward:
-        net_.sum_backward(
-            layer, lender_.values(layer, buckets),
-            room_for_sums(task, job_.model->layers[layer].traits.backward_sums, buffers));
+        runner_.compute(task, memory, rows_of(task.subject, buffers));
         break;
       case pass_action::loss:
         take_loss(round, buffers);
         break;
       case pass_action::backward:
-        take_sums(layer, pass_action::sum_backward, buffers);
-        net_.backward(layer, lender_.values(layer, buckets), lender_.gradient_room(layer, buckets),
-                      rows_with_gradients_of(layer, buffers));
-        lender_.keep_gradients(layer, buckets);
+        runner_.compute(task, memory, rows_with_gradients_of(task.subject, buffers));
         break;
       case pass_action::read_next_batch:
-        buffers.layer_squares = net_.layer_squares();
+        buffers.layer_squares = runner_.pass().layer_squares();
         if (round.next)
           read(*round.next);
         break;
+      default:
+        runner_.compute(task, memory);
     }
   }
 
@@ -105,15 +103,25 @@ class back_propagation final : public worker_algorithm {
     batch_reader& reader = wanted.set == phase::train        ? train_reader_
                            : wanted.set == phase::validation ? *validation_reader_
                                                              : *test_reader_;
-    first_row_ =
-        even_part(reader.rows_in(wanted.number), job_.layout.settings.workers, rank_).first;
-    batch_weight_ = reader.read(wanted.number, batch_);
+    batch_rows_ = reader.rows_in(wanted.number);
+    for (std::size_t index = 0; index < batches_.size(); ++index) {
+      const range part = runner_.pass().shares()[index].of(batch_rows_);
+      batch_weight_ = reader.read(wanted.number, part, batches_[index]);
+    }
   }
 
-  void list_keys(workspace& buffers) {
+  void take_batch(const round_order& round, workspace& buffers) {
+    read(round.batch);
+    runner_.begin(batches_, batch_rows_,
+                  {.set = round.batch.set,
+                   .seed = job_.spec.train.seed,
+                   .batch_number = round.batch.number,
+                   .measures_layers = round.measures_layers});
+    buffers.weightless = batch_weight_ == 0;
     for (std::size_t index = 0; index < keys_.size(); ++index) {
+      const table_spec& table = job_.model->tables[job_.layout.lookups[index].tables.front()];
       batch_keys& keys = keys_[index];
-      keys.index(batch_.keys.at(job_.layout.lookups[index].source).entries);
+      keys.index(runner_.pass().rows_of(table.layer).keys.at(table.source).entries);
       buffers.keys[index] = {pool_.copy_of(keys.keys()), pool_.copy_of(keys.occurrences()),
                              pool_.copy_of(keys.fields()), keys.ends()};
     }
@@ -140,31 +148,18 @@ class back_propagation final : public worker_algorithm {
     return pass;
   }
 
-  std::span<double> room_for_sums(const operation& task, std::size_t count, workspace& buffers) {
-    payload& room =
-        buffers.exchanged[sums_subject(task.subject, static_cast<pass_action>(task.action))];
-    room = pool_.allocate<double>(count);
-    return room.writable<double>();
-  }
-
-  void take_sums(std::uint32_t layer, pass_action action, workspace& buffers) {
-    const std::uint32_t subject = sums_subject(layer, action);
-    if (subject < buffers.exchanged.size() && !buffers.exchanged[subject].empty())
-      net_.take_sums(layer, std::exchange(buffers.exchanged[subject], {}).view<double>());
-  }
-
   void take_loss(const round_order& round, workspace& buffers) {
-    const loss_totals totals = buffers.totals = net_.loss(batch_weight_);
+    const loss_totals totals = buffers.totals = runner_.pass().loss(batch_weight_);
     if (!std::isfinite(totals.loss))
       throw not_finite(round);
     if (round.batch.set == phase::train)
       return;
-    net_.rank_rows(ranked_);
+    runner_.pass().rank_rows(ranked_);
     buffers.ranked = pool_.copy_of<ranked_row>(ranked_);
   }
 
   error not_finite(const round_order& round) const {
-    const auto layer = net_.first_layer_not_finite();
+    const auto layer = runner_.pass().first_layer_not_finite();
     const std::string& name =
         job_.model->layers[layer.value_or(job_.model->layers.size() - 1)].name;
     return failure(
@@ -178,21 +173,17 @@ class back_propagation final : public worker_algorithm {
 
   const prepared_job& job_;
   buffer_pool& pool_;
-  const operation_list training_ = training_operations(*job_.model, job_.layout);
-  const operation_list evaluation_ = evaluation_operations(*job_.model, job_.layout);
-
-  std::uint32_t rank_;
-  parameter_lender lender_;
-  net net_;
+  pass_runner runner_;
   batch_reader train_reader_;
   std::optional<batch_reader> validation_reader_;
   std::optional<batch_reader> test_reader_;
-  batch batch_;
+  /// One for each of the net's shares.
+  std::vector<batch> batches_;
   /// By lookup.
   std::vector<batch_keys> keys_;
   std::optional<batch_number> batch_read_;
   double batch_weight_ = 0;
-  std::size_t first_row_ = 0;
+  std::size_t batch_rows_ = 0;
   std::vector<ranked_row> ranked_;
 };
 

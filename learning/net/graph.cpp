@@ -59,6 +59,28 @@ void read_phases(section& options, std::span<const layer_input> inputs, graph_la
   }
 }
 
+void allow_parts(const layer_type& type, const std::vector<layer_input>& inputs,
+                 graph_layer& added) {
+  added.divides_features = type.name == "linear" || type.name == "conv2d";
+  if (added.divides_features) {
+    added.make_part = [make = type.make, key = type.name == "linear" ? "units" : "channels",
+                       options = added.options, inputs](std::size_t features) {
+      nlohmann::json narrowed = nlohmann::json::parse(options.canonical());
+      narrowed[key] = features;
+      section own = section::parse(narrowed.dump(), options.path());
+      return make(own, inputs);
+    };
+  } else if (added.traits.is_elementwise) {
+    added.make_part = [make = type.make, options = added.options, inputs](std::size_t features) {
+      std::vector<layer_input> narrowed = inputs;
+      for (layer_input& input : narrowed)
+        input.row_shape.front() = static_cast<std::int64_t>(features);
+      section own = options;
+      return make(own, narrowed);
+    };
+  }
+}
+
 class graph_builder {
  public:
   graph_builder(std::vector<source> sources, std::span<const layer_type> types) : types_(types) {
@@ -85,6 +107,8 @@ class graph_builder {
     const std::vector<parameter_settings> settings =
         read_parameter_settings(options, added.traits.parameters);
     read_phases(options, inputs, added);
+    options.has("partition");
+    options.has("mesh");
     options.finish();
 
     check_size(options, "a row of its output", added.output, most_row_values);
@@ -93,6 +117,8 @@ class graph_builder {
       section own = options;
       return make(own, inputs);
     };
+    added.options = options;
+    allow_parts(type, inputs, added);
     describe(added, settings, options);
     offer({added.name, added.output});
     graph_.layers.push_back(std::move(added));

@@ -80,6 +80,14 @@ struct graph_layer {
   layer_traits traits;
   /// By phase. Outside them it passes its input through.
   std::array<bool, phase_words.size()> phases{true, true, true};
+  /// Its object in the job, of which `partition` and `mesh` are still to be read. They say where it
+  /// runs, so they are no part of `graph::canonical`.
+  section options;
+  /// Whether it can give some of its features from whole rows, with the matching part of each
+  /// tensor.
+  bool divides_features = false;
+  /// For such a layer, or an elementwise one: makes an instance that gives only this many features.
+  std::function<std::unique_ptr<layer>(std::size_t)> make_part;
 
   bool runs_in(phase set) const { return phases.at(static_cast<std::size_t>(set)); }
 };

@@ -1,77 +1,80 @@
 #include "learning/net/memory_plan.hpp"
 
-#include <algorithm>
-
 #include "learning/layers/row_layout.hpp"
+#include "learning/partition/connection.hpp"
 
 namespace troupe::internal {
 namespace {
 
-std::size_t add_buffer(memory_plan& plan, std::size_t row_size) {
-  plan.row_sizes.push_back(row_size);
-  return plan.row_sizes.size() - 1;
+std::size_t add_buffer(memory_plan& plan, std::size_t sized_as) {
+  plan.sized_as.push_back(sized_as);
+  return plan.sized_as.size() - 1;
 }
 
-std::vector<std::size_t> count_readers(const graph& model) {
-  std::vector<std::size_t> readers(model.sources.size() + model.layers.size());
-  for (const graph_layer& node : model.layers) {
-    for (const std::size_t input : node.input_numbers)
+std::vector<std::size_t> count_readers(const partitioned_graph& parts) {
+  std::vector<std::size_t> readers(parts.activations.size());
+  for (const activation& made : parts.activations) {
+    for (const std::size_t input : made.inputs)
       ++readers[input];
   }
   return readers;
 }
 
-void plan_outputs(const graph& model, memory_plan& plan) {
-  const std::vector<std::size_t> readers = count_readers(model);
-  std::vector<bool> may_overwrite(model.sources.size(), false);
-  for (const source& offered : model.sources) {
-    memory_plan::output output;
-    if (readers[plan.outputs.size()] > 0 && row_layout(offered.row_shape).orders_differ())
-      output.values = add_buffer(plan, element_count(offered.row_shape));
-    plan.outputs.push_back(output);
+void plan_outputs(const graph& model, const partitioned_graph& parts, memory_plan& plan) {
+  const std::vector<std::size_t> readers = count_readers(parts);
+  plan.outputs.resize(readers.size());
+  for (std::size_t number = 0; number < readers.size(); ++number) {
+    const activation& read = parts.activations[number];
+    if (read.kind == activation_kind::source && readers[number] > 0 &&
+        row_layout(model.sources[read.origin].row_shape).orders_differ())
+      plan.outputs[number].values = add_buffer(plan, number);
   }
-  const auto has_gradient = [&](std::size_t input) {
-    return plan.outputs[input].gradient.has_value();
-  };
-  for (const graph_layer& node : model.layers) {
-    const layer_traits& traits = node.traits;
-    const std::vector<std::size_t>& inputs = node.input_numbers;
-    memory_plan::output output;
-    if (traits.works_in_place && may_overwrite[inputs.front()])
-      output = plan.outputs[inputs.front()];
+  std::vector<bool> may_overwrite(readers.size(), false);
+  const layer_traits of_connection;
+  for (const std::size_t number : parts.order) {
+    const activation& made = parts.activations[number];
+    const layer_traits& traits =
+        made.kind == activation_kind::layer ? model.layers[made.origin].traits : of_connection;
+    memory_plan::output& output = plan.outputs[number];
+    if (traits.works_in_place && may_overwrite[made.inputs.front()])
+      output = plan.outputs[made.inputs.front()];
     else
-      output.values = add_buffer(plan, element_count(node.output));
-
-    const bool needs_gradient = !node.uses.empty() || node.table || &node == &model.layers.back() ||
-                                std::any_of(inputs.begin(), inputs.end(), has_gradient);
-    if (needs_gradient && !output.gradient)
-      output.gradient = add_buffer(plan, element_count(node.output));
-    may_overwrite.push_back(!traits.needs_output && readers[plan.outputs.size()] == 1);
-    plan.outputs.push_back(output);
+      output.values = add_buffer(plan, number);
+    if (made.has_gradient && !output.gradient)
+      output.gradient = add_buffer(plan, number);
+    may_overwrite[number] = !traits.needs_output && readers[number] == 1;
   }
 }
 
-void plan_input_gradients(const graph& model, memory_plan& plan) {
+void plan_input_gradients(const partitioned_graph& parts, memory_plan& plan) {
   std::vector<bool> written(plan.outputs.size(), false);
-  plan.input_gradients.resize(model.layers.size());
-  for (std::size_t index = model.layers.size(); index-- > 0;) {
-    for (const std::size_t input : model.layers[index].input_numbers) {
+  plan.input_gradients.resize(plan.outputs.size());
+  for (auto number = parts.order.rbegin(); number != parts.order.rend(); ++number) {
+    for (const std::size_t input : parts.activations[*number].inputs) {
       std::optional<std::size_t> target = plan.outputs[input].gradient;
       if (target && written[input])
-        target = add_buffer(plan, plan.row_sizes[*target]);
+        target = add_buffer(plan, input);
       written[input] = true;
-      plan.input_gradients[index].push_back(target);
+      plan.input_gradients[*number].push_back(target);
     }
   }
 }
 
 }  // namespace
 
-memory_plan plan_memory(const graph& model) {
+memory_plan plan_memory(const graph& model, const partitioned_graph& parts) {
   memory_plan plan;
-  plan_outputs(model, plan);
-  plan_input_gradients(model, plan);
+  plan_outputs(model, parts, plan);
+  plan_input_gradients(parts, plan);
   return plan;
+}
+
+std::uint64_t activation_bytes(const graph& model, const partitioned_graph& parts,
+                               std::uint32_t rank, std::size_t rows) {
+  std::uint64_t values = 0;
+  for (const std::size_t number : plan_memory(model, parts).sized_as)
+    values += tile_of(parts.activations[number], rank, rows).size();
+  return values * sizeof(float);
 }
 
 }  // namespace troupe::internal

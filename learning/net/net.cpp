@@ -1,64 +1,21 @@
 #include "learning/net/net.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
 #include "learning/kernels/elementwise.hpp"
-#include "learning/kernels/matrix.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/layers/row_layout.hpp"
 
 namespace troupe::internal {
 
-net::net(std::shared_ptr<const graph> model, std::uint32_t threads)
-    : model_(std::move(model)),
-      threads_(threads),
-      plan_(plan_memory(*model_)),
-      buffers_(plan_.row_sizes.size()),
-      outputs_(plan_.outputs.size()) {
-  for (const graph_layer& node : model_->layers) {
-    running_layer running{.instance = node.make()};
-    running.pass.inputs.resize(node.inputs.size());
-    running.pass.input_gradients.resize(node.inputs.size());
-    for (const layer_parameter& tensor : node.traits.parameters)
-      running.value_count += element_count(tensor.dimensions);
-    layers_.push_back(std::move(running));
-  }
-}
-
-void net::begin(const batch& rows, const pass_context& context) {
-  use_kernel_threads(threads_);
-  rows_ = &rows;
-  context_ = context;
-  squares_.assign(context.measures_layers ? 2 * layers_.size() : 0, 0.0);
-  for (running_layer& running : layers_) {
-    running.forward_sums.clear();
-    running.backward_sums.clear();
-  }
-  std::fill(outputs_.begin(), outputs_.end(), std::span<const float>());
-  if (rows.rows == 0)
-    return;
-  if (rows.sources.size() < model_->sources.size() || rows.labels.size() < rows.rows ||
-      rows.weights.size() < rows.rows)
-    throw failure("a batch of {} rows lacks sources, labels or weights", rows.rows);
-  for (std::size_t index = 0; index < model_->sources.size(); ++index) {
-    if (model_->sources[index].kind == source_kind::keys)
-      check_keys(index);
-    else
-      outputs_[index] = read_source(index);
-  }
-}
-
 void net::sum_forward(std::size_t layer, std::span<const float> values, std::span<double> out) {
-  if (rows_->rows == 0)
+  if (!has_rows(layer))
     std::fill(out.begin(), out.end(), 0.0);
   else
     layers_[layer].instance->sum_forward(prepare_forward(layer, values), out);
 }
 
 void net::sum_backward(std::size_t layer, std::span<const float> values, std::span<double> out) {
-  if (rows_->rows == 0)
+  if (!has_rows(layer))
     std::fill(out.begin(), out.end(), 0.0);
   else
     layers_[layer].instance->sum_backward(prepare_backward(layer, values), out);
@@ -72,7 +29,7 @@ void net::take_sums(std::size_t layer, std::span<const double> totals) {
 
 void net::forward(std::size_t layer, std::span<const float> values, const table_pass& table) {
   check_lent(layer, values.size());
-  if (rows_->rows == 0)
+  if (!has_rows(layer))
     return;
   const graph_layer& node = model_->layers[layer];
   running_layer& running = layers_[layer];
@@ -88,20 +45,19 @@ void net::forward(std::size_t layer, std::span<const float> values, const table_
   } else if (pass.output.data() != pass.inputs.front().data()) {
     copy(pass.inputs.front(), pass.output);
   }
-  outputs_[model_->sources.size() + layer] = pass.output;
   measure(2 * layer, pass.output);
 }
 
 loss_totals net::loss(double batch_weight) {
-  return model_->loss->score(outputs_.back(), *rows_, batch_weight,
-                             memory(plan_.outputs.back().gradient));
+  return model_->loss->score(outputs_[parts_.scored], batch_of(parts_.scored), batch_weight,
+                             loss_gradient());
 }
 
 void net::backward(std::size_t layer, std::span<const float> values, std::span<float> gradients,
                    const table_pass& table) {
   check_lent(layer, values.size());
   check_lent(layer, gradients.size());
-  if (rows_->rows == 0) {
+  if (!has_rows(layer)) {
     std::fill(gradients.begin(), gradients.end(), 0.0F);
     std::fill(table.gradients.begin(), table.gradients.end(), 0.0F);
     return;
@@ -111,7 +67,7 @@ void net::backward(std::size_t layer, std::span<const float> values, std::span<f
                   model_->layers[layer].name, table.rows.size(), table.gradients.size());
   }
   lend_table(layer, table);
-  const auto& targets = plan_.input_gradients[layer];
+  const auto& targets = plan_.input_gradients[parts_.first_layer + layer];
   const auto is_needed = [](std::optional<std::size_t> target) { return target.has_value(); };
   running_layer& running = layers_[layer];
   layer_pass& pass = prepare_backward(layer, values);
@@ -132,26 +88,36 @@ void net::backward(std::size_t layer, std::span<const float> values, std::span<f
   } else {
     pass_gradient_through(layer);
   }
+  keep_input_gradients(parts_.first_layer + layer);
+}
 
+std::span<float> net::room_for_output(std::size_t number) {
+  const std::span<float> room = memory(plan_.outputs[number].values);
+  outputs_[number] = room;
+  return room;
+}
+
+void net::keep_input_gradients(std::size_t number) {
+  const auto& targets = plan_.input_gradients[number];
   for (std::size_t index = 0; index < targets.size(); ++index) {
-    const auto total = plan_.outputs[model_->layers[layer].input_numbers[index]].gradient;
+    const auto total = plan_.outputs[parts_.activations[number].inputs[index]].gradient;
     if (targets[index] != total)
-      add(memory(total), pass.input_gradients[index], memory(total));
+      add(memory(total), memory(targets[index]), memory(total));
   }
 }
 
 void net::predict(std::vector<float>& out) const {
-  out.resize(outputs_.back().size());
-  model_->loss->predict(outputs_.back(), out);
+  out.resize(outputs_[parts_.scored].size());
+  model_->loss->predict(outputs_[parts_.scored], out);
 }
 
 void net::rank_rows(std::vector<ranked_row>& out) const {
-  model_->loss->rank(outputs_.back(), *rows_, out);
+  model_->loss->rank(outputs_[parts_.scored], batch_of(parts_.scored), out);
 }
 
 std::optional<std::size_t> net::first_layer_not_finite() const {
   for (std::size_t index = 0; index < layers_.size(); ++index) {
-    if (!all_finite(outputs_[model_->sources.size() + index]))
+    if (!all_finite(outputs_[parts_.first_layer + index]))
       return index;
   }
   return std::nullopt;
@@ -160,14 +126,16 @@ std::optional<std::size_t> net::first_layer_not_finite() const {
 layer_pass& net::prepare_forward(std::size_t layer, std::span<const float> values) {
   const graph_layer& node = model_->layers[layer];
   layer_pass& pass = layers_[layer].pass;
-  pass.rows = rows_->rows;
+  const std::size_t number = parts_.first_layer + layer;
+  pass.rows = rows_[number].count;
   for (std::size_t index = 0; index < pass.inputs.size(); ++index)
-    pass.inputs[index] = outputs_[node.input_numbers[index]];
+    pass.inputs[index] = outputs_[parts_.activations[number].inputs[index]];
   pass.values = values;
-  pass.output = memory(plan_.outputs[model_->sources.size() + layer].values);
+  pass.output = room_for_output(number);
   pass.training = context_.set == phase::train;
-  pass.first_row = context_.first_row;
-  pass.row_weights = std::span(rows_->weights).first(rows_->rows);
+  pass.first_row = rows_[number].first;
+  if (share_of_[number])
+    pass.row_weights = std::span(batch_of(number).weights).first(pass.rows);
   pass.random = random_stream(context_.seed, node.name).branch(context_.batch_number);
   pass.forward_sums = pass.backward_sums = {};
   use_kernel_threads(threads_);
@@ -177,9 +145,10 @@ layer_pass& net::prepare_forward(std::size_t layer, std::span<const float> value
 layer_pass& net::prepare_backward(std::size_t layer, std::span<const float> values) {
   layer_pass& pass = layers_[layer].pass;
   pass.values = values;
-  pass.output_gradient = memory(plan_.outputs[model_->sources.size() + layer].gradient);
+  const std::size_t number = parts_.first_layer + layer;
+  pass.output_gradient = gradient_of(number);
   for (std::size_t index = 0; index < pass.input_gradients.size(); ++index)
-    pass.input_gradients[index] = memory(plan_.input_gradients[layer][index]);
+    pass.input_gradients[index] = memory(plan_.input_gradients[number][index]);
   use_kernel_threads(threads_);
   return pass;
 }
@@ -210,65 +179,8 @@ void net::measure(std::size_t place, std::span<const float> values) {
 std::span<float> net::memory(std::optional<std::size_t> number) {
   if (!number)
     return {};
-  return buffers_[*number].room_for(rows_->rows * plan_.row_sizes[*number]);
-}
-
-std::span<const float> net::read_source(std::size_t index) {
-  const source& offered = model_->sources[index];
-  const std::size_t count = rows_->rows * element_count(offered.row_shape);
-  if (rows_->sources[index].size() < count) {
-    throw failure("a batch of {} rows needs {} values of '{}', but has {}", rows_->rows, count,
-                  offered.name, rows_->sources[index].size());
-  }
-  const std::span<const float> values(rows_->sources[index].data(), count);
-  const std::span<float> converted = memory(plan_.outputs[index].values);
-  if (converted.empty())
-    return values;
-  const row_layout row(offered.row_shape);
-  transpose_each(values, row.channels, row.pixels, converted);
-  return converted;
-}
-
-void net::check_lent(std::size_t layer, std::size_t count) const {
-  if (count != layers_[layer].value_count) {
-    throw failure("layer '{}' has {} parameter values, but was lent {}", model_->layers[layer].name,
-                  layers_[layer].value_count, count);
-  }
-}
-
-void net::check_keys(std::size_t index) const {
-  const source& offered = model_->sources[index];
-  if (index >= rows_->keys.size() || rows_->keys[index].ends.size() != rows_->rows ||
-      rows_->keys[index].ends.back() != rows_->keys[index].entries.size())
-    throw failure("a batch of {} rows lacks the keys of '{}'", rows_->rows, offered.name);
-  std::uint32_t last_field = 0;
-  for (const key_entry& entry : rows_->keys[index].entries)
-    last_field = std::max(last_field, entry.field);
-  if (last_field >= element_count(offered.row_shape))
-    throw failure("a batch has a key in field {}, which '{}' lacks", last_field, offered.name);
-}
-
-void net::lend_table(std::size_t layer, const table_pass& table) {
-  const std::optional<std::size_t> number = model_->layers[layer].table;
-  if (!number)
-    return;
-  const table_spec& spec = model_->tables[*number];
-  const key_rows& keys = rows_->keys[spec.source];
-  std::uint32_t last_slot = 0;
-  for (const std::uint32_t slot : table.slots)
-    last_slot = std::max(last_slot, slot);
-  if (table.slots.size() != keys.entries.size() ||
-      (!table.slots.empty() && last_slot >= table.rows.size() / spec.dim)) {
-    throw failure("layer '{}' has {} keys to look up, but was lent {} slots into {} rows",
-                  spec.name, keys.entries.size(), table.slots.size(), table.rows.size() / spec.dim);
-  }
-  layers_[layer].pass.keys = &keys;
-  layers_[layer].pass.table = table;
-}
-
-std::uint64_t activation_bytes(const graph& model, std::size_t rows) {
-  const std::vector<std::size_t> sizes = plan_memory(model).row_sizes;
-  return std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0}) * rows * sizeof(float);
+  const std::size_t like = plan_.sized_as[*number];
+  return buffers_[*number].room_for(rows_[like].count * parts_.activations[like].row_size(rank_));
 }
 
 }  // namespace troupe::internal

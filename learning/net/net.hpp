@@ -18,7 +18,7 @@ namespace troupe::internal {
 /// Which batch a pass is over.
 struct pass_context {
   phase set = phase::test;
-  /// Where the net's rows begin within the whole batch.
+  /// Where the rows that a whole net is given begin within the group's batch.
   std::size_t first_row = 0;
   /// Layers' random choices follow from `train.seed` and the batch's number.
   std::uint64_t seed = 0;
@@ -32,16 +32,30 @@ struct pass_context {
 /// one thread at a time, though not always the same one.
 class net {
  public:
-  /// Kernels use `threads` threads, whatever the environment says.
-  net(std::shared_ptr<const graph> model, std::uint32_t threads);
+  /// The whole graph. Kernels use `threads` threads, whatever the environment says.
+  net(const std::shared_ptr<const graph>& model, std::uint32_t threads)
+      : net(model, threads, whole_graph(*model), 0) {}
 
-  /// Starts a pass over `rows`, which must stay unchanged until the pass ends, and may be empty.
-  /// A pass runs `forward` on each layer in order, then `loss`, and when training, `backward` on
-  /// each layer in reverse.
+  /// One rank's blocks of it.
+  net(std::shared_ptr<const graph> model, std::uint32_t threads, partitioned_graph parts,
+      std::uint32_t rank);
+
+  /// Starts a whole net's pass over `rows`, which must stay unchanged until the pass ends, and may
+  /// be empty. A pass runs `forward` on each layer in order, then `loss`, and when training,
+  /// `backward` on each layer in reverse.
   void begin(const batch& rows, const pass_context& context);
   void begin(const batch& rows, bool training) {
     begin(rows, pass_context{training ? phase::train : phase::test});
   }
+
+  /// The rows of each batch that this rank must read.
+  const std::vector<row_share>& shares() const { return shares_; }
+
+  /// Starts a rank's pass over a batch of `batch_rows`. `rows` has one for each of `shares`.
+  void begin(std::span<const batch> rows, std::size_t batch_rows, const pass_context& context);
+
+  /// The rows that a layer works on. It must not be one that divides features.
+  const batch& rows_of(std::size_t layer) const { return batch_of(parts_.first_layer + layer); }
 
   /// When training, before the `forward` or `backward` of a layer whose traits ask for sums: writes
   /// those of these rows. `take_sums` must then be given the totals over the whole batch. Without
@@ -50,8 +64,8 @@ class net {
   void sum_backward(std::size_t layer, std::span<const float> values, std::span<double> out);
   void take_sums(std::size_t layer, std::span<const double> totals);
 
-  /// `values` holds the layer's parameters, one after another. A layer with a table needs
-  /// `table` too.
+  /// `values` holds this rank's part of the layer's tensors, one after another. A layer with a
+  /// table needs `table` too.
   void forward(std::size_t layer, std::span<const float> values, const table_pass& table = {});
 
   /// When training, also starts the gradient of the loss summed over rows / `batch_weight`.
@@ -73,20 +87,32 @@ class net {
   /// After the forward pass: the first layer whose output holds a NaN or an infinity.
   std::optional<std::size_t> first_layer_not_finite() const;
 
-  /// What a source or a layer gave in this pass, numbered as `graph_layer::input_numbers`, unless a
-  /// later layer has worked in place on it.
-  std::span<const float> output_of(std::size_t number) const { return outputs_[number]; }
-
-  /// The gradient of what the loss reads. `loss` fills it, and `backward` starts from it.
-  std::span<float> loss_gradient() { return memory(plan_.outputs.back().gradient); }
-
   /// Two for each layer: the sum of squares of its output, and that of the output's gradient.
   /// Empty unless the pass measures layers.
   const std::vector<double>& layer_squares() const { return squares_; }
 
+  /// An activation's values in this pass, unless a later layer has worked in place on them. Sources
+  /// and layers are numbered as in `graph_layer::input_numbers`.
+  std::span<const float> output_of(std::size_t number) const { return outputs_[number]; }
+  std::span<float> gradient_of(std::size_t number) {
+    return memory(plan_.outputs[number].gradient);
+  }
+
+  /// The gradient of what the loss reads. `loss` fills it, and `backward` starts from it.
+  std::span<float> loss_gradient() { return gradient_of(parts_.scored); }
+
+  /// The caller runs connections: it fills their output forward. Backward it fills their input's
+  /// gradient, and then calls `keep_input_gradients`.
+  std::span<float> room_for_output(std::size_t number);
+  std::span<float> room_for_input_gradient(std::size_t number) {
+    return memory(plan_.input_gradients[number].front());
+  }
+  void keep_input_gradients(std::size_t number);
+
  private:
   /// A layer's instance, and its memory in this pass.
   struct running_layer {
+    /// Null if this rank has no block of it.
     std::unique_ptr<layer> instance;
     layer_pass pass;
     std::size_t value_count = 0;
@@ -95,29 +121,38 @@ class net {
     std::vector<double> backward_sums;
   };
 
+  void add_layer(std::size_t layer);
+  void add_share(std::size_t number);
+  void take_batches(std::span<const batch> rows, const pass_context& context);
+  const batch& batch_of(std::size_t number) const { return batches_[share_of_[number].value()]; }
+  bool has_rows(std::size_t layer) const { return rows_[parts_.first_layer + layer].count > 0; }
   layer_pass& prepare_forward(std::size_t layer, std::span<const float> values);
   layer_pass& prepare_backward(std::size_t layer, std::span<const float> values);
   void pass_gradient_through(std::size_t layer);
   void measure(std::size_t place, std::span<const float> values);
   std::span<float> memory(std::optional<std::size_t> number);
-  std::span<const float> read_source(std::size_t index);
+  std::span<const float> read_source(std::size_t number);
   void check_lent(std::size_t layer, std::size_t count) const;
-  void check_keys(std::size_t index) const;
   void lend_table(std::size_t layer, const table_pass& table);
 
   std::shared_ptr<const graph> model_;
   std::uint32_t threads_;
+  partitioned_graph parts_;
+  std::uint32_t rank_;
   memory_plan plan_;
   std::vector<buffer<float>> buffers_;
   std::vector<running_layer> layers_;
-  /// The output of each source and then of each layer.
+  std::vector<row_share> shares_;
+
+  /// By activation: its place in `shares_` if it needs a batch, and its rows and values in this
+  /// pass.
+  std::vector<std::optional<std::size_t>> share_of_;
+  std::vector<range> rows_;
   std::vector<std::span<const float>> outputs_;
-  const batch* rows_ = nullptr;
+
+  std::span<const batch> batches_;
   pass_context context_;
   std::vector<double> squares_;
 };
-
-/// About how many bytes a net's activations and their gradients take for `rows` rows.
-std::uint64_t activation_bytes(const graph& model, std::size_t rows);
 
 }  // namespace troupe::internal

@@ -20,8 +20,8 @@ std::vector<holding> runs_within(std::span<const holding> all, range wanted) {
 }
 
 /// None unless the runs lie one after another in one bucket.
-std::optional<layer_place> join_runs(std::span<const holding> runs) {
-  layer_place place;
+std::optional<bucket_run> join_runs(std::span<const holding> runs) {
+  bucket_run place;
   if (!runs.empty())
     place = {runs.front().bucket, {runs.front().offset, 0}};
   for (const holding& run : runs) {
@@ -34,7 +34,7 @@ std::optional<layer_place> join_runs(std::span<const holding> runs) {
 
 }  // namespace
 
-parameter_lender::parameter_lender(const graph& model, const plan& layout, std::uint32_t /*rank*/)
+parameter_lender::parameter_lender(const graph& model, const plan& layout, std::uint32_t rank)
     : model_(model), loans_(model.layers.size()), accumulates_(layout.buckets.size(), false) {
   std::vector<std::size_t> users(model.parameters.size());
   for (const graph_layer& node : model.layers) {
@@ -46,8 +46,11 @@ parameter_lender::parameter_lender(const graph& model, const plan& layout, std::
     std::vector<holding> all_runs;
     bool is_tied = false;
     for (const parameter_use& use : model.layers[layer].uses) {
-      const range elements{0, element_count(model.parameters[use.parameter].dimensions)};
-      const std::vector<holding> runs = runs_within(layout.holdings[use.parameter], elements);
+      const range elements = elements_used(model, layout.parts, layer, use, rank);
+      if (elements.count == 0)
+        continue;
+      const std::vector<holding> runs = runs_within(
+          layout.holdings[use.parameter], elements_held(model, layout.parts, layer, use, rank));
       loan.tensors.push_back({use, elements, runs});
       loan.count += elements.count;
       all_runs.insert(all_runs.end(), runs.begin(), runs.end());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -20,17 +21,22 @@ class bucket_memory {
   virtual std::span<float> gradients(std::uint32_t bucket) = 0;
 };
 
+struct bucket_run {
+  std::uint32_t bucket = 0;
+  range elements;
+};
+
 /// Lends layers their parameters out of a Worker's buckets, and puts their gradients there. A layer
 /// works in its bucket itself unless it has a tied parameter; then it gets copies, and its
 /// gradients are added.
 class parameter_lender {
  public:
-  /// Both must outlive it.
+  /// `model` must outlive it.
   parameter_lender(const graph& model, const plan& layout, std::uint32_t rank);
 
   void begin_round();
 
-  /// Laid out as `net::forward` takes them.
+  /// This Worker's part, laid out as `net::forward` takes it.
   std::span<const float> values(std::size_t layer, bucket_memory& memory);
 
   /// Where the layer is to write its gradients. `keep_gradients` must follow.
@@ -59,7 +65,7 @@ class parameter_lender {
     std::size_t count = 0;
     std::vector<std::uint32_t> buckets;
     /// Set if it works in its bucket itself.
-    std::optional<layer_place> place;
+    std::optional<bucket_run> place;
     buffer<float> copy;
     bool is_copied = false;
   };

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "learning/partition/description.hpp"
+#include "learning/plan/buckets.hpp"
+
 namespace troupe::internal {
 namespace {
-
-/// Layers are fused until a bucket has this many elements, so that small ones share messages.
-/// The ring's order of addition follows from the buckets: changing this changes models' last bits.
-constexpr std::size_t bucket_target = std::size_t{64} * 1024;
 
 /// A parameter of at most this many elements is not worth a message to each Server.
 constexpr std::size_t small_parameter = 512;
@@ -16,61 +15,31 @@ constexpr std::size_t small_parameter = 512;
 /// Longer runs are cut again, so that a Server updates one part while the next is on its way.
 constexpr std::size_t longest_slice = std::size_t{256} * 1024;
 
-std::size_t size_of(const graph& model, std::size_t parameter) {
-  return element_count(model.parameters[parameter].dimensions);
-}
-
-/// Fills buckets from the last layer down, which is the order in which gradients appear.
-std::vector<bucket> fuse_layers(const graph& model) {
-  std::vector<bucket> buckets;
-  for (auto layer = model.layers.rbegin(); layer != model.layers.rend(); ++layer) {
-    if (layer->parameters.empty())
-      continue;
-    if (buckets.empty() || buckets.back().count >= bucket_target)
-      buckets.emplace_back();
-    bucket& open = buckets.back();
-    open.parameters = {layer->parameters.front(), open.parameters.count + layer->parameters.size()};
-    for (const std::size_t parameter : layer->parameters)
-      open.count += size_of(model, parameter);
-  }
-  std::reverse(buckets.begin(), buckets.end());
-  return buckets;
-}
-
 /// Cuts buckets into slices, and deals the slices to Servers.
 class slicer {
  public:
-  slicer(const graph& model, plan& result)
-      : model_(model),
-        plan_(result),
-        loads_(std::lcm(result.settings.server_groups, result.settings.servers)) {}
+  explicit slicer(plan& result)
+      : plan_(result), loads_(std::lcm(result.settings.server_groups, result.settings.servers)) {}
 
   void cut(std::uint32_t index) {
     bucket& whole = plan_.buckets[index];
     index_ = index;
-    places_.clear();
-    for (std::size_t parameter = whole.parameters.first; parameter < whole.parameters.end();
-         ++parameter) {
-      places_.push_back({places_.empty() ? 0 : places_.back().end(), size_of(model_, parameter)});
-      plan_.holdings[parameter] = {{index, {0, places_.back().count}, places_.back().first}};
-      layer_place& layer = plan_.layers[model_.parameters[parameter].layer];
-      if (layer.elements.count == 0)
-        layer = {index, {places_.back().first, 0}};
-      layer.elements.count += places_.back().count;
-    }
     whole.slices.first = plan_.slices.size();
-    if (plan_.settings.exchange == exchange_kind::allreduce)
-      cut_for_ring(whole.count);
-    else
-      std::for_each(places_.begin(), places_.end(), [this](range place) { cut_parameter(place); });
+    if (plan_.settings.exchange == exchange_kind::allreduce) {
+      cut_for_ring(whole);
+    } else {
+      for (const piece& run : whole.pieces)
+        cut_parameter({run.offset, run.elements.count});
+    }
     whole.slices.count = plan_.slices.size() - whole.slices.first;
   }
 
  private:
-  void cut_for_ring(std::size_t count) {
-    for (std::uint32_t rank = 0; rank < plan_.settings.workers; ++rank)
-      add_slice(ring_segment(count, plan_.settings.workers, rank), rank % plan_.settings.servers,
-                0);
+  void cut_for_ring(const bucket& whole) {
+    const std::vector<std::uint32_t>& ranks = whole.contributors;
+    for (std::size_t place = 0; place < ranks.size(); ++place)
+      add_slice(ring_segment(whole.count, ranks.size(), place),
+                ranks[place] % plan_.settings.servers, 0);
   }
 
   void cut_parameter(range place) {
@@ -101,29 +70,32 @@ class slicer {
     if (elements.count == 0)
       return;
     slice made{index_, elements, server, master_group};
-    for (std::size_t local = 0; local < places_.size(); ++local) {
-      const range common = overlap(places_[local], elements);
+    for (const piece& run : plan_.buckets[index_].pieces) {
+      const range common = overlap({run.offset, run.elements.count}, elements);
       if (common.count > 0)
-        made.pieces.push_back({plan_.buckets[index_].parameters.first + local,
-                               {common.first - places_[local].first, common.count},
+        made.pieces.push_back({run.parameter,
+                               {run.elements.first + common.first - run.offset, common.count},
                                common.first - elements.first});
     }
     plan_.slices.push_back(std::move(made));
   }
 
-  const graph& model_;
   plan& plan_;
   /// The elements dealt so far to each of the lcm(server groups, servers) runs.
   std::vector<std::size_t> loads_;
-  /// The bucket being cut, and where each of its parameters lies in it.
+  /// The bucket being cut.
   std::uint32_t index_ = 0;
-  std::vector<range> places_;
 };
 
 void group_tables(const graph& model, plan& result) {
+  const auto keys_of = [&](const table_spec& table) {
+    return result.parts.of_layer(table.layer).inputs.front();
+  };
   for (std::size_t index = 0; index < model.tables.size(); ++index) {
     const table_spec& table = model.tables[index];
-    auto group = std::ranges::find(result.lookups, table.source, &lookup::source);
+    auto group = std::ranges::find_if(result.lookups, [&](const lookup& other) {
+      return keys_of(model.tables[other.tables.front()]) == keys_of(table);
+    });
     if (group == result.lookups.end())
       group = result.lookups.insert(group, {table.source});
     result.tables.push_back(
@@ -136,15 +108,19 @@ void group_tables(const graph& model, plan& result) {
 }  // namespace
 
 plan make_plan(const graph& model, const plan_settings& settings) {
-  plan result{settings, fuse_layers(model), {}, std::vector<layer_place>(model.layers.size())};
+  plan result{.settings = settings,
+              .parts = partition_graph(model, settings.mesh, settings.workers)};
+  result.partitioning = describe_partitioning(model, result.parts);
+  result.buckets = fill_buckets(model, result.parts, settings.workers);
   result.holdings.resize(model.parameters.size());
-  slicer knife(model, result);
+  slicer knife(result);
   for (std::uint32_t index = 0; index < result.buckets.size(); ++index) {
-    auto& ranks = result.buckets[index].contributors;
-    ranks.resize(settings.workers);
-    std::iota(ranks.begin(), ranks.end(), 0);
     knife.cut(index);
+    for (const piece& run : result.buckets[index].pieces)
+      result.holdings[run.parameter].push_back({index, run.elements, run.offset});
   }
+  for (std::vector<holding>& runs : result.holdings)
+    std::ranges::sort(runs, {}, [](const holding& run) { return run.elements.first; });
   group_tables(model, result);
   return result;
 }

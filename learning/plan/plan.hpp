@@ -5,13 +5,24 @@
 
 #include "config/cluster.hpp"
 #include "learning/net/graph.hpp"
+#include "learning/partition/partitioned_graph.hpp"
 #include "learning/ranges.hpp"
 
 namespace troupe::internal {
 
-/// The parameters of neighbouring layers, one after another. Workers fetch and push buckets.
+/// The part of one parameter that lies in a bucket or a slice.
+struct piece {
+  std::size_t parameter = 0;
+  /// Within the parameter.
+  range elements;
+  /// Where it begins within the bucket or slice.
+  std::size_t offset = 0;
+};
+
+/// What the same Workers use of the parameters of neighbouring layers, one after another. Workers
+/// fetch and push buckets.
 struct bucket {
-  /// Indices into `graph::parameters`.
+  /// From the first to the last of `graph::parameters` in `pieces`.
   range parameters;
   /// How many elements it holds.
   std::size_t count = 0;
@@ -20,15 +31,8 @@ struct bucket {
   /// The ranks that fetch it and push a gradient for it, ascending. Rings and sums go by the
   /// places in this list.
   std::vector<std::uint32_t> contributors;
-};
-
-/// The part of one parameter that lies in a slice.
-struct piece {
-  std::size_t parameter = 0;
-  /// Within the parameter.
-  range elements;
-  /// Where it begins within the slice.
-  std::size_t offset = 0;
+  /// They cover the bucket, in order.
+  std::vector<piece> pieces;
 };
 
 /// A run of a bucket that one Server owns. It is never empty.
@@ -51,13 +55,8 @@ struct holding {
   std::size_t offset = 0;
 };
 
-/// Where the parameters that a layer owns lie. `elements` is empty if it has none.
-struct layer_place {
-  std::uint32_t bucket = 0;
-  range elements;
-};
-
-/// The sparse tables that read one source. They share their keys, and so their messages.
+/// The sparse tables that read one source on the same Workers. They share their keys, and so their
+/// messages.
 struct lookup {
   /// Index into `graph::sources`.
   std::size_t source = 0;
@@ -90,8 +89,6 @@ struct plan {
   /// On the ring, slice r of a bucket is its r-th contributor's segment; those past the last own
   /// nothing.
   std::vector<slice> slices;
-  /// One for each of `graph::layers`.
-  std::vector<layer_place> layers;
   std::vector<lookup> lookups;
   /// One for each of `graph::tables`.
   std::vector<table_place> tables;
@@ -99,8 +96,10 @@ struct plan {
   std::string partitioning;
   /// For each of `graph::parameters`, the runs that cover it, in order.
   std::vector<std::vector<holding>> holdings;
+  partitioned_graph parts;
 };
 
+/// Refuses a mesh or a partitioning that does not suit the Workers or the layers.
 plan make_plan(const graph& model, const plan_settings& settings);
 
 }  // namespace troupe::internal

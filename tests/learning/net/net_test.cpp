@@ -78,7 +78,7 @@ TEST(net, plans_no_gradient_before_the_first_parameter_and_no_copy_for_relu) {
   const graph model = graph_of(R"({"type": "relu"}, {"type": "flatten"},
                                   {"type": "linear", "units": 5}, {"type": "relu"})",
                                {1, 3, 4});
-  EXPECT_EQ(plan_memory(model).input_gradients[2][0], std::nullopt);
+  EXPECT_EQ(plan_memory(model, whole_graph(model)).input_gradients[3][0], std::nullopt);
   EXPECT_EQ(activation_bytes(model, 10), 10 * (12 + 12 + 5 + 5) * sizeof(float));
 }
 

@@ -86,9 +86,9 @@ void expect_tiling(const graph& model, const plan& layout) {
       for (const piece& run : part.pieces) {
         EXPECT_EQ(part.elements.first + run.offset, filled);
         EXPECT_EQ(std::exchange(covered[run.parameter], run.elements.end()), run.elements.first);
-        const layer_place& layer = layout.layers[model.parameters[run.parameter].layer];
-        EXPECT_EQ(layer.bucket, index);
-        EXPECT_EQ(overlap(layer.elements, {filled, run.elements.count}).count, run.elements.count);
+        const holding& place = layout.holdings[run.parameter].at(0);
+        EXPECT_EQ(place.bucket, index);
+        EXPECT_EQ(place.offset + run.elements.first, filled);
         filled += run.elements.count;
       }
       EXPECT_EQ(part.elements.end(), filled);
@@ -213,7 +213,7 @@ class step_operations : public testing::Test {
 
   const graph model = layers_of({{100, 10}, {}, {70'000}, {10}});
   const plan layout = make_plan(model, {});
-  operation_list list = training_operations(model, layout);
+  operation_list list = training_operations(model, layout, {layout, 0, {8}});
   operation_tracker progress;
 };
 
@@ -244,7 +244,7 @@ TEST_F(step_operations, a_push_is_ready_before_the_rest_of_backward) {
 }
 
 TEST_F(step_operations, evaluation_pushes_nothing) {
-  list = evaluation_operations(model, layout);
+  list = evaluation_operations(model, layout, {layout, 0, {8}});
   progress.begin(list);
   finish(progress.start_exchanges());
   EXPECT_THAT(finish(progress.start_compute()),

@@ -1,0 +1,97 @@
+#include "learning/plan/buckets.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace troupe::internal {
+namespace {
+
+/// Layers are fused until a bucket has this many elements, so that small ones share messages.
+/// The ring's order of addition follows from the buckets: changing this changes models' last bits.
+constexpr std::size_t bucket_target = std::size_t{64} * 1024;
+
+using rank_list = std::vector<std::uint32_t>;
+
+/// Some elements of a parameter, and a Worker that needs them.
+struct demand {
+  range elements;
+  std::uint32_t rank = 0;
+};
+
+/// By parameter.
+std::vector<std::vector<demand>> list_demands(const graph& model, const partitioned_graph& parts,
+                                              std::uint32_t workers) {
+  std::vector<std::vector<demand>> demands(model.parameters.size());
+  for (std::size_t layer = 0; layer < model.layers.size(); ++layer) {
+    for (const parameter_use& use : model.layers[layer].uses) {
+      for (std::uint32_t rank = 0; rank < workers; ++rank) {
+        if (const range held = elements_held(model, parts, layer, use, rank); held.count > 0)
+          demands[use.parameter].push_back({held, rank});
+      }
+    }
+  }
+  return demands;
+}
+
+/// Adds the parameter's runs to those of the Workers that need them.
+void sort_runs(std::size_t parameter, std::span<const demand> demands,
+               std::map<rank_list, std::vector<piece>>& runs) {
+  std::set<std::size_t> ends;
+  for (const demand& wanted : demands)
+    ends.insert({wanted.elements.first, wanted.elements.end()});
+  ends.erase(0);
+  range run;
+  for (const std::size_t end : ends) {
+    run = {run.end(), end - run.end()};
+    std::set<std::uint32_t> ranks;
+    for (const demand& wanted : demands) {
+      if (overlap(wanted.elements, run).count > 0)
+        ranks.insert(wanted.rank);
+    }
+    std::vector<piece>& theirs = runs[{ranks.begin(), ranks.end()}];
+    if (!theirs.empty() && theirs.back().parameter == parameter &&
+        theirs.back().elements.end() == run.first)
+      theirs.back().elements.count += run.count;
+    else
+      theirs.push_back({parameter, run});
+  }
+}
+
+void prepend_runs(std::span<const piece> runs, bucket& open) {
+  open.pieces.insert(open.pieces.begin(), runs.begin(), runs.end());
+  open.count = 0;
+  for (piece& run : open.pieces) {
+    run.offset = open.count;
+    open.count += run.elements.count;
+  }
+  const std::size_t first = open.pieces.front().parameter;
+  open.parameters = {first, open.pieces.back().parameter + 1 - first};
+}
+
+}  // namespace
+
+// Buckets fill from the last layer down, which is the order in which gradients appear.
+std::vector<bucket> fill_buckets(const graph& model, const partitioned_graph& parts,
+                                 std::uint32_t workers) {
+  const std::vector<std::vector<demand>> demands = list_demands(model, parts, workers);
+  std::vector<bucket> buckets;
+  std::map<rank_list, std::size_t> newest;
+  for (auto layer = model.layers.rbegin(); layer != model.layers.rend(); ++layer) {
+    std::map<rank_list, std::vector<piece>> runs;
+    for (const std::size_t parameter : layer->parameters)
+      sort_runs(parameter, demands[parameter], runs);
+    for (auto theirs = runs.rbegin(); theirs != runs.rend(); ++theirs) {
+      const rank_list& ranks = theirs->first;
+      if (!newest.contains(ranks) || buckets[newest[ranks]].count >= bucket_target) {
+        newest[ranks] = buckets.size();
+        buckets.push_back({.contributors = ranks});
+      }
+      prepend_runs(theirs->second, buckets[newest[ranks]]);
+    }
+  }
+  std::reverse(buckets.begin(), buckets.end());
+  return buckets;
+}
+
+}  // namespace troupe::internal
