@@ -15,6 +15,7 @@
 #include "learning/partition/meshes.hpp"
 #include "learning/plan/back_propagation.hpp"
 #include "learning/prepared_job.hpp"
+#include "learning/tables/shards.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -157,10 +158,19 @@ range hosted(const std::vector<node_index>& hosts, node_index node) {
           static_cast<std::size_t>(std::count(hosts.begin(), hosts.end(), node))};
 }
 
-std::string format_numbers(range numbers) {
-  if (numbers.count < 2)
-    return numbers.count == 0 ? "-" : std::to_string(numbers.first);
-  return fmt::format("{}-{}", numbers.first, numbers.end() - 1);
+/// Such as `0-3`, or with several groups `0-1 of group 0, 0 of group 1`.
+std::string format_actors(range numbers, std::size_t group_size, std::size_t groups) {
+  std::vector<std::string> runs;
+  for (std::size_t group = 0; group < groups; ++group) {
+    const range own = overlap(numbers, {group * group_size, group_size});
+    if (own.count == 0)
+      continue;
+    const std::size_t first = own.first % group_size;
+    runs.push_back(fmt::format("{}{}{}", first,
+                               own.count > 1 ? fmt::format("-{}", first + own.count - 1) : "",
+                               groups > 1 ? fmt::format(" of group {}", group) : ""));
+  }
+  return runs.empty() ? "-" : fmt::format("{}", fmt::join(runs, ", "));
 }
 
 void print_workers(const prepared_job& job) {
@@ -188,7 +198,8 @@ void print_placement(const prepared_job& job) {
     const range workers = hosted(actors.workers, index);
     const range servers = hosted(actors.servers, index);
     rows.push_back({entry.name, entry.where.port != 0 ? to_string(entry.where) : entry.where.host,
-                    format_numbers(workers), format_numbers(servers),
+                    format_actors(workers, cluster.workers, cluster.worker_groups),
+                    format_actors(servers, cluster.servers, cluster.server_groups),
                     "about " + format_size(memory_of_node(job, workers, servers, pulled))});
     if (workers.count + servers.count == 0 &&
         (index != tracker_node || entry.works || entry.serves))

@@ -11,18 +11,29 @@
 namespace troupe::internal {
 namespace {
 
-/// A Server has two versions of its slices, their shares, and their optimizer state twice while a
-/// checkpoint is being written.
-std::uint64_t memory_of_server(const prepared_job& job, std::uint32_t server) {
+std::uint64_t groups_served(const cluster_spec& cluster) {
+  return cluster.worker_groups / cluster.server_groups;
+}
+
+/// A Server has two versions of its slices, the shares of each group that it serves, and their
+/// optimizer state twice while a checkpoint is being written. With several server groups it also
+/// has a baseline and a change in flight, and the global value of the slices that it is master of.
+/// `number` counts through all groups.
+std::uint64_t memory_of_server(const prepared_job& job, std::uint32_t number) {
   const cluster_spec& cluster = job.spec.cluster;
   std::uint64_t elements = 0;
   for (const slice& part : job.layout.slices) {
-    if (part.server != server)
+    if (part.server != number % cluster.servers)
       continue;
     const std::size_t senders =
-        std::min(cluster.nodes.size(), job.layout.buckets[part.bucket].contributors.size());
+        std::min((cluster.nodes.size() + cluster.worker_groups - 1) / cluster.worker_groups,
+                 job.layout.buckets[part.bucket].contributors.size());
     const std::uint64_t shares = cluster.exchange == exchange_kind::servers ? senders : 0;
-    elements += part.elements.count * (2 + shares + 2 * job.update_rule->state_names().size());
+    const std::uint64_t for_sync = cluster.server_groups == 1                      ? 0
+                                   : part.master_group == number / cluster.servers ? 3
+                                                                                   : 2;
+    elements += part.elements.count * (2 + shares * groups_served(cluster) + for_sync +
+                                       2 * job.update_rule->state_names().size());
   }
   return elements * sizeof(float);
 }
@@ -76,10 +87,15 @@ std::uint64_t memory_of_node(const prepared_job& job, range workers, range serve
   for (std::size_t worker = workers.first; worker < workers.end(); ++worker) {
     const worker_memory needed = memory_of_worker(job, worker % cluster.workers);
     bytes += needed.parameter_bytes + needed.activation_bytes + 3 * pulled;
+    const bool reads_earlier_copy = cluster.share_parameters &&
+                                    worker >= workers.first + cluster.workers &&
+                                    worker / cluster.workers % groups_served(cluster) > 0;
+    if (reads_earlier_copy)
+      bytes -= 2 * needed.parameters * sizeof(float);
   }
   for (std::size_t server = servers.first; server < servers.end(); ++server)
-    bytes += memory_of_server(job, server % cluster.servers) +
-             2 * pulled * cluster.workers / cluster.servers;
+    bytes += memory_of_server(job, server) +
+             2 * pulled * groups_served(cluster) * cluster.workers / cluster.servers;
   for (const auto& set : {job.data.train, job.data.validation, job.data.test})
     bytes += set ? set->resident_bytes() : 0;
   return bytes;

@@ -65,8 +65,6 @@ void prepend_runs(std::span<const piece> runs, bucket& open) {
     run.offset = open.count;
     open.count += run.elements.count;
   }
-  const std::size_t first = open.pieces.front().parameter;
-  open.parameters = {first, open.pieces.back().parameter + 1 - first};
 }
 
 }  // namespace

@@ -22,8 +22,6 @@ struct piece {
 /// What the same Workers use of the parameters of neighbouring layers, one after another. Workers
 /// fetch and push buckets.
 struct bucket {
-  /// From the first to the last of `graph::parameters` in `pieces`.
-  range parameters;
   /// How many elements it holds.
   std::size_t count = 0;
   /// Indices into `plan::slices`. They cover the bucket, in order.

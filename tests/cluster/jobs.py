@@ -99,7 +99,7 @@ class Job:
     def in_one_process(self):
         """The same arithmetic, with nothing that could disturb it."""
         cluster = self.document["cluster"]
-        kept = {key: cluster[key] for key in ("workers", "exchange")}
+        kept = {key: cluster[key] for key in ("workers", "exchange", "mesh") if key in cluster}
         return Job({**self.document, "cluster": kept}).train(checkpoint=None, report=None)
 
     @property

@@ -85,7 +85,8 @@ TEST_F(job_file, a_layer_reads_on_from_its_name_and_inputs) {
 }
 
 TEST_F(job_file, the_examples_load_and_find_their_data) {
-  for (const auto* name : {"fashion-mlp.json", "fashion-cnn.json", "fashion-cnn-batch-norm.json"}) {
+  for (const auto* name : {"fashion-mlp.json", "fashion-cnn.json", "fashion-cnn-batch-norm.json",
+                           "fashion-partitioned.json"}) {
     auto example = load_job(std::filesystem::path(TROUPE_SOURCE_DIR) / "config/examples" / name);
     EXPECT_EQ(example.cluster.nodes.size(), 2);
     for (const auto* part : {"train", "test"}) {

@@ -75,7 +75,8 @@ void expect_tiling(const graph& model, const plan& layout) {
   for (std::size_t index = 0; index < layout.buckets.size(); ++index) {
     const bucket& whole = layout.buckets[index];
     ASSERT_EQ(std::exchange(next_slice, whole.slices.end()), whole.slices.first);
-    ASSERT_EQ(std::exchange(next_parameter, whole.parameters.end()), whole.parameters.first);
+    for (const piece& run : whole.pieces)
+      ASSERT_EQ(run.parameter, next_parameter++);
     std::size_t filled = 0;
     for (const slice& part :
          std::span{layout.slices}.subspan(whole.slices.first, whole.slices.count)) {
