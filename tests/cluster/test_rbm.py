@@ -96,6 +96,13 @@ class RbmTest(ClusterTest):
         self.assertEqual(self.out.summary()["recoveries"], 1)
         self.assert_resumes_undisturbed(job)
 
+    def test_a_partitioned_plan_is_refused(self):
+        divided = {"type": "linear", "units": 8, "partition": "features"}
+        job = self.rbm_job([STACK[0], divided, STACK[1]])
+        self.check(job.cluster(mesh={"shape": [3], "axes": ["model"]})).expect(
+            2, "train.algorithm.type: contrastive_divergence needs the whole model")
+        self.check(self.rbm_job(STACK).cluster(mesh={"shape": [3], "axes": ["data"]})).expect(0)
+
     def test_a_table_without_labels(self):
         rows = [[1 + number % 3, number % 5, number % 7, number % 2] for number in range(60)]
         file = str(write_csv(self.new_path("rows.csv"), rows, ["w", "a", "b", "c"]))
