@@ -9,13 +9,12 @@ namespace {
 
 constexpr std::size_t smallest_private_region = std::size_t{4} << 20U;
 
-/// Rounds up by at most an eighth, so that buffers of nearly equal size serve each other.
-std::size_t capacity_for(std::size_t size) {
+}  // namespace
+
+std::size_t buffer_pool::capacity_for(std::size_t size) {
   const std::size_t unit = std::max(std::bit_floor(size) / 8, alignof(buffer_header));
   return (size + unit - 1) / unit * unit;
 }
-
-}  // namespace
 
 buffer_pool::buffer_pool(std::size_t shared_bytes)
     : shared_{shared_bytes > 0 ? memory_region::make_shared(shared_bytes) : nullptr} {}
@@ -35,6 +34,13 @@ payload buffer_pool::allocate_bytes(std::size_t size) {
   free->header->references.store(1, std::memory_order_relaxed);
   free->header->withdrawn.store(false, std::memory_order_relaxed);
   return {free->region, free->header, {reinterpret_cast<std::byte*>(free->header + 1), size}};
+}
+
+payload buffer_pool::allocate_for_good(std::size_t capacity) {
+  const std::lock_guard lock(mutex_);
+  const buffer made = carve(capacity);
+  made.header->references.store(1, std::memory_order_relaxed);
+  return {made.region, made.header, {reinterpret_cast<std::byte*>(made.header + 1), capacity}};
 }
 
 buffer_pool::buffer buffer_pool::carve(std::size_t capacity) {

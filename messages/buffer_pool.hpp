@@ -32,6 +32,13 @@ class buffer_pool {
     return copy;
   }
 
+  /// A buffer that the pool never takes back, for a caller who keeps free ones itself. `capacity`
+  /// must come from `capacity_for`.
+  payload allocate_for_good(std::size_t capacity);
+
+  /// Rounds up by at most an eighth, so that buffers of nearly equal size serve each other.
+  static std::size_t capacity_for(std::size_t size);
+
   /// Null if nothing is shared.
   const memory_region* shared_region() const { return shared_.region.get(); }
 

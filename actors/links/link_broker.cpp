@@ -46,7 +46,10 @@ dial_result dial_now(const address& where) {
   if (made)
     return {file_descriptor(*made)};
   const bool unknown = caf::to_string(made.error()).find("no such host") != std::string::npos;
-  return {file_descriptor(), unknown ? "its host name is not known" : std::strerror(cause)};
+  return {file_descriptor(), cause == EMFILE
+                                 ? "this process has too many open files; raise ulimit -n"
+                             : unknown ? "its host name is not known"
+                                       : std::strerror(cause)};
 }
 
 /// The way back for dialling threads, which may outlive the broker and its actor system.

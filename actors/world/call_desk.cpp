@@ -28,8 +28,9 @@ void call_desk::require_open() const {
 void call_desk::submit(const std::shared_ptr<call_ticket>& ticket) {
   const std::lock_guard lock(mutex_);
   require_open();
-  channel& calls = channels_[ticket->channel];
-  calls.pending[++calls.made].ticket = ticket;
+  std::uint64_t& made = calls_made_[ticket->channel];
+  channel& calls = channels_.try_emplace(ticket->channel, channel{made}).first->second;
+  calls.pending[++made].ticket = ticket;
   ++unfinished_;
   start_what_fits(calls);
 }
@@ -39,7 +40,7 @@ std::size_t call_desk::window_for(const call_ticket& ticket) const {
 }
 
 void call_desk::start_what_fits(channel& calls) {
-  while (calls.started < calls.made) {
+  while (calls.pending.contains(calls.started + 1)) {
     pending_call& next = calls.pending.at(calls.started + 1);
     const call_ticket& ticket = *next.ticket;
     const auto bytes = static_cast<double>(ticket.stage.buffer.size() + call_overhead_bytes);
@@ -80,13 +81,16 @@ void call_desk::start(std::uint64_t number, pending_call& call) {
 }
 
 void call_desk::match_within_rank(pending_call& call, message::collective_call own) {
-  auto& others = channels_[*call.ticket->other_end].pending;
-  const auto found = others.find(own.id.step);
-  if (found == others.end() || !found->second.unmatched) {
+  const auto others = channels_.find(*call.ticket->other_end);
+  pending_call* const found =
+      others != channels_.end() && others->second.pending.contains(own.id.step)
+          ? &others->second.pending[own.id.step]
+          : nullptr;
+  if (found == nullptr || !found->unmatched) {
     call.unmatched = std::move(own);
     return;
   }
-  message::collective_call other = *std::exchange(found->second.unmatched, std::nullopt);
+  message::collective_call other = *std::exchange(found->unmatched, std::nullopt);
   if (other.signature != own.signature) {
     send_(the_tracker,
           message::fault{
@@ -123,7 +127,10 @@ void call_desk::finish(const message::collective_result& result) {
   const auto ended = std::move(call.ticket);
   calls.pending.erase(result.id.step);
   end(*ended);
-  start_what_fits(calls);
+  if (calls.pending.empty())
+    channels_.erase(result.id.group);
+  else
+    start_what_fits(calls);
 }
 
 void call_desk::end(call_ticket& ticket, const std::exception_ptr& cause) {
@@ -177,9 +184,18 @@ void call_desk::announce_leaving() {
   require_open();
   leaving_ = true;
   message::leaving notice;
-  for (const auto& [id, calls] : channels_)
-    notice.channels.push_back({id, calls.made});
+  for (const auto& [id, count] : calls_made_)
+    notice.channels.push_back({id, count});
   send_(the_tracker, std::move(notice));
+  for (const auto& [id, calls] : channels_) {
+    const call_ticket& last = *calls.pending.rbegin()->second.ticket;
+    if (last.other_end && calls_made(*last.other_end) < calls_made(id))
+      send_(
+          the_tracker,
+          message::fault{error_kind::failure,
+                         fmt::format("rank {} has shut down with a {} itself that nothing matches",
+                                     seat_->rank, last.is_send ? "send to" : "receive from")});
+  }
 }
 
 std::optional<neighbours> call_desk::seat() const {
@@ -194,8 +210,7 @@ bool call_desk::has_answer() const {
 
 bool call_desk::has_calls() const {
   const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(channels_,
-                             [](const auto& entry) { return !entry.second.pending.empty(); });
+  return !channels_.empty();
 }
 
 std::exception_ptr call_desk::failure() const {
@@ -210,16 +225,14 @@ void call_desk::sleep_until(const std::function<bool()>& ready) {
 
 std::uint64_t call_desk::calls_made(std::uint64_t id) const {
   const std::lock_guard lock(mutex_);
-  const auto found = channels_.find(id);
-  return found == channels_.end() ? 0 : found->second.made;
+  const auto found = calls_made_.find(id);
+  return found == calls_made_.end() ? 0 : found->second;
 }
 
 std::vector<message::call_stalled> call_desk::look_for_stalls(duration now, duration deadline) {
   const std::lock_guard lock(mutex_);
   std::vector<message::call_stalled> stalls;
   for (auto& [id, calls] : channels_) {
-    if (calls.pending.empty())
-      continue;
     auto& [number, oldest] = *calls.pending.begin();
     if (oldest.first_seen)
       stalls.push_back({id, number, oldest.ticket->stage.signature, oldest.ticket->group,

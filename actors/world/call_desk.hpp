@@ -71,7 +71,6 @@ class call_desk {
   };
 
   struct channel {
-    std::uint64_t made = 0;
     std::uint64_t started = 0;
     double share_in_flight = 0;
     /// By number.
@@ -92,7 +91,9 @@ class call_desk {
   std::condition_variable_any changed_;
   std::optional<neighbours> seat_;
   sender send_;
+  /// Those with calls in flight. Of the others only the count is kept, since each tag makes one.
   std::map<std::uint64_t, channel> channels_;
+  std::map<std::uint64_t, std::uint64_t> calls_made_;
   std::atomic<std::size_t> unfinished_ = 0;
   bool asking_ = false;
   std::optional<duration> asking_since_;

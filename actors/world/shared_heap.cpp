@@ -10,8 +10,8 @@
 namespace troupe::internal {
 namespace {
 
-/// A freed buffer of this size gives its pages back; a smaller one keeps them for its next use.
-constexpr std::size_t largest_kept_buffer = std::size_t{32} << 20U;
+/// Freed buffers keep this much for their next use, and beyond it give their pages back.
+constexpr std::size_t most_kept_bytes = std::size_t{64} << 20U;
 
 std::size_t page_bytes() {
   return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
@@ -29,27 +29,42 @@ shared_heap::shared_heap(bool shares)
     : pool_(std::make_shared<buffer_pool>(shares ? shared_address_space() : 0)) {}
 
 void* shared_heap::allocate(std::size_t bytes) {
+  const std::size_t capacity = buffer_pool::capacity_for(std::max<std::size_t>(bytes, 1));
+  const std::lock_guard lock(mutex_);
   payload buffer;
-  try {
-    buffer = pool_->allocate<std::byte>(std::max<std::size_t>(bytes, 1));
-  } catch (const error&) {
-    throw std::bad_alloc();
+  if (auto free = free_by_capacity_.extract(capacity)) {
+    kept_bytes_ -= free.mapped().has_pages ? capacity : 0;
+    buffer = std::move(free.mapped().memory);
+  } else {
+    try {
+      buffer = pool_->allocate_for_good(capacity);
+    } catch (const error&) {
+      throw std::bad_alloc();
+    }
   }
   std::byte* const start = buffer.writable<std::byte>().data();
-  const std::lock_guard lock(mutex_);
   allocated_.emplace(start, std::move(buffer));
   return start;
 }
 
 void shared_heap::release(void* start) noexcept {
   const std::lock_guard lock(mutex_);
-  const auto entry = allocated_.extract(static_cast<const std::byte*>(start));
-  if (!entry || entry.mapped().size() <= largest_kept_buffer)
+  auto entry = allocated_.extract(static_cast<const std::byte*>(start));
+  if (!entry)
     return;
-  std::size_t size = entry.mapped().size();
-  std::align(page_bytes(), page_bytes(), start, size);
-  ::madvise(start, size / page_bytes() * page_bytes(),
-            entry.mapped().region() == pool_->shared_region() ? MADV_REMOVE : MADV_DONTNEED);
+  payload& buffer = entry.mapped();
+  const std::size_t capacity = buffer.size();
+  // A peer may yet read a buffer that was withdrawn, and must find it marked so.
+  const bool is_reusable = !buffer.was_withdrawn() || buffer.unique();
+  const bool keeps_pages = is_reusable && kept_bytes_ + capacity <= most_kept_bytes;
+  std::size_t size = capacity;
+  if (keeps_pages)
+    kept_bytes_ += capacity;
+  else if (std::align(page_bytes(), page_bytes(), start, size) != nullptr)
+    ::madvise(start, size / page_bytes() * page_bytes(),
+              buffer.region() == pool_->shared_region() ? MADV_REMOVE : MADV_DONTNEED);
+  if (is_reusable)
+    free_by_capacity_.emplace(capacity, free_buffer{std::move(buffer), keeps_pages});
 }
 
 payload shared_heap::refer_to(std::span<const std::byte> bytes) const {

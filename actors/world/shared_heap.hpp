@@ -26,9 +26,17 @@ class shared_heap {
   payload refer_to(std::span<const std::byte> bytes) const;
 
  private:
+  struct free_buffer {
+    payload memory;
+    bool has_pages = true;
+  };
+
   std::shared_ptr<buffer_pool> pool_;
   mutable std::mutex mutex_;
   std::map<const std::byte*, payload> allocated_;
+  std::multimap<std::size_t, free_buffer> free_by_capacity_;
+  /// Of the free buffers that have their pages.
+  std::size_t kept_bytes_ = 0;
 };
 
 }  // namespace troupe::internal

@@ -1,5 +1,7 @@
 #include "actors/world/tracker_host.hpp"
 
+#include <sys/resource.h>
+
 #include "actors/links/link_broker.hpp"
 #include "actors/links/own_host.hpp"
 #include "actors/world/runtime.hpp"
@@ -7,6 +9,14 @@
 #include "learning/unique_id.hpp"
 
 namespace troupe::internal {
+
+void require_room_for_links(std::size_t links) {
+  constexpr std::size_t other_files = 48;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < links + other_files)
+    throw failure("this process needs about {} open files, but may have only {}; raise ulimit -n",
+                  links + other_files, limit.rlim_cur);
+}
 
 listener open_world_port(const address& where, const communicator_options& options) {
   // A name may mean loopback: Debian's /etc/hosts maps a machine's own to 127.0.1.1.
@@ -38,6 +48,7 @@ struct tracker_host::parts {
 tracker_host::tracker_host(const communicator_options& options, listener socket,
                            world_events events) {
   const auto ranks = static_cast<std::uint32_t>(options.size.value());
+  require_room_for_links(ranks);
   const cluster_spec cluster = cluster_of(options, ranks);
   const auto seats = std::make_shared<seating>(ranks);
   link_settings settings{.cluster = cluster,

@@ -26,6 +26,10 @@ struct world_events {
   std::function<void(ending how, const std::string& cause)> ended;
 };
 
+/// Refuses a limit on open files that leaves no room for that many links, which could only end in
+/// dials that fail without a reason.
+void require_room_for_links(std::size_t links);
+
 /// Refuses an address beyond loopback without `options.tls` or `options.insecure`, and listens.
 /// Starts no thread.
 listener open_world_port(const address& where, const communicator_options& options);

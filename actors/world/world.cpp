@@ -42,7 +42,10 @@ std::shared_ptr<world> world::join(const communicator_options& options) {
   check_options(options);
   if (options.tracker.empty())
     return in_process(options, 1).front();
-  auto joined = std::make_shared<world>(options, std::make_shared<shared_heap>(options.shared_memory));
+  // Ring and tree neighbours, each with a socket and its shared memory.
+  require_room_for_links(10);
+  auto joined =
+      std::make_shared<world>(options, std::make_shared<shared_heap>(options.shared_memory));
   if (options.rank_0_hosts_tracker && options.rank == 0)
     joined->host_tracker();
   joined->threads_ = std::make_shared<runtime>();

@@ -72,6 +72,13 @@ class ResultsTest(WorldTest):
         self.expect_all_finish(ranks)
         self.assertEqual(ranks[0].stdout, "still here\n")
 
+    def test_too_few_open_files_are_named(self):
+        command = ["prlimit", "--nofile=100", RANK_PROGRAM, "print"]
+        variables = {"RANK": "0", "WORLD_SIZE": "90",
+                     "TROUPE_TRACKER": f"127.0.0.1:{self.free_port()}"}
+        self.processes.append(Process(command, self.folder, env=variables))
+        self.processes[-1].expect(1, "raise ulimit -n")
+
     def test_no_signal_is_caught(self):
         for rank in self.running_world(2, 1_000_000):
             caught = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{rank.pid}/status").read_text())

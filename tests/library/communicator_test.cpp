@@ -69,7 +69,8 @@ TEST(communicator, keeps_two_groups_of_the_same_ranks_apart_by_their_tags) {
     const auto mesh = troupe::process_mesh::of_shape({2});
     world.along(mesh, "d0").barrier();
     std::array groups{world.along(mesh, "d0"), world.along(mesh, "d0", 1)};
-    EXPECT_THAT(error_of([&] { world.along(mesh, "d0"); }, error_kind::bad_input), HasSubstr("tag"));
+    EXPECT_THAT(error_of([&] { world.along(mesh, "d0"); }, error_kind::bad_input),
+                HasSubstr("tag"));
     std::array values{1, 1000};
     const auto start = [&](std::size_t which) {
       return groups.at(which).allreduce_async(std::span{values}.subspan(which, 1));
@@ -77,6 +78,27 @@ TEST(communicator, keeps_two_groups_of_the_same_ranks_apart_by_their_tags) {
     std::array{start(world.rank()), start(1 - world.rank())}[0].wait();
     EXPECT_THAT(values, testing::ElementsAre(2, 2000));
   });
+}
+
+TEST(communicator, does_not_wait_for_a_receive_from_itself_once_it_shuts_down) {
+  on_ranks(1, usual, [](communicator& world) {
+    const std::array value{1};
+    world.send(std::span{value}, 0);
+    EXPECT_THAT(error_of([&] { world.shutdown(); }), HasSubstr("a send to itself"));
+  });
+}
+
+TEST(communicator, reuses_freed_buffers_and_gives_back_the_pages_of_large_ones) {
+  auto memory = communicator::in_process(1).front().allocator<char>();
+  char* const small = memory.allocate(1000);
+  memory.deallocate(small, 1000);
+  EXPECT_EQ(memory.allocate(990), small);
+  constexpr std::size_t size = std::size_t{80} << 20U;
+  char* const large = memory.allocate(size);
+  large[size / 2] = 1;
+  memory.deallocate(large, size);
+  ASSERT_EQ(memory.allocate(size), large);
+  EXPECT_EQ(large[size / 2], 0);
 }
 
 TEST(communicator, equals_a_serial_computation_for_1_to_9_ranks) {
