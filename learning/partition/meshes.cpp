@@ -21,7 +21,7 @@ process_mesh parse_mesh(const nlohmann::json& given, std::string_view path) {
 
 process_mesh read_mesh(const nlohmann::json& given, const std::string& path, std::uint32_t workers,
                        std::string_view only_axis) {
-  const process_mesh mesh = parse_mesh(given, path);
+  process_mesh mesh = parse_mesh(given, path);
   if (const int last = std::ranges::max(mesh.ids()); static_cast<std::uint32_t>(last) >= workers) {
     throw bad_input(
         "{}: it names worker {}, but a group has {} workers, numbered from 0; change "

@@ -53,6 +53,9 @@ class PartitioningTest(ClusterTest):
     def test_agrees_with_the_whole_net_on_any_nodes(self):
         self.assert_agrees_with_the_whole_net(self.job)
 
+    def test_norms_count_each_value_once(self):
+        self.assert_agrees_with_the_whole_net(self.job.train(clip={"norm": 0.05}))
+
     def test_with_tables_on_different_workers(self):
         layers = deep_fm(wide={"mesh": [3]}, embed={"mesh": [2, 0]})
         layers[4].update(FEATURES, mesh=MESH)

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "learning/partition/description.hpp"
-#include "tests/support/scratch.hpp"
 #include "tests/learning/partition/serial_group.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
 namespace {
