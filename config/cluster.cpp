@@ -43,14 +43,16 @@ void read_groups(section& options, cluster_spec& cluster) {
 
 void check_actors(const section& options, const cluster_spec& cluster) {
   if (std::max(cluster.all_workers(), cluster.all_servers()) > most_actors)
-    throw options.refuse("worker_groups",
-                         fmt::format("the groups have {} workers and {} servers in all, and the most "
-                                     "of either is {}",
-                                     cluster.all_workers(), cluster.all_servers(), most_actors));
+    throw options.refuse(
+        "worker_groups",
+        fmt::format("the groups have {} workers and {} servers in all, and the most "
+                    "of either is {}",
+                    cluster.all_workers(), cluster.all_servers(), most_actors));
   if (cluster.share_parameters && cluster.worker_groups > 1 &&
       cluster.exchange == exchange_kind::allreduce)
-    throw options.refuse("share_parameters",
-                         R"(on the ring each worker has a copy of its own; use exchange "servers")");
+    throw options.refuse(
+        "share_parameters",
+        R"(on the ring each worker has a copy of its own; use exchange "servers")");
 }
 
 void read_actors(section& options, cluster_spec& cluster) {
@@ -62,14 +64,18 @@ void read_actors(section& options, cluster_spec& cluster) {
     else if (node.serves)
       ++only_serving;
   }
-  cluster.workers = read_count(options, "workers", {1, most_actors}, (working + cluster.worker_groups - 1) / cluster.worker_groups);
-  cluster.servers = read_count(options, "servers", {1, most_actors},
-                               only_serving > 0 ? (only_serving + cluster.server_groups - 1) / cluster.server_groups : cluster.workers);
+  cluster.workers = read_count(options, "workers", {1, most_actors},
+                               (working + cluster.worker_groups - 1) / cluster.worker_groups);
+  cluster.servers = read_count(
+      options, "servers", {1, most_actors},
+      only_serving > 0 ? (only_serving + cluster.server_groups - 1) / cluster.server_groups
+                       : cluster.workers);
   cluster.threads_per_worker =
       read_count(options, "threads_per_worker", {1, most_threads}, cluster.threads_per_worker);
-  cluster.exchange = read_kind(
-      options, "exchange", exchange_names,
-      cluster.servers == cluster.workers && cluster.worker_groups == 1 ? exchange_kind::allreduce : exchange_kind::servers);
+  cluster.exchange = read_kind(options, "exchange", exchange_names,
+                               cluster.servers == cluster.workers && cluster.worker_groups == 1
+                                   ? exchange_kind::allreduce
+                                   : exchange_kind::servers);
 }
 
 }  // namespace

@@ -25,7 +25,8 @@ period read_period(section options, period result) {
 
 period read_step_period(section options, std::uint64_t every_steps) {
   if (options.holds_text("every"))
-    throw options.refuse("every", "give a count of steps, since all workers must agree on the step");
+    throw options.refuse("every",
+                         "give a count of steps, since all workers must agree on the step");
   return read_period(std::move(options), {every_steps});
 }
 
@@ -33,7 +34,8 @@ std::optional<measuring_spec> read_measuring(section& train, std::string_view ke
   if (!train.has(key))
     return std::nullopt;
   section options = train.child(key);
-  const std::uint64_t batches = options.has("steps") ? options.integer("steps", {1, most_steps}) : 0;
+  const std::uint64_t batches =
+      options.has("steps") ? options.integer("steps", {1, most_steps}) : 0;
   return measuring_spec{read_step_period(std::move(options), 0), batches};
 }
 

@@ -60,7 +60,8 @@ std::optional<round_place> timetable::after(const round_place& done) const {
   const measuring& set = validates ? validation : test;
   if (done.batch + 1 < (done.is_final ? set.all_batches : set.batches))
     return round_place{done.step, done.set, done.batch + 1, done.is_final};
-  return from_stage(done.step, (done.is_final ? validating_finally : validating) + (validates ? 1 : 2));
+  return from_stage(done.step,
+                    (done.is_final ? validating_finally : validating) + (validates ? 1 : 2));
 }
 
 }  // namespace troupe::internal

@@ -27,7 +27,8 @@ std::string describe_elements(const call_signature& call) {
 
 std::string describe(const call_signature& call) {
   constexpr std::array algorithms = {"", " on the ring", " on the tree"};
-  constexpr std::array operations = {"sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor"};
+  constexpr std::array operations = {"sum",     "product", "min",    "max",
+                                     "bit_and", "bit_or",  "bit_xor"};
   const std::string elements = describe_elements(call) + name_in(algorithms, call.algorithm);
   const char* const by = call.own_reducer ? "its own reducer" : name_in(operations, call.operation);
   switch (call.kind) {

@@ -30,18 +30,21 @@ struct accepted_by;
 
 template <>
 struct accepted_by<role::tracker> {
-  using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress, measured,
-                            shard_saved, cut_reached, run_ended, call_stalled, calls_made, leaving, print_line, save_state, load_state, give_up>;
+  using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress,
+                            measured, shard_saved, cut_reached, run_ended, call_stalled, calls_made,
+                            leaving, print_line, save_state, load_state, give_up>;
 };
 
 template <>
 struct accepted_by<role::trainer> {
-  using list = message_list<place, begin_phase, loaded, halt, shut_down, stop, fault, link_opened, link_closed, roll_call, served, collective_result>;
+  using list = message_list<place, begin_phase, loaded, halt, shut_down, stop, fault, link_opened,
+                            link_closed, roll_call, served, collective_result>;
 };
 
 template <>
 struct accepted_by<role::worker> {
-  using list = message_list<load, run, bucket_values, pulled_rows, collective_result, release, permit>;
+  using list =
+      message_list<load, run, bucket_values, pulled_rows, collective_result, release, permit>;
 };
 
 template <>
@@ -52,12 +55,14 @@ struct accepted_by<role::stub> {
 
 template <>
 struct accepted_by<role::server> {
-  using list = message_list<load, put, get, update, get_rows, update_rows, pour, save, weigh, sync_slice, synced_slice, sync_rows, synced_rows, flush>;
+  using list = message_list<load, put, get, update, get_rows, update_rows, pour, save, weigh,
+                            sync_slice, synced_slice, sync_rows, synced_rows, flush>;
 };
 
 template <>
 struct accepted_by<role::barrier> {
-  using list = message_list<run, arrive, complete, poured, wind_down, committed, load_sample, weighed, flushed>;
+  using list = message_list<run, arrive, complete, poured, wind_down, committed, load_sample,
+                            weighed, flushed>;
 };
 
 template <>
@@ -66,13 +71,14 @@ struct accepted_by<role::collective> {
 };
 
 /// A message's place here is its number on the wire: any change needs a new `protocol_version`.
-using any =
-    std::variant<join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down, stop,
-                 fault, link_opened, link_closed, peer_lost, fetch, bucket_values, push, put, get,
-                 update, slice_values, arrive, complete, pour, poured, release, save, shard_saved,
-                 cut_reached, committed, wind_down, progress, run_ended, collective_call,
-                 collective_result, chunk, credit, pull, pulled_rows, push_rows, get_rows,
-                 row_values, update_rows, load_sample, sampled_enough, call_stalled, roll_call, calls_made, leaving, print_line, save_state, load_state, served, give_up, weigh, weighed, permit, measured, sync_slice, synced_slice, sync_rows, synced_rows, flush, flushed>;
+using any = std::variant<
+    join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down, stop, fault,
+    link_opened, link_closed, peer_lost, fetch, bucket_values, push, put, get, update, slice_values,
+    arrive, complete, pour, poured, release, save, shard_saved, cut_reached, committed, wind_down,
+    progress, run_ended, collective_call, collective_result, chunk, credit, pull, pulled_rows,
+    push_rows, get_rows, row_values, update_rows, load_sample, sampled_enough, call_stalled,
+    roll_call, calls_made, leaving, print_line, save_state, load_state, served, give_up, weigh,
+    weighed, permit, measured, sync_slice, synced_slice, sync_rows, synced_rows, flush, flushed>;
 
 }  // namespace message
 

@@ -84,7 +84,8 @@ communicator communicator::from_environment(int argc, const char* const* argv) {
 std::vector<communicator> communicator::in_process(int size, const communicator_options& options) {
   constexpr int most_ranks = 4096;
   if (size < 1 || size > most_ranks)
-    throw internal::bad_input("in_process: the size is {}, but must be from 1 to {}", size, most_ranks);
+    throw internal::bad_input("in_process: the size is {}, but must be from 1 to {}", size,
+                              most_ranks);
   communicator_options local = options;
   local.tracker.clear();
   local.rank_0_hosts_tracker = false;
@@ -120,7 +121,8 @@ std::shared_ptr<internal::shared_heap> communicator::heap() const {
 
 segment communicator::segment_of(int rank, std::size_t count) const {
   const internal::circle& ranks = group().ranks;
-  const auto own = internal::ring_segment(count, ranks.size, ranks.checked(rank, "segment_of", "rank"));
+  const auto own =
+      internal::ring_segment(count, ranks.size, ranks.checked(rank, "segment_of", "rank"));
   return {own.first, own.count};
 }
 
@@ -140,7 +142,8 @@ communicator communicator::along(const process_mesh& mesh, std::string_view axis
       words.push_back(part.ranks.emplace_back(parent.rank_at(static_cast<std::uint32_t>(id))));
     words.insert(words.end(), axis.begin(), axis.end());
     part.channel = parent.channel_for(words);
-    const auto made = std::make_shared<internal::rank_group>(internal::rank_group{group().owner, part});
+    const auto made =
+        std::make_shared<internal::rank_group>(internal::rank_group{group().owner, part});
     if (!group().owner->claim_channel(part.channel, made))
       throw internal::bad_input(
           "along: another communicator has these ranks, this axis and the tag {}; use that one, or "
@@ -169,7 +172,8 @@ request communicator::start(call made) {
 void communicator::print(std::string_view line) {
   constexpr std::size_t longest = std::size_t{16} << 20U;
   if (line.size() > longest)
-    throw internal::bad_input("print: the line has {} bytes, and the most is {}", line.size(), longest);
+    throw internal::bad_input("print: the line has {} bytes, and the most is {}", line.size(),
+                              longest);
   group().owner->current()->ask_tracker(internal::message::print_line{std::string(line)});
 }
 

@@ -14,9 +14,8 @@ std::optional<set_result> result_of(const evaluation& given, const dataset* data
                                     const graph& model) {
   if (given.totals.rows == 0)
     return std::nullopt;
-  return set_result{
-      static_cast<std::uint64_t>(given.totals.rows) - data->skipped_rows().size(),
-      given.metrics_by(*model.loss)};
+  return set_result{static_cast<std::uint64_t>(given.totals.rows) - data->skipped_rows().size(),
+                    given.metrics_by(*model.loss)};
 }
 
 }  // namespace
@@ -75,8 +74,10 @@ starting_point run_ledger::take_up(bool from_checkpoint) const {
     try {
       checkpoint(checkpoint_folder(out_, start.step)).verify();
     } catch (const error& cause) {
-      throw failure("the checkpoint that validated best cannot be used: {}; restore it, or start over "
-                    "with --fresh", cause.what());
+      throw failure(
+          "the checkpoint that validated best cannot be used: {}; restore it, or start over "
+          "with --fresh",
+          cause.what());
     }
   }
   return start;
@@ -115,7 +116,8 @@ void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_r
   if (best_steps_.size() > checkpoints_kept)
     best_steps_.erase(best_steps_.begin());
   try {
-    store_.commit({where, job_->identity, std::move(shards), job_->data.preprocessing->to_json()}, best_steps_);
+    store_.commit({where, job_->identity, std::move(shards), job_->data.preprocessing->to_json()},
+                  best_steps_);
   } catch (const error& cause) {
     throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
   }

@@ -23,9 +23,9 @@ namespace troupe::internal {
 namespace {
 
 std::string describe_period(const period& when, std::uint64_t batches) {
-  return when.every_steps == 0
-             ? "off"
-             : fmt::format("{} batches every {} steps after {}", batches, when.every_steps, when.after);
+  return when.every_steps == 0 ? "off"
+                               : fmt::format("{} batches every {} steps after {}", batches,
+                                             when.every_steps, when.after);
 }
 
 /// The job's identity, and the settings outside it on which nodes would otherwise talk past each
@@ -52,7 +52,8 @@ job_identity agreement_of(const prepared_job& job) {
   agreement["train.debug"] = describe_period(train.debug.value_or(period{}), 1);
   agreement["train.max_staleness"] = train.max_staleness ? "bounded" : "unbounded";
   agreement["train.sync_every"] = std::to_string(train.sync_every);
-  agreement["train.sync_scale"] = train.sync_scale ? fmt::to_string(*train.sync_scale) : "the default";
+  agreement["train.sync_scale"] =
+      train.sync_scale ? fmt::to_string(*train.sync_scale) : "the default";
   return agreement;
 }
 
@@ -95,13 +96,14 @@ server_reach reach_of(const prepared_job& job) {
 
 std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
   const train_spec& train = setup.job->spec.train;
-  barrier_settings settings{.cluster = setup.cluster(),
-                            .start = setup.start,
-                            .checkpoint = train.checkpoint,
-                            .report = train.report,
-                            .max_staleness = train.max_staleness,
-                            .balance = make_balance_check(setup.job),
-                            .weighs = [job = setup.job](std::uint64_t step) { return job->weighs(step); }};
+  barrier_settings settings{
+      .cluster = setup.cluster(),
+      .start = setup.start,
+      .checkpoint = train.checkpoint,
+      .report = train.report,
+      .max_staleness = train.max_staleness,
+      .balance = make_balance_check(setup.job),
+      .weighs = [job = setup.job](std::uint64_t step) { return job->weighs(step); }};
   for (std::uint32_t group = 0; group < setup.cluster().worker_groups; ++group)
     settings.groups.push_back(setup.timetable_of(group));
   if (train.early_stopping) {

@@ -9,7 +9,8 @@ namespace {
 std::string name_round(const round_place& place) {
   if (place.set == phase::train)
     return fmt::format("step {}", place.batch);
-  return fmt::format("{} batch {}", phase_words.at(static_cast<std::size_t>(place.set)), place.batch);
+  return fmt::format("{} batch {}", phase_words.at(static_cast<std::size_t>(place.set)),
+                     place.batch);
 }
 
 }  // namespace
@@ -47,7 +48,8 @@ void barrier::begin() {
 
 group_rounds& barrier::group_of(actor_address worker) {
   // Its quorum refuses a Worker that is beyond the last group.
-  return groups_[std::min<std::size_t>(worker.index / settings_.cluster.workers, groups_.size() - 1)];
+  return groups_[std::min<std::size_t>(worker.index / settings_.cluster.workers,
+                                       groups_.size() - 1)];
 }
 
 void barrier::on(actor_address /*from*/, message::run /*order*/) {
@@ -86,8 +88,9 @@ void barrier::on(actor_address from, message::weighed answer) {
     round.awaited_servers.erase(from.index);
     round.weights.emplace(from.index, std::move(answer));
     if (round.awaited_servers.empty())
-      order_servers(group, round,
-                    message::pour{round.place.step, round.arrivals.arrivals, group, round.gradient_norm()});
+      order_servers(
+          group, round,
+          message::pour{round.place.step, round.arrivals.arrivals, group, round.gradient_norm()});
     return;
   }
 }
@@ -139,7 +142,8 @@ void barrier::advance(group_rounds& group) {
     if (trains && settings_.weighs(group.rounds.job_step_after(round.place)))
       order_servers(number, round, message::weigh{round.place.step, number});
     else if (trains)
-      order_servers(number, round, message::pour{round.place.step, round.arrivals.arrivals, number});
+      order_servers(number, round,
+                    message::pour{round.place.step, round.arrivals.arrivals, number});
   }
   for (; !group.open.empty() && group.open.front().awaited_servers.empty(); group.open.pop_front())
     release(group, group.open.front());
@@ -175,9 +179,11 @@ void barrier::step_done(group_rounds& group, const open_round& round) {
   unreported_ += round.arrivals.totals;
   const duration now = shell().now();
   if (settings_.report.fires(steps_done_, last_report_ ? now - *last_report_ : duration::max()) ||
-      std::ranges::all_of(groups_, [](const auto& each) { return each.steps_done >= each.last_step; }))
+      std::ranges::all_of(groups_,
+                          [](const auto& each) { return each.steps_done >= each.last_step; }))
     report_progress();
-  if (auto squares = round.parameter_squares(); !squares.empty() || !round.arrivals.layer_squares.empty())
+  if (auto squares = round.parameter_squares();
+      !squares.empty() || !round.arrivals.layer_squares.empty())
     post(the_tracker,
          message::measured{steps_done_, {}, round.arrivals.layer_squares, std::move(squares)});
   if (has_groups() && settings_.checkpoint.fires(steps_done_, now - last_checkpoint_))
@@ -186,13 +192,15 @@ void barrier::step_done(group_rounds& group, const open_round& round) {
 
 void barrier::report_progress() {
   const duration now = shell().now();
-  post(the_tracker, message::progress{steps_done_, now - *began_, now - last_report_.value_or(*began_),
-                                      std::exchange(unreported_, {}), group_steps()});
+  post(the_tracker,
+       message::progress{steps_done_, now - *began_, now - last_report_.value_or(*began_),
+                         std::exchange(unreported_, {}), group_steps()});
   last_report_ = now;
 }
 
 void barrier::conclude_measuring(group_rounds& group, const open_round& round) {
-  const evaluations results{std::exchange(validation_, {}).result(), std::exchange(test_, {}).result()};
+  const evaluations results{std::exchange(validation_, {}).result(),
+                            std::exchange(test_, {}).result()};
   const std::uint64_t step = round.place.step;
   bool halts = false;
   // The Workers wait for this release, so the Servers still stand at this step.
@@ -234,10 +242,11 @@ void barrier::tick() {
     if (!wait)
       group.last_moved = shell().awake();
     else if (shell().awake() - group.last_moved > limit)
-      throw failure("{}: no {} from {} {} of group {} for {}, though the link is alive; it is stuck, "
-                    "or slower than cluster.step_timeout allows",
-                    wait->where, wait->what, role_names.at(static_cast<std::size_t>(wait->whom[0].kind)),
-                    wait->whom[0].index, group.rounds.group, format_duration(limit));
+      throw failure(
+          "{}: no {} from {} {} of group {} for {}, though the link is alive; it is stuck, "
+          "or slower than cluster.step_timeout allows",
+          wait->where, wait->what, role_names.at(static_cast<std::size_t>(wait->whom[0].kind)),
+          wait->whom[0].index, group.rounds.group, format_duration(limit));
     // A group that is held back hears that it is not forgotten.
     if (!wait && group.permitted_until && !group.has_completed())
       permit(group, *group.permitted_until);
@@ -273,7 +282,8 @@ std::optional<awaited> barrier::waiting_for() const {
     }
   }
   if (!longest && !unflushed_servers_.empty())
-    return awaited{fmt::format("step {}", steps_done_), "sync", {server_at{*unflushed_servers_.begin()}}};
+    return awaited{
+        fmt::format("step {}", steps_done_), "sync", {server_at{*unflushed_servers_.begin()}}};
   if (!longest && !saving_.empty())
     return awaited{fmt::format("step {}", *saving_.begin()), "checkpoint commit", {the_tracker}};
   return longest;

@@ -84,7 +84,8 @@ void collective::on(actor_address from, message::collective_call call) {
   pipeline_setup setup = setup_for(call, state);
   // The data of a tree allreduce takes the very way that an agreement would.
   const bool agrees_by_itself = call.signature.kind == collective_kind::allreduce &&
-                                call.signature.count > 0 && !tuning_.takes_ring(call.signature, setup.seat.ranks);
+                                call.signature.count > 0 &&
+                                !tuning_.takes_ring(call.signature, setup.seat.ranks);
   state.work = make_pipeline(std::move(call), std::move(setup));
   if (tuning_.awaits_agreement && !agrees_by_itself)
     state.work->await_agreement();

@@ -34,7 +34,8 @@ struct collective_tuning {
   /// The share of `bytes_in_flight` for one direction between two ranks. Ring and tree together
   /// give a rank four neighbours each way; all-to-all and transfers may reach all `ranks`.
   std::size_t window_bytes(collective_kind kind, std::size_t ranks) const {
-    const bool reaches_all = kind == collective_kind::all_to_all || kind == collective_kind::transfer;
+    const bool reaches_all =
+        kind == collective_kind::all_to_all || kind == collective_kind::transfer;
     return bytes_in_flight / 2 / std::max<std::size_t>(4, reaches_all ? ranks - 1 : 0);
   }
 };

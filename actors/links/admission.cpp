@@ -103,7 +103,8 @@ std::optional<frame::refusal> switchboard::judge(const frame::greeting& greeting
         "the two run different jobs: " +
             describe_difference(theirs, "on the new node", settings_.job, "on node " + name),
         true};
-  if (greeting.to != settings_.here || (greeting.from <= settings_.here && !on_demand_.contains(greeting.from)) ||
+  if (greeting.to != settings_.here ||
+      (greeting.from <= settings_.here && !on_demand_.contains(greeting.from)) ||
       greeting.from >= settings_.cluster.nodes.size())
     return frame::refusal{fmt::format("node {} listens at that address", name), true};
   if (greeting.folder_id != folder_id_)

@@ -70,8 +70,8 @@ struct memory_mapped {
   std::uint64_t token = 0;
 };
 
-using any =
-    std::variant<greeting, welcome, refusal, heartbeat, memory_offer, memory_mapped, letter, goodbye>;
+using any = std::variant<greeting, welcome, refusal, heartbeat, memory_offer, memory_mapped, letter,
+                         goodbye>;
 
 }  // namespace frame
 

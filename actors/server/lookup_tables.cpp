@@ -106,11 +106,11 @@ message::synced_rows lookup_tables::exchange(std::uint32_t server_group,
   message::synced_rows reply{changes.lookup};
   for (std::size_t table = 0; table < tables_.size(); ++table) {
     const payload& keys = changes.keys.at(table);
-    append_rows(masters_.at(table).exchange(
-                    server_group, keys.view<std::uint64_t>(),
-                    rows_for(keys, changes.changes.at(table), layout_.dims[table]), changes.scale,
-                    changes.updates),
-                reply.keys, reply.global, pool);
+    append_rows(
+        masters_.at(table).exchange(server_group, keys.view<std::uint64_t>(),
+                                    rows_for(keys, changes.changes.at(table), layout_.dims[table]),
+                                    changes.scale, changes.updates),
+        reply.keys, reply.global, pool);
   }
   return reply;
 }

@@ -45,10 +45,10 @@ void server::on(actor_address /*from*/, message::put creation) {
   const slice& part = layout.slices.at(index);
   if (setup_.cluster().server_groups > 1)
     synced_slices_.emplace(
-        index, synced_slice_state{sync_cycle(setup_.job->spec.train.sync_every),
-                                  slice_replica(creation.values), std::nullopt,
-                                  master_in(part.master_group).index == number_ ? creation.values
-                                                                                : payload{}});
+        index, synced_slice_state{
+                   sync_cycle(setup_.job->spec.train.sync_every), slice_replica(creation.values),
+                   std::nullopt,
+                   master_in(part.master_group).index == number_ ? creation.values : payload{}});
   // A lone group's steps are the slice's versions.
   const group_steps steps =
       setup_.cluster().worker_groups == 1 ? group_steps{{0, creation.version}} : first_steps_;
@@ -164,8 +164,8 @@ void server::on(actor_address /*from*/, message::update_rows share) {
 
 void server::read_rows(std::uint32_t lookup) {
   for (lookup_state::parked_read& read : lookups_[lookup].take_readable()) {
-    const auto reply = std::make_shared<message::row_values>(
-        message::row_values{lookup, {}, read.request.group});
+    const auto reply =
+        std::make_shared<message::row_values>(message::row_values{lookup, {}, read.request.group});
     shell().offload(
         lane_,
         [this, reply, request = std::move(read.request)] {
@@ -186,7 +186,8 @@ void server::update_rows_if_ready(std::uint32_t lookup) {
     }
     shell().offload(
         lane_,
-        [this, lookup, step, factors = factors_of(step, terms), taken = state.take_update(step.first)] {
+        [this, lookup, step, factors = factors_of(step, terms),
+         taken = state.take_update(step.first)] {
           const prepared_job& job = *setup_.job;
           if (const auto bad = tables_[lookup].apply(taken, factors))
             throw failure(
@@ -229,7 +230,8 @@ void server::confirm_pours() {
     const auto lookup_has_it = [&](const lookup_state& state) {
       return state.applied(order.group) > order.step;
     };
-    if (!std::ranges::all_of(slices_, slice_has_it) || !std::ranges::all_of(lookups_, lookup_has_it))
+    if (!std::ranges::all_of(slices_, slice_has_it) ||
+        !std::ranges::all_of(lookups_, lookup_has_it))
       return false;
     post(the_barrier, message::poured{order.step, order.group});
     return true;
@@ -246,8 +248,8 @@ std::optional<awaited> server::waiting_for() const {
     if (state.step_of(group) != step || state.updating() || !wait.whom.empty())
       continue;
     for (const std::uint32_t place : state.missing_places(group))
-      wait.whom.push_back(worker_at{
-          setup_.worker_of(group, layout.buckets[layout.slices[index].bucket].contributors[place])});
+      wait.whom.push_back(worker_at{setup_.worker_of(
+          group, layout.buckets[layout.slices[index].bucket].contributors[place])});
   }
   for (const lookup_state& state : lookups_) {
     if (state.step_of(group) != step || !wait.whom.empty())

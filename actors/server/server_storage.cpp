@@ -55,7 +55,8 @@ std::vector<sparse_table> load_tables(const prepared_job& job, const checkpoint*
 
 }  // namespace
 
-server_content load_server(const training_setup& setup, std::uint32_t server, bool holds_global_rows) {
+server_content load_server(const training_setup& setup, std::uint32_t server,
+                           bool holds_global_rows) {
   const prepared_job& job = *setup.job;
   std::optional<checkpoint> resumed;
   if (setup.start.from_checkpoint)

@@ -27,7 +27,8 @@ struct pinned_version {
 
 /// What the Server holds as the generation starts: from its checkpoint, from the run that the job
 /// continues, or the initial values.
-server_content load_server(const training_setup& setup, std::uint32_t server, bool holds_global_rows);
+server_content load_server(const training_setup& setup, std::uint32_t server,
+                           bool holds_global_rows);
 
 /// Writes the Server's shard of a checkpoint into the generation's own folder.
 shard_record save_server(const training_setup& setup, std::uint32_t server, std::uint64_t version,

@@ -39,11 +39,11 @@ std::optional<std::size_t> slice_update::apply(const prepared_job& job, const sl
   for (const piece& run : part.pieces) {
     for (std::size_t field = 0; field < state.size(); ++field)
       state[field] = content.state[field].writable<float>().data() + run.offset;
-    if (!job.policy.apply(job.model->parameters[run.parameter], factors,
-                          {content.updates,
-                           gradient.view<float>().subspan(run.offset, run.elements.count),
-                           content.values.view<float>().data() + run.offset,
-                           next.writable<float>().data() + run.offset, state}))
+    if (!job.policy.apply(
+            job.model->parameters[run.parameter], factors,
+            {content.updates, gradient.view<float>().subspan(run.offset, run.elements.count),
+             content.values.view<float>().data() + run.offset,
+             next.writable<float>().data() + run.offset, state}))
       return run.parameter;
   }
   content.values = std::move(next);

@@ -143,8 +143,9 @@ class server_stub final : public stub {
     expect(state, step + 1);
     for (const std::uint32_t index : state.missing)
       post(server_of(state, index),
-           message::update{index, step, places, gradient.part<float>(layout().slices[index].elements),
-                           state.weightless, state.group});
+           message::update{index, step, places,
+                           gradient.part<float>(layout().slices[index].elements), state.weightless,
+                           state.group});
   }
 
   /// By group and bucket.

@@ -12,9 +12,9 @@ stub::stub(training_setup setup, executor& lane)
     ++workers_by_group[setup_.group_of(seat.rank)];
   for (const auto& [group, workers] : workers_by_group) {
     for (std::uint32_t lookup = 0; lookup < layout().lookups.size(); ++lookup)
-      rows_.emplace(std::pair{group, lookup},
-                    row_desk{{layout().lookups[lookup], workers, layout().settings.servers, *setup_.pool},
-                             {.lookup = lookup, .group = group}});
+      rows_.emplace(std::pair{group, lookup}, row_desk{{layout().lookups[lookup], workers,
+                                                        layout().settings.servers, *setup_.pool},
+                                                       {.lookup = lookup, .group = group}});
   }
 }
 
@@ -38,7 +38,8 @@ void stub::provide(std::uint32_t worker, message::bucket_values values) {
   const auto servers_of = [&](std::uint32_t user) {
     return cluster.server_group_of(setup_.group_of(user));
   };
-  for (auto other = shelves_.begin(); cluster.share_parameters && other != shelves_.end(); ++other) {
+  for (auto other = shelves_.begin(); cluster.share_parameters && other != shelves_.end();
+       ++other) {
     auto& held = other->second.newest;
     if (held && held->bucket == values.bucket &&
         setup_.group_of(other->first.first) != setup_.group_of(worker) &&
@@ -79,8 +80,9 @@ void stub::on(actor_address from, message::pull request) {
   const std::uint32_t group = setup_.group_of(from.index);
   row_desk& rows = rows_.at({group, request.lookup});
   if (sampling_load_ && group == 0 && request.kind == pull_kind::training)
-    post(the_barrier, message::load_sample{request.version,
-                                           measure_load(request, layout().lookups[request.lookup])});
+    post(the_barrier,
+         message::load_sample{request.version,
+                              measure_load(request, layout().lookups[request.lookup])});
   rows.request.version = request.version;
   rows.request.kind = request.kind;
   if (!rows.router.ask(setup_.rank_of(from.index), std::move(request)))

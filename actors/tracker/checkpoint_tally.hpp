@@ -20,7 +20,7 @@ class checkpoint_tally {
 
   explicit checkpoint_tally(std::uint32_t servers) : servers_(servers) {}
 
-  void add(message::cut_reached cut) { parts_[cut.step].cut = cut; }
+  void add(const message::cut_reached& cut) { parts_[cut.step].cut = cut; }
 
   void add(std::uint32_t server, message::shard_saved saved) {
     parts_[saved.version].shards[server] = std::move(saved);

@@ -14,7 +14,8 @@ placement deal_actors(const cluster_spec& cluster, const std::vector<node_index>
 /// The ring is rank ± 1, and the tree is a binary heap.
 neighbours neighbours_of(std::uint32_t rank, std::uint32_t ranks);
 
-/// Which Servers a Worker's gradients go to. With groups or partitions, any actor may also talk to any other.
+/// Which Servers a Worker's gradients go to. With groups or partitions, any actor may also talk to
+/// any other.
 enum class server_reach { own_segment, all, all_and_each_other };
 
 /// The nodes that `node`'s actors talk to, ascending, other than itself and the Tracker's.

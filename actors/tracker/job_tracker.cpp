@@ -6,7 +6,8 @@ namespace troupe::internal {
 
 job_tracker::job_tracker(cluster_spec cluster, const std::shared_ptr<job_ledger>& records,
                          executor& storage, server_reach reach)
-    : tracker(std::move(cluster), records, storage, {"cluster.start_timeout", "cluster.step_timeout"}),
+    : tracker(std::move(cluster), records, storage,
+              {"cluster.start_timeout", "cluster.step_timeout"}),
       records_(records),
       reach_(reach),
       tally_(cluster_.servers) {}

@@ -113,8 +113,9 @@ void tracker::on(actor_address from, message::peer_lost event) {
   // If that node is gone altogether, our own link will soon say so, and it counts as one failure.
   const duration grace = std::min<duration>(cluster_.failure_timeout / 2, std::chrono::seconds(2));
   shell().after(grace, [this, from, event, then = generation()] {
-    if (generation_is_live() && generation() == then && cast_.contains(event.node) && cast_.contains(from.index))
- recover(event.node, fmt::format("{} lost {}: {}", name_of({from.index}),
+    if (generation_is_live() && generation() == then && cast_.contains(event.node) &&
+        cast_.contains(from.index))
+      recover(event.node, fmt::format("{} lost {}: {}", name_of({from.index}),
                                       name_of({event.node}), event.cause));
   });
 }

@@ -100,12 +100,14 @@ void worker::start_exchange(std::size_t index) {
     fetches_[task.subject] = index;
     post(door, message::fetch{task.subject, place_->step});
   } else if (task.kind == operation_kind::push) {
-    post(door, message::push{task.subject, place_->step, std::move(buffers_.gradients[task.subject]),
-                             buffers_.weightless});
+    post(door, message::push{task.subject, place_->step,
+                             std::move(buffers_.gradients[task.subject]), buffers_.weightless});
     progress_.finish(index);
   } else if (task.kind == operation_kind::pull) {
     pulls_[task.subject] = index;
-    post(door, message::pull{task.subject, round_, std::move(buffers_.keys[task.subject]), place_->step, place_->set == phase::train ? pull_kind::training : pull_kind::evaluation});
+    post(door,
+         message::pull{task.subject, round_, std::move(buffers_.keys[task.subject]), place_->step,
+                       place_->set == phase::train ? pull_kind::training : pull_kind::evaluation});
   } else if (task.kind == operation_kind::push_rows) {
     post(door, message::push_rows{task.subject, place_->step,
                                   std::exchange(buffers_.row_gradients[task.subject], {})});
@@ -128,7 +130,8 @@ message::collective_call worker::call_for(const operation& task) {
   }
   call.signature = {
       .kind = collective_kind::transfer, .count = call.buffer.view<float>().size(), .root = 1};
-  call.group.insert(task.kind == operation_kind::send ? call.group.end() : call.group.begin(), number_);
+  call.group.insert(task.kind == operation_kind::send ? call.group.end() : call.group.begin(),
+                    number_);
   return call;
 }
 
@@ -203,7 +206,9 @@ std::optional<awaited> worker::waiting_for() const {
     return awaited{where, "values", {stub_at{setup_.here}}};
   if (pending->kind == operation_kind::pull)
     return awaited{where, "rows", {stub_at{setup_.here}}};
-  return awaited{where, pending->kind == operation_kind::collective ? "sum" : "transfer", {collective_at{number_}}};
+  return awaited{where,
+                 pending->kind == operation_kind::collective ? "sum" : "transfer",
+                 {collective_at{number_}}};
 }
 
 }  // namespace troupe::internal

@@ -57,8 +57,9 @@ std::string name_ranks(const std::vector<std::uint32_t>& ranks) {
 seating::holder seating::read_claim(const job_identity& claim) const {
   job_identity rest = claim;
   if (const auto size = take_number(rest, "size"); size && *size != holders_.size())
-    throw failure("its world size (rabit_world_size, or the launcher's) is {}, but the Tracker's is {}",
-                  *size, holders_.size());
+    throw failure(
+        "its world size (rabit_world_size, or the launcher's) is {}, but the Tracker's is {}",
+        *size, holders_.size());
   holder comer{take_text(rest, "task"), take_text(rest, "host"), take_number(rest, "rank")};
   if (comer.rank && *comer.rank >= holders_.size())
     throw failure("rank {} is one too many for a world of {}", *comer.rank, holders_.size());
@@ -77,8 +78,8 @@ std::optional<node_index> seating::find_seat(
 
 node_index seating::choose_seat(const holder& comer,
                                 const std::function<bool(node_index)>& is_linked) const {
-  const auto by_task =
-      find_seat([&](const holder& known) { return !known.task.empty() && known.task == comer.task; });
+  const auto by_task = find_seat(
+      [&](const holder& known) { return !known.task.empty() && known.task == comer.task; });
   const auto by_rank =
       find_seat([&](const holder& known) { return known.rank && known.rank == comer.rank; });
   if (by_task && comer.rank && holder_at(*by_task)->rank && by_task != by_rank)
@@ -126,10 +127,9 @@ std::string seating::contest_for(node_index seat) const {
   if (present.task.empty())
     return fmt::format("rank {} is repeated: a live process on {} has it", *present.rank,
                        excerpt(present.host));
-  return fmt::format("task id \"{}\"{} is repeated: a live process on {} has it",
-                     excerpt(present.task),
-                     present.rank ? fmt::format(" or its rank, {},", *present.rank) : "",
-                     excerpt(present.host));
+  return fmt::format(
+      "task id \"{}\"{} is repeated: a live process on {} has it", excerpt(present.task),
+      present.rank ? fmt::format(" or its rank, {},", *present.rank) : "", excerpt(present.host));
 }
 
 std::vector<std::uint32_t> seating::free_ranks() const {

@@ -43,7 +43,8 @@ class seating final : public usher {
 
   holder read_claim(const job_identity& claim) const;
   std::optional<node_index> find_seat(const std::function<bool(const holder&)>& matches) const;
-  node_index choose_seat(const holder& comer, const std::function<bool(node_index)>& is_linked) const;
+  node_index choose_seat(const holder& comer,
+                         const std::function<bool(node_index)>& is_linked) const;
   std::optional<holder>& holder_at(node_index seat) { return holders_.at(seat - 1); }
   const std::optional<holder>& holder_at(node_index seat) const { return holders_.at(seat - 1); }
   std::vector<std::uint32_t> free_ranks() const;

@@ -49,10 +49,11 @@ void session::wait(const call_ticket& ticket) {
 }
 
 void session::abandon() {
-  desk_->send(trainer_at{own_node()},
-              message::fault{error_kind::failure,
-                             fmt::format("rank {} gave up a call, since an exception destroyed its request",
-                                         desk_->seat()->rank)});
+  desk_->send(
+      trainer_at{own_node()},
+      message::fault{error_kind::failure,
+                     fmt::format("rank {} gave up a call, since an exception destroyed its request",
+                                 desk_->seat()->rank)});
   wait_until([] { return false; });
   reported_ = true;
 }

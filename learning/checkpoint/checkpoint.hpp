@@ -80,7 +80,8 @@ shard_record write_shard(const std::filesystem::path& file, std::vector<run_key>
                          std::span<const std::shared_ptr<table_snapshot>> tables = {});
 
 /// Writes and syncs a shard whose bytes mean nothing to Troupe.
-shard_record write_opaque_shard(const std::filesystem::path& file, std::span<const std::byte> bytes);
+shard_record write_opaque_shard(const std::filesystem::path& file,
+                                std::span<const std::byte> bytes);
 
 /// Writes and syncs the manifest, which makes the shards in `folder` a checkpoint.
 void write_manifest(const std::filesystem::path& folder, const manifest& content);

@@ -219,7 +219,8 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
   return std::nullopt;
 }
 
-void checkpoint_store::commit(const manifest& content, std::span<const std::uint64_t> spared) const {
+void checkpoint_store::commit(const manifest& content,
+                              std::span<const std::uint64_t> spared) const {
   const fs::path staged = stage_checkpoint(run_, generation_, content.where.step);
   write_manifest(staged, content);
   move_into_place(staged, checkpoint_folder(run_, content.where.step));

@@ -72,7 +72,11 @@ std::optional<run_summary> read_summary(const std::filesystem::path& run) {
                        in.value("table_rows", std::map<std::string, std::uint64_t>{}),
                        read_set(in, "validation"),
                        read_set(in, "test"),
-                       in.value("error", ""), in.contains("best_step") ? std::optional{in["best_step"].get<std::uint64_t>()} : std::nullopt, in.value("stopped_early", false)};
+                       in.value("error", ""),
+                       in.contains("best_step")
+                           ? std::optional{in["best_step"].get<std::uint64_t>()}
+                           : std::nullopt,
+                       in.value("stopped_early", false)};
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }

@@ -5,8 +5,8 @@
 namespace troupe::internal {
 namespace {
 
-TROUPE_VECTORISED void add_scaled_run(const float* left, const float* right, float scale, float* out,
-                                      std::size_t count) {
+TROUPE_VECTORISED void add_scaled_run(const float* left, const float* right, float scale,
+                                      float* out, std::size_t count) {
 #pragma omp simd
   for (std::size_t index = 0; index < count; ++index)
     out[index] = left[index] + scale * right[index];
