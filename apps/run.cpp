@@ -45,10 +45,12 @@ void print_results(const fs::path& out, int status) {
 }
 
 bool already_finished(const node_setup& setup) {
-  if (!setup.job->finished_in(setup.out))
+  const auto summary = setup.job->finished_in(setup.out);
+  if (!summary)
     return false;
-  log_info("the job in {} is already finished; raise train.epochs or train.steps to go on",
-           setup.out.string());
+  log_info("the job in {} is already finished; {}", setup.out.string(),
+           summary->stopped_early ? "it stopped early, so more steps would change nothing"
+                                  : "raise train.epochs or train.steps to go on");
   print_results(setup.out, 0);
   return true;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 
 namespace troupe::internal {
@@ -14,9 +13,9 @@ struct best_so_far {
   /// Validations since then.
   std::uint64_t misses = 0;
 
-  /// Returns whether the step is the new best. A NaN never is.
+  /// Returns whether the step is the new best.
   bool note(std::uint64_t at, double new_score) {
-    if (exists ? new_score > score : !std::isnan(new_score)) {
+    if (!exists || new_score > score) {
       *this = {true, at, new_score};
       return true;
     }

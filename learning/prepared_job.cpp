@@ -129,11 +129,12 @@ void require_fitting_labels(const prepared_job& job) {
 }
 
 void note_unread_sources(const graph& model, std::vector<std::string>& notes) {
+  const std::string target = nlohmann::json::parse(model.canonical).value("target", "");
   for (const source& offered : model.sources) {
     const auto reads = [&](const graph_layer& node) {
       return std::ranges::count(node.inputs, offered.name) > 0;
     };
-    if (std::ranges::none_of(model.layers, reads))
+    if (offered.name != target && std::ranges::none_of(model.layers, reads))
       notes.push_back(
           fmt::format("no layer reads the source {}, so the model ignores it", offered.name));
   }
@@ -258,6 +259,12 @@ prepared_job::prepared_job(job description, glob_matches frozen_globs)
 double prepared_job::score_of(const named_metrics& metrics) const {
   const std::string& name = spec.train.early_stopping->metric;
   const double value = set_result{0, metrics}.metric(name).value_or(std::nan(""));
+  if (!std::isfinite(value))
+    throw bad_input(
+        "train.early_stopping.metric: the validation's rows give no {}; they need weight, and for "
+        "auc "
+        "both classes",
+        name);
   return name == "auc" || name.find("accuracy") != std::string::npos ? value : -value;
 }
 

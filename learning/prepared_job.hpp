@@ -49,7 +49,7 @@ struct prepared_job {
     return spec.train.debug && spec.train.debug->fires(job_step, {});
   }
 
-  /// What early stopping makes of a validation: higher is better, and NaN if it lacks the metric.
+  /// What early stopping makes of a validation: higher is better. Fails if it lacks the metric.
   double score_of(const named_metrics& metrics) const;
 
   bool has_stopped_early(const best_so_far& best) const {

@@ -59,6 +59,10 @@ struct timetable {
   std::optional<round_place> first() const;
   std::optional<round_place> after(const round_place& done) const;
 
+  bool measures_before(std::uint64_t step) const {
+    return is_due(validation, step) || is_due(test, step);
+  }
+
   /// The job's count of steps once the round is done, as `train.debug` counts them.
   std::uint64_t job_step_after(const round_place& place) const {
     return shares.batch_of(group, place.step) + 1;

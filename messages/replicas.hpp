@@ -18,6 +18,9 @@ struct sync_slice {
   std::uint32_t slice = 0;
   float scale = 1;
   payload change;
+  /// Running statistics are no sums, and stale changes would make a variance negative. So `change`
+  /// holds their values, which replace the global ones if the group has made an update.
+  bool has_updated = false;
 };
 
 struct synced_slice {

@@ -126,12 +126,14 @@ std::vector<cast_member> make_cast(const training_setup& setup, executors& threa
     cast.push_back({collective_at{seat.rank},
                     std::make_shared<collective>(setup.generation, seat, setup.patience())});
   }
+  // One group's updates must not queue behind another's pass. A lone group waits for both anyway.
+  if (setup.cluster().worker_groups == 1)
+    lane = 0;
   if (!setup.ranks.empty())
     cast.push_back(
         {stub_at{setup.here}, setup.job->spec.cluster.exchange == exchange_kind::allreduce
-                                  ? make_ring_stub(setup, threads.lane(0))
-                                  : make_server_stub(setup, threads.lane(0))});
-  lane = 0;
+                                  ? make_ring_stub(setup, threads.lane(lane))
+                                  : make_server_stub(setup, threads.lane(lane))});
   for (std::uint32_t number = 0; number < setup.actors.servers.size(); ++number) {
     if (setup.actors.servers[number] == setup.here)
       cast.push_back(

@@ -39,6 +39,8 @@ void barrier::begin() {
   if (began_)
     return;
   began_ = last_checkpoint_ = shell().now();
+  for (group_rounds& group : groups_)
+    group.last_moved = shell().awake();
   const auto& first = groups_.front().next;
   if (has_groups())
     pace_groups();

@@ -19,7 +19,7 @@ class executors {
  public:
   virtual ~executors() = default;
 
-  /// A lane of compute. A node's k-th Worker and k-th Server share lane k.
+  /// A lane of compute. With one worker group, a node's k-th Worker and k-th Server share lane k.
   virtual executor& lane(std::size_t index) = 0;
 
   /// For tasks that wait on the disk or the terminal.

@@ -16,6 +16,8 @@ class sync_cycle {
   void count_update() { ++updates_; }
   void flush() { flush_is_due_ = true; }
 
+  bool has_updates() const { return updates_ > 0; }
+
   /// Returns whether a sync begins now.
   bool begin();
   void end() { in_flight_ = is_flush_ = false; }

@@ -10,6 +10,7 @@ server::server(training_setup setup, std::uint32_t number, executor& lane, execu
       number_(number),
       lane_(lane),
       storage_(storage),
+      first_group_(setup_.timetable_of(0)),
       warming_up_(setup_.first_step(0) < setup_.start.alone_until) {
   const cluster_spec& cluster = setup_.cluster();
   for (std::uint32_t group = 0; group < cluster.worker_groups; ++group) {
@@ -95,6 +96,10 @@ void server::answer(std::uint32_t index) {
 server::step_terms server::terms_of(group_step step) const {
   if (const auto poured = pours_.find(step); poured != pours_.end())
     return {true, poured->second.contributors, poured->second.norm};
+  // Measuring releases rounds that no Server has confirmed, so this step's gradient could overtake
+  // an order to save. Its pour cannot.
+  if (step.first == 0 && first_group_.measures_before(step.second))
+    return {};
   return {!setup_.job->weighs(setup_.shares().batch_of(step.first, step.second) + 1)};
 }
 

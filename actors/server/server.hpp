@@ -91,6 +91,7 @@ class server final : public logic_of<role::server> {
   const std::uint32_t number_;
   executor& lane_;
   executor& storage_;
+  const timetable first_group_;
   group_steps first_steps_;
   std::map<std::uint32_t, slice_state> slices_;
   /// By lookup.

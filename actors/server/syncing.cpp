@@ -4,6 +4,21 @@
 
 namespace troupe::internal {
 
+namespace {
+
+/// `out`, which nobody else holds yet, with the slice's running statistics as they are in `source`.
+payload with_statistics(payload out, const payload& source, const prepared_job& job,
+                        std::uint32_t index) {
+  for (const piece& run : job.layout.slices[index].pieces) {
+    if (job.model->parameters[run.parameter].averaging)
+      std::ranges::copy(source.view<float>().subspan(run.offset, run.elements.count),
+                        out.writable<float>().subspan(run.offset).begin());
+  }
+  return out;
+}
+
+}  // namespace
+
 server_at server::master_in(std::uint32_t server_group) const {
   const std::uint32_t servers = setup_.cluster().servers;
   return {server_group * servers + number_ % servers};
@@ -28,21 +43,27 @@ void server::note_step(std::uint64_t step) {
 void server::sync(std::uint32_t index) {
   slice_state& state = find(index);
   synced_slice_state& own = synced_slices_.at(index);
+  const prepared_job& job = *setup_.job;
+  const payload& values = state.content().values;
   if (own.answer && !state.updating()) {
-    state.replace_values(own.replica.merge(state.content().values,
-                                           *std::exchange(own.answer, std::nullopt), *setup_.pool));
+    const payload global = *std::exchange(own.answer, std::nullopt);
+    state.replace_values(with_statistics(own.replica.merge(values, global, *setup_.pool),
+                                         own.cycle.has_updates() ? values : global, job, index));
     own.cycle.end();
   }
-  if (own.cycle.begin())
-    post(master_in(setup_.job->layout.slices[index].master_group),
-         message::sync_slice{index, sync_scale(),
-                             own.replica.take_change(state.content().values, *setup_.pool)});
+  if (const bool has_updated = own.cycle.has_updates(); own.cycle.begin())
+    post(master_in(job.layout.slices[index].master_group),
+         message::sync_slice{
+             index, sync_scale(),
+             with_statistics(own.replica.take_change(values, *setup_.pool), values, job, index),
+             has_updated});
   confirm_flush();
 }
 
 void server::on(actor_address from, message::sync_slice change) {
   payload& global = synced_slices_.at(change.slice).global;
-  global = add_change(global, change.change, change.scale, *setup_.pool);
+  global = with_statistics(add_change(global, change.change, change.scale, *setup_.pool),
+                           change.has_updated ? change.change : global, *setup_.job, change.slice);
   post(server_at{from.index}, message::synced_slice{change.slice, global});
 }
 

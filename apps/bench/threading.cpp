@@ -16,7 +16,7 @@
 #include "actors/node/node_system.hpp"
 #include "actors/tracker/dealing.hpp"
 #include "apps/launcher/exit_status.hpp"
-#include "apps/launcher/supervisor.hpp"
+#include "apps/launcher/node_policy.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 
 namespace troupe::internal {
@@ -115,9 +115,11 @@ int time_allreduce(threading model, node_index rank, listener& socket, double& r
 
 void run_two(const std::function<int(node_index)>& body) {
   const supervision_result result =
-      supervise({{{"rank 0", [&] { return body(0); }}, {"rank 1", [&] { return body(1); }}},
-                 0,
-                 std::chrono::minutes(1)});
+      supervise_nodes({{{"rank 0", [&](std::uint32_t) { return body(0); }},
+                        {"rank 1", [&](std::uint32_t) { return body(1); }}},
+                       0,
+                       std::chrono::minutes(1),
+                       [] { return false; }});
   if (result.status != 0)
     throw failure("a run failed with status {}", result.status);
 }

@@ -122,8 +122,7 @@ manifest read_manifest(const std::filesystem::path& file) {
     result.where.group_steps = content.value("group_steps", std::vector<std::uint64_t>{});
     result.where.alone_until = content.value("alone_until", std::uint64_t{0});
     if (const auto best = content.find("best"); best != content.end())
-      result.where.best = {best->contains("step"), best->value("step", std::uint64_t{0}),
-                           best->value("score", 0.0), best->at("misses")};
+      result.where.best = {true, best->at("step"), best->at("score"), best->at("misses")};
     result.preprocessing = content.value("preprocessing", "");
     return result;
   } catch (const json::exception& cause) {
@@ -187,9 +186,8 @@ void write_manifest(const std::filesystem::path& folder, const manifest& content
   if (!where.group_steps.empty())
     body.update({{"group_steps", where.group_steps}, {"alone_until", where.alone_until}});
   if (where.best.exists)
-    body["best"] = {{"step", where.best.step}, {"score", where.best.score}};
-  if (where.best.exists || where.best.misses > 0)
-    body["best"]["misses"] = where.best.misses;
+    body["best"] = {
+        {"step", where.best.step}, {"score", where.best.score}, {"misses", where.best.misses}};
   file_writer out(folder / manifest_name);
   out.write(json{{"checksum", checksum_of(body)}, {"content", body}}.dump());
   out.sync_and_close();

@@ -25,6 +25,11 @@ layer_wish read_wish(const graph_layer& node, std::uint32_t workers) {
                     "type {}; remove the key",
                     node.name, node.type));
   }
+  if (by_features && std::ranges::count(node.phases, false) > 0) {
+    throw options.refuse("partition",
+                         "a layer that is limited to phases cannot be partitioned by features; "
+                         "remove one of the two keys");
+  }
   return {by_features, read_layer_mesh(options, workers, by_features)};
 }
 

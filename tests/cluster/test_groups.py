@@ -67,6 +67,13 @@ class GroupsTest(ClusterTest):
         self.assertEqual(steps[:9], [[step, 9] for step in range(1, 10)])
         self.assertEqual(steps[-1], [15, 15])
 
+    def test_running_statistics_stay_statistics_under_syncs_that_add(self):
+        layers = [{"type": "flatten"}, {"name": "norm", "type": "batch_norm", "momentum": 1},
+                  {"type": "linear", "units": 10}]
+        job = in_style(small_job(), "both").model(layers=layers).train(sync_scale=1, sync_every=3)
+        variances = self.train(job).tensors()["norm.running_var"].values
+        self.assertTrue(all(0 < value < 0.3 for value in variances), variances)
+
     def run_with_one_group_frozen(self, job, until):
         """Group 1 has a node of its own, with no Server."""
         nodes = [{"name": "fast"}, {"name": "slow", "roles": ["worker"]}]

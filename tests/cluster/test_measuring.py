@@ -62,7 +62,7 @@ class MeasuringTest(ClusterTest):
         plain = self.train(job.train(early_stopping=None, validate=None, steps=best))
         self.assertEqual(out.digest(), plain.digest())
         self.assertEqual(summary["test"], plain.summary()["test"])
-        self.start(job, out=out).expect(0, "already finished")
+        self.start(job, out=out).expect(0, "already finished", "stopped early")
 
         short = self.train(job.train(steps=best + 10))
         self.assertEqual((short.digest(), short.summary()["stopped_early"]), (out.digest(), False))
@@ -110,3 +110,6 @@ class MeasuringTest(ClusterTest):
                 (job.train(early_stopping={"metric": "auc"}), "train.early_stopping.metric"),
                 (job.cluster(worker_groups=2).train(early_stopping={}), "use one group")):
             self.start(wrong).expect(2, words)
+        one_row = validated(sparse_job()).train(batch_size=1, validate={"steps": 1},
+                                                early_stopping={"metric": "auc"})
+        self.start(one_row).expect(2, "the validation's rows give no auc")

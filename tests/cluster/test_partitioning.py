@@ -100,4 +100,8 @@ class PartitioningTest(ClusterTest):
     def test_a_mesh_that_does_not_match_is_refused_before_anything_starts(self):
         self.start(self.job.cluster(workers=3)).expect(
             2, "cluster.mesh: it has 4 places, but a group has 3 workers")
+        layers = [{"type": "flatten"},
+                  {"type": "linear", "units": 256, "phases": ["train"], **FEATURES},
+                  {"type": "linear", "units": 10}]
+        self.start(self.job.model(layers=layers)).expect(2, "model.layers[1].partition", "phases")
         self.assertFalse(self.out.path.exists())

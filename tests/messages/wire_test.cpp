@@ -119,9 +119,9 @@ TEST(wire, keeps_the_bits_of_odd_scalars) {
   for (const std::uint64_t bits : std::initializer_list<std::uint64_t>{
            0x7FF8'0000'DEAD'BEEF, 0xFFF0'0000'0000'0001, 0x7FF0'0000'0000'0000,
            0xFFF0'0000'0000'0000, 0x8000'0000'0000'0000, 1, 0x000F'FFFF'FFFF'FFFF}) {
-    const letter back = decode(encode({.body = message::complete{{std::bit_cast<double>(bits)}}}));
-    EXPECT_EQ(std::bit_cast<std::uint64_t>(std::get<message::complete>(back.body).validation.loss),
-              bits);
+    const letter back =
+        decode(encode({.body = message::arrive{.totals = {std::bit_cast<double>(bits)}}}));
+    EXPECT_EQ(std::bit_cast<std::uint64_t>(std::get<message::arrive>(back.body).totals.loss), bits);
   }
 }
 

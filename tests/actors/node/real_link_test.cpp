@@ -94,9 +94,9 @@ TEST_P(real_link, carries_special_floats_bit_for_bit) {
   std::vector<std::uint32_t> tensor(600'001);
   for (std::size_t index = 0; index < tensor.size(); ++index)
     tensor[index] = special[index % special.size()];
-  const std::array<std::uint64_t, 6> scalars{0x7FF4000000ABCDEF, 0xFFF0000000000000,
-                                             0x8000000000000000, 0x0000000000000001,
-                                             0x7FF0000000000000, 0x800FFFFFFFFFFFFF};
+  const std::array<std::uint64_t, 7> scalars{
+      0x7FF4000000ABCDEF, 0xFFF0000000000000, 0x8000000000000000, 0x0000000000000001,
+      0x7FF0000000000000, 0x800FFFFFFFFFFFFF, 0x7FF8000000000000};
 
   second.send(0, message::slice_values{0, 0, second.pool().copy_of<std::uint32_t>(tensor)});
   second.send(0, message::arrive{.totals = std::bit_cast<loss_totals>(scalars)});

@@ -239,6 +239,17 @@ TEST_F(one_server, saves_at_once_if_it_has_the_version_and_fails_if_it_is_past_i
               HasSubstr("too late"));
 }
 
+TEST_F(one_server, lets_no_gradient_overtake_the_save_that_follows_a_measurement) {
+  start({plain_sgd, "train.test.every=4"});
+  put(4);
+  share(4, {0, 3}, 1);
+  logic->on(the_barrier, message::save{4});
+  logic->on(the_barrier, message::pour{4, 3});
+  shell->run_all();
+  EXPECT_EQ(shell->take_one<message::shard_saved>().updates, 0U);
+  EXPECT_THAT(values_at(5), Each(9));
+}
+
 TEST_F(one_server, without_slices_still_confirms_and_saves) {
   start();
   logic->on(the_barrier, message::pour{0, 3});
