@@ -10,38 +10,39 @@ job_tracker::job_tracker(cluster_spec cluster, const std::shared_ptr<job_ledger>
               {"cluster.start_timeout", "cluster.step_timeout"}),
       records_(records),
       reach_(reach),
-      tally_(cluster_.servers) {}
+      tally_(own_cluster.servers) {}
 
 void job_tracker::on(actor_address from, message::join request) {
   const bool returns = generation_is_live();
   tracker::on(from, std::move(request));
   if (returns) {
-    log_info("{} is back; its actors return to it at a checkpoint", roster_.name({from.index}));
+    log_info("{} is back; its actors return to it at a checkpoint", attendance.name({from.index}));
     change_cast();
   }
 }
 
 std::set<node_index> job_tracker::deal() {
-  const std::vector<node_index> live = roster_.present();
-  const placement actors = deal_actors(cluster_, live);
-  for (node_index node = 0; node < cluster_.nodes.size(); ++node) {
-    if (!roster_.is_present(node)) {
-      log_warning("going on without {}; its actors move to the others", roster_.name({node}));
+  const std::vector<node_index> live = attendance.present();
+  const placement actors = deal_actors(own_cluster, live);
+  for (node_index node = 0; node < own_cluster.nodes.size(); ++node) {
+    if (!attendance.is_present(node)) {
+      log_warning("going on without {}; its actors move to the others", attendance.name({node}));
       continue;
     }
-    if (const std::string difference = roster_.difference_from_tracker(node); !difference.empty())
+    if (const std::string difference = attendance.difference_from_tracker(node);
+        !difference.empty())
       log_warning("{}; the model's last bits may depend on where actors run", difference);
-    message::place order{generation(), actors, {}, {}, start_};
-    for (std::uint32_t rank = 0; rank < cluster_.all_workers(); ++rank) {
+    message::place order{generation(), actors, {}, {}, starting_at};
+    for (std::uint32_t rank = 0; rank < own_cluster.all_workers(); ++rank) {
       if (actors.workers[rank] == node)
-        order.ranks.push_back(neighbours_of(rank, cluster_.all_workers()));
+        order.ranks.push_back(neighbours_of(rank, own_cluster.all_workers()));
     }
     for (const node_index other : peers_of(node, actors, reach_))
-      order.peers.push_back({other, roster_.info(other).advertised});
+      order.peers.push_back({other, attendance.info(other).advertised});
     post(trainer_at{node}, std::move(order));
   }
-  roster_.mark_under_way();
-  tally_ = checkpoint_tally(cluster_.servers);
+  attendance.mark_under_way();
+  tally_ = checkpoint_tally(own_cluster.servers);
   return {live.begin(), live.end()};
 }
 
@@ -51,8 +52,8 @@ void job_tracker::on(actor_address from, message::stop request) {
   if (request.whole_job)
     stop_requested_ = true;
   else
-    roster_.mark_leaving(from.index);
-  if (state_ == state::running && !request.whole_job && !cast_.contains(from.index))
+    attendance.mark_leaving(from.index);
+  if (current_state == state::running && !request.whole_job && !cast_nodes.contains(from.index))
     post(trainer_at{from.index}, message::shut_down{ending::stopped});
   else
     change_cast();
@@ -60,31 +61,31 @@ void job_tracker::on(actor_address from, message::stop request) {
 
 void job_tracker::change_cast() {
   // Only a generation that is running has anything to save first.
-  if (state_ == state::running) {
+  if (current_state == state::running) {
     post(the_barrier, message::wind_down{});
     return;
   }
   dismiss_leavers();
-  if (state_ == state::starting)
+  if (current_state == state::starting)
     next_generation(true);
 }
 
 void job_tracker::dismiss_leavers() {
-  if (stop_requested_ || roster_.is_leaving(tracker_node)) {
+  if (stop_requested_ || attendance.is_leaving(tracker_node)) {
     conclude(ending::stopped);
     return;
   }
-  for (const node_index node : roster_.present()) {
-    if (roster_.is_leaving(node)) {
+  for (const node_index node : attendance.present()) {
+    if (attendance.is_leaving(node)) {
       post(trainer_at{node}, message::shut_down{ending::stopped});
-      roster_.lose(node, shell().awake());
+      attendance.lose(node, shell().awake());
     }
   }
   list_nodes();
 }
 
 void job_tracker::on(actor_address /*from*/, message::run_ended end) {
-  if (state_ != state::running)
+  if (current_state != state::running)
     return;
   if (end.finished) {
     conclude(ending::finished, {}, end.results);
@@ -96,9 +97,9 @@ void job_tracker::on(actor_address /*from*/, message::run_ended end) {
 }
 
 void job_tracker::recover(node_index /*lost*/, const std::string& cause) {
-  if (++failures_ > cluster_.max_restarts)
+  if (++failures_ > own_cluster.max_restarts)
     throw failure("{}. That is failure {} of this run, and cluster.max_restarts is {}", cause,
-                  failures_, cluster_.max_restarts);
+                  failures_, own_cluster.max_restarts);
   log_warning("{}; going back to the last checkpoint", cause);
   dismiss_leavers();
   if (!is_ending())
@@ -106,13 +107,13 @@ void job_tracker::recover(node_index /*lost*/, const std::string& cause) {
 }
 
 void job_tracker::on(actor_address /*from*/, message::progress news) {
-  if (state_ == state::running)
-    shell().offload(storage_, [this, news] { records_->report(news); }, {});
+  if (current_state == state::running)
+    shell().offload(storage_thread, [this, news] { records_->report(news); }, {});
 }
 
 void job_tracker::on(actor_address /*from*/, message::measured news) {
-  if (state_ == state::running)
-    shell().offload(storage_, [this, news] { records_->note(news); }, {});
+  if (current_state == state::running)
+    shell().offload(storage_thread, [this, news] { records_->note(news); }, {});
 }
 
 void job_tracker::on(actor_address from, message::shard_saved saved) {
@@ -126,16 +127,16 @@ void job_tracker::on(actor_address /*from*/, message::cut_reached cut) {
 }
 
 void job_tracker::commit_if_whole() {
-  while (const auto whole = state_ == state::running ? tally_.take() : std::nullopt) {
+  while (const auto whole = current_state == state::running ? tally_.take() : std::nullopt) {
     shell().offload(
-        storage_, [this, whole] { records_->commit(whole->cut, whole->shards); },
+        storage_thread, [this, whole] { records_->commit(whole->cut, whole->shards); },
         [this, step = whole->cut.step] { post(the_barrier, message::committed{step}); });
   }
 }
 
 void job_tracker::send_farewell(node_index node, const message::shut_down& farewell) {
   if (node != tracker_node && farewell.how == ending::stopped && !stop_requested_ &&
-      !roster_.is_leaving(node))
+      !attendance.is_leaving(node))
     post(trainer_at{node}, message::halt{.tracker_leaves = true});
   else
     post(trainer_at{node}, farewell);

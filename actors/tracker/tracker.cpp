@@ -19,9 +19,9 @@ constexpr std::array phase_names = {"start its actors", "link with its peers", "
 tracker::tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
                  timeout_names names)
     : logic_of(0),
-      cluster_(std::move(cluster)),
-      storage_(storage),
-      roster_(cluster_),
+      own_cluster(std::move(cluster)),
+      storage_thread(storage),
+      attendance(own_cluster),
       ledger_(std::move(records)),
       names_(names) {}
 
@@ -30,26 +30,26 @@ void tracker::start() {
 }
 
 void tracker::enter(state next) {
-  state_ = next;
+  current_state = next;
   entered_ = shell().awake();
   reminder_.restart(entered_);
 }
 
 void tracker::next_generation(bool planned) {
   enter(state::claiming);
-  cast_.clear();
-  for (const node_index node : roster_.present())
+  cast_nodes.clear();
+  for (const node_index node : attendance.present())
     post(trainer_at{node}, message::halt{});
   const auto claimed = std::make_shared<generation_start>();
   shell().offload(
-      storage_, [this, claimed, planned] { *claimed = ledger_->begin_generation(planned); },
+      storage_thread, [this, claimed, planned] { *claimed = ledger_->begin_generation(planned); },
       [this, claimed] {
         if (is_ending())
           return;
         enter_generation(claimed->generation);
-        start_ = claimed->start;
+        starting_at = claimed->start;
         if (claimed->is_recovery)
-          roster_.mark_under_way();
+          attendance.mark_under_way();
         enter(state::admitting);
         list_nodes();
         start_if_ready();
@@ -57,52 +57,53 @@ void tracker::next_generation(bool planned) {
 }
 
 void tracker::list_nodes() {
-  if (state_ != state::claiming && !is_ending())
-    shell().offload(storage_, [this, nodes = roster_.listing()] { ledger_->list_nodes(nodes); },
-                    {});
+  if (current_state != state::claiming && !is_ending())
+    shell().offload(storage_thread,
+                    [this, nodes = attendance.listing()] { ledger_->list_nodes(nodes); }, {});
 }
 
 void tracker::on(actor_address from, message::join request) {
-  roster_.join(from.index, std::move(request));
-  if ((state_ == state::closing || state_ == state::closed) && from.index != tracker_node)
+  attendance.join(from.index, std::move(request));
+  if ((current_state == state::closing || current_state == state::closed) &&
+      from.index != tracker_node)
     say_farewell(from.index);
   list_nodes();
   start_if_ready();
 }
 
 void tracker::start_if_ready() {
-  if (state_ == state::admitting && roster_.awaited(shell().awake()).empty())
+  if (current_state == state::admitting && attendance.awaited(shell().awake()).empty())
     place();
 }
 
 void tracker::place() {
-  cast_ = unready_ = deal();
+  cast_nodes = unready_ = deal();
   phase_ = start_phase::place;
   enter(state::starting);
 }
 
 void tracker::on(actor_address from, message::phase_done done) {
-  if (state_ != state::starting || done.phase != phase_)
+  if (current_state != state::starting || done.phase != phase_)
     return;
   unready_.erase(from.index);
   if (!unready_.empty())
     return;
   phase_ = static_cast<start_phase>(static_cast<int>(phase_) + 1);
-  unready_ = cast_;
+  unready_ = cast_nodes;
   enter(phase_ == start_phase::run ? state::running : state::starting);
-  for (const node_index node : cast_)
+  for (const node_index node : cast_nodes)
     post(trainer_at{node}, message::begin_phase{phase_});
 }
 
 void tracker::on(actor_address /*from*/, message::link_closed event) {
-  if (!roster_.is_present(event.node))
+  if (!attendance.is_present(event.node))
     return;
-  roster_.lose(event.node, shell().awake());
-  if (state_ == state::closing) {
+  attendance.lose(event.node, shell().awake());
+  if (current_state == state::closing) {
     unready_.erase(event.node);
     if (unready_.empty())
       finish_closing();
-  } else if (generation_is_live() && cast_.contains(event.node)) {
+  } else if (generation_is_live() && cast_nodes.contains(event.node)) {
     recover(event.node, fmt::format("lost {}: {}", name_of({event.node}), event.cause));
   } else {
     list_nodes();
@@ -111,10 +112,11 @@ void tracker::on(actor_address /*from*/, message::link_closed event) {
 
 void tracker::on(actor_address from, message::peer_lost event) {
   // If that node is gone altogether, our own link will soon say so, and it counts as one failure.
-  const duration grace = std::min<duration>(cluster_.failure_timeout / 2, std::chrono::seconds(2));
+  const duration grace =
+      std::min<duration>(own_cluster.failure_timeout / 2, std::chrono::seconds(2));
   shell().after(grace, [this, from, event, then = generation()] {
-    if (generation_is_live() && generation() == then && cast_.contains(event.node) &&
-        cast_.contains(from.index))
+    if (generation_is_live() && generation() == then && cast_nodes.contains(event.node) &&
+        cast_nodes.contains(from.index))
       recover(event.node, fmt::format("{} lost {}: {}", name_of({from.index}),
                                       name_of({event.node}), event.cause));
   });
@@ -130,7 +132,7 @@ bool tracker::recover_from(const error& cause) {
   const ending how = ending_for(cause);
   if (!is_ending())
     conclude(how, cause.what());
-  else if (state_ == state::concluding && farewell_.cause.empty())
+  else if (current_state == state::concluding && farewell_.cause.empty())
     farewell_ = {how, cause.what()};
   return true;
 }
@@ -139,23 +141,23 @@ void tracker::conclude(ending how, const std::string& cause, const evaluations& 
   enter(state::concluding);
   farewell_ = {how, cause};
   // Busy actors would only slow the last writes down.
-  for (const node_index node : roster_.present())
+  for (const node_index node : attendance.present())
     post(trainer_at{node}, message::halt{});
-  shell().offload(storage_, [this, how, cause, results] { ledger_->conclude(how, cause, results); },
-                  {});
+  shell().offload(storage_thread,
+                  [this, how, cause, results] { ledger_->conclude(how, cause, results); }, {});
   // The job ends even if that throws; `recover_from` then has the last word.
   shell().offload(
-      storage_, [] {}, [this] { close(farewell_); });
+      storage_thread, [] {}, [this] { close(farewell_); });
 }
 
 void tracker::close(message::shut_down farewell) {
-  if (state_ != state::concluding)
+  if (current_state != state::concluding)
     return;
   enter(state::closing);
   farewell_ = std::move(farewell);
   unready_.clear();
-  for (node_index node = tracker_node + 1; node < cluster_.nodes.size(); ++node) {
-    if (roster_.is_present(node))
+  for (node_index node = tracker_node + 1; node < own_cluster.nodes.size(); ++node) {
+    if (attendance.is_present(node))
       say_farewell(node);
     // If the very first claim failed, nodes that are waiting have had no time to dial yet.
     else if (generation() == 0 && !farewell_.cause.empty())
@@ -176,9 +178,9 @@ void tracker::finish_closing() {
 }
 
 std::vector<node_index> tracker::awaited_nodes() const {
-  if (state_ == state::admitting)
-    return roster_.awaited(shell().awake());
-  if (state_ == state::starting || state_ == state::closing)
+  if (current_state == state::admitting)
+    return attendance.awaited(shell().awake());
+  if (current_state == state::starting || current_state == state::closing)
     return {unready_.begin(), unready_.end()};
   return {};
 }
@@ -193,25 +195,26 @@ std::optional<awaited> tracker::waiting_for() const {
 void tracker::tick() {
   start_if_ready();
   const duration waited = shell().awake() - entered_;
-  if (state_ == state::closing && waited > closing_time)
+  if (current_state == state::closing && waited > closing_time)
     finish_closing();
-  if (state_ == state::concluding && waited > cluster_.step_timeout)
+  if (current_state == state::concluding && waited > own_cluster.step_timeout)
     close({ending::failed, fmt::format("writing the results took longer than {}", names_.step)});
-  if (state_ == state::claiming && waited > cluster_.start_timeout)
+  if (current_state == state::claiming && waited > own_cluster.start_timeout)
     throw failure("checking the last checkpoint took longer than {} ({})", names_.start,
-                  format_duration(cluster_.start_timeout));
-  if (state_ != state::admitting && state_ != state::starting)
+                  format_duration(own_cluster.start_timeout));
+  if (current_state != state::admitting && current_state != state::starting)
     return;
   const std::string nodes = name_of(awaited_nodes());
   const char* const duty =
-      state_ == state::admitting ? "join" : phase_names.at(static_cast<std::size_t>(phase_));
-  if (waited > cluster_.start_timeout && (state_ == state::starting || !roster_.is_under_way()))
+      current_state == state::admitting ? "join" : phase_names.at(static_cast<std::size_t>(phase_));
+  if (waited > own_cluster.start_timeout &&
+      (current_state == state::starting || !attendance.is_under_way()))
     throw failure("{} did not {} within {} ({})", nodes, duty, names_.start,
-                  format_duration(cluster_.start_timeout));
+                  format_duration(own_cluster.start_timeout));
   if (reminder_.is_due(shell().awake())) {
     log_info("waiting for {} to {}", nodes, duty);
     // The nodes may have gone to another Tracker, which has fenced this one.
-    shell().offload(storage_, [this] { ledger_->require_current(); }, {});
+    shell().offload(storage_thread, [this] { ledger_->require_current(); }, {});
   }
 }
 

@@ -59,20 +59,22 @@ class tracker : public logic_of<role::tracker> {
   tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
           timeout_names names);
 
-  bool generation_is_live() const { return state_ == state::starting || state_ == state::running; }
-  bool is_ending() const { return state_ >= state::concluding; }
+  bool generation_is_live() const {
+    return current_state == state::starting || current_state == state::running;
+  }
+  bool is_ending() const { return current_state >= state::concluding; }
 
   void next_generation(bool planned);
   void list_nodes();
   void conclude(ending how, const std::string& cause = {}, const evaluations& results = {});
 
-  const cluster_spec cluster_;
-  executor& storage_;
-  roster roster_;
-  state state_ = state::claiming;
-  starting_point start_;
+  const cluster_spec own_cluster;
+  executor& storage_thread;
+  roster attendance;
+  state current_state = state::claiming;
+  starting_point starting_at;
   /// The nodes of the live generation.
-  std::set<node_index> cast_;
+  std::set<node_index> cast_nodes;
 
  private:
   /// Sends `place` to the nodes that take part in the generation, and returns them.
@@ -85,7 +87,7 @@ class tracker : public logic_of<role::tracker> {
   virtual void send_farewell(node_index node, const message::shut_down& farewell) = 0;
 
   virtual std::string name_of(const std::vector<node_index>& nodes) const {
-    return roster_.name(nodes);
+    return attendance.name(nodes);
   }
 
   std::vector<node_index> awaited_nodes() const;

@@ -78,22 +78,22 @@ class linked_session final : public session {
     door_->take_seat = [this, advertised, pool = heap->pool()](node_index seat,
                                                                std::uint32_t nodes) {
       const auto home =
-          std::make_shared<node>(threads_->actors(), cluster_of(options_, nodes - 1), seat);
+          std::make_shared<node>(own_threads->actors(), cluster_of(options_, nodes - 1), seat);
       home->use_links(links_);
       home->spawn(
           trainer_at{seat},
-          std::make_shared<member>(member_settings{advertised, tracker_name_, desk_,
+          std::make_shared<member>(member_settings{advertised, tracker_name_, own_desk,
                                                    std::make_shared<socket_links>(links_, pool),
-                                                   threads_->side_thread()},
+                                                   own_threads->side_thread()},
                                    *home));
       links_->listen(std::move(*socket_));
       door_->home = home;
     };
-    links_ = link_broker::start(threads_->actors(), std::move(settings));
+    links_ = link_broker::start(own_threads->actors(), std::move(settings));
   }
 
   ~linked_session() override {
-    threads_->hand_back();
+    own_threads->hand_back();
     std::unique_lock lock(door_->mutex);
     door_->take_seat = nullptr;
     const auto home = std::exchange(door_->home, nullptr);

@@ -61,17 +61,17 @@ class local_session final : public session {
         home_(std::move(home)) {}
 
   ~local_session() override {
-    threads_->hand_back();
+    own_threads->hand_back();
     home_->dismiss_all();
     home_->wait_until_empty();
   }
 
   void join(std::shared_ptr<member_links> links) {
-    home_->spawn(
-        trainer_at{home_->index()},
-        std::make_shared<member>(
-            member_settings{{}, "the Tracker", desk_, std::move(links), threads_->side_thread()},
-            *home_));
+    home_->spawn(trainer_at{home_->index()},
+                 std::make_shared<member>(
+                     member_settings{
+                         {}, "the Tracker", own_desk, std::move(links), own_threads->side_thread()},
+                     *home_));
   }
 
  private:

@@ -31,10 +31,10 @@ class session : public std::enable_shared_from_this<session> {
   /// Finishes the calls in flight, and parts with the other ranks and the Tracker.
   void leave();
 
-  std::exception_ptr failure() const { return desk_->failure(); }
+  std::exception_ptr failure() const { return own_desk->failure(); }
 
   /// Whether that is because the Tracker has gone, or its world had already finished.
-  bool outlived_tracker() const { return desk_->outlived_tracker; }
+  bool outlived_tracker() const { return own_desk->outlived_tracker; }
 
   /// Whether the program has been thrown the failure.
   bool was_reported() const { return reported_; }
@@ -45,8 +45,8 @@ class session : public std::enable_shared_from_this<session> {
   session(std::shared_ptr<runtime> threads, const communicator_options& options,
           std::shared_ptr<shared_heap> heap, bool polls);
 
-  const std::shared_ptr<runtime> threads_;
-  const std::shared_ptr<call_desk> desk_;
+  const std::shared_ptr<runtime> own_threads;
+  const std::shared_ptr<call_desk> own_desk;
 
  private:
   virtual node_index own_node() const = 0;

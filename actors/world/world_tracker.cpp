@@ -29,7 +29,7 @@ world_tracker::world_tracker(cluster_spec cluster, std::shared_ptr<seating> seat
       records_(records),
       events_(std::move(events)),
       on_closed_(std::move(on_closed)) {
-  roster_.join(tracker_node, {});
+  attendance.join(tracker_node, {});
 }
 
 std::string world_tracker::name_of(const std::vector<node_index>& nodes) const {
@@ -56,20 +56,22 @@ std::set<node_index> world_tracker::deal() {
   std::vector<peer> everyone;
   everyone.reserve(hosts_.size());
   for (const node_index seat : hosts_)
-    everyone.push_back({seat, roster_.info(seat).advertised});
+    everyone.push_back({seat, attendance.info(seat).advertised});
   for (std::uint32_t rank = 0; rank < hosts_.size(); ++rank)
-    post(trainer_at{hosts_[rank]},
-         message::place{
-             generation(), {hosts_}, {neighbours_of(rank, cluster_.workers)}, everyone, start_});
+    post(trainer_at{hosts_[rank]}, message::place{generation(),
+                                                  {hosts_},
+                                                  {neighbours_of(rank, own_cluster.workers)},
+                                                  everyone,
+                                                  starting_at});
   return {hosts_.begin(), hosts_.end()};
 }
 
 void world_tracker::recover(node_index lost, const std::string& cause) {
   if (events_.lost)
     events_.lost(rank_at(lost));
-  for (const node_index seat : cast_) {
+  for (const node_index seat : cast_nodes) {
     post(trainer_at{seat}, message::halt{.loss = cause});
-    roster_.lose(seat, shell().awake());
+    attendance.lose(seat, shell().awake());
   }
   next_generation(false);
 }
@@ -88,14 +90,14 @@ void world_tracker::on(actor_address from, message::leaving notice) {
 }
 
 void world_tracker::on(actor_address from, message::stop /*request*/) {
-  if (state_ != state::running || cast_.erase(from.index) == 0)
+  if (current_state != state::running || cast_nodes.erase(from.index) == 0)
     return;
-  if (cast_.empty()) {
+  if (cast_nodes.empty()) {
     conclude(ending::finished);
     return;
   }
   post(trainer_at{from.index}, message::shut_down{ending::finished});
-  roster_.lose(from.index, shell().awake());
+  attendance.lose(from.index, shell().awake());
 }
 
 void world_tracker::send_farewell(node_index node, const message::shut_down& farewell) {
@@ -106,7 +108,7 @@ void world_tracker::send_farewell(node_index node, const message::shut_down& far
 }
 
 void world_tracker::on(actor_address from, message::call_stalled call) {
-  if (state_ != state::running)
+  if (current_state != state::running)
     return;
   if (call.group.empty()) {
     call.group.resize(hosts_.size());
@@ -131,7 +133,7 @@ void world_tracker::on(actor_address from, message::call_stalled call) {
 }
 
 void world_tracker::on(actor_address from, message::calls_made answer) {
-  if (state_ != state::running || !inquiry_)
+  if (current_state != state::running || !inquiry_)
     return;
   const message::call_stalled& call = inquiry_->call;
   inquiry_->unanswered.erase(rank_at(from.index));
@@ -150,11 +152,11 @@ void world_tracker::on(actor_address from, message::calls_made answer) {
 }
 
 void world_tracker::serve(std::vector<node_index> nodes, std::function<message::served()> work) {
-  if (state_ != state::running)
+  if (current_state != state::running)
     return;
   const auto answer = std::make_shared<message::served>();
   shell().offload(
-      storage_, [answer, work = std::move(work)] { *answer = work(); },
+      storage_thread, [answer, work = std::move(work)] { *answer = work(); },
       [this, answer, nodes = std::move(nodes)] {
         // The ledger begins the next generation only after this, so the answer cannot stray into
         // it.
