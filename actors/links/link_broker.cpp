@@ -79,6 +79,18 @@ class socket_broker final : public caf::io::broker, private sockets {
                      }});
   }
 
+  /// CAF never frees a socket that it is told to watch and to drop within one turn of its loop. So
+  /// this takes no new one, and closes the others a turn later.
+  void stop() {
+    stopping_ = true;
+    backend().post([this, self = own_handle()] {
+      caf::anon_send(self, continuation{[this] {
+                       board_->close_all();
+                       quit();
+                     }});
+    });
+  }
+
  private:
   caf::behavior make_behavior() override {
     // The switchboard handles all that a peer can cause. Dying quietly would leave the node deaf.
@@ -91,7 +103,8 @@ class socket_broker final : public caf::io::broker, private sockets {
     return {
         [](continuation& next) { next.action(); },
         [this](const caf::io::new_connection_msg& event) {
-          adopt(board_->accepted(), event.handle);
+          if (!stopping_)
+            adopt(board_->accepted(), event.handle);
         },
         [this](const caf::io::new_data_msg& event) { receive(event); },
         [this](const caf::io::data_transferred_msg& event) {
@@ -124,7 +137,10 @@ class socket_broker final : public caf::io::broker, private sockets {
   duration now() const { return home_system().clock().now().time_since_epoch(); }
 
   void tick() {
-    delayed_anon_send(own_handle(), tick_interval_, continuation{[this] { tick(); }});
+    // Despite its name, `delayed_anon_send` would name the broker as the sender.
+    clock().schedule_message(clock().now() + tick_interval_, ctrl(),
+                             caf::make_mailbox_element(nullptr, caf::make_message_id(), {},
+                                                       continuation{[this] { tick(); }}));
     board_->tick(now());
     board_->flush();
   }
@@ -178,7 +194,7 @@ class socket_broker final : public caf::io::broker, private sockets {
   }
 
   void dialled(socket_id socket, dial_result& result) {
-    if (connecting_.erase(socket) == 0 || !result.socket.is_open()) {
+    if (connecting_.erase(socket) == 0 || stopping_ || !result.socket.is_open()) {
       board_->closed(socket, result.failure);
       return;
     }
@@ -210,6 +226,7 @@ class socket_broker final : public caf::io::broker, private sockets {
   std::unordered_map<socket_id, connection_handle> handles_;
   std::optional<switchboard> board_;
   bool flush_queued_ = false;
+  bool stopping_ = false;
 };
 
 class broker_handle final : public link_broker {
@@ -232,8 +249,7 @@ class broker_handle final : public link_broker {
   }
 
   void stop() override {
-    submit([](switchboard& board) { board.close_all(); });
-    caf::anon_send(handle_, continuation{[broker = broker_] { broker->quit(); }});
+    caf::anon_send(handle_, continuation{[broker = broker_] { broker->stop(); }});
   }
 
  private:
