@@ -59,7 +59,12 @@ generation_start run_ledger::begin_generation(bool planned) {
 starting_point run_ledger::take_up(bool from_checkpoint) const {
   starting_point start{start_.step, from_checkpoint, false, {}, 0, start_.best};
   const std::uint32_t groups = job_->spec.cluster.worker_groups;
-  if (start_.group_steps.size() == groups) {
+  // If the job has been shortened, one group may be past its share while others are not.
+  const batch_shares earlier{job_->total_steps, groups, start_.alone_until};
+  bool shares_stand = start_.group_steps.size() == groups;
+  for (std::uint32_t group = 0; shares_stand && group < groups; ++group)
+    shares_stand = start_.group_steps[group] <= earlier.end_step(group);
+  if (shares_stand) {
     start.group_steps = start_.group_steps;
     start.alone_until = start_.alone_until;
   } else if (groups > 1) {

@@ -89,6 +89,11 @@ class GroupsTest(ClusterTest):
 
     def test_a_frozen_group_holds_up_no_other_when_staleness_is_unbounded(self):
         self.run_with_one_group_frozen(small_job(), lambda fast, slow: fast > slow + 300)
+        # The first group is now past its share of so short a job.
+        steps = self.out.newest_checkpoint() + 2
+        job = small_job().cluster(worker_groups=2, workers=1, exchange=None)
+        self.start(job.train(steps=steps)).expect(0)
+        self.assertEqual(self.out.summary()["steps"], steps)
 
     def test_no_group_leads_by_more_than_max_staleness(self):
         # A group that has finished its last permitted step is one further in the report.
