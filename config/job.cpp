@@ -10,13 +10,27 @@
 namespace troupe::internal {
 namespace {
 
+telemetry_spec read_telemetry(section options) {
+  telemetry_spec spec{.enabled = options.boolean("enabled", true)};
+  if (options.has("listen"))
+    spec.listen = parse_address(options.text("listen"), options.path_of("listen"));
+  if (options.has("trace"))
+    spec.trace = options.file("trace");
+  if (!spec.enabled && !spec.trace.empty())
+    throw options.refuse("trace", "a trace needs telemetry.enabled");
+  options.finish();
+  return spec;
+}
+
 job read_job(section options) {
   options.has("cluster");
+  options.has("telemetry");
   for (const auto* key : {"data", "model", "train"})
     options.require(key);
   options.finish();
   return {read_cluster(options.child("cluster")), options.child("data"),
-          read_model(options.child("model")), read_train(options.child("train"))};
+          read_model(options.child("model")), read_train(options.child("train")),
+          read_telemetry(options.child("telemetry"))};
 }
 
 job job_from_text(std::string_view text, std::string_view source,

@@ -95,12 +95,21 @@ struct train_spec {
   std::optional<double> sync_scale;
 };
 
+/// No part of a job's identity, and nodes need not agree on `listen` or `trace`.
+struct telemetry_spec {
+  bool enabled = true;
+  address listen{"127.0.0.1", 0};
+  /// Empty for no trace.
+  std::filesystem::path trace;
+};
+
 /// A job file. Data formats, layers, the loss and the optimizer read their own sections later.
 struct job {
   cluster_spec cluster;
   section data;
   model_spec model;
   train_spec train;
+  telemetry_spec telemetry;
 };
 
 /// What the command line changes in a job file.

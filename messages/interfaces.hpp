@@ -11,6 +11,7 @@
 #include "messages/replicas.hpp"
 #include "messages/rounds.hpp"
 #include "messages/rows.hpp"
+#include "messages/telemetry.hpp"
 #include "messages/worlds.hpp"
 
 namespace troupe::internal {

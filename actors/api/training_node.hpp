@@ -8,6 +8,7 @@
 
 #include "actors/links/switchboard.hpp"
 #include "actors/node/node.hpp"
+#include "actors/telemetry/board.hpp"
 #include "learning/prepared_job.hpp"
 
 namespace troupe::internal {
@@ -22,6 +23,10 @@ struct node_setup {
   address tracker;
   /// Required if the job has `cluster.tls`.
   std::optional<tls_context> tls;
+  /// Where the node's Monitor puts what it learns. Without one, there is no Monitor.
+  std::shared_ptr<telemetry_board> board;
+  /// Where the node serves that, such as `http://127.0.0.1:4000`; empty if nowhere.
+  std::string telemetry_url;
 };
 
 /// Scans the data, and fills in what all of a job's nodes share. Refuses a folder that holds

@@ -11,14 +11,6 @@
 
 namespace troupe::internal {
 
-/// What an actor is waiting for. Deadlines and telemetry both read it.
-struct awaited {
-  /// Reads as "<where>: no <what> from <whom>".
-  std::string where;
-  std::string what;
-  std::vector<actor_address> whom;
-};
-
 /// All that an actor's logic can do to the world. In a job this is its CAF actor.
 class actor_shell {
  public:

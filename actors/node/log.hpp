@@ -6,6 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include "messages/actor_address.hpp"
+
 namespace troupe::internal {
 
 enum class log_level { info, warning, error };
@@ -13,6 +15,27 @@ enum class log_level { info, warning, error };
 /// Writes a line to standard error, above the progress line if there is one. It drops the line
 /// rather than wait long for a reader.
 void write_log(log_level level, std::string_view text);
+
+/// Says for whom this thread logs, while it lives. It is cheap enough for every message.
+class log_origin {
+ public:
+  /// `host` must outlive it.
+  log_origin(const std::string& host, actor_address who)
+      : node(host), actor(who), outer_(std::exchange(innermost, this)) {}
+  log_origin(const log_origin&) = delete;
+  log_origin& operator=(const log_origin&) = delete;
+  ~log_origin() { innermost = outer_; }
+
+  /// Null outside actors and their work.
+  static const log_origin* current() { return innermost; }
+
+  const std::string& node;
+  const actor_address actor;
+
+ private:
+  static inline thread_local const log_origin* innermost = nullptr;
+  const log_origin* outer_;
+};
 
 /// Drops lines below `level`.
 void set_log_level(log_level level);

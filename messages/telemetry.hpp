@@ -1,0 +1,149 @@
+#pragma once
+
+// How a job is watched. Each node's Monitor inspects its actors and links a few times a second, and
+// tells the Monitor on the Tracker's node. Monitors outlast generations.
+//
+//   Monitor -> first Monitor   node_news, clock_query      first Monitor -> Monitor  clock_answer
+//   Tracker -> first Monitor   last_call, passed on to all; it answers all_heard
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "config/section.hpp"
+#include "messages/actor_address.hpp"
+
+namespace troupe::internal {
+
+/// What an actor is waiting for. Deadlines and telemetry both read it.
+struct awaited {
+  /// Reads as "<where>: no <what> from <whom>".
+  std::string where;
+  std::string what;
+  std::vector<actor_address> whom;
+};
+
+/// All that is measured. `actors/telemetry/measures.cpp` names and explains each.
+enum class measure : std::uint8_t {
+  // Of any actor.
+  mailbox_messages,
+  messages,
+  handling_seconds,
+  dropped_messages,
+  sent_bytes,
+  received_bytes,
+  work_seconds,
+  // Of some roles.
+  steps,
+  step_seconds,
+  samples,
+  staleness_steps,
+  late_seconds,
+  table_rows,
+  table_bytes,
+  peer_credits_used,
+  peer_credits_free,
+  // Of a link.
+  link_sent_bytes,
+  link_received_bytes,
+  socket_sent_bytes,
+  socket_received_bytes,
+  queued_frames,
+  credits_used,
+  credits_free,
+  // Of a node.
+  resident_bytes,
+  cpu_seconds,
+  paused_seconds,
+};
+
+struct figure {
+  measure what = measure::mailbox_messages;
+  /// Tells apart the figures of a measure that has a label.
+  std::string label;
+  double value = 0;
+  /// Of a counter: its rise a second, over the last few seconds.
+  double rate = 0;
+};
+
+using figure_list = std::vector<figure>;
+
+struct actor_report {
+  actor_address address;
+  /// One word, such as `waiting` or `computing`.
+  std::string state;
+  /// How many steps it has done, if its role knows.
+  bool has_step = false;
+  std::uint64_t step = 0;
+  /// Names nobody unless it is waiting.
+  awaited wait;
+  /// How long it has waited for that, or else how long it has had no message and finished no work.
+  duration since{};
+  figure_list figures;
+};
+
+/// One end of a link.
+struct link_report {
+  node_index peer = 0;
+  bool shares_memory = false;
+  bool encrypted = false;
+  /// Since the peer's last byte.
+  duration silent{};
+  figure_list figures;
+};
+
+struct node_report {
+  std::uint32_t process = 0;
+  /// Where it serves telemetry, or empty.
+  std::string url;
+  /// Ascending by address, and by peer.
+  std::vector<actor_report> actors;
+  std::vector<link_report> links;
+  figure_list figures;
+};
+
+/// A stretch of an actor's time.
+struct trace_span {
+  actor_address actor;
+  /// 0 for its handlers; otherwise it numbers the thread that worked for it.
+  std::uint32_t track = 0;
+  std::string name;
+  duration start{};
+  duration length{};
+};
+
+namespace message {
+
+/// A node's inspection also reaches its own Monitor as this.
+struct node_news {
+  static constexpr bool any_generation = true;
+  node_report report;
+  /// By the clock of the Tracker's node.
+  std::vector<trace_span> spans;
+  std::uint64_t spans_lost = 0;
+  /// It answers a `last_call`.
+  bool is_last = false;
+};
+
+struct clock_query {
+  static constexpr bool any_generation = true;
+  duration asked{};
+};
+
+struct clock_answer {
+  static constexpr bool any_generation = true;
+  duration asked{};
+  duration answered{};
+  bool wants_trace = false;
+};
+
+struct last_call {
+  static constexpr bool any_generation = true;
+};
+
+struct all_heard {
+  static constexpr bool any_generation = true;
+};
+
+}  // namespace message
+}  // namespace troupe::internal
