@@ -27,6 +27,7 @@ troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Th
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
 troupe_compile_alone(actors/api/hosted_job.cpp actors/api/model.cpp actors/node/typed_shell.cpp)
+include(cmake/dashboard.cmake)
 
 # What a user's program links. It passes on no internal header, and none of their dependencies.
 add_library(troupe_public INTERFACE)

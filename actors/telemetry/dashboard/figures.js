@@ -1,0 +1,49 @@
+// Reads the JSON of /status. The sections take a `view`: that JSON as `status`, whether the page
+// `isLive`, the user's `choices`, and `choose`, which changes some of those and draws again.
+import {asBytes} from './format.js';
+
+export function sum(values) {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+// A figure that is absent is 0, and one with labels is their sum.
+export function valueOf(figures, name) {
+  const figure = figures[name];
+  if (figure === undefined)
+    return 0;
+  return figure !== null && typeof figure === 'object' ? sum(Object.values(figure)) : figure;
+}
+
+export function byLabel(figures, name) {
+  return new Map(Object.entries(figures[name] || {}));
+}
+
+// What the counters of an actor, link or node come to: rates while live, and totals in a report.
+export function flowOf(view, owner) {
+  return view.isLive ? owner.rates : owner.figures;
+}
+
+export function asByteFlow(view, bytes) {
+  return asBytes(bytes) + (view.isLive && Number.isFinite(bytes) ? '/s' : '');
+}
+
+export function isNodeBlamed(view, node) {
+  return view.status.diagnosis.some(finding => isFault(finding) && finding.node === node.name);
+}
+
+export function isActorBlamed(view, actor) {
+  return view.status.diagnosis.some(finding => isFault(finding) && finding.actor === actor.name);
+}
+
+function isFault(finding) {
+  return finding.kind !== 'progress';
+}
+
+export function compareValues(one, other) {
+  if (typeof one === 'string' && typeof other === 'string')
+    return naturalOrder.compare(one, other);
+  const [first, second] = [one, other].map(value => (Number.isFinite(value) ? value : -1));
+  return first - second;
+}
+
+const naturalOrder = new Intl.Collator('en', {numeric: true});
