@@ -10,7 +10,15 @@
 
 namespace troupe::internal {
 
-enum class log_level { info, warning, error };
+enum class log_level { debug, info, warning, error };
+
+/// They say how a process logs, from its first line on.
+inline constexpr const char* log_level_variable = "TROUPE_LOG_LEVEL";
+inline constexpr const char* log_format_variable = "TROUPE_LOG_FORMAT";
+
+/// Reads the variables anew, and throws `bad_input` if one is wrong. A program that does not call
+/// it gets a warning instead.
+void read_log_variables();
 
 /// Writes a line to standard error, above the progress line if there is one. It drops the line
 /// rather than wait long for a reader.
@@ -40,13 +48,23 @@ class log_origin {
 /// Drops lines below `level`.
 void set_log_level(log_level level);
 
-/// On a terminal, redraws the one live line. Elsewhere, prints a line.
+bool is_logged(log_level level);
+
+/// For a process that is one node: names it in the lines that no actor writes. Call it before the
+/// node's threads start.
+void set_log_node(std::string name);
+
+/// In text form on a terminal, redraws the one live line. Elsewhere, prints a line.
 void show_progress(std::string_view text);
 
 /// Leaves the live line standing, and moves below it.
 void end_progress();
 
-bool progress_is_live();
+template <class... Arguments>
+void log_debug(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  if (is_logged(log_level::debug))
+    write_log(log_level::debug, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
 
 template <class... Arguments>
 void log_info(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
