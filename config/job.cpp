@@ -23,6 +23,8 @@ telemetry_spec read_telemetry(section options) {
 }
 
 job read_job(section options) {
+  // It tells an editor where the JSON Schema is.
+  options.text("$schema", "");
   options.has("cluster");
   options.has("telemetry");
   for (const auto* key : {"data", "model", "train"})
