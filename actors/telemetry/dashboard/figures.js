@@ -39,6 +39,22 @@ function isFault(finding) {
   return finding.kind !== 'progress';
 }
 
+export function stateTone(state) {
+  return ['waiting', 'idle'].includes(state) ? 'waiting' : 'good';
+}
+
+export function setsOf(job) {
+  return ['train', 'validation', 'test'].filter(set => job.curves[set] || job.metrics[set]);
+}
+
+// The loss and the metrics that any of these points has, in that order.
+export function metricNames(points) {
+  const others = ['step', 'epoch', 'rows', 'samples', 'train_seconds', 'samples_per_second'];
+  const names = [...new Set(points.flatMap(Object.keys))].filter(name => !others.includes(name));
+  return [...names.filter(name => name === 'loss'), ...names.filter(name => name !== 'loss')];
+}
+
+// Names sort as people count, so `worker 9` precedes `worker 10`. Null precedes every number.
 export function compareValues(one, other) {
   if (typeof one === 'string' && typeof other === 'string')
     return naturalOrder.compare(one, other);

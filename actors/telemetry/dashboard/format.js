@@ -51,7 +51,10 @@ export function counted(count, noun) {
   return `${asCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+// It keeps the end, which is where the names of a cluster's machines tend to differ.
 export function shortened(text, length) {
   const letters = [...text];
-  return letters.length > length ? `${letters.slice(0, length - 1).join('')}…` : text;
+  const kept = Math.floor((length - 1) / 2);
+  return letters.length <= length ? text
+    : [...letters.slice(0, kept), '…', ...letters.slice(kept + 1 - length)].join('');
 }

@@ -1,10 +1,14 @@
 // Draws the status that the page holds, or else polls for it.
+import {actorTable} from './actors.js';
+import {breakdown} from './breakdown.js';
+import {cluster} from './cluster.js';
+import {curves} from './curves.js';
 import {patch} from './dom.js';
 import {diagnosis, header, headline} from './overview.js';
 
 const pollMilliseconds = 1000;
 const patienceMilliseconds = 3000;
-const sections = {header, diagnosis, headline};
+const sections = {header, diagnosis, headline, curves, cluster, breakdown, actors: actorTable};
 
 const embedded = JSON.parse(document.getElementById('status').textContent);
 const page = {
@@ -44,10 +48,9 @@ function draw(names = Object.keys(sections)) {
     return;
   const {job, served_by: node} = page.status;
   document.title = `Troupe: ${page.problem ? 'no answer' : job ? job.status : node}`;
-  for (const name of names) {
-    const section = document.getElementById(name);
-    patch(section, sections[name](page, section.clientWidth));
-  }
+  const width = document.querySelector('main').clientWidth;
+  for (const name of names)
+    patch(document.getElementById(name), sections[name](page, width));
 }
 
 async function poll() {

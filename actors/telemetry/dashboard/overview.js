@@ -1,7 +1,7 @@
 // The top of the page: its header, the diagnosis and the job's headline figures.
 import {element} from './dom.js';
 import {asCount, asNumber, asPercent, asSeconds, asWords, counted, noValue} from './format.js';
-import {sum} from './figures.js';
+import {metricNames, setsOf, sum} from './figures.js';
 import {badge, meter} from './parts.js';
 
 const statusTones = {running: 'good', finished: 'good', recovering: 'warning', failed: 'bad'};
@@ -44,21 +44,12 @@ function stepTile(job) {
 
 // A tile for the loss and for each metric, led by the set that tells most about the model.
 function metricTiles(job) {
-  const sets = ['test', 'validation', 'train'].filter(set => job.metrics[set]);
-  const names = new Set(sets.flatMap(set => Object.keys(job.metrics[set])).filter(isMetric));
-  return withLossFirst([...names]).map(name => {
+  const sets = setsOf(job).filter(set => job.metrics[set]).reverse();
+  return metricNames(sets.map(set => job.metrics[set])).map(name => {
     const [first, ...others] = sets.filter(set => name in job.metrics[set]);
     return tile(`${first} ${asWords(name)}`, asNumber(job.metrics[first][name]),
       others.map(set => `${set} ${asNumber(job.metrics[set][name])}`).join(', '));
   });
-}
-
-export function isMetric(name) {
-  return !['step', 'epoch', 'train_seconds', 'samples_per_second'].includes(name);
-}
-
-export function withLossFirst(names) {
-  return [...names.filter(name => name === 'loss'), ...names.filter(name => name !== 'loss')];
 }
 
 function stepTimeTile(job) {

@@ -1,6 +1,17 @@
 // Pieces that several sections use.
 import {element} from './dom.js';
 
+// As page.css has them: the space between cards, and a card's padding and border on both sides.
+export const gap = 12;
+export const cardInset = 30;
+
+export function toggled(set, member) {
+  const copy = new Set(set);
+  if (!copy.delete(member))
+    copy.add(member);
+  return copy;
+}
+
 // `aside` goes to the right of the title.
 export function card(title, aside, ...content) {
   return element('article.card', {key: title},
