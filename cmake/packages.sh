@@ -10,11 +10,11 @@
   )
   data_packages=(dataset-fashion-mnist)
   test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables openmpi-bin
-    dpkg-dev file "${data_packages[@]}")
+    dpkg-dev file chromium "${data_packages[@]}")
   # CMake looks for the OpenMP of whichever compiler it is given.
   fuzz_packages=(clang libclang-rt-dev libomp-dev llvm)
   # clang-tidy cannot parse GCC's omp.h, so it needs LLVM's.
-  lint_packages=(clang-format clang-tidy libomp-dev shellcheck flake8 mypy git)
+  lint_packages=(clang-format clang-tidy libomp-dev shellcheck flake8 mypy eslint git)
 }
 
 is_installed() {
