@@ -1,5 +1,7 @@
 #include "learning/timetable.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace troupe::internal {
@@ -62,6 +64,13 @@ std::optional<round_place> timetable::after(const round_place& done) const {
     return round_place{done.step, done.set, done.batch + 1, done.is_final};
   return from_stage(done.step,
                     (done.is_final ? validating_finally : validating) + (validates ? 1 : 2));
+}
+
+std::string name_round(const round_place& place) {
+  if (place.set == phase::train)
+    return fmt::format("step {}", place.batch);
+  return fmt::format("{} batch {}", phase_words.at(static_cast<std::size_t>(place.set)),
+                     place.batch);
 }
 
 }  // namespace troupe::internal

@@ -75,4 +75,7 @@ struct timetable {
   std::optional<round_place> from_stage(std::uint64_t step, int stage) const;
 };
 
+/// Such as `step 12` or `validation batch 3`.
+std::string name_round(const round_place& place);
+
 }  // namespace troupe::internal

@@ -12,13 +12,27 @@ using node_index = std::uint32_t;
 
 inline constexpr node_index tracker_node = 0;
 
-enum class role : std::uint8_t { tracker, trainer, worker, stub, server, barrier, collective };
+enum class role : std::uint8_t {
+  tracker,
+  trainer,
+  worker,
+  stub,
+  server,
+  barrier,
+  collective,
+  monitor
+};
 
-inline constexpr std::array<std::string_view, 7> role_names = {
-    "tracker", "trainer", "worker", "stub", "server", "barrier", "collective"};
+inline constexpr std::array<std::string_view, 8> role_names = {
+    "tracker", "trainer", "worker", "stub", "server", "barrier", "collective", "monitor"};
+
+/// Whether such an actor is spawned afresh for each generation.
+constexpr bool belongs_to_cast(role kind) {
+  return kind != role::tracker && kind != role::trainer && kind != role::monitor;
+}
 
 /// Names an actor, wherever it runs. The index is the rank of a Worker or Collective, the number
-/// of a Server, the node of a Trainer or Stub, and 0 for the Tracker and the Barrier.
+/// of a Server, the node of a Trainer, Stub or Monitor, and 0 for the Tracker and the Barrier.
 struct actor_address {
   role kind = role::tracker;
   std::uint32_t index = 0;
@@ -40,6 +54,7 @@ using worker_at = typed_address<role::worker>;
 using stub_at = typed_address<role::stub>;
 using server_at = typed_address<role::server>;
 using collective_at = typed_address<role::collective>;
+using monitor_at = typed_address<role::monitor>;
 
 inline constexpr typed_address<role::tracker> the_tracker;
 inline constexpr typed_address<role::barrier> the_barrier;

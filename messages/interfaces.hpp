@@ -33,7 +33,7 @@ template <>
 struct accepted_by<role::tracker> {
   using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress,
                             measured, shard_saved, cut_reached, run_ended, call_stalled, calls_made,
-                            leaving, print_line, save_state, load_state, give_up>;
+                            leaving, print_line, save_state, load_state, give_up, all_heard>;
 };
 
 template <>
@@ -71,19 +71,26 @@ struct accepted_by<role::collective> {
   using list = message_list<collective_call, chunk, credit>;
 };
 
+template <>
+struct accepted_by<role::monitor> {
+  using list = message_list<node_news, clock_query, clock_answer, last_call>;
+};
+
 /// A message's place here is its number on the wire: any change needs a new `protocol_version`.
-using any = std::variant<
-    join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down, stop, fault,
-    link_opened, link_closed, peer_lost, fetch, bucket_values, push, put, get, update, slice_values,
-    arrive, complete, pour, poured, release, save, shard_saved, cut_reached, committed, wind_down,
-    progress, run_ended, collective_call, collective_result, chunk, credit, pull, pulled_rows,
-    push_rows, get_rows, row_values, update_rows, load_sample, sampled_enough, call_stalled,
-    roll_call, calls_made, leaving, print_line, save_state, load_state, served, give_up, weigh,
-    weighed, permit, measured, sync_slice, synced_slice, sync_rows, synced_rows, flush, flushed>;
+using any =
+    std::variant<join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down, stop,
+                 fault, link_opened, link_closed, peer_lost, fetch, bucket_values, push, put, get,
+                 update, slice_values, arrive, complete, pour, poured, release, save, shard_saved,
+                 cut_reached, committed, wind_down, progress, run_ended, collective_call,
+                 collective_result, chunk, credit, pull, pulled_rows, push_rows, get_rows,
+                 row_values, update_rows, load_sample, sampled_enough, call_stalled, roll_call,
+                 calls_made, leaving, print_line, save_state, load_state, served, give_up, weigh,
+                 weighed, permit, measured, sync_slice, synced_slice, sync_rows, synced_rows, flush,
+                 flushed, node_news, clock_query, clock_answer, last_call, all_heard>;
 
 }  // namespace message
 
-inline constexpr std::uint32_t protocol_version = 3;
+inline constexpr std::uint32_t protocol_version = 4;
 
 template <role Role, class Message>
 concept accepts = message::accepted_by<Role>::list::template holds<Message>;

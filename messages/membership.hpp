@@ -63,6 +63,8 @@ struct node_info {
   std::uint32_t process = 0;
   std::string build;
   std::string instruction_set;
+  /// Its URL, or empty.
+  std::string telemetry;
 };
 
 struct peer {

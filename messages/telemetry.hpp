@@ -39,8 +39,8 @@ enum class measure : std::uint8_t {
   samples,
   staleness_steps,
   late_seconds,
-  table_rows,
-  table_bytes,
+  held_rows,
+  held_bytes,
   peer_credits_used,
   peer_credits_free,
   // Of a link.
@@ -67,6 +67,20 @@ struct figure {
 };
 
 using figure_list = std::vector<figure>;
+
+inline double in_seconds(duration time) {
+  return std::chrono::duration<double>(time).count();
+}
+
+inline void add_figure(figure_list& figures, measure what, std::uint64_t count,
+                       std::string_view label = {}) {
+  figures.push_back({what, std::string(label), static_cast<double>(count)});
+}
+
+inline void add_figure(figure_list& figures, measure what, duration time,
+                       std::string_view label = {}) {
+  figures.push_back({what, std::string(label), in_seconds(time)});
+}
 
 struct actor_report {
   actor_address address;
@@ -139,6 +153,8 @@ struct clock_answer {
 
 struct last_call {
   static constexpr bool any_generation = true;
+  /// Those that are present.
+  std::vector<node_index> nodes;
 };
 
 struct all_heard {

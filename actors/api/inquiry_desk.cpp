@@ -79,7 +79,7 @@ void inquiry_desk::placed(node_index here, const placement& actors) {
 }
 
 void inquiry_desk::spawned(node& home, actor_address address, std::shared_ptr<actor_logic> logic) {
-  if (address.kind != role::tracker && address.kind != role::trainer)
+  if (belongs_to_cast(address.kind))
     with_seat(trainer_at{home.index()}, [&](seat& place) { place.view.cast.push_back(address); });
   with_seat(address, [&](seat& place) {
     place.view.node = home.index();

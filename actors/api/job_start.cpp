@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/node/log.hpp"
+#include "actors/telemetry/trace_file.hpp"
 #include "config/names.hpp"
 
 namespace troupe::internal {
@@ -12,6 +13,8 @@ std::string count_of(std::size_t count, std::string_view noun) {
 }
 
 void announce(const prepared_job& job) {
+  if (!job.spec.telemetry.trace.empty())
+    begin_trace(job.spec.telemetry.trace);
   const cluster_spec& cluster = job.spec.cluster;
   for (const std::string& line : job.initial.report())
     log_info("train.init_from: {}", line);

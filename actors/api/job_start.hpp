@@ -13,7 +13,8 @@ namespace troupe::internal {
 /// Such as `1 step` or `2 steps`.
 std::string count_of(std::size_t count, std::string_view noun);
 
-/// Logs what `train.init_from` matched, and what is about to run.
+/// Logs what `train.init_from` matched, and what is about to run. Begins the trace, if there is
+/// one.
 void announce(const prepared_job& job);
 
 /// `option` is how the user named the node, such as `--node`.

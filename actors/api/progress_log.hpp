@@ -3,15 +3,17 @@
 #include <filesystem>
 #include <optional>
 
+#include "actors/telemetry/board.hpp"
 #include "learning/prepared_job.hpp"
 #include "messages/rounds.hpp"
 
 namespace troupe::internal {
 
-/// Turns the Barrier's reports into `metrics.jsonl` and the progress line.
+/// Turns the Barrier's reports into `metrics.jsonl`, the progress line and the board's curves.
 class progress_log {
  public:
-  explicit progress_log(const prepared_job& job) : job_(job) {}
+  /// `board` may be null.
+  progress_log(const prepared_job& job, telemetry_board* board) : job_(job), board_(board) {}
 
   /// Goes back to a checkpoint. Starts `file` with the lines of `earlier` up to there, since the
   /// later steps will be done again, and keeps it open wherever it is moved.
@@ -23,6 +25,7 @@ class progress_log {
 
  private:
   const prepared_job& job_;
+  telemetry_board* board_;
   std::optional<file_writer> file_;
   cut start_;
   std::optional<duration> last_shown_;

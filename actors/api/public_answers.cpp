@@ -56,9 +56,10 @@ std::size_t find_dense_tensor(const graph& model, const std::string& name) {
 }  // namespace
 
 actor_name public_name(actor_address address) {
-  constexpr std::array<actor_role, role_names.size()> roles = {
-      actor_role::tracker, actor_role::trainer, actor_role::worker,    actor_role::stub,
-      actor_role::server,  actor_role::barrier, actor_role::collective};
+  // No program is shown a Monitor.
+  constexpr std::array roles = {actor_role::tracker,   actor_role::trainer, actor_role::worker,
+                                actor_role::stub,      actor_role::server,  actor_role::barrier,
+                                actor_role::collective};
   return {roles.at(static_cast<std::size_t>(address.kind)), address.index};
 }
 

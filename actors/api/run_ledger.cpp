@@ -1,8 +1,11 @@
 #include "actors/api/run_ledger.hpp"
 
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "actors/node/log.hpp"
+#include "actors/telemetry/dashboard.hpp"
+#include "actors/telemetry/status_json.hpp"
 #include "learning/checkpoint/model_file.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 
@@ -18,13 +21,29 @@ std::optional<set_result> result_of(const evaluation& given, const dataset* data
                     given.metrics_by(*model.loss)};
 }
 
+/// A user may have put a page of their own there.
+bool holds_report(const std::filesystem::path& file) {
+  std::string head(1024, '\0');
+  std::ifstream(file).read(head.data(), std::ssize(head));
+  return head.find(R"(<meta name="generator" content="Troupe">)") != std::string::npos;
+}
+
 }  // namespace
 
-run_ledger::run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out)
+run_ledger::run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out,
+                       std::shared_ptr<telemetry_board> board)
     : job_(std::move(job)),
       out_(std::move(out)),
       store_(out_, [](const std::string& text) { write_log(log_level::warning, text); }),
-      progress_(*job_) {}
+      board_(std::move(board)),
+      progress_(*job_, board_.get()) {
+  show([this](job_view& shown) { shown.total_steps = job_->total_steps; });
+}
+
+void run_ledger::show(const std::function<void(job_view&)>& change) const {
+  if (board_)
+    board_->change_job(change);
+}
 
 generation_start run_ledger::begin_generation(bool planned) {
   if (planned)
@@ -37,10 +56,13 @@ generation_start run_ledger::begin_generation(bool planned) {
         describe_difference(job_->identity, "here", newest->content().identity, "in it"));
   start_ = saved_ = newest ? newest->content().where : job_->cut_at(0);
   store_.withdraw(run_files::summary);
+  if (holds_report(out_ / run_files::report))
+    store_.withdraw(run_files::report);
   // Each generation writes to a file of its own, so a fenced one cannot append to its successor's.
   store_.publish(run_files::metrics, [&](const std::filesystem::path& file) {
     progress_.restart(start_, newest ? out_ / run_files::metrics : "", file);
   });
+  show_start(newest);
   const starting_point start = take_up(newest.has_value());
   if (start_.best.exists)
     best_steps_.assign(1, start_.best.step);
@@ -54,6 +76,29 @@ generation_start run_ledger::begin_generation(bool planned) {
     log_warning("the job asks for {} steps, but its checkpoint already has more",
                 job_->total_steps);
   return {store_.generation(), start, store_.is_recovery()};
+}
+
+void run_ledger::show_start(const std::optional<checkpoint>& newest) const {
+  show([this](job_view& job) {
+    job.status = store_.is_recovery() ? "recovering" : "starting";
+    job.generation = store_.generation();
+    job.recoveries = store_.recoveries();
+    job.step = start_.step;
+    job.samples = job_->samples_after(start_.step);
+    job.samples_per_second = 0;
+  });
+  if (!board_ || !newest)
+    return;
+  std::error_code unknown;
+  const auto written = std::filesystem::last_write_time(newest->folder(), unknown);
+  board_->note_checkpoint(
+      start_.step,
+      unknown ? duration{}
+              : std::max(duration{}, std::filesystem::file_time_type::clock::now() - written));
+}
+
+void run_ledger::note_running() {
+  show([](job_view& job) { job.status = "running"; });
 }
 
 starting_point run_ledger::take_up(bool from_checkpoint) const {
@@ -94,7 +139,9 @@ void run_ledger::list_nodes(const std::vector<node_listing>& nodes) {
     list.push_back({{"name", entry.name},
                     {"pid", entry.info.process},
                     {"address", to_string(entry.info.advertised)},
-                    {"telemetry", nullptr}});
+                    {"telemetry", entry.info.telemetry.empty()
+                                      ? nlohmann::ordered_json()
+                                      : nlohmann::ordered_json(entry.info.telemetry)}});
   store_.publish(run_files::nodes, list.dump(2) + "\n");
 }
 
@@ -127,10 +174,13 @@ void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_r
     throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
   }
   saved_ = where;
+  if (board_)
+    board_->note_checkpoint(where.step, {});
 }
 
 void run_ledger::conclude(ending how, const std::string& cause, const evaluations& results) {
   end_progress();
+  show([](job_view& job) { job.status = "concluding"; });
   store_.close_generation();
   store_.discard_staged();
   // A run that failed before it changed anything leaves the earlier, finished one standing.
@@ -179,7 +229,33 @@ void run_ledger::write_summary(ending how, const std::string& cause,
     for (const table_settings& table : job_->tables)
       summary.table_rows[table.name] = last.table_rows(table.name);
   }
+  write_report(summary);
   store_.publish(run_files::summary, to_json(summary));
+}
+
+void run_ledger::write_report(const run_summary& summary) const {
+  if (!board_)
+    return;
+  show([&](job_view& job) {
+    job.status = summary.status;
+    job.error = summary.error;
+    job.step = summary.status == "failed" ? std::max(job.step, summary.steps) : summary.steps;
+    job.samples = job_->samples_after(job.step);
+    job.train_seconds = summary.train_seconds;
+    job.samples_per_second = summary.samples_per_second();
+    if (summary.validation)
+      job.metrics["validation"] = summary.validation->metrics;
+    if (summary.test)
+      job.metrics["test"] = summary.test->metrics;
+  });
+  try {
+    if (std::filesystem::exists(out_ / run_files::report) &&
+        !holds_report(out_ / run_files::report))
+      throw failure("the folder has a file of that name which Troupe did not write");
+    store_.publish(run_files::report, report_page(status_json(board_->view())));
+  } catch (const error& cause) {
+    log_warning("the run leaves no {}: {}", run_files::report, cause.what());
+  }
 }
 
 }  // namespace troupe::internal

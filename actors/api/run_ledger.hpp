@@ -13,11 +13,14 @@ namespace troupe::internal {
 /// A training job's ledger: the files in its run's folder, which the caller must have locked.
 class run_ledger final : public job_ledger {
  public:
-  run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out);
+  /// It keeps the job's part of `board` current, if there is one.
+  run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out,
+             std::shared_ptr<telemetry_board> board = {});
 
   generation_start begin_generation(bool planned) override;
   void require_current() const override { store_.require_current(); }
   void list_nodes(const std::vector<node_listing>& nodes) override;
+  void note_running() override;
   void report(const message::progress& news) override;
   void note(const message::measured& news) override;
   void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;
@@ -27,6 +30,9 @@ class run_ledger final : public job_ledger {
   void conclude_abandoned(ending how, const std::string& cause);
 
  private:
+  void show(const std::function<void(job_view&)>& change) const;
+  void show_start(const std::optional<checkpoint>& newest) const;
+  void write_report(const run_summary& summary) const;
   starting_point take_up(bool from_checkpoint) const;
   /// That of the checkpoint which holds the job's model.
   std::uint64_t model_step() const { return saved_.best.exists ? saved_.best.step : saved_.step; }
@@ -35,6 +41,7 @@ class run_ledger final : public job_ledger {
   std::shared_ptr<const prepared_job> job_;
   std::filesystem::path out_;
   checkpoint_store store_;
+  std::shared_ptr<telemetry_board> board_;
   progress_log progress_;
   /// Where this generation began, and the newest checkpoint.
   cut start_;

@@ -11,6 +11,7 @@
 #include "actors/node/log.hpp"
 #include "actors/server/server.hpp"
 #include "actors/stub/stub.hpp"
+#include "actors/telemetry/monitor.hpp"
 #include "actors/tracker/job_tracker.hpp"
 #include "actors/trainer/trainer.hpp"
 #include "actors/worker/worker.hpp"
@@ -45,6 +46,7 @@ job_identity agreement_of(const prepared_job& job) {
   agreement["cluster.exchange"] = to_string(cluster.exchange);
   agreement["cluster.failure_timeout"] = format_duration(cluster.failure_timeout);
   agreement["the number of steps (train.epochs, train.steps)"] = std::to_string(job.total_steps);
+  agreement["telemetry.enabled"] = job.spec.telemetry.enabled ? "true" : "false";
   agreement["train.balance_check"] = job.checks_balance() ? "on" : "off";
   const train_spec& train = job.spec.train;
   agreement["train.validate"] = describe_period(job.validation.when, job.validation.batches);
@@ -143,6 +145,18 @@ std::vector<cast_member> make_cast(const training_setup& setup, executors& threa
   return cast;
 }
 
+void start_monitor(const node_setup& setup, node& home, executor& storage) {
+  monitor_settings settings{setup.board, setup.telemetry_url, [out = setup.out] {
+                              return read_run_label(out).value_or(run_label{}).id;
+                            }};
+  const std::filesystem::path& trace = setup.job->spec.telemetry.trace;
+  home.trace()->turn(!trace.empty());
+  if (!trace.empty() && setup.index == tracker_node)
+    settings.trace = std::make_shared<trace_file>(trace, setup.board->view().node_names);
+  home.spawn(monitor_at{setup.index},
+             std::make_shared<monitor>(std::move(settings), home, storage));
+}
+
 void require_apart(std::string_view key, const std::filesystem::path& input,
                    const std::filesystem::path& output) {
   std::error_code ignored;
@@ -184,13 +198,17 @@ link_settings training_links(const node_setup& setup, const std::shared_ptr<node
 }
 
 void start_training(const node_setup& setup, node& home, executors& threads, end_handler on_end) {
+  home.time_actors(setup.board != nullptr);
+  if (setup.board)
+    start_monitor(setup, home, threads.storage());
   if (setup.index == tracker_node)
-    home.spawn(the_tracker, std::make_shared<job_tracker>(
-                                home.cluster(), std::make_shared<run_ledger>(setup.job, setup.out),
-                                threads.storage(), reach_of(*setup.job)));
+    home.spawn(the_tracker,
+               std::make_shared<job_tracker>(
+                   home.cluster(), std::make_shared<run_ledger>(setup.job, setup.out, setup.board),
+                   threads.storage(), reach_of(*setup.job), setup.board != nullptr));
   trainer_settings settings{
       .info = {setup.advertised, static_cast<std::uint32_t>(::getpid()), build_name(),
-               instruction_set()},
+               instruction_set(), setup.telemetry_url},
       .tracker = setup.tracker,
       .shared_bytes = shared_bytes_for(*setup.job),
       .cast =

@@ -4,16 +4,6 @@
 #include "config/units.hpp"
 
 namespace troupe::internal {
-namespace {
-
-std::string name_round(const round_place& place) {
-  if (place.set == phase::train)
-    return fmt::format("step {}", place.batch);
-  return fmt::format("{} batch {}", phase_words.at(static_cast<std::size_t>(place.set)),
-                     place.batch);
-}
-
-}  // namespace
 
 evaluation barrier::set_tally::result() const {
   evaluation given{totals};
@@ -62,6 +52,13 @@ void barrier::on(actor_address from, message::arrive arrival) {
   begin();
   group_rounds& group = group_of(from);
   group.members.arrive(from.index - group.rounds.group * settings_.cluster.workers, arrival);
+  const duration now = shell().now();
+  const auto previous = group.last_arrivals.try_emplace(arrival.round, now).first;
+  if (arrival.round == group.members.next_round() && group.members.next_is_full())
+    late_[from.index] += now - previous->second;
+  previous->second = now;
+  group.last_arrivals.erase(group.last_arrivals.begin(),
+                            group.last_arrivals.lower_bound(group.members.next_round()));
   advance(group);
 }
 
@@ -179,6 +176,7 @@ void barrier::step_done(group_rounds& group, const open_round& round) {
   group.steps_done = round.place.step + 1;
   ++steps_done_;
   unreported_ += round.arrivals.totals;
+  samples_ += static_cast<std::uint64_t>(round.arrivals.totals.rows);
   const duration now = shell().now();
   if (settings_.report.fires(steps_done_, last_report_ ? now - *last_report_ : duration::max()) ||
       std::ranges::all_of(groups_,
@@ -270,6 +268,22 @@ std::optional<awaited> barrier::awaited_by(const group_rounds& group) const {
   for (const std::uint32_t rank : group.members.missing())
     wait.whom.push_back(worker_at{group.rounds.group * settings_.cluster.workers + rank});
   return wait.whom.empty() ? std::nullopt : std::optional{wait};
+}
+
+void barrier::show(actor_report& report) {
+  report.has_step = true;
+  report.step = steps_done_;
+  add_figure(report.figures, measure::steps, steps_done_ - settings_.start.step);
+  add_figure(report.figures, measure::samples, samples_);
+  std::vector<std::uint64_t> under_way;
+  for (const group_rounds& group : groups_) {
+    if (!warming_up_ && group.steps_done < group.last_step)
+      under_way.push_back(group.steps_done);
+  }
+  add_figure(report.figures, measure::staleness_steps,
+             under_way.empty() ? 0 : std::ranges::max(under_way) - std::ranges::min(under_way));
+  for (const auto& [number, time] : late_)
+    add_figure(report.figures, measure::late_seconds, time, std::to_string(number));
 }
 
 std::optional<awaited> barrier::waiting_for() const {

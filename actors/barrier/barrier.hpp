@@ -50,6 +50,7 @@ class barrier final : public logic_of<role::barrier> {
 
   void tick() override;
   std::optional<awaited> waiting_for() const override;
+  void show(actor_report& report) override;
 
   /// How many steps every Server has applied, over all groups.
   std::uint64_t steps_done() const { return steps_done_; }
@@ -124,6 +125,9 @@ class barrier final : public logic_of<role::barrier> {
   duration last_checkpoint_{};
   std::optional<duration> last_report_;
   loss_totals unreported_;
+  std::uint64_t samples_ = 0;
+  /// By Worker: for how long it was the only one missing.
+  std::map<std::uint32_t, duration> late_;
 };
 
 }  // namespace troupe::internal

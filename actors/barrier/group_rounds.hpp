@@ -56,6 +56,8 @@ struct group_rounds {
   /// With several groups: the limit on steps that it was last told, and when it last moved.
   std::optional<std::uint64_t> permitted_until;
   duration last_moved{};
+  /// When each round that is not yet taken had its latest arrival.
+  std::map<std::uint64_t, duration> last_arrivals;
 };
 
 }  // namespace troupe::internal

@@ -160,6 +160,24 @@ void collective::finish_if_done(call_id id, call_state& call) {
   calls_.erase(id);
 }
 
+void collective::show(actor_report& report) {
+  std::map<std::uint32_t, pipeline::credit_count> by_rank;
+  if (seat_.ranks > 1)
+    by_rank[seat_.next] = {};
+  for (const auto& [id, call] : calls_) {
+    if (!call.work || call.is_away)
+      continue;
+    for (const auto& [position, count] : call.work->credits()) {
+      by_rank[call.rank_at(position)].used += count.used;
+      by_rank[call.rank_at(position)].free += count.free;
+    }
+  }
+  for (const auto& [rank, count] : by_rank) {
+    add_figure(report.figures, measure::peer_credits_used, count.used, std::to_string(rank));
+    add_figure(report.figures, measure::peer_credits_free, count.free, std::to_string(rank));
+  }
+}
+
 std::optional<awaited> collective::waiting_for() const {
   for (const auto& [id, call] : calls_) {
     if (!call.work || call.is_away)

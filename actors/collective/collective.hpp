@@ -29,6 +29,7 @@ class collective final : public logic_of<role::collective> {
   void on(actor_address from, message::credit received) override;
 
   std::optional<awaited> waiting_for() const override;
+  void show(actor_report& report) override;
 
  private:
   /// With the other end's rank.

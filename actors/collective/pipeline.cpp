@@ -163,6 +163,15 @@ std::vector<std::uint32_t> pipeline::awaited_ranks() const {
   return ranks;
 }
 
+std::map<std::uint32_t, pipeline::credit_count> pipeline::credits() const {
+  std::map<std::uint32_t, credit_count> counts;
+  for (const auto& [rank, link] : edges_) {
+    if (link.chunks_to_send > 0 || link.credits_due > 0)
+      counts[rank] = {link.credits_due, window_chunks_ - link.credits_due};
+  }
+  return counts;
+}
+
 bool pipeline::done() const {
   return unagreed_.empty() && std::all_of(edges_.begin(), edges_.end(), [](const auto& entry) {
            const edge& link = entry.second;

@@ -49,6 +49,14 @@ class pipeline {
   std::vector<std::uint32_t> awaited_ranks() const;
   bool done() const;
 
+  struct credit_count {
+    std::size_t used = 0;
+    std::size_t free = 0;
+  };
+
+  /// By the neighbours to which it has more to send, or from which a credit is due.
+  std::map<std::uint32_t, credit_count> credits() const;
+
   const message::collective_call& call() const { return call_; }
   message::collective_result result() { return {call_.id, std::move(call_.buffer)}; }
 

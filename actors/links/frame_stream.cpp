@@ -40,6 +40,7 @@ void frame_stream::use_pool(std::shared_ptr<buffer_pool> pool) {
 }
 
 void frame_stream::write_to(std::vector<char>& out, std::size_t limit) {
+  const std::size_t earlier = out.size();
   if (has_output() && !std::exchange(preamble_sent_, true)) {
     out.insert(out.end(), preamble_magic.begin(), preamble_magic.end());
     wire_writer(out).write(protocol_version);
@@ -58,6 +59,17 @@ void frame_stream::write_to(std::vector<char>& out, std::size_t limit) {
     else
       unsent_.front() = unsent_.front().part<char>({count, rest.size() - count});
   }
+  sent_.bytes_streamed += out.size() - earlier;
+}
+
+void frame_stream::list(figure_list& figures) const {
+  add_figure(figures, measure::link_sent_bytes, sent_.bytes_copied, "socket");
+  add_figure(figures, measure::link_sent_bytes, sent_.bytes_shared, "shared_memory");
+  add_figure(figures, measure::link_received_bytes, received_.bytes_copied, "socket");
+  add_figure(figures, measure::link_received_bytes, received_.bytes_shared, "shared_memory");
+  add_figure(figures, measure::socket_sent_bytes, sent_.bytes_streamed);
+  add_figure(figures, measure::socket_received_bytes, received_.bytes_streamed);
+  add_figure(figures, measure::queued_frames, outgoing_.size());
 }
 
 void frame_stream::encode(const frame::any& next, std::vector<char>& out) {
@@ -85,7 +97,7 @@ void frame_stream::write_payload(wire_writer& writer, const payload& given) {
   const bool shared = worth_sharing && ours == pool_->shared_region();
   writer.write(std::uint64_t{data.size()});
   writer.write(shared);
-  (shared ? traffic_.bytes_shared : traffic_.bytes_copied) += data.size();
+  (shared ? sent_.bytes_shared : sent_.bytes_copied) += data.size();
   if (shared) {
     const auto offset_of = [&](const void* pointer) {
       return static_cast<std::uint64_t>(static_cast<const std::byte*>(pointer) -
@@ -101,6 +113,7 @@ void frame_stream::write_payload(wire_writer& writer, const payload& given) {
 
 void frame_stream::read(std::span<const char> bytes,
                         const std::function<void(frame::any)>& deliver) {
+  received_.bytes_streamed += bytes.size();
   while (!bytes.empty()) {
     switch (expecting_) {
       case expecting::preamble:
@@ -162,7 +175,9 @@ payload frame_stream::read_payload(wire_reader& reader) {
   const auto size = reader.read<std::uint64_t>();
   if (!pool_ || size > largest_payload)
     throw failure("it sent a payload of {} bytes out of turn", size);
-  if (!reader.read<bool>()) {
+  const bool shared = reader.read<bool>();
+  (shared ? received_.bytes_shared : received_.bytes_copied) += size;
+  if (!shared) {
     payload data = pool_->allocate<char>(size);
     if (size > 0)
       unfilled_.push_back(data.writable<char>());

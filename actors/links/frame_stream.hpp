@@ -81,10 +81,13 @@ class version_mismatch : public error {
   explicit version_mismatch(std::uint32_t theirs);
 };
 
+/// In one direction.
 struct link_traffic {
   /// Of payloads, by the way that they went.
   std::uint64_t bytes_copied = 0;
   std::uint64_t bytes_shared = 0;
+  /// Of all that the connection carried.
+  std::uint64_t bytes_streamed = 0;
 };
 
 /// Turns frames into bytes and back, for one connection.
@@ -106,10 +109,12 @@ class frame_stream {
   /// How many more bytes are known to be on their way.
   std::size_t bytes_due() const { return unfilled_.empty() ? 0 : unfilled_.front().size(); }
 
-  const link_traffic& traffic() const { return traffic_; }
+  /// Whether large payloads reach the peer through shared memory.
+  bool shares_memory() const;
+
+  void list(figure_list& figures) const;
 
  private:
-  bool shares_memory() const;
   void encode(const frame::any& next, std::vector<char>& out);
   void write_payload(wire_writer& writer, const payload& given);
 
@@ -123,7 +128,8 @@ class frame_stream {
   void finish_frame(const std::function<void(frame::any)>& deliver);
 
   std::shared_ptr<buffer_pool> pool_;
-  link_traffic traffic_;
+  link_traffic sent_;
+  link_traffic received_;
 
   bool preamble_sent_ = false;
   std::deque<frame::any> outgoing_;

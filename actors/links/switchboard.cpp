@@ -267,9 +267,16 @@ std::size_t switchboard::bytes_due(socket_id socket) {
   return line == nullptr ? 0 : line->stream.frames().bytes_due();
 }
 
-link_traffic switchboard::traffic_to(node_index node) {
-  const auto found = open_.find(node);
-  return found == open_.end() ? link_traffic{} : links_.at(found->second).stream.frames().traffic();
+std::vector<link_report> switchboard::inspect() {
+  std::vector<link_report> reports;
+  for (const auto& [peer, socket] : open_) {
+    link& line = links_.at(socket);
+    const frame_stream& frames = line.stream.frames();
+    reports.push_back(
+        {peer, frames.shares_memory(), settings_.tls.has_value(), now_ - line.last_heard});
+    frames.list(reports.back().figures);
+  }
+  return reports;
 }
 
 }  // namespace troupe::internal

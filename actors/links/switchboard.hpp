@@ -111,7 +111,8 @@ class switchboard {
   /// How many more bytes are known to be on their way.
   std::size_t bytes_due(socket_id socket);
 
-  link_traffic traffic_to(node_index node);
+  /// Of the open links.
+  std::vector<link_report> inspect();
 
  private:
   enum class stage { connecting, greeting, listening, refusing, open };

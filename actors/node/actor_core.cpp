@@ -17,6 +17,12 @@ std::string describe_all(const node& home, const std::vector<actor_address>& act
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+std::uint32_t track_of_this_thread() {
+  static std::atomic<std::uint32_t> tracks = 0;
+  static thread_local const std::uint32_t own = ++tracks;
+  return own;
+}
+
 }  // namespace
 
 actor_core::actor_core(std::shared_ptr<node> home, actor_address address,
@@ -25,7 +31,10 @@ actor_core::actor_core(std::shared_ptr<node> home, actor_address address,
       address_(address),
       logic_(std::move(logic)),
       tick_interval_(tick_interval(home_->cluster())),
-      clock_(tick_interval_, started) {
+      clock_(tick_interval_, started),
+      node_name_(home_->cluster().nodes.at(home_->index()).name),
+      timed_(home_->times_actors()),
+      trace_(home_->trace()) {
   logic_->attach(*this);
 }
 
@@ -35,39 +44,93 @@ void actor_core::begin() {
 }
 
 void actor_core::send(std::uint64_t generation, actor_address to, message::any body) {
+  meter_.of(body.index()).sent_bytes += payload_bytes_of(body);
   home_->send({generation, address_, to, std::move(body)});
 }
 
-void actor_core::resume_with(const std::exception_ptr& thrown, const std::function<void()>& then) {
+void actor_core::count_handled(std::size_t kind, duration start) {
   active_ = true;
+  const duration length = read_clock() - start;
+  actor_meter::kind_tally& tally = meter_.of(kind);
+  ++tally.handled;
+  tally.handling += length;
+  if (trace_->is_on())
+    trace_->add({address_, 0, std::string(actor_meter::name_of(kind)), start, length});
+}
+
+void actor_core::trace_work(std::string_view name, duration start, duration end) {
+  if (trace_->is_on())
+    trace_->add({address_, track_of_this_thread(), std::string(name), start, end - start});
+}
+
+std::exception_ptr actor_core::run_work(const std::function<void()>& work) {
+  const log_origin origin(node_name_, address_);
+  const duration start = read_clock();
+  std::exception_ptr thrown;
+  try {
+    work();
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  const duration end = read_clock();
+  meter_.add_work(end - start);
+  trace_work("work", start, end);
+  return thrown;
+}
+
+void actor_core::resume_with(const std::exception_ptr& thrown, const std::function<void()>& then) {
+  --unfinished_work_;
+  const duration start = read_clock();
   guarded([&] {
     if (thrown)
       std::rethrow_exception(thrown);
     if (then)
       then();
   });
+  count_handled(actor_meter::work_done, start);
 }
 
 void actor_core::tick() {
   after(tick_interval_, [this] { tick(); });
   clock_.tick(now());
   logic_->tick();
-  if (std::exchange(active_, false))
-    last_active_ = awake();
-  record_.waiting_for = logic_->waiting_for();
-  record_.waited = awake() - last_active_;
-  home_->publish(address_, record_);
+  look_at_wait();
   check_deadline();
 }
 
+void actor_core::look_at_wait() {
+  if (std::exchange(active_, false))
+    last_active_ = awake();
+  const auto earlier = std::exchange(wait_, logic_->waiting_for());
+  if (!earlier || !wait_ || earlier->where != wait_->where || earlier->what != wait_->what)
+    waiting_since_ = awake();
+}
+
+actor_report actor_core::report(std::size_t mailbox_depth) {
+  guarded([this] { look_at_wait(); });
+  const bool waits = wait_ && !wait_->whom.empty();
+  actor_report shown{.address = address_,
+                     .state = waits                  ? "waiting"
+                              : unfinished_work_ > 0 ? "working"
+                                                     : "idle",
+                     .wait = waits ? *wait_ : awaited{},
+                     .since = awake() - (waits ? waiting_since_ : last_active_)};
+  add_figure(shown.figures, measure::mailbox_messages, mailbox_depth);
+  add_figure(shown.figures, measure::dropped_messages, record_.dropped);
+  meter_.list(shown.figures);
+  guarded([&] { logic_->show(shown); });
+  if (failed_)
+    shown.state = "failed";
+  return shown;
+}
+
 void actor_core::check_deadline() {
-  const auto& wait = record_.waiting_for;
   const auto patience = logic_->patience();
-  if (wait && patience && record_.waited > *patience)
+  if (wait_ && patience && awake() - last_active_ > *patience)
     throw failure(
         "{}: no {} from {} for {}, though the link is alive; it is stuck, or slower than "
         "cluster.step_timeout allows",
-        wait->where, wait->what, describe_all(*home_, wait->whom), format_duration(*patience));
+        wait_->where, wait_->what, describe_all(*home_, wait_->whom), format_duration(*patience));
 }
 
 void actor_core::fail(const std::exception_ptr& thrown) {
@@ -96,7 +159,7 @@ void actor_core::end(bool dismissed) {
     watcher->ended(address_, *logic_, record_);
   // A pending tick may keep this object for a while; its tensors need not wait for that.
   logic_.reset();
-  std::exchange(home_, nullptr)->actor_ended(address_, {record_.handled, record_.dropped});
+  std::exchange(home_, nullptr)->actor_ended();
 }
 
 }  // namespace troupe::internal

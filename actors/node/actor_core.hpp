@@ -3,8 +3,11 @@
 #include <exception>
 #include <memory>
 
+#include "actors/node/actor_meter.hpp"
 #include "actors/node/awake_clock.hpp"
+#include "actors/node/log.hpp"
 #include "actors/node/node.hpp"
+#include "messages/message_facts.hpp"
 
 namespace troupe::internal {
 
@@ -15,6 +18,8 @@ class actor_core : public actor_shell {
   void send(std::uint64_t generation, actor_address to, message::any body) final;
   duration awake() const final { return clock_.read(now()); }
   node_index here() const final { return home_->index(); }
+  bool is_timed() const final { return timed_; }
+  void trace_work(std::string_view name, duration start, duration end) final;
 
  protected:
   actor_core(std::shared_ptr<node> home, actor_address address, std::shared_ptr<actor_logic> logic,
@@ -35,9 +40,16 @@ class actor_core : public actor_shell {
       return;
     }
     ++record_.handled;
-    active_ = true;
+    constexpr std::size_t kind = kind_of<Message>();
+    meter_.of(kind).received_bytes += payload_bytes(body);
+    const duration start = read_clock();
     guarded([&] { receiver.on(from, std::move(body)); });
+    count_handled(kind, start);
   }
+
+  /// Offloaded work is announced in the actor, and run on any thread, which returns what it threw.
+  void expect_work() { ++unfinished_work_; }
+  std::exception_ptr run_work(const std::function<void()>& work);
 
   /// Continues after offloaded work.
   void resume_with(const std::exception_ptr& thrown, const std::function<void()>& then);
@@ -46,6 +58,7 @@ class actor_core : public actor_shell {
   void guarded(Action action) {
     if (failed_)
       return;
+    const log_origin origin(node_name_, address_);
     try {
       action();
     } catch (...) {
@@ -58,13 +71,18 @@ class actor_core : public actor_shell {
       watcher->acted(address_, *logic_, record_);
   }
 
+  actor_report report(std::size_t mailbox_depth);
+
   /// The actor has ended, whether or not it was `dismissed`.
   void end(bool dismissed);
 
   const std::shared_ptr<actor_logic>& logic() const { return logic_; }
 
  private:
+  duration read_clock() const { return timed_ ? now() : duration{}; }
+  void count_handled(std::size_t kind, duration start);
   void tick();
+  void look_at_wait();
   void check_deadline();
   void fail(const std::exception_ptr& thrown);
 
@@ -73,9 +91,16 @@ class actor_core : public actor_shell {
   std::shared_ptr<actor_logic> logic_;
   duration tick_interval_;
   awake_clock clock_;
+  const std::string node_name_;
+  const bool timed_;
+  const std::shared_ptr<trace_buffer> trace_;
   actor_record record_;
+  actor_meter meter_;
+  std::size_t unfinished_work_ = 0;
+  std::optional<awaited> wait_;
+  duration waiting_since_{};
   duration last_active_{};
-  /// Whether anything happened since the last tick. A flag keeps the clock off the hot path.
+  /// Whether anything happened since it last looked at its wait.
   bool active_ = true;
   bool failed_ = false;
 };

@@ -31,6 +31,12 @@ class actor_shell {
   virtual duration awake() const = 0;
 
   virtual node_index here() const = 0;
+
+  /// Whether telemetry wants times. It and the next, like `now`, may be called from offloaded work.
+  virtual bool is_timed() const { return true; }
+
+  /// Puts a part of that work in the trace, if there is one.
+  virtual void trace_work(std::string_view /*name*/, duration /*start*/, duration /*end*/) {}
 };
 
 /// The base of every actor's logic: a plain class with no CAF, network or clock of its own.
@@ -52,6 +58,9 @@ class actor_logic {
 
   /// None while it is idle or busy.
   virtual std::optional<awaited> waiting_for() const { return std::nullopt; }
+
+  /// Adds what only its role knows: a better word for its state, its step, and figures.
+  virtual void show(actor_report& /*report*/) {}
 
   /// How long it may wait without a message before the job fails. None if `tick` keeps deadlines.
   std::optional<duration> patience() const { return patience_; }

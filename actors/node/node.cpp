@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/links/switchboard.hpp"
+#include "actors/node/inspection.hpp"
 #include "actors/node/typed_shell.hpp"
 
 namespace troupe::internal {
@@ -56,7 +57,7 @@ void node::dismiss_if(const std::function<bool(role)>& chosen) {
 }
 
 void node::dismiss_cast() {
-  dismiss_if([](role kind) { return kind != role::tracker && kind != role::trainer; });
+  dismiss_if(belongs_to_cast);
 }
 
 void node::dismiss_all() {
@@ -67,10 +68,8 @@ void node::dismiss_all() {
   dismiss_if([](role) { return true; });
 }
 
-void node::actor_ended(actor_address address, actor_record last) {
+void node::actor_ended() {
   const std::lock_guard lock(mutex_);
-  if (!actors_.contains(address))
-    records_[address] = std::move(last);
   if (--running_ == 0)
     emptied_.notify_all();
 }
@@ -90,7 +89,7 @@ void node::route_by(placement actors) {
 std::optional<node_index> node::host_of(actor_address address) const {
   if (address.kind == role::tracker || address.kind == role::barrier)
     return tracker_node;
-  if (address.kind == role::trainer || address.kind == role::stub)
+  if (address.kind == role::trainer || address.kind == role::stub || address.kind == role::monitor)
     return address.index;
   const std::lock_guard lock(mutex_);
   const auto& hosts = address.kind == role::server ? placement_.servers : placement_.workers;
@@ -135,14 +134,14 @@ std::string node::describe(actor_address address) const {
   return fmt::format("the {} on {}", name, where);
 }
 
-void node::publish(actor_address address, actor_record record) {
-  const std::lock_guard lock(mutex_);
-  records_[address] = std::move(record);
-}
-
-std::map<actor_address, actor_record> node::records() const {
-  const std::lock_guard lock(mutex_);
-  return records_;
+void node::inspect(std::function<void(node_report)> done) {
+  std::unique_lock lock(mutex_);
+  const auto report = std::make_shared<inspection>(placement_, std::move(done));
+  const auto actors = actors_;
+  lock.unlock();
+  for (const auto& entry : actors)
+    entry.second->inspect(report);
+  links_->submit([report](switchboard& board) { report->add(board.inspect()); });
 }
 
 }  // namespace troupe::internal

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "actors/node/actor_logic.hpp"
+#include "actors/node/trace_buffer.hpp"
 #include "config/cluster.hpp"
 
 namespace caf {
@@ -31,14 +32,14 @@ class link_driver {
   virtual void send(node_index to, letter mail);
 };
 
-/// What the common base knows of an actor, as of its last tick or its end.
+/// What the common base has counted for an actor.
 struct actor_record {
   std::uint64_t handled = 0;
   /// Messages of another generation.
   std::uint64_t dropped = 0;
-  std::optional<awaited> waiting_for;
-  duration waited{};
 };
+
+class inspection;
 
 /// A running actor.
 class local_actor {
@@ -49,6 +50,8 @@ class local_actor {
 
   /// Makes the actor show itself to the node's watcher.
   virtual void nudge() = 0;
+
+  virtual void inspect(std::shared_ptr<inspection> report) = 0;
 };
 
 class node;
@@ -99,7 +102,7 @@ class node : public std::enable_shared_from_this<node> {
   /// Starts a typed CAF actor round `logic`, which must be a `logic_of` the address's role.
   void spawn(actor_address address, std::shared_ptr<actor_logic> logic);
 
-  /// Ends the actors of a generation: all but the Tracker and the Trainer.
+  /// Ends the actors of a generation: all but the Tracker, the Trainer and the Monitor.
   void dismiss_cast();
 
   /// Ends all actors, and starts no more.
@@ -117,12 +120,18 @@ class node : public std::enable_shared_from_this<node> {
   /// Such as `worker 2 on node w1`.
   std::string describe(actor_address address) const;
 
-  /// Of the newest actor at each address that this node has hosted.
-  std::map<actor_address, actor_record> records() const;
+  /// Has every actor, and the links, add to a report once they have handled what is in their
+  /// mailboxes. `done` may be called on any thread, and must not block.
+  void inspect(std::function<void(node_report)> done);
+
+  /// Whether actors time what they do. To be set before any is spawned.
+  void time_actors(bool timed) { timed_ = timed; }
+  bool times_actors() const { return timed_; }
+
+  const std::shared_ptr<trace_buffer>& trace() const { return trace_; }
 
   /// For shells.
-  void publish(actor_address address, actor_record record);
-  void actor_ended(actor_address address, actor_record last);
+  void actor_ended();
 
  private:
   std::optional<node_index> host_of(actor_address address) const;
@@ -133,12 +142,13 @@ class node : public std::enable_shared_from_this<node> {
   const node_index index_;
   std::shared_ptr<link_driver> links_;
   std::shared_ptr<node_watcher> watcher_;
+  bool timed_ = true;
+  const std::shared_ptr<trace_buffer> trace_ = std::make_shared<trace_buffer>();
 
   mutable std::mutex mutex_;
   std::condition_variable emptied_;
   placement placement_;
   std::map<actor_address, std::shared_ptr<local_actor>> actors_;
-  std::map<actor_address, actor_record> records_;
   std::size_t running_ = 0;
   bool closed_ = false;
 };

@@ -6,6 +6,7 @@
 #include <caf/typed_event_based_actor.hpp>
 
 #include "actors/node/actor_core.hpp"
+#include "actors/node/inspection.hpp"
 #include "actors/node/logger_hold.hpp"
 #include "messages/typed_actors.hpp"
 
@@ -28,6 +29,9 @@ class typed_shell final : public actor_of<Role>::base, private actor_core {
         dismissed_(std::move(dismissed)) {}
 
   const char* name() const override { return role_names[static_cast<std::size_t>(Role)].data(); }
+
+  /// To be called from inside the actor.
+  void add_to(inspection& all) { all.add(report(this->mailbox().size())); }
 
  private:
   behavior_type make_behavior() override {
@@ -65,14 +69,10 @@ class typed_shell final : public actor_of<Role>::base, private actor_core {
   void on_exit() override { end(*dismissed_); }
 
   void offload(executor& where, std::function<void()> work, std::function<void()> then) override {
+    expect_work();
     where.submit([this, self = actor_of<Role>(this), keep_alive = logic(), work = std::move(work),
                   then = std::move(then)]() mutable {
-      std::exception_ptr thrown;
-      try {
-        work();
-      } catch (...) {
-        thrown = std::current_exception();
-      }
+      const std::exception_ptr thrown = run_work(work);
       // Lets go of the work's buffers before anyone hears that it is done.
       work = nullptr;
       caf::anon_send(self, continuation{[this, thrown, then = std::move(then)] {
@@ -114,6 +114,13 @@ class typed_handle final : public local_actor {
     caf::anon_send(handle_, continuation{[] {}});
   }
 
+  void inspect(std::shared_ptr<inspection> report) override {
+    auto* const shell =
+        static_cast<typed_shell<Role>*>(caf::actor_cast<caf::abstract_actor*>(handle_));
+    caf::anon_send(handle_,
+                   continuation{[shell, report = std::move(report)] { shell->add_to(*report); }});
+  }
+
   void dismiss() override {
     *dismissed_ = true;
     caf::anon_send_exit(handle_, caf::exit_reason::user_shutdown);
@@ -148,6 +155,8 @@ std::shared_ptr<local_actor> spawn_typed_shell(caf::actor_system& system,
       return spawn(the_barrier);
     case role::collective:
       return spawn(collective_at{});
+    case role::monitor:
+      return spawn(monitor_at{});
   }
   throw failure("there is no role number {}", static_cast<int>(address.kind));
 }

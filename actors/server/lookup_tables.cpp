@@ -123,4 +123,11 @@ void lookup_tables::merge(const message::synced_rows& reply) {
   }
 }
 
+void lookup_tables::list(figure_list& figures) const {
+  for (const sparse_table& table : tables_) {
+    add_figure(figures, measure::held_rows, table.rows(), table.settings().name);
+    add_figure(figures, measure::held_bytes, table.memory_bytes(), table.settings().name);
+  }
+}
+
 }  // namespace troupe::internal

@@ -9,6 +9,7 @@
 #include "learning/tables/table_sync.hpp"
 #include "messages/buffer_pool.hpp"
 #include "messages/replicas.hpp"
+#include "messages/telemetry.hpp"
 
 namespace troupe::internal {
 
@@ -44,6 +45,8 @@ class lookup_tables {
   void weigh(const row_shares& shares, square_sum& total);
 
   pinned_lookup snapshot();
+
+  void list(figure_list& figures) const;
 
   /// Begins to record changes for syncs. `masters` has one for each table, or none.
   void replicate(std::vector<table_master> masters);

@@ -32,6 +32,7 @@ void server::on(actor_address from, message::load /*order*/) {
             load_server(setup_, number_, !row_cycles_.empty() && master_of_rows().index == number_);
         *loaded = std::move(content.slices);
         tables_ = std::move(content.tables);
+        size_tables();
       },
       [this, loaded, from] {
         for (message::put& creation : *loaded)
@@ -200,6 +201,7 @@ void server::update_rows_if_ready(std::uint32_t lookup) {
                 "optimizer's lr, or check the data and the starting weights",
                 setup_.shares().batch_of(step.first, step.second),
                 job.tables[job.layout.lookups[lookup].tables[bad->table]].name, bad->key);
+          size_tables();
         },
         [this, lookup, group = step.first] {
           lookups_[lookup].finish_update(group);
@@ -241,6 +243,27 @@ void server::confirm_pours() {
     post(the_barrier, message::poured{order.step, order.group});
     return true;
   });
+}
+
+void server::size_tables() {
+  const std::lock_guard lock(sizes_mutex_);
+  table_sizes_.clear();
+  for (const lookup_tables& tables : tables_)
+    tables.list(table_sizes_);
+}
+
+void server::show(actor_report& report) {
+  // With several groups, the first one's steps stand for all.
+  const std::uint32_t group = first_steps_.begin()->first;
+  std::uint64_t slowest = no_round;
+  for (const auto& entry : slices_)
+    slowest = std::min(slowest, entry.second.step_of(group));
+  for (const lookup_state& state : lookups_)
+    slowest = std::min(slowest, state.applied(group));
+  report.has_step = slowest != no_round;
+  report.step = report.has_step ? slowest : 0;
+  const std::lock_guard lock(sizes_mutex_);
+  report.figures.insert(report.figures.end(), table_sizes_.begin(), table_sizes_.end());
 }
 
 std::optional<awaited> server::waiting_for() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 
 #include "actors/node/actor_logic.hpp"
 #include "actors/node/training_setup.hpp"
@@ -34,6 +35,7 @@ class server final : public logic_of<role::server> {
   void on(actor_address from, message::flush) override;
 
   std::optional<awaited> waiting_for() const override;
+  void show(actor_report& report) override;
 
   /// Null until the slice is loaded, and while it is being updated.
   const slice_version* slice_at_rest(std::uint32_t index) const;
@@ -68,6 +70,7 @@ class server final : public logic_of<role::server> {
   void read_rows(std::uint32_t lookup);
   void update_rows_if_ready(std::uint32_t lookup);
   void confirm_pours();
+  void size_tables();
 
   // weighing.cpp
   void weigh_what_is_whole();
@@ -97,6 +100,9 @@ class server final : public logic_of<role::server> {
   /// By lookup.
   std::vector<lookup_state> lookups_;
   std::vector<lookup_tables> tables_;
+  /// As the lane last found them.
+  std::mutex sizes_mutex_;
+  figure_list table_sizes_;
   /// The steps that are poured, but not yet applied everywhere.
   std::map<group_step, message::pour> pours_;
   std::vector<group_step> unweighed_;

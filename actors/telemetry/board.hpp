@@ -3,6 +3,7 @@
 #include <functional>
 #include <mutex>
 
+#include "actors/telemetry/curve.hpp"
 #include "actors/telemetry/diagnosis.hpp"
 #include "actors/telemetry/view.hpp"
 #include "config/cluster.hpp"
@@ -24,10 +25,16 @@ class telemetry_board {
   /// The node's own newest inspection, or another node's.
   void pin(node_index node, node_report report);
 
+  /// The report stays, and counts as new.
+  void renew(node_index node);
+
   void name_run(std::string id);
 
-  /// On the Tracker's node. `checkpoint_age` counts on from the last change of `checkpoint_step`.
+  // On the Tracker's node.
   void change_job(const std::function<void(job_view&)>& change);
+  void note_checkpoint(std::optional<std::uint64_t> step, duration age);
+  void plot(const std::string& set, curve_point point);
+  void clear_curves();
 
  private:
   using clock = std::chrono::steady_clock;
@@ -44,6 +51,7 @@ class telemetry_board {
   mutable std::mutex mutex_;
   cluster_view frame_;
   job_view job_;
+  std::map<std::string, curve> curves_;
   clock::time_point checkpointed_;
   std::vector<pinned_report> reports_;
 };

@@ -1,5 +1,6 @@
 #include "actors/telemetry/measures.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace troupe::internal {
@@ -34,9 +35,9 @@ constexpr auto catalogue = std::to_array<measure_entry>({
    "The lead of the fastest worker group over the slowest, as the Barrier sees it."},
   {measure::late_seconds, measure_scope::actor, "late_seconds", counter, "worker",
    "Time for which the Barrier lacked only this Worker."},
-  {measure::table_rows, measure_scope::actor, "table_rows", gauge, "table",
+  {measure::held_rows, measure_scope::actor, "table_rows", gauge, "table",
    "Rows of a sparse table that a Server holds."},
-  {measure::table_bytes, measure_scope::actor, "table_bytes", gauge, "table",
+  {measure::held_bytes, measure_scope::actor, "table_bytes", gauge, "table",
    "Their memory, with optimizer state, index and keys that await admission."},
   {measure::peer_credits_used, measure_scope::actor, "credits_used", gauge, "peer",
    "Chunks that a Collective has sent to this rank, and has no credit for yet."},
@@ -94,7 +95,13 @@ const measure_entry& entry_of(measure what) {
   return catalogue.at(static_cast<std::size_t>(what));
 }
 
-void drop_unknown_measures(node_report& report) {
+void drop_unknown(node_report& report) {
+  const auto has_no_role = [](actor_address actor) {
+    return static_cast<std::size_t>(actor.kind) >= role_names.size();
+  };
+  std::erase_if(report.actors, [&](const actor_report& actor) {
+    return has_no_role(actor.address) || std::ranges::any_of(actor.wait.whom, has_no_role);
+  });
   const auto is_unknown = [](const figure& each) {
     return static_cast<std::size_t>(each.what) >= catalogue.size();
   };

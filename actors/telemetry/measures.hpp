@@ -27,8 +27,8 @@ std::span<const measure_entry> all_measures();
 /// `what` must be one of the enum's values.
 const measure_entry& entry_of(measure what);
 
-/// Removes figures that name no measure, as a broken peer might send.
-void drop_unknown_measures(node_report& report);
+/// Removes what names no measure or no role, as a broken peer might send.
+void drop_unknown(node_report& report);
 
 /// Sums over all labels, or takes one.
 double value_of(const figure_list& figures, measure what, std::string_view label = {});

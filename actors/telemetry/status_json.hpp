@@ -10,4 +10,7 @@ namespace troupe::internal {
 /// hold, and a number that is not finite is null.
 std::string status_json(const cluster_view& view);
 
+/// `text` in quotes, as JSON. Bytes that are not UTF-8 become U+FFFD.
+std::string json_string(std::string_view text);
+
 }  // namespace troupe::internal

@@ -99,8 +99,4 @@ struct placed_actor {
 /// Node by node. They point into the view.
 std::vector<placed_actor> actors_of(const cluster_view& view, std::optional<role> kind = {});
 
-inline double in_seconds(duration time) {
-  return std::chrono::duration<double>(time).count();
-}
-
 }  // namespace troupe::internal

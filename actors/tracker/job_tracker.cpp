@@ -5,11 +5,12 @@
 namespace troupe::internal {
 
 job_tracker::job_tracker(cluster_spec cluster, const std::shared_ptr<job_ledger>& records,
-                         executor& storage, server_reach reach)
+                         executor& storage, server_reach reach, bool has_monitors)
     : tracker(std::move(cluster), records, storage,
               {"cluster.start_timeout", "cluster.step_timeout"}),
       records_(records),
       reach_(reach),
+      has_monitors_(has_monitors),
       tally_(own_cluster.servers) {}
 
 void job_tracker::on(actor_address from, message::join request) {
@@ -132,6 +133,17 @@ void job_tracker::commit_if_whole() {
         storage_thread, [this, whole] { records_->commit(whole->cut, whole->shards); },
         [this, step = whole->cut.step] { post(the_barrier, message::committed{step}); });
   }
+}
+
+void job_tracker::take_last_look() {
+  if (!has_monitors_) {
+    write_results();
+    return;
+  }
+  post(monitor_at{tracker_node}, message::last_call{attendance.present()});
+  // The results must not depend on telemetry's answer.
+  shell().after(std::min<duration>(std::chrono::seconds(1), own_cluster.step_timeout / 2),
+                [this] { write_results(); });
 }
 
 void job_tracker::send_farewell(node_index node, const message::shut_down& farewell) {

@@ -10,8 +10,9 @@ namespace troupe::internal {
 /// checkpoints, and lets nodes leave and return at one.
 class job_tracker final : public tracker {
  public:
+  /// `has_monitors` says whether the nodes have Monitors, to be heard before the end.
   job_tracker(cluster_spec cluster, const std::shared_ptr<job_ledger>& records, executor& storage,
-              server_reach reach);
+              server_reach reach, bool has_monitors = false);
 
   using tracker::on;
   void on(actor_address from, message::join request) override;
@@ -21,11 +22,13 @@ class job_tracker final : public tracker {
   void on(actor_address from, message::shard_saved saved) override;
   void on(actor_address from, message::cut_reached cut) override;
   void on(actor_address from, message::run_ended end) override;
+  void on(actor_address /*from*/, message::all_heard /*answer*/) override { write_results(); }
 
  private:
   std::set<node_index> deal() override;
   void recover(node_index lost, const std::string& cause) override;
   void send_farewell(node_index node, const message::shut_down& farewell) override;
+  void take_last_look() override;
 
   void change_cast();
   void dismiss_leavers();
@@ -33,6 +36,7 @@ class job_tracker final : public tracker {
 
   const std::shared_ptr<job_ledger> records_;
   const server_reach reach_;
+  const bool has_monitors_;
   checkpoint_tally tally_;
   std::uint32_t failures_ = 0;
   bool stop_requested_ = false;

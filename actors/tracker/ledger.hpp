@@ -34,6 +34,9 @@ class ledger {
 
   virtual void list_nodes(const std::vector<node_listing>& nodes) = 0;
 
+  /// The generation has started.
+  virtual void note_running() {}
+
   /// Leaves the job's results, or the `cause` of its failure.
   virtual void conclude(ending how, const std::string& cause, const evaluations& results) = 0;
 };

@@ -93,6 +93,8 @@ void tracker::on(actor_address from, message::phase_done done) {
   enter(phase_ == start_phase::run ? state::running : state::starting);
   for (const node_index node : cast_nodes)
     post(trainer_at{node}, message::begin_phase{phase_});
+  if (current_state == state::running)
+    shell().offload(storage_thread, [this] { ledger_->note_running(); }, {});
 }
 
 void tracker::on(actor_address /*from*/, message::link_closed event) {
@@ -140,11 +142,17 @@ bool tracker::recover_from(const error& cause) {
 void tracker::conclude(ending how, const std::string& cause, const evaluations& results) {
   enter(state::concluding);
   farewell_ = {how, cause};
+  conclusion_ = [this, how, cause, results] { ledger_->conclude(how, cause, results); };
+  take_last_look();
+}
+
+void tracker::write_results() {
+  if (!conclusion_)
+    return;
   // Busy actors would only slow the last writes down.
   for (const node_index node : attendance.present())
     post(trainer_at{node}, message::halt{});
-  shell().offload(storage_thread,
-                  [this, how, cause, results] { ledger_->conclude(how, cause, results); }, {});
+  shell().offload(storage_thread, std::exchange(conclusion_, nullptr), {});
   // The job ends even if that throws; `recover_from` then has the last word.
   shell().offload(
       storage_thread, [] {}, [this] { close(farewell_); });

@@ -38,6 +38,7 @@ class tracker : public logic_of<role::tracker> {
   void on(actor_address /*from*/, message::save_state /*part*/) override {}
   void on(actor_address /*from*/, message::load_state /*request*/) override {}
   void on(actor_address /*from*/, message::give_up /*order*/) override {}
+  void on(actor_address /*from*/, message::all_heard /*answer*/) override {}
 
  protected:
   enum class state {
@@ -68,6 +69,9 @@ class tracker : public logic_of<role::tracker> {
   void list_nodes();
   void conclude(ending how, const std::string& cause = {}, const evaluations& results = {});
 
+  /// Dismisses the actors, has the ledger write the results, and sends the nodes away.
+  void write_results();
+
   const cluster_spec own_cluster;
   executor& storage_thread;
   roster attendance;
@@ -85,6 +89,9 @@ class tracker : public logic_of<role::tracker> {
 
   /// The Tracker's own node comes last, once the others have gone.
   virtual void send_farewell(node_index node, const message::shut_down& farewell) = 0;
+
+  /// The run is over, and its actors are still there. It must lead to `write_results`.
+  virtual void take_last_look() { write_results(); }
 
   virtual std::string name_of(const std::vector<node_index>& nodes) const {
     return attendance.name(nodes);
@@ -106,6 +113,7 @@ class tracker : public logic_of<role::tracker> {
   std::set<node_index> unready_;
   start_phase phase_ = start_phase::place;
   message::shut_down farewell_;
+  std::function<void()> conclusion_;
 };
 
 }  // namespace troupe::internal

@@ -25,6 +25,7 @@ operation_list whole_net_operations(const plan& layout, const std::string& work,
   }
   list.push_back({operation_kind::compute, "read the next batch", 0,
                   static_cast<std::uint32_t>(whole_net_action::read_next_batch), after_work});
+  list.back().reads_data = true;
   return list;
 }
 

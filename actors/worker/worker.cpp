@@ -58,7 +58,9 @@ bool worker::may_begin() const {
 }
 
 void worker::begin_round() {
-  if (!place_ || round_ >= halt_round_) {
+  const bool is_over = !place_ || round_ >= halt_round_;
+  timer_.count(!is_over && place_->set == phase::train, shell().now());
+  if (is_over) {
     state_ = state::completed;
     post(the_barrier, message::complete{});
     return;
@@ -141,17 +143,27 @@ void worker::start_compute() {
     return;
   computing_ = true;
   shell().offload(
-      lane_,
-      [this, run] {
-        for (const std::size_t index : run)
-          algorithm_->compute((*operations_)[index], order_, buffers_);
-      },
+      lane_, [this, run] { compute(run); },
       [this, run] {
         computing_ = false;
         for (const std::size_t index : run)
           progress_.finish(index);
         advance();
       });
+}
+
+void worker::compute(const std::vector<std::size_t>& run) {
+  const auto read_clock = [this] { return shell().is_timed() ? shell().now() : duration{}; };
+  duration start = read_clock();
+  for (const std::size_t index : run) {
+    const operation& task = (*operations_)[index];
+    timer_.enter(task.reads_data ? step_timer::part::data : step_timer::part::compute, start);
+    algorithm_->compute(task, order_, buffers_);
+    const duration end = read_clock();
+    shell().trace_work(task.name, start, end);
+    start = end;
+  }
+  timer_.enter(step_timer::part::waiting, start);
 }
 
 void worker::on(actor_address /*from*/, message::bucket_values reply) {
@@ -194,8 +206,21 @@ void worker::end_round() {
   begin_round();
 }
 
+void worker::show(actor_report& report) {
+  report.has_step = true;
+  report.step = steps_done_;
+  add_figure(report.figures, measure::steps, steps_done_ - timetable_.first_step);
+  const step_timer::part doing = timer_.list(report.figures, shell().now());
+  if (state_ == state::completed)
+    report.state = "completed";
+  else if (computing_)
+    report.state = doing == step_timer::part::data      ? "reading"
+                   : doing == step_timer::part::compute ? "computing"
+                                                        : "queued";
+}
+
 std::optional<awaited> worker::waiting_for() const {
-  const std::string where = fmt::format("step {}", steps_done_);
+  const std::string where = place_ ? name_round(*place_) : fmt::format("step {}", steps_done_);
   if (state_ == state::between_rounds)
     return awaited{where, "release", {the_barrier}};
   const operation* const pending =

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "actors/node/actor_logic.hpp"
+#include "actors/worker/step_timer.hpp"
 #include "actors/worker/worker_algorithm.hpp"
 
 namespace troupe::internal {
@@ -23,6 +24,7 @@ class worker final : public logic_of<role::worker> {
   void on(actor_address from, message::permit allowed) override;
 
   std::optional<awaited> waiting_for() const override;
+  void show(actor_report& report) override;
 
   /// How many steps it has sent all its gradients for.
   std::uint64_t steps_done() const { return steps_done_; }
@@ -39,6 +41,7 @@ class worker final : public logic_of<role::worker> {
   void advance();
   void start_exchange(std::size_t index);
   void start_compute();
+  void compute(const std::vector<std::size_t>& run);
   void end_round();
 
   const training_setup setup_;
@@ -72,6 +75,7 @@ class worker final : public logic_of<role::worker> {
   std::vector<std::size_t> exchanges_;
   round_order order_;
   bool computing_ = false;
+  step_timer timer_;
 };
 
 }  // namespace troupe::internal

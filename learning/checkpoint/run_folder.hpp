@@ -16,6 +16,7 @@ inline constexpr const char* summary = "summary.json";
 inline constexpr const char* metrics = "metrics.jsonl";
 inline constexpr const char* model = "model.safetensors";
 inline constexpr const char* nodes = "nodes.json";
+inline constexpr const char* report = "report.html";
 }  // namespace run_files
 
 /// Whose folder it is.

@@ -145,6 +145,8 @@ class pass_builder {
   void compute(pass_action action, std::string name, std::size_t subject = 0) {
     list_.push_back({operation_kind::compute, std::move(name), static_cast<std::uint32_t>(subject),
                      static_cast<std::uint32_t>(action), awaited_});
+    list_.back().reads_data =
+        action == pass_action::take_batch || action == pass_action::read_next_batch;
     awaited_ = {list_.size() - 1};
   }
 

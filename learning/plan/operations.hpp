@@ -32,6 +32,8 @@ struct operation {
   std::vector<std::size_t> needs;
   /// Within the group: all who take part in a `collective`, ascending, or a transfer's other end.
   std::vector<std::uint32_t> ranks;
+  /// Whether what it computes is the input, which telemetry times apart.
+  bool reads_data = false;
 };
 
 using operation_list = std::vector<operation>;

@@ -67,6 +67,11 @@ class record_store {
   std::uint32_t size() const { return size_; }
   std::size_t words() const { return words_; }
 
+  /// Of its chunks and its index.
+  std::size_t memory_bytes() const {
+    return std::size_t{room_} * words_ * sizeof(float) + slots_.size() * sizeof(std::uint32_t);
+  }
+
   /// Valid until the next `add` or `remove`.
   float* at(std::uint32_t number) const {
     return chunks_[number >> chunk_shift_].get() + (number & ((1U << chunk_shift_) - 1)) * words_;

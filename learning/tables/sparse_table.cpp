@@ -341,6 +341,13 @@ std::uint64_t sparse_table::rows() const {
   return count;
 }
 
+std::uint64_t sparse_table::memory_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const table_shard& shard : state_->held.shards)
+    bytes += shard.rows.memory_bytes() + shard.waiting.memory_bytes();
+  return bytes;
+}
+
 void sparse_table::restore_row(std::uint64_t key, std::uint32_t last_update,
                                std::span<const float> body) {
   record_store& store = state_->shard_for(key).rows;

@@ -77,6 +77,9 @@ class sparse_table {
   /// Keys that have a row.
   std::uint64_t rows() const;
 
+  /// With optimizer state, indexes, and the keys that await admission.
+  std::uint64_t memory_bytes() const;
+
   /// Fill a table before its first update or snapshot, each key once. `body` is a row's values,
   /// and then all of its optimizer state or none.
   void restore_row(std::uint64_t key, std::uint32_t last_update, std::span<const float> body);

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <string_view>
+
+#include "messages/telemetry.hpp"
+
+namespace troupe::internal {
+
+/// Divides a Worker's time in training steps. The Worker and its lane both use it.
+class step_timer {
+ public:
+  enum class part { data, compute, waiting };
+
+  void enter(part next, duration now) {
+    const std::lock_guard lock(mutex_);
+    settle(now);
+    part_ = next;
+  }
+
+  /// Time in validations and tests, and before and after the run, is no part of a step.
+  void count(bool counts, duration now) {
+    const std::lock_guard lock(mutex_);
+    settle(now);
+    counts_ = counts;
+  }
+
+  /// Includes the part that is under way, which it returns.
+  part list(figure_list& figures, duration now) {
+    constexpr std::array<std::string_view, 3> names = {"data", "compute", "waiting"};
+    const std::lock_guard lock(mutex_);
+    settle(now);
+    for (std::size_t index = 0; index < names.size(); ++index)
+      add_figure(figures, measure::step_seconds, totals_.at(index), names.at(index));
+    return part_;
+  }
+
+ private:
+  void settle(duration now) {
+    // Two threads may come here in another order than they read the clock.
+    now = std::max(now, since_);
+    if (counts_)
+      totals_.at(static_cast<std::size_t>(part_)) += now - since_;
+    since_ = now;
+  }
+
+  std::mutex mutex_;
+  std::array<duration, 3> totals_{};
+  part part_ = part::waiting;
+  duration since_{};
+  bool counts_ = false;
+};
+
+}  // namespace troupe::internal
