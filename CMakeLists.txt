@@ -23,7 +23,8 @@ set(row_readers csv/cells csv/csv csv/csv_parser csv/transforms libsvm/feature_p
 list(TRANSFORM row_readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/learning/data/\\0.cpp")
 troupe_optimise_fully(troupe_learning ${kernels} ${row_readers})
 troupe_library(messages -O2 troupe_learning caf::core)
-troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
+troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads
+               prometheus::core microhttpd::microhttpd)
 set_property(SOURCE actors/api/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
 troupe_compile_alone(actors/api/hosted_job.cpp actors/api/model.cpp actors/node/typed_shell.cpp)

@@ -61,7 +61,8 @@ fs::file_time_type summary_time(const fs::path& out) {
 }
 
 /// Nodes are forked, so they share the scanned data, and a restart takes milliseconds.
-supervision_result launch_nodes(const node_setup& common, std::vector<open_port>& ports) {
+supervision_result launch_nodes(const node_setup& common, std::vector<open_port>& ports,
+                                std::vector<std::optional<telemetry_port>>& telemetry) {
   const cluster_spec& cluster = common.job->spec.cluster;
   // An earlier run's summary stays until the first generation begins.
   const auto has_failed = [&common, earlier = summary_time(common.out)] {
@@ -72,15 +73,18 @@ supervision_result launch_nodes(const node_setup& common, std::vector<open_port>
       {}, cluster.max_restarts, cluster.failure_timeout + cluster.rejoin_timeout, has_failed};
   for (node_index index = 0; index < ports.size(); ++index) {
     plan.children.push_back(
-        {"node " + cluster.nodes[index].name, [&common, &ports, index](std::uint32_t) {
+        {"node " + cluster.nodes[index].name, [&common, &ports, &telemetry, index](std::uint32_t) {
            node_setup setup = common;
            setup.index = index;
            setup.advertised = ports[index].advertised;
            setup.tracker = ports[tracker_node].advertised;
            listener own = std::move(ports[index].socket);
+           auto own_telemetry = std::move(telemetry[index]);
            ports.clear();
-           return setup.job->finished_in(setup.out) ? 0
-                                                    : run_node_process(setup, std::move(own), true);
+           telemetry.clear();
+           return setup.job->finished_in(setup.out)
+                      ? 0
+                      : run_node_process(setup, std::move(own), std::move(own_telemetry), true);
          }});
   }
   return supervise_nodes(plan);
@@ -94,14 +98,19 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   const node_setup setup = prepare_nodes(std::move(description), arguments.out, arguments.fresh);
   if (!arguments.fresh && already_finished(setup))
     return 0;
+  std::vector<std::optional<telemetry_port>> telemetry;
+  for (node_index index = 0; index < cluster.nodes.size(); ++index)
+    telemetry.push_back(
+        open_telemetry_port(setup.job->spec, index, addresses[index].advertise.host));
   run_lock lock(setup.out);
   std::vector<open_port> ports;
   for (node_index index = 0; index < cluster.nodes.size(); ++index)
     ports.push_back(open_node_port(cluster, index, addresses[index]));
   lock.label(setup.job->identity, arguments.fresh, setup.job->data.globs);
   announce(*setup.job);
+  announce(telemetry[tracker_node]);
 
-  const supervision_result result = launch_nodes(setup, ports);
+  const supervision_result result = launch_nodes(setup, ports, telemetry);
   // The job may have been finished by the time that the supervisor gave up on it.
   const int status = setup.job->finished_in(setup.out) ? 0 : result.status;
   if (status != 0 && !result.cause.empty()) {
@@ -155,6 +164,7 @@ int run_one_node(const run_arguments& arguments, job description) {
   const bool prints = !seat || index == tracker_node;
   if (prints ? already_finished(setup) : setup.job->finished_in(setup.out).has_value())
     return 0;
+  auto telemetry = open_telemetry_port(setup.job->spec, index, addresses.advertise.host);
   std::optional<run_lock> lock;
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (index == tracker_node)
@@ -162,13 +172,15 @@ int run_one_node(const run_arguments& arguments, job description) {
   open_port port = open_node_port(cluster, index, addresses);
   if (seat)
     require_reachable(*seat, addresses, port);
-  if (index == tracker_node)
+  if (index == tracker_node) {
     announce(*setup.job);
+    announce(telemetry);
+  }
   setup.index = index;
   setup.advertised = port.advertised;
   setup.tracker = tracker;
-  const int status =
-      exit_status_of([&] { return run_node_process(setup, std::move(port.socket), false); });
+  const int status = exit_status_of(
+      [&] { return run_node_process(setup, std::move(port.socket), std::move(telemetry), false); });
   std::_Exit(exit_status_of([&] {
     if (prints)
       print_results(setup.out, status);

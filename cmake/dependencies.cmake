@@ -28,3 +28,6 @@ troupe_import(xxhash::xxhash xxhash xxhash.h)
 troupe_import(zstd::zstd zstd zstd.h)
 troupe_import(caf::core caf_core caf/actor_system.hpp)
 troupe_import(caf::io caf_io caf/io/middleman.hpp)
+troupe_import(microhttpd::microhttpd microhttpd microhttpd.h)
+# Its own CMake file would also load CivetWeb and curl, for parts that Troupe does not use.
+troupe_import(prometheus::core prometheus-cpp-core prometheus/text_serializer.h)

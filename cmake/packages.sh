@@ -6,11 +6,13 @@
   build_packages=(
     g++ cmake ninja-build ccache libcaf-dev libssl-dev nlohmann-json3-dev libfmt-dev libspdlog-dev
     libcli11-dev libdnnl-dev ocl-icd-opencl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
-    libcpp-httplib-dev
+    libcpp-httplib-dev prometheus-cpp-dev libmicrohttpd-dev
   )
   data_packages=(dataset-fashion-mnist)
   test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables openmpi-bin
     dpkg-dev file chromium "${data_packages[@]}")
+  # Under systemd, installing it would start a server on every interface. Its tests skip without it.
+  [[ -d /run/systemd/system ]] || test_packages+=(prometheus)
   # CMake looks for the OpenMP of whichever compiler it is given.
   fuzz_packages=(clang libclang-rt-dev libomp-dev llvm)
   # clang-tidy cannot parse GCC's omp.h, so it needs LLVM's.

@@ -192,6 +192,10 @@ saved_state communicator::load_checkpoint() {
   return {state.version, text_in(state.global), text_in(state.local)};
 }
 
+telemetry_snapshot communicator::telemetry() const {
+  return telemetry_snapshot(group().owner->current()->inspect());
+}
+
 void communicator::shutdown() {
   group().require_whole_world("shutdown");
   group().owner->shut_down();

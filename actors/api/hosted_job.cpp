@@ -299,4 +299,8 @@ void hosted_job::start() {
   state_->start();
 }
 
+telemetry_snapshot hosted_job::telemetry() const {
+  return state_->host().telemetry();
+}
+
 }  // namespace troupe

@@ -43,8 +43,20 @@ job_summary public_summary(const job_end& end, const std::filesystem::path& out)
           public_metrics(written.test)};
 }
 
+job_end wait_and_tell(job_host& host, const std::function<void(const telemetry_snapshot&)>& tell) {
+  std::future<job_end> end = host.outcome();
+  for (bool over = !tell; !over;) {
+    over = end.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
+    tell(host.telemetry());
+  }
+  return end.get();
+}
+
 job_end run_in_process(job description, const std::filesystem::path& out,
                        const run_options& options) {
+  if (options.on_telemetry && !description.telemetry.enabled)
+    throw bad_input(
+        "run_options.on_telemetry needs telemetry.enabled, which the job sets to false");
   // Threads inherit the floating-point environment and the signal mask of the one that starts them.
   const caller_settings_kept settings;
   std::optional<signals_blocked> mask(std::in_place);
@@ -56,7 +68,7 @@ job_end run_in_process(job description, const std::filesystem::path& out,
   host.start();
   mask.reset();
   const std::stop_callback stopper(options.stop, [&host] { host.stop(true); });
-  return host.wait();
+  return wait_and_tell(host, options.on_telemetry);
 }
 
 }  // namespace

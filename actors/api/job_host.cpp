@@ -52,7 +52,8 @@ job_host::job_host(caf::actor_system& system, job description, const std::filesy
       hosted_(nodes_to_host(description.cluster, settings)),
       actors_(actors_dealt_to(hosted_, description.cluster)),
       desk_(std::make_shared<inquiry_desk>(actors_, hosted_)),
-      setup_(prepare_nodes(std::move(description), out, fresh_)) {}
+      setup_(prepare_nodes(std::move(description), out, fresh_)),
+      board_(std::make_shared<telemetry_board>(prepared().spec.cluster, hosted_.front())) {}
 
 job_host::~job_host() {
   abandon();
@@ -60,6 +61,14 @@ job_host::~job_host() {
 
 void job_host::start() {
   if (const auto summary = fresh_ ? std::nullopt : prepared().finished_in(setup_.out)) {
+    board_->change_job([&](job_view& seen) {
+      seen.status = summary->status;
+      seen.step = seen.total_steps = summary->steps;
+      seen.samples = summary->samples;
+      seen.samples_per_second = summary->samples_per_second();
+      seen.train_seconds = summary->train_seconds;
+      seen.recoveries = summary->recoveries;
+    });
     desk_->open();
     desk_->close({ending::finished, {}, summary->steps});
     return;
@@ -68,6 +77,7 @@ void job_host::start() {
   live_nodes nodes = start_nodes(lock);
   const std::lock_guard guard(mutex_);
   first_node_ = nodes.begin()->second->home().weak_from_this();
+  board_ = nodes.begin()->second->board();
   desk_->open();
   supervisor_ = std::thread(&job_host::supervise, this, std::move(nodes), std::move(lock));
 }
@@ -75,8 +85,11 @@ void job_host::start() {
 job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
   const cluster_spec& cluster = prepared().spec.cluster;
   std::map<node_index, node_addresses> addresses;
-  for (const node_index index : hosted_)
+  std::map<node_index, std::optional<telemetry_port>> served;
+  for (const node_index index : hosted_) {
     addresses[index] = choose_addresses(cluster, index);
+    served[index] = open_telemetry_port(prepared().spec, index, addresses[index].advertise.host);
+  }
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (hosted_.front() == tracker_node)
     lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size())
@@ -84,8 +97,10 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
   std::map<node_index, open_port> ports;
   for (const node_index index : hosted_)
     ports.emplace(index, open_node_port(cluster, index, addresses[index]));
-  if (lock)
+  if (lock) {
     announce(prepared());
+    announce(served.at(tracker_node));
+  }
 
   node_setup setup = setup_;
   setup.tracker = lock ? ports.at(tracker_node).advertised : cluster.nodes[tracker_node].where;
@@ -98,8 +113,9 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
       ended_.push_back(index);
       changed_.notify_one();
     };
-    nodes[index] = std::make_unique<live_node>(system_, loop_, setup,
-                                               std::move(ports.at(index).socket), desk_, note_end);
+    nodes[index] =
+        std::make_unique<live_node>(system_, loop_, setup, std::move(ports.at(index).socket),
+                                    std::move(served.at(index)), desk_, note_end);
   }
   return nodes;
 }
@@ -144,14 +160,25 @@ void job_host::stop(bool whole_job) {
     request_stop(*home, whole_job || hosted_.size() == prepared().spec.cluster.nodes.size());
 }
 
-job_end job_host::wait() {
+std::future<job_end> job_host::outcome() {
   const auto end = std::make_shared<std::promise<job_end>>();
+  auto future = end->get_future();
   desk_->ask(trainer_at{hosted_.front()}, [end](const actor_view& view, const actor_logic*) {
     if (view.end)
       end->set_value(*view.end);
     return view.end.has_value();
   });
-  return end->get_future().get();
+  return future;
+}
+
+telemetry_snapshot job_host::telemetry() const {
+  if (!prepared().spec.telemetry.enabled)
+    throw bad_input(
+        "the job has telemetry.enabled set to false; remove that to read its telemetry");
+  std::unique_lock guard(mutex_);
+  const auto board = board_;
+  guard.unlock();
+  return telemetry_snapshot(board->view());
 }
 
 void job_host::abandon() {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <thread>
+#include <troupe/telemetry.hpp>
 
 #include "actors/api/inquiry_desk.hpp"
 #include "actors/api/live_node.hpp"
@@ -43,8 +44,12 @@ class job_host {
   /// It does not block, and does nothing before the start.
   void stop(bool whole_job);
 
-  /// Blocks until the started job is over in this process, and its folder is free.
-  job_end wait();
+  /// Ready once the started job is over in this process, and its folder is free.
+  std::future<job_end> outcome();
+
+  /// What the first hosted node knows, also before the start and after the end. Refuses a job that
+  /// has telemetry off.
+  telemetry_snapshot telemetry() const;
 
   /// Ends the nodes at once. Returns when the desk is closed.
   void abandon();
@@ -67,11 +72,13 @@ class job_host {
   const std::shared_ptr<inquiry_desk> desk_;
   const node_setup setup_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<node_index> ended_;
   bool abandoned_ = false;
   std::weak_ptr<node> first_node_;
+  /// That node's, or until it starts, a blank one.
+  std::shared_ptr<telemetry_board> board_;
   std::thread supervisor_;
 };
 

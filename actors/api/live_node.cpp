@@ -1,13 +1,20 @@
 #include "actors/api/live_node.hpp"
 
+#include "actors/telemetry/pages.hpp"
 #include "learning/unique_id.hpp"
 
 namespace troupe::internal {
 
-live_node::live_node(caf::actor_system& system, shared_loop* loop, const node_setup& setup,
-                     listener socket, std::shared_ptr<node_watcher> watcher,
-                     std::function<void()> on_end)
+live_node::live_node(caf::actor_system& system, shared_loop* loop, node_setup setup,
+                     listener socket, std::optional<telemetry_port> telemetry,
+                     std::shared_ptr<node_watcher> watcher, std::function<void()> on_end)
     : threads_(loop), home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index)) {
+  if (telemetry) {
+    setup.board = std::make_shared<telemetry_board>(home_->cluster(), setup.index);
+    setup.telemetry_url = telemetry->url;
+    server_.emplace(std::move(telemetry->socket), telemetry_pages(setup.board, home_->cluster()));
+  }
+  board_ = setup.board;
   links_ = link_broker::start(system, training_links(setup, home_, unique_id()));
   home_->use_links(links_);
   home_->use_watcher(std::move(watcher));

@@ -6,6 +6,8 @@
 #include "actors/api/training_node.hpp"
 #include "actors/links/link_broker.hpp"
 #include "actors/node/thread_executors.hpp"
+#include "actors/telemetry/http_server.hpp"
+#include "actors/telemetry/port.hpp"
 
 namespace troupe::internal {
 
@@ -22,11 +24,16 @@ class live_node {
  public:
   /// `loop` is the system's shared loop, or null if it has a scheduler of CAF's own.
   /// `on_end` is called from inside the Trainer, once `wait` would no longer block.
-  live_node(caf::actor_system& system, shared_loop* loop, const node_setup& setup, listener socket,
+  /// With `telemetry`, it makes a board and serves it there, for as long as it lives.
+  live_node(caf::actor_system& system, shared_loop* loop, node_setup setup, listener socket,
+            std::optional<telemetry_port> telemetry = {},
             std::shared_ptr<node_watcher> watcher = {}, std::function<void()> on_end = {});
   ~live_node();
 
   node& home() { return *home_; }
+
+  /// Null without telemetry.
+  const std::shared_ptr<telemetry_board>& board() const { return board_; }
 
   /// Blocks until the node's part in the job is over.
   node_outcome wait() const { return outcome_.get(); }
@@ -36,6 +43,8 @@ class live_node {
   std::shared_ptr<node> home_;
   std::shared_ptr<link_broker> links_;
   std::shared_future<node_outcome> outcome_;
+  std::shared_ptr<telemetry_board> board_;
+  std::optional<http_server> server_;
 };
 
 }  // namespace troupe::internal

@@ -11,9 +11,10 @@ constexpr std::size_t call_overhead_bytes = 2048;
 
 }  // namespace
 
-void call_desk::open(neighbours seat, sender send) {
+void call_desk::open(neighbours seat, std::vector<node_index> hosts, sender send) {
   const std::lock_guard lock(mutex_);
   seat_ = std::move(seat);
+  hosts_ = std::move(hosts);
   send_ = std::move(send);
   changed_.notify_all();
 }
@@ -201,6 +202,11 @@ void call_desk::announce_leaving() {
 std::optional<neighbours> call_desk::seat() const {
   const std::lock_guard lock(mutex_);
   return seat_;
+}
+
+std::vector<node_index> call_desk::hosts() const {
+  const std::lock_guard lock(mutex_);
+  return hosts_;
 }
 
 bool call_desk::has_answer() const {

@@ -35,6 +35,8 @@ class call_desk {
 
   /// Of this rank. None until the generation runs.
   std::optional<neighbours> seat() const;
+  /// Each rank's node. Empty until then.
+  std::vector<node_index> hosts() const;
   bool has_answer() const;
   bool has_calls() const;
   /// Whether some call is not yet over for its caller.
@@ -44,7 +46,7 @@ class call_desk {
   void sleep_until(const std::function<bool()>& ready);
 
   // For the rank's actors.
-  void open(neighbours seat, sender send);
+  void open(neighbours seat, std::vector<node_index> hosts, sender send);
   void finish(const message::collective_result& result);
   void answer(message::served reply);
   void reduce(call_id id, std::span<std::byte> into, std::span<const std::byte> from);
@@ -90,6 +92,7 @@ class call_desk {
   mutable std::recursive_mutex mutex_;
   std::condition_variable_any changed_;
   std::optional<neighbours> seat_;
+  std::vector<node_index> hosts_;
   sender send_;
   /// Those with calls in flight. Of the others only the count is kept, since each tag makes one.
   std::map<std::uint64_t, channel> channels_;

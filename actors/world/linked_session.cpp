@@ -130,7 +130,7 @@ class linked_session final : public session {
   }
 
  private:
-  node_index own_node() const override { return door_->home->index(); }
+  node& own_node() const override { return *door_->home; }
 
   link_settings settings_for(const std::string& host, std::uint64_t incarnation) const {
     link_settings settings{.cluster = cluster_of(options_, 1),

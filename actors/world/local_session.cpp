@@ -75,7 +75,7 @@ class local_session final : public session {
   }
 
  private:
-  node_index own_node() const override { return home_->index(); }
+  node& own_node() const override { return *home_; }
 
   std::shared_ptr<local_tracker> world_;
   std::shared_ptr<node> home_;

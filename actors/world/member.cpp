@@ -40,6 +40,7 @@ void member::on(actor_address /*from*/, message::place order) {
     return;
   enter_generation(order.generation);
   seat_ = order.ranks.at(0);
+  hosts_ = order.actors.workers;
   home_.route_by(std::move(order.actors));
   settings_.links->begin(generation(), std::move(order.peers));
   home_.spawn(
@@ -54,7 +55,7 @@ void member::on(actor_address /*from*/, message::begin_phase order) {
   // Links are made on demand, and the program loads its state itself.
   running_ = order.phase == start_phase::run;
   if (running_)
-    desk_.open(seat_, sender());
+    desk_.open(seat_, hosts_, sender());
   else
     post(the_tracker, message::phase_done{order.phase});
 }

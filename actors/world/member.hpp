@@ -65,6 +65,7 @@ class member final : public logic_of<role::trainer> {
   call_desk& desk_;
   duration began_{};
   neighbours seat_;
+  std::vector<node_index> hosts_;
   bool running_ = false;
   bool stopping_ = false;
   bool ended_ = false;

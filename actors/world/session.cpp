@@ -1,5 +1,9 @@
 #include "actors/world/session.hpp"
 
+#include <future>
+
+#include "actors/world/rank_view.hpp"
+
 namespace troupe::internal {
 
 session::session(std::shared_ptr<runtime> threads, const communicator_options& options,
@@ -50,7 +54,7 @@ void session::wait(const call_ticket& ticket) {
 
 void session::abandon() {
   own_desk->send(
-      trainer_at{own_node()},
+      trainer_at{own_node().index()},
       message::fault{error_kind::failure,
                      fmt::format("rank {} gave up a call, since an exception destroyed its request",
                                  own_desk->seat()->rank)});
@@ -67,10 +71,25 @@ message::served session::ask_tracker(message::any request) {
   });
 }
 
+cluster_view session::inspect() {
+  const auto promise = std::make_shared<std::promise<node_report>>();
+  auto report = promise->get_future();
+  own_node().inspect([promise](node_report made) { promise->set_value(std::move(made)); });
+  own_threads->hand_back();
+  std::string cause;
+  try {
+    if (const auto thrown = failure())
+      std::rethrow_exception(thrown);
+  } catch (const std::exception& thrown) {
+    cause = thrown.what();
+  }
+  return view_of_rank(report.get(), own_node().index(), own_desk->hosts(), cause);
+}
+
 void session::leave() {
   own_desk->announce_leaving();
   wait_until([this] { return !own_desk->has_calls(); });
-  own_desk->send(trainer_at{own_node()}, message::stop{});
+  own_desk->send(trainer_at{own_node().index()}, message::stop{});
   wait_until([] { return false; });
   own_threads->hand_back();
   if (failure())

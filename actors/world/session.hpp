@@ -3,6 +3,8 @@
 #include <memory>
 #include <troupe/communicator_options.hpp>
 
+#include "actors/node/node.hpp"
+#include "actors/telemetry/view.hpp"
 #include "actors/world/call_desk.hpp"
 #include "actors/world/runtime.hpp"
 
@@ -28,6 +30,9 @@ class session : public std::enable_shared_from_this<session> {
 
   message::served ask_tracker(message::any request);
 
+  /// Blocks until the rank's actors and links have reported.
+  cluster_view inspect();
+
   /// Finishes the calls in flight, and parts with the other ranks and the Tracker.
   void leave();
 
@@ -49,7 +54,7 @@ class session : public std::enable_shared_from_this<session> {
   const std::shared_ptr<call_desk> own_desk;
 
  private:
-  virtual node_index own_node() const = 0;
+  virtual node& own_node() const = 0;
 
   /// Also returns if the desk closes.
   void wait_until(const std::function<bool()>& ready);

@@ -34,11 +34,12 @@ std::atomic<int> stop_signal = 0;
 }
 
 /// What it starts is never destroyed, as the header says.
-live_node& start_node(const node_setup& setup, listener socket, sigset_t signals, bool launched) {
+live_node& start_node(const node_setup& setup, listener socket,
+                      std::optional<telemetry_port> telemetry, sigset_t signals, bool launched) {
   try {
     static auto* const system = new node_system;
-    static auto* const running =
-        new live_node(system->actors(), system->loop(), setup, std::move(socket));
+    static auto* const running = new live_node(system->actors(), system->loop(), setup,
+                                               std::move(socket), std::move(telemetry));
     std::thread(relay_signals, signals, std::ref(running->home()), launched).detach();
     return *running;
   } catch (const std::system_error& cause) {
@@ -49,9 +50,12 @@ live_node& start_node(const node_setup& setup, listener socket, sigset_t signals
 
 }  // namespace
 
-int run_node_process(const node_setup& setup, listener socket, bool launched) {
+int run_node_process(const node_setup& setup, listener socket,
+                     std::optional<telemetry_port> telemetry, bool launched) {
+  set_log_node(setup.job->spec.cluster.nodes[setup.index].name);
   const sigset_t signals = block_signals({SIGINT, SIGTERM, stop_job_signal});
-  const node_outcome outcome = start_node(setup, std::move(socket), signals, launched).wait();
+  const node_outcome outcome =
+      start_node(setup, std::move(socket), std::move(telemetry), signals, launched).wait();
   if (launched && outcome.from_tracker && setup.index != tracker_node &&
       outcome.how != ending::stopped)
     return 0;

@@ -2,6 +2,7 @@
 
 #include "actors/api/training_node.hpp"
 #include "actors/links/listener.hpp"
+#include "actors/telemetry/port.hpp"
 
 namespace troupe::internal {
 
@@ -11,6 +12,7 @@ namespace troupe::internal {
 ///
 /// SIGINT and SIGTERM take only this node away. Under a launcher, `stop_job_signal` stops the whole
 /// job, and only the Tracker's node prints the job's failure.
-int run_node_process(const node_setup& setup, listener socket, bool launched);
+int run_node_process(const node_setup& setup, listener socket,
+                     std::optional<telemetry_port> telemetry, bool launched);
 
 }  // namespace troupe::internal

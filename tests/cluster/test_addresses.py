@@ -4,6 +4,7 @@ import itertools
 import socket
 
 from harness import ClusterTest
+from scraping import address_of
 from sockets import listeners, split_address, tcp_sockets
 
 # Reserved for documentation. Only `check` is given these, and it sends nothing.
@@ -57,8 +58,9 @@ class StartedByHandTest(ClusterTest):
                  self.start_node(job, "node2", "--listen", f"127.0.0.1:{second}",
                                  "--advertise", "localhost")]
         self.until_training()
-        self.assertEqual(listeners(nodes[1].pid), {("127.0.0.2", first)})
-        self.assertEqual(listeners(nodes[2].pid), {("127.0.0.1", second)})
+        served = [address_of(node["telemetry"]) for node in self.out.nodes().values()]
+        self.assertEqual(listeners(nodes[1].pid), {("127.0.0.2", first), served[1]})
+        self.assertEqual(listeners(nodes[2].pid), {("127.0.0.1", second), served[2]})
         self.assertEqual([node["address"] for node in self.out.nodes().values()][1:],
                          [f"127.0.0.2:{first}", f"localhost:{second}"])
         self.assertIn(("127.0.0.2", first), {link.remote for link in tcp_sockets(nodes[2].pid)})
@@ -90,11 +92,13 @@ class ListenersTest(ClusterTest):
         run = self.start(self.job.endless().cluster(
             nodes=[{}, {"host": "127.0.0.2"}, {"host": "127.0.0.3", "port": port}]))
         self.until_training()
-        bound = [listeners(node["pid"]) for node in self.out.nodes().values()]
+        served = {address_of(node["telemetry"]) for node in self.out.nodes().values()}
+        self.assertEqual({host for host, _ in served}, {"127.0.0.1"})
+        bound = [listeners(node["pid"]) - served for node in self.out.nodes().values()]
         self.assertEqual([[host for host, _ in entries] for entries in bound],
                          [["127.0.0.1"], ["127.0.0.2"], ["127.0.0.3"]])
         self.assertEqual(bound[2], {("127.0.0.3", port)})
-        self.assertLessEqual(listeners(run.pid), set().union(*bound))
+        self.assertLessEqual(listeners(run.pid), served.union(*bound))
 
     def test_a_port_in_use_is_named(self):
         port = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]

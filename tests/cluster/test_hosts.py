@@ -2,6 +2,7 @@
 
 from harness import ClusterTest
 from namespaces import Network
+from scraping import address_of
 from sockets import ESTABLISHED, SYN_SENT, listeners, tcp_sockets
 
 PORT = 24600
@@ -34,8 +35,9 @@ class HostsTest(ClusterTest):
         self.make_hosts(3, failure_timeout="1s", rejoin_timeout="10m")
         nodes = self.start_everywhere(self.job.endless())
         self.until_training()
-        for node, host in zip(nodes, self.hosts):
-            self.assertEqual(listeners(node.pid), {(host.address, PORT)})
+        for node, host, entry in zip(nodes, self.hosts, self.out.nodes().values()):
+            served = ("127.0.0.1", address_of(entry["telemetry"])[1])
+            self.assertEqual(listeners(node.pid), {(host.address, PORT), served})
         for index in (2, 0):
             losses = nodes[0].stderr.count("lost node"), nodes[2].stderr.count("waiting for it")
             self.network.cut_off(self.hosts[index])

@@ -64,6 +64,42 @@ TEST(communicator, rounds_to_the_nearest_whatever_the_caller_has_set) {
   });
 }
 
+TEST(communicator, counts_its_traffic_and_says_whom_it_waits_for) {
+  std::latch has_waited(1);
+  on_ranks(3, usual, [&](communicator& world) {
+    std::vector<float> values(300);
+    for (int calls = 1; calls <= 3; ++calls) {
+      world.allreduce(std::span{values}, reduce_op::sum, troupe::collective_algorithm::ring);
+      EXPECT_EQ(world.telemetry().sum("troupe_actor_sent_bytes_total",
+                                      {{"role", "collective"}, {"type", "chunk"}}),
+                calls * 1600);
+    }
+    const troupe::telemetry_snapshot seen = world.telemetry();
+    const std::string name = "rank " + std::to_string(world.rank());
+    EXPECT_THAT(seen.diagnosis(), testing::ElementsAre(name + " waits for no other rank"));
+    EXPECT_THAT(seen.status_json(), HasSubstr('"' + name + '"'));
+    EXPECT_EQ(seen.samples().front().labels.at("node"), name);
+    EXPECT_EQ(seen.url(), "");
+    EXPECT_THAT(error_of([&] { seen.sum("troupe_actor_sent_bytes"); }, error_kind::bad_input),
+                HasSubstr("did you mean \"troupe_actor_sent_bytes_total\""));
+    EXPECT_THAT(error_of(
+                    [&] {
+                      seen.sum("troupe_actor_step", {{"rang", "0"}});
+                    },
+                    error_kind::bad_input),
+                HasSubstr("did you mean \"rank\""));
+
+    if (world.rank() == 0) {
+      troupe::request call = world.receive_async(std::span{values}, 2);
+      EXPECT_THAT(world.telemetry().diagnosis().at(0), testing::EndsWith("from rank 2"));
+      has_waited.count_down();
+    } else if (world.rank() == 2) {
+      has_waited.wait();
+      world.send(std::span{values}, 0);
+    }
+  });
+}
+
 TEST(communicator, keeps_two_groups_of_the_same_ranks_apart_by_their_tags) {
   on_ranks(2, usual, [](communicator& world) {
     const auto mesh = troupe::process_mesh::of_shape({2});

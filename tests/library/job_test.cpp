@@ -217,6 +217,47 @@ TEST_F(own_job, it_stops_resumes_and_starts_over_and_leaves_signals_to_the_progr
               HasSubstr("train.optimizer.state"));
 }
 
+TEST_F(own_job, the_program_hears_its_telemetry_and_keeps_its_signal_handlers) {
+  std::vector<troupe::telemetry_snapshot> heard;
+  std::stop_source stopper;
+  const auto hear = [&](const troupe::telemetry_snapshot& seen) {
+    heard.push_back(seen);
+    if (seen.sum("troupe_job_step") > 0)
+      stopper.request_stop();
+  };
+  const auto earlier = std::signal(SIGPIPE, SIG_DFL);
+  troupe::job job = with_own_parts().set("train.steps", 1'000'000'000);
+  const auto steps =
+      job.run(folder / "run", {.stop = stopper.get_token(), .on_telemetry = hear}).steps;
+  EXPECT_EQ(std::signal(SIGPIPE, earlier), SIG_DFL);
+  ASSERT_GE(heard.size(), 2);
+  EXPECT_EQ(heard.rbegin()[1].sum("troupe_job_status", {{"status", "running"}}), 1);
+  EXPECT_EQ(heard.back().sum("troupe_job_status", {{"status", "stopped"}}), 1);
+  EXPECT_THAT(heard.back().url(), StartsWith("http://127.0.0.1:"));
+
+  // The second run finds the job finished.
+  job.set("train.steps", steps + 10);
+  for (int run = 0; run < 2; ++run) {
+    job.run(folder / "run", {.on_telemetry = hear});
+    EXPECT_EQ(heard.back().sum("troupe_job_status", {{"status", "finished"}}), 1);
+    EXPECT_EQ(heard.back().sum("troupe_job_step"), steps + 10);
+  }
+  job.set("telemetry.enabled", false);
+  EXPECT_THAT(error_from([&] { job.run(folder / "run", {.on_telemetry = hear}); }),
+              HasSubstr("needs telemetry.enabled"));
+}
+
+TEST_F(own_job, each_step_sends_the_parameters_twice_round_the_ring) {
+  std::optional<troupe::telemetry_snapshot> last;
+  with_own_parts()
+      .set("cluster.exchange", "allreduce")
+      .run(folder / "run", {.on_telemetry = [&](const auto& seen) { last = seen; }});
+  constexpr int bytes = 4 * (3 + 3 * 2 + 2 * 12 * 4 + 4);
+  EXPECT_EQ(last.value().sum("troupe_actor_sent_bytes_total",
+                             {{"role", "collective"}, {"type", "chunk"}}),
+            30 * 2 * (3 - 1) * bytes);
+}
+
 TEST_F(own_job, named_nodes_find_each_other) {
   troupe::job job = with_own_parts();
   job.run(folder / "together");

@@ -158,6 +158,15 @@ void sum_huge(scene& given) {
   }
 }
 
+/// `traffic COUNT`: prints its metrics after one sum round the ring.
+void show_traffic(scene& given) {
+  std::vector<float> values(given.number(0));
+  given.world.allreduce(std::span{values}, reduce_op::sum, troupe::collective_algorithm::ring);
+  std::cout << given.world.telemetry().metrics_text();
+  // A rank that left would take its links with it.
+  given.world.barrier();
+}
+
 void play(int argc, const char* const* argv) {
   const std::map<std::string, void (*)(scene&)> scenarios{
       {"sweep", [](scene& given) { sweep(given.world, given.options); }},
@@ -184,6 +193,7 @@ void play(int argc, const char* const* argv) {
       {"repeat", repeat},
       {"dawdle", dawdle},
       {"press", press},
+      {"traffic", show_traffic},
       {"huge", sum_huge}};
   if (argc < 2 || !scenarios.contains(argv[1]))
     throw std::invalid_argument("the first argument must name a scenario");

@@ -10,6 +10,8 @@
 
 #include "actors/api/live_node.hpp"
 #include "actors/node/node_system.hpp"
+#include "actors/telemetry/metrics_text.hpp"
+#include "actors/telemetry/pages.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 #include "learning/files/safetensors.hpp"
 #include "tests/support/idx_files.hpp"
@@ -145,6 +147,48 @@ TEST_F(hosted, the_actors_train_the_usual_model_and_answer_from_their_own_state)
     }
   }
   EXPECT_EQ(served, saved);
+}
+
+TEST_F(hosted, telemetry_is_there_before_the_start_and_after_the_end) {
+  const auto job = host();
+  EXPECT_EQ(job->telemetry().sum("troupe_job_status", {{"status", "starting"}}), 1);
+  spawn_and_start(*job);
+  outcome();
+  EXPECT_EQ(job->telemetry().sum("troupe_job_step"), 24);
+  EXPECT_EQ(job->telemetry().sum("troupe_actor_steps_total", {{"role", "worker"}}), 2 * 24);
+  EXPECT_THAT(error_from([&] { host({.settings = {"telemetry.enabled=false"}})->telemetry(); }),
+              HasSubstr("telemetry.enabled"));
+}
+
+TEST(served_telemetry, any_name_is_one_label_and_no_series_comes_twice) {
+  node_report report;
+  report.actors.push_back({.address = server_at{1},
+                           .figures = {{measure::held_rows, "a\"\\\n", 1},
+                                       {measure::held_rows, "\xFF", 2},
+                                       {measure::held_rows, "\\xff", 9'007'199'254'740'000},
+                                       {measure::queued_frames, "", 5}}});
+  const std::string text =
+      metrics_text({.node_names = {"é"},
+                    .nodes = {{0, node_state::live, std::make_shared<node_report>(report)}}});
+  EXPECT_THAT(text, testing::EndsWith(R"(# TYPE troupe_actor_table_rows gauge
+troupe_actor_table_rows{node="é",role="server",rank="1",table="\\xff"} 9007199254740002
+troupe_actor_table_rows{node="é",role="server",rank="1",table="a\"\\\n"} 1
+)"));
+}
+
+TEST(served_telemetry, a_node_is_unhealthy_while_its_own_report_is_stale) {
+  const cluster_spec cluster{.nodes = {{"first"}, {"second"}},
+                             .failure_timeout = std::chrono::seconds(1)};
+  const auto board = std::make_shared<telemetry_board>(cluster, 0);
+  const http_page health = telemetry_pages(board, cluster).back();
+  board->pin(0, {.process = 1});
+  const auto pinned = std::chrono::steady_clock::now();
+  std::this_thread::sleep_until(pinned + cluster.failure_timeout);
+  board->pin(1, {.process = 2});
+  EXPECT_EQ(health.render().status, 503);
+  EXPECT_THAT(health.render().body, HasSubstr("node first has not inspected"));
+  board->pin(0, {.process = 1});
+  EXPECT_EQ(health.render().status, 200);
 }
 
 TEST_F(hosted, a_running_job_answers_stops_and_resumes) {

@@ -17,6 +17,7 @@
 #include <optional>
 #include <string>
 #include <troupe/error.hpp>
+#include <troupe/telemetry.hpp>
 #include <vector>
 
 namespace troupe {
@@ -186,6 +187,10 @@ class hosted_job {
   /// Begins or resumes the job, and returns. If any of `actors()` is not spawned, it throws an
   /// error that names them, and may be called again.
   void start();
+
+  /// What the first hosted node knows, which is the whole job if that is the Tracker's. It does not
+  /// block, and also answers before the start and after the end. Needs `telemetry.enabled`.
+  telemetry_snapshot telemetry() const;
 
  private:
   class state;

@@ -11,6 +11,7 @@
 #include <troupe/communicator_options.hpp>
 #include <troupe/error.hpp>
 #include <troupe/process_mesh.hpp>
+#include <troupe/telemetry.hpp>
 #include <utility>
 #include <vector>
 
@@ -207,6 +208,11 @@ class communicator {
 
   /// The last version. Call it at the start, and after `rank_lost`.
   saved_state load_checkpoint();
+
+  /// This rank's actors and links as they are now, so its counters include every call that has
+  /// returned. They cover all communicators of the world, since the start or the last recovery.
+  /// It needs no word with other ranks, and another thread may call it while a call is stuck.
+  telemetry_snapshot telemetry() const;
 
   /// Finishes the calls in flight, and leaves the world. A rank that hosts the Tracker waits for
   /// the others to leave too. Throws if the world failed and no call has said so yet.

@@ -4,12 +4,14 @@
 #include <charconv>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <troupe/error.hpp>
+#include <troupe/telemetry.hpp>
 #include <type_traits>
 #include <vector>
 
@@ -23,6 +25,9 @@ struct run_options {
   bool fresh = false;
   /// A request makes the whole job save a checkpoint and stop.
   std::stop_token stop = {};
+  /// Called on the thread of `run` about once a second, and once more when the job is over. The job
+  /// does not wait for it. If it throws, so does `run`, and the job is left as if it were killed.
+  std::function<void(const telemetry_snapshot&)> on_telemetry = {};
 };
 
 /// What `summary.json` says.

@@ -9,4 +9,5 @@
 #include <troupe/model.hpp>
 #include <troupe/optimizer.hpp>
 #include <troupe/process_mesh.hpp>
+#include <troupe/telemetry.hpp>
 #include <troupe/worker_algorithm.hpp>

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "actors/links/listener.hpp"
+
+namespace troupe::internal {
+
+struct http_reply {
+  std::string body;
+  unsigned status = 200;
+};
+
+struct http_page {
+  std::string_view path;
+  std::string_view content_type;
+  /// Called on the server's thread.
+  std::function<http_reply()> render;
+};
+
+/// Answers GET and HEAD for a few fixed paths, on one thread that blocks on no client and takes no
+/// signal. Whatever clients do, its connections, memory and share of a core are bounded.
+///
+/// It is libmicrohttpd's, since the server of prometheus-cpp changes how the process handles
+/// SIGPIPE, and gives each client one of a few threads, so that silent ones shut out the rest.
+class http_server {
+ public:
+  http_server(listener socket, std::vector<http_page> pages);
+  ~http_server();
+
+ private:
+  class state;
+
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace troupe::internal
