@@ -1,9 +1,19 @@
 find_package(CLI11 REQUIRED)
+troupe_import(httplib::httplib cpp-httplib httplib.h)
+# Debian builds it with these, and they change the layout of its classes.
+target_compile_definitions(httplib::httplib INTERFACE CPPHTTPLIB_OPENSSL_SUPPORT
+                           CPPHTTPLIB_ZLIB_SUPPORT CPPHTTPLIB_BROTLI_SUPPORT)
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)
 add_library(troupe_launcher STATIC ${launcher_sources})
 target_link_libraries(troupe_launcher PUBLIC troupe_actors)
 troupe_settings(troupe_launcher -O1)
+
+file(GLOB watch_sources CONFIGURE_DEPENDS watch/*.cpp)
+add_library(troupe_watch STATIC ${watch_sources})
+target_link_libraries(troupe_watch PUBLIC troupe_learning PRIVATE httplib::httplib OpenSSL::SSL)
+troupe_settings(troupe_watch -O1)
+troupe_batch(troupe_watch)
 
 # Makes a program at the top of the build folder. Further arguments are its sources.
 function(troupe_program name)
@@ -15,7 +25,7 @@ endfunction()
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.cpp)
 troupe_program(troupe ${command_sources})
-target_link_libraries(troupe PRIVATE CLI11::CLI11)
+target_link_libraries(troupe PRIVATE troupe_watch CLI11::CLI11)
 
 troupe_program(threading_bench bench/threading.cpp)
 

@@ -45,6 +45,12 @@ struct predict_arguments {
   std::string keep;
 };
 
+struct status_arguments {
+  /// A run's folder, or a node's URL.
+  std::string target;
+  bool json = false;
+};
+
 struct certs_arguments {
   std::filesystem::path folder;
   int days = 3650;
@@ -84,6 +90,8 @@ int check_command(const check_arguments& arguments);
 int data_command(const job_arguments& arguments);
 int predict_command(const predict_arguments& arguments);
 int eval_command(const scoring_arguments& arguments);
+int status_command(const status_arguments& arguments);
+int top_command(const std::string& target);
 int launch_command(const launch_arguments& arguments);
 int tracker_command(const tracker_arguments& arguments);
 int bench_command(const bench_arguments& arguments);

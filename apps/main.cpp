@@ -6,6 +6,7 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <functional>
 
 #include "actors/api/version.hpp"
@@ -37,6 +38,23 @@ auto into(Target& target) {
   return [&target](const std::string& value) { target = value; };
 }
 
+/// They set the log's variables, which the programs that `launch` starts inherit.
+void add_log_options(CLI::App& parser) {
+  const auto add = [&parser](const char* name, const char* variable, const char* help,
+                             const std::vector<std::string>& choices) {
+    const auto store = [variable](const std::string& value) {
+      ::setenv(variable, value.c_str(), 1);
+    };
+    // At once, so that a mistake elsewhere in the command line is reported in the form asked for.
+    parser.add_option_function<std::string>(name, store, help)
+        ->check(CLI::IsMember(choices))
+        ->trigger_on_parse();
+  };
+  add("--log-level", log_level_variable, "The least that is logged (info)",
+      {"debug", "info", "warning", "error"});
+  add("--log-format", log_format_variable, "With json, one object a line (text)", {"text", "json"});
+}
+
 void add_job_options(CLI::App& parser, job_arguments& job) {
   add_value(parser, "JOB", "FILE", into(job.file), "The job file")->required();
   add_value(parser, "--cluster", "FILE", into(job.overrides.cluster_file),
@@ -64,8 +82,17 @@ void add_run(CLI::App& program, command& chosen) {
   add_value(parser, "--advertise", "HOST[:PORT]", into(arguments->advertise),
             "Where the other nodes reach it (where it listens)")
       ->needs(node);
-  parser.callback(
-      [&chosen, arguments] { chosen = [arguments] { return run_command(*arguments); }; });
+  // A job's paths may hold ${NAME}. What such a variable holds is taken as it is.
+  const auto keep_trace = [](const std::string& file) {
+    ::setenv("TROUPE_TRACE_FILE", file.c_str(), 1);
+  };
+  auto* const trace = add_value(parser, "--trace", "FILE", keep_trace,
+                                "Writes a timeline of all actors, which Perfetto opens");
+  parser.callback([&chosen, arguments, trace] {
+    if (trace->count() > 0)
+      arguments->job.overrides.settings.emplace_back("telemetry.trace=${TROUPE_TRACE_FILE}");
+    chosen = [arguments] { return run_command(*arguments); };
+  });
 }
 
 void add_check(CLI::App& program, command& chosen) {
@@ -120,6 +147,28 @@ void add_eval(CLI::App& program, command& chosen) {
   add_scoring_options(parser, *arguments);
   parser.callback(
       [&chosen, arguments] { chosen = [arguments] { return eval_command(*arguments); }; });
+}
+
+void add_target(CLI::App& parser, std::string& target) {
+  add_value(parser, "JOB", "DIR|URL", into(target), "A run's folder, or a node's telemetry URL")
+      ->required();
+}
+
+void add_status(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<status_arguments>();
+  CLI::App& parser = *program.add_subcommand(
+      "status", "Say how a job is doing and what holds it up, with every node, actor and link");
+  add_target(parser, arguments->target);
+  parser.add_flag("--json", arguments->json, "Prints all figures as JSON");
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return status_command(*arguments); }; });
+}
+
+void add_top(CLI::App& program, command& chosen) {
+  const auto target = std::make_shared<std::string>();
+  CLI::App& parser = *program.add_subcommand("top", "Show a job's status live, until it ends");
+  add_target(parser, *target);
+  parser.callback([&chosen, target] { chosen = [target] { return top_command(*target); }; });
 }
 
 /// CLI11's own conversion would read 010 as 8.
@@ -227,10 +276,16 @@ int run_program(int argc, char** argv) {
   add_data(program, chosen);
   add_predict(program, chosen);
   add_eval(program, chosen);
+  add_status(program, chosen);
+  add_top(program, chosen);
   add_launch(program, chosen, launched);
   add_tracker(program, chosen);
   add_bench(program, chosen);
   add_certs(program, chosen);
+  for (CLI::App* const parser : program.get_subcommands({})) {
+    const auto inner = parser->get_subcommands({});
+    add_log_options(inner.empty() ? *parser : *inner.front());
+  }
   try {
     program.parse(static_cast<int>(own_end - argv), argv);
   } catch (const CLI::Success& request) {
@@ -238,6 +293,7 @@ int run_program(int argc, char** argv) {
   } catch (const CLI::ParseError& mistake) {
     throw bad_input("{}; see troupe --help", mistake.what());
   }
+  read_log_variables();
   if (!chosen)
     throw bad_input("no command was given\n\n{}", program.help());
   return chosen();

@@ -146,7 +146,7 @@ class ClusterTest(unittest.TestCase):
         out = out or self.out
         step = out.newest_checkpoint()
         job = self.with_an_end(job, out)
-        self.start(job, out=out).expect(0, f"resuming from the checkpoint at step {step}\n")
+        self.start(job, out=out).expect(0, f"resuming from the checkpoint at step {step}  [")
         self.assert_undisturbed(job, out)
 
     def assert_close(self, actual, expected, tolerance):

@@ -36,11 +36,11 @@ class StoredRunTests:
 
     def test_its_checkpoint_holds_its_model(self):
         self.old.model.unlink()
-        self.run_fixture(self.old, "cluster.workers=1").expect(0, "checkpoint at step 6\n")
+        self.run_fixture(self.old, "cluster.workers=1").expect(0, "checkpoint at step 6  [")
         self.assert_holds_the_stored_values(self.old)
 
     def test_it_resumes(self):
-        self.run_fixture(self.old, "train.steps=10").expect(0, "checkpoint at step 6\n")
+        self.run_fixture(self.old, "train.steps=10").expect(0, "checkpoint at step 6  [")
         self.assert_close(self.old.tensors(),
                           read_tensors(self.fixture / "resumed.safetensors"), 1e-5)
 

@@ -79,7 +79,7 @@ class PartitioningTest(ClusterTest):
         whole = self.train(unpartitioned(job))
         for first, second in ((job, unpartitioned(job)), (unpartitioned(job), job)):
             out = self.train(first.train(steps=10))
-            self.start(second, out=out).expect(0, "resuming from the checkpoint at step 10\n")
+            self.start(second, out=out).expect(0, "resuming from the checkpoint at step 10  [")
             self.assert_close(out.tensors(), whole.tensors(), 1e-4)
 
     def test_a_saved_model_with_tied_weights_scores_as_in_training(self):

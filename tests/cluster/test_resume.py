@@ -19,14 +19,14 @@ class ResumeTest(ClusterTest):
                 with self.subTest(optimizer=optimizer, exchange=exchange):
                     job = self.job.cluster(exchange=exchange).train(optimizer=optimizer, steps=200)
                     out = self.train(job.train(steps=73))
-                    self.start(job, out=out).expect(0, "checkpoint at step 73\n")
+                    self.start(job, out=out).expect(0, "checkpoint at step 73  [")
                     self.assert_undisturbed(job, out)
                     self.assertEqual([line["step"] for line in out.metrics()], [*range(1, 201)])
 
     def test_with_more_epochs(self):
         job = self.job.train(steps=None, epochs=3)
         self.start(job.train(epochs=1)).expect(0)
-        self.start(job).expect(0, f"checkpoint at step {STEPS_PER_EPOCH}\n")
+        self.start(job).expect(0, f"checkpoint at step {STEPS_PER_EPOCH}  [")
         self.assert_undisturbed(job)
         summary = self.out.summary()
         self.assertEqual((summary["samples"], summary["recoveries"]), (3 * TRAIN_ROWS, 0))
@@ -49,7 +49,7 @@ class ResumeTest(ClusterTest):
     def test_after_the_folder_and_the_data_have_moved(self):
         shutil.move(self.train(self.job.train(steps=10)).path, self.out.path)
         moved = self.job.data(train=write_rows(self.folder, "moved", make_rows(TRAIN_ROWS, seed=1)))
-        self.start(moved).expect(0, "checkpoint at step 10\n")
+        self.start(moved).expect(0, "checkpoint at step 10  [")
         self.assert_undisturbed(self.job)
 
     def test_a_finished_job_says_so(self):
@@ -65,7 +65,7 @@ class ResumeTest(ClusterTest):
         self.start(self.job).expect(0)
         before = self.out.summary()
         self.out.model.unlink()
-        self.start(self.job).expect(0, "checkpoint at step 30\n")
+        self.start(self.job).expect(0, "checkpoint at step 30  [")
         self.assert_undisturbed(self.job)
         self.assertEqual(self.out.summary(), before)
 
@@ -140,7 +140,7 @@ class ContinueFromTest(ClusterTest):
                     later = job.data(train=tuesday).cluster(nodes=2).train(
                         continue_from=str(first.path))
                     second = self.train(later.train(steps=2))
-                    self.start(later, out=second).expect(0, "checkpoint at step 2\n")
+                    self.start(later, out=second).expect(0, "checkpoint at step 2  [")
                     self.assert_undisturbed(job.data(train=both), second)
                     self.assertEqual(first.snapshot(), before)
 

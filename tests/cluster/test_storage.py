@@ -57,13 +57,13 @@ class DamagedCheckpointTest(ClusterTest):
                 shutil.copytree(self.out.path, out.path)
                 damage(out.checkpoint(45) / name)
                 self.start(self.job, out=out).expect(
-                    0, "warning", "damaged", out.checkpoint(45) / name, "checkpoint at step 40\n")
+                    0, "warning", "damaged", out.checkpoint(45) / name, "checkpoint at step 40  [")
                 self.assert_undisturbed(self.job, out)
 
     def test_two_damaged_ones_are_written_again(self):
         for step in (40, 45):
             flip_a_bit(self.out.checkpoint(step) / "shard-0.bin")
-        self.start(self.job.cluster(nodes=1)).expect(0, "warning", "checkpoint at step 30\n")
+        self.start(self.job.cluster(nodes=1)).expect(0, "warning", "checkpoint at step 30  [")
         self.assertEqual(self.out.checkpoints(), [40, 50, 60])
         self.assert_undisturbed(self.job)
 
@@ -72,7 +72,7 @@ class DamagedCheckpointTest(ClusterTest):
         shutil.copytree(self.out.checkpoint(45), staged)
         truncate(staged / "shard-2.bin")
         remove(staged / "manifest.json")
-        self.start(self.job).expect(0, "checkpoint at step 45\n")
+        self.start(self.job).expect(0, "checkpoint at step 45  [")
         self.assert_undisturbed(self.job)
         self.assertFalse(staged.exists())
 
@@ -139,7 +139,7 @@ class FullDiskTest(ClusterTest):
                 self.assertNotEqual(self.out.summary().get("status"), "finished")
                 self.assertEqual(run.family(), [])
         self.filler.unlink()
-        self.start(self.job).expect(0, "checkpoint at step 20\n")
+        self.start(self.job).expect(0, "checkpoint at step 20  [")
         self.assert_undisturbed(self.job)
 
     def test_no_room_for_the_model(self):

@@ -1,0 +1,259 @@
+#include "apps/watch/folder_look.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+
+#include "apps/watch/local_runs.hpp"
+#include "apps/watch/survey.hpp"
+#include "config/error.hpp"
+#include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+
+namespace troupe::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The last `most` bytes, or nothing if there is no such file.
+std::string end_of_file(const fs::path& file, std::streamoff most = std::streamoff{16} << 20U) {
+  std::error_code absent;
+  if (!fs::is_regular_file(file, absent))
+    return {};
+  std::ifstream in(file, std::ios::ate);
+  if (!in && errno != ENOENT)
+    throw bad_input("cannot read {}: {}", file.string(), std::strerror(errno));
+  in.seekg(std::max<std::streamoff>(in.tellg() - most, 0));
+  return {std::istreambuf_iterator<char>(in), {}};
+}
+
+/// It only asks, since a lock that was held for an instant could turn a starting job away.
+bool is_locked(const fs::path& folder) {
+  const file_descriptor file(::open((folder / "run.lock").c_str(), O_RDONLY | O_NONBLOCK));
+  struct flock bytes {};
+  bytes.l_type = F_WRLCK;
+  return ::fcntl(file.number(), F_OFD_GETLK, &bytes) == 0 && bytes.l_type != F_UNLCK;
+}
+
+/// One look. A job moves on meanwhile, so the order in which it reads matters.
+class folder_look {
+ public:
+  explicit folder_look(fs::path folder) : folder_(std::move(folder)), name_(folder_.string()) {}
+
+  sighting take() {
+    run_ = read_run_id();
+    if (run_.empty())
+      return without_a_run();
+    if (is_locked(folder_) || !written(run_files::summary)) {
+      ask_listed_nodes();
+      // Once it is over, the summary says more than the nodes do.
+      if (const auto seen = join_answers(nodes_); seen && !(seen->is_over() && has_summary()))
+        return *seen;
+    }
+    find_local_run();
+    // A job writes its summary before it lets go, so one that has just ended never seems dead.
+    const bool locked = is_locked(folder_);
+    if (has_summary())
+      return started_after(run_files::summary) ? starting() : ended();
+    if (!locked && !local_)
+      return dead();
+    if (std::ranges::count(nodes_, asked_node::result::silent, &asked_node::outcome) > 0)
+      return unreachable();
+    if (!locked || nodes_.empty() || started_after(run_files::nodes))
+      return starting();
+    return list_unanswered(nodes_).empty() ? without_telemetry() : unreachable();
+  }
+
+ private:
+  std::optional<fs::file_time_type> written(const char* file) const {
+    std::error_code absent;
+    const auto time = fs::last_write_time(folder_ / file, absent);
+    return absent ? std::nullopt : std::optional{time};
+  }
+
+  bool has_summary() const { return written(run_files::summary).has_value(); }
+
+  bool started_after(const char* file) const {
+    return local_ && local_->started > written(file).value_or(fs::file_time_type::min());
+  }
+
+  std::string read_run_id() const {
+    if (!written("run.json"))
+      return {};
+    std::string id = loose::text(loose::parse(end_of_file(folder_ / "run.json")), "id");
+    if (id.empty())
+      throw bad_input("{} is not a run's folder: its run.json is damaged or not Troupe's", name_);
+    return id;
+  }
+
+  /// The newest of the folder's.
+  void find_local_run() {
+    const fs::path own = plain_path(folder_);
+    for (const local_run& run : find_local_runs()) {
+      if (run.out == own && (!local_ || run.started > local_->started))
+        local_ = run;
+    }
+  }
+
+  void ask_listed_nodes() {
+    const std::string text = end_of_file(folder_ / run_files::nodes);
+    if (text.empty())
+      return;
+    const loose::value listed = loose::parse(text);
+    if (!listed.is_array())
+      throw bad_input("{} is damaged; give a node's URL instead of the folder",
+                      (folder_ / run_files::nodes).string());
+    for (const loose::value& node : listed)
+      nodes_.push_back({loose::text(node, "name"), loose::text(node, "telemetry")});
+    ask_nodes(nodes_, run_, std::chrono::seconds(1));
+    for (std::size_t index = 0; index < nodes_.size(); ++index)
+      explain_absence(nodes_[index], listed[index]);
+  }
+
+  void explain_absence(asked_node& node, const loose::value& listing) {
+    if (node.outcome != asked_node::result::gone && node.outcome != asked_node::result::stranger)
+      return;
+    if (!is_loopback(parse_status_url(node.url).server.host))
+      return;
+    const double process = loose::number(listing, "pid").value_or(0);
+    if (process >= 1 && process < 1e9 && ::kill(static_cast<pid_t>(process), 0) == 0)
+      return;
+    find_local_run();
+    const std::string linked = loose::text(listing, "address");
+    const std::string host = linked.empty() ? "localhost" : parse_address(linked, name_).host;
+    if (is_loopback(host) && local_) {
+      node.reason += ", and its process has ended";
+      return;
+    }
+    node.reason = fmt::format(
+        "it serves only on loopback, and its process is not on this machine. Run troupe status on "
+        "{}, or start the job with telemetry.listen set to an address that others can reach",
+        is_loopback(host) ? "the job's machine" : host);
+  }
+
+  loose::value known() const {
+    return {{"run", run_.empty() ? loose::value() : loose::value(run_)}};
+  }
+
+  std::string last_report() const {
+    const std::string lines = end_of_file(folder_ / run_files::metrics, 1 << 16);
+    for (std::size_t end = lines.rfind('\n'); end != std::string::npos && end > 0;) {
+      const std::size_t before = lines.rfind('\n', end - 1);
+      const auto line = loose::parse(lines.substr(before + 1, end - before - 1));
+      if (const auto step = loose::number(line, "step"))
+        return fmt::format("it last reported step {:.0f}", *step);
+      end = before;
+    }
+    return "it has reported no step";
+  }
+
+  sighting without_a_run() {
+    find_local_run();
+    if (local_ || is_locked(folder_))
+      return starting();
+    constexpr std::string_view advice =
+        "give the --out folder of troupe run, or a node's URL. A job that is starting on another "
+        "machine makes its folder once it has scanned its data";
+    std::error_code problem;
+    const fs::file_status found = fs::status(folder_, problem);
+    if (found.type() == fs::file_type::not_found)
+      throw bad_input("{} does not exist; {}", name_, advice);
+    if (!problem && !fs::is_directory(found))
+      throw bad_input("{} is a file, not a run's folder; give the --out folder of troupe run",
+                      name_);
+    if (problem || ::access(folder_.c_str(), X_OK) != 0)
+      throw bad_input("cannot read {}: {}", name_,
+                      std::strerror(problem ? problem.value() : errno));
+    throw bad_input("{} is not a run's folder, since it has no run.json; {}", name_, advice);
+  }
+
+  sighting starting() const {
+    const std::string who = local_ ? fmt::format("process {}", local_->process) : "its launcher";
+    return explained(job_state::starting,
+                     fmt::format("the job in {} is starting: {} is scanning its data or waiting "
+                                 "for the Tracker's node. Ask again soon, or wait with troupe top",
+                                 name_, who),
+                     known());
+  }
+
+  sighting ended() const {
+    loose::value document = known();
+    const loose::value& summary = document["summary"] =
+        loose::parse(end_of_file(folder_ / run_files::summary));
+    const std::string status = loose::text(summary, "status");
+    const double steps = loose::total(summary, "steps");
+    const auto say = [&](job_state state, const std::string& text) {
+      return explained(state, fmt::format("the job in {} {}", name_, text), document);
+    };
+    if (status == "finished")
+      return say(job_state::finished, fmt::format("finished at step {:.0f}; its model is {}", steps,
+                                                  (folder_ / run_files::model).string()));
+    if (status == "stopped")
+      return say(job_state::stopped,
+                 fmt::format("was stopped at step {:.0f}; run the same command to go on", steps));
+    if (status == "failed")
+      return say(job_state::failed,
+                 fmt::format("failed: {}. Mend that, and run the same command to go on from step "
+                             "{:.0f}",
+                             loose::text(summary, "error"), steps));
+    // A run that resumes withdraws it.
+    if (!has_summary())
+      return starting();
+    throw bad_input("{} is damaged; run the job's command again to write it anew",
+                    (folder_ / run_files::summary).string());
+  }
+
+  sighting dead() const {
+    const auto saved = newest_checkpoint_step(folder_);
+    return explained(
+        job_state::dead,
+        fmt::format(
+            "the job in {} is dead: no process holds its folder, and it left no summary, so "
+            "it was killed or its machine went down; {}. Run the same command to {}",
+            name_, last_report(),
+            saved ? fmt::format("resume from the checkpoint at step {}", *saved)
+                  : "start it again, as it has no checkpoint"),
+        known());
+  }
+
+  sighting without_telemetry() const {
+    return explained(job_state::telemetry_off,
+                     fmt::format("the job in {} is running with telemetry off, so its actors "
+                                 "cannot be seen; {}. To see them, stop it, and run it again with "
+                                 "--set telemetry.enabled=true",
+                                 name_, last_report()),
+                     known());
+  }
+
+  sighting unreachable() const {
+    loose::value document = known();
+    document["unanswered"] = list_unanswered(nodes_);
+    document["diagnosis"].push_back(make_finding(
+        "unreachable", fmt::format("the job in {} is alive, but none of its nodes answers; {}",
+                                   name_, last_report())));
+    for (const asked_node& node : nodes_) {
+      if (!node.reason.empty())
+        document["diagnosis"].push_back(no_answer_from(node));
+    }
+    return {job_state::unreachable, std::move(document)};
+  }
+
+  const fs::path folder_;
+  const std::string name_;
+  std::string run_;
+  std::optional<local_run> local_;
+  std::vector<asked_node> nodes_;
+};
+
+}  // namespace
+
+sighting look_at_folder(const fs::path& folder) {
+  return folder_look(folder).take();
+}
+
+}  // namespace troupe::internal

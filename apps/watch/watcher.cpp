@@ -1,0 +1,110 @@
+#include "apps/watch/watcher.hpp"
+
+#include "apps/watch/folder_look.hpp"
+#include "apps/watch/local_runs.hpp"
+#include "apps/watch/survey.hpp"
+#include "config/error.hpp"
+#include "learning/checkpoint/run_folder.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// How long a job that is known only by URL may be gone before it counts as ended.
+constexpr auto longest_absence = std::chrono::seconds(5);
+
+/// `HOST:PORT` is a URL too, unless there is a folder of that name.
+std::string url_in(const std::string& target) {
+  std::error_code absent;
+  if (std::filesystem::exists(target, absent))
+    return {};
+  if (target.find("://") != std::string::npos)
+    return target;
+  const std::size_t port = target.find_last_not_of("0123456789");
+  const bool has_port =
+      port != std::string::npos && port + 1 < target.size() && target[port] == ':';
+  return has_port && target.find('/') == std::string::npos ? "http://" + target : "";
+}
+
+std::filesystem::path local_folder_of(const std::string& run) {
+  for (const local_run& each : find_local_runs()) {
+    try {
+      if (const auto label = read_run_label(each.out); label && label->id == run)
+        return each.out.parent_path();
+    } catch (const error&) {
+      // A damaged folder is not that of a job which answers.
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+job_watcher::job_watcher(const std::string& target) : url_(url_in(target)) {
+  if (url_.empty())
+    folder_ = target;
+}
+
+sighting job_watcher::look() {
+  return url_.empty() ? look_at_folder(folder_) : look_at_url();
+}
+
+bool job_watcher::is_done(const sighting& newest) const {
+  return newest.is_over() || (!url_.empty() && newest.state() == job_state::unreachable &&
+                              std::chrono::steady_clock::now() - last_alive_ > longest_absence);
+}
+
+sighting job_watcher::look_at_url() {
+  std::vector<asked_node> nodes{{"", url_}};
+  ask_nodes(nodes, last_answer_ ? loose::text(last_answer_->document(), "run") : "",
+            std::chrono::seconds(1));
+  if (const auto seen = join_answers(nodes)) {
+    remember(*seen);
+    return *seen;
+  }
+  const asked_node& node = nodes.front();
+  // A stopped process may yet go on.
+  if (node.outcome == asked_node::result::silent)
+    last_alive_ = std::chrono::steady_clock::now();
+  if (last_answer_)
+    return follow_after_loss(node.reason);
+  if (node.outcome == asked_node::result::stranger)
+    throw bad_input(
+        "{} is not a Troupe node: {}. A run's nodes.json has its nodes' URLs as "
+        "\"telemetry\"",
+        url_, node.reason);
+  return explained(job_state::unreachable,
+                   fmt::format("{} does not answer: {}. Give the run's folder instead, to learn "
+                               "whether the job has ended or what its other nodes say",
+                               url_, node.reason),
+                   {{"unanswered", list_unanswered(nodes)}});
+}
+
+sighting job_watcher::follow_after_loss(const std::string& reason) {
+  if (!folder_.empty()) {
+    url_.clear();
+    return look_at_folder(folder_);
+  }
+  const loose::value& last = last_answer_->document();
+  std::vector<asked_node> nodes;
+  for (const loose::value& node : loose::list(last, "nodes"))
+    nodes.push_back({loose::text(node, "name"), loose::text(node, "telemetry")});
+  ask_nodes(nodes, loose::text(last, "run"), std::chrono::seconds(1));
+  if (const auto seen = join_answers(nodes)) {
+    remember(*seen);
+    return *seen;
+  }
+  return explained(job_state::unreachable,
+                   fmt::format("{} no longer answers: {}. If the job has ended, troupe status on "
+                               "its folder says how",
+                               url_, reason),
+                   {{"run", loose::member(last, "run")}, {"unanswered", list_unanswered(nodes)}});
+}
+
+void job_watcher::remember(const sighting& seen) {
+  if (!last_answer_)
+    folder_ = local_folder_of(loose::text(seen.document(), "run"));
+  last_answer_ = seen;
+  last_alive_ = std::chrono::steady_clock::now();
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "apps/watch/sighting.hpp"
+
+namespace troupe::internal {
+
+/// Looks at one job, once or again and again.
+class job_watcher {
+ public:
+  /// `target` is a run's folder, or a node's URL.
+  explicit job_watcher(const std::string& target);
+
+  /// Takes about a second at most. Throws `bad_input` if the target is no job.
+  sighting look();
+
+  /// Whether looking again could show nothing new.
+  bool is_done(const sighting& newest) const;
+
+ private:
+  sighting look_at_url();
+  sighting follow_after_loss(const std::string& reason);
+  void remember(const sighting& seen);
+
+  std::string url_;
+  /// With a URL, it is known only if the job runs on this machine.
+  std::filesystem::path folder_;
+  /// A restarted node may serve at another port, which its folder or the other nodes can tell.
+  std::optional<sighting> last_answer_;
+  std::chrono::steady_clock::time_point last_alive_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,79 @@
+"""`troupe status` names what holds up a job of real processes."""
+
+import re
+import signal
+import threading
+
+from jobs import Job
+from watching import WatchingTest, findings
+
+
+class DiagnosisTest(WatchingTest):
+    def freeze(self, name):
+        """Returns the status that names the node, having found its sentence in the log too."""
+        run = self.start(self.endless)
+        self.until_all_work()
+        self.signal_node(run, name, signal.SIGSTOP)
+        status = self.until_status(lambda seen: findings(seen, "silent_node"), "a silent node")
+        first = status["diagnosis"][0]
+        self.assertEqual((status["state"], first["kind"], first["node"]),
+                         ("running", "silent_node", name))
+        self.assertRegex(first["text"], rf"^step {first['step']}: node {name} ")
+        self.assertGreater(first["step"], 0)
+        sentence = re.sub(r"(?<=step\\ )\d+|(?<=for\\ )[^;]+", r"\\S+", re.escape(first["text"]))
+        self.until(lambda: re.search(f"^warning: {sentence}", run.stderr, re.M), "the log's line")
+        self.assertRegex(self.status().expect(0).stdout, rf"\A(- )?{sentence}\n")
+        self.assertNotIn("going back", run.stderr)
+
+        self.signal_node(run, name, signal.SIGCONT)
+        self.until_status(lambda seen: findings(seen, "progress") and seen["job"]
+                          and seen["job"]["step"] > first["step"] + 2, "the job to go on")
+        return status
+
+    def test_a_frozen_worker_node(self):
+        status = self.freeze("node1")
+        self.assertEqual([node["state"] for node in status["nodes"]], ["live", "silent", "live"])
+        self.assertEqual(status["diagnosis"][0]["step"], status["job"]["step"])
+
+    def test_the_frozen_node_of_the_tracker(self):
+        status = self.freeze("node0")
+        self.assertIsNone(status["job"])
+        self.assertEqual([node["name"] for node in status["unanswered"]], ["node0"])
+        self.assertEqual(len(findings(status, "silent_node")), 1)
+        self.assertLessEqual({"worker 1", "worker 2"}, {each["name"] for each in status["actors"]})
+
+    def test_a_slow_worker_is_the_straggler(self):
+        run = self.start(self.endless)
+        self.until_all_work()
+        pid, named = self.out.nodes()["node2"]["pid"], threading.Event()
+
+        def throttle():
+            while not named.wait(0.05):
+                run.send(signal.SIGSTOP, pid)
+                named.wait(0.2)
+                run.send(signal.SIGCONT, pid)
+
+        thread = threading.Thread(target=throttle)
+        thread.start()
+        self.addCleanup(thread.join)
+        self.addCleanup(named.set)
+        status = self.until_status(
+            lambda seen: seen["diagnosis"][0]["kind"] == "straggler"
+            and seen["diagnosis"][0]["node"] == "node2", "the straggler")
+        self.assertIn("worker 2 on node node2 is the straggler", status["diagnosis"][0]["text"])
+
+    def test_starved_input(self):
+        rows = self.new_path("rows.csv")
+        padding = ",".join(['"unused, and ""quoted"" text"'] * 300)
+        header = ",".join(["label", "x", *(f"pad{index}" for index in range(300))])
+        rows.write_text(header + "\n" + "".join(
+            f"{number % 2},{number},{padding}\n" for number in range(1000)))
+        self.start(Job({
+            "data": {"format": "csv", "train": str(rows), "label": "label", "numeric": ["x"],
+                     "categorical": []},
+            "model": {"layers": [{"type": "linear", "units": 1}], "loss": "binary_cross_entropy"},
+            "train": {"steps": 10**9, "batch_size": 500, "optimizer": {"type": "sgd"}}}))
+        status = self.until_status(lambda seen: findings(seen, "input"), "starved input")
+        self.assertIn("input is the bottleneck", status["diagnosis"][0]["text"])
+        seconds = status["job"]["step_seconds"]
+        self.assertGreater(seconds["data"], seconds["compute"])
