@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds build/troupe and trains on Fashion-MNIST over two processes.
 # Arguments go to `troupe run`, as in: apps/demo.sh --set train.epochs=1
+# It replaces the run in runs/demo, or in the folder that TROUPE_DEMO_OUT names.
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
@@ -18,4 +19,4 @@ cmake -S "$root" -B "$root/build" --log-level=WARNING "${options[@]}" >&2
 cmake --build "$root/build" --target troupe >&2
 
 exec "$root/build/troupe" run "$root/config/examples/fashion-mlp.json" \
-  --out "$root/runs/demo" --fresh "$@"
+  --out "${TROUPE_DEMO_OUT:-$root/runs/demo}" --fresh "$@"

@@ -10,7 +10,7 @@
   )
   data_packages=(dataset-fashion-mnist)
   test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables openmpi-bin
-    dpkg-dev file chromium "${data_packages[@]}")
+    dpkg-dev file python3-jsonschema chromium "${data_packages[@]}")
   # Under systemd, installing it would start a server on every interface. Its tests skip without it.
   [[ -d /run/systemd/system ]] || test_packages+=(prometheus)
   # CMake looks for the OpenMP of whichever compiler it is given.

@@ -57,3 +57,12 @@ foreach(file ${modules})
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cluster)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT TROUPE=$<TARGET_FILE:troupe>)
 endforeach()
+
+# Holds the job file's JSON Schema to the parser. Only Debian's own Python sees python3-jsonschema.
+add_executable(read_jobs schema/read_jobs.cpp)
+target_link_libraries(read_jobs PRIVATE troupe_learning)
+troupe_settings(read_jobs -O0)
+find_program(TROUPE_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
+add_test(NAME schema COMMAND ${TROUPE_SYSTEM_PYTHON} -B -m unittest -v test_schema
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/schema)
+set_tests_properties(schema PROPERTIES TIMEOUT 600 ENVIRONMENT READ_JOBS=$<TARGET_FILE:read_jobs>)

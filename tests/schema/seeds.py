@@ -1,0 +1,94 @@
+"""Valid jobs that between them hold every kind of object that a job file can.
+
+A key is probed in the first of them that has it, or else in the first that could. So a key that
+is only valid beside another must appear here.
+"""
+
+import struct
+
+ROWS = range(8)
+
+
+def write_data(folder):
+    (folder / "rows.csv").write_text(
+        "y,w,a,b,c\n" + "".join(f"{row % 2},1,{row},{row * row},c{row}\n" for row in ROWS))
+    (folder / "rows.libsvm").write_text("".join(f"{row % 2} {row + 1}:1\n" for row in ROWS))
+    (folder / "rows.libffm").write_text("".join(f"{row % 2} 0:{row + 1}:1\n" for row in ROWS))
+    (folder / "images").write_bytes(struct.pack(">4I", 0x803, 8, 4, 4) + bytes(range(128)))
+    (folder / "labels").write_bytes(struct.pack(">2I", 0x801, 8) + bytes([0, 1] * 4))
+
+
+IMAGES = {"images": "images", "labels": "labels"}
+IDX = {"format": "idx", "train": IMAGES}
+CSV = {"format": "csv", "train": "rows.csv", "label": "y", "numeric": [{"from": "a", "to": "b"}],
+       "numeric_transform": {"a": "log1p"}, "label_values": {"0": 0, "1": 1}}
+LIBSVM = {"format": "libsvm", "train": "rows.libsvm"}
+LIBFFM = {"format": "libffm", "train": "rows.libffm"}
+
+
+def linear(units=2, **options):
+    return {"type": "linear", "units": units, **options}
+
+
+def job(*layers, data=IDX, loss="cross_entropy", model=(), **train):
+    return {"data": data, "model": {"layers": list(layers), "loss": loss, **dict(model)},
+            "train": {"epochs": 1, "batch_size": 4, "optimizer": {"type": "sgd"}, **train}}
+
+
+def dense(*layers, **options):
+    return job(*layers, {"type": "flatten"}, linear(), **options)
+
+
+def flat(*layers, **options):
+    return job({"type": "flatten"}, *layers, **options)
+
+
+def measured(metric, seed):
+    return {**seed, "data": {**seed["data"], "validation": seed["data"]["train"]},
+            "train": {**seed["train"], "early_stopping": {"metric": metric}}}
+
+
+SEEDS = [
+    {**dense({"type": "relu"}, checkpoint={}, report={}, debug={}, clip={}, balance_check={}),
+     "cluster": {"nodes": 1}, "telemetry": {}},
+    {**dense(), "cluster": {"nodes": [{}], "mesh": {"shape": [1]}}},
+    {**flat(linear(partition="features")), "cluster": {"workers": 2, "mesh": {
+        "ids": [0, 1], "axes": ["model"]}}},
+    dense(data={**IDX, "split": {}}),
+    dense(data={**IDX, "validation": IMAGES, "test": IMAGES}, validate={}, test={}),
+    job(linear(1), data=CSV, loss="mse"),
+    job({"type": "embedding", "dim": 2, "admit": {}, "evict": {}}, data=LIBSVM),
+    job({"type": "sparse_linear", "units": 2, "parameters": {}}, data=LIBFFM),
+    job({"type": "fm", "dim": 2}, data=LIBSVM, loss="binary_cross_entropy"),
+    measured("loss", dense(model={"top_k": 1})),
+    measured("rmse", flat(linear(16), loss="mse", model={"target": "image"})),
+    flat({"type": "rbm", "units": 2, "parameters": {}}, loss="reconstruction",
+         algorithm={"type": "contrastive_divergence"}),
+    dense(algorithm={"type": "back_propagation"}),
+
+    *(dense({"type": name}) for name in [
+        "add", "concat", "dropout", "gelu", "layer_norm", "scaled_tanh", "sigmoid", "softmax",
+        "tanh"]),
+    dense({"type": "batch_norm", "parameters": {}}),
+    dense({"type": "conv2d", "channels": 1, "kernel": 2}),
+    dense({"type": "max_pool", "kernel": 2}),
+    dense({"type": "avg_pool", "kernel": 2}),
+    dense({"type": "lrn", "size": 1}),
+
+    flat(linear(parameters={"weight": {}})),
+    flat(linear(16, name="first"), linear(16, parameters={
+        "weight": {"share_from": "first.weight", "transpose": True}})),
+    *(flat(linear(parameters={"weight": {"init": {"type": name}}})) for name in [
+        "constant", "uniform", "normal", "kaiming_uniform", "kaiming_normal", "xavier_uniform",
+        "xavier_normal"]),
+
+    dense(optimizer={"type": "sgd", "momentum": 0.9, "nesterov": False}),
+    *(dense(optimizer={"type": name}) for name in [
+        "adadelta", "adagrad", "adam", "adamax", "adamw", "ftrl", "rmsprop"]),
+    *(dense(schedule={"type": name, "period": 5}) for name in [
+        "cosine", "exponential", "inverse_time", "linear", "step"]),
+    dense(schedule={"type": "fixed", "warmup": 2}),
+    dense(schedule={"type": "inverse", "gamma": 0.5}),
+    dense(schedule={"type": "milestones", "steps": [5]}),
+    dense(schedule={"type": "milestones", "steps": [5], "lrs": [0.1]}),
+]
