@@ -17,6 +17,11 @@ std::string describe_all(const node& home, const std::vector<actor_address>& act
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+std::string name_in_logs(const node& home) {
+  const std::string& name = home.cluster().nodes.at(home.index()).name;
+  return name == nameless_node ? "" : name;
+}
+
 std::uint32_t track_of_this_thread() {
   static std::atomic<std::uint32_t> tracks = 0;
   static thread_local const std::uint32_t own = ++tracks;
@@ -32,7 +37,7 @@ actor_core::actor_core(std::shared_ptr<node> home, actor_address address,
       logic_(std::move(logic)),
       tick_interval_(tick_interval(home_->cluster())),
       clock_(tick_interval_, started),
-      node_name_(home_->cluster().nodes.at(home_->index()).name),
+      node_name_(name_in_logs(*home_)),
       timed_(home_->times_actors()),
       trace_(home_->trace()) {
   logic_->attach(*this);

@@ -75,6 +75,10 @@ class node_watcher {
                      const actor_record& record) = 0;
 };
 
+/// The name of every node of a program's ranks, which have only numbers. Errors read it after the
+/// word "node".
+inline constexpr const char* nameless_node = "of a rank";
+
 /// How often actors and links look at their deadlines.
 duration tick_interval(const cluster_spec& cluster);
 

@@ -190,7 +190,7 @@ std::string status_json(const cluster_view& view) {
   return dump_lossily(out);
 }
 
-std::string json_string(std::string_view text) {
+std::string lossy_json_string(std::string_view text) {
   return dump_lossily(text);
 }
 

@@ -11,6 +11,6 @@ namespace troupe::internal {
 std::string status_json(const cluster_view& view);
 
 /// `text` in quotes, as JSON. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
+std::string lossy_json_string(std::string_view text);
 
 }  // namespace troupe::internal

@@ -131,7 +131,10 @@ void job_tracker::commit_if_whole() {
   while (const auto whole = current_state == state::running ? tally_.take() : std::nullopt) {
     shell().offload(
         storage_thread, [this, whole] { records_->commit(whole->cut, whole->shards); },
-        [this, step = whole->cut.step] { post(the_barrier, message::committed{step}); });
+        [this, step = whole->cut.step] {
+          log_debug("committed the checkpoint of step {}", step);
+          post(the_barrier, message::committed{step});
+        });
   }
 }
 

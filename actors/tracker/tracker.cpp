@@ -64,6 +64,7 @@ void tracker::list_nodes() {
 
 void tracker::on(actor_address from, message::join request) {
   attendance.join(from.index, std::move(request));
+  log_debug("{} has joined", name_of({from.index}));
   if ((current_state == state::closing || current_state == state::closed) &&
       from.index != tracker_node)
     say_farewell(from.index);
@@ -90,6 +91,8 @@ void tracker::on(actor_address from, message::phase_done done) {
     return;
   phase_ = static_cast<start_phase>(static_cast<int>(phase_) + 1);
   unready_ = cast_nodes;
+  log_debug("generation {}: all nodes are ready to {}", generation(),
+            phase_names.at(static_cast<std::size_t>(phase_)));
   enter(phase_ == start_phase::run ? state::running : state::starting);
   for (const node_index node : cast_nodes)
     post(trainer_at{node}, message::begin_phase{phase_});

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "actors/node/node.hpp"
 #include "actors/tracker/dealing.hpp"
 #include "config/units.hpp"
 
@@ -14,7 +15,7 @@ cluster_spec cluster_of(const communicator_options& options, std::uint32_t ranks
   // A silence is seen at the next tick, and then the ranks must be told, all within the timeout.
   const duration silence = std::max<duration>(
       options.failure_timeout * 7 / 10, options.failure_timeout - std::chrono::milliseconds(750));
-  return {.nodes = std::vector<node_spec>(ranks + 1, {"of a rank"}),
+  return {.nodes = std::vector<node_spec>(ranks + 1, {nameless_node}),
           .workers = ranks,
           .failure_timeout = silence,
           .start_timeout = options.start_timeout,

@@ -48,6 +48,10 @@ class LogTest(ClusterTest):
         self.assertEqual(self.start(self.job, "--log-level", "warning").expect(0).stderr.count(
             "step 30/30"), 0)
 
+    def test_the_debug_level_tells_of_joins_and_checkpoints(self):
+        self.start(self.job, "--log-level", "debug").expect(
+            0, "debug: node node1 has joined", "debug: committed the checkpoint of step 30")
+
     def test_unknown_values(self):
         self.check(self.job, "--log-level", "loud").expect(2, "--log-level", "debug")
         self.check(self.job, env={"TROUPE_LOG_FORMAT": "jsno"}).expect(

@@ -8,6 +8,7 @@
 #include "actors/api/live_node.hpp"
 #include "actors/node/node_system.hpp"
 #include "learning/checkpoint/run_folder.hpp"
+#include "tests/support/record_tally.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/small_job.hpp"
 
@@ -19,14 +20,15 @@ struct host {
   shared_loop* loop = nullptr;
 };
 
-/// Trains with one node on each host, and returns how many messages each role handled.
-std::map<role, std::uint64_t> train(const scratch_folder& folder, const std::string& name,
-                                    const std::vector<host>& hosts) {
+/// Trains with one node on each host, and returns what each role has done.
+std::map<role, actor_record> train(const scratch_folder& folder, const std::string& name,
+                                   const std::vector<host>& hosts) {
   node_setup setup{small_job(folder.path(),
                              {"cluster.workers=3", fmt::format("cluster.nodes={}", hosts.size())}),
                    folder / name};
   run_lock lock(setup.out);
   lock.label(setup.job->identity, false);
+  const auto tally = std::make_shared<record_tally>();
   std::vector<std::unique_ptr<live_node>> nodes;
   for (const host& where : hosts) {
     listener socket({"127.0.0.1", 0}, "test");
@@ -34,20 +36,15 @@ std::map<role, std::uint64_t> train(const scratch_folder& folder, const std::str
     setup.advertised = socket.bound();
     if (nodes.empty())
       setup.tracker = socket.bound();
-    nodes.push_back(
-        std::make_unique<live_node>(where.system, where.loop, setup, std::move(socket)));
+    nodes.push_back(std::make_unique<live_node>(where.system, where.loop, setup, std::move(socket),
+                                                std::nullopt, tally));
   }
-  std::map<role, std::uint64_t> handled;
   // The Tracker's node ends last, once the others have hung up.
   for (; !nodes.empty(); nodes.pop_back()) {
     const node_outcome outcome = nodes.back()->wait();
     EXPECT_EQ(outcome.how, ending::finished) << outcome.cause;
-    nodes.back()->home().dismiss_all();
-    nodes.back()->home().wait_until_empty();
-    for (const auto& [address, record] : nodes.back()->home().records())
-      handled[address.kind] += record.handled;
   }
-  return handled;
+  return tally->totals();
 }
 
 TEST(embedding, all_actors_work_in_an_actor_system_of_the_programs_own) {
@@ -56,13 +53,12 @@ TEST(embedding, all_actors_work_in_an_actor_system_of_the_programs_own) {
   config.load<caf::io::middleman>();
   caf::actor_system system(config);
 
-  const auto handled = train(folder, "own", {{system}, {system}});
+  const auto records = train(folder, "own", {{system}, {system}});
 
-  ASSERT_EQ(handled.size(), role_names.size());
   for (const role kind : {role::worker, role::stub, role::server, role::barrier, role::collective})
-    EXPECT_GE(handled.at(kind), 3 * 24) << role_names[static_cast<std::size_t>(kind)];
-  EXPECT_GT(handled.at(role::tracker), 0);
-  EXPECT_GT(handled.at(role::trainer), 0);
+    EXPECT_GE(records.at(kind).handled, 3 * 24) << role_names[static_cast<std::size_t>(kind)];
+  EXPECT_GT(records.at(role::tracker).handled, 0);
+  EXPECT_GT(records.at(role::trainer).handled, 0);
   EXPECT_GT(read_summary(folder / "own")->test->metric("accuracy"), 0.9);
   // Every actor has ended, or this would hang.
   system.await_all_actors_done();

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "actors/links/connection.hpp"
+#include "actors/telemetry/measures.hpp"
 #include "messages/wire.hpp"
 #include "tests/learning/files/damage.hpp"
 #include "tests/support/scratch.hpp"
@@ -137,20 +138,26 @@ TEST(frame_stream, takes_no_payload_or_large_frame_from_a_stranger) {
   EXPECT_THAT(refusal_of(large), HasSubstr("frame of 2000000 bytes"));
 }
 
+double sent_by(const link_end& end, std::string_view transport) {
+  figure_list figures;
+  end.stream.list(figures);
+  return value_of(figures, measure::link_sent_bytes, transport);
+}
+
 TEST(frame_stream, sends_a_handle_once_the_peer_has_mapped_the_memory) {
   link_end sender(1 << 16);
   link_end receiver;
   sender.stream.queue(carrying(sender.make(1000)));
   exchange(sender, receiver);
   EXPECT_EQ(bytes_of(receiver.take_payload()), pattern(1000));
-  EXPECT_EQ(sender.stream.traffic().bytes_copied, 1000U);
+  EXPECT_EQ(sent_by(sender, "socket"), 1000U);
 
   payload whole = sender.make(8000);
   const buffer_header& header = *whole.header();
   sender.stream.queue(carrying(std::exchange(whole, {}).part<char>({100, 5000})));
   const std::vector<char> travelling = sender.output();
   EXPECT_LT(travelling.size(), 100U);
-  EXPECT_EQ(sender.stream.traffic().bytes_shared, 5000U);
+  EXPECT_EQ(sent_by(sender, "shared_memory"), 5000U);
   EXPECT_EQ(header.references, 1U);
   EXPECT_NE(sender.make(8000).header(), &header);
 
@@ -178,8 +185,8 @@ TEST(frame_stream, copies_what_is_small_private_or_of_an_earlier_pool) {
     exchange(sender, receiver);
     EXPECT_EQ(bytes_of(receiver.take_payload()), pattern(data.size()));
   }
-  EXPECT_EQ(sender.stream.traffic().bytes_copied, 101'008U);
-  EXPECT_EQ(sender.stream.traffic().bytes_shared, 3000U);
+  EXPECT_EQ(sent_by(sender, "socket"), 101'008U);
+  EXPECT_EQ(sent_by(sender, "shared_memory"), 3000U);
   EXPECT_EQ(bytes_of(kept), pattern(1000));
 }
 

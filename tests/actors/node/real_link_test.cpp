@@ -7,6 +7,7 @@
 
 #include "actors/links/link_broker.hpp"
 #include "actors/node/node_system.hpp"
+#include "actors/telemetry/measures.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -50,10 +51,10 @@ class link_end {
     return body;
   }
 
-  link_traffic traffic_to(node_index node) {
-    std::promise<link_traffic> answer;
-    links_->submit([&](switchboard& board) { answer.set_value(board.traffic_to(node)); });
-    return answer.get_future().get();
+  double bytes_sent(std::string_view transport = {}) {
+    std::promise<std::vector<link_report>> answer;
+    links_->submit([&](switchboard& board) { answer.set_value(board.inspect()); });
+    return value_of(answer.get_future().get().at(0).figures, measure::link_sent_bytes, transport);
   }
 
  private:
@@ -105,9 +106,8 @@ TEST_P(real_link, carries_special_floats_bit_for_bit) {
   const auto bits = received.view<std::uint32_t>();
   EXPECT_TRUE(std::equal(bits.begin(), bits.end(), tensor.begin(), tensor.end()));
   EXPECT_EQ(std::bit_cast<decltype(scalars)>(first.receive<message::arrive>().totals), scalars);
-  const link_traffic traffic = second.traffic_to(0);
-  EXPECT_EQ(GetParam() > 0 ? traffic.bytes_shared : traffic.bytes_copied, received.size());
-  EXPECT_EQ(traffic.bytes_shared + traffic.bytes_copied, received.size());
+  EXPECT_EQ(second.bytes_sent(GetParam() > 0 ? "shared_memory" : "socket"), received.size());
+  EXPECT_EQ(second.bytes_sent(), received.size());
 }
 
 TEST_P(real_link, reports_a_peer_that_goes) {

@@ -12,8 +12,10 @@ machine::machine(world& around, directory find_listener, node_index index)
       commands_(around.make_channel(process_)),
       ticks_(around.make_channel(process_)) {}
 
-void machine::boot(const node_setup& setup, end_handler on_end) {
+void machine::boot(const node_setup& setup, std::shared_ptr<node_watcher> watcher,
+                   end_handler on_end) {
   home_ = std::make_shared<node>(world_.system(), setup.job->spec.cluster, setup.index);
+  home_->use_watcher(std::move(watcher));
   // The machine outlives its node's use of it, and owning it would make a cycle.
   home_->use_links(std::shared_ptr<link_driver>(std::shared_ptr<link_driver>(), this));
   board_.emplace(training_links(setup, home_, 1 + world_.choose(1ULL << 60U)),

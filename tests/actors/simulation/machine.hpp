@@ -16,7 +16,7 @@ class machine final : public std::enable_shared_from_this<machine>,
 
   machine(world& around, directory find_listener, node_index index);
 
-  void boot(const node_setup& setup, end_handler on_end);
+  void boot(const node_setup& setup, std::shared_ptr<node_watcher> watcher, end_handler on_end);
 
   /// As SIGKILL: nothing more runs, and peers see their connections close.
   void kill();
