@@ -1,6 +1,7 @@
 #include <map>
 #include <utility>
 
+#include "config/given_name.hpp"
 #include "config/job.hpp"
 #include "config/names.hpp"
 
@@ -12,7 +13,7 @@ layer_spec read_layer(section options, std::size_t index) {
   options.has("inputs");
   // Reading from a copy keeps the values out of the layer's `canonical`.
   section wiring = options;
-  auto name = wiring.text("name", fmt::format("{}_{}", excerpt(wiring.text("type")), index));
+  auto name = read_given_name(wiring, fmt::format("{}_{}", excerpt(wiring.text("type")), index));
   if (!is_printable(name))
     throw wiring.refuse("name", "a name must not be empty or hold control characters");
   auto inputs = wiring.texts("inputs", std::vector<std::string>{});

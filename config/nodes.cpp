@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "config/given_name.hpp"
 #include "config/names.hpp"
 
 namespace troupe::internal {
@@ -48,7 +49,7 @@ void place_tracker(section& cluster, node_spec& first) {
 }
 
 std::string read_name(section& options, std::size_t index) {
-  auto name = options.text("name", default_name(index));
+  auto name = read_given_name(options, default_name(index));
   // Names appear in messages, on command lines and in file names.
   if (!is_printable(name) || name.size() > 128 || name.find('/') != std::string::npos)
     throw options.refuse("name", "a name is 1 to 128 printable characters, without \"/\"");

@@ -19,6 +19,9 @@ struct telemetry_snapshot::state {
         return family;
       names.emplace_back(family.name);
     }
+    if (const auto counter = std::ranges::find(names, std::string(name) + "_total");
+        counter != names.end())
+      names = {*counter};
     throw internal::bad_input("telemetry_snapshot::sum: there is no metric \"{}\"; {}",
                               internal::excerpt(name), internal::suggest_name(name, names));
   }

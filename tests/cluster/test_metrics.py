@@ -15,9 +15,7 @@ from sockets import listeners
 from sparse_jobs import deep_fm, sparse_job
 from test_collectives import TRANSPORTS, WorldTest
 
-# The last reaches the job through the command line, since a job file must be UTF-8.
-NODE_NAMES = ['a",role="b\\', "<b>é} 1 #", "bad\udcff"]
-NODE_LABELS = [*NODE_NAMES[:2], "bad\\xff"]
+NODE_NAMES = ['a",role="b\\', "<b>é} 1 #", "plain"]
 TABLE_NAME = 'wide\\n"{}'
 
 needs_prometheus = unittest.skipUnless(shutil.which("prometheus") and shutil.which("promtool"),
@@ -45,8 +43,8 @@ class MetricsTest(ClusterTest):
         layers = deep_fm(wide={"name": TABLE_NAME})
         layers[-1] = {"type": "add", "inputs": [TABLE_NAME, "pairs", "deep"]}
         job = sparse_job().endless().model(layers=layers).cluster(
-            nodes=[{"name": NODE_NAMES[0]}, {"name": NODE_NAMES[1]}, {}])
-        self.start(job, "--set", f"cluster.nodes[2].name={NODE_NAMES[2]}")
+            nodes=[{"name": name} for name in NODE_NAMES])
+        self.start(job)
         urls = self.urls()
         return urls, self.scrape_until(
             urls[0], lambda seen: len(seen.texts("troupe_actor_table_rows", "node")) == 3,
@@ -54,20 +52,25 @@ class MetricsTest(ClusterTest):
 
     def test_names_stay_plain_text_and_the_manual_lists_what_is_served(self):
         urls, metrics = self.start_odd_job()
-        self.assertEqual(metrics.texts("troupe_actor_state", "node"), set(NODE_LABELS))
-        self.assertEqual(metrics.texts("troupe_link_info", "peer"), set(NODE_LABELS))
+        self.assertEqual(metrics.texts("troupe_actor_state", "node"), set(NODE_NAMES))
+        self.assertEqual(metrics.texts("troupe_link_info", "peer"), set(NODE_NAMES))
         self.assertEqual(metrics.texts("troupe_actor_table_rows", "table"), {TABLE_NAME, "embed"})
         self.assertEqual(metrics.sum("troupe_job_status", status="running"), 1)
         self.assertEqual(metrics.sum("troupe_job_planned_steps"), 10**9)
         self.assertEqual(metrics.sum("troupe_node_state", state="live"), 3)
 
         other = scrape(urls[1])
-        self.assertEqual(other.texts("troupe_actor_state", "node"), {NODE_LABELS[1]})
+        self.assertEqual(other.texts("troupe_actor_state", "node"), {NODE_NAMES[1]})
         self.assertNotIn("troupe_job_step", other.types)
 
         documented = documented_metrics()
         for name, labels in metrics.series:
             self.assertEqual((metrics.types[name], set(dict(labels))), documented.get(name), name)
+
+    def test_a_name_that_is_not_utf_8_is_refused(self):
+        for key in "cluster.nodes[0].name", "model.layers[0].name":
+            self.check(self.job.cluster(nodes=[{}]), "--set", f"{key}=bad\udcff").expect(
+                2, f"{key}: is not UTF-8")
 
     def test_the_manual_lists_every_metric_and_no_other(self):
         folder = ROOT / "actors" / "telemetry"
@@ -101,7 +104,7 @@ class MetricsTest(ClusterTest):
 
         steps = self.until(lambda: query('sum by (node) (troupe_actor_steps_total{role="worker"})'),
                            "the first scrape")
-        self.assertCountEqual([series["metric"]["node"] for series in steps], NODE_LABELS)
+        self.assertCountEqual([series["metric"]["node"] for series in steps], NODE_NAMES)
         self.assertGreater(float(query("troupe_job_step")[0]["value"][1]), 0)
 
     def test_each_step_of_a_job_sends_its_share_of_the_parameters_round_the_ring(self):

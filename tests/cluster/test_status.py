@@ -68,7 +68,7 @@ class StatusTest(WatchingTest):
         self.assertEqual((status["summary"], self.out.snapshot()), (self.out.summary(), before))
 
     def test_a_failed_job(self):
-        job = self.job.in_one_process().train(optimizer={"type": "sgd", "learning_rate": 1e30})
+        job = self.job.in_one_process().train(optimizer={"type": "sgd", "lr": 1e30})
         self.start(job).expect(1)
         self.assert_state("failed", 1, self.out.summary()["error"])
 

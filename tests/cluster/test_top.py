@@ -61,7 +61,8 @@ class TopTest(WatchingTest):
 
     def until_frame(self, footer):
         frame = self.until_shown(footer).rpartition("\x1b[H")[2]
-        return re.sub(r"\x1b\[\d*[Km]", "", frame).split("\r\n")
+        # The terminal adds a carriage return of its own.
+        return re.sub(r"\x1b\[\d*[Km]", "", frame).split("\r\r\n")
 
     def until_restored(self):
         self.until_shown(re.escape(LEAVE))

@@ -255,7 +255,8 @@ TEST_F(own_job, each_step_sends_the_parameters_twice_round_the_ring) {
   constexpr int bytes = 4 * (3 + 3 * 2 + 2 * 12 * 4 + 4);
   EXPECT_EQ(last.value().sum("troupe_actor_sent_bytes_total",
                              {{"role", "collective"}, {"type", "chunk"}}),
-            30 * 2 * (3 - 1) * bytes);
+            (1 + 30 * 2) * (3 - 1) * bytes)
+      << "the first values go round once, too";
 }
 
 TEST_F(own_job, named_nodes_find_each_other) {

@@ -17,11 +17,10 @@ json meaning_of(const period& when) {
 }
 
 json meaning_of(const cluster_spec& cluster) {
-  const node_spec& last = cluster.nodes.back();
-  return {cluster.nodes.size(),
-          to_string(last.where),
-          last.works,
-          last.serves,
+  json nodes;
+  for (const node_spec& each : cluster.nodes)
+    nodes.push_back({to_string(each.where), each.works, each.serves});
+  return {nodes,
           cluster.worker_groups,
           cluster.server_groups,
           cluster.share_parameters,
@@ -39,6 +38,7 @@ json meaning_of(const train_spec& train) {
   return {meaning_of(train.checkpoint),
           meaning_of(train.report),
           meaning_of(train.debug.value_or(period{})),
+          meaning_of(train.validate.value_or(measuring_spec{}).when),
           train.warmup_steps,
           train.sync_every,
           train.balance.on_bad_verdict,

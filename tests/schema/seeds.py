@@ -51,11 +51,13 @@ def measured(metric, seed):
 SEEDS = [
     {**dense({"type": "relu"}, checkpoint={}, report={}, debug={}, clip={}, balance_check={}),
      "cluster": {"nodes": 1}, "telemetry": {}},
-    {**dense(), "cluster": {"nodes": [{}], "mesh": {"shape": [1]}}},
+    {**dense(), "cluster": {"nodes": [{"roles": ["worker", "server"]}, {}], "mesh": {"shape": [2]}}},
+    {**dense(), "cluster": {"worker_groups": 2, "server_groups": 1}},
     {**flat(linear(partition="features")), "cluster": {"workers": 2, "mesh": {
         "ids": [0, 1], "axes": ["model"]}}},
     dense(data={**IDX, "split": {}}),
-    dense(data={**IDX, "validation": IMAGES, "test": IMAGES}, validate={}, test={}),
+    dense(data={**IDX, "validation": IMAGES, "test": IMAGES}, validate={"every": 1},
+          test={"every": 1}),
     job(linear(1), data=CSV, loss="mse"),
     job({"type": "embedding", "dim": 2, "admit": {}, "evict": {}}, data=LIBSVM),
     job({"type": "sparse_linear", "units": 2, "parameters": {}}, data=LIBFFM),

@@ -27,12 +27,13 @@ EVERY_TYPE = [None, True, False, 1, 0.5, NONSENSE, "1s", "1MB", {}, [], [1], [1,
 # The parser's errors about one value's form. Its others hold keys to each other or to the data,
 # which the schema does not.
 MALFORMED = re.compile(
-    r"expected |unknown (value|key|role|axis)|required key is missing|is not a (duration|size)"
+    r"expected |give a count of steps|unknown (value|key|role|axis)|required key is missing|is not a (duration|size)"
     r"|must be (above 0|below 1)|(list is|: is) empty|at least one (layer|of train)|listed twice"
     r"|cannot separate|has no metric|give \"epochs\"")
 
-# The data or the loss narrows what these take, so only their type is compared.
-NARROWED = {"model.top_k", "model.target", "train.early_stopping.metric"}
+# The data, the loss or a neighbouring key narrows what these take, so only their type is compared.
+NARROWED = {"model.top_k", "model.target", "train.early_stopping.metric", "train.schedule.lrs",
+            "data.numeric[0].from", "data.numeric[0].to"}
 
 # The loss decides whether these are required.
 LABELS = {"label", "labels"}
@@ -176,7 +177,8 @@ class SchemaTest(unittest.TestCase):
         tried = set()
         while values:
             value = values.pop()
-            if repr(value) in tried:
+            # The parser rounds to float32, in which this is 0.
+            if repr(value) in tried or value == math.ulp(0):
                 continue
             tried.add(repr(value))
             error = self.error(place.changed(key, value))
@@ -206,7 +208,7 @@ class SchemaTest(unittest.TestCase):
             with self.subTest(place.name(key), type=place.value.get("type")):
                 absent = self.read(place.changed(key, ABSENT))
                 self.assertEqual(self.read(place.changed(key, schema["default"])), absent)
-                others = [*named_in_schema(schema), *EVERY_TYPE, 2, "localhost"]
+                others = [*named_in_schema(schema), *EVERY_TYPE, 2, "localhost", ["worker"]]
                 meanings = (self.read(place.changed(key, value)) for value in others)
                 self.assertTrue(any("meaning" in each and each != absent for each in meanings),
                                 "read_jobs.cpp shows no effect of this key")
