@@ -10,75 +10,18 @@ import json
 import os
 import signal
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from job_file import EXAMPLES, BenchError, environment, load_job
+from job_file import EXAMPLES, BenchError, load_job
+from live_run import LiveRun, endless_run
 from troupe_runs import add_troupe_option, positive
 
 CHECKPOINT_SECONDS = 5
 WINDOW_SECONDS = 1
 # A checkpoint is ordered this many steps before its own, and costs nothing until then.
 STEPS_OF_NOTICE = 3
-DEADLINE_SECONDS = 120
-ENDLESS = {"train.epochs": 10**6, "train.steps": 10**9}
-
-
-@dataclass(frozen=True)
-class LiveRun:
-    launcher: subprocess.Popen[bytes]
-    out: Path
-    log: Path
-
-    def until(self, condition: Callable[[], object], interval: float = 0.002) -> None:
-        deadline = time.monotonic() + DEADLINE_SECONDS
-        while not condition():
-            if self.launcher.poll() is not None or time.monotonic() > deadline:
-                raise BenchError(f"the job ended or stalled:\n{self.log.read_text()}")
-            time.sleep(interval)
-
-    def last_report(self) -> dict[str, Any]:
-        try:
-            with open(self.out / "metrics.jsonl", "rb") as file:
-                file.seek(max(0, file.seek(0, os.SEEK_END) - 1024))
-                report: dict[str, Any] = json.loads(file.read().split(b"\n")[-2])
-                return report
-        except (FileNotFoundError, IndexError, ValueError):
-            return {"step": 0, "train_seconds": 0}
-
-    def checkpoints(self) -> set[int]:
-        return {int(folder.name.removeprefix("step-"))
-                for folder in self.out.glob("checkpoints/step-*")}
-
-    def resumed_steps(self) -> list[int]:
-        return [int(line.split()[-1]) for line in self.log.read_text().splitlines()
-                if line.startswith("resuming from the checkpoint at step")]
-
-    def process_ids(self) -> dict[str, int]:
-        nodes = json.loads((self.out / "nodes.json").read_text())
-        return {node["name"]: node["pid"] for node in nodes}
-
-
-@contextmanager
-def endless_run(binary: Path, job: Path, settings: dict[str, Any]) -> Iterator[LiveRun]:
-    with tempfile.TemporaryDirectory(prefix="troupe-recovery-") as scratch:
-        out, log = Path(scratch) / "out", Path(scratch) / "log"
-        command = [str(binary.resolve()), "run", str(job), "--out", str(out)]
-        for key, value in {**ENDLESS, **settings}.items():
-            command += ["--set", f"{key}={json.dumps(value)}"]
-        with open(log, "wb") as output, subprocess.Popen(
-                command, env=environment(), stdout=output, stderr=output) as launcher:
-            try:
-                yield LiveRun(launcher, out, log)
-            finally:
-                launcher.terminate()
 
 
 def time_recovery(run: LiveRun, node: str) -> float:

@@ -58,7 +58,8 @@ class LogTest(ClusterTest):
             2, "TROUPE_LOG_FORMAT", "json")
 
     def test_launch_passes_its_flags_on(self):
-        run = self.troupe("launch", "-n", 1, "--log-format", "json", "--", TROUPE, "check", "absent")
+        run = self.troupe("launch", "-n", 1, "--log-format", "json", "--",
+                          TROUPE, "check", "absent")
         self.assertNotEqual(run.wait(), 0)
         self.assertIn("absent", entries(run)[0]["message"])
 

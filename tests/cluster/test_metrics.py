@@ -93,7 +93,8 @@ class MetricsTest(ClusterTest):
         config = self.write_json({"scrape_configs": [{
             "job_name": "troupe", "scrape_interval": "1s",
             "static_configs": [{"targets": [urls[0].removeprefix("http://")]}]}]})
-        server = Process(["prometheus", f"--config.file={config}", f"--web.listen-address={address}",
+        server = Process(["prometheus", f"--config.file={config}",
+                          f"--web.listen-address={address}",
                           f"--storage.tsdb.path={self.new_path('series')}"], self.folder)
         self.processes.append(server)
         self.until(lambda: server.status is not None or listeners(server.pid), "Prometheus")

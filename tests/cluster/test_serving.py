@@ -81,7 +81,8 @@ class PagesTest(ServingTest):
         self.start(self.job.endless())
         url = self.urls()[0]
         tasks = Path(f"/proc/{self.out.nodes()['node0']['pid']}/task")
-        thread, = (task for task in tasks.iterdir() if (task / "comm").read_text() == "troupe-http\n")
+        thread, = (task for task in tasks.iterdir()
+                   if (task / "comm").read_text() == "troupe-http\n")
 
         def sleeps():
             return int(re.search(r"\nvoluntary\w+:\s*(\d+)", (thread / "status").read_text())[1])
@@ -143,7 +144,8 @@ class ListeningTest(ServingTest):
         self.assertEqual([(host, port == 9100) for host, port in map(address_of, urls)],
                          [(first.address, True), (first.address, False), (second.address, True),
                           ("127.0.0.1", False)])
-        self.assertIn("warning: telemetry.listen: node node3 cannot listen", self.processes[2].stderr)
+        self.assertIn("warning: telemetry.listen: node node3 cannot listen",
+                      self.processes[2].stderr)
         script = f"from scraping import ask; print(ask({urls[0]!r}, '/healthz').status)"
         self.assertEqual(subprocess.check_output([*second.prefix, sys.executable, "-Bc", script],
                                                  cwd=Path(__file__).parent), b"200\n")

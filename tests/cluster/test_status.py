@@ -78,7 +78,8 @@ class StatusTest(WatchingTest):
         self.assert_state("telemetry_off", 0, "telemetry off", "last reported step")
         run.send_to_group(signal.SIGKILL)
         self.until_status(lambda seen: seen["state"] == "dead", "its processes to go")
-        self.assert_state("dead", 1, "is dead", f"checkpoint at step {self.out.newest_checkpoint()}")
+        self.assert_state("dead", 1, "is dead",
+                          f"checkpoint at step {self.out.newest_checkpoint()}")
 
     def test_a_job_that_is_starting(self):
         unwritten = self.new_path("job.json")

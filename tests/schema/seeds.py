@@ -51,7 +51,8 @@ def measured(metric, seed):
 SEEDS = [
     {**dense({"type": "relu"}, checkpoint={}, report={}, debug={}, clip={}, balance_check={}),
      "cluster": {"nodes": 1}, "telemetry": {}},
-    {**dense(), "cluster": {"nodes": [{"roles": ["worker", "server"]}, {}], "mesh": {"shape": [2]}}},
+    {**dense(), "cluster": {"nodes": [{"roles": ["worker", "server"]}, {}],
+                            "mesh": {"shape": [2]}}},
     {**dense(), "cluster": {"worker_groups": 2, "server_groups": 1}},
     {**flat(linear(partition="features")), "cluster": {"workers": 2, "mesh": {
         "ids": [0, 1], "axes": ["model"]}}},

@@ -27,9 +27,9 @@ EVERY_TYPE = [None, True, False, 1, 0.5, NONSENSE, "1s", "1MB", {}, [], [1], [1,
 # The parser's errors about one value's form. Its others hold keys to each other or to the data,
 # which the schema does not.
 MALFORMED = re.compile(
-    r"expected |give a count of steps|unknown (value|key|role|axis)|required key is missing|is not a (duration|size)"
+    r"expected |unknown (value|key|role|axis)|required key is missing|is not a (duration|size)"
     r"|must be (above 0|below 1)|(list is|: is) empty|at least one (layer|of train)|listed twice"
-    r"|cannot separate|has no metric|give \"epochs\"")
+    r"|cannot separate|has no metric|give a count of steps|give \"epochs\"")
 
 # The data, the loss or a neighbouring key narrows what these take, so only their type is compared.
 NARROWED = {"model.top_k", "model.target", "train.early_stopping.metric", "train.schedule.lrs",
