@@ -236,9 +236,9 @@ int check_command(const check_arguments& arguments) {
     print_operations(job);
   print_placement(job);
   for (const std::string& note : job.data.notes)
-    fmt::print("{}\n", note);
+    fmt::print("{}\n", plain_text(note));
   for (const std::string& line : job.initial.report())
-    fmt::print("train.init_from: {}\n", line);
+    fmt::print("train.init_from: {}\n", plain_text(line));
   fmt::print("The job is ready to run.\n");
   return 0;
 }

@@ -108,7 +108,7 @@ int data_command(const job_arguments& arguments) {
     print_table(listing.title, listing.rows);
   print_first_rows(data, labels_of(spec.model.options) != label_kind::none);
   for (const std::string& note : data.notes)
-    fmt::print("Note: {}\n", note);
+    fmt::print("Note: {}\n", plain_text(note));
   return 0;
 }
 

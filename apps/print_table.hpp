@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "config/plain_text.hpp"
+
 namespace troupe::internal {
 
 using text_table = std::vector<std::vector<std::string>>;
@@ -18,10 +20,10 @@ inline void print_table(std::string_view title, const text_table& rows) {
     for (std::size_t column = 0; column < row.size(); ++column)
       widths[column] = std::max(widths[column], row[column].size());
   }
-  fmt::print("{}\n", title);
+  fmt::print("{}\n", plain_text(title));
   for (const auto& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column)
-      fmt::print("  {:{}}", row[column], column + 1 < row.size() ? widths[column] : 1);
+      fmt::print("  {:{}}", plain_text(row[column]), column + 1 < row.size() ? widths[column] : 1);
     fmt::print("\n");
   }
   fmt::print("\n");

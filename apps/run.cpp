@@ -106,7 +106,7 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   std::vector<open_port> ports;
   for (node_index index = 0; index < cluster.nodes.size(); ++index)
     ports.push_back(open_node_port(cluster, index, addresses[index]));
-  lock.label(setup.job->identity, arguments.fresh, setup.job->data.globs);
+  claim_folder(lock, setup.out, *setup.job, arguments.fresh);
   announce(*setup.job);
   announce(telemetry[tracker_node]);
 
@@ -120,7 +120,10 @@ int run_all_nodes(const run_arguments& arguments, job description) {
     write_log(stopped ? log_level::warning : log_level::error,
               summary && !summary->error.empty() ? summary->error : result.cause);
     if (!summary)
-      run_ledger(setup.job, setup.out)
+      run_ledger(setup.job, setup.out,
+                 setup.job->spec.telemetry.enabled
+                     ? std::make_shared<telemetry_board>(cluster, tracker_node)
+                     : nullptr)
           .conclude_abandoned(stopped ? ending::stopped : ending::failed,
                               stopped ? "" : result.cause);
   }
@@ -168,7 +171,7 @@ int run_one_node(const run_arguments& arguments, job description) {
   std::optional<run_lock> lock;
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (index == tracker_node)
-    lock.emplace(setup.out, true).label(setup.job->identity, false, setup.job->data.globs);
+    claim_folder(lock.emplace(setup.out, true), setup.out, *setup.job, false);
   open_port port = open_node_port(cluster, index, addresses);
   if (seat)
     require_reachable(*seat, addresses, port);

@@ -92,8 +92,8 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
   }
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (hosted_.front() == tracker_node)
-    lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size())
-        .label(prepared().identity, fresh_, prepared().data.globs);
+    claim_folder(lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size()), setup_.out,
+                 prepared(), fresh_);
   std::map<node_index, open_port> ports;
   for (const node_index index : hosted_)
     ports.emplace(index, open_node_port(cluster, index, addresses[index]));

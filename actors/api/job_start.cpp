@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/node/log.hpp"
+#include "actors/telemetry/dashboard.hpp"
 #include "actors/telemetry/trace_file.hpp"
 #include "config/names.hpp"
 
@@ -12,9 +13,19 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+void claim_folder(run_lock& lock, const std::filesystem::path& out, const prepared_job& job,
+                  bool fresh) {
+  const std::filesystem::path& trace = job.spec.telemetry.trace;
+  if (!trace.empty())
+    check_trace(trace);
+  lock.label(job.identity, fresh, job.data.globs);
+  if (fresh && holds_report(out / run_files::report))
+    std::filesystem::remove(out / run_files::report);
+  if (!trace.empty())
+    begin_trace(trace);
+}
+
 void announce(const prepared_job& job) {
-  if (!job.spec.telemetry.trace.empty())
-    begin_trace(job.spec.telemetry.trace);
   const cluster_spec& cluster = job.spec.cluster;
   for (const std::string& line : job.initial.report())
     log_info("train.init_from: {}", line);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "learning/checkpoint/run_folder.hpp"
 #include "learning/prepared_job.hpp"
 #include "messages/actor_address.hpp"
 
@@ -13,8 +14,12 @@ namespace troupe::internal {
 /// Such as `1 step` or `2 steps`.
 std::string count_of(std::size_t count, std::string_view noun);
 
-/// Logs what `train.init_from` matched, and what is about to run. Begins the trace, if there is
-/// one.
+/// Gives the locked folder `out` to the job, and begins its trace. It wipes nothing unless both can
+/// be done.
+void claim_folder(run_lock& lock, const std::filesystem::path& out, const prepared_job& job,
+                  bool fresh);
+
+/// Logs what `train.init_from` matched, and what is about to run.
 void announce(const prepared_job& job);
 
 /// `option` is how the user named the node, such as `--node`.

@@ -93,6 +93,11 @@ void progress_log::restart(const cut& start, const std::filesystem::path& earlie
                            const std::filesystem::path& file) {
   start_ = start;
   last_shown_.reset();
+  file_.emplace(file).write(replay(earlier, start.step));
+}
+
+std::string progress_log::replay(const std::filesystem::path& earlier,
+                                 std::uint64_t last_step) const {
   if (board_ != nullptr)
     board_->clear_curves();
   std::ifstream lines(earlier);
@@ -100,11 +105,11 @@ void progress_log::restart(const cut& start, const std::filesystem::path& earlie
   // A line without its newline was cut off by a kill.
   for (std::string line; std::getline(lines, line) && !lines.eof(); kept += line + "\n") {
     const auto report = nlohmann::ordered_json::parse(line, nullptr, false);
-    if (!report.contains("step") || report["step"] > start.step)
+    if (!report.contains("step") || report["step"] > last_step)
       break;
     put_on_board(board_, report);
   }
-  file_.emplace(file).write(kept);
+  return kept;
 }
 
 void progress_log::report(const message::progress& news) {

@@ -20,6 +20,9 @@ class progress_log {
   void restart(const cut& start, const std::filesystem::path& earlier,
                const std::filesystem::path& file);
 
+  /// Puts the lines of `earlier` up to that step on the board, and returns them.
+  std::string replay(const std::filesystem::path& earlier, std::uint64_t last_step) const;
+
   void report(const message::progress& news);
   void note(const message::measured& news);
 

@@ -1,6 +1,5 @@
 #include "actors/api/run_ledger.hpp"
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "actors/node/log.hpp"
@@ -21,13 +20,6 @@ std::optional<set_result> result_of(const evaluation& given, const dataset* data
                     given.metrics_by(*model.loss)};
 }
 
-/// A user may have put a page of their own there.
-bool holds_report(const std::filesystem::path& file) {
-  std::string head(1024, '\0');
-  std::ifstream(file).read(head.data(), std::ssize(head));
-  return head.find(R"(<meta name="generator" content="Troupe">)") != std::string::npos;
-}
-
 }  // namespace
 
 run_ledger::run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem::path out,
@@ -38,6 +30,11 @@ run_ledger::run_ledger(std::shared_ptr<const prepared_job> job, std::filesystem:
       board_(std::move(board)),
       progress_(*job_, board_.get()) {
   show([this](job_view& shown) { shown.total_steps = job_->total_steps; });
+  if (board_)
+    board_->derive_by([described = job_](job_view& shown) {
+      shown.samples = described->samples_after(shown.step);
+      shown.epoch = described->cut_at(std::max<std::uint64_t>(shown.step, 1) - 1).epoch + 1;
+    });
 }
 
 void run_ledger::show(const std::function<void(job_view&)>& change) const {
@@ -86,6 +83,7 @@ void run_ledger::show_start(const std::optional<checkpoint>& newest) const {
     job.step = start_.step;
     job.samples = job_->samples_after(start_.step);
     job.samples_per_second = 0;
+    job.train_seconds = in_seconds(duration(start_.train_nanoseconds));
   });
   if (!board_ || !newest)
     return;
@@ -97,8 +95,11 @@ void run_ledger::show_start(const std::optional<checkpoint>& newest) const {
               : std::max(duration{}, std::filesystem::file_time_type::clock::now() - written));
 }
 
-void run_ledger::note_running() {
-  show([](job_view& job) { job.status = "running"; });
+void run_ledger::note_running(const std::vector<node_index>& present) {
+  show([&](job_view& job) {
+    job.status = "running";
+    job.started_with = present;
+  });
 }
 
 starting_point run_ledger::take_up(bool from_checkpoint) const {
@@ -203,6 +204,7 @@ void run_ledger::conclude_abandoned(ending how, const std::string& cause) {
   store_.begin_generation();
   if (const auto step = newest_checkpoint_step(out_))
     saved_ = checkpoint(checkpoint_folder(out_, *step)).content().where;
+  progress_.replay(out_ / run_files::metrics, std::numeric_limits<std::uint64_t>::max());
   conclude(how, cause, {});
 }
 

@@ -20,7 +20,7 @@ class run_ledger final : public job_ledger {
   generation_start begin_generation(bool planned) override;
   void require_current() const override { store_.require_current(); }
   void list_nodes(const std::vector<node_listing>& nodes) override;
-  void note_running() override;
+  void note_running(const std::vector<node_index>& present) override;
   void report(const message::progress& news) override;
   void note(const message::measured& news) override;
   void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;

@@ -42,11 +42,15 @@ cluster_view telemetry_board::copy(bool with_curves) const {
     if (with_curves)
       job.curves[set] = points.points();
   }
+  const auto derive = derive_;
+  const duration untimed = now - timed_;
   lock.unlock();
   // The Barrier's word is newer than the last line of metrics, and it shows a standstill.
   if (const auto barrier = actors_of(seen, role::barrier);
       job.status == "running" && !barrier.empty()) {
     job.step = std::max(job.step, barrier.front().report->step);
+    job.train_seconds += in_seconds(untimed);
+    derive(job);
     job.samples_per_second = rate_of(barrier.front().report->figures, measure::samples);
   }
   return seen;
@@ -91,7 +95,15 @@ void telemetry_board::name_run(std::string id) {
 
 void telemetry_board::change_job(const std::function<void(job_view&)>& change) {
   const std::lock_guard lock(mutex_);
+  const std::pair before{job_.train_seconds, job_.status};
   change(job_);
+  if (before != std::pair{job_.train_seconds, job_.status})
+    timed_ = clock::now();
+}
+
+void telemetry_board::derive_by(std::function<void(job_view&)> derive) {
+  const std::lock_guard lock(mutex_);
+  derive_ = std::move(derive);
 }
 
 void telemetry_board::note_checkpoint(std::optional<std::uint64_t> step, duration age) {

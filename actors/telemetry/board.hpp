@@ -32,6 +32,8 @@ class telemetry_board {
 
   // On the Tracker's node.
   void change_job(const std::function<void(job_view&)>& change);
+  /// `derive` sets what follows from the job's step, which the Barrier knows before any report.
+  void derive_by(std::function<void(job_view&)> derive);
   void note_checkpoint(std::optional<std::uint64_t> step, duration age);
   void plot(const std::string& set, curve_point point);
   void clear_curves();
@@ -51,6 +53,9 @@ class telemetry_board {
   mutable std::mutex mutex_;
   cluster_view frame_;
   job_view job_;
+  std::function<void(job_view&)> derive_ = [](job_view&) {};
+  /// When `job_.train_seconds` was right.
+  clock::time_point timed_;
   std::map<std::string, curve> curves_;
   clock::time_point checkpointed_;
   std::vector<pinned_report> reports_;

@@ -1,5 +1,7 @@
 #include "actors/telemetry/diagnosis.hpp"
 
+#include <algorithm>
+
 #include "actors/telemetry/phrases.hpp"
 
 namespace troupe::internal {
@@ -22,13 +24,17 @@ std::string progress_of(const cluster_view& view, bool has_bottleneck) {
 std::vector<finding> nodes_gone_without(const cluster_view& view) {
   std::vector<std::string> names;
   std::optional<node_index> first;
+  if (!view.job || view.job->status != "running")
+    return {};
   for (const node_view& host : view.nodes) {
-    if (host.state == node_state::absent) {
+    // A link that is younger than the last inspection seems absent too.
+    if (host.state == node_state::absent &&
+        std::ranges::count(view.job->started_with, host.index) == 0) {
       names.push_back(name_of_node(view, host.index));
       first = first.value_or(host.index);
     }
   }
-  if (!first || !view.job || view.job->status != "running")
+  if (!first)
     return {};
   return {{"missing_node",
            fmt::format("going on without {} {}, whose actors have moved to the others",

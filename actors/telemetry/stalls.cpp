@@ -85,7 +85,8 @@ class stall_finder {
   void name_missing_nodes() {
     const placed_actor* const waiter =
         actor_at(view_.job ? actor_address(the_tracker) : trainer_at{view_.here});
-    if (waiter == nullptr)
+    // The Tracker's word that the job runs is newer than its last inspection.
+    if (waiter == nullptr || (view_.job && view_.job->status == "running"))
       return;
     std::vector<std::string> names;
     std::optional<node_index> first;
@@ -194,7 +195,9 @@ class stall_finder {
     std::map<std::tuple<bool, role, std::string, std::string>, shared_wait> waits;
     for (const auto& [address, actor] : actors_) {
       const awaited& wait = actor.report->wait;
+      // Other worker groups may still be training, with the brief waits of any step.
       if (wait.whom.empty() || actor.node->state != node_state::live ||
+          actor.report->since < limits_.silence / 4 ||
           (address.kind == role::tracker && findings_.front().kind == "missing_node"))
         continue;
       shared_wait& shared =

@@ -26,7 +26,7 @@ double in_microseconds(duration time) {
 
 }  // namespace
 
-void begin_trace(const std::filesystem::path& file) {
+void check_trace(const std::filesystem::path& file) {
   std::error_code absent;
   const auto status = std::filesystem::status(file, absent);
   if (exists(status) && !is_regular_file(status))
@@ -36,6 +36,12 @@ void begin_trace(const std::filesystem::path& file) {
       first != trace_opening)
     throw bad_input("telemetry.trace: {} holds something else than a trace; name another file",
                     file.string());
+  if (::access((exists(status) ? file : absolute(file).parent_path() / ".").c_str(), W_OK) != 0)
+    throw bad_input("telemetry.trace: cannot write {}: {}", file.string(), std::strerror(errno));
+}
+
+void begin_trace(const std::filesystem::path& file) {
+  check_trace(file);
   errno = 0;
   if (!(std::ofstream(file) << trace_opening << trace_closing << std::flush))
     throw bad_input("telemetry.trace: cannot write {}: {}", file.string(), std::strerror(errno));

@@ -11,8 +11,11 @@
 
 namespace troupe::internal {
 
-/// Starts `file` as an empty trace. Throws `bad_input` if it cannot, or if the file holds
-/// something else.
+/// Changes nothing. Throws `bad_input` if `file` cannot be written, or holds something else than a
+/// trace.
+void check_trace(const std::filesystem::path& file);
+
+/// Starts `file` as an empty trace, after the same check.
 void begin_trace(const std::filesystem::path& file);
 
 /// Adds to a trace in Chrome's JSON array format, which is whole after every call. Trouble with it

@@ -24,6 +24,8 @@ struct job_view {
   std::string status = "starting";
   std::string error;
   std::uint64_t generation = 0;
+  /// The nodes that were present as the generation began to run.
+  std::vector<node_index> started_with;
   std::uint64_t step = 0;
   std::uint64_t total_steps = 0;
   std::uint64_t epoch = 1;

@@ -34,8 +34,8 @@ class ledger {
 
   virtual void list_nodes(const std::vector<node_listing>& nodes) = 0;
 
-  /// The generation has started.
-  virtual void note_running() {}
+  /// The generation has started, with these nodes present.
+  virtual void note_running(const std::vector<node_index>& /*present*/) {}
 
   /// Leaves the job's results, or the `cause` of its failure.
   virtual void conclude(ending how, const std::string& cause, const evaluations& results) = 0;

@@ -97,7 +97,8 @@ void tracker::on(actor_address from, message::phase_done done) {
   for (const node_index node : cast_nodes)
     post(trainer_at{node}, message::begin_phase{phase_});
   if (current_state == state::running)
-    shell().offload(storage_thread, [this] { ledger_->note_running(); }, {});
+    shell().offload(storage_thread,
+                    [this, present = attendance.present()] { ledger_->note_running(present); }, {});
 }
 
 void tracker::on(actor_address /*from*/, message::link_closed event) {

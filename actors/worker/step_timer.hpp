@@ -17,6 +17,10 @@ class step_timer {
   void enter(part next, duration now) {
     const std::lock_guard lock(mutex_);
     settle(now);
+    if (part_ != part::waiting) {
+      last_work_ = part_;
+      work_ended_ = now;
+    }
     part_ = next;
   }
 
@@ -27,14 +31,16 @@ class step_timer {
     counts_ = counts;
   }
 
-  /// Includes the part that is under way, which it returns.
+  /// Includes the part that is under way, which it returns. A lane is mostly inspected between two
+  /// tasks, so that gap counts as the work before it.
   part list(figure_list& figures, duration now) {
     constexpr std::array<std::string_view, 3> names = {"data", "compute", "waiting"};
     const std::lock_guard lock(mutex_);
     settle(now);
     for (std::size_t index = 0; index < names.size(); ++index)
       add_figure(figures, measure::step_seconds, totals_.at(index), names.at(index));
-    return part_;
+    return part_ == part::waiting && now - work_ended_ < std::chrono::milliseconds(10) ? last_work_
+                                                                                       : part_;
   }
 
  private:
@@ -50,6 +56,8 @@ class step_timer {
   std::array<duration, 3> totals_{};
   part part_ = part::waiting;
   duration since_{};
+  part last_work_ = part::waiting;
+  duration work_ended_{};
   bool counts_ = false;
 };
 

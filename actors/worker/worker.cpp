@@ -68,6 +68,7 @@ void worker::begin_round() {
   if (!may_begin())
     return;
   state_ = state::in_round;
+  round_began_ = shell().awake();
   const bool trains = place_->set == phase::train;
   order_ = {{place_->set, place_->batch},
             std::nullopt,
@@ -217,6 +218,8 @@ void worker::show(actor_report& report) {
     report.state = doing == step_timer::part::data      ? "reading"
                    : doing == step_timer::part::compute ? "computing"
                                                         : "queued";
+  if (computing_)
+    report.since = shell().awake() - round_began_;
 }
 
 std::optional<awaited> worker::waiting_for() const {

@@ -75,6 +75,7 @@ class worker final : public logic_of<role::worker> {
   std::vector<std::size_t> exchanges_;
   round_order order_;
   bool computing_ = false;
+  duration round_began_{};
   step_timer timer_;
 };
 

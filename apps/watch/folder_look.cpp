@@ -105,6 +105,8 @@ class folder_look {
     if (text.empty())
       return;
     const loose::value listed = loose::parse(text);
+    if (!listed.is_array() && !is_locked(folder_))
+      return;
     if (!listed.is_array())
       throw bad_input("{} is damaged; give a node's URL instead of the folder",
                       (folder_ / run_files::nodes).string());

@@ -165,6 +165,7 @@ text_page::row actor_row(const value& actor) {
           rounded(total(figures, "mailbox_messages")),
           rounded(total(figures, "messages")),
           as_time(total(figures, "handling_seconds")),
+          as_time(total(figures, "work_seconds")),
           wait_in_words(member(actor, "waiting_for"))};
 }
 
@@ -214,7 +215,8 @@ std::vector<std::string> status_lines(const sighting& seen, std::size_t width) {
                   {"MEMORY", numeric}, {"HEARD", numeric}, {"TELEMETRY"}},
                  rows_of(status, "nodes", node_row));
   page.add_table({{"ACTOR"}, {"NODE"}, {"STATE"}, {"FOR", numeric}, {"STEP", numeric},
-                  {"MAIL", numeric}, {"MSGS", numeric}, {"BUSY", numeric}, {"WAITS FOR"}},
+                  {"MAIL", numeric}, {"MSGS", numeric}, {"HANDLING", numeric},
+                  {"WORK", numeric}, {"WAITS FOR"}},
                  rows_of(status, "actors", actor_row));
   page.add_table({{"LINK"}, {"TO"}, {"VIA"}, {"SENT", numeric}, {"SENT/S", numeric},
                   {"RECEIVED", numeric}, {"QUEUE", numeric}, {"CREDITS", numeric}, {"SILENT"}},

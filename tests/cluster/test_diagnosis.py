@@ -62,6 +62,32 @@ class DiagnosisTest(WatchingTest):
             and seen["diagnosis"][0]["node"] == "node2", "the straggler")
         self.assertIn("worker 2 on node node2 is the straggler", status["diagnosis"][0]["text"])
 
+    def test_a_healthy_job_misses_nobody_and_its_figures_agree(self):
+        self.start(self.endless.train(report={"every": 10**6}))
+        seen = self.until_status(lambda seen: seen["job"] and seen["job"]["status"] == "running",
+                                 "the first step")
+        self.assertEqual(findings(seen, "missing_node"), [])
+        job = self.until_status(lambda seen: seen["job"]["step"] > 100, "more steps")["job"]
+        self.assertGreater(job["epoch"], 1)
+        self.assertGreater(job["samples"], job["step"])
+        self.assertGreater(job["train_seconds"], 0)
+
+    def test_a_long_step_names_the_worker_that_computes(self):
+        # These share one weight, so a step takes a trillion operations in little memory.
+        tied = {"type": "linear", "units": 2048, "bias": False,
+                "parameters": {"weight": {"share_from": "first.weight"}}}
+        wide = [{"type": "linear", "units": 2048},
+                {"name": "first", "type": "linear", "units": 2048}, *[tied] * 20]
+        rows = self.new_path("rows.csv")
+        rows.write_text("label,x\n" + "0,1\n1,2\n" * 1000)
+        run = self.start(Job({
+            "cluster": {"step_timeout": "2s"},
+            "data": {"format": "csv", "train": str(rows), "label": 0, "numeric": [1]},
+            "model": {"layers": [*wide, {"type": "linear", "units": 1}], "loss": "mse"},
+            "train": {"steps": 10**9, "batch_size": 2000, "optimizer": {"type": "sgd", "lr": 0}}}))
+        self.until(lambda: re.search(r"has stalled for \S+: worker 0 on node node0 has been "
+                                     r"computing for [\d.]+m?s", run.stderr), "the stall's line")
+
     def test_starved_input(self):
         rows = self.new_path("rows.csv")
         padding = ",".join(['"unused, and ""quoted"" text"'] * 300)

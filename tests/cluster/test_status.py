@@ -67,6 +67,27 @@ class StatusTest(WatchingTest):
         status = self.assert_state("finished", 0, "finished at step 30", str(self.out.model))
         self.assertEqual((status["summary"], self.out.snapshot()), (self.out.summary(), before))
 
+    def test_a_job_that_the_supervisor_gives_up_leaves_its_report(self):
+        run = self.start(self.endless.cluster(max_restarts=0))
+        self.until_training()
+        self.signal_node(run, "node0", signal.SIGKILL)
+        run.expect(1)
+        self.assertRegex((self.out.path / "report.html").read_text(),
+                         r'"status":"failed".*"curves":\{"train":\[\{"step":1,')
+
+    def test_check_and_data_print_names_as_plain_text(self):
+        rows = self.new_path("rows.csv")
+        rows.write_text("label,b\x9b31m\n0,1\n1,2\n")
+        job = self.write_json({
+            "cluster": {"nodes": [{"name": "r\u202ex"}]},
+            "data": {"format": "csv", "train": str(rows), "label": 0, "numeric": [1]},
+            "model": {"layers": [{"name": "l\x9b2J", "type": "linear", "units": 1}], "loss": "mse"},
+            "train": {"steps": 1, "batch_size": 2, "optimizer": {"type": "sgd"}}})
+        printed = "".join(self.troupe(command, job).expect(0).stdout
+                          for command in ("check", "data"))
+        self.assertIn("b?31m", printed)
+        self.assertNotRegex(printed, "[\x9b\u202e]")
+
     def test_a_failed_job(self):
         job = self.job.in_one_process().train(optimizer={"type": "sgd", "lr": 1e30})
         self.start(job).expect(1)

@@ -52,6 +52,12 @@ class TraceTest(ClusterTest):
         joins = [span for span in rows_of(path)["node0", "tracker"] if span["name"] == "join"]
         self.assertGreaterEqual(len(joins), 6)
 
+    def test_a_trace_that_cannot_be_written_wipes_nothing(self):
+        self.start(self.job).expect(0)
+        before = self.out.snapshot()
+        self.start(self.job, "--fresh", "--trace", "absent/trace.json").expect(2, "cannot write")
+        self.assertEqual(self.out.snapshot(), before)
+
     def test_a_file_that_is_no_trace_is_kept(self):
         path = self.new_path("notes.txt")
         path.write_text("precious")

@@ -117,6 +117,14 @@ TEST_F(diagnosis, says_when_input_is_the_bottleneck) {
   EXPECT_THAT(first.text, HasSubstr("70% of a step"));
 }
 
+TEST_F(diagnosis, misses_only_a_node_that_the_generation_began_without) {
+  view.nodes[2] = {2, node_state::absent};
+  view.job->started_with = {0, 1, 2};
+  EXPECT_EQ(findings()[0].kind, "progress");
+  view.job->started_with = {0, 1};
+  EXPECT_THAT(findings()[0].text, HasSubstr("going on without node w2"));
+}
+
 TEST_F(diagnosis, finds_no_stall_in_a_job_that_is_over) {
   view.job->status = "finished";
   view.nodes[2].state = node_state::silent;
