@@ -150,7 +150,7 @@ void pipeline::combine_in(range elements, const payload& data) {
 }
 
 void pipeline::copy_in(range elements, const payload& data) {
-  std::ranges::copy(data.view<std::byte>(), own(elements).begin());
+  std::copy_n(data.view<std::byte>().data(), data.size(), own(elements).data());
 }
 
 std::vector<std::uint32_t> pipeline::awaited_ranks() const {

@@ -102,7 +102,8 @@ void call_desk::match_within_rank(pending_call& call, message::collective_call o
   }
   if (!call.ticket->is_send)
     std::swap(own, other);
-  std::ranges::copy(own.buffer.view<std::byte>(), other.buffer.writable<std::byte>().begin());
+  std::copy_n(own.buffer.view<std::byte>().data(), own.buffer.size(),
+              other.buffer.writable<std::byte>().data());
   // In a group of one, the Collective has only to hand them back.
   send_(collective_at{seat_->rank}, std::move(own));
   send_(collective_at{seat_->rank}, std::move(other));
@@ -116,7 +117,8 @@ void call_desk::finish(const message::collective_result& result) {
   pending_call& call = calls.pending.at(result.id.step);
   call_ticket& ticket = *call.ticket;
   if (call.lent.empty() && !ticket.stage.only_read)
-    std::ranges::copy(result.buffer.view<std::byte>(), ticket.stage.buffer.begin());
+    std::copy_n(result.buffer.view<std::byte>().data(), result.buffer.size(),
+                ticket.stage.buffer.data());
   if (ticket.second_stage) {
     ticket.stage = std::exchange(ticket.second_stage, nullptr)();
     call.lent.clear();
