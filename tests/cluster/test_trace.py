@@ -44,7 +44,9 @@ class TraceTest(ClusterTest):
     def test_it_goes_on_after_the_trackers_node_is_killed(self):
         path = self.new_path("trace.json")
         run = self.start(self.job.endless(), "--trace", path)
-        self.until(lambda: path.exists() and '"worker 2"' in path.read_text(), "spans")
+        # Each node's spans are written at its own ticks, and a killed node loses its newest.
+        self.until(lambda: path.exists() and '"worker 2"' in (text := path.read_text())
+                   and text.count('"name":"join"') >= 3, "spans")
         self.signal_node(run, "node0", signal.SIGKILL)
         self.until_said(run, "resuming from")
         run.send(signal.SIGTERM)
