@@ -86,6 +86,10 @@ cluster_spec read_cluster(section options) {
   read_actors(options, cluster);
   check_actors(options, cluster);
   cluster.transport = read_kind(options, "transport", transport_names, cluster.transport);
+  cluster.compute_precision =
+      read_kind(options, "compute_precision", precision_names, cluster.compute_precision);
+  cluster.wire_precision =
+      read_kind(options, "wire_precision", precision_names, cluster.wire_precision);
   cluster.failure_timeout = options.time("failure_timeout", cluster.failure_timeout);
   cluster.rejoin_timeout = options.time("rejoin_timeout", cluster.rejoin_timeout);
   cluster.start_timeout = options.time("start_timeout", cluster.start_timeout);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/address.hpp"
+#include "config/precision.hpp"
 #include "config/section.hpp"
 
 namespace troupe::internal {
@@ -49,6 +50,9 @@ struct cluster_spec {
   std::uint32_t server_groups = 1;
   /// The groups on a node that use the same Servers all read its newest copy of the parameters.
   bool share_parameters = false;
+  /// Of the factors of training's products, and of dense gradients as they travel.
+  precision compute_precision = precision::float32;
+  precision wire_precision = precision::float32;
 
   std::uint32_t all_workers() const { return workers * worker_groups; }
   std::uint32_t all_servers() const { return servers * server_groups; }

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "config/precision.hpp"
 #include "learning/ranges.hpp"
 #include "messages/payload.hpp"
 
@@ -27,7 +28,7 @@ struct bucket_values {
   payload values;
 };
 
-/// Hands the gradient's buffer over to the Stub.
+/// Hands the gradient's buffer over to the Stub, in `cluster.wire_precision`.
 struct push {
   std::uint32_t bucket = 0;
   std::uint64_t step = 0;
@@ -65,6 +66,7 @@ struct update {
   /// As in `push`.
   bool weightless = false;
   std::uint32_t group = 0;
+  precision format = precision::float32;
 };
 
 struct slice_values {

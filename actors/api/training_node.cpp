@@ -43,6 +43,8 @@ job_identity agreement_of(const prepared_job& job) {
   agreement["cluster.server_groups"] = std::to_string(cluster.server_groups);
   agreement["cluster.mesh, and the layers on it"] = job.layout.partitioning;
   agreement["cluster.threads_per_worker"] = std::to_string(cluster.threads_per_worker);
+  agreement["cluster.compute_precision"] = to_string(cluster.compute_precision);
+  agreement["cluster.wire_precision"] = to_string(cluster.wire_precision);
   agreement["cluster.exchange"] = to_string(cluster.exchange);
   agreement["cluster.failure_timeout"] = format_duration(cluster.failure_timeout);
   agreement["the number of steps (train.epochs, train.steps)"] = std::to_string(job.total_steps);

@@ -1,21 +1,27 @@
 #include "actors/server/slice_state.hpp"
 
 #include <algorithm>
+#include <mutex>
 
+#include "learning/kernels/threads.hpp"
 #include "learning/plan/sum_tree.hpp"
+#include "messages/gradients.hpp"
 
 namespace troupe::internal {
+namespace {
+
+/// Fewer elements are updated before a second thread would have begun.
+constexpr std::size_t least_shared_update = 16384;
+
+}  // namespace
 
 payload sum_of(const std::vector<message::update>& shares, buffer_pool& pool) {
-  if (shares.size() == 1)
-    return shares.front().gradient;
-  std::vector<partial_sum> parts;
+  std::vector<gradient_share> parts;
   parts.reserve(shares.size());
   for (const message::update& share : shares)
-    parts.push_back({share.ranks, share.gradient.view<float>()});
-  payload sum = pool.allocate<float>(parts.front().values.size());
-  sum_along_tree(parts, sum.writable<float>());
-  return sum;
+    parts.push_back({share.ranks, share.gradient});
+  const precision format = shares.front().format;
+  return to_float32(sum_of(parts, format, pool), format, pool);
 }
 
 std::optional<std::size_t> slice_update::apply(const prepared_job& job, const slice& part,
@@ -35,17 +41,30 @@ std::optional<std::size_t> slice_update::apply(const prepared_job& job, const sl
       field = pool.copy_of(field.view<float>());
   }
   payload next = pool.allocate<float>(part.elements.count);
-  std::vector<float*> state(content.state.size());
-  for (const piece& run : part.pieces) {
-    for (std::size_t field = 0; field < state.size(); ++field)
-      state[field] = content.state[field].writable<float>().data() + run.offset;
-    if (!job.policy.apply(
-            job.model->parameters[run.parameter], factors,
-            {content.updates, gradient.view<float>().subspan(run.offset, run.elements.count),
-             content.values.view<float>().data() + run.offset,
-             next.writable<float>().data() + run.offset, state}))
-      return run.parameter;
-  }
+  use_kernel_threads(
+      part.elements.count < least_shared_update ? 1 : job.spec.cluster.threads_per_worker);
+  std::mutex mutex;
+  std::optional<std::size_t> at_fault;
+  const auto work = [&](range own) {
+    std::vector<float*> state(content.state.size());
+    for (const piece& whole : part.pieces) {
+      const range run = overlap({whole.offset, whole.elements.count}, own);
+      if (run.count == 0)
+        continue;
+      for (std::size_t field = 0; field < state.size(); ++field)
+        state[field] = content.state[field].writable<float>().data() + run.first;
+      if (!job.policy.apply(job.model->parameters[whole.parameter], factors,
+                            {content.updates, gradient.view<float>().subspan(run.first, run.count),
+                             content.values.view<float>().data() + run.first,
+                             next.writable<float>().data() + run.first, state})) {
+        const std::lock_guard lock(mutex);
+        at_fault = std::min(at_fault.value_or(whole.parameter), whole.parameter);
+      }
+    }
+  };
+  share_among_threads(part.elements.count, std::cref(work));
+  if (at_fault)
+    return at_fault;
   content.values = std::move(next);
   return std::nullopt;
 }
@@ -60,7 +79,8 @@ slice_state::slice_state(message::put creation, std::uint32_t contributors,
 }
 
 void slice_state::accumulate(message::update share) {
-  if (!is_subtree(share.ranks, contributors_) || share.gradient.size() != content_.values.size())
+  if (!is_subtree(share.ranks, contributors_) ||
+      share.gradient.size() != content_.values.view<float>().size() * bytes_each(share.format))
     throw failure("step {}: slice {} got a gradient of {} bytes for {} ranks from {} on",
                   share.step, share.slice, share.gradient.size(), share.ranks.count,
                   share.ranks.first);

@@ -22,7 +22,7 @@ struct slice_version {
   std::vector<payload> state;
 };
 
-/// The sum of shares that are in rank order. There is at least one.
+/// The sum, as float32, of shares that are in rank order. There is at least one.
 payload sum_of(const std::vector<message::update>& shares, buffer_pool& pool);
 
 /// One step's update of one slice, with all that it needs to run away from the Server.

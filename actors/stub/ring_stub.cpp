@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "actors/stub/stub.hpp"
+#include "messages/gradients.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -32,9 +33,10 @@ class ring_stub final : public stub {
            message::update{*index,
                            step,
                            {0, layout().buckets[bucket].contributors.size()},
-                           result.buffer.part<float>(layout().slices[*index].elements),
+                           part_of(result.buffer, wire_format(), layout().slices[*index].elements),
                            weightless_[group][bucket],
-                           group});
+                           group,
+                           wire_format()});
     } else {
       gather(worker, bucket, step + 1, {}, {});
     }
@@ -103,6 +105,8 @@ class ring_stub final : public stub {
     message::collective_call made{{group, step, calls | bucket},
                                   {.kind = kind, .count = layout().buckets[bucket].count},
                                   std::move(buffer)};
+    if (kind == collective_kind::reduce_scatter && wire_format() == precision::bfloat16)
+      made.signature.element = element_format::of<troupe::bfloat16>();
     const auto& contributors = layout().buckets[bucket].contributors;
     if (contributors.size() < setup().cluster().all_workers()) {
       for (const std::uint32_t rank : contributors)

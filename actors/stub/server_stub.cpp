@@ -3,6 +3,7 @@
 
 #include "actors/stub/stub.hpp"
 #include "learning/plan/sum_tree.hpp"
+#include "messages/gradients.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -25,12 +26,12 @@ class server_stub final : public stub {
     const auto last = state.gradients.lower_bound(subtree.end());
     if (static_cast<std::size_t>(std::distance(first, last)) < subtree.count)
       return;
-    std::vector<payload> leaves;
+    std::vector<gradient_share> leaves;
     for (auto leaf = first; leaf != last; ++leaf)
-      leaves.push_back(std::move(leaf->second));
+      leaves.push_back({{leaf->first, 1}, std::move(leaf->second)});
     state.gradients.erase(first, last);
     if (subtree.count == 1)
-      send_share(state, push.step, subtree, leaves.front());
+      send_share(state, push.step, subtree, leaves.front().gradient);
     else
       add_and_send(state, push.step, subtree, std::move(leaves));
   }
@@ -124,19 +125,14 @@ class server_stub final : public stub {
   }
 
   void add_and_send(bucket_state& state, std::uint64_t step, range subtree,
-                    std::vector<payload> leaves) {
-    payload sum = setup().pool->allocate<float>(layout().buckets[state.bucket].count);
-    const std::span<float> room = sum.writable<float>();
+                    std::vector<gradient_share> leaves) {
+    const auto sum = std::make_shared<payload>();
     shell().offload(
         lane(),
-        [subtree, room, leaves = std::move(leaves)] {
-          std::vector<partial_sum> parts;
-          parts.reserve(leaves.size());
-          for (const payload& leaf : leaves)
-            parts.push_back({{subtree.first + parts.size(), 1}, leaf.view<float>()});
-          sum_along_tree(parts, room);
+        [this, sum, leaves = std::move(leaves)] {
+          *sum = sum_of(leaves, wire_format(), *setup().pool);
         },
-        [this, &state, step, subtree, sum] { send_share(state, step, subtree, sum); });
+        [this, &state, step, subtree, sum] { send_share(state, step, subtree, *sum); });
   }
 
   void send_share(bucket_state& state, std::uint64_t step, range places, const payload& gradient) {
@@ -144,8 +140,8 @@ class server_stub final : public stub {
     for (const std::uint32_t index : state.missing)
       post(server_of(state, index),
            message::update{index, step, places,
-                           gradient.part<float>(layout().slices[index].elements), state.weightless,
-                           state.group});
+                           part_of(gradient, wire_format(), layout().slices[index].elements),
+                           state.weightless, state.group, wire_format()});
   }
 
   /// By group and bucket.

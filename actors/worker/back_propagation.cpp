@@ -75,7 +75,7 @@ class back_propagation final : public worker_algorithm {
     pooled_memory memory(job_.layout, pool_, buffers);
     switch (static_cast<pass_action>(task.action)) {
       case pass_action::take_batch:
-        take_batch(round, buffers);
+        take_batch(round.batch, round.measures_layers, buffers);
         break;
       case pass_action::forward:
         runner_.compute(task, memory, rows_of(task.subject, buffers));
@@ -89,7 +89,7 @@ class back_propagation final : public worker_algorithm {
       case pass_action::read_next_batch:
         buffers.layer_squares = runner_.pass().layer_squares();
         if (round.next)
-          read(*round.next);
+          take_batch(*round.next, round.next_measures_layers, buffers);
         break;
       default:
         runner_.compute(task, memory);
@@ -98,8 +98,6 @@ class back_propagation final : public worker_algorithm {
 
  private:
   void read(batch_number wanted) {
-    if (std::exchange(batch_read_, wanted) == wanted)
-      return;
     batch_reader& reader = wanted.set == phase::train        ? train_reader_
                            : wanted.set == phase::validation ? *validation_reader_
                                                              : *test_reader_;
@@ -110,13 +108,14 @@ class back_propagation final : public worker_algorithm {
     }
   }
 
-  void take_batch(const round_order& round, workspace& buffers) {
-    read(round.batch);
+  void take_batch(batch_number wanted, bool measures_layers, workspace& buffers) {
+    read(wanted);
     runner_.begin(batches_, batch_rows_,
-                  {.set = round.batch.set,
+                  {.set = wanted.set,
                    .seed = job_.spec.train.seed,
-                   .batch_number = round.batch.number,
-                   .measures_layers = round.measures_layers});
+                   .batch_number = wanted.number,
+                   .measures_layers = measures_layers,
+                   .factors = job_.spec.cluster.compute_precision});
     buffers.weightless = batch_weight_ == 0;
     for (std::size_t index = 0; index < keys_.size(); ++index) {
       const table_spec& table = job_.model->tables[job_.layout.lookups[index].tables.front()];
@@ -181,7 +180,6 @@ class back_propagation final : public worker_algorithm {
   std::vector<batch> batches_;
   /// By lookup.
   std::vector<batch_keys> keys_;
-  std::optional<batch_number> batch_read_;
   double batch_weight_ = 0;
   std::size_t batch_rows_ = 0;
   std::vector<ranked_row> ranked_;

@@ -103,7 +103,7 @@ void whole_net_algorithm::compute(const operation& task, const round_order& roun
 void whole_net_algorithm::run_layers(std::size_t count, phase set, const round_order& round,
                                      const batch_part& part, bucket_memory& buckets) {
   net_.begin(part.rows, {set, part.first_row, job_.spec.train.seed, round.batch.number,
-                         round.measures_layers});
+                         round.measures_layers, job_.spec.cluster.compute_precision});
   lender_.begin_round();
   for (std::size_t layer = 0; layer < count; ++layer)
     net_.forward(layer, lender_.values(layer, buckets));

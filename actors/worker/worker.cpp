@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "messages/gradients.hpp"
+
 namespace troupe::internal {
 
 worker::worker(training_setup setup, std::uint32_t number, executor& lane)
@@ -69,13 +71,18 @@ void worker::begin_round() {
     return;
   state_ = state::in_round;
   round_began_ = shell().awake();
-  const bool trains = place_->set == phase::train;
+  const auto measures_layers = [this](const round_place& place) {
+    return place.set == phase::train && setup_.job->debugs(timetable_.job_step_after(place));
+  };
+  const bool follows_round = order_.next.has_value();
   order_ = {{place_->set, place_->batch},
             std::nullopt,
             timetable_.shares.batch_of(group_, place_->step),
-            trains && setup_.job->debugs(timetable_.job_step_after(*place_))};
-  if (const auto next = timetable_.after(*place_))
+            measures_layers(*place_)};
+  if (const auto next = timetable_.after(*place_)) {
     order_.next = {next->set, next->batch};
+    order_.next_measures_layers = measures_layers(*next);
+  }
   operations_ = &algorithm_->operations(place_->set);
   for (const operation& task : *operations_) {
     if (!task.ranks.empty() && task.subject >= exchanges_.size()) {
@@ -83,7 +90,7 @@ void worker::begin_round() {
       buffers_.exchanged.resize(std::max(buffers_.exchanged.size(), exchanges_.size()));
     }
   }
-  progress_.begin(*operations_);
+  progress_.begin(*operations_, follows_round);
   advance();
 }
 
@@ -103,8 +110,8 @@ void worker::start_exchange(std::size_t index) {
     fetches_[task.subject] = index;
     post(door, message::fetch{task.subject, place_->step});
   } else if (task.kind == operation_kind::push) {
-    post(door, message::push{task.subject, place_->step,
-                             std::move(buffers_.gradients[task.subject]), buffers_.weightless});
+    push({task.subject, place_->step, std::move(buffers_.gradients[task.subject]),
+          buffers_.weightless});
     progress_.finish(index);
   } else if (task.kind == operation_kind::pull) {
     pulls_[task.subject] = index;
@@ -119,6 +126,19 @@ void worker::start_exchange(std::size_t index) {
     exchanges_[task.subject] = index;
     post(collective_at{number_}, call_for(task));
   }
+}
+
+void worker::push(message::push share) {
+  const stub_at door{setup_.here};
+  if (setup_.cluster().wire_precision == precision::float32) {
+    post(door, std::move(share));
+    return;
+  }
+  // The lane works in order, so this leaves before the round can end.
+  const auto rounded = std::make_shared<message::push>(std::move(share));
+  shell().offload(
+      lane_, [this, rounded] { rounded->gradient = to_bfloat16(rounded->gradient, *setup_.pool); },
+      [this, door, rounded] { post(door, std::move(*rounded)); });
 }
 
 message::collective_call worker::call_for(const operation& task) {

@@ -40,6 +40,7 @@ class worker final : public logic_of<role::worker> {
   void begin_round();
   void advance();
   void start_exchange(std::size_t index);
+  void push(message::push share);
   void start_compute();
   void compute(const std::vector<std::size_t>& run);
   void end_round();

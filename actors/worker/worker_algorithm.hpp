@@ -29,6 +29,7 @@ struct round_order {
   std::uint64_t step = 0;
   /// Whether to fill `workspace::layer_squares`.
   bool measures_layers = false;
+  bool next_measures_layers = false;
 };
 
 /// The buffers that a round's operations pass between compute and exchanges. Dependencies keep an

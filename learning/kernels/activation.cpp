@@ -12,12 +12,8 @@ namespace {
 TROUPE_VECTORISED void relu_run(const float* in, float* out, range part) {
   const std::size_t end = part.end();
 #pragma omp simd
-  for (std::size_t index = part.first; index < end; ++index) {
-    const float value = in[index];
-    // Zero for a finite value. For any other it is NaN, which fails the comparison.
-    const float floor = value * 0.0F;
-    out[index] = value < floor ? floor : value;
-  }
+  for (std::size_t index = part.first; index < end; ++index)
+    out[index] = rectified(in[index]);
 }
 
 TROUPE_VECTORISED void relu_gradient_run(const float* output, const float* output_gradient,

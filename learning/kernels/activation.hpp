@@ -4,6 +4,12 @@
 
 namespace troupe::internal {
 
+[[gnu::always_inline]] inline float rectified(float value) {
+  // Zero for a finite value. For any other it is NaN, which fails the comparison.
+  const float floor = value * 0.0F;
+  return value < floor ? floor : value;
+}
+
 /// out = max(in, 0), except that NaN and both infinities pass unchanged, so that the layer that
 /// made one can still be named. `out` may be `in`.
 void relu(std::span<const float> in, std::span<float> out);

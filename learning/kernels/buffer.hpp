@@ -7,6 +7,9 @@
 
 namespace troupe::internal {
 
+/// A pass over a large tensor otherwise spends much of its time translating addresses.
+void ask_for_huge_pages(void* start, std::size_t bytes);
+
 /// Memory for kernels to work in. It starts on a cache line and never shrinks, so a steady step
 /// allocates nothing.
 template <class Element>
@@ -19,6 +22,7 @@ class buffer {
       elements_.reset();
       elements_.reset(static_cast<Element*>(::operator new(count * sizeof(Element), alignment)));
       capacity_ = count;
+      ask_for_huge_pages(elements_.get(), count * sizeof(Element));
     }
     return {elements_.get(), count};
   }

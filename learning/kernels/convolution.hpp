@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "config/precision.hpp"
 #include "learning/kernels/window.hpp"
 
 namespace troupe::internal {
@@ -14,6 +15,9 @@ namespace troupe::internal {
 class convolution {
  public:
   virtual ~convolution() = default;
+
+  /// Only the direct convolution gains from bfloat16, and the others keep to float32.
+  virtual void multiply_in(precision /*factors*/) {}
 
   /// `bias` is empty if the convolution has none.
   virtual void forward(std::span<const float> images, std::span<const float> weights,

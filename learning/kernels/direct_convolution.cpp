@@ -1,63 +1,19 @@
-#include <dnnl.hpp>
 #include <map>
-#include <unordered_map>
+#include <tuple>
 
 #include "config/error.hpp"
-#include "learning/kernels/buffer.hpp"
 #include "learning/kernels/convolution.hpp"
+#include "learning/kernels/primitive.hpp"
+#include "learning/kernels/rounding.hpp"
 
 namespace troupe::internal {
 namespace {
 
-using layout = dnnl::memory::format_tag;
-
-template <class... Sizes>
-dnnl::memory::dims dimensions(Sizes... sizes) {
-  return {static_cast<dnnl::memory::dim>(sizes)...};
-}
-
-template <class... Sizes>
-dnnl::memory::desc tensor(layout order, Sizes... sizes) {
-  return {dimensions(sizes...), dnnl::memory::data_type::f32, order};
-}
-
-/// oneDNN's own scratchpads belong to the thread that made the primitive, and ours change threads.
-dnnl::primitive_attr own_scratchpad() {
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  return attributes;
-}
-
-/// A primitive and its arguments, which are pointed at the caller's memory for each run.
-class operation {
- public:
-  explicit operation(const dnnl::primitive_desc_base& description)
-      : description_(description), primitive_(description.get()) {}
-
-  dnnl::memory::desc layout_of(int argument) const {
-    return description_.query_md(dnnl::query::exec_arg_md, argument);
-  }
-
-  void bind(int argument, const void* data) {
-    dnnl::memory& memory = arguments_[argument];
-    if (!memory)
-      memory = dnnl::memory(layout_of(argument), description_.get_engine(), DNNL_MEMORY_NONE);
-    // oneDNN has one memory type for what it reads and what it writes.
-    memory.set_data_handle(const_cast<void*>(data));
-  }
-
-  void run(dnnl::stream& stream, buffer<std::byte>& scratchpad) {
-    bind(DNNL_ARG_SCRATCHPAD,
-         scratchpad.room_for(layout_of(DNNL_ARG_SCRATCHPAD).get_size()).data());
-    primitive_.execute(stream, arguments_);
-    stream.wait();
-  }
-
- private:
-  dnnl::primitive_desc_base description_;
-  dnnl::primitive primitive_;
-  std::unordered_map<int, dnnl::memory> arguments_;
-};
+using one_dnn::dimensions;
+using one_dnn::layout;
+using one_dnn::operation;
+using one_dnn::own_scratchpad;
+using one_dnn::tensor;
 
 enum class direction { forward, to_input, to_parameters };
 
@@ -74,10 +30,12 @@ class direct_convolution final : public convolution {
  public:
   explicit direct_convolution(const convolution_spec& spec) : spec_(spec) {}
 
+  void multiply_in(precision factors) override { factors_ = factors; }
+
   void forward(std::span<const float> images, std::span<const float> weights,
                std::span<const float> bias, std::span<float> out) override {
     stage& work = stage_for(direction::forward, out.size());
-    work.convolve.bind(DNNL_ARG_SRC, images.data());
+    work.convolve.bind(DNNL_ARG_SRC, factor(images, narrow_images_));
     work.convolve.bind(DNNL_ARG_WEIGHTS, reordered(work, weights));
     if (spec_.has_bias)
       work.convolve.bind(DNNL_ARG_BIAS, bias.data());
@@ -88,7 +46,7 @@ class direct_convolution final : public convolution {
   void input_gradient(std::span<const float> output_gradient, std::span<const float> weights,
                       std::span<float> out) override {
     stage& work = stage_for(direction::to_input, output_gradient.size());
-    work.convolve.bind(DNNL_ARG_DIFF_DST, output_gradient.data());
+    work.convolve.bind(DNNL_ARG_DIFF_DST, factor(output_gradient, narrow_gradient_));
     work.convolve.bind(DNNL_ARG_WEIGHTS, reordered(work, weights));
     work.convolve.bind(DNNL_ARG_DIFF_SRC, out.data());
     work.convolve.run(stream_, scratchpad_);
@@ -99,8 +57,8 @@ class direct_convolution final : public convolution {
                            std::span<float> bias_gradient) override {
     stage& work = stage_for(direction::to_parameters, output_gradient.size());
     std::byte* const gradient = reordered_.room_for(work.reordered_bytes).data();
-    work.convolve.bind(DNNL_ARG_SRC, images.data());
-    work.convolve.bind(DNNL_ARG_DIFF_DST, output_gradient.data());
+    work.convolve.bind(DNNL_ARG_SRC, factor(images, narrow_images_));
+    work.convolve.bind(DNNL_ARG_DIFF_DST, factor(output_gradient, narrow_gradient_));
     work.convolve.bind(DNNL_ARG_DIFF_WEIGHTS, gradient);
     if (spec_.has_bias)
       work.convolve.bind(DNNL_ARG_DIFF_BIAS, bias_gradient.data());
@@ -114,6 +72,11 @@ class direct_convolution final : public convolution {
   /// A job has a few row counts: full and last batches, in training and in evaluation.
   static constexpr std::size_t most_stages = 24;
 
+  const void* factor(std::span<const float> values, buffer<troupe::bfloat16>& room) const {
+    return factors_ == precision::float32 ? static_cast<const void*>(values.data())
+                                          : narrowed(values, room);
+  }
+
   const std::byte* reordered(stage& work, std::span<const float> weights) {
     std::byte* const result = reordered_.room_for(work.reordered_bytes).data();
     work.reorder.bind(DNNL_ARG_FROM, weights.data());
@@ -124,12 +87,12 @@ class direct_convolution final : public convolution {
 
   stage& stage_for(direction way, std::size_t output_size) {
     const std::size_t rows = output_size / (spec_.window.output_pixels() * spec_.output_channels);
-    if (const auto found = stages_.find({way, rows}); found != stages_.end())
+    if (const auto found = stages_.find({way, rows, factors_}); found != stages_.end())
       return found->second;
     if (stages_.size() == most_stages)
       stages_.clear();
     try {
-      return stages_.emplace(std::pair{way, rows}, make_stage(way, rows)).first->second;
+      return stages_.emplace(std::tuple{way, rows, factors_}, make_stage(way, rows)).first->second;
     } catch (const dnnl::error& refusal) {
       throw failure("oneDNN cannot convolve {} images of shape [{}, {}, {}]: {}", rows,
                     spec_.window.channels, spec_.window.height.input, spec_.window.width.input,
@@ -145,52 +108,62 @@ class direct_convolution final : public convolution {
     const operation convolve(describe(way, rows));
     const bool writes = way == direction::to_parameters;
     const auto liked = convolve.layout_of(writes ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS);
-    const auto plain = weights_in(layout::oihw);
+    const auto plain = weights_in(precision::float32, layout::oihw);
     const dnnl::reorder::primitive_desc reorder(engine_, writes ? liked : plain, engine_,
                                                 writes ? plain : liked, own_scratchpad());
     return {convolve, operation(reorder), liked.get_size()};
   }
 
-  dnnl::memory::desc weights_in(layout order) const {
+  dnnl::memory::desc weights_in(precision type, layout order) const {
     const sliding_window& window = spec_.window;
-    return tensor(order, spec_.output_channels, window.channels, window.height.kernel,
+    return tensor(type, order, spec_.output_channels, window.channels, window.height.kernel,
                   window.width.kernel);
   }
 
   dnnl::primitive_desc describe(direction way, std::size_t rows) const {
     const window_axis& height = spec_.window.height;
     const window_axis& width = spec_.window.width;
-    const auto in = tensor(layout::nhwc, rows, spec_.window.channels, height.input, width.input);
-    const auto out =
-        tensor(layout::nhwc, rows, spec_.output_channels, height.output(), width.output());
-    const auto weights = weights_in(layout::any);
-    const auto bias =
-        spec_.has_bias ? tensor(layout::a, spec_.output_channels) : dnnl::memory::desc();
+    // Whatever is written is float32.
+    const auto unless = [&](direction writer) {
+      return way == writer ? precision::float32 : factors_;
+    };
+    const auto in = tensor(unless(direction::to_input), layout::nhwc, rows, spec_.window.channels,
+                           height.input, width.input);
+    const auto out = tensor(unless(direction::forward), layout::nhwc, rows, spec_.output_channels,
+                            height.output(), width.output());
+    const auto weights = weights_in(unless(direction::to_parameters), layout::any);
+    const auto bias = spec_.has_bias ? tensor(precision::float32, layout::a, spec_.output_channels)
+                                     : dnnl::memory::desc();
     const auto strides = dimensions(height.stride, width.stride);
     const auto padding = dimensions(height.padding, width.padding);
     const auto direct = dnnl::algorithm::convolution_direct;
 
-    dnnl::convolution_forward::primitive_desc ahead({dnnl::prop_kind::forward_training, direct, in,
-                                                     weights, bias, out, strides, padding, padding},
-                                                    own_scratchpad(), engine_);
+    if (way == direction::forward) {
+      return dnnl::convolution_forward::primitive_desc(
+          {dnnl::prop_kind::forward_training, direct, in, weights, bias, out, strides, padding,
+           padding},
+          own_scratchpad(), engine_);
+    }
+    const dnnl::primitive_desc forward_pass = describe(direction::forward, rows);
+    const dnnl::convolution_forward::primitive_desc ahead(forward_pass.get());
     if (way == direction::to_input) {
       return dnnl::convolution_backward_data::primitive_desc(
           {direct, in, weights, out, strides, padding, padding}, own_scratchpad(), engine_, ahead);
     }
-    if (way == direction::to_parameters) {
-      return dnnl::convolution_backward_weights::primitive_desc(
-          {direct, in, weights, bias, out, strides, padding, padding}, own_scratchpad(), engine_,
-          ahead);
-    }
-    return ahead;
+    return dnnl::convolution_backward_weights::primitive_desc(
+        {direct, in, weights, bias, out, strides, padding, padding}, own_scratchpad(), engine_,
+        ahead);
   }
 
   convolution_spec spec_;
+  precision factors_ = precision::float32;
   dnnl::engine engine_;
   dnnl::stream stream_;
-  std::map<std::pair<direction, std::size_t>, stage> stages_;
+  std::map<std::tuple<direction, std::size_t, precision>, stage> stages_;
   buffer<std::byte> reordered_;
   buffer<std::byte> scratchpad_;
+  buffer<troupe::bfloat16> narrow_images_;
+  buffer<troupe::bfloat16> narrow_gradient_;
 };
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <span>
 
+#include "config/precision.hpp"
+
 namespace troupe::internal {
 
 /// A dense row-major matrix, or the transpose of one, as a factor of a product.
@@ -17,9 +19,19 @@ struct matrix {
 
 enum class product_mode { overwrite, accumulate };
 
+struct product_options {
+  product_mode mode = product_mode::overwrite;
+  /// Added to each row of the result, unless it is empty.
+  std::span<const float> bias;
+  /// Sums are float32 either way, and so are the factors of a very thin product.
+  precision factors = precision::float32;
+  /// How many products there are. Their factors and results each lie one after another.
+  std::size_t count = 1;
+};
+
 /// out = left × right, or out += left × right. No dimension may be 0.
 void multiply(const matrix& left, const matrix& right, std::span<float> out,
-              product_mode mode = product_mode::overwrite);
+              const product_options& options = {});
 
 /// Adds `row` to each of the rows that lie one after another in `rows`.
 void add_to_rows(std::span<const float> row, std::span<float> rows);

@@ -2,6 +2,8 @@
 
 #include <omp.h>
 
+#include <exception>
+
 namespace troupe::internal {
 
 void use_kernel_threads(std::uint32_t threads) {
@@ -11,13 +13,29 @@ void use_kernel_threads(std::uint32_t threads) {
   omp_set_num_threads(static_cast<int>(threads));
 }
 
+std::size_t kernel_threads() {
+  return static_cast<std::size_t>(omp_get_max_threads());
+}
+
 void share_among_threads(std::size_t count, const std::function<void(range)>& work) {
   if (omp_get_max_threads() == 1) {
     work({0, count});
     return;
   }
-#pragma omp parallel default(none) shared(count, work)
-  work(even_part(count, omp_get_num_threads(), omp_get_thread_num()));
+  std::exception_ptr thrown;
+#pragma omp parallel default(none) shared(count, work, thrown)
+  {
+    // This lasts until the region's end.
+    omp_set_num_threads(1);
+    try {
+      work(even_part(count, omp_get_num_threads(), omp_get_thread_num()));
+    } catch (...) {
+#pragma omp critical
+      thrown = std::current_exception();
+    }
+  }
+  if (thrown)
+    std::rethrow_exception(thrown);
 }
 
 }  // namespace troupe::internal

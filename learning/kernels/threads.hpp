@@ -12,8 +12,10 @@ namespace troupe::internal {
 /// so their rounding depends on it.
 void use_kernel_threads(std::uint32_t threads);
 
-/// Cuts [0, count) into a run for each kernel thread, and calls `work`, which must not throw, on
-/// all at once. Pass a lambda through `std::cref`, which allocates nothing.
+std::size_t kernel_threads();
+
+/// Cuts [0, count) into a run for each kernel thread, and calls `work` on all at once. Kernels that
+/// it calls use its own thread alone. Pass a lambda through `std::cref`, which allocates nothing.
 void share_among_threads(std::size_t count, const std::function<void(range)>& work);
 
 }  // namespace troupe::internal

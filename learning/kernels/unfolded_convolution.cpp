@@ -94,7 +94,7 @@ class unfolded_convolution final : public convolution {
     const std::span<float> sums = filters_.room_for(taps_ * units_);
     for (std::size_t row = 0; row < images.size() / window_.input_size(); ++row) {
       multiply(unfold(images, row), one_output(output_gradient, row), sums,
-               row == 0 ? product_mode::overwrite : product_mode::accumulate);
+               {row == 0 ? product_mode::overwrite : product_mode::accumulate});
     }
     transpose_each(sums.first(weight_gradient.size()), image_taps_, units_, weight_gradient);
     std::copy_n(sums.last(bias_gradient.size()).begin(), bias_gradient.size(),

@@ -11,6 +11,21 @@
 #define TROUPE_VECTORISED
 #endif
 
+/// The same for a function and all that it calls. Clang allows only one of the two.
+#if defined(__clang__)
+#define TROUPE_VECTORISED_WHOLE TROUPE_VECTORISED
+#else
+#define TROUPE_VECTORISED_WHOLE [[gnu::flatten]] TROUPE_VECTORISED
+#endif
+
+/// Before a loop none of whose passes reads what another writes. Unlike `omp simd`, it lets the
+/// body's small arrays live in registers.
+#if defined(__clang__)
+#define TROUPE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define TROUPE_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace troupe::internal {
 
 /// Tells whether every value that it saw was finite, with no branch to keep a loop from being

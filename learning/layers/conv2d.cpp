@@ -20,6 +20,7 @@ class conv2d_layer final : public layer {
 
   void forward(const layer_pass& pass) override {
     const std::size_t weights = weight_count(pass);
+    kernel_->multiply_in(pass.factors);
     kernel_->forward(pass.inputs[0], pass.values.first(weights), pass.values.subspan(weights),
                      pass.output);
   }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/precision.hpp"
 #include "config/section.hpp"
 #include "learning/data/batch.hpp"
 #include "learning/kernels/table_rows.hpp"
@@ -73,6 +74,8 @@ struct layer_traits {
   /// `backward`.
   std::size_t forward_sums = 0;
   std::size_t backward_sums = 0;
+  /// Whether it can do the work of a `relu` before it, which saves two passes over its input.
+  bool can_rectify = false;
 };
 
 /// The memory of one layer in one pass. Rows lie one after another. A row of shape
@@ -97,6 +100,10 @@ struct layer_pass {
   table_pass table;
 
   bool training = false;
+  /// What its products round their factors to.
+  precision factors = precision::float32;
+  /// Whether it is to do the work of the `relu` before it.
+  bool rectifies = false;
   /// Where these rows begin within the whole batch, and their weights.
   std::size_t first_row = 0;
   std::span<const float> row_weights;

@@ -16,18 +16,18 @@ class linear_layer final : public layer {
   }
 
   void forward(const layer_pass& pass) override {
-    multiply(input(pass), weight(pass).transposed(), pass.output);
-    if (has_bias_)
-      add_to_rows(pass.values.last(units_), pass.output);
+    multiply(input(pass), weight(pass).transposed(), pass.output,
+             {.bias = pass.values.last(has_bias_ ? units_ : 0), .factors = pass.factors});
   }
 
   void backward(const layer_pass& pass) override {
     const matrix output_gradient{pass.output_gradient.data(), pass.rows, units_};
-    multiply(output_gradient.transposed(), input(pass), pass.gradients.first(units_ * features_));
+    multiply(output_gradient.transposed(), input(pass), pass.gradients.first(units_ * features_),
+             {.factors = pass.factors});
     if (has_bias_)
       sum_rows(pass.output_gradient, pass.gradients.last(units_));
     if (!pass.input_gradients[0].empty())
-      multiply(output_gradient, weight(pass), pass.input_gradients[0]);
+      multiply(output_gradient, weight(pass), pass.input_gradients[0], {.factors = pass.factors});
   }
 
  private:

@@ -10,11 +10,12 @@ class max_pool_layer final : public layer {
   explicit max_pool_layer(const sliding_window& window) : window_(window) {}
 
   layer_traits traits() const override {
-    return {.output = output_shape(window_, window_.channels)};
+    return {.output = output_shape(window_, window_.channels), .can_rectify = true};
   }
 
   void forward(const layer_pass& pass) override {
-    max_pool(window_, pass.inputs[0], pass.output, winners_.room_for(pass.output.size()));
+    max_pool(window_, pass.inputs[0], pass.output, winners_.room_for(pass.output.size()),
+             pass.rectifies);
   }
 
   void backward(const layer_pass& pass) override {

@@ -85,7 +85,7 @@ loss_totals gibbs_chain::diverge(std::span<const float> values, visible_data dat
   multiply(machine_.hidden_rows(hidden).transposed(), machine_.visible_rows(visible),
            machine_.weight(gradients));
   multiply(machine_.hidden_rows(first).transposed(), machine_.visible_rows(data.values),
-           machine_.weight(gradients), product_mode::accumulate);
+           machine_.weight(gradients), {product_mode::accumulate});
   std::ranges::transform(hidden, first, hidden.begin(), std::plus{});
   sum_rows(hidden, machine_.bias(gradients));
   std::ranges::transform(visible, data.values, visible.begin(), std::minus{});

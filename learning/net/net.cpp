@@ -35,6 +35,8 @@ void net::forward(std::size_t layer, std::span<const float> values, const table_
   running_layer& running = layers_[layer];
   layer_pass& pass = prepare_forward(layer, values);
   lend_table(layer, table);
+  if (is_skipped(layer))
+    return;
   if (node.runs_in(context_.set)) {
     if (pass.training && running.forward_sums.size() < node.traits.forward_sums) {
       running.forward_sums.resize(node.traits.forward_sums);
@@ -72,8 +74,8 @@ void net::backward(std::size_t layer, std::span<const float> values, std::span<f
   running_layer& running = layers_[layer];
   layer_pass& pass = prepare_backward(layer, values);
   measure(2 * layer + 1, pass.output_gradient);
-  if (gradients.empty() && table.gradients.empty() &&
-      std::none_of(targets.begin(), targets.end(), is_needed))
+  if (is_skipped(layer) || (gradients.empty() && table.gradients.empty() &&
+                            std::none_of(targets.begin(), targets.end(), is_needed)))
     return;
 
   const graph_layer& node = model_->layers[layer];
@@ -133,6 +135,8 @@ layer_pass& net::prepare_forward(std::size_t layer, std::span<const float> value
   pass.values = values;
   pass.output = room_for_output(number);
   pass.training = context_.set == phase::train;
+  pass.factors = pass.training ? context_.factors : precision::float32;
+  pass.rectifies = layer > 0 && is_skipped(layer - 1);
   pass.first_row = rows_[number].first;
   if (share_of_[number])
     pass.row_weights = std::span(batch_of(number).weights).first(pass.rows);

@@ -25,6 +25,8 @@ struct pass_context {
   std::uint64_t batch_number = 0;
   /// Whether to fill `net::layer_squares`.
   bool measures_layers = false;
+  /// For a training pass. Others use float32, as scoring a saved model does.
+  precision factors = precision::float32;
 };
 
 /// One worker's activations for a graph. It owns no parameter or table and never communicates: the
@@ -116,12 +118,19 @@ class net {
     std::unique_ptr<layer> instance;
     layer_pass pass;
     std::size_t value_count = 0;
+    /// Of a `relu` whose work the next layer can do.
+    bool is_absorbed = false;
     /// Totals for `forward` and then for `backward`, as far as this pass has got.
     std::vector<double> forward_sums;
     std::vector<double> backward_sums;
   };
 
   void add_layer(std::size_t layer);
+  void absorb_relu_before(std::size_t layer);
+  /// A pass that measures layers needs the output of each.
+  bool is_skipped(std::size_t layer) const {
+    return layers_[layer].is_absorbed && !context_.measures_layers;
+  }
   void add_share(std::size_t number);
   void take_batches(std::span<const batch> rows, const pass_context& context);
   const batch& batch_of(std::size_t number) const { return batches_[share_of_[number].value()]; }

@@ -40,8 +40,31 @@ net::net(std::shared_ptr<const graph> model, std::uint32_t threads, partitioned_
     if (parts_.activations[number].kind == activation_kind::source)
       add_share(number);
   }
-  for (std::size_t layer = 0; layer < model_->layers.size(); ++layer)
+  for (std::size_t layer = 0; layer < model_->layers.size(); ++layer) {
     add_layer(layer);
+    absorb_relu_before(layer);
+  }
+}
+
+void net::absorb_relu_before(std::size_t layer) {
+  const std::size_t number = parts_.first_layer + layer;
+  const graph_layer& node = model_->layers[layer];
+  if (layer == 0 || !node.traits.can_rectify ||
+      parts_.activations[number].inputs.front() != number - 1)
+    return;
+  const graph_layer& before = model_->layers[layer - 1];
+  const auto reads_it = [&](const activation& made) {
+    return std::ranges::count(made.inputs, number - 1) > 0;
+  };
+  const auto always_runs = [](const graph_layer& each) {
+    return std::ranges::count(each.phases, false) == 0;
+  };
+  // In place, a skipped layer leaves its input as its output, and likewise their gradients.
+  const bool is_in_place = plan_.outputs[number - 1].values ==
+                           plan_.outputs[parts_.activations[number - 1].inputs.front()].values;
+  layers_[layer - 1].is_absorbed = before.type == "relu" && is_in_place && always_runs(before) &&
+                                   always_runs(node) &&
+                                   std::ranges::count_if(parts_.activations, reads_it) == 1;
 }
 
 void net::add_share(std::size_t number) {

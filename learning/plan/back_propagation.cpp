@@ -28,6 +28,9 @@ class pass_builder {
       }
     }
     compute(pass_action::take_batch, "take the batch");
+    // Pulls then leave as a round begins, and reach every Server before it has applied the last
+    // step. A later one could queue behind the whole pass of the Worker that shares its lane.
+    list_.back().is_done_ahead = true;
     first_pull_ = list_.size();
     for (std::uint32_t index = 0; index < layout_.lookups.size(); ++index)
       exchange(operation_kind::pull, "pull rows for " + source_of(index), index);

@@ -4,10 +4,14 @@
 
 namespace troupe::internal {
 
-void operation_tracker::begin(const operation_list& operations) {
+void operation_tracker::begin(const operation_list& operations, bool follows_round) {
   operations_ = &operations;
   states_.assign(operations.size(), state::waiting);
   unfinished_ = operations.size();
+  for (std::size_t index = 0; follows_round && index < operations.size(); ++index) {
+    if (operations[index].is_done_ahead)
+      finish(index);
+  }
 }
 
 bool operation_tracker::ready(std::size_t index, std::size_t assumed_from) const {

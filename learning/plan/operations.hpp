@@ -34,6 +34,8 @@ struct operation {
   std::vector<std::uint32_t> ranks;
   /// Whether what it computes is the input, which telemetry times apart.
   bool reads_data = false;
+  /// Whether the round before, if there was one, has already done it as its last work.
+  bool is_done_ahead = false;
 };
 
 using operation_list = std::vector<operation>;
@@ -42,7 +44,7 @@ using operation_list = std::vector<operation>;
 class operation_tracker {
  public:
   /// Starts a pass. The list must outlive it.
-  void begin(const operation_list& operations);
+  void begin(const operation_list& operations, bool follows_round = false);
 
   /// Marks as started, and returns, the operations other than compute that are ready.
   const std::vector<std::size_t>& start_exchanges();

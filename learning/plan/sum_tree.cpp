@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "learning/kernels/elementwise.hpp"
+#include "learning/kernels/rounding.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -34,20 +35,31 @@ void collect_subtrees(std::span<const std::uint32_t> ranks, range tree, std::vec
 }
 
 /// Returns the block's sum, which is in `room` unless one part already is that sum.
-std::span<const float> sum_block(std::span<const partial_sum> parts, std::size_t offset,
-                                 std::span<float> room) {
+template <class Element>
+std::span<const Element> sum_block(std::span<const partial_sum_of<Element>> parts,
+                                   std::size_t offset, std::span<Element> room) {
   if (parts.size() == 1)
     return parts.front().values.subspan(offset, room.size());
   // The smallest subtree over all parts divides at the highest bit in which their ranks differ.
   const std::size_t dividing_bit =
       std::bit_floor(parts.front().ranks.first ^ parts.back().ranks.first);
-  const auto right = std::partition_point(parts.begin(), parts.end(), [&](const partial_sum& part) {
+  const auto right = std::partition_point(parts.begin(), parts.end(), [&](const auto& part) {
     return (part.ranks.first & dividing_bit) == 0;
   });
-  std::array<float, block_size> spare;
-  add(sum_block({parts.begin(), right}, offset, room),
-      sum_block({right, parts.end()}, offset, std::span{spare}.first(room.size())), room);
+  std::array<Element, block_size> spare;
+  add(sum_block<Element>({parts.begin(), right}, offset, room),
+      sum_block<Element>({right, parts.end()}, offset, std::span{spare}.first(room.size())), room);
   return room;
+}
+
+template <class Element>
+void sum_blocks(std::span<const partial_sum_of<Element>> parts, std::span<Element> out) {
+  if (parts.size() == 1) {
+    std::copy(parts.front().values.begin(), parts.front().values.end(), out.begin());
+    return;
+  }
+  for (std::size_t offset = 0; offset < out.size(); offset += block_size)
+    sum_block(parts, offset, out.subspan(offset, std::min(block_size, out.size() - offset)));
 }
 
 }  // namespace
@@ -66,12 +78,12 @@ std::vector<range> whole_subtrees(std::span<const std::uint32_t> ranks, std::uin
 }
 
 void sum_along_tree(std::span<const partial_sum> parts, std::span<float> out) {
-  if (parts.size() == 1) {
-    std::copy(parts.front().values.begin(), parts.front().values.end(), out.begin());
-    return;
-  }
-  for (std::size_t offset = 0; offset < out.size(); offset += block_size)
-    sum_block(parts, offset, out.subspan(offset, std::min(block_size, out.size() - offset)));
+  sum_blocks(parts, out);
+}
+
+void sum_along_tree(std::span<const partial_sum_of<troupe::bfloat16>> parts,
+                    std::span<troupe::bfloat16> out) {
+  sum_blocks(parts, out);
 }
 
 }  // namespace troupe::internal

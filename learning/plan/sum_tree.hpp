@@ -8,15 +8,19 @@
 #include <span>
 #include <vector>
 
+#include "config/include/troupe/elements.hpp"
 #include "learning/ranges.hpp"
 
 namespace troupe::internal {
 
 /// The sum of the gradients of a whole subtree of ranks.
-struct partial_sum {
+template <class Element>
+struct partial_sum_of {
   range ranks;
-  std::span<const float> values;
+  std::span<const Element> values;
 };
+
+using partial_sum = partial_sum_of<float>;
 
 /// Whether `ranks` is a subtree of the tree over `workers` ranks.
 bool is_subtree(range ranks, std::uint32_t workers);
@@ -26,5 +30,9 @@ std::vector<range> whole_subtrees(std::span<const std::uint32_t> ranks, std::uin
 
 /// Adds `parts`, which are disjoint subtrees in rank order. There is at least one.
 void sum_along_tree(std::span<const partial_sum> parts, std::span<float> out);
+
+/// Rounds at every fork of the tree, so it does not matter which subtrees were added beforehand.
+void sum_along_tree(std::span<const partial_sum_of<troupe::bfloat16>> parts,
+                    std::span<troupe::bfloat16> out);
 
 }  // namespace troupe::internal

@@ -26,6 +26,8 @@ json meaning_of(const cluster_spec& cluster) {
           cluster.share_parameters,
           cluster.threads_per_worker,
           to_string(cluster.transport),
+          to_string(cluster.compute_precision),
+          to_string(cluster.wire_precision),
           cluster.failure_timeout.count(),
           cluster.rejoin_timeout.count(),
           cluster.start_timeout.count(),
