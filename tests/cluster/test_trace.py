@@ -48,7 +48,7 @@ class TraceTest(ClusterTest):
         self.until(lambda: path.exists() and '"worker 2"' in (text := path.read_text())
                    and text.count('"name":"join"') >= 3, "spans")
         self.signal_node(run, "node0", signal.SIGKILL)
-        self.until_said(run, "resuming from")
+        self.until(lambda: path.read_text().count('"name":"join"') >= 6, "all to join again")
         run.send(signal.SIGTERM)
         run.expect(STOPPED)
         joins = [span for span in rows_of(path)["node0", "tracker"] if span["name"] == "join"]
