@@ -29,6 +29,21 @@ target_link_libraries(troupe PRIVATE troupe_watch CLI11::CLI11)
 
 troupe_program(threading_bench bench/threading.cpp)
 
+troupe_program(ceiling_bench EXCLUDE_FROM_ALL bench/ceiling.cpp)
+
+# The benchmark's peer, if Open MPI's headers are installed.
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)
+endif()
+if(OPEN_MPI_FOUND)
+  add_executable(mpi_allreduce_bench EXCLUDE_FROM_ALL bench/mpi_allreduce.cpp)
+  target_link_libraries(mpi_allreduce_bench PRIVATE PkgConfig::OPEN_MPI)
+  target_compile_definitions(mpi_allreduce_bench PRIVATE OMPI_SKIP_MPICXX)
+  set_target_properties(mpi_allreduce_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  troupe_settings(mpi_allreduce_bench -O1)
+endif()
+
 add_executable(table_memory_bench bench/table_memory.cpp)
 target_link_libraries(table_memory_bench PRIVATE troupe_learning)
 set_target_properties(table_memory_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

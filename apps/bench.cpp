@@ -5,6 +5,7 @@
 #include <sstream>
 #include <troupe/communicator.hpp>
 
+#include "apps/bench/checked_sums.hpp"
 #include "apps/commands.hpp"
 #include "apps/launcher/world_launcher.hpp"
 #include "apps/print_table.hpp"
@@ -37,47 +38,27 @@ std::vector<std::uint64_t> parse_sizes(const bench_arguments& arguments) {
   return sizes;
 }
 
-/// A whole number below 1024, so that sums are exact in any order. It differs by place and round,
-/// so that a misplaced or stale chunk shows.
-float term(std::size_t index, std::size_t round) {
-  return static_cast<float>((static_cast<std::uint32_t>(index + round) * 2654435761U) >> 22U);
-}
-
-void check_sums(const communicator& world, std::span<const float> sums, std::size_t round) {
-  const auto ranks = static_cast<float>(world.size());
-  const float sum_of_ranks = ranks * (ranks - 1) / 2;
-  for (std::size_t index = 0; index < sums.size(); ++index) {
-    const float expected = ranks * term(index, round) + sum_of_ranks;
-    if (sums[index] != expected)
-      throw failure("a wrong sum on rank {}: element {} of {} is {}, and not {}", world.rank(),
-                    index, sums.size(), sums[index], expected);
-  }
-}
-
 allreduce_timing time_allreduce(communicator& world, std::span<float> values,
                                 collective_algorithm algorithm) {
-  constexpr std::size_t bytes_to_move = std::size_t{256} << 20U;
-  const std::size_t bytes_a_call = (values.size_bytes() + 1) * static_cast<unsigned>(world.size());
-  const std::size_t repeats = std::clamp<std::size_t>(bytes_to_move / bytes_a_call, 9, 300) | 1U;
-  const std::size_t warm_ups = 2 + repeats / 10;
-  const auto own = static_cast<float>(world.rank());
+  const checked_sums sums(values, world.rank(), world.size());
   std::vector<double> times_us;
-  for (std::size_t round = 0; round < warm_ups + repeats; ++round) {
-    for (std::size_t index = 0; index < values.size(); ++index)
-      values[index] = term(index, round) + own;
+  for (std::size_t round = 0; round < sums.rounds(); ++round) {
+    sums.fill(round);
     world.barrier();
     const auto start = std::chrono::steady_clock::now();
     world.allreduce(values, reduce_op::sum, algorithm);
     const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
-    if (round >= warm_ups)
+    if (round >= sums.warm_ups())
       times_us.push_back(time.count());
     // Checking must not take a core from a rank that is still being timed.
     world.barrier();
-    check_sums(world, values, round);
+    if (const auto wrong = sums.first_wrong(round))
+      throw failure("a wrong sum on rank {}: element {} of {} is {}, and not {}", world.rank(),
+                    *wrong, values.size(), values[*wrong], sums.expected(*wrong, round));
   }
   world.allreduce(std::span{times_us}, reduce_op::max);
   std::ranges::sort(times_us);
-  return {values.size_bytes(), repeats, times_us[repeats / 2]};
+  return {values.size_bytes(), times_us.size(), times_us[times_us.size() / 2]};
 }
 
 void print_timings(const bench_arguments& arguments, const std::vector<allreduce_timing>& timings) {

@@ -13,10 +13,12 @@
     dpkg-dev file python3-jsonschema chromium "${data_packages[@]}")
   # Under systemd, installing it would start a server on every interface. Its tests skip without it.
   [[ -d /run/systemd/system ]] || test_packages+=(prometheus)
+  bench_packages=(openmpi-bin libopenmpi-dev pkgconf iproute2)
   # CMake looks for the OpenMP of whichever compiler it is given.
   fuzz_packages=(clang libclang-rt-dev libomp-dev llvm)
   # clang-tidy cannot parse GCC's omp.h, so it needs LLVM's.
-  lint_packages=(clang-format clang-tidy libomp-dev shellcheck flake8 mypy eslint git)
+  lint_packages=(clang-format clang-tidy libomp-dev shellcheck flake8 mypy eslint git
+    "${bench_packages[@]}")
 }
 
 is_installed() {

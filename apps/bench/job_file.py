@@ -1,5 +1,6 @@
 """Reads a Troupe job file, for scripts that give the same work to a peer."""
 
+import copy
 import json
 import os
 import re
@@ -9,6 +10,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "config" / "examples"
+JOBS = ROOT / "apps" / "bench" / "jobs"
 
 # Where Debian's dataset-fashion-mnist puts its files.
 FASHION_MNIST = "/usr/share/datasets/fashion-mnist"
@@ -54,5 +56,16 @@ def load_job(file: Path, settings: dict[str, Any]) -> Job:
         section = document
         for parent in parents:
             section = section.setdefault(parent, {})
-        section[key] = value
+        if value is None:
+            section.pop(key, None)
+        else:
+            section[key] = copy.deepcopy(value)
     return Job(file.resolve(), document, settings)
+
+
+def perceptron(widths: list[int]) -> list[dict[str, Any]]:
+    """The layers of one with ten classes."""
+    layers: list[dict[str, Any]] = [{"type": "flatten"}]
+    for units in widths:
+        layers += [{"type": "linear", "units": units}, {"type": "relu"}]
+    return [*layers, {"type": "linear", "units": 10}]

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
-from job_file import BenchError, environment
+from job_file import BenchError, environment, load_job
+from troupe_runs import run_command
 
 DEADLINE_SECONDS = 120
 ENDLESS = {"train.epochs": 10**6, "train.steps": 10**9}
@@ -24,6 +25,8 @@ class LiveRun:
     launcher: subprocess.Popen[bytes]
     out: Path
     log: Path
+    # By `time.monotonic`.
+    started: float
 
     def until(self, condition: Callable[[], object], interval: float = 0.002) -> None:
         deadline = time.monotonic() + DEADLINE_SECONDS
@@ -63,14 +66,13 @@ class LiveRun:
 
 @contextmanager
 def endless_run(binary: Path, job: Path, settings: dict[str, Any]) -> Iterator[LiveRun]:
-    with tempfile.TemporaryDirectory(prefix="troupe-recovery-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="troupe-live-") as scratch:
         out, log = Path(scratch) / "out", Path(scratch) / "log"
-        command = [str(binary.resolve()), "run", str(job), "--out", str(out)]
-        for key, value in {**ENDLESS, **settings}.items():
-            command += ["--set", f"{key}={json.dumps(value)}"]
+        command = run_command(binary, load_job(job, {**ENDLESS, **settings}), out)
+        started = time.monotonic()
         with open(log, "wb") as output, subprocess.Popen(
                 command, env=environment(), stdout=output, stderr=output) as launcher:
             try:
-                yield LiveRun(launcher, out, log)
+                yield LiveRun(launcher, out, log, started)
             finally:
                 launcher.terminate()

@@ -1,4 +1,4 @@
-#!/bin/sh
+#!/usr/bin/env bash
 # Runs a benchmark script with a Python that has the peers, and installs them first if need be.
 set -eu
 
@@ -18,26 +18,31 @@ if [ ! -f "$script" ]; then
   exit 2
 fi
 
+# Vowpal Wabbit's package needs a part of setuptools that version 80 dropped.
+packages=(pytorch-cpu safetensors numpy scikit-learn xgboost vowpalwabbit 'setuptools<80'
+  matplotlib-base)
+
 has_peers() {
   [ -x "$peers/bin/python" ] && "$peers/bin/python" -c '
 import importlib.util, sys
-sys.exit(not all(map(importlib.util.find_spec, ["torch", "safetensors", "numpy", "sklearn"])))'
+modules = "torch safetensors numpy sklearn xgboost vowpalwabbit matplotlib".split()
+sys.exit(not all(map(importlib.util.find_spec, modules)))'
 }
 
 if ! has_peers; then
   if ! command -v micromamba >/dev/null; then
-    echo "$0: installing PyTorch needs micromamba, which is a single program. Put it on your" >&2
+    echo "$0: installing the peers needs micromamba, which is a single program. Put it on your" >&2
     echo "PATH as the Mamba user guide says under \"Micromamba Installation\", or set" >&2
-    echo "TROUPE_PEERS to a Python environment that has torch, safetensors, numpy and sklearn." >&2
+    echo "TROUPE_PEERS to a Python environment that has: ${packages[*]}" >&2
     exit 2
   fi
-  echo "Installing pytorch-cpu, safetensors, numpy and scikit-learn from conda-forge in $peers" >&2
+  echo "Installing from conda-forge in $peers: ${packages[*]}" >&2
   # Creating would empty an environment that is already there.
   if [ -d "$peers/conda-meta" ]; then action=install; else action=create; fi
   micromamba "$action" --yes --prefix "$peers" --override-channels --channel conda-forge \
-    pytorch-cpu safetensors numpy scikit-learn >&2
+    "${packages[@]}" >&2
 fi
 
 # These override OpenBLAS's own choice of kernels, which can make a peer much slower.
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
-exec "$peers/bin/python" "$script" "$@"
+exec "$peers/bin/python" -B "$script" "$@"

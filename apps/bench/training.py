@@ -1,73 +1,103 @@
-"""Times Troupe, PyTorch DDP and one PyTorch process on the same job and the same two cores.
+"""Times Troupe and its peers on the same job and the same two cores.
 
-The three take turns, so that a change in the machine's speed falls on all of them. Only the
-training loop is timed. Run this through peers.sh.
+They take turns, so that a change in the machine's speed falls on all of them. Only the training
+loop is timed. Run this through peers.sh, for one job on images.
 """
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from job_file import EXAMPLES, BenchError, Job, load_job
+import click_log
+from job_file import EXAMPLES, JOBS, BenchError, Job, load_job
+from processes import CORES, json_from, keep_to_cores, peer_variables, run_together, script
+from results import Bar, Bench, plot_bars, rounded, table, with_range
 from troupe_runs import add_troupe_option, positive, run_troupe
 
-CORES = 2
+FASHION_MLP, FASHION_CNN = EXAMPLES / "fashion-mlp.json", EXAMPLES / "fashion-cnn.json"
+DEEP_FM, LOGISTIC = JOBS / "clicks-deepfm.json", JOBS / "clicks-logistic.json"
+
+Summary = dict[str, Any]
+TITLES = ["Trainer", "Samples/s", "Test quality", "Troupe's ratio"]
+
+# Runs that did the same work differ by less than this in accuracy or AUC.
+SAME_QUALITY = 0.02
 
 
 @dataclass
 class Contender:
     name: str
-    # Trains in a new folder, and returns the summary.
-    run: Callable[[Path], dict[str, Any]]
+    # Trains in a new folder.
+    run: Callable[[Path], Summary]
     speeds: list[float] = field(default_factory=list)
-    accuracies: list[float] = field(default_factory=list)
+    qualities: list[float] = field(default_factory=list)
+    metric: str = ""
+
+    def speed(self) -> float:
+        return statistics.median(self.speeds)
+
+    def quality(self) -> str:
+        name = "AUC" if self.metric == "auc" else self.metric
+        return f"{name} {statistics.median(self.qualities):.4f}"
 
 
-def peer_environment(threads: int) -> dict[str, str]:
-    # The OpenBLAS variables override its own choice of kernels, which can be much slower.
-    kept = {name: value for name, value in os.environ.items()
-            if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
-    counts = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
-    # Otherwise glibc hands large tensors back to the kernel, and every step faults them in again.
-    keep_pages = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
-    return kept | counts | keep_pages | {"GLOO_SOCKET_IFNAME": "lo"}
+def troupe(binary: Path, job: Job, name: str = "Troupe") -> Contender:
+    return Contender(name, partial(run_troupe, binary, job))
 
 
-def run_pytorch(job: Job, ranks: int, out: Path) -> dict[str, Any]:
+def run_pytorch(job: Job, ranks: int, out: Path) -> Summary:
     out.mkdir()
     threads = CORES // ranks
-    command = [sys.executable, str(Path(__file__).with_name("torch_training.py")), str(job.file),
-               f"--out={out}", f"--settings={json.dumps(job.settings)}", f"--ranks={ranks}",
-               f"--threads={threads}"]
-    processes = [subprocess.Popen([*command, f"--rank={rank}"], env=peer_environment(threads),
-                                  stdout=subprocess.DEVNULL) for rank in range(ranks)]
-    try:
-        # All are watched at once, since a rank would go on waiting for one that has failed.
-        while (statuses := [process.poll() for process in processes]) != [0] * ranks:
-            if any(statuses):
-                raise BenchError(f"PyTorch failed; its ranks' exit statuses are {statuses}")
-            time.sleep(0.25)
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-    summary: dict[str, Any] = json.loads((out / "summary.json").read_text())
+    run_together([script("torch_training.py", job.file, f"--out={out}", f"--ranks={ranks}",
+                         f"--settings={json.dumps(job.settings)}", f"--threads={threads}",
+                         f"--rank={rank}") for rank in range(ranks)], peer_variables(threads))
+    summary: Summary = json.loads((out / "summary.json").read_text())
     return summary
 
 
-def measure(contenders: list[Contender], repeats: int) -> int:
-    """Returns how many samples each run trained on."""
+def image_peers(job: Job) -> list[Contender]:
+    return [Contender(f"PyTorch, {CORES} threads", partial(run_pytorch, job, 1)),
+            Contender(f"PyTorch DDP, {CORES} processes", partial(run_pytorch, job, CORES))]
+
+
+def run_peer(command: list[object], threads: int, _: Path) -> Summary:
+    summary: Summary = json_from([command], peer_variables(threads))
+    return summary
+
+
+def deep_fm_peers(job: Job) -> list[Contender]:
+    arrays = click_log.converted("arrays.npz", click_log.parse_for_pytorch)
+    command = script("torch_clicks.py", job.file, arrays, f"--threads={CORES}")
+    return [Contender(f"PyTorch, {CORES} threads", partial(run_peer, command, CORES))]
+
+
+def run_on_halves(texts: Path, _: Path) -> Summary:
+    """Bounds its cluster mode from above, since the two models are never averaged."""
+    start = time.time() + 3
+    halves = [json.loads(printed) for printed in run_together(
+        [script("vw_training.py", texts / f"half-{half}.txt", texts / "test.txt",
+                f"--start={start}") for half in range(2)], peer_variables(1))]
+    return {"samples": sum(half["samples"] for half in halves), "test": halves[0]["test"],
+            "samples_per_second": 2 * min(half["samples_per_second"] for half in halves)}
+
+
+def logistic_peers(_: Job) -> list[Contender]:
+    texts = click_log.converted("texts", click_log.rewrite_for_vowpal_wabbit)
+    whole = script("vw_training.py", texts / "train.txt", texts / "test.txt")
+    return [Contender("Vowpal Wabbit, 2 threads", partial(run_peer, whole, 1)),
+            Contender("Vowpal Wabbit, 2 lone processes", partial(run_on_halves, texts))]
+
+
+def measure(contenders: list[Contender], repeats: int) -> list[list[str]]:
+    """Returns a row for each. The first is the one that the others are held against."""
     samples: set[int] = set()
     for repeat in range(repeats):
         for contender in contenders:
@@ -76,29 +106,48 @@ def measure(contenders: list[Contender], repeats: int) -> int:
             samples.add(summary["samples"])
             if len(samples) > 1:
                 raise BenchError(f"the runs did unequal work: {sorted(samples)} samples")
+            metric = contender.metric = "auc" if "auc" in summary["test"] else "accuracy"
             contender.speeds.append(summary["samples_per_second"])
-            contender.accuracies.append(summary["test"]["accuracy"])
+            contender.qualities.append(summary["test"][metric])
+            if abs(contender.qualities[-1] - contenders[0].qualities[0]) > SAME_QUALITY:
+                raise BenchError(f"{contender.name} reached {metric} {contender.qualities[-1]}, "
+                                 f"but {contenders[0].name} {contenders[0].qualities[0]}")
             print(f"{repeat + 1}/{repeats} {contender.name}: {contender.speeds[-1]:,.0f} samples/s",
                   file=sys.stderr)
-    return samples.pop()
+    first = contenders[0]
+    return [[each.name, with_range(each.speeds), each.quality(),
+             "" if each is first else f"{first.speed() / each.speed():.2f}"] for each in contenders]
 
 
-def print_table(contenders: list[Contender]) -> None:
-    """The first contender is Troupe."""
-    print("| Trainer | Median samples/s | Slowest to fastest | Test accuracy | Troupe's ratio |")
-    print("|---|--:|--:|--:|--:|")
-    troupe = statistics.median(contenders[0].speeds)
-    for contender in contenders:
-        median = statistics.median(contender.speeds)
-        print(f"| {contender.name} | {median:,.0f} "
-              f"| {min(contender.speeds):,.0f} to {max(contender.speeds):,.0f} "
-              f"| {statistics.median(contender.accuracies):.4f} | {troupe / median:.2f}x |")
+def ceiling(bench: Bench, job: Job) -> float:
+    """Samples a second, if every core did nothing but the job's products."""
+    return sum(map(float, run_together([[bench.build / "ceiling_bench", job.file]] * CORES, {})))
+
+
+def section(bench: Bench) -> str:
+    rows, shares, panels = [], [], {}
+    peers: dict[Path, Callable[[Job], list[Contender]]] = {
+        FASHION_MLP: image_peers, FASHION_CNN: image_peers, DEEP_FM: deep_fm_peers,
+        LOGISTIC: logistic_peers}
+    for file, peers_of in peers.items():
+        # The speed of a pass is the same in every epoch, and the peers' take minutes.
+        job = load_job(file, {"train.epochs": 1} if file == FASHION_CNN else {})
+        contenders = [troupe(bench.troupe, job), *peers_of(job)]
+        rows += [[f"`{file.stem}`" if place == 0 else "", *row]
+                 for place, row in enumerate(measure(contenders, bench.repeats))]
+        most = ceiling(bench, job)
+        shares.append([f"`{file.stem}`", rounded(most),
+                       f"{contenders[0].speed() / most:.0%}"])
+        panels[file.stem] = [Bar(each.name, [speed / 1000 for speed in each.speeds],
+                                 each is contenders[0]) for each in contenders]
+    return "\n".join([table(["Job", *TITLES], rows, 2),
+                      plot_bars(bench.page, "training", panels, "Thousand samples a second"),
+                      table(["Job", "Ceiling, samples/s", "Troupe's share"], shares)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", metavar="JOB", type=Path, nargs="?",
-                        default=EXAMPLES / "fashion-mlp.json",
+    parser.add_argument("job", metavar="JOB", type=Path, nargs="?", default=FASHION_MLP,
                         help="a job file (default: the fashion-mlp example)")
     parser.add_argument("--repeats", type=positive, default=5, help="runs of each (default: 5)")
     parser.add_argument("--epochs", type=positive, help="replaces the job's own")
@@ -107,19 +156,9 @@ def main() -> None:
     job = load_job(arguments.job, {"train.epochs": arguments.epochs} if arguments.epochs else {})
     if "test" not in job.document.get("data", {}):
         raise BenchError(f"{job.file}: needs data.test, to compare what the runs learned")
-
-    # Every process started from here inherits these cores.
-    cores = sorted(os.sched_getaffinity(0))[:CORES]
-    os.sched_setaffinity(0, cores)
-    contenders = [
-        Contender("Troupe", partial(run_troupe, arguments.troupe, job)),
-        Contender(f"PyTorch DDP, {CORES} processes", partial(run_pytorch, job, CORES)),
-        Contender(f"PyTorch, 1 process of {CORES} threads", partial(run_pytorch, job, 1)),
-    ]
-    samples = measure(contenders, arguments.repeats)
-    print(f"`{job.file.stem}` on cores {cores}, against PyTorch {metadata.version('torch')}. "
-          f"Samples a run: {samples:,}. Runs of each: {arguments.repeats}.\n")
-    print_table(contenders)
+    keep_to_cores()
+    print(table(TITLES, measure([troupe(arguments.troupe, job), *image_peers(job)],
+                                arguments.repeats)), end="")
 
 
 if __name__ == "__main__":

@@ -23,14 +23,23 @@ def add_troupe_option(parser: argparse.ArgumentParser) -> None:
                         help="the binary (default: build/troupe)")
 
 
-def run_troupe(binary: Path, job: Job, out: Path) -> dict[str, Any]:
-    """Runs `job` to its end in the new folder `out`, and returns its summary."""
-    if not (binary.is_file() and os.access(binary, os.X_OK)):
-        raise BenchError(f"{binary} is not a program; build Troupe, or give --troupe")
-    command = [str(binary.resolve()), "run", str(job.file), "--out", str(out)]
+def set_options(job: Job) -> list[str]:
+    options = []
     for key, value in job.settings.items():
         text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-        command += ["--set", f"{key}={text}"]
+        options += ["--set", f"{key}={text}"]
+    return options
+
+
+def run_command(binary: Path, job: Job, out: Path) -> list[str]:
+    if not (binary.is_file() and os.access(binary, os.X_OK)):
+        raise BenchError(f"{binary} is not a program; build Troupe, or give --troupe")
+    return [str(binary.resolve()), "run", str(job.file), "--out", str(out), *set_options(job)]
+
+
+def run_troupe(binary: Path, job: Job, out: Path) -> dict[str, Any]:
+    """Runs `job` to its end in the new folder `out`, and returns its summary."""
+    command = run_command(binary, job, out)
     run = subprocess.run(command, env=environment(), capture_output=True, text=True)
     if run.returncode != 0:
         raise BenchError(f"{shlex.join(command)}\nexited with {run.returncode}:\n{run.stderr}")

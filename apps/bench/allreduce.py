@@ -1,0 +1,94 @@
+"""The benchmark's allreduce section: Troupe, Open MPI, Gloo and XGBoost take turns."""
+
+import json
+import statistics
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from processes import CORES, json_from, peer_variables, run_together, script
+from results import Bar, Bench, plot_bars, table, with_range
+
+SIZES = {"8 B": 8, "64 KiB": 64 << 10, "1 MiB": 1 << 20, "16 MiB": 16 << 20, "128 MiB": 128 << 20}
+ALLOCATOR, ORDINARY, TCP, TLS = (f"Troupe, {way}" for way in (
+    "its allocator", "ordinary buffers", "TCP", "TLS"))
+MPI, GLOO, XGBOOST = "Open MPI, shared memory", "Gloo, TCP", "XGBoost, TCP"
+RATIOS = {"Allocator ÷ Open MPI": (ALLOCATOR, MPI), "Ordinary ÷ Open MPI": (ORDINARY, MPI),
+          "TCP ÷ Gloo": (TCP, GLOO), "TLS ÷ TCP": (TLS, TCP)}
+
+
+def time_troupe(bench: Bench, ranks: int, *options: str, **variables: str) -> Any:
+    return json_from([[bench.troupe, "bench", "allreduce", "-n", ranks, "--json", *options,
+                       "--bytes", ",".join(map(str, SIZES.values()))]], variables)
+
+
+def time_mpi(bench: Bench, ranks: int) -> Any:
+    sharing = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
+    return json_from([["mpirun", "--allow-run-as-root", "-n", ranks, "--mca", "btl", "self,vader",
+                       "--mca", "pml", "ob1", "--mca", "oob_tcp_if_include", "lo",
+                       *(sharing if ranks > CORES else []),
+                       bench.build / "mpi_allreduce_bench", *SIZES.values()]], {})
+
+
+def time_in_python(peer: str, meeting: object, ranks: int) -> Any:
+    return json_from([script("peer_allreduce.py", peer, meeting, rank, ranks, *SIZES.values())
+                      for rank in range(ranks)], peer_variables(1))
+
+
+def time_gloo(ranks: int) -> Any:
+    with tempfile.TemporaryDirectory(prefix="troupe-gloo-") as folder:
+        return time_in_python("gloo", Path(folder) / "store", ranks)
+
+
+def time_xgboost(ranks: int) -> Any:
+    from xgboost.tracker import RabitTracker
+
+    tracker = RabitTracker(n_workers=ranks, host_ip="127.0.0.1", sortby="task")
+    tracker.start()
+    timings = time_in_python("xgboost", json.dumps(tracker.worker_args()), ranks)
+    tracker.wait_for()
+    return timings
+
+
+def measure(bench: Bench, ranks: int, certificates: Path) -> dict[tuple[str, int], list[float]]:
+    """Each run's median in microseconds, by contender and size."""
+    contenders: dict[str, Callable[[], Any]] = {
+        ALLOCATOR: lambda: time_troupe(bench, ranks, "--buffers=shared"),
+        ORDINARY: lambda: time_troupe(bench, ranks),
+        MPI: lambda: time_mpi(bench, ranks),
+        TCP: lambda: time_troupe(bench, ranks, "--transport=tcp"),
+        GLOO: lambda: time_gloo(ranks),
+        XGBOOST: lambda: time_xgboost(ranks),
+        TLS: lambda: time_troupe(bench, ranks, "--transport=tcp", TROUPE_TLS=str(certificates))}
+    times = defaultdict(list)
+    for repeat in range(bench.repeats):
+        print(f"allreduce on {ranks} processes, {repeat + 1}/{bench.repeats}", file=sys.stderr)
+        for name, run in contenders.items():
+            for timing in run():
+                times[name, timing["bytes"]].append(timing["median_us"])
+    return times
+
+
+def section(bench: Bench) -> str:
+    text, panels = "", {}
+    with tempfile.TemporaryDirectory(prefix="troupe-tls-") as folder:
+        certificates = Path(folder) / "tls"
+        run_together([[bench.troupe, "certs", certificates]], {})
+        for ranks in 2, 4:
+            times = measure(bench, ranks, certificates)
+            names = list(dict.fromkeys(name for name, _ in times))
+            medians = {key: statistics.median(values) for key, values in times.items()}
+            rows = [[name, *(with_range(times[name, size]) for size in SIZES.values())]
+                    for name in names]
+            rows += [[f"**{title}**", *(f"**{medians[ours, size] / medians[theirs, size]:.2f}**"
+                                        for size in SIZES.values())]
+                     for title, (ours, theirs) in RATIOS.items()]
+            text += table([f"{ranks} processes, µs", *SIZES], rows) + "\n"
+            for size in "64 KiB", "128 MiB":
+                panels[f"{size} on {ranks} processes"] = [
+                    Bar(name, [time / 1000 for time in times[name, SIZES[size]]],
+                        name.startswith("Troupe")) for name in names[:5]]
+    return text + plot_bars(bench.page, "allreduce", panels, "Milliseconds a call")

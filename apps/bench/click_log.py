@@ -1,0 +1,96 @@
+"""The benchmark's synthetic click log, and the forms in which the peers read it.
+
+A row is a label, 13 counts and 26 ids, as in Criteo's logs. An id's popularity follows a power
+law, and the label follows a logistic model that all files share.
+"""
+
+import math
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy
+
+from job_file import ROOT
+
+OWN_FOLDER = ROOT / "data" / "bench-clicks"
+COUNTS = 13
+VOCABULARIES = [10 ** (1 + field % 6) for field in range(24)] + [30, 300]
+ROWS = {"train": 1_000_000, "test": 100_000}
+
+
+def log_file(folder: Path, part: str) -> Path:
+    return folder / f"clicks-{part}.tsv"
+
+
+def write_log(folder: Path) -> None:
+    """Leaves files that are already there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed, (part, rows) in enumerate(ROWS.items()):
+        if log_file(folder, part).exists():
+            continue
+        chance = numpy.random.default_rng(seed)
+        counts = chance.exponential(10, (COUNTS, rows)).astype(int)
+        logits = 0.3 * (numpy.log1p(counts[0]) - numpy.log1p(counts[1])) - 1.2
+        columns = [column.astype(str) for column in counts]
+        for field, size in enumerate(VOCABULARIES):
+            hidden = numpy.random.default_rng([len(ROWS), field])
+            names = numpy.char.mod("%08x", hidden.integers(2**32, size=size))
+            ranks = (size ** chance.random(rows)).astype(int)
+            is_given = chance.random(rows) >= 0.05
+            logits += hidden.uniform(-0.5, 0.5, size)[ranks] * is_given
+            columns.append(numpy.where(is_given, names[ranks], ""))
+        labels = (chance.logistic(size=rows) < logits).astype(int).astype(str)
+        unfinished = folder / "unfinished"
+        with unfinished.open("w") as file:
+            file.writelines("\t".join(row) + "\n" for row in zip(labels, *columns))
+        unfinished.rename(log_file(folder, part))
+
+
+def converted(name: str, convert: Callable[[Path, Path], None]) -> Path:
+    """The log that CLICKS names in a peer's form, which is kept until the log changes."""
+    folder = Path(os.environ["CLICKS"])
+    stamp = "-".join(str(log_file(folder, part).stat().st_mtime_ns) for part in ROWS)
+    kept, unfinished = OWN_FOLDER / stamp / name, OWN_FOLDER / "converting" / name
+    if not kept.exists():
+        shutil.rmtree(unfinished.parent, ignore_errors=True)
+        for path in kept, unfinished:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        convert(folder, unfinished)
+        unfinished.rename(kept)
+    return kept
+
+
+def parse_for_pytorch(folder: Path, out: Path) -> None:
+    """Writes arrays, in which each id is a row of one table."""
+    numbers: dict[tuple[int, str], int] = {}
+    arrays = {}
+    for part in ROWS:
+        rows = [line.split("\t") for line in log_file(folder, part).read_text().splitlines()]
+        values = numpy.array([row[:1 + COUNTS] for row in rows], numpy.float32)
+        arrays[f"{part}_labels"] = values[:, 0]
+        arrays[f"{part}_counts"] = numpy.log1p(values[:, 1:])
+        arrays[f"{part}_ids"] = numpy.array(
+            [[numbers.setdefault(cell, len(numbers)) for cell in enumerate(row[1 + COUNTS:])]
+             for row in rows])
+    numpy.savez(out, **arrays)
+
+
+def rewrite_for_vowpal_wabbit(folder: Path, out: Path) -> None:
+    """Writes its text format, with the logarithms already taken."""
+    fields = [chr(ord("a") + field) for field in range(len(VOCABULARIES))]
+    out.mkdir()
+    for part in ROWS:
+        lines = []
+        for line in log_file(folder, part).read_text().splitlines():
+            label, *cells = line.split("\t")
+            counts = " ".join(f"{place}:{math.log1p(int(count)):.3g}"
+                              for place, count in enumerate(cells[:COUNTS]))
+            # One namespace parses faster than one for each field.
+            ids = " ".join(field + cell for field, cell in zip(fields, cells[COUNTS:]))
+            lines.append(f"{2 * int(label) - 1} | {counts} {ids}\n")
+        (out / f"{part}.txt").write_text("".join(lines))
+        if part == "train":
+            for half in range(2):
+                (out / f"half-{half}.txt").write_text("".join(lines[half::2]))

@@ -1,0 +1,63 @@
+"""Runs Troupe beside its peers, and writes the tables and plots of docs/performance.md."""
+
+import argparse
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import allreduce
+import click_log
+import footprint
+import options
+import projection
+import slow_link
+import training
+from job_file import ROOT, BenchError
+from processes import CORES, cpu_facts, cpu_flags, keep_to_cores, run_together
+from results import Bench, write_section
+from troupe_runs import positive
+
+SECTIONS = {"training": training.section, "allreduce": allreduce.section,
+            "options": options.section, "scale": footprint.section,
+            "link": slow_link.section, "projection": projection.section}
+
+
+def machine() -> str:
+    facts, flags = cpu_facts(), cpu_flags()
+    features = [name for flag, name in (("avx2", "AVX2"), ("avx512f", "AVX-512"),
+                                        ("avx512_bf16", "bfloat16")) if flag in flags]
+    mpi = run_together([["mpirun", "--version"]], {})[0].splitlines()[0].split()[-1]
+    peers = ", ".join(f"{name} {metadata.version(package)}" for name, package in (
+        ("PyTorch", "torch"), ("Vowpal Wabbit", "vowpalwabbit"), ("XGBoost", "xgboost")))
+    return (f"Measured on {CORES} cores of: {facts.get('model name', 'an unnamed processor')}, "
+            f"family {facts.get('cpu family', 'unknown')}, with {', '.join(features)}.\n"
+            f"The peers are {peers} and Open MPI {mpi}.\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="run.sh", description=__doc__)
+    parser.add_argument("--only", choices=SECTIONS, action="append",
+                        help="a section to measure (default: all)")
+    parser.add_argument("--repeats", type=positive, default=5, help="runs of each (default: 5)")
+    parser.add_argument("--page", type=Path, default=ROOT / "docs" / "performance.md",
+                        help="the page to rewrite (default: docs/performance.md)")
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    bench = Bench(arguments.build, arguments.page, arguments.repeats)
+    if len(os.sched_getaffinity(0)) < CORES:
+        raise BenchError(f"the benchmark needs {CORES} cores")
+    keep_to_cores()
+    write_section(bench.page, "machine", machine())
+    click_log.write_log(Path(os.environ.setdefault("CLICKS", str(click_log.OWN_FOLDER))))
+    for name in arguments.only or SECTIONS:
+        text = SECTIONS[name](bench)
+        print(text, flush=True)
+        write_section(bench.page, name, text)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (BenchError, OSError) as failure:
+        sys.exit(str(failure))
