@@ -11,6 +11,7 @@
 #include "apps/memory_estimate.hpp"
 #include "apps/print_table.hpp"
 #include "config/units.hpp"
+#include "learning/kernels/rounding.hpp"
 #include "learning/partition/description.hpp"
 #include "learning/partition/meshes.hpp"
 #include "learning/plan/back_propagation.hpp"
@@ -235,6 +236,8 @@ int check_command(const check_arguments& arguments) {
   if (job.algorithm.type == algorithm_spec{}.type)
     print_operations(job);
   print_placement(job);
+  if (job.spec.cluster.compute_precision == precision::bfloat16 && !cpu_multiplies_bfloat16())
+    log_warning("cluster.compute_precision: this CPU has no bfloat16, so no worker can run here");
   for (const std::string& note : job.data.notes)
     fmt::print("{}\n", plain_text(note));
   for (const std::string& line : job.initial.report())

@@ -227,8 +227,9 @@ prepared_job::prepared_job(job description, glob_matches frozen_globs)
                                  std::move(frozen_globs)})),
       model(std::make_shared<graph>(
           for_algorithm(build_graph(spec.model, data.train->sources()), spec.train.algorithm))),
-      layout(make_plan(*model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
-                                spec.cluster.server_groups, spec.cluster.mesh})),
+      layout(make_plan(
+          *model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
+                   spec.cluster.server_groups, spec.cluster.mesh, spec.cluster.wire_precision})),
       initial(model->parameters, spec.train.seed, spec.train.init_from, model->tables),
       identity(identity_of(*this)),
       policy(spec.train, update_rule, identity),

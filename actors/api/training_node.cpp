@@ -210,7 +210,7 @@ void start_training(const node_setup& setup, node& home, executors& threads, end
                    threads.storage(), reach_of(*setup.job), setup.board != nullptr));
   trainer_settings settings{
       .info = {setup.advertised, static_cast<std::uint32_t>(::getpid()), build_name(),
-               instruction_set(), setup.telemetry_url},
+               instruction_set(home.cluster().compute_precision), setup.telemetry_url},
       .tracker = setup.tracker,
       .shared_bytes = shared_bytes_for(*setup.job),
       .cast =

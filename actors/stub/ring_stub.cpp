@@ -30,13 +30,14 @@ class ring_stub final : public stub {
       provide(worker, {bucket, step, std::move(result.buffer)});
     } else if (const auto index = own_slice(worker, bucket)) {
       post(ask(group, *index, step),
-           message::update{*index,
-                           step,
-                           {0, layout().buckets[bucket].contributors.size()},
-                           part_of(result.buffer, wire_format(), layout().slices[*index].elements),
-                           weightless_[group][bucket],
-                           group,
-                           wire_format()});
+           message::update{
+               *index,
+               step,
+               {0, layout().buckets[bucket].contributors.size()},
+               part_of(result.buffer, format_of(bucket), layout().slices[*index].elements),
+               weightless_[group][bucket],
+               group,
+               format_of(bucket)});
     } else {
       gather(worker, bucket, step + 1, {}, {});
     }
@@ -105,7 +106,7 @@ class ring_stub final : public stub {
     message::collective_call made{{group, step, calls | bucket},
                                   {.kind = kind, .count = layout().buckets[bucket].count},
                                   std::move(buffer)};
-    if (kind == collective_kind::reduce_scatter && wire_format() == precision::bfloat16)
+    if (kind == collective_kind::reduce_scatter && format_of(bucket) == precision::bfloat16)
       made.signature.element = element_format::of<troupe::bfloat16>();
     const auto& contributors = layout().buckets[bucket].contributors;
     if (contributors.size() < setup().cluster().all_workers()) {

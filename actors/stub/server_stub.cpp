@@ -129,8 +129,8 @@ class server_stub final : public stub {
     const auto sum = std::make_shared<payload>();
     shell().offload(
         lane(),
-        [this, sum, leaves = std::move(leaves)] {
-          *sum = sum_of(leaves, wire_format(), *setup().pool);
+        [this, sum, format = format_of(state.bucket), leaves = std::move(leaves)] {
+          *sum = sum_of(leaves, format, *setup().pool);
         },
         [this, &state, step, subtree, sum] { send_share(state, step, subtree, *sum); });
   }
@@ -139,9 +139,10 @@ class server_stub final : public stub {
     expect(state, step + 1);
     for (const std::uint32_t index : state.missing)
       post(server_of(state, index),
-           message::update{index, step, places,
-                           part_of(gradient, wire_format(), layout().slices[index].elements),
-                           state.weightless, state.group, wire_format()});
+           message::update{
+               index, step, places,
+               part_of(gradient, format_of(state.bucket), layout().slices[index].elements),
+               state.weightless, state.group, format_of(state.bucket)});
   }
 
   /// By group and bucket.

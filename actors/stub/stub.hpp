@@ -35,7 +35,9 @@ class stub : public logic_of<role::stub> {
   const training_setup& setup() const { return setup_; }
   const plan& layout() const { return setup_.job->layout; }
   executor& lane() const { return lane_; }
-  precision wire_format() const { return setup_.cluster().wire_precision; }
+  precision format_of(std::uint32_t bucket) const {
+    return layout().buckets[bucket].gradient_format;
+  }
 
   /// A Worker's place among the bucket's contributors.
   std::uint32_t place_in(std::uint32_t bucket, std::uint32_t worker) const;

@@ -130,7 +130,7 @@ void worker::start_exchange(std::size_t index) {
 
 void worker::push(message::push share) {
   const stub_at door{setup_.here};
-  if (setup_.cluster().wire_precision == precision::float32) {
+  if (setup_.job->layout.buckets[share.bucket].gradient_format == precision::float32) {
     post(door, std::move(share));
     return;
   }

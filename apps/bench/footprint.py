@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from job_file import load_job, perceptron
-from live_run import LiveRun, endless_run
-from results import Bench, rounded, table, with_range
+from live_run import endless_run
+from results import Bench, rounded, table
 from training import FASHION_MLP
 
 WORKER_COUNTS = [2, 4, 8, 16, 32, 64]
@@ -41,11 +41,6 @@ def cpu_seconds(process: int) -> float:
                for file in Path(f"/proc/{process}/task").glob("*/schedstat")) / 1e9
 
 
-def seconds_to_first_step(run: LiveRun) -> float:
-    run.until(lambda: run.last_report()["step"] > 0)
-    return time.monotonic() - run.started
-
-
 def counts_by_node(status: dict[str, Any]) -> dict[str, list[float]]:
     """Steps, messages handled, and bytes sent to other nodes. A node takes all at one time."""
     counts = {node["name"]: [0.0, 0.0, 0.0] for node in status["nodes"]}
@@ -65,7 +60,7 @@ def footprint(bench: Bench, workers: int, road: str) -> Footprint:
             "cluster": {"nodes": workers, "workers": workers, "exchange": road},
             "data": {"format": "idx", "train": images}, "train.checkpoint.every": "1h",
             "train.report.every": 1}) as run:
-        start_seconds = seconds_to_first_step(run)
+        start_seconds = run.seconds_to_first_step()
         run.until(lambda: all(steps >= 60 for steps, *_ in counts_by_node(run.status()).values()),
                   interval=1)
         counts = counts_by_node(run.status()).values()
@@ -92,7 +87,7 @@ def large_model_row(bench: Bench, road: str) -> list[str]:
     with endless_run(bench.troupe, FASHION_MLP, {
             "model.layers": perceptron([8000, 8000, 4000]), "cluster.exchange": road,
             "train.checkpoint.every": "1h", "train.report.every": 1}) as run:
-        start_seconds = seconds_to_first_step(run)
+        start_seconds = run.seconds_to_first_step()
         reports = []
         for step in 3, 13:
             run.until(lambda: run.last_report()["step"] >= step, 0.05)
@@ -111,7 +106,7 @@ def idle_shares(bench: Bench) -> list[float]:
     """Of a core, for the nodes that wait in mid-step for a frozen one."""
     with endless_run(bench.troupe, FASHION_MLP, {
             "cluster": {"nodes": 3, "workers": 3, "failure_timeout": "1h"}}) as run:
-        seconds_to_first_step(run)
+        run.seconds_to_first_step()
         *waiting, frozen = run.process_ids().values()
         os.kill(frozen, signal.SIGSTOP)
         try:
@@ -125,11 +120,6 @@ def idle_shares(bench: Bench) -> list[float]:
 
 
 def section(bench: Bench) -> str:
-    starts = []
-    for _ in range(bench.repeats):
-        with endless_run(bench.troupe, FASHION_MLP, {"train.report.every": 1}) as run:
-            starts.append(seconds_to_first_step(run))
-    small = table(["`fashion-mlp`", ""], [
-        ["Seconds from the command to the end of step 1", with_range(starts)],
-        ["Share of a core that the busiest idle node uses", f"{max(idle_shares(bench)):.2%}"]])
-    return "\n".join([small, growth_table(bench), large_model_table(bench)])
+    idle = (f"Of two nodes that wait for a frozen third, the busier uses "
+            f"{max(idle_shares(bench)):.2%} of a core.\n")
+    return "\n".join([growth_table(bench), large_model_table(bench), idle])

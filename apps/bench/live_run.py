@@ -44,6 +44,11 @@ class LiveRun:
         except (FileNotFoundError, IndexError, ValueError):
             return {"step": 0, "train_seconds": 0}
 
+    def seconds_to_first_step(self) -> float:
+        """From the command to the end of the first step that it reports."""
+        self.until(lambda: self.last_report()["step"] > 0)
+        return time.monotonic() - self.started
+
     def checkpoints(self) -> set[int]:
         return {int(folder.name.removeprefix("step-"))
                 for folder in self.out.glob("checkpoints/step-*")}

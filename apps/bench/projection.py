@@ -31,13 +31,18 @@ class Model:
     gradient_bytes: int
     buckets: int
 
+    def sent_bytes(self, machines: int) -> float:
+        return 2 * self.gradient_bytes * (machines - 1) / machines
+
+    def core_seconds(self, machines: int) -> float:
+        return (self.compute_seconds + self.sent_bytes(machines) * self.byte_seconds
+                + 2 * (machines - 1) * self.buckets * self.hop_seconds)
+
     def step_seconds(self, machines: int) -> tuple[float, float]:
         """If the network's time is hidden wholly, and if not at all."""
-        hops = 2 * (machines - 1)
-        sent = self.gradient_bytes * hops / machines
-        core = self.compute_seconds + sent * self.byte_seconds + (
-            hops * self.buckets * self.hop_seconds)
-        network = sent / LINK_BYTES_PER_SECOND + hops * LINK_LATENCY_SECONDS
+        core = self.core_seconds(machines)
+        network = (self.sent_bytes(machines) / LINK_BYTES_PER_SECOND
+                   + 2 * (machines - 1) * LINK_LATENCY_SECONDS)
         return max(core, network), core + network
 
 
@@ -83,12 +88,12 @@ def section(bench: Bench) -> str:
         model = Model(hop, byte, alone, 4 * sum(sizes), len(sizes))
         inputs.append([name, job.document["train"]["batch_size"], rounded(1000 * alone),
                        rounded(model.gradient_bytes / 2**20), model.buckets,
-                       rounded(1000 * model.step_seconds(2)[0]), rounded(1000 * paired)])
+                       rounded(1000 * model.core_seconds(2)), rounded(1000 * paired)])
         projected.append([name, *("–".join(f"{machines * alone / seconds:.0f}"
                                            for seconds in reversed(model.step_seconds(machines)))
                                   for machines in MACHINES)])
     return "\n".join([
         f"Measured: *h* is {rounded(hop * 1e6)} µs, and *β* is {rounded(byte * 1e9)} ns.\n",
-        table(["Measured", "Rows a machine", "*c*, ms", "*B*, MiB", "*k*", "Model for 2, ms",
-               "2 over loopback, ms"], inputs),
+        table(["Measured", "Rows a machine", "*c*, ms", "*B*, MiB", "*k*",
+               "The core's time for 2, ms", "2 over loopback, ms"], inputs),
         table(["**Projected** speed-up", *map(str, MACHINES)], projected)])

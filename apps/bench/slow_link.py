@@ -19,6 +19,9 @@ from troupe_runs import run_command
 # Each job's link is slowed until a step's bytes take this share of the time of a step.
 TRANSFER_SHARE = 0.5
 
+# This much passes at once after a pause, and so would count as hidden.
+BURST_BYTES = 16 << 10
+
 
 @dataclass(frozen=True)
 class Host:
@@ -42,7 +45,7 @@ class Host:
             self.run("tc qdisc replace dev wire root pfifo")
         else:
             self.run(f"tc qdisc replace dev wire root tbf rate {8 * bytes_per_second:.0f} "
-                     "burst 96kb limit 16mb")
+                     f"burst {BURST_BYTES} limit 16mb")
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from typing import Any
 
 import click_log
 from job_file import EXAMPLES, JOBS, BenchError, Job, load_job
+from live_run import endless_run
 from processes import CORES, json_from, keep_to_cores, peer_variables, run_together, script
 from results import Bar, Bench, plot_bars, rounded, table, with_range
 from troupe_runs import add_troupe_option, positive, run_troupe
@@ -63,20 +64,33 @@ def run_pytorch(job: Job, ranks: int, out: Path) -> Summary:
     return summary
 
 
+def pytorch_arrangements(run: Callable[[int, Path], Summary]) -> list[Contender]:
+    return [Contender(f"PyTorch, {CORES} threads", partial(run, 1)),
+            Contender(f"PyTorch DDP, {CORES} processes", partial(run, CORES))]
+
+
 def image_peers(job: Job) -> list[Contender]:
-    return [Contender(f"PyTorch, {CORES} threads", partial(run_pytorch, job, 1)),
-            Contender(f"PyTorch DDP, {CORES} processes", partial(run_pytorch, job, CORES))]
+    return pytorch_arrangements(partial(run_pytorch, job))
 
 
-def run_peer(command: list[object], threads: int, _: Path) -> Summary:
-    summary: Summary = json_from([command], peer_variables(threads))
+def run_deep_fm(job: Job, arrays: Path, ranks: int, store: Path) -> Summary:
+    threads = CORES // ranks
+    summary: Summary = json_from(
+        [script("torch_clicks.py", job.file, arrays, f"--threads={threads}", f"--rank={rank}",
+                f"--ranks={ranks}", f"--store={store}") for rank in range(ranks)],
+        peer_variables(threads))
     return summary
 
 
 def deep_fm_peers(job: Job) -> list[Contender]:
     arrays = click_log.converted("arrays.npz", click_log.parse_for_pytorch)
-    command = script("torch_clicks.py", job.file, arrays, f"--threads={CORES}")
-    return [Contender(f"PyTorch, {CORES} threads", partial(run_peer, command, CORES))]
+    return pytorch_arrangements(partial(run_deep_fm, job, arrays))
+
+
+def run_on_whole(texts: Path, _: Path) -> Summary:
+    summary: Summary = json_from(
+        [script("vw_training.py", texts / "train.txt", texts / "test.txt")], peer_variables(1))
+    return summary
 
 
 def run_on_halves(texts: Path, _: Path) -> Summary:
@@ -91,8 +105,7 @@ def run_on_halves(texts: Path, _: Path) -> Summary:
 
 def logistic_peers(_: Job) -> list[Contender]:
     texts = click_log.converted("texts", click_log.rewrite_for_vowpal_wabbit)
-    whole = script("vw_training.py", texts / "train.txt", texts / "test.txt")
-    return [Contender("Vowpal Wabbit, 2 threads", partial(run_peer, whole, 1)),
+    return [Contender("Vowpal Wabbit, 2 threads", partial(run_on_whole, texts)),
             Contender("Vowpal Wabbit, 2 lone processes", partial(run_on_halves, texts))]
 
 
@@ -124,6 +137,11 @@ def ceiling(bench: Bench, job: Job) -> float:
     return sum(map(float, run_together([[bench.build / "ceiling_bench", job.file]] * CORES, {})))
 
 
+def start_seconds(bench: Bench, job: Job) -> float:
+    with endless_run(bench.troupe, job.file, {"train.report.every": 1}) as run:
+        return run.seconds_to_first_step()
+
+
 def section(bench: Bench) -> str:
     rows, shares, panels = [], [], {}
     peers: dict[Path, Callable[[Job], list[Contender]]] = {
@@ -137,12 +155,14 @@ def section(bench: Bench) -> str:
                  for place, row in enumerate(measure(contenders, bench.repeats))]
         most = ceiling(bench, job)
         shares.append([f"`{file.stem}`", rounded(most),
-                       f"{contenders[0].speed() / most:.0%}"])
+                       f"{contenders[0].speed() / most:.0%}",
+                       with_range([start_seconds(bench, job) for _ in range(bench.repeats)])])
         panels[file.stem] = [Bar(each.name, [speed / 1000 for speed in each.speeds],
                                  each is contenders[0]) for each in contenders]
     return "\n".join([table(["Job", *TITLES], rows, 2),
                       plot_bars(bench.page, "training", panels, "Thousand samples a second"),
-                      table(["Job", "Ceiling, samples/s", "Troupe's share"], shares)])
+                      table(["Job", "Ceiling, samples/s", "Troupe's share", "Seconds to step 1"],
+                            shares)])
 
 
 def main() -> None:

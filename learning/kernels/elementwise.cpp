@@ -42,10 +42,12 @@ bool all_finite(std::span<const float> values) {
   return run_is_finite(values);
 }
 
-std::string instruction_set() {
+std::string instruction_set(precision factors) {
   const dnnl_cpu_isa_t chosen = dnnl_get_effective_cpu_isa();
   // Each set's mask includes those before it. Later extensions add nothing for float32.
   const auto includes = [chosen](unsigned mask) { return (chosen & mask) == mask; };
+  if (factors == precision::bfloat16 && includes(dnnl_cpu_isa_avx512_core_amx))
+    return "amx";
   if (includes(dnnl_cpu_isa_avx512_core))
     return "avx512";
   if (includes(dnnl_cpu_isa_avx2))

@@ -3,6 +3,8 @@
 #include <span>
 #include <string>
 
+#include "config/precision.hpp"
+
 namespace troupe::internal {
 
 /// out = left + right, with IEEE rounding and subnormals kept. `out` may be either input.
@@ -13,6 +15,6 @@ void copy(std::span<const float> in, std::span<float> out);
 bool all_finite(std::span<const float> values);
 
 /// The instruction set that the kernels chose on this CPU, such as `avx2`. Results depend on it.
-std::string instruction_set();
+std::string instruction_set(precision factors = precision::float32);
 
 }  // namespace troupe::internal

@@ -14,6 +14,28 @@ namespace {
 using winograd::planes;
 using winograd::tiling;
 
+/// One kernel thread's memory.
+struct bench {
+  buffer<float> patches;
+  buffer<float> products;
+  buffer<float> pixel;
+  /// The gradient of the filters' planes, and then that of the bias.
+  buffer<float> sums;
+};
+
+/// Several times a layer's weights. Nothing in it outlives a call, so layers share it.
+struct workshop {
+  buffer<float> spare;
+  buffer<float> taps;
+  buffer<float> filters;
+  std::vector<bench> benches;
+};
+
+workshop& callers_workshop() {
+  static thread_local workshop own;
+  return own;
+}
+
 /// A 3×3 convolution of stride 1. Each thread takes a run of tiles, a block at a time, so that the
 /// planes stay in its cache from one transform to the other.
 class winograd_convolution final : public convolution {
@@ -28,20 +50,22 @@ class winograd_convolution final : public convolution {
 
   void forward(std::span<const float> images, std::span<const float> weights,
                std::span<const float> bias, std::span<float> out) override {
-    const std::span<float> by_input = spare_.room_for(weights.size());
+    workshop& shop = callers_workshop();
+    const std::span<float> by_input = shop.spare.room_for(weights.size());
     transpose_each(weights, shape_.outputs, shape_.inputs * 9, by_input);
-    const std::span<float> taps = taps_.room_for(weights.size());
+    const std::span<float> taps = shop.taps.room_for(weights.size());
     for (std::size_t row = 0; row < shape_.inputs * 9; ++row)
-      copy(by_input.subspan(row * shape_.outputs, shape_.outputs), taps_of(row));
-    winograd::transform_filters(taps, false, filters_.room_for(planes * pairs_).data());
+      copy(by_input.subspan(row * shape_.outputs, shape_.outputs), taps_of(taps, row));
+    winograd::transform_filters(taps, false, shop.filters.room_for(planes * pairs_).data());
     convolve(shape_, images, bias, out);
   }
 
   void input_gradient(std::span<const float> output_gradient, std::span<const float> weights,
                       std::span<float> out) override {
-    const std::span<float> taps = taps_.room_for(weights.size());
+    workshop& shop = callers_workshop();
+    const std::span<float> taps = shop.taps.room_for(weights.size());
     transpose_each(weights, pairs_, 9, taps);
-    winograd::transform_filters(taps, true, filters_.room_for(planes * pairs_).data());
+    winograd::transform_filters(taps, true, shop.filters.room_for(planes * pairs_).data());
     convolve(shape_.reversed(), output_gradient, {}, out);
   }
 
@@ -65,34 +89,27 @@ class winograd_convolution final : public convolution {
           sum_rows(slopes.subspan(winograd::plane_of_sums * plane, plane), pixel);
           add(sums.last(shape_.outputs), pixel, sums.last(shape_.outputs));
         });
-    const std::span<float> sums = benches_.front().sums.room_for(planes * pairs_ + shape_.outputs);
+    workshop& shop = callers_workshop();
+    const std::span<float> sums =
+        shop.benches.front().sums.room_for(planes * pairs_ + shape_.outputs);
     for (std::size_t thread = 1; thread < threads; ++thread)
-      add(sums, benches_[thread].sums.room_for(sums.size()), sums);
+      add(sums, shop.benches[thread].sums.room_for(sums.size()), sums);
     copy(sums.last(bias_gradient.size()), bias_gradient);
 
-    winograd::restore_filters(sums.data(), taps_.room_for(weight_gradient.size()));
-    const std::span<float> by_input = spare_.room_for(weight_gradient.size());
+    const std::span<float> taps = shop.taps.room_for(weight_gradient.size());
+    winograd::restore_filters(sums.data(), taps);
+    const std::span<float> by_input = shop.spare.room_for(weight_gradient.size());
     for (std::size_t row = 0; row < shape_.inputs * 9; ++row)
-      copy(taps_of(row), by_input.subspan(row * shape_.outputs, shape_.outputs));
+      copy(taps_of(taps, row), by_input.subspan(row * shape_.outputs, shape_.outputs));
     transpose_each(by_input, shape_.inputs * 9, shape_.outputs, weight_gradient);
   }
 
  private:
   static constexpr std::size_t block_values = std::size_t{96} << 10U;
 
-  /// One thread's memory.
-  struct bench {
-    buffer<float> patches;
-    buffer<float> products;
-    buffer<float> pixel;
-    /// The gradient of the filters' planes, and then that of the bias.
-    buffer<float> sums;
-  };
-
   /// Where a row of [inputs × 9, outputs] lies among taps that are [9, inputs, outputs].
-  std::span<float> taps_of(std::size_t row) {
-    return taps_.room_for(9 * pairs_)
-        .subspan(row % 9 * pairs_ + row / 9 * shape_.outputs, shape_.outputs);
+  std::span<float> taps_of(std::span<float> taps, std::size_t row) const {
+    return taps.subspan(row % 9 * pairs_ + row / 9 * shape_.outputs, shape_.outputs);
   }
 
   /// Returns how many threads had any.
@@ -101,13 +118,14 @@ class winograd_convolution final : public convolution {
     const std::size_t tiles =
         images.size() / (shape.height * shape.width * shape.inputs) * shape.tiles_an_image();
     const std::size_t threads = std::min(kernel_threads(), tiles);
-    benches_.resize(std::max(benches_.size(), threads));
+    workshop& shop = callers_workshop();
+    shop.benches.resize(std::max(shop.benches.size(), threads));
     zeros_.resize(std::max(shape.inputs, shape.outputs));
     const auto run = [&](range own) {
       for (std::size_t thread = own.first; thread < own.end(); ++thread) {
         const range part = even_part(tiles, threads, thread);
         for (std::size_t first = part.first; first < part.end(); first += block_)
-          work(benches_[thread], range{first, std::min(block_, part.end() - first)},
+          work(shop.benches[thread], range{first, std::min(block_, part.end() - first)},
                first == part.first);
       }
     };
@@ -124,7 +142,8 @@ class winograd_convolution final : public convolution {
 
   void convolve(const tiling& shape, std::span<const float> images, std::span<const float> bias,
                 std::span<float> out) {
-    const matrix filters{filters_.room_for(planes * pairs_).data(), shape.inputs, shape.outputs};
+    const matrix filters{callers_workshop().filters.room_for(planes * pairs_).data(), shape.inputs,
+                         shape.outputs};
     for_each_block(shape, images, [&](bench& own, range tiles, bool /*is_first*/) {
       const std::span<float> products = own.products.room_for(planes * tiles.count * shape.outputs);
       multiply(patches_of(shape, images, own, tiles), filters, products, {.count = planes});
@@ -139,10 +158,6 @@ class winograd_convolution final : public convolution {
   const std::size_t pairs_;
   const std::size_t block_;
   std::vector<float> zeros_;
-  buffer<float> spare_;
-  buffer<float> taps_;
-  buffer<float> filters_;
-  std::vector<bench> benches_;
 };
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace {
 /// The ring's order of addition follows from the buckets: changing this changes models' last bits.
 constexpr std::size_t bucket_target = std::size_t{64} * 1024;
 
-using rank_list = std::vector<std::uint32_t>;
+/// What runs must have in common to share a bucket: their Workers, and their gradients' format.
+using bucket_kind = std::pair<std::vector<std::uint32_t>, precision>;
 
 /// Some elements of a parameter, and a Worker that needs them.
 struct demand {
@@ -35,8 +36,8 @@ std::vector<std::vector<demand>> list_demands(const graph& model, const partitio
 }
 
 /// Adds the parameter's runs to those of the Workers that need them.
-void sort_runs(std::size_t parameter, std::span<const demand> demands,
-               std::map<rank_list, std::vector<piece>>& runs) {
+void sort_runs(std::size_t parameter, std::span<const demand> demands, precision format,
+               std::map<bucket_kind, std::vector<piece>>& runs) {
   std::set<std::size_t> ends;
   for (const demand& wanted : demands)
     ends.insert({wanted.elements.first, wanted.elements.end()});
@@ -49,7 +50,7 @@ void sort_runs(std::size_t parameter, std::span<const demand> demands,
       if (overlap(wanted.elements, run).count > 0)
         ranks.insert(wanted.rank);
     }
-    std::vector<piece>& theirs = runs[{ranks.begin(), ranks.end()}];
+    std::vector<piece>& theirs = runs[{{ranks.begin(), ranks.end()}, format}];
     if (!theirs.empty() && theirs.back().parameter == parameter &&
         theirs.back().elements.end() == run.first)
       theirs.back().elements.count += run.count;
@@ -71,21 +72,25 @@ void prepend_runs(std::span<const piece> runs, bucket& open) {
 
 // Buckets fill from the last layer down, which is the order in which gradients appear.
 std::vector<bucket> fill_buckets(const graph& model, const partitioned_graph& parts,
-                                 std::uint32_t workers) {
-  const std::vector<std::vector<demand>> demands = list_demands(model, parts, workers);
+                                 const plan_settings& settings) {
+  const std::vector<std::vector<demand>> demands = list_demands(model, parts, settings.workers);
   std::vector<bucket> buckets;
-  std::map<rank_list, std::size_t> newest;
+  std::map<bucket_kind, std::size_t> newest;
   for (auto layer = model.layers.rbegin(); layer != model.layers.rend(); ++layer) {
-    std::map<rank_list, std::vector<piece>> runs;
-    for (const std::size_t parameter : layer->parameters)
-      sort_runs(parameter, demands[parameter], runs);
+    std::map<bucket_kind, std::vector<piece>> runs;
+    for (const std::size_t parameter : layer->parameters) {
+      // Statistics travel as gradients do, but rounding them is a bias that no step corrects.
+      const bool is_statistic = model.parameters[parameter].averaging.has_value();
+      sort_runs(parameter, demands[parameter],
+                is_statistic ? precision::float32 : settings.wire_precision, runs);
+    }
     for (auto theirs = runs.rbegin(); theirs != runs.rend(); ++theirs) {
-      const rank_list& ranks = theirs->first;
-      if (!newest.contains(ranks) || buckets[newest[ranks]].count >= bucket_target) {
-        newest[ranks] = buckets.size();
-        buckets.push_back({.contributors = ranks});
+      const bucket_kind& kind = theirs->first;
+      if (!newest.contains(kind) || buckets[newest[kind]].count >= bucket_target) {
+        newest[kind] = buckets.size();
+        buckets.push_back({.contributors = kind.first, .gradient_format = kind.second});
       }
-      prepend_runs(theirs->second, buckets[newest[ranks]]);
+      prepend_runs(theirs->second, buckets[newest[kind]]);
     }
   }
   std::reverse(buckets.begin(), buckets.end());

@@ -111,7 +111,7 @@ plan make_plan(const graph& model, const plan_settings& settings) {
   plan result{.settings = settings,
               .parts = partition_graph(model, settings.mesh, settings.workers)};
   result.partitioning = describe_partitioning(model, result.parts);
-  result.buckets = fill_buckets(model, result.parts, settings.workers);
+  result.buckets = fill_buckets(model, result.parts, settings);
   result.holdings.resize(model.parameters.size());
   slicer knife(result);
   for (std::uint32_t index = 0; index < result.buckets.size(); ++index) {

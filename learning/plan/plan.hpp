@@ -31,6 +31,7 @@ struct bucket {
   std::vector<std::uint32_t> contributors;
   /// They cover the bucket, in order.
   std::vector<piece> pieces;
+  precision gradient_format = precision::float32;
 };
 
 /// A run of a bucket that one Server owns. It is never empty.
@@ -76,6 +77,7 @@ struct plan_settings {
   std::uint32_t server_groups = 1;
   /// `cluster.mesh`, still to be read. An empty object if the job has none.
   section mesh;
+  precision wire_precision = precision::float32;
 };
 
 /// Who computes what. It follows from the job and its shapes alone, never from where actors run,

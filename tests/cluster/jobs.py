@@ -99,7 +99,9 @@ class Job:
     def in_one_process(self):
         """The same arithmetic, with nothing that could disturb it."""
         cluster = self.document["cluster"]
-        kept = {key: cluster[key] for key in ("workers", "exchange", "mesh") if key in cluster}
+        kept = {key: value for key, value in cluster.items() if key in (
+            "workers", "exchange", "mesh", "threads_per_worker", "compute_precision",
+            "wire_precision")}
         return Job({**self.document, "cluster": kept}).train(checkpoint=None, report=None)
 
     @property

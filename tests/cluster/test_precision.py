@@ -1,5 +1,6 @@
 """The options that trade exactness for speed keep the promise of equal bits."""
 
+import signal
 from pathlib import Path
 
 from harness import ClusterTest
@@ -24,6 +25,25 @@ class PrecisionTest(ClusterTest):
                     other = self.train(rounded.cluster(nodes=nodes, transport=transport))
                     self.assertEqual(other.digest(), first.digest())
                 self.assert_near_but_not_equal(first, self.train(job.cluster(nodes=1)))
+
+    def test_running_statistics_are_not_rounded(self):
+        layers = [{"name": "pixels", "type": "batch_norm"}, *WIDE]
+        for exchange in "allreduce", "servers":
+            job = self.job.model(layers=layers).cluster(exchange=exchange)
+            exact = self.train(job).tensors()
+            rounded = self.train(job.cluster(wire_precision="bfloat16")).tensors()
+            self.assertNotEqual(rounded["pixels.weight"], exact["pixels.weight"])
+            for name in "pixels.running_mean", "pixels.running_var":
+                self.assert_close({name: rounded[name]}, {name: exact[name]}, 1e-7)
+
+    def test_bfloat16_gradients_survive_a_kill(self):
+        job = self.job.cluster(wire_precision="bfloat16").endless()
+        run = self.start(job)
+        self.until_training()
+        self.signal_node(run, "node1", signal.SIGKILL)
+        self.until_training()
+        self.stop(run)
+        self.assert_resumes_undisturbed(job)
 
     def test_bfloat16_products(self):
         if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
