@@ -19,8 +19,9 @@ from troupe_runs import run_command
 # Each job's link is slowed until a step's bytes take this share of the time of a step.
 TRANSFER_SHARE = 0.5
 
-# This much passes at once after a pause, and so would count as hidden.
-BURST_BYTES = 16 << 10
+# This much passes at once after a pause. With less than a 64 KiB segment and its headers, the
+# kernel cuts each into packets, on the cores that train, which costs as much as the transfer.
+BURST_BYTES = 72 << 10
 
 
 @dataclass(frozen=True)

@@ -85,11 +85,12 @@ TEST(net, plans_no_gradient_before_the_first_parameter_and_no_copy_for_relu) {
 TEST(net, a_pool_that_does_the_work_of_a_relu_gives_the_same_gradients) {
   for (const std::string window : {R"("kernel": 2)", R"("kernel": 3, "stride": 2, "padding": 1)"}) {
     const auto gradients = [&](const std::string& between) {
-      test_net subject(graph_of(
-          R"({"name": "conv", "type": "conv2d", "channels": 19, "kernel": 1}, {"type": "relu"},)" +
-              between + R"({"type": "max_pool", )" + window + R"(}, {"type": "flatten"},
-              {"name": "out", "type": "linear", "units": 3})",
-          {2, 5, 6}));
+      test_net subject(
+          graph_of(fmt::format(R"({{"name": "conv", "type": "conv2d", "channels": 19, "kernel": 1}},
+              {{"type": "relu"}}, {} {{"type": "max_pool", {}}}, {{"type": "flatten"}},
+              {{"name": "out", "type": "linear", "units": 3}})",
+                               between, window),
+                   {2, 5, 6}));
       return subject.gradients(random_batch(*subject.model, 4));
     };
     EXPECT_EQ(gradients(""), gradients(R"({"type": "avg_pool", "kernel": 1},)"));
