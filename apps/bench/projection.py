@@ -5,16 +5,14 @@ docs/performance.md states the model.
 
 import re
 import statistics
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 from allreduce import SIZES, time_troupe
 from job_file import Job, load_job, perceptron
 from processes import run_together
 from results import Bench, rounded, table
 from training import FASHION_CNN, FASHION_MLP
-from troupe_runs import run_troupe, set_options
+from troupe_runs import set_options, summary_of
 
 MACHINES = [8, 16, 32, 64, 128, 256]
 
@@ -61,8 +59,7 @@ def step_seconds(bench: Bench, job: Job, workers: int) -> float:
         **job.settings, "data.test": None,
         "cluster": {"nodes": workers, "workers": workers, "transport": "tcp"},
         "train.batch_size": workers * job.document["train"]["batch_size"]})
-    with tempfile.TemporaryDirectory(prefix="troupe-projection-") as folder:
-        summary = run_troupe(bench.troupe, grown, Path(folder))
+    summary = summary_of(bench.troupe, grown)
     return float(summary["train_seconds"] / summary["steps"])
 
 

@@ -5,21 +5,19 @@ import os
 import signal
 import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from job_file import EXAMPLES, BenchError, load_job
 from live_run import endless_run
-from troupe_runs import add_troupe_option, positive, run_troupe
+from troupe_runs import add_troupe_option, positive, summary_of
 
 JOB = EXAMPLES / "fashion-mlp.json"
 
 
 def speed(binary: Path, enabled: bool) -> float:
     job = load_job(JOB, {"telemetry.enabled": enabled, "train.epochs": 2})
-    with tempfile.TemporaryDirectory(prefix="troupe-telemetry-") as folder:
-        return float(run_troupe(binary, job, Path(folder) / "out")["samples_per_second"])
+    return float(summary_of(binary, job)["samples_per_second"])
 
 
 def print_cost(binary: Path, pairs: int) -> None:

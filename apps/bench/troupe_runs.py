@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -45,3 +46,9 @@ def run_troupe(binary: Path, job: Job, out: Path) -> dict[str, Any]:
         raise BenchError(f"{shlex.join(command)}\nexited with {run.returncode}:\n{run.stderr}")
     summary: dict[str, Any] = json.loads((out / "summary.json").read_text())
     return summary
+
+
+def summary_of(binary: Path, job: Job) -> dict[str, Any]:
+    """Runs `job` to its end, and keeps none of its files."""
+    with tempfile.TemporaryDirectory(prefix="troupe-run-") as folder:
+        return run_troupe(binary, job, Path(folder) / "out")
