@@ -18,29 +18,41 @@ if [ ! -f "$script" ]; then
   exit 2
 fi
 
-# Vowpal Wabbit's package needs a part of setuptools that version 80 dropped.
-packages=(pytorch-cpu safetensors numpy scikit-learn xgboost vowpalwabbit 'setuptools<80'
-  matplotlib-base)
-
-has_peers() {
-  [ -x "$peers/bin/python" ] && "$peers/bin/python" -c '
+# provide PREFIX MODULES PACKAGE...: installs the packages, unless its Python has the modules.
+provide() {
+  local prefix=$1 modules=$2 action=create
+  shift 2
+  if [ -x "$prefix/bin/python" ] && "$prefix/bin/python" -c '
 import importlib.util, sys
-modules = "torch safetensors numpy sklearn xgboost vowpalwabbit matplotlib".split()
-sys.exit(not all(map(importlib.util.find_spec, modules)))'
-}
-
-if ! has_peers; then
+sys.exit(not all(map(importlib.util.find_spec, sys.argv[1].split())))' "$modules"; then
+    return
+  fi
   if ! command -v micromamba >/dev/null; then
     echo "$0: installing the peers needs micromamba, which is a single program. Put it on your" >&2
-    echo "PATH as the Mamba user guide says under \"Micromamba Installation\", or set" >&2
-    echo "TROUPE_PEERS to a Python environment that has: ${packages[*]}" >&2
+    echo "PATH as the Mamba user guide says under \"Micromamba Installation\", or make" >&2
+    echo "$prefix a Python environment that has: $*" >&2
     exit 2
   fi
-  echo "Installing from conda-forge in $peers: ${packages[*]}" >&2
+  echo "Installing from conda-forge in $prefix: $*" >&2
   # Creating would empty an environment that is already there.
-  if [ -d "$peers/conda-meta" ]; then action=install; else action=create; fi
-  micromamba "$action" --yes --prefix "$peers" --override-channels --channel conda-forge \
-    "${packages[@]}" >&2
+  [ ! -d "$prefix/conda-meta" ] || action=install
+  micromamba "$action" --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+}
+
+# On an AMD processor with AVX-512, MKL multiplies at half the speed of OpenBLAS.
+if grep -q GenuineIntel /proc/cpuinfo; then
+  torch=('pytorch>=2.13=cpu_mkl*')
+else
+  torch=('pytorch>=2.13=cpu_generic*' 'libblas=*=*openblas')
+fi
+provide "$peers" 'torch safetensors numpy sklearn xgboost matplotlib' \
+  "${torch[@]}" safetensors numpy scikit-learn xgboost matplotlib-base
+
+# Vowpal Wabbit lives apart, since its package would hold PyTorch back at an old version. It needs
+# a part of setuptools that version 80 dropped.
+if [ "$(basename -- "$script")" = performance.py ]; then
+  provide "$peers/envs/vowpal-wabbit" 'vowpalwabbit sklearn' \
+    vowpalwabbit scikit-learn 'setuptools<80'
 fi
 
 # These override OpenBLAS's own choice of kernels, which can make a peer much slower.

@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-from importlib import metadata
 from pathlib import Path
 
 import allreduce
@@ -14,7 +13,7 @@ import projection
 import slow_link
 import training
 from job_file import ROOT, BenchError
-from processes import CORES, cpu_facts, cpu_flags, keep_to_cores, run_together
+from processes import CORES, VOWPAL_WABBIT_PYTHON, cpu_facts, cpu_flags, keep_to_cores, run_together
 from results import Bench, write_section
 from troupe_runs import positive
 
@@ -23,13 +22,20 @@ SECTIONS = {"training": training.section, "allreduce": allreduce.section,
             "link": slow_link.section, "projection": projection.section}
 
 
+def ask(module: str, question: str = "__version__", python: object = sys.executable) -> str:
+    program = f"import {module}; print({module}.{question})"
+    return run_together([[python, "-c", program]], {})[0].strip()
+
+
 def machine() -> str:
     facts, flags = cpu_facts(), cpu_flags()
     features = [name for flag, name in (("avx2", "AVX2"), ("avx512f", "AVX-512"),
                                         ("avx512_bf16", "bfloat16")) if flag in flags]
     mpi = run_together([["mpirun", "--version"]], {})[0].splitlines()[0].split()[-1]
-    peers = ", ".join(f"{name} {metadata.version(package)}" for name, package in (
-        ("PyTorch", "torch"), ("Vowpal Wabbit", "vowpalwabbit"), ("XGBoost", "xgboost")))
+    has_mkl = ask("torch", "backends.mkl.is_available()") == "True"
+    peers = (f"PyTorch {ask('torch')} {'with' if has_mkl else 'without'} MKL, "
+             f"Vowpal Wabbit {ask('vowpalwabbit', python=VOWPAL_WABBIT_PYTHON)}, "
+             f"XGBoost {ask('xgboost')}")
     return (f"Measured on {CORES} cores of: {facts.get('model name', 'an unnamed processor')}, "
             f"family {facts.get('cpu family', 'unknown')}, with {', '.join(features)}.\n"
             f"The peers are {peers} and Open MPI {mpi}.\n")

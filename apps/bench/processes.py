@@ -16,6 +16,8 @@ from job_file import BenchError, environment
 
 CORES = 2
 DEADLINE_SECONDS = 900
+# Where peers.sh puts the Python that has Vowpal Wabbit.
+VOWPAL_WABBIT_PYTHON = Path(sys.prefix) / "envs" / "vowpal-wabbit" / "bin" / "python"
 
 
 def cpu_facts() -> dict[str, str]:
@@ -31,8 +33,8 @@ def keep_to_cores() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
 
 
-def script(name: str, *arguments: object) -> list[object]:
-    return [sys.executable, "-B", Path(__file__).with_name(name), *arguments]
+def script(name: str, *arguments: object, python: object = sys.executable) -> list[object]:
+    return [python, "-B", Path(__file__).with_name(name), *arguments]
 
 
 def peer_variables(threads: int) -> dict[str, str]:

@@ -19,7 +19,8 @@ from typing import Any
 import click_log
 from job_file import EXAMPLES, JOBS, BenchError, Job, load_job
 from live_run import endless_run
-from processes import CORES, json_from, keep_to_cores, peer_variables, run_together, script
+from processes import (CORES, VOWPAL_WABBIT_PYTHON, json_from, keep_to_cores, peer_variables,
+                       run_together, script)
 from results import Bar, Bench, plot_bars, rounded, table, with_range
 from troupe_runs import add_troupe_option, positive, run_troupe
 
@@ -87,9 +88,13 @@ def deep_fm_peers(job: Job) -> list[Contender]:
     return pytorch_arrangements(partial(run_deep_fm, job, arrays))
 
 
+def vowpal_wabbit(train: Path, *options: str) -> list[object]:
+    return script("vw_training.py", train, train.with_name("test.txt"), *options,
+                  python=VOWPAL_WABBIT_PYTHON)
+
+
 def run_on_whole(texts: Path, _: Path) -> Summary:
-    summary: Summary = json_from(
-        [script("vw_training.py", texts / "train.txt", texts / "test.txt")], peer_variables(1))
+    summary: Summary = json_from([vowpal_wabbit(texts / "train.txt")], peer_variables(1))
     return summary
 
 
@@ -97,8 +102,8 @@ def run_on_halves(texts: Path, _: Path) -> Summary:
     """Bounds its cluster mode from above, since the two models are never averaged."""
     start = time.time() + 3
     halves = [json.loads(printed) for printed in run_together(
-        [script("vw_training.py", texts / f"half-{half}.txt", texts / "test.txt",
-                f"--start={start}") for half in range(2)], peer_variables(1))]
+        [vowpal_wabbit(texts / f"half-{half}.txt", f"--start={start}") for half in range(2)],
+        peer_variables(1))]
     return {"samples": sum(half["samples"] for half in halves), "test": halves[0]["test"],
             "samples_per_second": 2 * min(half["samples_per_second"] for half in halves)}
 
