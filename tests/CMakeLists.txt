@@ -38,6 +38,11 @@ troupe_compile_alone(actors/node/real_link_test.cpp config/overrides_test.cpp)
 # The longest starts first, so that it does not run on alone at the end.
 set_tests_properties(actors PROPERTIES COST 100)
 
+if(TROUPE_SANITIZE)
+  set(ubsan_options "print_stacktrace=1:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/ubsan.supp'")
+  set_tests_properties(actors PROPERTIES ENVIRONMENT "UBSAN_OPTIONS=${ubsan_options}")
+endif()
+
 # The programs that the tests of launchers start.
 foreach(source ranks/scripted_rank.cpp ../apps/examples/hello_ranks/hello_ranks.cpp
                ../apps/examples/kmeans/kmeans.cpp)
