@@ -15,6 +15,20 @@
 namespace troupe::internal {
 namespace {
 
+/// A host's addresses for datagram sockets. There are none unless `status` is 0.
+struct host_lookup {
+  host_lookup(const std::string& host, const char* port) {
+    addrinfo wanted{};
+    wanted.ai_socktype = SOCK_DGRAM;
+    addrinfo* found = nullptr;
+    status = ::getaddrinfo(host.c_str(), port, &wanted, &found);
+    first.reset(found);
+  }
+
+  int status = 0;
+  std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> first{nullptr, ::freeaddrinfo};
+};
+
 /// Connecting a datagram socket sends nothing, but has the kernel choose the route.
 std::optional<std::string> source_of_route(const addrinfo& target) {
   const file_descriptor probe(::socket(target.ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -31,14 +45,9 @@ std::optional<std::string> source_of_route(const addrinfo& target) {
 
 /// Says in `problem` why there is none.
 std::optional<std::string> find_route(const address& where, std::string& problem) {
-  addrinfo wanted{};
-  wanted.ai_socktype = SOCK_DGRAM;
-  addrinfo* found = nullptr;
-  const int status =
-      ::getaddrinfo(where.host.c_str(), std::to_string(where.port).c_str(), &wanted, &found);
-  problem = status != 0 ? ::gai_strerror(status) : "there is no route to it";
-  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
-  for (; found != nullptr; found = found->ai_next) {
+  const host_lookup named(where.host, std::to_string(where.port).c_str());
+  problem = named.status != 0 ? ::gai_strerror(named.status) : "there is no route to it";
+  for (const addrinfo* found = named.first.get(); found != nullptr; found = found->ai_next) {
     if (auto host = source_of_route(*found))
       return host;
   }
@@ -46,6 +55,16 @@ std::optional<std::string> find_route(const address& where, std::string& problem
 }
 
 }  // namespace
+
+bool is_this_machine(const std::string& host) {
+  const host_lookup named(host, nullptr);
+  for (const addrinfo* found = named.first.get(); found != nullptr; found = found->ai_next) {
+    const file_descriptor probe(::socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    if (::bind(probe.number(), found->ai_addr, found->ai_addrlen) == 0)
+      return true;
+  }
+  return false;
+}
 
 std::string own_host_towards(const address& tracker, duration patience, std::string_view setting) {
   const auto began = std::chrono::steady_clock::now();

@@ -7,6 +7,9 @@
 
 namespace troupe::internal {
 
+/// Comparing names would not do: a launcher names the Tracker's host, and ranks there use literals.
+bool is_this_machine(const std::string& host);
+
 /// This machine's literal address on its route to the Tracker. It blocks for up to `patience`,
 /// which the user knows as `setting`, since a pod's name resolves only once that pod is up.
 std::string own_host_towards(const address& tracker, duration patience, std::string_view setting);

@@ -1,31 +1,11 @@
 #include "actors/telemetry/port.hpp"
 
-#include <netdb.h>
-#include <sys/socket.h>
-
-#include <memory>
-
+#include "actors/links/own_host.hpp"
 #include "actors/node/log.hpp"
 #include "config/error.hpp"
 
 namespace troupe::internal {
 namespace {
-
-/// Comparing names would not do: a launcher names the Tracker's host, and ranks there use literals.
-bool is_this_machine(const std::string& host) {
-  addrinfo wanted{};
-  wanted.ai_socktype = SOCK_DGRAM;
-  addrinfo* found = nullptr;
-  if (::getaddrinfo(host.c_str(), nullptr, &wanted, &found) != 0)
-    return false;
-  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
-  for (; found != nullptr; found = found->ai_next) {
-    const file_descriptor probe(::socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    if (::bind(probe.number(), found->ai_addr, found->ai_addrlen) == 0)
-      return true;
-  }
-  return false;
-}
 
 /// The best first.
 std::vector<address> telemetry_addresses(const job& description, node_index index) {
