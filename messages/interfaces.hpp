@@ -90,7 +90,7 @@ using any =
 
 }  // namespace message
 
-inline constexpr std::uint32_t protocol_version = 4;
+inline constexpr std::uint32_t protocol_version = 5;
 
 template <role Role, class Message>
 concept accepts = message::accepted_by<Role>::list::template holds<Message>;

@@ -48,6 +48,8 @@ struct starting_point {
   std::vector<std::uint64_t> group_steps;
   std::uint64_t alone_until = 0;
   best_so_far best;
+  /// A failure has undone work, and no checkpoint was committed since.
+  bool follows_failure = false;
 };
 
 /// How a job, or one node's part in it, ended.
