@@ -94,6 +94,7 @@ class direct_convolution final : public convolution {
     try {
       return stages_.emplace(std::tuple{way, rows, factors_}, make_stage(way, rows)).first->second;
     } catch (const dnnl::error& refusal) {
+      one_dnn::throw_if_out_of_memory(refusal);
       throw failure("oneDNN cannot convolve {} images of shape [{}, {}, {}]: {}", rows,
                     spec_.window.channels, spec_.window.height.input, spec_.window.width.input,
                     refusal.what());

@@ -3,6 +3,7 @@
 // What the kernels that run oneDNN's primitives share.
 
 #include <dnnl.hpp>
+#include <new>
 #include <unordered_map>
 
 #include "config/precision.hpp"
@@ -29,6 +30,12 @@ inline dnnl::primitive_attr own_scratchpad() {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   return attributes;
+}
+
+/// oneDNN has its own way to say that an allocation failed.
+inline void throw_if_out_of_memory(const dnnl::error& refusal) {
+  if (refusal.status == dnnl_out_of_memory)
+    throw std::bad_alloc();
 }
 
 /// A primitive and its arguments, which are pointed at the caller's memory for each run.

@@ -129,6 +129,7 @@ void multiply(const matrix& left, const matrix& right, std::span<float> out,
       desk.multiply(left, right, out, options);
     }
   } catch (const dnnl::error& refusal) {
+    one_dnn::throw_if_out_of_memory(refusal);
     throw failure("oneDNN cannot multiply [{}, {}] by [{}, {}]: {}", left.rows, left.columns,
                   right.rows, right.columns, refusal.what());
   }
