@@ -86,7 +86,7 @@ class live_view {
 }  // namespace
 
 int top_command(const std::string& target) {
-  job_watcher watcher(target);
+  job_watcher watcher(target, true);
   auto looked = steady_clock::now();
   sighting seen = watcher.look();
   if (!watcher.is_done(seen) && full_screen::is_possible()) {

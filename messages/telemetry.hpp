@@ -5,6 +5,8 @@
 //
 //   Monitor -> first Monitor   node_news, clock_query      first Monitor -> Monitor  clock_answer
 //   Tracker -> first Monitor   last_call, passed on to all; it answers all_heard
+//
+// A last call comes before the job ends, and before a generation ends on purpose.
 
 #include <cstdint>
 #include <string>
@@ -55,6 +57,7 @@ enum class measure : std::uint8_t {
   resident_bytes,
   cpu_seconds,
   paused_seconds,
+  core_wait_seconds,
 };
 
 struct figure {

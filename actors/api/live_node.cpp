@@ -12,7 +12,8 @@ live_node::live_node(caf::actor_system& system, shared_loop* loop, node_setup se
   if (telemetry) {
     setup.board = std::make_shared<telemetry_board>(home_->cluster(), setup.index);
     setup.telemetry_url = telemetry->url;
-    server_.emplace(std::move(telemetry->socket), telemetry_pages(setup.board, home_->cluster()));
+    server_.emplace(std::move(telemetry->socket), std::move(telemetry->names),
+                    telemetry_pages(setup.board, home_->cluster()));
   }
   board_ = setup.board;
   links_ = link_broker::start(system, training_links(setup, home_, unique_id()));
@@ -21,7 +22,13 @@ live_node::live_node(caf::actor_system& system, shared_loop* loop, node_setup se
   const auto promise = std::make_shared<std::promise<node_outcome>>();
   outcome_ = promise->get_future();
   start_training(setup, *home_, threads_,
-                 [promise, on_end = std::move(on_end)](const message::shut_down& end, bool told) {
+                 [promise, board = board_, on_end = std::move(on_end)](
+                     const message::shut_down& end, bool told) {
+                   if (board)
+                     board->note_end(end.how == ending::finished  ? "finished"
+                                     : end.how == ending::stopped ? "stopped"
+                                                                  : "failed",
+                                     end.cause);
                    promise->set_value({end.how, end.cause, told});
                    if (on_end)
                      on_end();

@@ -24,7 +24,7 @@ class live_node {
  public:
   /// `loop` is the system's shared loop, or null if it has a scheduler of CAF's own.
   /// `on_end` is called from inside the Trainer, once `wait` would no longer block.
-  /// With `telemetry`, it makes a board and serves it there, for as long as it lives.
+  /// With `telemetry`, it makes a board and serves it there, until `stop_serving`.
   live_node(caf::actor_system& system, shared_loop* loop, node_setup setup, listener socket,
             std::optional<telemetry_port> telemetry = {},
             std::shared_ptr<node_watcher> watcher = {}, std::function<void()> on_end = {});
@@ -37,6 +37,9 @@ class live_node {
 
   /// Blocks until the node's part in the job is over.
   node_outcome wait() const { return outcome_.get(); }
+
+  /// Gives open dashboards the last status, and closes the port. Destroying it does so too.
+  void stop_serving() { server_.reset(); }
 
  private:
   thread_executors threads_;

@@ -12,6 +12,8 @@ namespace {
 
 constexpr duration shortest_between_lines = std::chrono::milliseconds(500);
 
+constexpr std::size_t most_recoveries_shown = 16;
+
 named_metrics numbers_in(const nlohmann::ordered_json& object,
                          std::initializer_list<std::string_view> except) {
   named_metrics numbers;
@@ -19,6 +21,17 @@ named_metrics numbers_in(const nlohmann::ordered_json& object,
     if (value.is_number() && std::ranges::count(except, name) == 0)
       numbers.emplace_back(name, value.get<double>());
   }
+  return numbers;
+}
+
+/// Those among a report's numbers. One without a ranked batch keeps the AUC of the `earlier`.
+named_metrics training_metrics(named_metrics numbers, const named_metrics& earlier) {
+  std::erase_if(numbers, [](const auto& number) {
+    return number.first == "train_seconds" || number.first == "samples_per_second";
+  });
+  const auto auc = std::ranges::find(earlier, "auc", &named_metrics::value_type::first);
+  if (auc != earlier.end() && !set_result{0, numbers}.metric("auc"))
+    numbers.push_back(*auc);
   return numbers;
 }
 
@@ -32,22 +45,34 @@ void put_on_board(telemetry_board* board, const nlohmann::ordered_json& line) {
       continue;
     const named_metrics metrics = numbers_in(line[set], {"rows"});
     board->plot(set, {step, metrics});
-    board->change_job([&](job_view& job) { job.metrics[set] = metrics; });
+    board->change_job([&](job_view& job) { job.metrics[set] = {step, metrics}; });
   }
   const auto number = [&](const char* key) {
     return line.contains(key) && line[key].is_number() ? line[key].get<double>() : 0;
   };
   if (number("epoch") < 1)
     return;
-  board->plot("train", {step, numbers_in(line, {"step", "epoch", "samples"})});
+  const named_metrics numbers = numbers_in(line, {"step", "epoch", "samples"});
+  board->plot("train", {step, numbers});
   board->change_job([&](job_view& job) {
-    job.step = step;
+    job.step = std::max(job.step, step);
     job.epoch = static_cast<std::uint64_t>(number("epoch"));
     job.samples = static_cast<std::uint64_t>(number("samples"));
     job.train_seconds = number("train_seconds");
-    job.metrics["train"] =
-        numbers_in(line, {"step", "epoch", "samples", "train_seconds", "samples_per_second"});
+    job.metrics["train"] = {step, training_metrics(numbers, job.metrics["train"].values)};
   });
+}
+
+/// The step of the file's last whole line, or 0.
+std::uint64_t last_step_in(const std::filesystem::path& file) {
+  std::ifstream lines(file);
+  std::string last;
+  for (std::string line; std::getline(lines, line) && !lines.eof();)
+    last.swap(line);
+  const auto report = nlohmann::ordered_json::parse(last, nullptr, false);
+  return report.contains("step") && report["step"].is_number_unsigned()
+             ? report["step"].get<std::uint64_t>()
+             : 0;
 }
 
 void add_set(nlohmann::ordered_json& line, const char* key, const evaluation& result,
@@ -79,13 +104,89 @@ void add_norms(nlohmann::ordered_json& line, const char* key, const Things& thin
 
 }  // namespace
 
-void progress_log::note(const message::measured& news) {
+progress_log::progress_log(const prepared_job& job, telemetry_board* board)
+    : job_(job), board_(board) {
+  if (board_ == nullptr)
+    return;
+  board_->change_job([&job](job_view& shown) {
+    shown.may_stop_early = job.spec.train.early_stopping.has_value();
+    if (const auto& classes = job.data.preprocessing->classes(); classes.size() == 2)
+      shown.positive_class = classes[1];
+  });
+}
+
+void progress_log::add_line(const std::string& line) {
+  const std::lock_guard lock(mutex_);
+  unsaved_ += line + "\n";
+}
+
+void progress_log::save() {
+  std::unique_lock lock(mutex_);
+  const std::string lines = std::exchange(unsaved_, {});
+  lock.unlock();
+  file_->write(lines);
+}
+
+void progress_log::note_loss(const std::string& cause) {
+  const std::lock_guard lock(mutex_);
+  loss_ = cause;
+}
+
+void progress_log::show_recovery() {
+  if (board_ == nullptr)
+    return;
+  const std::lock_guard lock(mutex_);
+  // Only the Tracker's own loss goes untold.
+  const std::string cause = loss_.empty() ? "lost the Tracker's process" : std::exchange(loss_, {});
+  board_->change_job([&](job_view& shown) {
+    auto& log = shown.recovery_log;
+    log.push_back({cause, reached_step_, start_.step, std::chrono::steady_clock::now()});
+    if (log.size() > most_recoveries_shown)
+      log.erase(log.begin());
+  });
+}
+
+void progress_log::show_end(const run_summary& summary) const {
+  if (board_ == nullptr)
+    return;
+  const std::vector<curve_point> trained = board_->view().job.value().curves["train"];
+  board_->change_job([&](job_view& shown) {
+    shown.status = summary.status;
+    shown.error = summary.error;
+    // A summary counts only what is saved, and a failed job may have come further.
+    if (summary.status != "failed" || shown.step <= summary.steps) {
+      shown.step = summary.steps;
+      shown.train_seconds = summary.train_seconds;
+    }
+    shown.samples = job_.samples_after(shown.step);
+    shown.epoch = job_.cut_at(std::max<std::uint64_t>(shown.step, 1) - 1).epoch + 1;
+    shown.samples_per_second =
+        shown.train_seconds > 0 ? static_cast<double>(shown.samples) / shown.train_seconds : 0;
+    if (summary.status != "finished")
+      return;
+    shown.best_step = summary.best_step;
+    shown.stopped_early = summary.stopped_early;
+    const std::uint64_t kept = summary.best_step.value_or(summary.steps);
+    if (summary.validation)
+      shown.metrics["validation"] = {kept, summary.validation->metrics};
+    if (summary.test)
+      shown.metrics["test"] = {kept, summary.test->metrics};
+    // A report covers the steps up to its own.
+    if (const auto then = std::ranges::lower_bound(trained, kept, {}, &curve_point::step);
+        then != trained.end() && kept < summary.steps)
+      shown.metrics["train"] = {then->step, training_metrics(then->values, {})};
+    for (const auto& [name, rows] : summary.table_rows)
+      shown.tables[name].rows = static_cast<double>(rows);
+  });
+}
+
+void progress_log::show(const message::measured& news) {
   nlohmann::ordered_json line = {{"step", news.step}};
   add_set(line, "validation", news.results.validation, *job_.model);
   add_set(line, "test", news.results.test, *job_.model);
   add_norms(line, "layers", job_.model->layers, news.layer_squares);
   add_norms(line, "parameters", job_.model->parameters, news.parameter_squares);
-  file_->write(line.dump() + "\n");
+  add_line(line.dump());
   put_on_board(board_, line);
 }
 
@@ -93,6 +194,18 @@ void progress_log::restart(const cut& start, const std::filesystem::path& earlie
                            const std::filesystem::path& file) {
   start_ = start;
   last_shown_.reset();
+  if (board_ != nullptr) {
+    const std::uint64_t reported = std::max(start.step, last_step_in(earlier));
+    board_->change_job([&](job_view& shown) {
+      reached_step_ = std::max(shown.step, reported);
+      shown.status = "starting";
+      shown.step = shown.first_step = start.step;
+      shown.earlier_train_seconds = in_seconds(duration(start.train_nanoseconds));
+      shown.only_measures = start.step >= job_.total_steps || job_.has_stopped_early(start.best);
+      if (shown.only_measures && start.best.exists)
+        shown.best_step = start.best.step;
+    });
+  }
   file_.emplace(file).write(replay(earlier, start.step));
 }
 
@@ -112,7 +225,7 @@ std::string progress_log::replay(const std::filesystem::path& earlier,
   return kept;
 }
 
-void progress_log::report(const message::progress& news) {
+void progress_log::show(const message::progress& news) {
   const std::string loss =
       news.totals.weight > 0 ? fmt::format("{:.4f}", news.totals.loss / news.totals.weight) : "-";
   const double speed = news.totals.rows / std::max(in_seconds(news.interval), 1e-9);
@@ -126,7 +239,7 @@ void progress_log::report(const message::progress& news) {
     line[name] = value;
   if (!news.group_steps.empty())
     line["group_steps"] = news.group_steps;
-  file_->write(line.dump() + "\n");
+  add_line(line.dump());
   put_on_board(board_, line);
 
   if (last_shown_ && news.elapsed - *last_shown_ < shortest_between_lines &&

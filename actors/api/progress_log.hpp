@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <mutex>
 #include <optional>
 
 #include "actors/telemetry/board.hpp"
@@ -13,7 +14,7 @@ namespace troupe::internal {
 class progress_log {
  public:
   /// `board` may be null.
-  progress_log(const prepared_job& job, telemetry_board* board) : job_(job), board_(board) {}
+  progress_log(const prepared_job& job, telemetry_board* board);
 
   /// Goes back to a checkpoint. Starts `file` with the lines of `earlier` up to there, since the
   /// later steps will be done again, and keeps it open wherever it is moved.
@@ -23,15 +24,44 @@ class progress_log {
   /// Puts the lines of `earlier` up to that step on the board, and returns them.
   std::string replay(const std::filesystem::path& earlier, std::uint64_t last_step) const;
 
-  void report(const message::progress& news);
-  void note(const message::measured& news);
+  /// These show the news at once and never wait for the disk, where a checkpoint may be in the way.
+  /// They may be called beside `save`, which adds their lines to the file.
+  void show(const message::progress& news);
+  void show(const message::measured& news);
+  void save();
+
+  void report(const message::progress& news) {
+    show(news);
+    save();
+  }
+  void note(const message::measured& news) {
+    show(news);
+    save();
+  }
+
+  /// Why the next recovery happens. Any thread may call it.
+  void note_loss(const std::string& cause);
+
+  /// The last `restart` was a recovery.
+  void show_recovery();
+
+  /// Puts the final figures on the board.
+  void show_end(const run_summary& summary) const;
 
  private:
+  void add_line(const std::string& line);
+
   const prepared_job& job_;
   telemetry_board* board_;
   std::optional<file_writer> file_;
   cut start_;
+  /// How far the job had come before the last `restart`.
+  std::uint64_t reached_step_ = 0;
   std::optional<duration> last_shown_;
+
+  std::mutex mutex_;
+  std::string unsaved_;
+  std::string loss_;
 };
 
 }  // namespace troupe::internal

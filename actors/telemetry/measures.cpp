@@ -63,6 +63,8 @@ constexpr auto catalogue = std::to_array<measure_entry>({
    "CPU time of its process."},
   {measure::paused_seconds, measure_scope::node, "paused_seconds", counter, "",
    "Time by which its timers were far overdue, as when it is stopped, throttled or swapping."},
+  {measure::core_wait_seconds, measure_scope::node, "core_wait_seconds", counter, "",
+   "Time for which a thread of its process was ready to run, and had no core."},
 });
 // clang-format on
 

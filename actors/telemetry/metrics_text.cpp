@@ -18,7 +18,7 @@ using label_texts = std::vector<std::string>;
 std::vector<metric_family> fixed_families() {
   // clang-format off
   return {
-    {"troupe_run_info", {"run", "node"}, "1, with the id of the run and the node that serves this."},
+    {"troupe_run_info", {"run", "node"}, "1, with the tag of the run and the node that serves this."},
     {"troupe_diagnosis_findings", {"kind"}, "Sentences of the diagnosis."},
     {"troupe_diagnosis_blamed", {"kind", "node", "actor"}, "Those that blame this node or actor."},
     {"troupe_job_status", {"status"}, "1 for the job's status, and 0 for the others."},
@@ -29,6 +29,7 @@ std::vector<metric_family> fixed_families() {
     {"troupe_job_samples", {}, "Rows of the steps done."},
     {"troupe_job_samples_per_second", {}, "Rows a second, of the last few seconds."},
     {"troupe_job_train_seconds", {}, "Time of the steps done."},
+    {"troupe_job_left_seconds", {}, "Time that the remaining steps will take, while it trains."},
     {"troupe_job_recoveries_total", {}, "Recoveries from the loss of a node."},
     {"troupe_job_checkpoint_step", {}, "The step of the newest checkpoint, if there is one."},
     {"troupe_job_checkpoint_age_seconds", {}, "Time since it was committed or loaded."},
@@ -103,8 +104,8 @@ class metric_sheet {
 
 void add_diagnosis_series(metric_sheet& sheet, const cluster_view& view) {
   // An alert needs a 0 to rise from.
-  for (const char* kind :
-       {"silent_node", "missing_node", "stall", "waiting", "straggler", "input", "progress"})
+  for (const char* kind : {"silent_node", "missing_node", "stall", "waiting", "straggler",
+                           "busy_machine", "input", "recovery", "progress"})
     sheet.add("troupe_diagnosis_findings", {kind}, 0);
   for (const finding& each : view.diagnosis) {
     sheet.add("troupe_diagnosis_findings", {each.kind}, 1);
@@ -128,13 +129,15 @@ void add_job_series(metric_sheet& sheet, const job_view& job) {
   sheet.add("troupe_job_samples", {}, job.samples);
   sheet.add("troupe_job_samples_per_second", {}, job.samples_per_second);
   sheet.add("troupe_job_train_seconds", {}, job.train_seconds);
+  if (const auto left = job.seconds_left())
+    sheet.add("troupe_job_left_seconds", {}, *left);
   sheet.add("troupe_job_recoveries_total", {}, job.recoveries);
   if (job.checkpoint_step) {
     sheet.add("troupe_job_checkpoint_step", {}, *job.checkpoint_step);
     sheet.add("troupe_job_checkpoint_age_seconds", {}, in_seconds(job.checkpoint_age));
   }
-  for (const auto& [set, metrics] : job.metrics) {
-    for (const auto& [name, value] : metrics) {
+  for (const auto& [set, point] : job.metrics) {
+    for (const auto& [name, value] : point.values) {
       if (name == "loss")
         sheet.add("troupe_job_loss", {set}, value);
       else

@@ -35,6 +35,10 @@ void monitor::name_run() {
 }
 
 void monitor::tick() {
+  if (is_first() && settings_.board->generation() != closing_generation_) {
+    closing_ = false;
+    unheard_.clear();
+  }
   if (closing_ && is_first())
     settings_.board->renew(tracker_node);
   else if (!std::exchange(inspecting_, true))
@@ -67,8 +71,10 @@ void monitor::on(actor_address from, message::node_news news) {
       settings_.board->pin(from.index, std::move(news.report));
   }
   // The ledger's last writes queue behind the trace's, on the one storage thread.
-  if (is_last && unheard_.erase(from.index) > 0 && unheard_.empty())
+  if (is_last && unheard_.erase(from.index) > 0 && unheard_.empty()) {
+    settings_.board->keep_reports();
     post(the_tracker, message::all_heard{});
+  }
 }
 
 void monitor::take_own(message::node_news news) {
@@ -76,6 +82,7 @@ void monitor::take_own(message::node_news news) {
   node_report& report = news.report;
   report.url = settings_.url;
   add_figure(report.figures, measure::paused_seconds, paused_);
+  add_figure(report.figures, measure::core_wait_seconds, core_wait_.total());
   rates_.add_rates(report, shell().now());
   settings_.board->pin(home_.index(), report);
   has_cast_ = std::ranges::any_of(report.actors, [](const actor_report& actor) {
@@ -129,6 +136,8 @@ void monitor::on(actor_address /*from*/, message::last_call order) {
     post(first_monitor, message::clock_query{shell().now()});
     return;
   }
+  closing_generation_ = settings_.board->generation();
+  unheard_.clear();
   for (const node_view& other : settings_.board->view_of_stalls().nodes) {
     if (other.state != node_state::silent && std::ranges::count(order.nodes, other.index) > 0)
       unheard_.insert(other.index);

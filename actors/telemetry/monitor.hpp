@@ -7,6 +7,7 @@
 #include "actors/node/reminder.hpp"
 #include "actors/telemetry/board.hpp"
 #include "actors/telemetry/clock_offset.hpp"
+#include "actors/telemetry/core_wait.hpp"
 #include "actors/telemetry/rate_window.hpp"
 #include "actors/telemetry/trace_file.hpp"
 
@@ -59,6 +60,7 @@ class monitor final : public logic_of<role::monitor> {
   bool probing_ = false;
   std::uint64_t probes_ = 0;
   duration paused_{};
+  core_wait core_wait_;
 
   /// Spans that wait for the storage thread.
   std::size_t unwritten_spans_ = 0;
@@ -69,9 +71,10 @@ class monitor final : public logic_of<role::monitor> {
   std::string logged_;
   reminder reminder_;
 
-  /// The last call has come. The first Monitor then keeps what it learns from it. Another goes on
-  /// once it has answered, since its node may yet join a new Tracker.
+  /// A last call has come. The first Monitor then keeps what it learns from it, unless another
+  /// generation begins. Another goes on once it has answered.
   bool closing_ = false;
+  std::uint64_t closing_generation_ = 0;
   /// On the Tracker's node: whose last news is due, until the Tracker is answered.
   std::set<node_index> unheard_;
 };

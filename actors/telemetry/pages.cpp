@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "actors/telemetry/dashboard.hpp"
 #include "actors/telemetry/metrics_text.hpp"
@@ -36,8 +37,16 @@ std::vector<http_page> telemetry_pages(const std::shared_ptr<const telemetry_boa
       {"/", "text/html; charset=utf-8", [] { return http_reply{dashboard_page()}; }},
       {"/status", "application/json", [board] { return http_reply{status_json(board->view())}; }},
       {"/metrics", "text/plain; version=0.0.4; charset=utf-8",
-       [board] { return http_reply{metrics_text(board->view())}; }},
-      {"/healthz", "text/plain; charset=utf-8", health}};
+       [board] { return http_reply{metrics_text(board->view())}; }, true},
+      {"/healthz", "text/plain; charset=utf-8", health, true}};
+}
+
+void serve_ending(telemetry_port port, const std::shared_ptr<const telemetry_board>& board,
+                  const cluster_spec& cluster) {
+  const http_server server(std::move(port.socket), std::move(port.names),
+                           telemetry_pages(board, cluster));
+  // A page that has lost its server asks again four times a second.
+  std::this_thread::sleep_for(std::chrono::milliseconds(600));
 }
 
 }  // namespace troupe::internal

@@ -21,9 +21,8 @@ class stall_finder {
   }
 
   std::vector<finding> find() {
-    const bool is_over = view_.job && view_.job->status != "starting" &&
-                         view_.job->status != "running" && view_.job->status != "recovering";
-    if (is_over)
+    if (!view_.ended.empty() ||
+        (view_.job && (view_.job->is_over() || view_.job->status == "concluding")))
       return {};
     name_silent_nodes();
     name_missing_nodes();

@@ -1,5 +1,6 @@
 #include "actors/telemetry/status_json.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "actors/telemetry/measures.hpp"
@@ -21,7 +22,7 @@ status_value plain_number(double value) {
   return value;
 }
 
-void put_figures(status_value& owner, const figure_list& figures) {
+void put_figures(status_value& owner, const figure_list& figures, const node_view& host) {
   status_value values = status_value::object();
   status_value rates = status_value::object();
   for (const figure& each : figures) {
@@ -32,10 +33,15 @@ void put_figures(status_value& owner, const figure_list& figures) {
     };
     put(values, each.value);
     if (entry.is_counter)
-      put(rates, each.rate);
+      put(rates, host.is_stale ? std::nan("") : each.rate);
   }
   owner["figures"] = std::move(values);
   owner["rates"] = std::move(rates);
+}
+
+template <class Value>
+status_value or_null(const std::optional<Value>& value) {
+  return value ? status_value(*value) : status_value();
 }
 
 status_value metrics_json(const named_metrics& metrics,
@@ -52,7 +58,9 @@ status_value step_parts_json(const cluster_view& view) {
     const auto sum = [&](measure what, std::string_view label) {
       double total = 0;
       for (const placed_actor& worker : workers)
-        total += read(worker.report->figures, what, label);
+        total += read == rate_of && worker.node->is_stale
+                     ? 0
+                     : read(worker.report->figures, what, label);
       return total;
     };
     const double steps = sum(measure::steps, {});
@@ -67,7 +75,6 @@ status_value step_parts_json(const cluster_view& view) {
 }
 
 void put_servers(status_value& job, const cluster_view& view) {
-  std::map<std::string, std::pair<double, double>> tables;
   std::map<std::uint32_t, status_value> servers;
   for (const placed_actor& server : actors_of(view, role::server)) {
     const figure_list& figures = server.report->figures;
@@ -76,20 +83,24 @@ void put_servers(status_value& job, const cluster_view& view) {
         {"node", name_of_node(view, server.node->index)},
         {"received_bytes", plain_number(value_of(figures, measure::received_bytes))},
         {"sent_bytes", plain_number(value_of(figures, measure::sent_bytes))}};
-    for (const figure& each : figures) {
-      if (each.what == measure::held_rows)
-        tables[each.label].first += each.value;
-      if (each.what == measure::held_bytes)
-        tables[each.label].second += each.value;
-    }
   }
   job["tables"] = status_value::array();
   job["servers"] = status_value::array();
-  for (const auto& [name, sums] : tables)
+  for (const auto& [name, size] : view.job->tables)
     job["tables"].push_back(
-        {{"name", name}, {"rows", plain_number(sums.first)}, {"bytes", plain_number(sums.second)}});
+        {{"name", name}, {"rows", plain_number(size.rows)}, {"bytes", plain_number(size.bytes)}});
   for (auto& entry : servers)
     job["servers"].push_back(std::move(entry.second));
+}
+
+status_value recoveries_json(const job_view& job) {
+  status_value list = status_value::array();
+  for (const recovery& each : job.recovery_log)
+    list.push_back({{"cause", each.cause},
+                    {"from_step", each.from_step},
+                    {"to_step", each.to_step},
+                    {"age_seconds", in_seconds(std::chrono::steady_clock::now() - each.when)}});
+  return list;
 }
 
 status_value job_json(const cluster_view& view) {
@@ -103,16 +114,25 @@ status_value job_json(const cluster_view& view) {
                       {"samples", job.samples},
                       {"samples_per_second", job.samples_per_second},
                       {"train_seconds", job.train_seconds},
+                      {"seconds_left", or_null(job.seconds_left())},
+                      {"may_stop_early", job.may_stop_early},
+                      {"stopped_early", job.stopped_early},
+                      {"best_step", or_null(job.best_step)},
+                      {"positive_class", or_null(job.positive_class)},
                       {"recoveries", job.recoveries},
+                      {"recovery_log", recoveries_json(job)},
                       {"checkpoint", nullptr},
                       {"metrics", status_value::object()},
+                      {"metric_steps", status_value::object()},
                       {"step_seconds", step_parts_json(view)},
                       {"staleness_steps", 0}};
   if (job.checkpoint_step)
     out["checkpoint"] = {{"step", *job.checkpoint_step},
                          {"age_seconds", in_seconds(job.checkpoint_age)}};
-  for (const auto& [set, metrics] : job.metrics)
-    out["metrics"][set] = metrics_json(metrics);
+  for (const auto& [set, point] : job.metrics) {
+    out["metrics"][set] = metrics_json(point.values);
+    out["metric_steps"][set] = point.step;
+  }
   for (const placed_actor& barrier : actors_of(view, role::barrier))
     out["staleness_steps"] =
         plain_number(value_of(barrier.report->figures, measure::staleness_steps));
@@ -132,7 +152,7 @@ status_value node_json(const cluster_view& view, const node_view& host) {
                       {"pid", report.process == 0 ? status_value() : status_value(report.process)},
                       {"telemetry", report.url.empty() ? status_value() : status_value(report.url)},
                       {"age_seconds", in_seconds(host.age)}};
-  put_figures(out, report.figures);
+  put_figures(out, report.figures, host);
   return out;
 }
 
@@ -150,17 +170,17 @@ status_value actor_json(const cluster_view& view, const placed_actor& placed) {
     out["waiting_for"] = {{"where", actor.wait.where}, {"what", actor.wait.what}};
   for (const actor_address other : actor.wait.whom)
     out["waiting_for"]["whom"].push_back(name_of(other));
-  put_figures(out, actor.figures);
+  put_figures(out, actor.figures, *placed.node);
   return out;
 }
 
-status_value link_json(const cluster_view& view, node_index host, const link_report& link) {
-  status_value out = {{"node", name_of_node(view, host)},
+status_value link_json(const cluster_view& view, const node_view& host, const link_report& link) {
+  status_value out = {{"node", name_of_node(view, host.index)},
                       {"peer", name_of_node(view, link.peer)},
                       {"transport", link.shares_memory ? "shared_memory" : "tcp"},
                       {"tls", link.encrypted},
                       {"silent_seconds", in_seconds(link.silent)}};
-  put_figures(out, link.figures);
+  put_figures(out, link.figures, host);
   return out;
 }
 
@@ -169,6 +189,8 @@ status_value link_json(const cluster_view& view, node_index host, const link_rep
 std::string status_json(const cluster_view& view) {
   status_value out = {
       {"format", 1}, {"run", view.run}, {"served_by", name_of_node(view, view.here)}};
+  const std::string& ended = view.job && view.job->is_over() ? view.job->status : view.ended;
+  out["ended"] = ended.empty() ? status_value() : status_value(ended);
   out["diagnosis"] = status_value::array();
   for (const finding& line : view.diagnosis)
     out["diagnosis"].push_back(
@@ -183,7 +205,7 @@ std::string status_json(const cluster_view& view) {
   for (const node_view& host : view.nodes) {
     out["nodes"].push_back(node_json(view, host));
     for (const link_report& link : host.report->links)
-      out["links"].push_back(link_json(view, host.index, link));
+      out["links"].push_back(link_json(view, host, link));
   }
   for (const placed_actor& actor : actors_of(view))
     out["actors"].push_back(actor_json(view, actor));

@@ -6,6 +6,14 @@
 
 namespace troupe::internal {
 
+std::optional<double> job_view::seconds_left() const {
+  // The first step pays for warming up, so it says nothing about the pace.
+  if (status != "running" || only_measures || step < first_step + 2 || step >= total_steps)
+    return std::nullopt;
+  return (train_seconds - earlier_train_seconds) * static_cast<double>(total_steps - step) /
+         static_cast<double>(step - first_step);
+}
+
 std::string_view to_string(node_state state) {
   constexpr std::array<std::string_view, 3> names = {"live", "silent", "absent"};
   return names.at(static_cast<std::size_t>(state));

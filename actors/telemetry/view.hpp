@@ -2,6 +2,7 @@
 
 // What is known of a job at one moment. Every form of telemetry is a pure function of it.
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <optional>
@@ -19,7 +20,27 @@ struct curve_point {
   named_metrics values;
 };
 
+struct table_size {
+  /// Each counts once, however many server groups hold it.
+  double rows = 0;
+  /// Of all copies.
+  double bytes = 0;
+};
+
+struct recovery {
+  std::string cause;
+  /// The job went back from the one to the other.
+  std::uint64_t from_step = 0;
+  std::uint64_t to_step = 0;
+  std::chrono::steady_clock::time_point when;
+};
+
 struct job_view {
+  bool is_over() const { return status == "finished" || status == "stopped" || status == "failed"; }
+
+  /// What the generation's pace so far gives for the remaining steps. None unless it trains.
+  std::optional<double> seconds_left() const;
+
   /// `starting`, `running`, `recovering`, `concluding`, or one of `summary.json`'s.
   std::string status = "starting";
   std::string error;
@@ -37,10 +58,24 @@ struct job_view {
   /// None before the first.
   std::optional<std::uint64_t> checkpoint_step;
   duration checkpoint_age{};
-  /// The newest loss and metrics, by set: `train`, `validation` or `test`.
-  std::map<std::string, named_metrics> metrics;
+  /// By set: `train`, `validation` or `test`. The newest, or once it is finished, the model's.
+  std::map<std::string, curve_point> metrics;
   /// By set, and thinned to a bounded count of points.
   std::map<std::string, std::vector<curve_point>> curves;
+  std::map<std::string, table_size> tables;
+  /// The latest that this process has seen, oldest first.
+  std::vector<recovery> recovery_log;
+  /// Where the generation began.
+  std::uint64_t first_step = 0;
+  double earlier_train_seconds = 0;
+  /// The generation trains nothing, and measures the model that is kept.
+  bool only_measures = false;
+  bool may_stop_early = false;
+  bool stopped_early = false;
+  /// Under early stopping: the step of the model that is kept, once training is over.
+  std::optional<std::uint64_t> best_step;
+  /// The label of class 1, if there are two.
+  std::optional<std::string> positive_class;
 };
 
 enum class node_state {
@@ -55,11 +90,14 @@ struct node_view {
   /// Never null. It is empty if the node is absent, or this node does not hear its reports.
   std::shared_ptr<const node_report> report = std::make_shared<node_report>();
   duration age{};
+  /// The report is too old for its rates to say anything about the present.
+  bool is_stale = false;
 };
 
 /// One sentence of a diagnosis.
 struct finding {
-  /// `silent_node`, `missing_node`, `stall`, `waiting`, `straggler`, `input` or `progress`.
+  /// `silent_node`, `missing_node`, `stall`, `waiting`, `straggler`, `busy_machine`, `input`,
+  /// `recovery` or `progress`.
   std::string kind;
   std::string text;
   /// Whom it blames, if anyone.
@@ -68,7 +106,7 @@ struct finding {
 };
 
 struct cluster_view {
-  /// The id of the run's folder; empty for a program's rank.
+  /// The run's tag; empty for a program's rank.
   std::string run;
   /// Of all the job's nodes, by index.
   std::vector<std::string> node_names;
@@ -80,6 +118,9 @@ struct cluster_view {
   std::vector<node_view> nodes;
   /// The most important first.
   std::vector<finding> diagnosis;
+  /// `finished`, `stopped` or `failed` once this node's part is over, and perhaps why.
+  std::string ended;
+  std::string ending_cause;
 };
 
 std::string_view to_string(node_state state);

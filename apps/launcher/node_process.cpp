@@ -7,6 +7,7 @@
 #include "actors/node/node_system.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/stop_signals.hpp"
+#include "config/shortage.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -43,8 +44,8 @@ live_node& start_node(const node_setup& setup, listener socket,
     std::thread(relay_signals, signals, std::ref(running->home()), launched).detach();
     return *running;
   } catch (const std::system_error& cause) {
-    throw failure("node {} cannot start its threads: {}; check the limits on processes and memory",
-                  setup.job->spec.cluster.nodes[setup.index].name, cause.what());
+    throw failure("node {} cannot start: {}", setup.job->spec.cluster.nodes[setup.index].name,
+                  explained(cause).what());
   }
 }
 
@@ -53,9 +54,11 @@ live_node& start_node(const node_setup& setup, listener socket,
 int run_node_process(const node_setup& setup, listener socket,
                      std::optional<telemetry_port> telemetry, bool launched) {
   set_log_node(setup.job->spec.cluster.nodes[setup.index].name);
-  const sigset_t signals = block_signals({SIGINT, SIGTERM, stop_job_signal});
-  const node_outcome outcome =
-      start_node(setup, std::move(socket), std::move(telemetry), signals, launched).wait();
+  const sigset_t signals = block_stop_signals({stop_job_signal});
+  live_node& running =
+      start_node(setup, std::move(socket), std::move(telemetry), signals, launched);
+  const node_outcome outcome = running.wait();
+  running.stop_serving();
   if (launched && outcome.from_tracker && setup.index != tracker_node &&
       outcome.how != ending::stopped)
     return 0;

@@ -10,8 +10,8 @@ namespace troupe::internal {
 /// left running, so the caller must end with `_Exit`: nothing that a lost peer or a stuck disk does
 /// can then hold up the exit.
 ///
-/// SIGINT and SIGTERM take only this node away. Under a launcher, `stop_job_signal` stops the whole
-/// job, and only the Tracker's node prints the job's failure.
+/// SIGINT, SIGTERM and SIGHUP take only this node away. Under a launcher, `stop_job_signal` stops
+/// the whole job, and only the Tracker's node prints the job's failure.
 int run_node_process(const node_setup& setup, listener socket,
                      std::optional<telemetry_port> telemetry, bool launched);
 

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "actors/telemetry/run_tag.hpp"
 #include "apps/watch/local_runs.hpp"
 #include "apps/watch/survey.hpp"
 #include "config/error.hpp"
@@ -46,7 +47,7 @@ class folder_look {
   explicit folder_look(fs::path folder) : folder_(std::move(folder)), name_(folder_.string()) {}
 
   sighting take() {
-    run_ = read_run_id();
+    run_ = read_run_tag();
     if (run_.empty())
       return without_a_run();
     if (is_locked(folder_) || !written(run_files::summary)) {
@@ -82,13 +83,13 @@ class folder_look {
     return local_ && local_->started > written(file).value_or(fs::file_time_type::min());
   }
 
-  std::string read_run_id() const {
+  std::string read_run_tag() const {
     if (!written("run.json"))
       return {};
     std::string id = loose::text(loose::parse(end_of_file(folder_ / "run.json")), "id");
     if (id.empty())
       throw bad_input("{} is not a run's folder: its run.json is damaged or not Troupe's", name_);
-    return id;
+    return run_tag(id);
   }
 
   /// The newest of the folder's.
@@ -199,10 +200,11 @@ class folder_look {
       return say(job_state::stopped,
                  fmt::format("was stopped at step {:.0f}; run the same command to go on", steps));
     if (status == "failed")
-      return say(job_state::failed,
-                 fmt::format("failed: {}. Mend that, and run the same command to go on from step "
-                             "{:.0f}",
-                             loose::text(summary, "error"), steps));
+      return say(
+          job_state::failed,
+          fmt::format("failed: {}; {}. Mend that, and run the same command to go on from step "
+                      "{:.0f}",
+                      loose::text(summary, "error"), last_report(), steps));
     // A run that resumes withdraws it.
     if (!has_summary())
       return starting();

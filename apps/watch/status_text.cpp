@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "apps/watch/loose_json.hpp"
 #include "apps/watch/terminal.hpp"
@@ -55,17 +56,38 @@ void add_fact(text_page& page, std::string_view label, const phrases& parts,
     page.add(fmt::format("{:<10}  ", label), fmt::format("{}", fmt::join(parts, between)));
 }
 
-void add_metrics(text_page& page, const value& sets) {
+/// `steps` has the step of each set, where that is known.
+void add_metrics(text_page& page, const value& sets, const value& steps = {}) {
   for (const char* set : {"train", "validation", "test"}) {
+    const value& metrics = member(sets, set);
     phrases parts;
-    for (const auto& [name, figure] : loose::members(member(sets, set))) {
+    for (const auto& [name, figure] : loose::members(metrics)) {
+      if (name == "log_loss" && figure == member(metrics, "loss"))
+        continue;
       const std::string shown = !figure.is_number() ? "-"
                                 : name == "rows"    ? whole(figure.get<double>())
                                                     : fmt::format("{:.4f}", figure.get<double>());
       parts.insert(name == "loss" ? parts.begin() : parts.end(), fmt::format("{} {}", name, shown));
     }
+    if (const auto step = loose::number(steps, set); step && !parts.empty())
+      parts.push_back("at step " + whole(step));
     add_fact(page, set, parts);
   }
+}
+
+/// Takes a job or a summary.
+void add_model(text_page& page, const value& run) {
+  if (const auto best = loose::number(run, "best_step"))
+    add_fact(page, "model", {fmt::format("of step {}, which validated best", whole(best))});
+  if (const value& positive = member(run, "positive_class"); positive.is_string())
+    add_fact(page, "positive", {fmt::format("class \"{}\"", loose::text(positive))});
+}
+
+void add_recoveries(text_page& page, const value& job) {
+  for (const value& each : list(job, "recovery_log"))
+    add_fact(page, "recovery",
+             {fmt::format("from step {} to {}: {}", whole(loose::number(each, "from_step")),
+                          whole(loose::number(each, "to_step")), loose::text(each, "cause"))});
 }
 
 phrases parts_of_a_step(const value& job) {
@@ -95,13 +117,19 @@ void add_job(text_page& page, const value& job) {
             fmt::format("{} samples in {}", count("samples"),
                         as_time(loose::number(job, "train_seconds"))),
             "staleness " + count("staleness_steps")});
+  if (const auto left = loose::number(job, "seconds_left"))
+    add_fact(
+        page, "time left",
+        {(member(job, "may_stop_early") == true ? "at most " : "") + as_time(std::ceil(*left))});
   add_fact(page, "a step", parts_of_a_step(job));
-  add_metrics(page, member(job, "metrics"));
+  add_model(page, job);
+  add_metrics(page, member(job, "metrics"), member(job, "metric_steps"));
   const value& saved = member(job, "checkpoint");
   add_fact(page, "checkpoint",
            {saved.is_object() ? fmt::format("step {}, {} ago", whole(loose::number(saved, "step")),
                                             as_time(loose::number(saved, "age_seconds")))
                               : "none yet"});
+  add_recoveries(page, job);
   for (const value& table : list(job, "tables"))
     add_fact(page, "table",
              {fmt::format("{}: {} rows in {}", loose::text(table, "name"),
@@ -115,18 +143,32 @@ void add_job(text_page& page, const value& job) {
 
 void add_summary(text_page& page, const value& summary) {
   const auto count = [&summary](const char* key) { return whole(loose::number(summary, key)); };
+  // A summary counts only what is saved, and a failed job may have come further.
+  const std::string status = loose::text(summary, "status");
   add_fact(page, "job",
-           {fmt::format("{} at step {}", loose::text(summary, "status"), count("steps")),
+           {status == "failed" ? fmt::format("failed with {} steps saved", count("steps"))
+                               : fmt::format("{} at step {}", status, count("steps")),
             "recoveries " + count("recoveries")});
-  add_fact(page, "speed",
-           {count("samples_per_second") + " samples/s",
-            fmt::format("{} samples in {}", count("samples"),
-                        as_time(loose::number(summary, "train_seconds")))});
+  if (total(summary, "samples") > 0)
+    add_fact(page, "speed",
+             {count("samples_per_second") + " samples/s",
+              fmt::format("{} samples in {}", count("samples"),
+                          as_time(loose::number(summary, "train_seconds")))});
+  add_model(page, summary);
   add_metrics(page, summary);
   const value& tables = member(summary, "table_rows");
   for (const auto& table : loose::members(tables))
     add_fact(page, "table",
              {fmt::format("{}: {} rows", table.first, whole(total(tables, table.first.c_str())))});
+}
+
+/// A dash for those of a node that is not heard.
+std::string rate_cell(const value& owner, const char* key, std::string (*format)(double)) {
+  const value& rates = member(owner, "rates");
+  const auto is_null = [](const value& rate) { return rate.is_null(); };
+  const value& rate = member(rates, key);
+  const bool is_unknown = rate.is_null() || std::any_of(rate.begin(), rate.end(), is_null);
+  return is_unknown ? "-" : format(total(rates, key));
 }
 
 text_page::row node_row(const value& node) {
@@ -135,8 +177,8 @@ text_page::row node_row(const value& node) {
   return {loose::text(node, "name"),
           loose::text(node, "state"),
           whole(process),
-          if_known(as_percent(total(member(node, "rates"), "cpu_seconds"))),
-          if_known(as_percent(total(member(node, "rates"), "paused_seconds"))),
+          rate_cell(node, "cpu_seconds", as_percent),
+          rate_cell(node, "paused_seconds", as_percent),
           if_known(as_size(total(member(node, "figures"), "resident_bytes"))),
           if_known(as_time(loose::number(node, "age_seconds"))),
           loose::text(node, "telemetry")};
@@ -155,11 +197,19 @@ std::string wait_in_words(const value& wait) {
   return where.empty() ? words : fmt::format("{} ({})", words, where);
 }
 
-text_page::row actor_row(const value& actor) {
+/// What an actor on a silent node was last doing says nothing about the present.
+std::string state_of(const value& actor, const value& status) {
+  const bool is_silent = std::ranges::any_of(list(status, "nodes"), [&](const value& node) {
+    return member(node, "name") == member(actor, "node") && member(node, "state") == "silent";
+  });
+  return is_silent ? "silent" : loose::text(actor, "state");
+}
+
+text_page::row actor_row(const value& actor, const value& status) {
   const value& figures = member(actor, "figures");
   return {loose::text(actor, "name"),
           loose::text(actor, "node"),
-          loose::text(actor, "state"),
+          state_of(actor, status),
           as_time(loose::number(actor, "since_seconds")),
           whole(loose::number(actor, "step")),
           rounded(total(figures, "mailbox_messages")),
@@ -178,7 +228,7 @@ text_page::row link_row(const value& link) {
           (transport == "shared_memory" ? "shm" : transport) +
               (member(link, "tls") == true ? "+tls" : ""),
           as_size(total(figures, "sent_bytes")),
-          as_size(total(member(link, "rates"), "sent_bytes")),
+          rate_cell(link, "sent_bytes", as_size),
           as_size(total(figures, "received_bytes")),
           rounded(total(figures, "queued_frames")),
           fmt::format("{}/{}", whole(used), whole(used + total(figures, "credits_free"))),
@@ -186,7 +236,7 @@ text_page::row link_row(const value& link) {
 }
 
 std::vector<text_page::row> rows_of(const value& status, const char* key,
-                                    text_page::row (*row_of)(const value&)) {
+                                    const std::function<text_page::row(const value&)>& row_of) {
   std::vector<text_page::row> rows;
   std::ranges::transform(list(status, key), std::back_inserter(rows), row_of);
   return rows;
@@ -217,7 +267,8 @@ std::vector<std::string> status_lines(const sighting& seen, std::size_t width) {
   page.add_table({{"ACTOR"}, {"NODE"}, {"STATE"}, {"FOR", numeric}, {"STEP", numeric},
                   {"MAIL", numeric}, {"MSGS", numeric}, {"HANDLING", numeric},
                   {"WORK", numeric}, {"WAITS FOR"}},
-                 rows_of(status, "actors", actor_row));
+                 rows_of(status, "actors",
+                         [&](const value& actor) { return actor_row(actor, status); }));
   page.add_table({{"LINK"}, {"TO"}, {"VIA"}, {"SENT", numeric}, {"SENT/S", numeric},
                   {"RECEIVED", numeric}, {"QUEUE", numeric}, {"CREDITS", numeric}, {"SILENT"}},
                  rows_of(status, "links", link_row));

@@ -5,6 +5,7 @@
 #include "apps/watch/http_requests.hpp"
 #include "config/error.hpp"
 #include "config/names.hpp"
+#include "config/shortage.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -147,7 +148,9 @@ status_url parse_status_url(const std::string& url) {
 }
 
 void ask_nodes(std::vector<asked_node>& nodes, const std::string& run,
-               std::chrono::milliseconds patience) {
+               std::chrono::milliseconds patience, const std::string& query) {
+  // A socket that cannot be made would read as a node that refuses.
+  require_free_files(2 * std::min(nodes.size(), most_asked), "cannot ask the nodes");
   const auto start = std::chrono::steady_clock::now();
   http_requests requests;
   std::vector<asked_node*> asked;
@@ -162,7 +165,7 @@ void ask_nodes(std::vector<asked_node>& nodes, const std::string& run,
     if (asked.size() == 1 && first_is_enough(start + head_start))
       return;
     const status_url where = parse_status_url(node.url);
-    requests.start(where.server, where.path);
+    requests.start(where.server, where.path + query);
     asked.push_back(&node);
   }
   if (asked.empty() || first_is_enough(start + patience))

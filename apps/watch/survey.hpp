@@ -42,7 +42,7 @@ struct asked_node {
 /// Asks the first node, and unless that soon gives the whole view, the others beside it. Answers of
 /// another run than `run` do not count, unless that is empty.
 void ask_nodes(std::vector<asked_node>& nodes, const std::string& run,
-               std::chrono::milliseconds patience);
+               std::chrono::milliseconds patience, const std::string& query = {});
 
 /// The whole view if a node gave it, or else what each says of itself. None if nobody answered.
 std::optional<sighting> join_answers(const std::vector<asked_node>& nodes);

@@ -1,10 +1,12 @@
 #include "apps/watch/watcher.hpp"
 
+#include "actors/telemetry/run_tag.hpp"
 #include "apps/watch/folder_look.hpp"
 #include "apps/watch/local_runs.hpp"
 #include "apps/watch/survey.hpp"
 #include "config/error.hpp"
 #include "learning/checkpoint/run_folder.hpp"
+#include "learning/unique_id.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -28,7 +30,7 @@ std::string url_in(const std::string& target) {
 std::filesystem::path local_folder_of(const std::string& run) {
   for (const local_run& each : find_local_runs()) {
     try {
-      if (const auto label = read_run_label(each.out); label && label->id == run)
+      if (const auto label = read_run_label(each.out); label && run_tag(label->id) == run)
         return each.out.parent_path();
     } catch (const error&) {
       // A damaged folder is not that of a job which answers.
@@ -39,7 +41,8 @@ std::filesystem::path local_folder_of(const std::string& run) {
 
 }  // namespace
 
-job_watcher::job_watcher(const std::string& target) : url_(url_in(target)) {
+job_watcher::job_watcher(const std::string& target, bool follows)
+    : url_(url_in(target)), query_(follows ? fmt::format("?follower={:x}", unique_id()) : "") {
   if (url_.empty())
     folder_ = target;
 }
@@ -56,7 +59,7 @@ bool job_watcher::is_done(const sighting& newest) const {
 sighting job_watcher::look_at_url() {
   std::vector<asked_node> nodes{{"", url_}};
   ask_nodes(nodes, last_answer_ ? loose::text(last_answer_->document(), "run") : "",
-            std::chrono::seconds(1));
+            std::chrono::seconds(1), query_);
   if (const auto seen = join_answers(nodes)) {
     remember(*seen);
     return *seen;

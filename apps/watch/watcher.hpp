@@ -12,8 +12,9 @@ namespace troupe::internal {
 /// Looks at one job, once or again and again.
 class job_watcher {
  public:
-  /// `target` is a run's folder, or a node's URL.
-  explicit job_watcher(const std::string& target);
+  /// `target` is a run's folder, or a node's URL. A node keeps its last status for one that
+  /// `follows`, which must then look every second.
+  explicit job_watcher(const std::string& target, bool follows = false);
 
   /// Takes about a second at most. Throws `bad_input` if the target is no job.
   sighting look();
@@ -27,6 +28,7 @@ class job_watcher {
   void remember(const sighting& seen);
 
   std::string url_;
+  std::string query_;
   /// With a URL, it is known only if the job runs on this machine.
   std::filesystem::path folder_;
   /// A restarted node may serve at another port, which its folder or the other nodes can tell.

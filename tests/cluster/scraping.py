@@ -14,10 +14,10 @@ def address_of(url):
     return urlsplit(url).hostname, urlsplit(url).port
 
 
-def ask(url, path, method="GET"):
+def ask(url, path, method="GET", **headers):
     connection = http.client.HTTPConnection(*address_of(url), timeout=DEADLINE_SECONDS)
     try:
-        connection.request(method, path)
+        connection.request(method, path, headers=headers)
         reply = connection.getresponse()
         return Reply(reply.status, reply.headers, reply.read().decode())
     finally:

@@ -2,19 +2,14 @@
 
 import copy
 import json
-import re
 import signal
-import tempfile
-from pathlib import Path
 
-from browser import Browser
-from harness import ClusterTest
+from dashboards import EMBEDDED, BrowserTest
 from jobs import nodes_with_roles, small_job
 from sparse_jobs import EMBED, sparse_job
 
 NODES = ["<!--<script>", "<img src=x onerror=alert(1)>", "__proto__ \"'&amp;\u2028é"]
 TABLE = "</script><img src=x onerror=alert(2)>\u2028"
-EMBEDDED = re.compile(r'(?<=<script id="status" type="application/json">).*?(?=</script>)', re.S)
 
 ACTOR_ROWS = "#actors .actor-row"
 NAME_AND_NODE = "[node.cells[0].textContent, node.cells[1].textContent]"
@@ -51,28 +46,7 @@ def with_nodes(status, count):
                       for node in names for peer in names if node != peer]}
 
 
-class DashboardTest(ClusterTest):
-    @classmethod
-    def setUpClass(cls):
-        folder = cls.enterClassContext(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        cls.browser = Browser(Path(folder))
-        cls.addClassCleanup(cls.browser.close)
-
-    def open_report(self, file):
-        """Returns the status that it holds."""
-        self.browser.open(file.as_uri())
-        self.browser.until_shown("#actors .card")
-        self.assertEqual((self.browser.requests, self.browser.errors), ([file.as_uri()], []))
-        return json.loads(EMBEDDED.search(file.read_text())[0])
-
-    def charts(self):
-        """The count of points in each curve, by the chart's title and the curve's set."""
-        return dict(self.browser.each("#curves .card", """[
-            node.querySelector('h2').textContent,
-            Object.fromEntries([...node.querySelectorAll('.curve')].map(curve => [
-                curve.classList[1],
-                curve.querySelector('path').getAttribute('d').split(/[ML]/).length - 1]))]"""))
-
+class DashboardTest(BrowserTest):
     def assert_shows(self, status):
         page = self.browser
         self.assertEqual(page.each(ACTOR_ROWS, NAME_AND_NODE),
@@ -111,6 +85,8 @@ class DashboardTest(ClusterTest):
         page.until_shown("#cluster .node.silent.blamed")
         self.assertEqual(page.texts(BLAMED_NODES), [f"{NODES[2]}: silent"])
         self.assertIn(NODES[2], page.texts(".finding.bad .text")[0])
+        self.assertEqual({title.rpartition(": ")[2]
+                          for title in page.texts(".node.silent .actor > title")}, {"silent"})
         self.assert_choices_stand()
         self.assertEqual(page.texts("#notice"), [""])
 
@@ -118,7 +94,8 @@ class DashboardTest(ClusterTest):
         page.until_shown("#notice:not(:empty)")
         self.assertIn("The job does not answer", page.texts("#notice")[0])
         self.assert_choices_stand()
-        self.assertEqual(set(page.requests), {url, url + "status"})
+        self.assertEqual({request.partition("?")[0] for request in page.requests},
+                         {url, url + "status"})
 
     def choose_by_keyboard(self):
         """Filters the actors, sorts them by name, descending, and opens the first."""

@@ -16,12 +16,13 @@ from scraping import address_of, ask
 from sockets import LISTEN, listeners, split_address, tcp_sockets
 
 MOST_CLIENTS = 64
+PATHS = ["/", "/status", "/metrics", "/healthz"]
 
 MALFORMED = [b"\x16\x03\x01\x02\x00" + bytes(range(256)), b"GET\r\n\r\n", b"GET / HTTP/9.9\r\n\r\n",
              b"GET /" + b"a" * 100_000, b"GET / HTTP/1.1\r\n" + b"A: b\r\n" * 20_000,
-             b"GET / HTTP/1.1\r\nHost: a\r\nContent-Length: -1\r\n\r\n",
-             b"GET / HTTP/1.1\r\nHost: a\r\nContent-Length: 99999999999\r\n\r\nab",
-             b"GET / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+             b"GET / HTTP/1.1\r\nHost: localhost\r\nContent-Length: -1\r\n\r\n",
+             b"GET / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\nab",
+             b"GET / HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
              b"GET /../../etc/passwd HTTP/1.0\r\n\r\n"]
 
 
@@ -56,6 +57,19 @@ class PagesTest(ServingTest):
         for method in ("POST", "PUT", "DELETE"):
             self.assertEqual(ask(urls[0], "/status", method).status, 405)
 
+    def test_a_foreign_host_name_is_refused_and_no_page_has_the_runs_id(self):
+        self.start(self.job.endless())
+        url = self.urls()[0]
+        run_id = json.loads((self.out.path / "run.json").read_text())["id"]
+        for path in PATHS:
+            self.assertNotIn(run_id, ask(url, path).text)
+            self.assertEqual(ask(url, path, Host="site.example:9100").status, 403)
+        # A tunnel has a port of its own.
+        for host in ("localhost:9", "LOCALHOST", "[::1]:9", "127.0.0.1:9", socket.gethostname()):
+            self.assertEqual(ask(url, "/status", Host=host).status, 200, host)
+        for host in ("localhost.site.example", "127.0.0.1.site.example", "site:1:2", ""):
+            self.assertEqual(ask(url, "/status", Host=host).status, 403, host)
+
     def test_bad_clients_hold_up_neither_training_nor_others(self):
         job = self.job.endless()
         run = self.start(job)
@@ -64,8 +78,9 @@ class PagesTest(ServingTest):
             with self.subTest(request=request[:70]), contextlib.suppress(ConnectionError):
                 self.assertNotIn(b" 200 ", self.connect(url, request).recv(20))
 
-        whole = b"GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n"
-        for request in [b"", whole[:20], whole * 500] * MOST_CLIENTS:
+        whole = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        held = whole.replace(b"/metrics", b"/status?follower=a&wait")
+        for request in [b"", whole[:20], whole * 500, held] * MOST_CLIENTS:
             self.connect(url, request)
         for _ in range(20):
             self.connect(url, whole * 50).close()
@@ -107,6 +122,15 @@ class ListeningTest(ServingTest):
             self.assertEqual(json.loads(ask(urls[index], "/status").text)["served_by"], name)
         self.assertEqual(run.stderr.count(urls[0]), 1)
 
+    def test_a_resumed_run_takes_its_free_ports_again_if_it_can(self):
+        run = self.start(self.job.endless())
+        urls = self.urls()
+        self.stop(run)
+        self.enterContext(socket.create_server(address_of(urls[1])))
+        run = self.start(self.job.endless())
+        self.assertEqual([now == then for now, then in zip(self.urls(), urls)], [True, False, True])
+        self.assertNotIn("telemetry.listen", run.stderr)
+
     def test_an_earlier_node_leaves_the_port_to_the_trackers(self):
         job = self.with_tracker_port(self.job.endless()).cluster(nodes=2)
         address = f"127.0.0.1:{self.free_port()}"
@@ -146,6 +170,8 @@ class ListeningTest(ServingTest):
                           ("127.0.0.1", False)])
         self.assertIn("warning: telemetry.listen: node node3 cannot listen",
                       self.processes[2].stderr)
-        script = f"from scraping import ask; print(ask({urls[0]!r}, '/healthz').status)"
+        script = (f"from scraping import ask; print(*(ask({urls[0]!r}, path, **headers).status "
+                  f"for headers in ({{}}, {{'Host': 'alias.example'}}) for path in {PATHS}))")
         self.assertEqual(subprocess.check_output([*second.prefix, sys.executable, "-Bc", script],
-                                                 cwd=Path(__file__).parent), b"200\n")
+                                                 cwd=Path(__file__).parent),
+                         b"200 200 200 200 403 403 200 200\n")

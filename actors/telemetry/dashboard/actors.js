@@ -1,7 +1,9 @@
 // The table of all actors, which sorts, filters, and opens a row to its messages by type.
 import {chosenNodeButton} from './cluster.js';
 import {element} from './dom.js';
-import {byLabel, compareValues, flowOf, isActorBlamed, stateTone, valueOf} from './figures.js';
+import {
+  byLabel, compareValues, flowOf, isActorBlamed, stateOf, stateTone, valueOf,
+} from './figures.js';
 import {asBytes, asCount, asPercent, asSeconds, counted, noValue} from './format.js';
 import {badge, card, cellsOf, meter, placeholder, table, toggled} from './parts.js';
 
@@ -30,8 +32,8 @@ function actorColumns(view) {
     {title: 'Actor', value: actor => actor.name, cell: actor => opener(view, actor)},
     {title: 'Node', value: actor => actor.node,
      cell: actor => element('span.name', {title: actor.node}, actor.node)},
-    {title: 'State', class: 'state', value: actor => actor.state,
-     cell: actor => badge(actor.state, stateTone(actor.state))},
+    {title: 'State', class: 'state', value: actor => stateOf(view, actor),
+     cell: actor => badge(stateOf(view, actor), stateTone(stateOf(view, actor)))},
     numberColumn('Step', actor => actor.step, asCount),
     {title: 'Waits for', class: 'wide prose', value: waitOf,
      cell: actor => element('span', {title: waitOf(actor)}, waitOf(actor))},
@@ -101,7 +103,7 @@ function chosenActors(view, columns) {
   const {filter, node, sortColumn, isDescending} = view.choices;
   const sought = filter.trim().toLowerCase();
   const actors = view.status.actors.filter(actor => (node === null || actor.node === node) &&
-    [actor.name, actor.node, actor.state, waitOf(actor)]
+    [actor.name, actor.node, stateOf(view, actor), waitOf(actor)]
       .some(text => text.toLowerCase().includes(sought)));
   const column = columns.find(each => each.title === sortColumn);
   return !column ? actors : actors.sort((one, other) =>

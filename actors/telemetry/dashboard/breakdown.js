@@ -30,7 +30,7 @@ function stepCard(view) {
     .map(worker => meanStep(view, worker));
   const longest = Math.max(...rows.map(row => row.total));
   const time = (row, seconds) => (row.total > 0 ? asSeconds(seconds) : noValue);
-  return rows.length > 0 && card('A step\'s time', legend(stepParts.map(part => [part, part])),
+  return longest > 0 && card('A step\'s time', legend(stepParts.map(part => [part, part])),
     table([
       {title: 'Worker', cell: row => row.worker.name},
       {title: 'Mean step', class: 'wide', cell: row => stepBar(row, longest)},
@@ -46,7 +46,7 @@ function tableCard(tables) {
     {title: 'Table', cell: each => element('span.name', {title: each.name}, each.name)},
     {title: 'Rows', class: 'number', cell: each => asCount(each.rows)},
     {title: 'Memory', class: 'number', cell: each => asBytes(each.bytes)},
-    {title: 'Size', class: 'wide', cell: each => meter(each.bytes / largest, 'test')},
+    {title: 'Size', class: 'wide', cell: each => meter(each.bytes / largest, 'train')},
   ], tables));
 }
 

@@ -1,5 +1,5 @@
-// One line chart over steps. A chart has a `name` and `series`; a series has a `set` and `points`,
-// each with a `step` and a `value`.
+// One line chart over steps. A chart has a `name`, `series` and `events`. A series has a `set` and
+// `points`, each with a `step` and a `value`. An event has a `kind` and a `step`.
 import {element} from './dom.js';
 import {asCount, asNumber, asShort} from './format.js';
 import {linearScale, logarithmicScale, stepScale} from './scale.js';
@@ -54,6 +54,20 @@ function curve(plot, {set, points}) {
     (points.length <= mostDots || !(isShown(index - 1) || isShown(index + 1))));
   return element('g.curve', {key: set, class: set},
     element('path', {d: path.join('')}), dotted.map(point => dot(plot, point, 3)));
+}
+
+// Only the newest of a kind is named, since several may be close together.
+function eventMarks(plot, events) {
+  return events.filter(({step}) => step <= plot.run.end).map(({kind, step}, index, shown) => {
+    const x = plot.x(step);
+    const isOnTheRight = x > plot.right - 60;
+    return element('g.event', {class: kind},
+      element('line', {x1: x, x2: x, y1: margin.top, y2: plot.bottom}),
+      !shown.slice(index + 1).some(later => later.kind === kind) && element('text', {
+        x: x + (isOnTheRight ? -4 : 4), y: margin.top + (kind === 'kept' ? 10 : 22),
+        'text-anchor': isOnTheRight ? 'end' : 'start',
+      }, kind));
+  });
 }
 
 function nearest(points, step) {
@@ -125,6 +139,7 @@ export function lineChart(view, chart, width) {
     ...cursorHandlers(view, chart, plot, step),
   },
   element('svg', {width, height: chartHeight, 'aria-hidden': 'true'},
-    axes(plot), chart.series.map(series => curve(plot, series)), marks),
+    axes(plot), element('g', {}, eventMarks(plot, chart.events)),
+    chart.series.map(series => curve(plot, series)), marks),
   element('div', {'aria-live': 'polite'}, box));
 }

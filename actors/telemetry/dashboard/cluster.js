@@ -30,7 +30,7 @@ function joinEnds(view, ends) {
     tone: near.transport === 'tcp' ? 'tcp' : 'shared-memory',
     sent: counter === near ? sent : received,
     received: counter === near ? received : sent,
-    bytes: sent + received,
+    bytes: sent === null || received === null ? null : sent + received,
     creditsUsed: total('credits_used'),
     creditsFree: total('credits_free'),
     queued: total('queued_frames'),
@@ -60,7 +60,7 @@ function nodeButton(view, {name}) {
 
 function nodeTable(view, nodes) {
   const state = node => (node.state === 'silent' ? `silent ${asSeconds(node.age_seconds)}`
-    : node.state);
+    : node.state === 'live' && !view.isLive ? 'was live' : node.state);
   const ifKnown = (node, text) => (node.pid === null ? noValue : text);
   const processor = node =>
     (view.isLive ? asPercent : asSeconds)(valueOf(flowOf(view, node), 'cpu_seconds'));

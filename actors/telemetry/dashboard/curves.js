@@ -2,15 +2,19 @@
 import {lineChart} from './chart.js';
 import {element} from './dom.js';
 import {metricNames, setsOf} from './figures.js';
-import {asWords} from './format.js';
+import {asMetricTitle} from './format.js';
 import {card, cardInset, gap, legend, placeholder, toggled} from './parts.js';
 
 const leastChartWidth = 320;
 
-// A set that was measured only at the end has no curve, and shows as one point there.
 function pointsOf(job, set) {
-  const points = job.curves[set] || [];
-  return points.length > 0 || !job.metrics[set] ? points : [{...job.metrics[set], step: job.step}];
+  return job.curves[set] || [];
+}
+
+// The steps at which something happened to the job.
+function eventsOf(job) {
+  const recovered = job.recovery_log.map(each => ({kind: 'recovery', step: each.to_step}));
+  return job.best_step === null ? recovered : [...recovered, {kind: 'kept', step: job.best_step}];
 }
 
 function seriesOf(job, set, name) {
@@ -22,9 +26,9 @@ function chartsOf(job, choices) {
   const points = setsOf(job).flatMap(set => pointsOf(job, set));
   const lastStep = Math.max(0, ...points.map(point => point.step));
   const learning = metricNames(points).map(name => ({
-    name: asWords(name),
+    name: asMetricTitle(name),
     series: setsOf(job).map(set => seriesOf(job, set, name)),
-    isLogarithmic: choices.logarithmic.has(asWords(name)),
+    isLogarithmic: choices.logarithmic.has(asMetricTitle(name)),
   }));
   const throughput = {
     name: 'samples/s',
@@ -32,7 +36,8 @@ function chartsOf(job, choices) {
     startsAtZero: true,
   };
   return [...learning, throughput]
-    .map(chart => ({...chart, lastStep, series: chart.series.filter(each => each.points.length)}))
+    .map(chart => ({...chart, lastStep, events: eventsOf(job),
+                    series: chart.series.filter(each => each.points.length)}))
     .filter(chart => chart.series.length > 0);
 }
 

@@ -1,7 +1,7 @@
 // Draws the nodes around the edge, with their links between. A few nodes are boxes that name their
 // actors. Many, or any in a narrow window, are points on a ring, with a dot for each actor.
 import {element} from './dom.js';
-import {asByteFlow, isActorBlamed, isNodeBlamed, stateTone} from './figures.js';
+import {asByteFlow, isActorBlamed, isNodeBlamed, stateOf, stateTone} from './figures.js';
 import {asCount, shortened} from './format.js';
 
 const mostBoxes = 6;
@@ -65,8 +65,9 @@ function shownActors(view, node, count) {
 }
 
 function actorMark(view, actor, ...shapes) {
-  return element('g.actor', {class: isActorBlamed(view, actor) ? 'blamed' : stateTone(actor.state)},
-    element('title', {}, `${actor.name}: ${actor.state}`), shapes);
+  const state = stateOf(view, actor);
+  return element('g.actor', {class: isActorBlamed(view, actor) ? 'blamed' : stateTone(state)},
+    element('title', {}, `${actor.name}: ${state}`), shapes);
 }
 
 function nodeBox(view, node, size, columns) {

@@ -1,24 +1,26 @@
 // Reads the JSON of /status. The sections take a `view`: that JSON as `status`, whether the page
-// `isLive`, the user's `choices`, and `choose`, which changes some of those and draws again.
+// `isReport`, whether the node `isLive` or has ended, the user's `choices`, and `choose`, which
+// changes some of those and draws again.
 import {asBytes} from './format.js';
 
 export function sum(values) {
   return values.reduce((total, value) => total + value, 0);
 }
 
-// A figure that is absent is 0, and one with labels is their sum.
+// A figure that is absent is 0, one with labels is their sum, and one that is unknown is null.
 export function valueOf(figures, name) {
   const figure = figures[name];
   if (figure === undefined)
     return 0;
-  return figure !== null && typeof figure === 'object' ? sum(Object.values(figure)) : figure;
+  const parts = figure !== null && typeof figure === 'object' ? Object.values(figure) : [figure];
+  return parts.includes(null) ? null : sum(parts);
 }
 
 export function byLabel(figures, name) {
   return new Map(Object.entries(figures[name] || {}));
 }
 
-// What the counters of an actor, link or node come to: rates while live, and totals in a report.
+// What the counters of an actor, link or node come to: rates while live, and then totals.
 export function flowOf(view, owner) {
   return view.isLive ? owner.rates : owner.figures;
 }
@@ -39,19 +41,30 @@ function isFault(finding) {
   return finding.kind !== 'progress';
 }
 
+// What an actor on a silent node was last doing says nothing about the present.
+export function stateOf(view, actor) {
+  const isSilent = view.status.nodes.some(({name, state}) =>
+    name === actor.node && state === 'silent');
+  return isSilent ? 'silent' : actor.state;
+}
+
 export function stateTone(state) {
-  return ['waiting', 'idle'].includes(state) ? 'waiting' : 'good';
+  return ['waiting', 'idle', 'silent'].includes(state) ? 'waiting' : 'good';
 }
 
 export function setsOf(job) {
   return ['train', 'validation', 'test'].filter(set => job.curves[set] || job.metrics[set]);
 }
 
-// The loss and the metrics that any of these points has, in that order.
+// The loss and the metrics that any of these points has, the most telling first.
 export function metricNames(points) {
   const others = ['step', 'epoch', 'rows', 'samples', 'train_seconds', 'samples_per_second'];
+  // A classifier's loss is its log loss.
+  if (points.every(point => !('log_loss' in point) || point.log_loss === point.loss))
+    others.push('log_loss');
   const names = [...new Set(points.flatMap(Object.keys))].filter(name => !others.includes(name));
-  return [...names.filter(name => name === 'loss'), ...names.filter(name => name !== 'loss')];
+  const leading = ['loss', 'accuracy', 'auc'].filter(name => names.includes(name));
+  return [...new Set([...leading, ...names])];
 }
 
 // Names sort as people count, so `worker 9` precedes `worker 10`. Null precedes every number.

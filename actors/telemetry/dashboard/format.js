@@ -47,6 +47,13 @@ export function asWords(name) {
   return name.replace(/_/g, ' ');
 }
 
+const metricTitles =
+  new Map([['auc', 'AUC'], ['rmse', 'RMSE'], ['top_k_accuracy', 'top-k accuracy']]);
+
+export function asMetricTitle(name) {
+  return metricTitles.get(name) || asWords(name);
+}
+
 export function counted(count, noun) {
   return `${asCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }

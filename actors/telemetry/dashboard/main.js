@@ -1,19 +1,22 @@
-// Draws the status that the page holds, or else polls for it.
+// Draws the status that the page holds, or else follows the node's.
 import {actorTable} from './actors.js';
 import {breakdown} from './breakdown.js';
 import {cluster} from './cluster.js';
 import {curves} from './curves.js';
 import {patch} from './dom.js';
 import {diagnosis, header, headline} from './overview.js';
+import {recoveries} from './recoveries.js';
 
-const pollMilliseconds = 1000;
-const patienceMilliseconds = 3000;
-const sections = {header, diagnosis, headline, curves, cluster, breakdown, actors: actorTable};
+const retryMilliseconds = 250;
+const patienceMilliseconds = 4000;
+const sections =
+  {header, diagnosis, headline, recoveries, curves, cluster, breakdown, actors: actorTable};
 
 const embedded = JSON.parse(document.getElementById('status').textContent);
 const page = {
   status: embedded,
-  isLive: embedded === null,
+  isReport: embedded !== null,
+  isLive: false,
   // Why the last poll failed, if it did.
   problem: null,
   heard: null,
@@ -37,8 +40,8 @@ function notice() {
   if (!page.problem)
     return null;
   const shown = page.heard ? `This is how it stood at ${page.heard.toLocaleTimeString()}. ` : '';
-  return `The job does not answer: ${page.problem}. ${shown}If the run has ended, open ` +
-         'report.html in its folder. This page keeps trying.';
+  return `The job does not answer: ${page.problem}. ${shown}It has not said that it ended, ` +
+         'so it is frozen, killed or cut off. This page keeps trying.';
 }
 
 function draw(names = Object.keys(sections)) {
@@ -46,28 +49,48 @@ function draw(names = Object.keys(sections)) {
   document.body.classList.toggle('unanswered', Boolean(page.problem));
   if (!page.status)
     return;
-  const {job, served_by: node} = page.status;
-  document.title = `Troupe: ${page.problem ? 'no answer' : job ? job.status : node}`;
+  const {job, ended, served_by: node} = page.status;
+  document.title = `Troupe: ${page.problem ? 'no answer' : ended || (job ? job.status : node)}`;
   const width = document.querySelector('main').clientWidth;
   for (const name of names)
     patch(document.getElementById(name), sections[name](page, width));
 }
 
-async function poll() {
+// Returns the status, or why there is none.
+async function ask(query) {
   const signal = AbortSignal.timeout(patienceMilliseconds);
   try {
-    const response = await fetch('status', {cache: 'no-store', signal});
+    const response = await fetch(`status?${query}`, {cache: 'no-store', signal});
     const status = response.ok ? await response.json() : null;
-    if (status && status.format === 1)
-      Object.assign(page, {status, problem: null, heard: new Date()});
-    else
-      page.problem = `its address gives no status that this page reads (HTTP ${response.status})`;
+    return status && status.format === 1 ? {status}
+      : {problem: `its address gives no status that this page reads (HTTP ${response.status})`};
   } catch (error) {
-    page.problem = signal.aborted ? `no reply came in ${patienceMilliseconds / 1000} s`
-      : error instanceof SyntaxError ? 'its reply is not JSON' : 'the connection failed';
+    return {
+      problem: signal.aborted ? `no reply came in ${patienceMilliseconds / 1000} s`
+        : error instanceof SyntaxError ? 'its reply is not JSON' : 'the connection failed',
+    };
   }
-  setTimeout(poll, pollMilliseconds);
-  draw();
+}
+
+// The node holds each request for a second, or until it ends. So a request is nearly always there
+// to take the last status, also from a hidden tab, whose timers the browser slows down.
+async function follow() {
+  const name = Math.random().toString(36).slice(2);
+  for (let waits = false; ;) {
+    const began = performance.now();
+    const {status, problem} = await ask(`follower=${name}${waits ? '&wait' : ''}`);
+    // After the end, silence is no fault, and an answer is that of a resumed run.
+    if (status)
+      Object.assign(page, {status, isLive: !status.ended, problem: null, heard: new Date()});
+    else if (page.isLive || !page.status)
+      page.problem = problem;
+    if (status || page.problem)
+      draw();
+    waits = Boolean(status) && page.isLive;
+    const rest = retryMilliseconds - (performance.now() - began);
+    if (rest > 0)
+      await new Promise(resume => setTimeout(resume, rest));
+  }
 }
 
 // Drawings are made for their width, which a scroll bar also changes.
@@ -78,7 +101,7 @@ new ResizeObserver(([{contentRect}]) => {
   drawnWidth = contentRect.width;
 }).observe(document.body);
 
-if (page.isLive)
-  poll();
-else
+if (page.isReport)
   draw();
+else
+  follow();

@@ -109,6 +109,29 @@ TEST_F(diagnosis, names_a_throttled_node_though_its_worker_seems_to_wait) {
                                         HasSubstr("stands still for at least 60%")));
 }
 
+TEST_F(diagnosis, blames_a_busy_machine_and_no_straggler_for_time_without_a_core) {
+  spend(0, 0.02, 0.3);
+  spend(1, 0.02, 0.8);
+  spend(2, 0.02, 0.3);
+  reports[1]->figures = {{measure::paused_seconds, "", 5, 0.45},
+                         {measure::core_wait_seconds, "", 5, 0.5}};
+  const auto found = findings();
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_EQ(found[0].kind, "busy_machine");
+  EXPECT_THAT(found[0].text, HasSubstr("node w1 waits for a core 50% of the time"));
+  reports[1]->figures = {{measure::core_wait_seconds, "", 1, 0.1}};
+  EXPECT_EQ(findings()[0].kind, "straggler");
+}
+
+TEST_F(diagnosis, has_the_time_left_at_the_pace_of_this_generation) {
+  view.job->first_step = 400;
+  view.job->earlier_train_seconds = 100;
+  view.job->train_seconds = 106;
+  EXPECT_EQ(view.job->seconds_left(), 294);
+  view.job->status = "recovering";
+  EXPECT_EQ(view.job->seconds_left(), std::nullopt);
+}
+
 TEST_F(diagnosis, says_when_input_is_the_bottleneck) {
   for (node_index node = 0; node < 3; ++node)
     spend(node, 0.7, 0.2);
