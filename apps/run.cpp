@@ -28,8 +28,10 @@ void print_set(std::string_view name, const std::optional<set_result>& set) {
 void print_results(const fs::path& out, int status) {
   const auto summary = read_summary(out);
   if (summary && status > stopped_by_signal && summary->status == "stopped")
-    log_info("stopped with {} saved; run the same command to go on",
-             count_of(summary->steps, "step"));
+    log_info(
+        "stopped with {} saved; run the same command to go on, or name its folder to predict, eval "
+        "or export",
+        count_of(summary->steps, "step"));
   if (!summary || status != 0)
     return;
   fmt::print("finished {} in {:.1f} s, at {:.0f} samples/s\n", count_of(summary->steps, "step"),
@@ -69,8 +71,11 @@ supervision_result launch_nodes(const node_setup& common, std::vector<open_port>
     return summary_time(common.out) != earlier &&
            read_summary(common.out).value_or(run_summary{}).status == "failed";
   };
-  node_supervision plan{
-      {}, cluster.max_restarts, cluster.failure_timeout + cluster.rejoin_timeout, has_failed};
+  node_supervision plan{{},
+                        cluster.max_restarts,
+                        cluster.failure_timeout + cluster.rejoin_timeout,
+                        has_failed,
+                        [&common] { return newest_checkpoint_step(common.out); }};
   for (node_index index = 0; index < ports.size(); ++index) {
     plan.children.push_back(
         {"node " + cluster.nodes[index].name, [&common, &ports, &telemetry, index](std::uint32_t) {
@@ -106,7 +111,7 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   std::vector<open_port> ports;
   for (node_index index = 0; index < cluster.nodes.size(); ++index)
     ports.push_back(open_node_port(cluster, index, addresses[index]));
-  claim_folder(lock, setup.out, *setup.job, arguments.fresh);
+  claim_folder(lock, *setup.job, arguments.fresh);
   announce(*setup.job);
   announce(telemetry[tracker_node]);
 
@@ -122,7 +127,7 @@ int run_all_nodes(const run_arguments& arguments, job description) {
     if (!summary)
       run_ledger(setup.job, setup.out,
                  setup.job->spec.telemetry.enabled
-                     ? std::make_shared<telemetry_board>(cluster, tracker_node)
+                     ? std::make_shared<telemetry_board>(setup.job->spec.cluster, tracker_node)
                      : nullptr)
           .conclude_abandoned(stopped ? ending::stopped : ending::failed,
                               stopped ? "" : result.cause);
@@ -171,7 +176,7 @@ int run_one_node(const run_arguments& arguments, job description) {
   std::optional<run_lock> lock;
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (index == tracker_node)
-    claim_folder(lock.emplace(setup.out, true), setup.out, *setup.job, false);
+    claim_folder(lock.emplace(setup.out, true), *setup.job, false);
   open_port port = open_node_port(cluster, index, addresses);
   if (seat)
     require_reachable(*seat, addresses, port);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,8 @@ struct cluster_spec {
   /// Of the factors of training's products, and of dense gradients as they travel.
   precision compute_precision = precision::float32;
   precision wire_precision = precision::float32;
+  /// The section itself, which tells what the user has set.
+  section options;
 
   std::uint32_t all_workers() const { return workers * worker_groups; }
   std::uint32_t all_servers() const { return servers * server_groups; }
@@ -64,6 +67,13 @@ struct cluster_spec {
 /// Reads and finishes `options`. `TROUPE_TRACKER`, `TROUPE_TLS` and `TROUPE_INSECURE` stand in for
 /// the keys that it lacks.
 cluster_spec read_cluster(section options);
+
+/// The settings that decide a model's bits, by their dotted keys.
+std::map<std::string, std::string> arithmetic_settings(const cluster_spec& cluster);
+
+/// For a run that resumes: those that the user has not set take their `earlier` values in place of
+/// defaults. The defaults that follow from a setting which the user has changed still do.
+void keep_arithmetic(cluster_spec& cluster, const std::map<std::string, std::string>& earlier);
 
 /// The names that the job file uses.
 std::string_view to_string(exchange_kind value);

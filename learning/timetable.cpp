@@ -27,10 +27,11 @@ std::uint64_t batch_shares::end_step(std::uint32_t group) const {
 }
 
 bool timetable::is_due(const measuring& set, std::uint64_t step) const {
-  if (set.batches == 0)
-    return false;
-  if (stops_early && step == end_step && &set == &validation)
-    return true;
+  const bool closes = stops_early && step == end_step && &set == &validation;
+  return set.batches > 0 && (closes || is_scheduled(set, step));
+}
+
+bool timetable::is_scheduled(const measuring& set, std::uint64_t step) const {
   // Among several groups, this one's step stands for several of the job's.
   const std::uint64_t reached = std::min(shares.batch_of(group, step), shares.batches);
   return firings_until(set.when, reached) >

@@ -63,6 +63,9 @@ struct timetable {
     return is_due(validation, step) || is_due(test, step);
   }
 
+  /// Whether the period of a set that is measured falls on the step, wherever the job ends.
+  bool is_scheduled(const measuring& set, std::uint64_t step) const;
+
   /// The job's count of steps once the round is done, as `train.debug` counts them.
   std::uint64_t job_step_after(const round_place& place) const {
     return shares.batch_of(group, place.step) + 1;

@@ -50,9 +50,9 @@ job_host::job_host(caf::actor_system& system, job description, const std::filesy
       loop_(settings.loop),
       fresh_(settings.fresh),
       hosted_(nodes_to_host(description.cluster, settings)),
-      actors_(actors_dealt_to(hosted_, description.cluster)),
-      desk_(std::make_shared<inquiry_desk>(actors_, hosted_)),
       setup_(prepare_nodes(std::move(description), out, fresh_)),
+      actors_(actors_dealt_to(hosted_, prepared().spec.cluster)),
+      desk_(std::make_shared<inquiry_desk>(actors_, hosted_)),
       board_(std::make_shared<telemetry_board>(prepared().spec.cluster, hosted_.front())) {}
 
 job_host::~job_host() {
@@ -92,8 +92,8 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
   }
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (hosted_.front() == tracker_node)
-    claim_folder(lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size()), setup_.out,
-                 prepared(), fresh_);
+    claim_folder(lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size()), prepared(),
+                 fresh_);
   std::map<node_index, open_port> ports;
   for (const node_index index : hosted_)
     ports.emplace(index, open_node_port(cluster, index, addresses[index]));

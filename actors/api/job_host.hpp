@@ -68,9 +68,9 @@ class job_host {
   const bool fresh_;
   /// Ascending. The first one's end is the job's.
   const std::vector<node_index> hosted_;
+  const node_setup setup_;
   const std::map<actor_address, node_index> actors_;
   const std::shared_ptr<inquiry_desk> desk_;
-  const node_setup setup_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "actors/node/log.hpp"
-#include "actors/telemetry/dashboard.hpp"
 #include "actors/telemetry/trace_file.hpp"
 #include "config/names.hpp"
 
@@ -13,14 +12,11 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-void claim_folder(run_lock& lock, const std::filesystem::path& out, const prepared_job& job,
-                  bool fresh) {
+void claim_folder(run_lock& lock, const prepared_job& job, bool fresh) {
   const std::filesystem::path& trace = job.spec.telemetry.trace;
   if (!trace.empty())
     check_trace(trace);
-  lock.label(job.identity, fresh, job.data.globs);
-  if (fresh && holds_report(out / run_files::report))
-    std::filesystem::remove(out / run_files::report);
+  lock.label(job.identity, fresh, job.data.globs, job.data.preprocessing->to_json());
   if (!trace.empty())
     begin_trace(trace);
 }

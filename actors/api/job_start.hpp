@@ -14,10 +14,8 @@ namespace troupe::internal {
 /// Such as `1 step` or `2 steps`.
 std::string count_of(std::size_t count, std::string_view noun);
 
-/// Gives the locked folder `out` to the job, and begins its trace. It wipes nothing unless both can
-/// be done.
-void claim_folder(run_lock& lock, const std::filesystem::path& out, const prepared_job& job,
-                  bool fresh);
+/// Gives the locked folder to the job, and begins its trace.
+void claim_folder(run_lock& lock, const prepared_job& job, bool fresh);
 
 /// Logs what `train.init_from` matched, and what is about to run.
 void announce(const prepared_job& job);

@@ -7,6 +7,7 @@
 #include "actors/telemetry/status_json.hpp"
 #include "learning/checkpoint/model_file.hpp"
 #include "learning/checkpoint/run_folder.hpp"
+#include "learning/kernels/elementwise.hpp"
 
 namespace troupe::internal {
 
@@ -18,6 +19,18 @@ std::optional<set_result> result_of(const evaluation& given, const dataset* data
     return std::nullopt;
   return set_result{static_cast<std::uint64_t>(given.totals.rows) - data->skipped_rows().size(),
                     given.metrics_by(*model.loss)};
+}
+
+job_identity arithmetic_of(const cluster_spec& cluster) {
+  job_identity arithmetic = arithmetic_settings(cluster);
+  arithmetic["the CPU's instruction set"] = instruction_set(cluster.compute_precision);
+  return arithmetic;
+}
+
+void warn_of_other_arithmetic(const cluster_spec& cluster, const job_identity& earlier) {
+  if (const job_identity own = arithmetic_of(cluster); !earlier.empty() && earlier != own)
+    log_warning("{}; the model's last bits may differ from those of an unbroken run",
+                describe_difference(own, "here", earlier, "in the run so far"));
 }
 
 }  // namespace
@@ -46,6 +59,7 @@ generation_start run_ledger::begin_generation(bool planned) {
   if (planned)
     store_.close_generation();
   store_.begin_generation();
+  follows_failure_ = follows_failure_ || store_.is_recovery();
   const auto newest = store_.newest_whole();
   if (newest && newest->content().identity != job_->identity)
     throw bad_input(
@@ -53,7 +67,7 @@ generation_start run_ledger::begin_generation(bool planned) {
         describe_difference(job_->identity, "here", newest->content().identity, "in it"));
   start_ = saved_ = newest ? newest->content().where : job_->cut_at(0);
   store_.withdraw(run_files::summary);
-  if (holds_report(out_ / run_files::report))
+  if (is_own_report(out_ / run_files::report))
     store_.withdraw(run_files::report);
   // Each generation writes to a file of its own, so a fenced one cannot append to its successor's.
   store_.publish(run_files::metrics, [&](const std::filesystem::path& file) {
@@ -69,6 +83,8 @@ generation_start run_ledger::begin_generation(bool planned) {
     log_info("resuming from the checkpoint at step {}", start_.step);
   else if (!newest && store_.is_restart())
     log_info("there is no checkpoint yet, so the job starts from step 0");
+  if (newest && !start.only_measures)
+    warn_of_other_arithmetic(job_->spec.cluster, newest->content().arithmetic);
   if (start_.step > job_->total_steps)
     log_warning("the job asks for {} steps, but its checkpoint already has more",
                 job_->total_steps);
@@ -104,6 +120,8 @@ void run_ledger::note_running(const std::vector<node_index>& present) {
 
 starting_point run_ledger::take_up(bool from_checkpoint) const {
   starting_point start{start_.step, from_checkpoint, false, {}, 0, start_.best};
+  start.best.last_step_is_better = false;
+  start.follows_failure = follows_failure_;
   const std::uint32_t groups = job_->spec.cluster.worker_groups;
   // If the job has been shortened, one group may be past its share while others are not.
   const batch_shares earlier{job_->total_steps, groups, start_.alone_until};
@@ -120,8 +138,8 @@ starting_point run_ledger::take_up(bool from_checkpoint) const {
   }
   start.only_measures =
       from_checkpoint && (start_.step >= job_->total_steps || job_->has_stopped_early(start_.best));
-  if (start.only_measures && model_step() != start_.step) {
-    start.step = model_step();
+  if (start.only_measures && saved_.model_step() != start_.step) {
+    start.step = saved_.model_step();
     try {
       checkpoint(checkpoint_folder(out_, start.step)).verify();
     } catch (const error& cause) {
@@ -169,21 +187,38 @@ void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_r
   if (best_steps_.size() > checkpoints_kept)
     best_steps_.erase(best_steps_.begin());
   try {
-    store_.commit({where, job_->identity, std::move(shards), job_->data.preprocessing->to_json()},
+    store_.commit({where, job_->identity, std::move(shards), job_->data.preprocessing->to_json(),
+                   job_->model->canonical, arithmetic_of(job_->spec.cluster)},
                   best_steps_);
   } catch (const error& cause) {
     throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
   }
   saved_ = where;
+  follows_failure_ = false;
   if (board_)
     board_->note_checkpoint(where.step, {});
+}
+
+bool run_ledger::was_accepted(ending how) const {
+  // A job that fails before it has anything to report could not start.
+  std::error_code absent;
+  return how == ending::failed
+             ? !std::filesystem::is_empty(out_ / run_files::metrics, absent) && !absent
+             : how != ending::refused;
 }
 
 void run_ledger::conclude(ending how, const std::string& cause, const evaluations& results) {
   end_progress();
   show([](job_view& job) { job.status = "concluding"; });
+  if (!std::filesystem::exists(out_ / run_files::label))
+    throw deleted_run(out_);
+  if (store_.generation() == 0)
+    return;
+  store_.require_current();
   store_.close_generation();
   store_.discard_staged();
+  if (was_accepted(how))
+    discard_replaced_run(out_);
   // A run that failed before it changed anything leaves the earlier, finished one standing.
   if (read_summary(out_).value_or(run_summary{}).status == "finished")
     return;
@@ -191,7 +226,7 @@ void run_ledger::conclude(ending how, const std::string& cause, const evaluation
     if (how == ending::finished)
       store_.publish(run_files::model, [&](const std::filesystem::path& file) {
         write_model(file, *job_->model, job_->data.preprocessing->to_json(),
-                    checkpoint(checkpoint_folder(out_, model_step())));
+                    checkpoint(checkpoint_folder(out_, saved_.model_step())));
       });
   } catch (const error& unwritten) {
     write_summary(ending::failed, unwritten.what(), results);
@@ -203,7 +238,7 @@ void run_ledger::conclude(ending how, const std::string& cause, const evaluation
 void run_ledger::conclude_abandoned(ending how, const std::string& cause) {
   store_.begin_generation();
   if (const auto step = newest_checkpoint_step(out_))
-    saved_ = checkpoint(checkpoint_folder(out_, *step)).content().where;
+    saved_ = read_manifest(checkpoint_folder(out_, *step)).where;
   progress_.replay(out_ / run_files::metrics, std::numeric_limits<std::uint64_t>::max());
   conclude(how, cause, {});
 }
@@ -222,12 +257,12 @@ void run_ledger::write_summary(ending how, const std::string& cause,
                       result_of(results.validation, job_->data.validation.get(), *job_->model),
                       result_of(results.test, job_->data.test.get(), *job_->model),
                       cause};
-  if (saved_.best.exists) {
-    summary.best_step = saved_.best.step;
+  if (saved_.best.exists || saved_.best.last_step_is_better) {
+    summary.best_step = saved_.model_step();
     summary.stopped_early = job_->has_stopped_early(saved_.best);
   }
   if (how == ending::finished) {
-    const checkpoint last(checkpoint_folder(out_, model_step()));
+    const checkpoint last(checkpoint_folder(out_, saved_.model_step()));
     for (const table_settings& table : job_->tables)
       summary.table_rows[table.name] = last.table_rows(table.name);
   }
@@ -252,7 +287,7 @@ void run_ledger::write_report(const run_summary& summary) const {
   });
   try {
     if (std::filesystem::exists(out_ / run_files::report) &&
-        !holds_report(out_ / run_files::report))
+        !is_own_report(out_ / run_files::report))
       throw failure("the folder has a file of that name which Troupe did not write");
     store_.publish(run_files::report, report_page(status_json(board_->view())));
   } catch (const error& cause) {

@@ -34,8 +34,8 @@ class run_ledger final : public job_ledger {
   void show_start(const std::optional<checkpoint>& newest) const;
   void write_report(const run_summary& summary) const;
   starting_point take_up(bool from_checkpoint) const;
-  /// That of the checkpoint which holds the job's model.
-  std::uint64_t model_step() const { return saved_.best.exists ? saved_.best.step : saved_.step; }
+  /// Whether a job that ends so replaces the run that `--fresh` has set aside.
+  bool was_accepted(ending how) const;
   void write_summary(ending how, const std::string& cause, const evaluations& results) const;
 
   std::shared_ptr<const prepared_job> job_;
@@ -48,6 +48,8 @@ class run_ledger final : public job_ledger {
   cut saved_;
   /// The best steps that the checkpoints which are kept refer to.
   std::vector<std::uint64_t> best_steps_;
+  /// A failure has undone work since the last commit.
+  bool follows_failure_ = false;
 };
 
 }  // namespace troupe::internal

@@ -17,6 +17,7 @@
 #include "actors/worker/worker.hpp"
 #include "config/names.hpp"
 #include "config/units.hpp"
+#include "learning/checkpoint/model_source.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 #include "learning/kernels/elementwise.hpp"
 
@@ -37,15 +38,10 @@ job_identity agreement_of(const prepared_job& job) {
   std::string& nodes = agreement["cluster.nodes"];
   for (const node_spec& entry : cluster.nodes)
     nodes += (nodes.empty() ? "" : ", ") + entry.name;
-  agreement["cluster.workers"] = std::to_string(cluster.workers);
+  agreement.merge(arithmetic_settings(cluster));
   agreement["cluster.servers"] = std::to_string(cluster.servers);
-  agreement["cluster.worker_groups"] = std::to_string(cluster.worker_groups);
   agreement["cluster.server_groups"] = std::to_string(cluster.server_groups);
   agreement["cluster.mesh, and the layers on it"] = job.layout.partitioning;
-  agreement["cluster.threads_per_worker"] = std::to_string(cluster.threads_per_worker);
-  agreement["cluster.compute_precision"] = to_string(cluster.compute_precision);
-  agreement["cluster.wire_precision"] = to_string(cluster.wire_precision);
-  agreement["cluster.exchange"] = to_string(cluster.exchange);
   agreement["cluster.failure_timeout"] = format_duration(cluster.failure_timeout);
   agreement["the number of steps (train.epochs, train.steps)"] = std::to_string(job.total_steps);
   agreement["telemetry.enabled"] = job.spec.telemetry.enabled ? "true" : "false";
@@ -160,11 +156,23 @@ void start_monitor(const node_setup& setup, node& home, executor& storage) {
 }
 
 void require_apart(std::string_view key, const std::filesystem::path& input,
-                   const std::filesystem::path& output) {
+                   const std::filesystem::path& out) {
   std::error_code ignored;
-  if (std::filesystem::equivalent(input, output, ignored))
+  if (std::filesystem::equivalent(run_holding(input), out, ignored))
     throw bad_input("{}: the run's own --out would replace {}; give it another --out", key,
                     input.string());
+}
+
+void keep_earlier_arithmetic(cluster_spec& cluster, const std::filesystem::path& out) {
+  const auto newest = newest_manifest(out);
+  if (!newest)
+    return;
+  const job_identity by_default = arithmetic_settings(cluster);
+  keep_arithmetic(cluster, newest->arithmetic);
+  for (const auto& [key, value] : arithmetic_settings(cluster)) {
+    if (value != by_default.at(key))
+      log_info("{} stays {}, as in the run so far; set it to change that", key, value);
+  }
 }
 
 }  // namespace
@@ -176,8 +184,10 @@ node_setup prepare_nodes(job description, const std::filesystem::path& out, bool
     setup.tls.emplace(description.cluster.tls);
   require_apart("train.continue_from", description.train.continue_from, setup.out);
   for (const std::filesystem::path& file : description.train.init_from)
-    require_apart("train.init_from", file, setup.out / run_files::model);
+    require_apart("train.init_from", file, setup.out);
   const auto earlier = fresh ? std::nullopt : read_run_label(setup.out);
+  if (earlier)
+    keep_earlier_arithmetic(description.cluster, setup.out);
   setup.job = std::make_shared<prepared_job>(std::move(description),
                                              earlier ? earlier->globs : glob_matches{});
   for (const std::string& note : setup.job->data.notes)
@@ -218,6 +228,7 @@ void start_training(const node_setup& setup, node& home, executors& threads, end
             return make_cast({scene, setup.job, setup.out}, threads);
           },
       .job_is_finished = [setup] { return setup.job->finished_in(setup.out).has_value(); },
+      .newest_checkpoint = [out = setup.out] { return newest_checkpoint_step(out); },
       .on_end = std::move(on_end)};
   home.spawn(trainer_at{setup.index},
              std::make_shared<trainer>(std::move(settings), home, threads.storage()));

@@ -29,8 +29,8 @@ struct node_setup {
   std::string telemetry_url;
 };
 
-/// Scans the data, and fills in what all of a job's nodes share. Refuses a folder that holds
-/// another job, unless `fresh`.
+/// Scans the data, and fills in what all of a job's nodes share. Unless `fresh`, it refuses a
+/// folder that holds another job, and keeps the settings that decide the bits of the one there.
 node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh);
 
 /// Told how the node's part ended, and whether the Tracker said so.

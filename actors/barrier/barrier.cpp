@@ -186,7 +186,7 @@ void barrier::step_done(group_rounds& group, const open_round& round) {
       !squares.empty() || !round.arrivals.layer_squares.empty())
     post(the_tracker,
          message::measured{steps_done_, {}, round.arrivals.layer_squares, std::move(squares)});
-  if (has_groups() && settings_.checkpoint.fires(steps_done_, now - last_checkpoint_))
+  if (has_groups() && wants_checkpoint(steps_done_))
     checkpoint_is_due_ = true;
 }
 
@@ -205,7 +205,10 @@ void barrier::conclude_measuring(group_rounds& group, const open_round& round) {
   bool halts = false;
   // The Workers wait for this release, so the Servers still stand at this step.
   if (settings_.score && results.validation.totals.rows > 0) {
-    const bool is_best = best_.note(step, settings_.score(results.validation));
+    const double score = settings_.score(results.validation);
+    const bool is_best = group.rounds.is_scheduled(group.rounds.validation, step)
+                             ? best_.note(step, score)
+                             : best_.note_last(score);
     if (is_best)
       save(step);
     halts = best_.misses >= settings_.patience || (!is_best && step == group.rounds.end_step);

@@ -79,6 +79,7 @@ class barrier final : public logic_of<role::barrier> {
   std::optional<awaited> awaited_by(const group_rounds& group) const;
 
   // cuts.cpp
+  bool wants_checkpoint(std::uint64_t step) const;
   /// Returns whether the lone group's step may be poured.
   bool order_checkpoints(std::uint64_t step);
   void save(std::uint64_t step);

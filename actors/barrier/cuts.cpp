@@ -5,11 +5,22 @@
 
 namespace troupe::internal {
 
+bool barrier::wants_checkpoint(std::uint64_t step) const {
+  const duration unsaved = shell().now() - last_checkpoint_;
+  if (settings_.checkpoint.fires(step, unsaved))
+    return true;
+  // The next failure may come sooner than the next checkpoint. So one is taken each time that the
+  // generation's age doubles, and no failure undoes much more than half of its work.
+  constexpr duration shortest_interval = std::chrono::milliseconds(100);
+  return settings_.start.follows_failure && saving_.empty() && step >= settings_.checkpoint.after &&
+         unsaved >= std::max(shortest_interval, last_checkpoint_ - *began_);
+}
+
 bool barrier::order_checkpoints(std::uint64_t step) {
   const bool by_clock = settings_.checkpoint.every_steps == 0;
   for (; undecided_step_ <= step + round_lead; ++undecided_step_) {
     if (undecided_step_ >= groups_.front().last_step || (by_clock && !saving_.empty()) ||
-        !settings_.checkpoint.fires(undecided_step_, shell().now() - last_checkpoint_))
+        !wants_checkpoint(undecided_step_))
       continue;
     // If the disk is slower than the checkpoints come, training waits and memory stays bounded.
     if (!saving_.empty() && *saving_.begin() <= step)

@@ -98,9 +98,9 @@ void job_tracker::on(actor_address /*from*/, message::run_ended end) {
 }
 
 void job_tracker::recover(node_index /*lost*/, const std::string& cause) {
-  if (++failures_ > own_cluster.max_restarts)
-    throw failure("{}. That is failure {} of this run, and cluster.max_restarts is {}", cause,
-                  failures_, own_cluster.max_restarts);
+  if (const auto count = failures_.add(committed_); count > own_cluster.max_restarts)
+    throw failure("{}. That is failure {} without a new checkpoint, and cluster.max_restarts is {}",
+                  cause, count, own_cluster.max_restarts);
   log_warning("{}; going back to the last checkpoint", cause);
   dismiss_leavers();
   if (!is_ending())
@@ -133,6 +133,7 @@ void job_tracker::commit_if_whole() {
         storage_thread, [this, whole] { records_->commit(whole->cut, whole->shards); },
         [this, step = whole->cut.step] {
           log_debug("committed the checkpoint of step {}", step);
+          committed_ = step;
           post(the_barrier, message::committed{step});
         });
   }

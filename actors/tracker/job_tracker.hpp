@@ -3,6 +3,7 @@
 #include "actors/tracker/checkpoint_tally.hpp"
 #include "actors/tracker/dealing.hpp"
 #include "actors/tracker/tracker.hpp"
+#include "config/failure_count.hpp"
 
 namespace troupe::internal {
 
@@ -38,7 +39,9 @@ class job_tracker final : public tracker {
   const server_reach reach_;
   const bool has_monitors_;
   checkpoint_tally tally_;
-  std::uint32_t failures_ = 0;
+  /// The step of the newest checkpoint that this Tracker has committed.
+  std::optional<std::uint64_t> committed_;
+  failure_count failures_;
   bool stop_requested_ = false;
 };
 

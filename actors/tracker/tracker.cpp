@@ -4,6 +4,7 @@
 
 #include "actors/node/log.hpp"
 #include "config/units.hpp"
+#include "learning/checkpoint/checkpoint_store.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -156,10 +157,20 @@ void tracker::write_results() {
   // Busy actors would only slow the last writes down.
   for (const node_index node : attendance.present())
     post(trainer_at{node}, message::halt{});
-  shell().offload(storage_thread, std::exchange(conclusion_, nullptr), {});
-  // The job ends even if that throws; `recover_from` then has the last word.
+  const auto deletion = std::make_shared<std::optional<message::shut_down>>();
+  shell().offload(storage_thread,
+                  [deletion, write = std::exchange(conclusion_, nullptr)] {
+                    try {
+                      write();
+                    } catch (const deleted_run& cause) {
+                      *deletion = {ending::failed, cause.what()};
+                    }
+                  },
+                  {});
+  // The job ends even if that throws; `recover_from` then has the last word. But a folder that
+  // was deleted is the true cause of whatever failed first.
   shell().offload(
-      storage_thread, [] {}, [this] { close(farewell_); });
+      storage_thread, [] {}, [this, deletion] { close(deletion->value_or(farewell_)); });
 }
 
 void tracker::close(message::shut_down farewell) {

@@ -95,16 +95,28 @@ void trainer::lose_tracker(const message::link_closed& event) {
       end({ending::stopped});
       return;
     }
-    if (!tracker_leaves_ && ++trackers_lost_ > home_.cluster().max_restarts)
-      throw failure("lost {}: {}. That is loss {} of this run, and cluster.max_restarts is {}",
-                    tracker_name(), event.cause, trackers_lost_, home_.cluster().max_restarts);
-    log_warning("node {} lost {}: {}; waiting for it", name_of(home_.index()), tracker_name(),
-                event.cause);
+    count_lost_tracker(event.cause);
     begin_waiting(reminder::seldom);
     redial_delay_ = {};
   }
   redial_delay_ = std::clamp(2 * redial_delay_, shortest_redial, longest_redial);
   shell().after(redial_delay_, [this] { redial_tracker(); });
+}
+
+void trainer::count_lost_tracker(const std::string& cause) {
+  const auto newest = std::make_shared<std::optional<std::uint64_t>>();
+  shell().offload(
+      storage_, [this, newest] { *newest = settings_.newest_checkpoint(); },
+      [this, newest, cause, planned = tracker_leaves_] {
+        const std::uint32_t count = planned ? 0 : trackers_lost_.add(*newest);
+        if (count > home_.cluster().max_restarts)
+          throw failure(
+              "lost {}: {}. That is loss {} without a new checkpoint, and cluster.max_restarts is "
+              "{}",
+              tracker_name(), cause, count, home_.cluster().max_restarts);
+        log_warning("node {} lost {}: {}; waiting for it", name_of(home_.index()), tracker_name(),
+                    cause);
+      });
 }
 
 void trainer::redial_tracker() {

@@ -7,6 +7,7 @@
 #include "actors/node/node.hpp"
 #include "actors/node/reminder.hpp"
 #include "actors/trainer/stage.hpp"
+#include "config/failure_count.hpp"
 
 namespace troupe::internal {
 
@@ -20,6 +21,8 @@ struct trainer_settings {
   std::function<std::vector<cast_member>(const stage&)> cast;
   /// Whether the run's folder says that the job is done. It may block.
   std::function<bool()> job_is_finished;
+  /// The step of the newest checkpoint there. It may block.
+  std::function<std::optional<std::uint64_t>()> newest_checkpoint;
   /// Called once, when the node's part in the job is over, with whether the Tracker said so.
   std::function<void(const message::shut_down&, bool)> on_end;
 };
@@ -54,6 +57,7 @@ class trainer final : public logic_of<role::trainer> {
   void dial(node_index node, const address& where);
   void join();
   void lose_tracker(const message::link_closed& event);
+  void count_lost_tracker(const std::string& cause);
   void redial_tracker();
   void redial_peer(const peer& other, const message::link_closed& event);
   void begin_waiting(duration first_reminder_after);
@@ -77,7 +81,7 @@ class trainer final : public logic_of<role::trainer> {
   duration redial_delay_{};
   std::string dial_failure_ = "no answer yet";
   bool tracker_leaves_ = false;
-  std::uint32_t trackers_lost_ = 0;
+  failure_count trackers_lost_;
   bool stopping_ = false;
   bool ended_ = false;
 

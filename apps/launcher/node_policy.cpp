@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "apps/launcher/exit_status.hpp"
+#include "config/failure_count.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -80,8 +81,9 @@ class node_policy final : public restart_policy {
       give_up(index, {stop_status(), event});
     } else if (plan_.has_failed()) {
       give_up(index, {1, event});
-    } else if (last_resort_ || ++restarts_ > plan_.max_restarts) {
-      give_up(index, {1, fmt::format("{}, and cluster.max_restarts ({}) allows no further restart",
+    } else if (last_resort_ || restarts_.add(plan_.newest_checkpoint()) > plan_.max_restarts) {
+      give_up(index, {1, fmt::format("{}, and cluster.max_restarts ({}) allows no further restart "
+                                     "without a new checkpoint",
                                      event, plan_.max_restarts)});
     } else {
       log_warning("{}; restarting it", event);
@@ -100,7 +102,7 @@ class node_policy final : public restart_policy {
 
   const node_supervision& plan_;
   supervisor& nodes_;
-  std::uint32_t restarts_ = 0;
+  failure_count restarts_;
   /// The result, unless the leader gives one soon.
   std::optional<supervision_result> last_resort_;
   duration gave_up_at_{};

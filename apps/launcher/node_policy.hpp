@@ -18,9 +18,11 @@ struct node_supervision {
   /// Whether the leader has put the job's failure on record. Its children may not all have gone
   /// yet, but a restart could only undo that record.
   std::function<bool()> has_failed;
+  /// The step of the job's newest checkpoint. Restarts count from the last new one.
+  std::function<std::optional<std::uint64_t>()> newest_checkpoint;
 };
 
-/// Runs a job's nodes, and restarts those that a signal ends. SIGINT or SIGTERM to this process
+/// Runs a job's nodes, and restarts those that a signal ends. A stop signal to this process
 /// sends them all `stop_job_signal`. The result has a cause if the leader did not end the job.
 supervision_result supervise_nodes(const node_supervision& plan);
 

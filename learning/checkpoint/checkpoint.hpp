@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -64,6 +65,11 @@ struct cut {
   std::vector<std::uint64_t> group_steps;
   std::uint64_t alone_until = 0;
   best_so_far best;
+
+  /// The step whose model the job keeps if it ends here.
+  std::uint64_t model_step() const {
+    return best.exists && !best.last_step_is_better ? best.step : step;
+  }
 };
 
 struct manifest {
@@ -72,6 +78,10 @@ struct manifest {
   std::vector<shard_record> shards;
   /// How the job turns its files into sources, as JSON. It may be empty.
   std::string preprocessing;
+  /// The job's `model` section, as a model file has it. Empty in format 1.
+  std::string model;
+  /// What decided the model's bits, and is no part of the identity. Empty in format 1.
+  job_identity arithmetic;
 };
 
 /// Writes and syncs a shard. `values[i]` is the content of `runs[i]`. It uses up the snapshots.
@@ -91,6 +101,17 @@ class damaged_checkpoint : public error {
  public:
   explicit damaged_checkpoint(const std::string& message) : error(error_kind::failure, message) {}
 };
+
+/// That of the checkpoint in `folder`. Throws as the constructor of `checkpoint` does.
+manifest read_manifest(const std::filesystem::path& folder);
+
+/// That of a run's newest checkpoint whose manifest can be read. The run may be live.
+std::optional<manifest> newest_manifest(const std::filesystem::path& run);
+
+/// Maps a checkpoint's file, or a copy of it that is in memory up to the given size. A missing file
+/// is damage. One that cannot be read is a plain error: the checkpoint may be perfectly good.
+mapped_file map_checkpoint_file(const std::filesystem::path& file,
+                                std::optional<std::size_t> copied_in_memory);
 
 /// Where a checkpoint holds `count` records of `words` 32-bit words each.
 struct stored_records {
@@ -112,6 +133,9 @@ class checkpoint {
   /// Checks the manifest and the sizes of the shards. Throws `damaged_checkpoint`, or a plain
   /// error if a file cannot be read, or a later version of Troupe wrote it.
   explicit checkpoint(std::filesystem::path folder);
+
+  /// As above, on private copies of the shards, for a checkpoint that its run may remove.
+  static checkpoint copy_of(std::filesystem::path folder);
 
   /// Reads every shard, and throws `damaged_checkpoint` if one fails its checksum.
   void verify() const;
@@ -144,7 +168,10 @@ class checkpoint {
     std::size_t offset = 0;
   };
 
-  void map_shard(const shard_record& shard);
+  checkpoint(std::filesystem::path folder, bool copies);
+
+  /// Its file is the last of `files_`.
+  void index_shard(const shard_record& shard);
   std::span<const stored_run> runs_of(const std::string& tensor, const std::string& field) const;
 
   std::filesystem::path folder_;

@@ -4,85 +4,34 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <charconv>
 #include <fstream>
 #include <vector>
+
+#include "learning/checkpoint/replaced_run.hpp"
 
 namespace troupe::internal {
 namespace {
 
 namespace fs = std::filesystem;
+using run_files::committed_marker;
+using run_files::generation_folder;
+using run_files::make_folder;
+using run_files::numbered_entries;
+using run_files::step_name;
 
-constexpr std::string_view step_prefix = "step-";
 constexpr std::string_view recoveries_prefix = "recoveries-";
 constexpr std::string_view closed_marker = "closed";
 
-/// The numbers of the entries named `<prefix><number>`, highest first.
-std::vector<std::uint64_t> numbered_entries(const fs::path& folder, std::string_view prefix) {
-  std::vector<std::uint64_t> numbers;
-  std::error_code problem;
-  fs::directory_iterator entries(folder, problem);
-  if (problem && problem != std::errc::no_such_file_or_directory)
-    throw failure("cannot list {}: {}", folder.string(), problem.message());
-  for (const fs::directory_entry& entry : entries) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with(prefix))
-      continue;
-    std::uint64_t number = 0;
-    const char* const end = name.data() + name.size();
-    const auto parsed = std::from_chars(name.data() + prefix.size(), end, number);
-    if (parsed.ec == std::errc{} && parsed.ptr == end)
-      numbers.push_back(number);
-  }
-  std::sort(numbers.rbegin(), numbers.rend());
-  return numbers;
-}
-
-std::string step_name(std::uint64_t step) {
-  return fmt::format("{}{:09}", step_prefix, step);
-}
-
-/// Newest first. A copy that a user has made under a like name is no checkpoint of ours.
-std::vector<std::uint64_t> committed_steps(const fs::path& run) {
-  auto steps = numbered_entries(run / "checkpoints", step_prefix);
-  steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
-  std::erase_if(steps,
-                [&](std::uint64_t step) { return !fs::exists(checkpoint_folder(run, step)); });
-  return steps;
-}
-
-/// Outlives the checkpoints themselves, so that their loss is not taken for a first start.
-fs::path committed_marker(const fs::path& run) {
-  return run / "generations" / "committed";
-}
-
-void require_one_file_system(const fs::path& run) {
-  struct stat staging {};
-  struct stat committed {};
-  if (::stat((run / "generations").c_str(), &staging) == 0 &&
-      ::stat((run / "checkpoints").c_str(), &committed) == 0 && staging.st_dev != committed.st_dev)
-    throw bad_input(
-        "{} is on another file system, so checkpoints cannot be renamed into it; put "
-        "all of --out there",
-        (run / "checkpoints").string());
-}
-
-fs::path generation_folder(const fs::path& run, std::uint64_t generation) {
-  return run / "generations" / std::to_string(generation);
-}
-
-/// Makes one folder, never its parents. Returns whether it is new.
-bool make_folder(const fs::path& folder) {
-  std::error_code problem;
-  const bool made = fs::create_directory(folder, problem);
-  if (problem)
-    throw failure("cannot make {}: {}", folder.string(), problem.message());
-  return made;
-}
-
 error taken_over(const fs::path& run) {
-  return failure("another Tracker has taken over {}, or the folder was changed; this one gives way",
-                 run.string());
+  return failure("another Tracker has taken over {}; this one gives way", run.string());
+}
+
+/// For a generation whose folder has gone. A successor makes its own before it removes that.
+[[noreturn]] void explain_lost_generation(const fs::path& run, std::uint64_t generation) {
+  const auto present = numbered_entries(run / run_files::generations, "");
+  if (!present.empty() && present.front() > generation)
+    throw taken_over(run);
+  throw deleted_run(run);
 }
 
 /// Markers are empty files, which even a full disk usually has room for.
@@ -92,29 +41,17 @@ void mark(const fs::path& file) {
 
 }  // namespace
 
-fs::path checkpoint_folder(const fs::path& run, std::uint64_t step) {
-  return run / "checkpoints" / step_name(step);
-}
-
-std::optional<std::uint64_t> newest_checkpoint_step(const fs::path& run) {
-  const auto steps = committed_steps(run);
-  return steps.empty() ? std::nullopt : std::optional{steps.front()};
-}
+deleted_run::deleted_run(const fs::path& run)
+    : error(failure("the run's folder {} was deleted or moved while the job ran; put it back to go "
+                    "on from its last checkpoint, or else the job starts over",
+                    run.string())) {}
 
 fs::path stage_checkpoint(const fs::path& run, std::uint64_t generation, std::uint64_t step) {
+  if (!fs::exists(generation_folder(run, generation)))
+    explain_lost_generation(run, generation);
   fs::path folder = generation_folder(run, generation) / step_name(step);
   make_folder(folder);
   return folder;
-}
-
-void wipe_checkpoints(const fs::path& run) {
-  const auto earlier = numbered_entries(run / "generations", "");
-  if (!earlier.empty())
-    make_folder(generation_folder(run, earlier.front() + 1));
-  for (const std::uint64_t number : earlier)
-    fs::remove_all(generation_folder(run, number));
-  fs::remove_all(run / "checkpoints");
-  fs::remove(committed_marker(run));
 }
 
 checkpoint_store::checkpoint_store(fs::path run, warning_sink warn)
@@ -125,25 +62,33 @@ fs::path checkpoint_store::own_folder() const {
 }
 
 bool checkpoint_store::is_current() const {
-  std::error_code ignored;
-  return fs::exists(own_folder(), ignored);
+  // If the run's folder is deleted, a new run there numbers its generations from 1 again.
+  struct stat claimed {};
+  struct stat present {};
+  return ::fstat(claim_.number(), &claimed) == 0 && ::stat(own_folder().c_str(), &present) == 0 &&
+         claimed.st_dev == present.st_dev && claimed.st_ino == present.st_ino;
 }
 
 void checkpoint_store::require_current() const {
   if (!is_current())
-    throw taken_over(run_);
+    explain_lost_generation(run_, generation_);
 }
 
 void checkpoint_store::begin_generation() {
-  make_folder(run_ / "generations");
-  make_folder(run_ / "checkpoints");
-  require_one_file_system(run_);
-  const auto earlier = numbered_entries(run_ / "generations", "");
+  if (generation_ != 0)
+    require_current();
+  else if (!fs::exists(run_))
+    throw deleted_run(run_);
+  make_folder(run_ / run_files::generations);
+  make_folder(run_ / run_files::checkpoints);
+  run_files::require_one_file_system(run_);
+  const auto earlier = numbered_entries(run_ / run_files::generations, "");
   const std::uint64_t last = earlier.empty() ? 0 : earlier.front();
   if ((generation_ != 0 && last != generation_) || !make_folder(generation_folder(run_, last + 1)))
     throw taken_over(run_);
+  claim_ = open_folder(generation_folder(run_, last + 1));
   generation_ = last + 1;
-  // A folder has no count if a wipe made it, or its Tracker was killed while claiming.
+  // A folder has no count if --fresh made it, or its Tracker was killed while claiming.
   for (const std::uint64_t number : earlier) {
     const fs::path folder = generation_folder(run_, number);
     const auto counts = numbered_entries(folder, recoveries_prefix);
@@ -160,7 +105,8 @@ void checkpoint_store::begin_generation() {
 }
 
 void checkpoint_store::close_generation() const {
-  mark(own_folder() / closed_marker);
+  if (is_current())
+    mark(own_folder() / closed_marker);
 }
 
 fs::path checkpoint_store::take_away(const fs::path& entry) const {
@@ -182,12 +128,12 @@ void checkpoint_store::withdraw(std::string_view name) const {
 
 void checkpoint_store::discard_staged() const {
   std::error_code ignored;
-  for (const std::uint64_t step : numbered_entries(own_folder(), step_prefix))
+  for (const std::uint64_t step : numbered_entries(own_folder(), run_files::step_prefix))
     fs::remove_all(own_folder() / step_name(step), ignored);
 }
 
 std::optional<checkpoint> checkpoint_store::newest_whole() const {
-  std::vector<fs::path> damaged;
+  std::vector<std::uint64_t> damaged;
   std::vector<std::string> causes;
   for (const std::uint64_t step : committed_steps(run_)) {
     try {
@@ -197,14 +143,15 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
         throw damaged_checkpoint(
             fmt::format("{} holds step {}", found.folder().string(), found.content().where.step));
       for (std::size_t index = 0; index < damaged.size(); ++index) {
-        const fs::path aside = damaged[index].string() + fmt::format(".damaged-{}", generation_);
-        move_into_place(take_away(damaged[index]), aside);
+        const std::string aside = run_files::damaged_name(damaged[index], generation_);
+        move_into_place(take_away(checkpoint_folder(run_, damaged[index])),
+                        run_ / run_files::checkpoints / aside);
         warn_(fmt::format("a checkpoint is damaged: {}; moved it to {} and fell back to step {}",
-                          causes[index], aside.filename().string(), step));
+                          causes[index], aside, step));
       }
       return found;
     } catch (const damaged_checkpoint& cause) {
-      damaged.push_back(checkpoint_folder(run_, step));
+      damaged.push_back(step);
       causes.emplace_back(cause.what());
     }
   }
@@ -215,21 +162,33 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
     throw failure(
         "the checkpoints in {} are gone; restore one, or start over with --fresh, or in "
         "another --out with train.init_from",
-        (run_ / "checkpoints").string());
+        (run_ / run_files::checkpoints).string());
   return std::nullopt;
 }
 
 void checkpoint_store::commit(const manifest& content,
                               std::span<const std::uint64_t> spared) const {
+  require_current();
   const fs::path staged = stage_checkpoint(run_, generation_, content.where.step);
   write_manifest(staged, content);
+  discard_replaced_run(run_);
   move_into_place(staged, checkpoint_folder(run_, content.where.step));
-  sync_folder(run_ / "checkpoints");
+  sync_folder(run_ / run_files::checkpoints);
   mark(committed_marker(run_));
-  const auto steps = committed_steps(run_);
-  for (std::size_t index = checkpoints_kept; index < steps.size(); ++index) {
-    if (std::ranges::count(spared, steps[index]) == 0)
-      discard(checkpoint_folder(run_, steps[index]));
+  prune(content.where.step, spared);
+}
+
+void checkpoint_store::prune(std::uint64_t newest, std::span<const std::uint64_t> spared) const {
+  std::size_t newer = 0;
+  for (const run_files::saved_step& saved : run_files::saved_steps(run_)) {
+    // A damaged one stays for its user to restore, until its work is done again.
+    const bool goes = saved.is_damaged ? saved.step <= newest
+                                       : ++newer > checkpoints_kept &&
+                                             std::ranges::count(spared, saved.step) == 0;
+    if (goes) {
+      run_files::keep_foreign_files(saved.folder);
+      discard(saved.folder);
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "learning/checkpoint/checkpoint.hpp"
+#include "learning/checkpoint/run_files.hpp"
 
 namespace troupe::internal {
 
@@ -15,20 +16,16 @@ inline constexpr std::size_t checkpoints_kept = 3;
 
 using warning_sink = std::function<void(const std::string&)>;
 
-/// Where a committed checkpoint lies in a run's folder.
-std::filesystem::path checkpoint_folder(const std::filesystem::path& run, std::uint64_t step);
-
-/// The step of the newest checkpoint, whole or not.
-std::optional<std::uint64_t> newest_checkpoint_step(const std::filesystem::path& run);
+/// The folder of a live run has gone, which explains whatever else fails from then on.
+class deleted_run : public error {
+ public:
+  explicit deleted_run(const std::filesystem::path& run);
+};
 
 /// Makes the folder in which a generation gathers a checkpoint's shards. Fails if a later
 /// generation has begun.
 std::filesystem::path stage_checkpoint(const std::filesystem::path& run, std::uint64_t generation,
                                        std::uint64_t step);
-
-/// Removes a run's checkpoints and fences its generations. Their numbers are not used again, since
-/// one of its nodes may be frozen, and wake during the next run.
-void wipe_checkpoints(const std::filesystem::path& run);
 
 /// The Tracker's hold on a run's folder.
 ///
@@ -57,7 +54,7 @@ class checkpoint_store {
   /// Whether a failure cut that one off.
   bool is_recovery() const { return is_recovery_; }
 
-  /// Whether no later generation has begun.
+  /// Whether no later generation has begun, and the folder is still there.
   bool is_current() const;
   void require_current() const;
 
@@ -66,6 +63,7 @@ class checkpoint_store {
   std::optional<checkpoint> newest_whole() const;
 
   /// Commits the staged shards, then removes all but the last few checkpoints and those `spared`.
+  /// The first commit also deletes the run that `--fresh` has set aside.
   void commit(const manifest& content, std::span<const std::uint64_t> spared = {}) const;
 
   /// Replaces a file of the run in one step with what `write` puts at the path it is given.
@@ -85,10 +83,13 @@ class checkpoint_store {
   /// Moves an entry into this generation's folder: in one step, and only if it is still current.
   std::filesystem::path take_away(const std::filesystem::path& entry) const;
   void discard(const std::filesystem::path& entry) const;
+  void prune(std::uint64_t newest, std::span<const std::uint64_t> spared) const;
 
   std::filesystem::path run_;
   warning_sink warn_;
   std::uint64_t generation_ = 0;
+  /// Its folder, held open so that no other can get the same inode.
+  file_descriptor claim_;
   std::uint64_t recoveries_ = 0;
   bool is_restart_ = false;
   bool is_recovery_ = false;

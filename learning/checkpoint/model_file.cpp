@@ -42,10 +42,17 @@ class table_tensors {
   std::span<const float> rest_of_row_;
 };
 
+error unreadable_description(std::string_view place, const error& cause) {
+  return bad_input(
+      "{}: its metadata is damaged, is from a newer Troupe, or names a layer that this program "
+      "has not registered: {}",
+      place, cause.what());
+}
+
 }  // namespace
 
-void write_model(const std::filesystem::path& file, const graph& model,
-                 std::string_view preprocessing, const checkpoint& values) {
+void write_model(file_writer& file, const graph& model, std::string_view preprocessing,
+                 const checkpoint& values) {
   std::vector<tensor_header> tensors;
   std::vector<tensor_header> keys;
   tensors.reserve(model.parameters.size() + model.tables.size());
@@ -66,7 +73,8 @@ void write_model(const std::filesystem::path& file, const graph& model,
   write_safetensors(
       file, tensors,
       {{"format", "pt"},
-       {"troupe.format", "1"},
+       {checksum_key, ""},
+       {"troupe.format", model_format},
        {"troupe.model", model.canonical},
        {"troupe.preprocessing", std::string(preprocessing)}},
       [&](std::size_t index, std::size_t first, std::span<float> out) {
@@ -79,6 +87,30 @@ void write_model(const std::filesystem::path& file, const graph& model,
       [&](std::size_t index, std::size_t first, std::span<std::uint64_t> out) {
         columns.read_keys(model.tables[index], first, out);
       });
+}
+
+void write_model(const std::filesystem::path& file, const graph& model,
+                 std::string_view preprocessing, const checkpoint& values) {
+  file_writer out(file);
+  write_model(out, model, preprocessing, values);
+  out.sync_and_close();
+}
+
+std::shared_ptr<const preprocessor> read_preprocessing(std::string_view place,
+                                                       std::string_view text) {
+  try {
+    return load_preprocessor(text);
+  } catch (const error& cause) {
+    throw unreadable_description(place, cause);
+  }
+}
+
+graph read_graph(std::string_view place, std::string_view text, const preprocessor& preprocessing) {
+  try {
+    return build_graph(read_model(section::parse(text, "troupe.model")), preprocessing.sources());
+  } catch (const error& cause) {
+    throw unreadable_description(place, cause);
+  }
 }
 
 }  // namespace troupe::internal

@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "config/error.hpp"
-#include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/checkpoint/checkpoint.hpp"
 #include "learning/unique_id.hpp"
 
 namespace troupe::internal {
@@ -21,23 +21,42 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 
-constexpr const char* label_name = "run.json";
-constexpr const char* lock_name = "run.lock";
+constexpr const char* label_name = run_files::label;
+constexpr const char* lock_name = run_files::lock;
 
-constexpr std::array run_entries = {run_files::summary, run_files::model, run_files::metrics,
-                                    run_files::nodes,   "checkpoints",    "generations"};
+constexpr std::array job_results = {run_files::summary, run_files::model, run_files::metrics,
+                                    run_files::nodes};
 
 /// Files of these names in an unlabelled folder are somebody else's, and not ours to replace.
 void refuse_foreign_files(const fs::path& folder) {
-  for (const char* name : run_entries) {
+  std::vector<const char*> names(job_results.begin(), job_results.end());
+  names.insert(names.end(), {run_files::checkpoints, run_files::generations});
+  for (const char* name : names) {
     // The label is written first, so looking for it last cannot race with a starting run.
     if (fs::exists(folder / name) && !fs::exists(folder / label_name))
       throw bad_input("{} holds {} but no {}, so it is not a run's folder; choose another --out",
                       folder.string(), name, label_name);
   }
   // A label that cannot be read is ours to replace only if a run has been here.
-  if (!fs::exists(folder / "generations"))
+  if (!fs::exists(folder / run_files::generations))
     read_run_label(folder);
+}
+
+/// The kind of the labelled run that one of `next` kind is about to replace.
+run_kind kind_to_replace(const fs::path& folder, run_kind next) {
+  run_kind earlier = next;
+  try {
+    earlier = kind_of(read_run_label(folder).value().identity);
+  } catch (const error&) {
+    return next;
+  }
+  for (const char* name : job_results) {
+    if (earlier == run_kind::program && next == run_kind::job && fs::exists(folder / name))
+      throw bad_input(
+          "{} holds a program's own {}, which a job would replace; choose another --out",
+          folder.string(), name);
+  }
+  return earlier;
 }
 
 /// The Tracker locks the first byte of the lock file, and the other nodes share the second. Such a
@@ -92,11 +111,13 @@ glob_matches unescaped(const glob_matches& globs) {
   });
 }
 
-void write_label(const fs::path& folder, const job_identity& identity, const glob_matches& globs) {
-  const json label = {{"format", 1},
+void write_label(const fs::path& folder, const job_identity& identity, const glob_matches& globs,
+                 const std::string& preprocessing) {
+  const json label = {{"format", 2},
                       {"id", fmt::format("{:016x}", unique_id())},
                       {"identity", identity},
-                      {"globs", escaped(globs)}};
+                      {"globs", escaped(globs)},
+                      {"preprocessing", preprocessing}};
   const fs::path staged = folder / fmt::format("{}.new", label_name);
   file_writer out(staged);
   out.write(label.dump(2) + "\n");
@@ -105,7 +126,26 @@ void write_label(const fs::path& folder, const job_identity& identity, const glo
   sync_folder(folder);
 }
 
+std::string preprocessing_in(const json& label, const fs::path& folder) {
+  if (label.contains("preprocessing"))
+    return label["preprocessing"];
+  const std::string stored = newest_manifest(folder).value_or(manifest{}).preprocessing;
+  return stored.empty() ? "{}" : stored;
+}
+
 }  // namespace
+
+run_kind kind_of(const job_identity& identity) {
+  return identity.contains("the count of ranks") ? run_kind::program : run_kind::job;
+}
+
+bool is_in_use(const fs::path& folder) {
+  const file_descriptor file(
+      ::open((folder / lock_name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct flock bytes {};
+  bytes.l_type = F_WRLCK;
+  return ::fcntl(file.number(), F_OFD_GETLK, &bytes) == 0 && bytes.l_type != F_UNLCK;
+}
 
 std::optional<run_label> read_run_label(const fs::path& folder) {
   std::error_code ignored;
@@ -114,7 +154,8 @@ std::optional<run_label> read_run_label(const fs::path& folder) {
   try {
     const json label = json::parse(mapped_file(folder / label_name).text());
     return run_label{label.at("id"), label.at("identity").get<job_identity>(),
-                     unescaped(label.value("globs", glob_matches{}))};
+                     unescaped(label.value("globs", glob_matches{})),
+                     preprocessing_in(label, folder)};
   } catch (const json::exception&) {
     throw bad_input(
         "{} is damaged or not Troupe's; restore it, choose another --out, or start over with "
@@ -125,10 +166,14 @@ std::optional<run_label> read_run_label(const fs::path& folder) {
 
 void require_same_job(const fs::path& folder, const job_identity& identity) {
   const auto label = read_run_label(folder);
-  if (label && label->identity != identity)
-    throw bad_input("{} holds another job: {}. Choose another --out, or start over with --fresh",
-                    folder.string(),
-                    describe_difference(identity, "here", label->identity, "in the folder"));
+  if (!label || label->identity == identity)
+    return;
+  const bool has_model = kind_of(label->identity) == run_kind::job &&
+                         kind_of(identity) == run_kind::job && newest_checkpoint_step(folder);
+  throw bad_input(
+      "{} holds another job: {}. Choose another --out{}, or start over with --fresh",
+      folder.string(), describe_difference(identity, "here", label->identity, "in the folder"),
+      has_model ? " (with this folder as train.continue_from, to keep what it has learnt)" : "");
 }
 
 run_lock::run_lock(fs::path folder, bool members_may_wait) : folder_(std::move(folder)) {
@@ -140,17 +185,27 @@ run_lock::run_lock(fs::path folder, bool members_may_wait) : folder_(std::move(f
   lock_ = lock_folder(folder_, members_may_wait);
 }
 
-void run_lock::label(const job_identity& identity, bool fresh, const glob_matches& globs) {
-  if (!fresh && read_run_label(folder_)) {
-    require_same_job(folder_, identity);
+run_lock::~run_lock() {
+  try {
+    if (replacing_ && lock_.is_open())
+      restore_replaced_run(folder_, *replacing_);
+  } catch (const std::exception&) {
+    // What could not be put back stays set aside.
     return;
   }
-  // The summary goes first, so that a half-removed run never looks finished.
-  for (const char* name :
-       {run_files::summary, run_files::model, run_files::metrics, run_files::nodes})
-    fs::remove(folder_ / name);
-  wipe_checkpoints(folder_);
-  write_label(folder_, identity, globs);
+}
+
+void run_lock::label(const job_identity& identity, bool fresh, const glob_matches& globs,
+                     const std::string& preprocessing) {
+  if (fs::exists(folder_ / label_name)) {
+    if (!fresh) {
+      require_same_job(folder_, identity);
+      return;
+    }
+    set_run_aside(folder_, kind_to_replace(folder_, kind_of(identity)));
+    replacing_ = kind_of(identity);
+  }
+  write_label(folder_, identity, globs, preprocessing);
 }
 
 folder_membership::folder_membership(fs::path folder) : folder_(std::move(folder)) {

@@ -5,19 +5,12 @@
 #include <string>
 
 #include "learning/checkpoint/identity.hpp"
+#include "learning/checkpoint/replaced_run.hpp"
+#include "learning/checkpoint/run_files.hpp"
 #include "learning/data/dataset.hpp"
 #include "learning/files/file_io.hpp"
 
 namespace troupe::internal {
-
-/// The files that a run leaves for its user.
-namespace run_files {
-inline constexpr const char* summary = "summary.json";
-inline constexpr const char* metrics = "metrics.jsonl";
-inline constexpr const char* model = "model.safetensors";
-inline constexpr const char* nodes = "nodes.json";
-inline constexpr const char* report = "report.html";
-}  // namespace run_files
 
 /// Whose folder it is.
 struct run_label {
@@ -26,7 +19,15 @@ struct run_label {
   job_identity identity;
   /// The files that the job's globs matched when it first started, which it keeps.
   glob_matches globs;
+  /// How the job read its data when it first started, as JSON. For a run of format 1 it is that of
+  /// the newest checkpoint, or `{}`.
+  std::string preprocessing;
 };
+
+run_kind kind_of(const job_identity& identity);
+
+/// Whether a live job holds the folder.
+bool is_in_use(const std::filesystem::path& folder);
 
 /// None if the folder holds no run.
 std::optional<run_label> read_run_label(const std::filesystem::path& folder);
@@ -41,14 +42,22 @@ class run_lock {
   /// Makes the folder if need be. One that a live job uses is refused, and left untouched.
   /// A restarted Tracker passes `members_may_wait`, since those that hold it are its own.
   explicit run_lock(std::filesystem::path folder, bool members_may_wait = false);
+  run_lock(run_lock&&) = default;
+  run_lock& operator=(run_lock&&) = default;
+
+  /// Puts back the run that `label` set aside, unless that has been discarded.
+  ~run_lock();
 
   /// Makes the folder this job's. If it holds another, it is refused and left untouched, unless
-  /// `fresh`, which removes any earlier run's files.
-  void label(const job_identity& identity, bool fresh, const glob_matches& globs = {});
+  /// `fresh`, which sets any earlier run aside.
+  void label(const job_identity& identity, bool fresh, const glob_matches& globs = {},
+             const std::string& preprocessing = {});
 
  private:
   std::filesystem::path folder_;
   file_descriptor lock_;
+  /// The kind of the new run, if it replaces another.
+  std::optional<run_kind> replacing_;
 };
 
 /// A node's share in a run's folder, which keeps the folder in use while the Tracker is away.

@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <system_error>
@@ -47,6 +49,20 @@ std::size_t regular_size(const file_descriptor& descriptor, const std::filesyste
   return static_cast<std::size_t>(status.st_size);
 }
 
+file_descriptor open_to_read(const std::filesystem::path& file) {
+  file_descriptor descriptor(::open(file.c_str(), O_RDONLY | open_flags));
+  if (!descriptor.is_open())
+    throw system_error(error_kind::bad_input, file, "open it");
+  return descriptor;
+}
+
+/// Differs once the file is written to, or has gone from a network file system.
+std::array<std::int64_t, 3> version_of(const file_descriptor& descriptor) {
+  struct stat status {};
+  ::fstat(descriptor.number(), &status);
+  return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
 }  // namespace
 
 file_descriptor& file_descriptor::operator=(file_descriptor&& other) noexcept {
@@ -59,17 +75,44 @@ file_descriptor::~file_descriptor() {
     ::close(number_);
 }
 
-mapped_file::mapped_file(const std::filesystem::path& file) {
-  const file_descriptor descriptor(::open(file.c_str(), O_RDONLY | open_flags));
-  if (!descriptor.is_open())
-    throw system_error(error_kind::bad_input, file, "open it");
-  size_ = regular_size(descriptor, file, error_kind::bad_input);
+mapped_file::mapped_file(const std::filesystem::path& file)
+    : mapped_file(open_to_read(file), file) {}
+
+mapped_file::mapped_file(const file_descriptor& descriptor, const std::filesystem::path& file)
+    : size_(regular_size(descriptor, file, error_kind::bad_input)) {
   if (size_ == 0)
     return;  // mmap refuses an empty range.
   void* const start = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor.number(), 0);
   if (start == MAP_FAILED)
     throw system_error(error_kind::bad_input, file, "map it");
   start_ = std::shared_ptr<void>(start, [size = size_](void* mapped) { ::munmap(mapped, size); });
+}
+
+mapped_file mapped_file::copy_of(const std::filesystem::path& file, std::size_t most_in_memory,
+                                 const std::function<void(std::string_view)>& check_start) {
+  const file_descriptor original = open_to_read(file);
+  const auto version = version_of(original);
+  const std::size_t size = regular_size(original, file, error_kind::bad_input);
+  file_writer copy = file_writer::unnamed(file, size, most_in_memory);
+  std::string piece(std::min(size, std::size_t{1} << 20U), '\0');
+  std::size_t done = 0;
+  while (done < size) {
+    const ssize_t count = ::read(original.number(), piece.data(), piece.size());
+    if (count < 0 && errno == EINTR)
+      continue;
+    if (count < 0 && errno != ESTALE)
+      throw system_error(error_kind::bad_input, file, "read it");
+    if (count <= 0)
+      break;
+    const std::string_view taken(piece.data(), static_cast<std::size_t>(count));
+    if (done == 0 && check_start)
+      check_start(taken);
+    copy.write(taken);
+    done += taken.size();
+  }
+  if (done != size || version_of(original) != version)
+    throw bad_input("{}: was changed while it was read; try again once it is whole", file.string());
+  return copy.map();
 }
 
 std::span<const std::byte> mapped_file::bytes() const {
@@ -109,6 +152,23 @@ file_writer::file_writer(std::filesystem::path file)
   regular_size(descriptor_, file_, error_kind::failure);
 }
 
+file_writer file_writer::unnamed(const std::filesystem::path& origin, std::size_t bytes,
+                                 std::size_t most_in_memory) {
+  const bool in_memory = bytes <= most_in_memory;
+  const char* const given = std::getenv("TMPDIR");
+  const std::string folder = given != nullptr && *given != '\0' ? given : "/var/tmp";
+  const std::string shown = fmt::format("the copy of {} in {}", origin.string(),
+                                        in_memory ? "memory" : folder + " (TMPDIR)");
+  std::string name = folder + "/troupe-copy-XXXXXX";
+  file_descriptor made(in_memory ? ::memfd_create("troupe-copy", MFD_CLOEXEC)
+                                 : ::mkostemp(name.data(), O_CLOEXEC));
+  if (!made.is_open())
+    throw system_error(error_kind::failure, shown, "create it");
+  if (!in_memory)
+    ::unlink(name.c_str());
+  return {shown, std::move(made)};
+}
+
 void file_writer::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_.number(), bytes.data(), bytes.size());
@@ -123,16 +183,27 @@ void file_writer::write(std::string_view text) {
   write(std::as_bytes(std::span{text}));
 }
 
+void file_writer::write_at(std::size_t offset, std::string_view text) {
+  if (::lseek(descriptor_.number(), static_cast<off_t>(offset), SEEK_SET) < 0)
+    throw system_error(error_kind::failure, file_, "write it");
+  write(text);
+}
+
 void file_writer::sync_and_close() {
   // Network file systems may report a full disk only at one of these two calls.
   if (::fsync(descriptor_.number()) != 0 || ::close(descriptor_.release()) != 0)
     throw system_error(error_kind::failure, file_, "write it to the disk");
 }
 
-void sync_folder(const std::filesystem::path& folder) {
-  const file_descriptor descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+file_descriptor open_folder(const std::filesystem::path& folder) {
+  file_descriptor descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!descriptor.is_open())
     throw system_error(error_kind::failure, folder, "open the folder");
+  return descriptor;
+}
+
+void sync_folder(const std::filesystem::path& folder) {
+  const file_descriptor descriptor = open_folder(folder);
   // EINVAL comes from a file system that has no way to sync a folder.
   if (::fsync(descriptor.number()) != 0 && errno != EINVAL)
     throw system_error(error_kind::failure, folder, "write the folder to the disk");

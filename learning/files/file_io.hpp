@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -27,12 +28,22 @@ class file_descriptor {
   int number_;
 };
 
+/// An unnamed file of up to this size is held in memory. A larger one lies in `TMPDIR`, or else in
+/// /var/tmp, so that it may be larger than memory.
+inline constexpr std::size_t most_unnamed_bytes_in_memory = std::size_t{256} << 20U;
+
 /// A whole regular file, mapped for reading. Errors are `bad_input`, with the file and the cause.
 /// Copies share the mapping, and the bytes stay at one address until the last copy is gone. The
-/// file may be renamed or removed meanwhile, but must not shrink.
+/// file may be renamed or removed meanwhile, but must not shrink; `copy_of` has no such rule.
 class mapped_file {
  public:
   explicit mapped_file(const std::filesystem::path& file);
+
+  /// Maps an unnamed copy, for a file that others may change or remove, even from another machine.
+  /// `check_start` sees the first bytes, and may throw to spare the copying of a wrong file.
+  static mapped_file copy_of(const std::filesystem::path& file,
+                             std::size_t most_in_memory = most_unnamed_bytes_in_memory,
+                             const std::function<void(std::string_view)>& check_start = {});
 
   std::span<const std::byte> bytes() const;
   std::string_view text() const;
@@ -45,6 +56,9 @@ class mapped_file {
   void read(std::size_t offset, std::span<std::byte> out) const;
 
  private:
+  friend class file_writer;
+  mapped_file(const file_descriptor& descriptor, const std::filesystem::path& file);
+
   std::shared_ptr<const void> start_;
   std::size_t size_ = 0;
 };
@@ -56,16 +70,35 @@ class file_writer {
   /// Creates or empties `file`. Its folder must exist.
   explicit file_writer(std::filesystem::path file);
 
+  /// A file of about `bytes` that no other process can name, and that goes with its last mapping.
+  /// Errors call it a copy of `origin`.
+  static file_writer unnamed(const std::filesystem::path& origin, std::size_t bytes,
+                             std::size_t most_in_memory = most_unnamed_bytes_in_memory);
+
+  const std::filesystem::path& path() const { return file_; }
+
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text);
+
+  /// Replaces bytes that are written, and goes on from there.
+  void write_at(std::size_t offset, std::string_view text);
+
+  /// What is written to an unnamed file.
+  mapped_file map() const { return {descriptor_, file_}; }
 
   /// Returns once the content is on the disk.
   void sync_and_close();
 
  private:
+  file_writer(std::filesystem::path file, file_descriptor descriptor)
+      : file_(std::move(file)), descriptor_(std::move(descriptor)) {}
+
   std::filesystem::path file_;
   file_descriptor descriptor_;
 };
+
+/// Errors are `failure`.
+file_descriptor open_folder(const std::filesystem::path& folder);
 
 /// Makes the names in `folder` survive a power cut.
 void sync_folder(const std::filesystem::path& folder);

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/error.hpp"
-#include "learning/files/file_io.hpp"
+#include "learning/files/checksum.hpp"
 #include "learning/files/safetensors_index.hpp"
 
 namespace troupe::internal {
@@ -52,18 +52,57 @@ std::string make_header(const std::filesystem::path& file, std::span<const tenso
   return text;
 }
 
-template <class Element, class Source>
-void write_elements(file_writer& writer, std::span<const tensor_header> tensors,
-                    const Source& source) {
+template <class Element, class Source, class Write>
+void write_elements(std::span<const tensor_header> tensors, const Source& source,
+                    const Write& write) {
   std::vector<Element> piece;
   for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
     const std::size_t count = element_count(tensors[tensor].dimensions);
     for (std::size_t first = 0; first < count; first += piece.size()) {
       piece.resize(std::min(piece_elements, count - first));
       source(tensor, first, piece);
-      writer.write(std::as_bytes(std::span{piece}));
+      write(std::as_bytes(std::span{piece}));
     }
   }
+}
+
+/// Where `digits` stand as the checksum in a header, or `npos`. Within a JSON string each quote is
+/// escaped, so no other value can look like this.
+std::size_t place_of_checksum(std::string_view header, std::string_view digits) {
+  const std::string key = fmt::format(R"("{}":")", checksum_key);
+  const std::size_t found = header.find(fmt::format("{}{}\"", key, digits));
+  return found == std::string_view::npos ? found : found + key.size();
+}
+
+bool matches_checksum(const mapped_file& file, const std::string& digits) {
+  std::uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, file.bytes().data(), sizeof header_bytes);
+  const std::size_t place =
+      place_of_checksum(file.text().substr(0, sizeof header_bytes + header_bytes), digits);
+  if (place == std::string_view::npos)
+    return false;
+  const std::string zeros(digits.size(), '0');
+  running_checksum checksum;
+  checksum.add(file.bytes().first(place));
+  checksum.add(std::as_bytes(std::span{zeros}));
+  checksum.add(file, place + zeros.size());
+  return checksum_digits(checksum.value()) == digits;
+}
+
+/// Runs `read`, and puts the file's name before its refusal.
+template <class Read>
+auto naming_file(const std::filesystem::path& file, Read read) {
+  try {
+    return read();
+  } catch (const error& cause) {
+    throw bad_input("{}: {}", file.string(), cause.what());
+  }
+}
+
+mapped_file copy_safetensors(const std::filesystem::path& file) {
+  return mapped_file::copy_of(file, most_unnamed_bytes_in_memory, [&](std::string_view start) {
+    naming_file(file, [start] { check_safetensors_start(start); });
+  });
 }
 
 float from_bfloat16(std::uint16_t bits) {
@@ -97,18 +136,35 @@ void convert_elements(std::string_view bytes, std::size_t first, std::span<float
 
 }  // namespace
 
+void write_safetensors(file_writer& out, std::span<const tensor_header> tensors,
+                       std::map<std::string, std::string> metadata, const tensor_source& values,
+                       std::span<const tensor_header> key_tensors, const key_source& keys) {
+  const auto digits = metadata.find(checksum_key);
+  if (digits != metadata.end())
+    digits->second = checksum_digits(0);
+  const std::string header = make_header(out.path(), tensors, key_tensors, metadata);
+  const std::uint64_t length = header.size();
+  running_checksum checksum;
+  const auto write = [&](std::span<const std::byte> bytes) {
+    checksum.add(bytes);
+    out.write(bytes);
+  };
+  write(std::as_bytes(std::span{&length, 1}));
+  write(std::as_bytes(std::span{header}));
+  write_elements<std::uint64_t>(key_tensors, keys, write);
+  write_elements<float>(tensors, values, write);
+  if (digits != metadata.end())
+    out.write_at(sizeof length + place_of_checksum(header, digits->second),
+                 checksum_digits(checksum.value()));
+}
+
 void write_safetensors(const std::filesystem::path& file, std::span<const tensor_header> tensors,
                        const std::map<std::string, std::string>& metadata,
                        const tensor_source& values, std::span<const tensor_header> key_tensors,
                        const key_source& keys) {
-  const std::string header = make_header(file, tensors, key_tensors, metadata);
-  const std::uint64_t length = header.size();
-  file_writer writer(file);
-  writer.write(std::as_bytes(std::span{&length, 1}));
-  writer.write(header);
-  write_elements<std::uint64_t>(writer, key_tensors, keys);
-  write_elements<float>(writer, tensors, values);
-  writer.sync_and_close();
+  file_writer out(file);
+  write_safetensors(out, tensors, metadata, values, key_tensors, keys);
+  out.sync_and_close();
 }
 
 struct safetensors_file::contents {
@@ -141,14 +197,24 @@ struct safetensors_file::contents {
   }
 };
 
-safetensors_file::safetensors_file(const std::filesystem::path& file) {
-  const mapped_file mapping(file);
-  try {
-    contents_ = std::make_shared<contents>(
-        contents{file.string(), mapping, index_safetensors(mapping.text())});
-  } catch (const error& cause) {
-    throw bad_input("{}: {}", file.string(), cause.what());
+safetensors_file::safetensors_file(const std::filesystem::path& file)
+    : safetensors_file(file, copy_safetensors(file)) {}
+
+safetensors_file::safetensors_file(const std::filesystem::path& file, const mapped_file& mapping)
+    : contents_(std::make_shared<contents>(contents{file.string(), mapping, naming_file(file, [&] {
+                                                      return index_safetensors(mapping.text());
+                                                    })})) {
+  const auto digits = metadata().find(checksum_key);
+  if (digits != metadata().end() && !matches_checksum(mapping, digits->second)) {
+    throw bad_input(
+        "{}: fails its checksum, so it is damaged; take a new copy from its run. If you edited it, "
+        "save it without {} in its metadata, and start from that with train.init_from",
+        file.string(), checksum_key);
   }
+}
+
+std::span<const std::byte> safetensors_file::bytes() const {
+  return contents_->mapping.bytes();
 }
 
 const std::vector<tensor_header>& safetensors_file::tensors() const {

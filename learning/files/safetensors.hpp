@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "learning/files/file_io.hpp"
 #include "learning/ranges.hpp"
 #include "learning/shape.hpp"
 
@@ -25,18 +26,35 @@ using tensor_source = std::function<void(std::size_t tensor, std::size_t first, 
 using key_source =
     std::function<void(std::size_t tensor, std::size_t first, std::span<std::uint64_t>)>;
 
-/// Writes F32 `tensors` and U64 `key_tensors` as a stream, in bounded memory, and syncs the file.
-/// Each tensor is asked for from start to end, and is aligned. Equal arguments give equal files.
+/// If the metadata has this key, the writer fills in its value and the reader checks it. It is the
+/// checksum of the whole file, with zeros in place of its own digits.
+inline constexpr const char* checksum_key = "troupe.checksum";
+
+/// Writes F32 `tensors` and U64 `key_tensors` as a stream, in bounded memory. Each tensor is asked
+/// for from start to end, and is aligned. Equal arguments give equal files.
+void write_safetensors(file_writer& out, std::span<const tensor_header> tensors,
+                       std::map<std::string, std::string> metadata, const tensor_source& values,
+                       std::span<const tensor_header> key_tensors = {},
+                       const key_source& keys = {});
+
+/// As above, to a new file, which it syncs.
 void write_safetensors(const std::filesystem::path& file, std::span<const tensor_header> tensors,
                        const std::map<std::string, std::string>& metadata,
                        const tensor_source& values, std::span<const tensor_header> key_tensors = {},
                        const key_source& keys = {});
 
-/// A checked, memory-mapped safetensors file. Errors are `bad_input` and name the file.
-/// Copies share the mapping, and any number of threads may read at once.
+/// A checked safetensors file. Errors are `bad_input` and name the file. It maps a private copy, so
+/// nothing that happens to the file afterwards reaches it. Copies of this object share the mapping,
+/// and any number of threads may read at once.
 class safetensors_file {
  public:
   explicit safetensors_file(const std::filesystem::path& file);
+
+  /// Takes a mapping that nobody can change. Errors call it `file`.
+  safetensors_file(const std::filesystem::path& file, const mapped_file& mapping);
+
+  /// The whole file.
+  std::span<const std::byte> bytes() const;
 
   /// Sorted by name, whatever their element type.
   const std::vector<tensor_header>& tensors() const;

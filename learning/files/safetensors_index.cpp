@@ -82,9 +82,7 @@ error not_safetensors(std::string_view file) {
 std::string_view header_text(std::string_view file) {
   if (file.size() <= length_bytes)
     throw bad_input("is too short for a safetensors file: {} bytes", file.size());
-  // Other formats are looked for only now, since a valid length can begin as they do.
-  if (file[length_bytes] != '{')
-    throw not_safetensors(file);
+  check_safetensors_start(file);
   std::uint64_t length = 0;
   std::memcpy(&length, file.data(), length_bytes);
   if (length > safetensors_header_limit_bytes) {
@@ -189,6 +187,12 @@ void require_tensors_to_fill(std::string_view data, const safetensors_index& ind
 }
 
 }  // namespace
+
+void check_safetensors_start(std::string_view start) {
+  // Other formats are looked for only now, since a valid length can begin as they do.
+  if (start.size() > length_bytes && start[length_bytes] != '{')
+    throw not_safetensors(start);
+}
 
 safetensors_index index_safetensors(std::string_view file) {
   const std::string_view text = header_text(file);

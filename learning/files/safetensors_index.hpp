@@ -32,6 +32,9 @@ struct safetensors_index {
   std::map<std::string, std::string> metadata;
 };
 
+/// Refuses a file that begins as no safetensors file does, and names what it is instead.
+void check_safetensors_start(std::string_view start);
+
 /// Checks the whole of `file`: the tensors fill what follows the header, with no gap or overlap,
 /// and each is as long as its shape needs. Errors are `bad_input` and do not name the file.
 safetensors_index index_safetensors(std::string_view file);

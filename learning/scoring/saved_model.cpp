@@ -3,24 +3,13 @@
 #include <set>
 
 #include "config/names.hpp"
-#include "learning/checkpoint/run_folder.hpp"
+#include "learning/checkpoint/model_file.hpp"
+#include "learning/checkpoint/run_files.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/matrix.hpp"
 
 namespace troupe::internal {
 namespace {
-
-std::filesystem::path model_file_of(const std::filesystem::path& file_or_run) {
-  std::error_code ignored;
-  if (!std::filesystem::is_directory(file_or_run, ignored))
-    return file_or_run;
-  std::filesystem::path file = file_or_run / run_files::model;
-  if (!std::filesystem::exists(file, ignored)) {
-    throw bad_input("{}: holds no {}; name a model file, or the folder of a finished run",
-                    file_or_run.string(), run_files::model);
-  }
-  return file;
-}
 
 error damaged(const saved_model& saved, std::string_view cause) {
   return bad_input("{}: {}; the file is damaged or was edited, so take a new copy from its run",
@@ -37,22 +26,18 @@ const std::string& metadata_of(const saved_model& saved, const std::string& key)
 }
 
 void read_description(saved_model& saved) {
-  if (const std::string& format = metadata_of(saved, "troupe.format"); format != "1") {
-    throw bad_input("{}: has model format {}, but this Troupe reads format 1; use a newer one",
-                    saved.path.string(), excerpt(format));
+  const std::string& format = metadata_of(saved, "troupe.format");
+  if (format != "1" && format != model_format) {
+    throw bad_input("{}: has model format {}, but this Troupe reads up to {}; use a newer one",
+                    saved.path.string(), excerpt(format), model_format);
   }
+  if (format != "1" && !saved.file.metadata().contains(checksum_key))
+    throw damaged(saved, "it has no checksum");
   const std::string& model = metadata_of(saved, "troupe.model");
-  const std::string& preprocessing = metadata_of(saved, "troupe.preprocessing");
-  try {
-    saved.preprocessing = load_preprocessor(preprocessing);
-    saved.model = std::make_shared<graph>(build_graph(
-        read_model(section::parse(model, "troupe.model")), saved.preprocessing->sources()));
-  } catch (const error& cause) {
-    throw bad_input(
-        "{}: its metadata is damaged, is from a newer Troupe, or names a layer that this program "
-        "has not registered: {}",
-        saved.path.string(), cause.what());
-  }
+  saved.preprocessing =
+      read_preprocessing(saved.path.string(), metadata_of(saved, "troupe.preprocessing"));
+  saved.model =
+      std::make_shared<graph>(read_graph(saved.path.string(), model, *saved.preprocessing));
 }
 
 const shape& shape_of(const saved_model& saved, const std::string& name) {
@@ -138,7 +123,7 @@ void name_outputs(saved_model& saved) {
 }  // namespace
 
 saved_model::saved_model(const std::filesystem::path& file_or_run)
-    : path(model_file_of(file_or_run)), file(path) {
+    : opened_model(open_model(file_or_run)) {
   read_description(*this);
   check_tensors(*this);
   read_parameters(*this);

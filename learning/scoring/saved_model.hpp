@@ -5,25 +5,22 @@
 #include <string>
 #include <vector>
 
+#include "learning/checkpoint/model_source.hpp"
 #include "learning/data/preprocessor.hpp"
-#include "learning/files/safetensors.hpp"
 #include "learning/net/graph.hpp"
 #include "learning/scoring/saved_table.hpp"
 
 namespace troupe::internal {
 
-/// A checked model file. Dense parameters are read into memory, and tables stay where they are
-/// mapped. It never changes, so threads may share it.
-struct saved_model {
-  /// Takes the file, or the folder of the run that wrote it. Errors are `bad_input`, and name the
-  /// file. Starts no thread.
+/// A checked model. Dense parameters are read into memory, and tables stay in the private copy of
+/// its file. It never changes, so threads may share it.
+struct saved_model : opened_model {
+  /// Takes what `open_model` does. Errors are `bad_input`, and name the file. Starts no thread.
   explicit saved_model(const std::filesystem::path& file_or_run);
 
   /// Whether a row's results are a probability for each of `classes`.
   bool scores_each_class() const { return outputs.size() > 1 && !classes.empty(); }
 
-  std::filesystem::path path;
-  safetensors_file file;
   std::shared_ptr<const preprocessor> preprocessing;
   std::shared_ptr<const graph> model;
   /// For each layer, its parameters one after another.

@@ -56,23 +56,47 @@ class LostNodeTest(ClusterTest):
         self.signal_node(run, "node2", signal.SIGSTOP)
         self.assert_failed(run, "step ", "3s")
 
+    def without_further_checkpoints(self, job):
+        """Leaves a checkpoint of `job`, and returns a job that goes on but commits no other."""
+        self.start(job.train(steps=10)).expect(0)
+        self.out.model.unlink()
+        return job.endless().train(checkpoint={"every": 1, "after": 10**8})
+
     def test_the_restart_budget(self):
-        job = self.job.endless().cluster(max_restarts=2)
+        job = self.without_further_checkpoints(self.job.cluster(max_restarts=2))
         run = self.start(job)
-        for name in ("node1", "node0", "node2"):
-            self.until_training()
+        for starts, name in enumerate(("node1", "node0", "node2"), start=1):
+            self.until_said(run, "resuming from", times=starts)
+            self.until(lambda: self.out.step() > 10, "a step")
             self.signal_node(run, name, signal.SIGKILL)
         self.assert_failed(run, "node2", "cluster.max_restarts")
         self.assert_resumes_undisturbed(job)
 
     def test_the_restart_budget_under_an_outside_supervisor(self):
-        job = self.with_tracker_port(self.job.endless()).cluster(nodes=2, max_restarts=2)
+        job = self.with_tracker_port(self.job).cluster(nodes=2, max_restarts=2)
+        job = self.without_further_checkpoints(job)
         tracker = self.start_node(job, "node0")
-        for _ in range(3):
+        for starts in (1, 2, 3):
             member = self.start_node(job, "node1")
-            self.until_training()
+            self.until_said(tracker, "resuming from", times=starts)
+            self.until(lambda: self.out.step() > 10, "a step")
             member.send(signal.SIGKILL)
         self.assert_failed(tracker, "node1", "cluster.max_restarts")
+
+    def test_kills_that_come_faster_than_checkpoints_end_no_job_that_makes_progress(self):
+        job = self.job.cluster(nodes=2, max_restarts=1).endless().train(checkpoint={"every": "1d"})
+        run = self.start(job)
+        self.until(self.out.step, "a step")
+        for kills, name in enumerate(("node1", "node0", "node1", "node1", "node0"), start=1):
+            self.signal_node(run, name, signal.SIGKILL)
+            self.until(lambda: run.stderr.count("resuming from")
+                       + run.stderr.count("starts from step 0") >= kills, "a recovery")
+            # The Tracker knows of a commit by the time that the next is made.
+            for _ in range(2):
+                saved = self.out.newest_checkpoint()
+                self.until(lambda: self.out.newest_checkpoint() > saved, "a new checkpoint")
+        self.stop(run)
+        self.assert_resumes_undisturbed(job)
 
 
 class NotFiniteTest(ClusterTest):

@@ -68,6 +68,22 @@ class MeasuringTest(ClusterTest):
         self.assertEqual((short.digest(), short.summary()["stopped_early"]), (out.digest(), False))
         self.assertEqual(self.train(job.train(steps=10)).summary()["best_step"], 10)
 
+    def test_an_extended_run_keeps_the_model_that_a_whole_one_does(self):
+        job = self.overfitting().cluster(nodes=1).train(
+            validate={"every": 20}, checkpoint=None, early_stopping={"patience": 2})
+        whole = self.train(job)
+        best = whole.summary()["best_step"]
+        # No validation is due at these ends. Some are the best so far, and some are not.
+        kept = []
+        for steps in (5, best + 3, best + 21, best + 25, best + 30):
+            self.start(job.train(steps=steps)).expect(0)
+            kept.append(self.out.summary()["best_step"])
+            self.assertFalse(self.out.summary()["stopped_early"])
+        self.assertEqual((kept[0], kept[-1]), (5, best))
+        self.start(job).expect(0)
+        self.assertEqual((self.out.digest(), self.out.summary()["steps"]),
+                         (whole.digest(), whole.summary()["steps"]))
+
     def test_early_stopping_gives_the_same_model_when_a_node_is_killed_or_stopped(self):
         job = self.overfitting().train(early_stopping={"metric": "loss", "patience": 30})
         expected = self.train(job)

@@ -1,7 +1,9 @@
 """The same command goes on where a run ended, and never in a folder that is not its own."""
 
+import platform
 import shutil
 import signal
+import unittest
 
 from harness import INTERRUPTED, STOPPED, ClusterTest
 from jobs import BATCH_SIZE, EXCHANGES, STEPS_PER_EPOCH, TRAIN_ROWS, WIDE, make_rows, write_rows
@@ -38,6 +40,22 @@ class ResumeTest(ClusterTest):
                 self.start(job.train(steps=steps).cluster(nodes=nodes, servers=servers),
                            out=out).expect(0)
             self.assert_undisturbed(job, out)
+
+    def test_it_keeps_its_workers_threads_and_exchange_unless_they_are_set(self):
+        job = self.job.cluster(nodes=2, workers=None, exchange=None)
+        self.start(job.cluster(threads_per_worker=2, servers=1).train(steps=10)).expect(0)
+        resumed = self.start(job.cluster(nodes=3)).expect(
+            0, "cluster.workers stays 2", "threads_per_worker stays 2", "exchange stays servers")
+        self.assertNotIn("last bits", resumed.stderr)
+        self.assert_undisturbed(job.cluster(workers=2, threads_per_worker=2, exchange="servers"))
+        self.start(job.cluster(workers=1).train(steps=31)).expect(
+            0, "cluster.workers is 1 here, but 2 in the run so far", "last bits")
+
+    @unittest.skipUnless(platform.machine() == "x86_64", "it names an instruction set of x86")
+    def test_it_says_when_the_instruction_set_differs(self):
+        job = self.job.cluster(nodes=1)
+        self.start(job.train(steps=1), env={"DNNL_MAX_CPU_ISA": "SSE41"}).expect(0)
+        self.start(job.train(steps=2)).expect(0, "instruction set", "but sse4.1 in the run so far")
 
     def test_on_other_workers_and_the_other_road(self):
         job = self.job.train(optimizer=OPTIMIZERS[1])
@@ -106,6 +124,18 @@ class StopTest(ClusterTest):
 
     def test_ctrl_c(self):
         self.assert_stop_saves(self.job, lambda run: run.send_to_group(signal.SIGINT), INTERRUPTED)
+
+    def test_a_terminal_that_closes(self):
+        self.assert_stop_saves(self.job, lambda run: run.send_to_group(signal.SIGHUP),
+                               128 + signal.SIGHUP)
+
+    def test_a_terminal_that_closes_under_nohup(self):
+        run = self.start(self.job.endless(), prefix=["nohup"])
+        self.until_training()
+        run.send_to_group(signal.SIGHUP)
+        self.until_training()
+        self.stop(run)
+        self.assertEqual(self.out.generation(), 1)
 
     def test_while_waiting_for_other_nodes(self):
         job = self.with_tracker_port(self.job)

@@ -64,7 +64,8 @@ class DamagedCheckpointTest(ClusterTest):
         for step in (40, 45):
             flip_a_bit(self.out.checkpoint(step) / "shard-0.bin")
         self.start(self.job.cluster(nodes=1)).expect(0, "warning", "checkpoint at step 30  [")
-        self.assertEqual(self.out.checkpoints(), [40, 50, 60])
+        self.assertEqual(sorted((self.out.path / "checkpoints").iterdir()),
+                         [self.out.checkpoint(step) for step in (40, 50, 60)])
         self.assert_undisturbed(self.job)
 
     def test_one_that_was_never_committed_is_ignored(self):
@@ -101,7 +102,7 @@ class DamagedCheckpointTest(ClusterTest):
 
 class NoCheckpointTest(ClusterTest):
     def test_the_job_starts_from_step_0_and_says_so(self):
-        run = self.start(self.job.endless().train(checkpoint={"every": "1d"}))
+        run = self.start(self.job.endless().train(checkpoint={"every": 1, "after": 10**8}))
         self.until(self.out.step, "a step")
         self.signal_node(run, "node1", signal.SIGKILL)
         self.until_said(run, "starts from step 0")
@@ -110,6 +111,19 @@ class NoCheckpointTest(ClusterTest):
         self.start(self.job).expect(0, "no checkpoint", "starts from step 0")
         self.assert_undisturbed(self.job)
         self.assertEqual(len(self.out.metrics()), 30)
+
+
+class DeletedFolderTest(ClusterTest):
+    def test_the_job_says_so(self):
+        # Either a report or a checkpoint is the first to miss the folder.
+        for job in (self.job.endless().train(checkpoint=None),
+                    self.job.endless().train(report={"every": "1d"})):
+            self.out = self.new_out()
+            run = self.start(job)
+            self.until(self.out.metrics, "a step")
+            shutil.rmtree(self.out.path.rename(self.new_path("going")))
+            run.expect(1, f"error: the run's folder {self.out.path} was deleted")
+            self.assertEqual((run.family(), self.out.path.exists()), ([], False))
 
 
 class FullDiskTest(ClusterTest):

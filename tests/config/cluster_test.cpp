@@ -26,6 +26,23 @@ std::vector<std::string> nodes_of(std::string_view text) {
   return lines;
 }
 
+TEST_F(cluster, a_resumed_run_keeps_what_the_user_does_not_set) {
+  const auto earlier = arithmetic_settings(
+      read(R"({"nodes": 2, "servers": 1, "threads_per_worker": 3, "wire_precision": "bfloat16"})"));
+  const auto resumed = [&](std::string_view text) {
+    cluster_spec spec = read(text);
+    keep_arithmetic(spec, earlier);
+    return fmt::format("{} {} {} {}", spec.workers, spec.threads_per_worker,
+                       to_string(spec.exchange), to_string(spec.wire_precision));
+  };
+  EXPECT_EQ(resumed(R"({"nodes": 5})"), "2 3 servers bfloat16");
+  EXPECT_EQ(resumed(R"({"threads_per_worker": 1, "exchange": "allreduce",
+                        "wire_precision": "float32"})"),
+            "2 1 allreduce float32");
+  EXPECT_EQ(resumed(R"({"workers": 4})"), "4 3 allreduce bfloat16");
+  EXPECT_EQ(resumed(R"({"nodes": 2, "worker_groups": 2})"), "1 3 servers bfloat16");
+}
+
 TEST_F(cluster, the_default_is_one_local_node) {
   EXPECT_THAT(nodes_of("{}"), ElementsAre("node0 127.0.0.1:0"));
   const auto spec = read("{}");

@@ -231,6 +231,22 @@ TEST_F(barrier_rounds, saves_by_the_clock_one_at_a_time) {
   EXPECT_THAT(saves(), ElementsAre(10 + round_lead));
 }
 
+TEST_F(barrier_rounds, after_a_failure_saves_each_time_that_the_generations_age_doubles) {
+  settings.start.follows_failure = true;
+  steps = 1000;
+  start();
+  std::vector<std::uint64_t> ages_in_seconds;
+  for (std::uint64_t round = 0; round < 100; ++round) {
+    shell->pass(1s);
+    run_rounds(round, round + 1);
+    for (const std::uint64_t step : saves()) {
+      ages_in_seconds.push_back(round + 1);
+      commit(step);
+    }
+  }
+  EXPECT_THAT(ages_in_seconds, ElementsAre(1, 2, 4, 8, 16, 32, 62, 92));
+}
+
 TEST_F(barrier_rounds, slow_checkpoints_hold_training_back_without_deadlock) {
   settings.checkpoint = {.every_steps = 1, .after = round_lead};
   start();

@@ -270,6 +270,19 @@ TEST_F(tracking, counts_one_death_once_and_gives_up_past_the_budget) {
                                HasSubstr("cluster.max_restarts is 1")));
 }
 
+TEST_F(tracking, counts_failures_from_the_last_new_checkpoint) {
+  run();
+  for (std::uint64_t step = 1; step <= 3; ++step) {
+    save(step);
+    lose(1);
+    join({1});
+    start_up();
+  }
+  tell(trainer_at{2}, message::peer_lost{1, "no word"});
+  pass(5s);
+  EXPECT_THAT(last_word().cause, HasSubstr("failure 2 without a new checkpoint"));
+}
+
 TEST_F(tracking, ends_the_job_at_a_fault_with_its_cause) {
   run();
   tell(trainer_at{1}, message::fault{error_kind::bad_input, "a bad row"});

@@ -35,7 +35,7 @@ class store : public testing::Test {
     return {
         {step},
         {},
-        {write_shard(stage_checkpoint(run.path(), owner.generation(), step) / "shard",
+        {write_shard(stage_checkpoint(run.path(), owner.generation(), step) / "shard-0.bin",
                      {{"w", values_field, {0, 1}}}, std::vector<std::span<const float>>{values})}};
   }
 
@@ -45,7 +45,7 @@ class store : public testing::Test {
   }
 
   void damage(std::uint64_t step) const {
-    std::ofstream(checkpoint_folder(run.path(), step) / "shard") << "oops";
+    std::ofstream(checkpoint_folder(run.path(), step) / "shard-0.bin") << "oops";
   }
 
   std::vector<std::string> names_in(const char* folder) const {
@@ -62,8 +62,8 @@ class store : public testing::Test {
 
 TEST_F(store, does_not_take_a_file_that_it_cannot_read_for_damage) {
   save(take_over(), {1, 2});
-  fs::remove(checkpoint_folder(run.path(), 2) / "shard");
-  fs::create_symlink("shard", checkpoint_folder(run.path(), 2) / "shard");
+  fs::remove(checkpoint_folder(run.path(), 2) / "shard-0.bin");
+  fs::create_symlink("shard-0.bin", checkpoint_folder(run.path(), 2) / "shard-0.bin");
   EXPECT_THAT(error_from([&] { take_over().newest_whole(); }, error_kind::failure),
               HasSubstr("cannot read a checkpoint"));
   EXPECT_THAT(names_in("checkpoints"), ElementsAre("step-000000001", "step-000000002"));
@@ -81,7 +81,8 @@ TEST_F(store, starts_over_after_a_wipe_but_not_after_a_loss) {
   fs::remove_all(run / "checkpoints");
   EXPECT_THAT(error_from([&] { take_over().newest_whole(); }, error_kind::failure),
               HasSubstr("are gone"));
-  wipe_checkpoints(run.path());
+  run.write(run_files::label, "{}");
+  set_run_aside(run.path(), run_kind::job);
   const checkpoint_store fresh = take_over();
   EXPECT_FALSE(fresh.newest_whole());
   EXPECT_FALSE(fresh.is_restart());
@@ -152,12 +153,45 @@ TEST_F(store, falls_back_with_a_warning_and_can_save_that_step_again) {
   fs::remove(checkpoint_folder(run.path(), 2) / "manifest.json");
   const checkpoint_store next = take_over();
   EXPECT_EQ(next.newest_whole().value().content().where.step, 1U);
-  EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("step-000000003/shard fails its checksum"),
-                                          HasSubstr("fell back to step 1")),
-                                    HasSubstr("step-000000002/manifest.json")));
+  EXPECT_THAT(warnings,
+              ElementsAre(AllOf(HasSubstr("step-000000003/shard-0.bin fails its checksum"),
+                                HasSubstr("fell back to step 1")),
+                          HasSubstr("step-000000002/manifest.json")));
   save(next, {2, 3});
   EXPECT_EQ(next.newest_whole().value().content().where.step, 3U);
   EXPECT_EQ(warnings.size(), 2U);
+}
+
+TEST_F(store, keeps_a_damaged_checkpoint_until_its_work_is_done_again) {
+  save(take_over(), {1, 3});
+  damage(3);
+  const checkpoint_store next = take_over();
+  next.newest_whole();
+  save(next, {2});
+  EXPECT_THAT(names_in("checkpoints"),
+              ElementsAre("step-000000001", "step-000000002", "step-000000003.damaged-2"));
+  save(next, {4});
+  EXPECT_THAT(names_in("checkpoints"),
+              ElementsAre("step-000000001", "step-000000002", "step-000000004"));
+}
+
+TEST_F(store, prunes_no_file_that_it_did_not_write) {
+  const checkpoint_store owner = take_over();
+  save(owner, {1});
+  run.write("checkpoints/step-000000001/notes", "mine");
+  save(owner, {2, 3, 4});
+  EXPECT_THAT(committed_steps(run.path()), ElementsAre(4, 3, 2));
+  EXPECT_THAT(names_in("checkpoints/kept-from-step-000000001"), ElementsAre("notes"));
+}
+
+TEST_F(store, writes_nothing_into_a_new_run_where_its_own_was_deleted) {
+  const checkpoint_store old = take_over();
+  fs::remove_all(run / "generations");
+  EXPECT_THROW(stage(old, 1), deleted_run);
+  const checkpoint_store next = take_over();
+  ASSERT_EQ(next.generation(), old.generation());
+  EXPECT_THROW(old.commit(stage(next, 1)), deleted_run);
+  EXPECT_THROW(old.publish("model", "stale"), deleted_run);
 }
 
 TEST_F(store, distrusts_a_checkpoint_under_another_steps_name) {
@@ -262,6 +296,33 @@ TEST(run_lock, refuses_another_job_unless_fresh) {
   EXPECT_FALSE(fs::exists(run / run_files::model));
   EXPECT_FALSE(newest_checkpoint_step(run.path()));
   EXPECT_EQ(contents_of(run / "notes.txt"), "mine");
+}
+
+TEST(run_lock, puts_the_earlier_run_back_even_after_an_attempt_that_was_killed) {
+  const scratch_folder run;
+  run_lock(run.path()).label(one_job, false, {}, "its rules");
+  run.write(run_files::model, "weights");
+  fs::create_directories(checkpoint_folder(run.path(), 3));
+  set_run_aside(run.path(), run_kind::job);
+  run.write(run_files::metrics, "of the attempt");
+  run_lock(run.path()).label(another_job, true);
+  EXPECT_EQ(read_run_label(run.path()).value().preprocessing, "its rules");
+  EXPECT_EQ(contents_of(run / run_files::model), "weights");
+  EXPECT_EQ(newest_checkpoint_step(run.path()), 3U);
+  EXPECT_FALSE(fs::exists(run / run_files::metrics));
+}
+
+TEST(run_lock, takes_only_the_checkpoints_of_a_program_for_its_own) {
+  const scratch_folder run;
+  const job_identity program{{"the count of ranks", "2"}};
+  run_lock lock(run.path());
+  lock.label(program, false);
+  run.write(run_files::model, "the program's");
+  fs::create_directories(checkpoint_folder(run.path(), 3));
+  EXPECT_THAT(error_from([&] { lock.label(one_job, true); }), HasSubstr("a program's own model"));
+  lock.label(program, true);
+  EXPECT_FALSE(newest_checkpoint_step(run.path()));
+  EXPECT_EQ(contents_of(run / run_files::model), "the program's");
 }
 
 TEST(run_lock, leaves_somebody_elses_files_alone) {

@@ -59,6 +59,25 @@ TEST(file_io, maps_what_was_written) {
   EXPECT_EQ(mapped.bytes().size(), 8U);
 }
 
+TEST(file_io, a_copy_in_memory_or_on_disk_outlives_whatever_happens_to_its_file) {
+  const scratch_folder folder;
+  const std::string content(3'000'001, 'a');
+  for (const std::size_t most_in_memory : {content.size(), content.size() - 1}) {
+    const mapped_file copy = mapped_file::copy_of(folder.write("file", content), most_in_memory);
+    folder.write("file", "b");
+    copy.release(copy.bytes());
+    EXPECT_TRUE(copy.text() == content);
+  }
+}
+
+TEST(file_io, copies_no_file_that_changes_meanwhile) {
+  const scratch_folder folder;
+  const auto file = folder.write("file", std::string(3'000'001, 'a'));
+  const auto cut_short = [&](std::string_view) { folder.write("file", "b"); };
+  EXPECT_THAT(error_from([&] { mapped_file::copy_of(file, 0, cut_short); }),
+              HasSubstr("was changed while it was read"));
+}
+
 TEST(file_io, maps_an_empty_file) {
   const scratch_folder folder;
   EXPECT_TRUE(mapped_file(folder.write("empty", "")).bytes().empty());

@@ -71,6 +71,21 @@ TEST_F(safetensors, writes_the_published_layout) {
                    bytes_of<float>({0, 1, 1000})));
 }
 
+TEST_F(safetensors, with_a_checksum_is_refused_whichever_bit_of_its_tensors_or_header_flips) {
+  const std::vector<tensor_header> tensors{{"a", {3}}};
+  write_safetensors(path(), tensors, {{checksum_key, ""}, {"note", "text"}}, count_up);
+  const std::string whole = contents_of(path());
+  EXPECT_THAT(read(open(whole), "a", 0, 3), testing::ElementsAre(0, 1, 2));
+  for (std::size_t bit = 0; bit < 8 * whole.size(); ++bit) {
+    std::string flipped = whole;
+    flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ (1 << (bit % 8)));
+    // Under another name it is no checksum, and a model is refused for lacking one.
+    if (flipped.find(checksum_key) != std::string::npos) {
+      EXPECT_THROW(open(flipped), error) << bit;
+    }
+  }
+}
+
 TEST_F(safetensors, streams_a_large_tensor_and_reads_any_part) {
   const std::vector<tensor_header> tensors{{"wide", {700, 1000}}, {"empty", {0, 3}}, {"bias", {2}}};
   const std::map<std::string, std::string> metadata{{"layers", "[\"é\"]\n"}};
