@@ -2,6 +2,7 @@
 #include "actors/api/run_ledger.hpp"
 #include "actors/links/launched_node.hpp"
 #include "actors/links/node_addresses.hpp"
+#include "actors/telemetry/pages.hpp"
 #include "apps/commands.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/node_policy.hpp"
@@ -106,7 +107,7 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   std::vector<std::optional<telemetry_port>> telemetry;
   for (node_index index = 0; index < cluster.nodes.size(); ++index)
     telemetry.push_back(
-        open_telemetry_port(setup.job->spec, index, addresses[index].advertise.host));
+        open_telemetry_port(setup.job->spec, index, addresses[index].advertise.host, setup.out));
   run_lock lock(setup.out);
   std::vector<open_port> ports;
   for (node_index index = 0; index < cluster.nodes.size(); ++index)
@@ -124,13 +125,16 @@ int run_all_nodes(const run_arguments& arguments, job description) {
     const auto summary = read_summary(setup.out);
     write_log(stopped ? log_level::warning : log_level::error,
               summary && !summary->error.empty() ? summary->error : result.cause);
-    if (!summary)
-      run_ledger(setup.job, setup.out,
-                 setup.job->spec.telemetry.enabled
-                     ? std::make_shared<telemetry_board>(setup.job->spec.cluster, tracker_node)
-                     : nullptr)
+    if (!summary) {
+      auto& port = telemetry[tracker_node];
+      const auto board =
+          port ? std::make_shared<telemetry_board>(setup.job->spec.cluster, tracker_node) : nullptr;
+      run_ledger(setup.job, setup.out, board)
           .conclude_abandoned(stopped ? ending::stopped : ending::failed,
                               stopped ? "" : result.cause);
+      if (port)
+        serve_ending(std::move(*port), board, cluster);
+    }
   }
   print_results(setup.out, status);
   return status;
@@ -172,7 +176,7 @@ int run_one_node(const run_arguments& arguments, job description) {
   const bool prints = !seat || index == tracker_node;
   if (prints ? already_finished(setup) : setup.job->finished_in(setup.out).has_value())
     return 0;
-  auto telemetry = open_telemetry_port(setup.job->spec, index, addresses.advertise.host);
+  auto telemetry = open_telemetry_port(setup.job->spec, index, addresses.advertise.host, setup.out);
   std::optional<run_lock> lock;
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (index == tracker_node)

@@ -58,7 +58,8 @@ struct arrive {
   round_kind kind = round_kind::send;
   /// Over this Worker's rows.
   loss_totals totals;
-  /// Its `ranked_row`s, in a receive round. AUC is no sum, so it needs all rows in one place.
+  /// Its `ranked_row`s, in a receive round and in sampled steps. AUC is no sum, so it needs all
+  /// rows in one place.
   payload ranked;
   /// As in `workspace`, in a step with a debug report.
   std::vector<double> layer_squares;
@@ -151,6 +152,8 @@ struct progress {
   loss_totals totals;
   /// If there are several groups.
   std::vector<std::uint64_t> group_steps;
+  /// NaN where there is none.
+  double auc = std::numeric_limits<double>::quiet_NaN();
 };
 
 /// A periodic validation or test, or a debug report.

@@ -88,7 +88,8 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
   std::map<node_index, std::optional<telemetry_port>> served;
   for (const node_index index : hosted_) {
     addresses[index] = choose_addresses(cluster, index);
-    served[index] = open_telemetry_port(prepared().spec, index, addresses[index].advertise.host);
+    served[index] =
+        open_telemetry_port(prepared().spec, index, addresses[index].advertise.host, setup_.out);
   }
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
   if (hosted_.front() == tracker_node)

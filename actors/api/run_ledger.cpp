@@ -74,6 +74,8 @@ generation_start run_ledger::begin_generation(bool planned) {
     progress_.restart(start_, newest ? out_ / run_files::metrics : "", file);
   });
   show_start(newest);
+  if (store_.is_recovery())
+    progress_.show_recovery();
   const starting_point start = take_up(newest.has_value());
   if (start_.best.exists)
     best_steps_.assign(1, start_.best.step);
@@ -164,14 +166,9 @@ void run_ledger::list_nodes(const std::vector<node_listing>& nodes) {
   store_.publish(run_files::nodes, list.dump(2) + "\n");
 }
 
-void run_ledger::report(const message::progress& news) {
+void run_ledger::save_reports() {
   store_.require_current();
-  progress_.report(news);
-}
-
-void run_ledger::note(const message::measured& news) {
-  store_.require_current();
-  progress_.note(news);
+  progress_.save();
 }
 
 void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_record> shards) {
@@ -236,6 +233,8 @@ void run_ledger::conclude(ending how, const std::string& cause, const evaluation
 }
 
 void run_ledger::conclude_abandoned(ending how, const std::string& cause) {
+  if (board_)
+    board_->name_run(read_run_label(out_).value_or(run_label{}).id);
   store_.begin_generation();
   if (const auto step = newest_checkpoint_step(out_))
     saved_ = read_manifest(checkpoint_folder(out_, *step)).where;
@@ -273,18 +272,7 @@ void run_ledger::write_summary(ending how, const std::string& cause,
 void run_ledger::write_report(const run_summary& summary) const {
   if (!board_)
     return;
-  show([&](job_view& job) {
-    job.status = summary.status;
-    job.error = summary.error;
-    job.step = summary.status == "failed" ? std::max(job.step, summary.steps) : summary.steps;
-    job.samples = job_->samples_after(job.step);
-    job.train_seconds = summary.train_seconds;
-    job.samples_per_second = summary.samples_per_second();
-    if (summary.validation)
-      job.metrics["validation"] = summary.validation->metrics;
-    if (summary.test)
-      job.metrics["test"] = summary.test->metrics;
-  });
+  progress_.show_end(summary);
   try {
     if (std::filesystem::exists(out_ / run_files::report) &&
         !is_own_report(out_ / run_files::report))

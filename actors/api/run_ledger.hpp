@@ -21,8 +21,10 @@ class run_ledger final : public job_ledger {
   void require_current() const override { store_.require_current(); }
   void list_nodes(const std::vector<node_listing>& nodes) override;
   void note_running(const std::vector<node_index>& present) override;
-  void report(const message::progress& news) override;
-  void note(const message::measured& news) override;
+  void report(const message::progress& news) override { progress_.show(news); }
+  void note(const message::measured& news) override { progress_.show(news); }
+  void note_loss(const std::string& cause) override { progress_.note_loss(cause); }
+  void save_reports() override;
   void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;
   void conclude(ending how, const std::string& cause, const evaluations& results) override;
 

@@ -176,11 +176,13 @@ void barrier::step_done(group_rounds& group, const open_round& round) {
   group.steps_done = round.place.step + 1;
   ++steps_done_;
   unreported_ += round.arrivals.totals;
+  for (const payload& rows : round.arrivals.ranked)
+    unreported_auc_.add(rows.view<ranked_row>());
   samples_ += static_cast<std::uint64_t>(round.arrivals.totals.rows);
   const duration now = shell().now();
-  if (settings_.report.fires(steps_done_, last_report_ ? now - *last_report_ : duration::max()) ||
-      std::ranges::all_of(groups_,
-                          [](const auto& each) { return each.steps_done >= each.last_step; }))
+  if (report_is_due() || std::ranges::all_of(groups_, [](const auto& each) {
+        return each.steps_done >= each.last_step;
+      }))
     report_progress();
   if (auto squares = round.parameter_squares();
       !squares.empty() || !round.arrivals.layer_squares.empty())
@@ -190,11 +192,21 @@ void barrier::step_done(group_rounds& group, const open_round& round) {
     checkpoint_is_due_ = true;
 }
 
+bool barrier::report_is_due() const {
+  const period& when = settings_.report;
+  // By the clock alone, a job that is short or stops early would have no curves.
+  const std::uint64_t longest_gap =
+      std::min(steps_done_ / 10, settings_.groups.front().shares.batches / 50);
+  const bool is_late = !last_report_ || steps_done_ - reported_step_ >= longest_gap;
+  return when.fires(steps_done_, is_late ? duration::max() : shell().now() - *last_report_);
+}
+
 void barrier::report_progress() {
   const duration now = shell().now();
   post(the_tracker,
        message::progress{steps_done_, now - *began_, now - last_report_.value_or(*began_),
-                         std::exchange(unreported_, {}), group_steps()});
+                         std::exchange(unreported_, {}), group_steps(), unreported_auc_.take()});
+  reported_step_ = steps_done_;
   last_report_ = now;
 }
 

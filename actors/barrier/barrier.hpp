@@ -7,6 +7,7 @@
 #include "actors/barrier/group_rounds.hpp"
 #include "actors/node/actor_logic.hpp"
 #include "config/job.hpp"
+#include "learning/training_auc.hpp"
 
 namespace troupe::internal {
 
@@ -73,6 +74,7 @@ class barrier final : public logic_of<role::barrier> {
   void order_servers(std::uint32_t group, open_round& round, Order order);
   void release(group_rounds& group, const open_round& round);
   void step_done(group_rounds& group, const open_round& round);
+  bool report_is_due() const;
   void report_progress();
   void conclude_measuring(group_rounds& group, const open_round& round);
   void end_if_over();
@@ -125,7 +127,9 @@ class barrier final : public logic_of<role::barrier> {
   std::optional<duration> began_;
   duration last_checkpoint_{};
   std::optional<duration> last_report_;
+  std::uint64_t reported_step_ = 0;
   loss_totals unreported_;
+  training_auc unreported_auc_;
   std::uint64_t samples_ = 0;
   /// By Worker: for how long it was the only one missing.
   std::map<std::uint32_t, duration> late_;

@@ -92,9 +92,13 @@ void job_tracker::on(actor_address /*from*/, message::run_ended end) {
     conclude(ending::finished, {}, end.results);
     return;
   }
-  dismiss_leavers();
-  if (!is_ending())
-    next_generation(true);
+  hear_monitors([this, ended = generation()] {
+    if (current_state != state::running || generation() != ended)
+      return;
+    dismiss_leavers();
+    if (!is_ending())
+      next_generation(true);
+  });
 }
 
 void job_tracker::recover(node_index /*lost*/, const std::string& cause) {
@@ -102,19 +106,24 @@ void job_tracker::recover(node_index /*lost*/, const std::string& cause) {
     throw failure("{}. That is failure {} without a new checkpoint, and cluster.max_restarts is {}",
                   cause, count, own_cluster.max_restarts);
   log_warning("{}; going back to the last checkpoint", cause);
+  records_->note_loss(cause);
   dismiss_leavers();
   if (!is_ending())
     next_generation(false);
 }
 
 void job_tracker::on(actor_address /*from*/, message::progress news) {
-  if (current_state == state::running)
-    shell().offload(storage_thread, [this, news] { records_->report(news); }, {});
+  if (current_state != state::running)
+    return;
+  records_->report(news);
+  shell().offload(storage_thread, [this] { records_->save_reports(); }, {});
 }
 
 void job_tracker::on(actor_address /*from*/, message::measured news) {
-  if (current_state == state::running)
-    shell().offload(storage_thread, [this, news] { records_->note(news); }, {});
+  if (current_state != state::running)
+    return;
+  records_->note(news);
+  shell().offload(storage_thread, [this] { records_->save_reports(); }, {});
 }
 
 void job_tracker::on(actor_address from, message::shard_saved saved) {
@@ -140,14 +149,27 @@ void job_tracker::commit_if_whole() {
 }
 
 void job_tracker::take_last_look() {
+  hear_monitors([this] { write_results(); });
+}
+
+void job_tracker::hear_monitors(std::function<void()> then) {
   if (!has_monitors_) {
-    write_results();
+    then();
     return;
   }
+  after_hearing_ = std::move(then);
   post(monitor_at{tracker_node}, message::last_call{attendance.present()});
-  // The results must not depend on telemetry's answer.
+  // The job must not depend on telemetry's answer.
   shell().after(std::min<duration>(std::chrono::seconds(1), own_cluster.step_timeout / 2),
-                [this] { write_results(); });
+                [this, hearing = ++hearings_] {
+                  if (hearing == hearings_)
+                    end_hearing();
+                });
+}
+
+void job_tracker::end_hearing() {
+  if (const auto then = std::exchange(after_hearing_, nullptr))
+    then();
 }
 
 void job_tracker::send_farewell(node_index node, const message::shut_down& farewell) {

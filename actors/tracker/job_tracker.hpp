@@ -23,7 +23,7 @@ class job_tracker final : public tracker {
   void on(actor_address from, message::shard_saved saved) override;
   void on(actor_address from, message::cut_reached cut) override;
   void on(actor_address from, message::run_ended end) override;
-  void on(actor_address /*from*/, message::all_heard /*answer*/) override { write_results(); }
+  void on(actor_address /*from*/, message::all_heard /*answer*/) override { end_hearing(); }
 
  private:
   std::set<node_index> deal() override;
@@ -34,10 +34,15 @@ class job_tracker final : public tracker {
   void change_cast();
   void dismiss_leavers();
   void commit_if_whole();
+  /// Has the Monitors take the actors' last figures, and goes on with `then`.
+  void hear_monitors(std::function<void()> then);
+  void end_hearing();
 
   const std::shared_ptr<job_ledger> records_;
   const server_reach reach_;
   const bool has_monitors_;
+  std::function<void()> after_hearing_;
+  std::uint64_t hearings_ = 0;
   checkpoint_tally tally_;
   /// The step of the newest checkpoint that this Tracker has committed.
   std::optional<std::uint64_t> committed_;

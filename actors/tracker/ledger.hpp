@@ -44,8 +44,13 @@ class ledger {
 /// That of a training job.
 class job_ledger : public ledger {
  public:
+  /// These three never block, and the Tracker calls them itself, so that a checkpoint which is
+  /// being written holds up no news. `save_reports` then stores them.
   virtual void report(const message::progress& news) = 0;
   virtual void note(const message::measured& news) = 0;
+  virtual void note_loss(const std::string& /*cause*/) {}
+  virtual void save_reports() {}
+
   virtual void commit(const message::cut_reached& cut, std::vector<shard_record> shards) = 0;
 };
 

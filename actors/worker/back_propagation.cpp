@@ -4,6 +4,7 @@
 #include "learning/data/batch_reader.hpp"
 #include "learning/plan/pass_runner.hpp"
 #include "learning/tables/distinct_keys.hpp"
+#include "learning/training_auc.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -151,7 +152,9 @@ class back_propagation final : public worker_algorithm {
     const loss_totals totals = buffers.totals = runner_.pass().loss(batch_weight_);
     if (!std::isfinite(totals.loss))
       throw not_finite(round);
-    if (round.batch.set == phase::train)
+    if (round.batch.set == phase::train &&
+        (job_.model->loss->classes() != 2 ||
+         !ranks_training_batch(round.batch.number, job_.spec.train.batch_size)))
       return;
     runner_.pass().rank_rows(ranked_);
     buffers.ranked = pool_.copy_of<ranked_row>(ranked_);

@@ -155,6 +155,13 @@ class tracking : public testing::Test {
   fake_shell shell{logic};
 };
 
+TEST_F(tracking, shows_progress_while_the_storage_thread_is_busy) {
+  run();
+  logic.on(the_barrier, message::progress{24});
+  EXPECT_TRUE(shell.has_tasks());
+  EXPECT_EQ(records->calls.back(), "report 24");
+}
+
 TEST_F(tracking, places_once_all_have_joined_and_begins_each_phase_once_all_are_ready) {
   join({2, 0});
   EXPECT_TRUE(shell.sent.empty());
