@@ -7,6 +7,7 @@
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/node_policy.hpp"
 #include "apps/launcher/node_process.hpp"
+#include "config/plain_text.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 
 namespace troupe::internal {
@@ -40,6 +41,8 @@ void print_results(const fs::path& out, int status) {
   if (summary->best_step)
     fmt::print("{}kept the model of step {}, which validated best\n",
                summary->stopped_early ? "stopped early, and " : "", *summary->best_step);
+  if (!summary->positive_class.empty())
+    fmt::print("positive class: {}\n", plain_text(summary->positive_class));
   print_set("validation", summary->validation);
   print_set("test", summary->test);
   if (summary->skipped_rows > 0)

@@ -6,6 +6,7 @@
 #include "config/json_values.hpp"
 #include "config/names.hpp"
 #include "config/overrides.hpp"
+#include "config/shortage.hpp"
 #include "learning/kernels/caller_settings.hpp"
 
 namespace troupe::internal {
@@ -122,15 +123,16 @@ job_summary job::run(const std::filesystem::path& out, const run_options& option
         "would wipe the job's progress; remove the folder, or choose another");
   }
   try {
-    const std::filesystem::path folder = std::filesystem::absolute(out);
-    const internal::job_end end = internal::run_in_process(
-        internal::parse_job(text_, folder_, {{}, settings_}), folder, options);
-    internal::throw_if_failed(end);
-    return internal::public_summary(end, folder);
+    return internal::naming_limits([&] {
+      const std::filesystem::path folder = std::filesystem::absolute(out);
+      const internal::job_end end = internal::run_in_process(
+          internal::parse_job(text_, folder_, {{}, settings_}), folder, options);
+      internal::throw_if_failed(end);
+      return internal::public_summary(end, folder);
+    });
   } catch (const std::system_error& cause) {
-    throw internal::failure(
-        "cannot run the job in \"{}\": {}; check that path, and the limits on processes and memory",
-        out.string(), cause.what());
+    throw internal::failure("cannot run the job in \"{}\": {}; check that path", out.string(),
+                            cause.what());
   }
 }
 

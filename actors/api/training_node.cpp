@@ -20,6 +20,7 @@
 #include "learning/checkpoint/model_source.hpp"
 #include "learning/checkpoint/run_folder.hpp"
 #include "learning/kernels/elementwise.hpp"
+#include "learning/kernels/threads.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -188,6 +189,7 @@ node_setup prepare_nodes(job description, const std::filesystem::path& out, bool
   const auto earlier = fresh ? std::nullopt : read_run_label(setup.out);
   if (earlier)
     keep_earlier_arithmetic(description.cluster, setup.out);
+  require_kernel_threads(description.cluster.threads_per_worker);
   setup.job = std::make_shared<prepared_job>(std::move(description),
                                              earlier ? earlier->globs : glob_matches{});
   for (const std::string& note : setup.job->data.notes)

@@ -105,7 +105,7 @@ class damaged_checkpoint : public error {
 /// That of the checkpoint in `folder`. Throws as the constructor of `checkpoint` does.
 manifest read_manifest(const std::filesystem::path& folder);
 
-/// That of a run's newest checkpoint whose manifest can be read. The run may be live.
+/// That of a run's newest checkpoint whose manifest is not damaged. The run may be live.
 std::optional<manifest> newest_manifest(const std::filesystem::path& run);
 
 /// Maps a checkpoint's file, or a copy of it that is in memory up to the given size. A missing file

@@ -100,17 +100,19 @@ manifest read_manifest(const std::filesystem::path& folder) {
 
 std::optional<manifest> newest_manifest(const std::filesystem::path& run) {
   // A live run removes old checkpoints as it commits new ones, so the list may have to be renewed.
-  for (std::vector<std::uint64_t> tried, steps; (steps = committed_steps(run)) != tried;
-       tried = steps) {
+  std::vector<std::uint64_t> tried;
+  for (auto steps = committed_steps(run); steps != tried; steps = committed_steps(run)) {
     for (const std::uint64_t step : steps) {
       try {
         return read_manifest(checkpoint_folder(run, step));
-      } catch (const error&) {
+      } catch (const damaged_checkpoint&) {
         continue;
+      } catch (const error&) {
+        if (std::filesystem::exists(checkpoint_folder(run, step)))
+          throw;
       }
     }
-    if (!steps.empty() && std::filesystem::exists(checkpoint_folder(run, steps.front())))
-      break;
+    tried = steps;
   }
   return std::nullopt;
 }

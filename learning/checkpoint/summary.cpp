@@ -50,6 +50,8 @@ std::string to_json(const run_summary& summary) {
     out["best_step"] = *summary.best_step;
     out["stopped_early"] = summary.stopped_early;
   }
+  if (!summary.positive_class.empty())
+    out["positive_class"] = summary.positive_class;
   if (!summary.table_rows.empty())
     out["table_rows"] = summary.table_rows;
   write_set(out, "validation", summary.validation);
@@ -76,7 +78,8 @@ std::optional<run_summary> read_summary(const std::filesystem::path& run) {
                        in.contains("best_step")
                            ? std::optional{in["best_step"].get<std::uint64_t>()}
                            : std::nullopt,
-                       in.value("stopped_early", false)};
+                       in.value("stopped_early", false),
+                       in.value("positive_class", "")};
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }

@@ -40,6 +40,8 @@ struct run_summary {
   /// Under early stopping: the step of the model that was kept, and whether patience ran out.
   std::optional<std::uint64_t> best_step;
   bool stopped_early = false;
+  /// Of two classes, the label that `auc` and a probability refer to. Otherwise empty.
+  std::string positive_class;
 
   double samples_per_second() const {
     return train_seconds > 0 ? static_cast<double>(samples) / train_seconds : 0;
