@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "actors/api/job_start.hpp"
 #include "actors/links/node_addresses.hpp"
 #include "actors/links/tls.hpp"
 #include "actors/node/log.hpp"
@@ -10,6 +11,7 @@
 #include "apps/commands.hpp"
 #include "apps/memory_estimate.hpp"
 #include "apps/print_table.hpp"
+#include "config/resources.hpp"
 #include "config/units.hpp"
 #include "learning/kernels/rounding.hpp"
 #include "learning/partition/description.hpp"
@@ -187,21 +189,46 @@ void print_workers(const prepared_job& job) {
   print_table("Each worker's part", rows);
 }
 
+/// What `troupe run` would start here, against what it may use. Other machines are unknown.
+void print_machine(const prepared_job& job, std::uint64_t bytes_of_all_nodes) {
+  const cluster_spec& cluster = job.spec.cluster;
+  const allowance cores = usable_cores();
+  const allowance memory = usable_memory();
+  fmt::print("This machine gives {} and {}.\n", plain_text(cores.description),
+             plain_text(memory.description));
+  if (is_loopback(cluster.nodes.front().where.host)) {
+    // Forked nodes share their data.
+    const std::uint64_t bytes = bytes_of_all_nodes - (cluster.nodes.size() - 1) * data_bytes(job);
+    fmt::print("Run here, the job has {} and needs about {}.\n",
+               count_of(cluster.all_workers() * cluster.threads_per_worker, "compute thread"),
+               format_size(bytes));
+    if (bytes > memory.amount)
+      log_warning(
+          "the job needs about {}, but this machine gives {}; give it more, spread it over more "
+          "machines, or make the model or the batch smaller",
+          format_size(bytes), memory.description);
+  }
+  fmt::print("\n");
+}
+
 void print_placement(const prepared_job& job) {
   const cluster_spec& cluster = job.spec.cluster;
   std::vector<node_index> all(cluster.nodes.size());
   std::iota(all.begin(), all.end(), 0);
   const placement actors = deal_actors(cluster, all);
+  std::uint64_t all_bytes = 0;
   const std::uint64_t pulled = pulled_bytes(job);
   text_table rows{{"node", "address", "workers", "servers", "memory"}};
   for (const node_index index : all) {
     const node_spec& entry = cluster.nodes[index];
     const range workers = hosted(actors.workers, index);
     const range servers = hosted(actors.servers, index);
+    const std::uint64_t bytes = memory_of_node(job, workers, servers, pulled);
+    all_bytes += bytes;
     rows.push_back({entry.name, entry.where.port != 0 ? to_string(entry.where) : entry.where.host,
                     format_actors(workers, cluster.workers, cluster.worker_groups),
                     format_actors(servers, cluster.servers, cluster.server_groups),
-                    "about " + format_size(memory_of_node(job, workers, servers, pulled))});
+                    "about " + format_size(bytes)});
     if (workers.count + servers.count == 0 &&
         (index != tracker_node || entry.works || entry.serves))
       log_warning(
@@ -211,6 +238,7 @@ void print_placement(const prepared_job& job) {
   }
   print_table(
       fmt::format("Placement: the Tracker and the Barrier run on {}", cluster.nodes[0].name), rows);
+  print_machine(job, all_bytes);
   if (job.spec.train.batch_size < cluster.workers)
     log_warning("a batch of {} rows leaves some of the {} workers without any",
                 job.spec.train.batch_size, cluster.workers);

@@ -79,6 +79,13 @@ std::uint64_t pulled_bytes(const prepared_job& job) {
   return bytes;
 }
 
+std::uint64_t data_bytes(const prepared_job& job) {
+  std::uint64_t bytes = 0;
+  for (const auto& set : {job.data.train, job.data.validation, job.data.test})
+    bytes += set ? set->resident_bytes() : 0;
+  return bytes;
+}
+
 // Pulled rows are held three times beside a Worker and twice by the Servers.
 std::uint64_t memory_of_node(const prepared_job& job, range workers, range servers,
                              std::uint64_t pulled) {
@@ -96,9 +103,7 @@ std::uint64_t memory_of_node(const prepared_job& job, range workers, range serve
   for (std::size_t server = servers.first; server < servers.end(); ++server)
     bytes += memory_of_server(job, server) +
              2 * pulled * groups_served(cluster) * cluster.workers / cluster.servers;
-  for (const auto& set : {job.data.train, job.data.validation, job.data.test})
-    bytes += set ? set->resident_bytes() : 0;
-  return bytes;
+  return bytes + data_bytes(job);
 }
 
 }  // namespace troupe::internal

@@ -23,6 +23,9 @@ worker_memory memory_of_worker(const prepared_job& job, std::uint32_t rank);
 /// The table rows that one Worker pulls for the first batch, on average.
 std::uint64_t pulled_bytes(const prepared_job& job);
 
+/// What the data sets keep in memory.
+std::uint64_t data_bytes(const prepared_job& job);
+
 /// For a node with these Workers and Servers, numbered through all groups.
 std::uint64_t memory_of_node(const prepared_job& job, range workers, range servers,
                              std::uint64_t pulled);
