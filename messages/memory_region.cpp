@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "config/error.hpp"
+#include "config/shortage.hpp"
 #include "config/units.hpp"
 #include "learning/unique_id.hpp"
 
@@ -49,7 +49,8 @@ std::shared_ptr<memory_region> memory_region::map(int descriptor, std::size_t si
 std::shared_ptr<memory_region> memory_region::make_private(std::size_t size) {
   auto region = map(-1, size);
   if (!region)
-    throw failure("out of memory: cannot get {} more for tensors", format_size(size));
+    throw failure("cannot get {} more for tensors: {}", format_size(size),
+                  explained(std::bad_alloc()).what());
   return region;
 }
 

@@ -2,10 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "config/shortage.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
 namespace {
+
+/// A process that is out of files cannot accept a connection, and CAF says nothing of that. So an
+/// actor that has waited this long checks whether that is why.
+constexpr duration wait_before_file_check = std::chrono::seconds(2);
 
 std::string describe_all(const node& home, const std::vector<actor_address>& actors) {
   constexpr std::size_t most_named = 8;
@@ -130,6 +135,8 @@ actor_report actor_core::report(std::size_t mailbox_depth) {
 }
 
 void actor_core::check_deadline() {
+  if (wait_ && awake() - waiting_since_ > wait_before_file_check)
+    require_free_files(1, home_->describe(address_) + " cannot link with other nodes");
   const auto patience = logic_->patience();
   if (wait_ && patience && awake() - last_active_ > *patience)
     throw failure(
@@ -143,11 +150,9 @@ void actor_core::fail(const std::exception_ptr& thrown) {
     try {
       std::rethrow_exception(thrown);
     } catch (const error& cause) {
-      return cause;
-    } catch (const std::bad_alloc&) {
-      return failure("{} ran out of memory", home_->describe(address_));
+      return explained(cause);
     } catch (const std::exception& cause) {
-      return failure("{} failed: {}", home_->describe(address_), cause.what());
+      return failure("{} failed: {}", home_->describe(address_), explained(cause).what());
     } catch (...) {
       return failure("{} threw something that is no exception", home_->describe(address_));
     }

@@ -4,6 +4,8 @@
 
 #include <caf/resumable.hpp>
 
+#include "learning/kernels/threads.hpp"
+
 namespace troupe::internal {
 namespace {
 
@@ -34,26 +36,29 @@ class loop_scheduler::baton_hold {
 loop_scheduler::loop_scheduler(caf::actor_system& system)
     : abstract_coordinator(system), execution_unit(&system) {}
 
-void loop_scheduler::start() {
-  timer_ = std::thread([this] { clock_.run_dispatch_loop(); });
-  ::pthread_setname_np(timer_.native_handle(), "troupe.timer");
-  abstract_coordinator::start();
-}
+// An actor system whose constructor throws crashes, so no thread may start here. That leaves out
+// CAF's printer, which only `aout` needs.
+void loop_scheduler::start() {}
 
 void loop_scheduler::stop() {
   while (run_actors()) {
   }
-  stop_actors();
-  clock_.cancel_dispatch_loop();
-  timer_.join();
+  if (timer_.joinable()) {
+    clock_.cancel_dispatch_loop();
+    timer_.join();
+  }
   while (run_actors()) {
   }
 }
 
 void loop_scheduler::open(caf::io::network::multiplexer& multiplexer) {
   multiplexer_ = &multiplexer;
-  multiplexer_->thread_id({});
+  timer_ = std::thread([this] { clock_.run_dispatch_loop(); });
+  ::pthread_setname_np(timer_.native_handle(), "troupe.timer");
+  // If the keeper cannot start, this thread needs the multiplexer to end the system.
+  const std::lock_guard lock(baton_);
   keeper_ = std::thread([this] { keep(); });
+  multiplexer_->thread_id({});
   ::pthread_setname_np(keeper_.native_handle(), "troupe.keeper");
 }
 
@@ -120,6 +125,7 @@ void loop_scheduler::leave() {
 }
 
 void loop_scheduler::keep() {
+  unbind_from_openmp_place();
   while (!closing_) {
     nap_while_attended();
     const std::lock_guard lock(baton_);

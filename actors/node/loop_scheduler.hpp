@@ -26,7 +26,7 @@ class loop_scheduler final : public caf::scheduler::abstract_coordinator,
  public:
   explicit loop_scheduler(caf::actor_system& system);
 
-  /// Starts the keeper. The middleman must have been told to start no thread for `multiplexer`.
+  /// Starts the timer and the keeper. The middleman must have been told to start no thread.
   void open(caf::io::network::multiplexer& multiplexer);
 
   /// Stops the keeper, and leaves the multiplexer to the calling thread.

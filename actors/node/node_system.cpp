@@ -6,6 +6,7 @@
 
 #include "actors/node/logger_hold.hpp"
 #include "actors/node/loop_scheduler.hpp"
+#include "config/shortage.hpp"
 
 namespace troupe::internal {
 
@@ -16,12 +17,15 @@ node_system::node_system(threading model) : config_(std::make_unique<caf::actor_
   config_->set("middleman.workers", 0);
   if (model == threading::shared_loop) {
     config_->set("middleman.manual-multiplexing", true);
+    config_->set("middleman.attach-utility-actors", true);
     config_->module_factories.emplace_back(
         [](caf::actor_system& system) { return new loop_scheduler(system); });
   } else if (model == threading::caf_sharing) {
     config_->set("scheduler.policy", caf::atom("sharing"));
     config_->set("scheduler.max-threads", 1);
   }
+  // CAF exits if it cannot have its epoll and its pipe, and it looks at the network interfaces.
+  require_free_files(4, "cannot start the event loop");
   const logger_hold hold;
   system_ = std::make_unique<caf::actor_system>(*config_);
   if (model == threading::shared_loop) {

@@ -8,6 +8,9 @@
 #include <string>
 #include <thread>
 
+#include "config/resources.hpp"
+#include "learning/kernels/threads.hpp"
+
 namespace troupe::internal {
 namespace {
 
@@ -18,6 +21,12 @@ constexpr auto polling_window = std::chrono::milliseconds(2);
 /// Bounds the turns between two tasks, so that steady traffic cannot starve compute.
 constexpr int most_turns_between_tasks = 16;
 
+bool polling_is_affordable(quota_watch::time_point now) {
+  // Never destroyed: lanes may still poll while the process exits.
+  static auto* const quota = new quota_watch(cgroup(), now);
+  return !quota->is_tight(now);
+}
+
 }  // namespace
 
 void shared_loop::turn_while_busy() {
@@ -26,10 +35,12 @@ void shared_loop::turn_while_busy() {
 }
 
 bool shared_loop::turn_until(const std::function<bool()>& ready) {
-  auto deadline = std::chrono::steady_clock::now() + polling_window;
+  const auto start = std::chrono::steady_clock::now();
+  const auto window = polling_is_affordable(start) ? polling_window : std::chrono::milliseconds(0);
+  auto deadline = start + window;
   while (!ready()) {
     if (try_turn())
-      deadline = std::chrono::steady_clock::now() + polling_window;
+      deadline = std::chrono::steady_clock::now() + window;
     else if (std::chrono::steady_clock::now() < deadline)
       std::this_thread::yield();  // The peer that we wait for may need this very core.
     else
@@ -65,6 +76,7 @@ class thread_executors::task_thread final : public executor {
 
  private:
   void run() {
+    unbind_from_openmp_place();
     while (sleep_until_needed()) {
       if (loop_ != nullptr)
         loop_->attend();

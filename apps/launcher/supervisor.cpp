@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <system_error>
 #include <utility>
 
 #include "apps/launcher/exit_status.hpp"
@@ -46,7 +47,8 @@ supervision_result supervisor::run(restart_policy& policy) {
     const timespec tick{0, tick_length.count()};
     const int signal = ::sigtimedwait(&signals_, nullptr, &tick);
     clock_.tick(steady_now());
-    if (signal == SIGINT || signal == SIGTERM) {
+    deaths_.watch(now());
+    if (is_stop_signal(signal)) {
       const bool first = stops_.first() == 0;
       const bool impatient = stops_.note(signal);
       if (first || impatient)
@@ -65,7 +67,7 @@ void supervisor::start(std::size_t child) {
   const pid_t parent = ::getpid();
   const pid_t forked = ::fork();
   if (forked < 0)
-    throw failure("cannot start {}: {}", state.spec.name, std::strerror(errno));
+    throw std::system_error(errno, std::generic_category(), "cannot start " + state.spec.name);
   if (forked == 0) {
     ::prctl(PR_SET_PDEATHSIG, state.spec.kill_signal);
     // The parent may have died before that took effect.
@@ -94,6 +96,11 @@ void supervisor::kill(std::size_t child) {
     ::kill(state.process, SIGCONT);
 }
 
+std::string supervisor::describe_signal(std::size_t child, int signal) const {
+  return fmt::format("signal {} ({}){}", signal, ::strsignal(signal),
+                     children_[child].cause_of_death);
+}
+
 std::optional<duration> supervisor::frozen_for(std::size_t child) const {
   const auto& since = children_[child].frozen_since;
   return since ? std::optional{now() - *since} : std::nullopt;
@@ -110,9 +117,12 @@ void supervisor::reap(std::size_t child, restart_policy& policy) {
       ::waitpid(state.process, &status, WNOHANG | WUNTRACED | WCONTINUED) <= 0)
     return;
   state.frozen_since = WIFSTOPPED(status) ? std::optional{now()} : std::nullopt;
-  if (WIFEXITED(status) || WIFSIGNALED(status))
-    policy.ended(child, {std::exchange(state.process, 0),
-                         WIFSIGNALED(status) ? WTERMSIG(status) : 0, shell_status(status)});
+  if (!WIFEXITED(status) && !WIFSIGNALED(status))
+    return;
+  // A rank's keeper passes on its program's signal as a shell does.
+  state.cause_of_death = deaths_.explain(shell_status(status) - stopped_by_signal, now());
+  policy.ended(child, {std::exchange(state.process, 0), WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                       shell_status(status)});
 }
 
 }  // namespace troupe::internal

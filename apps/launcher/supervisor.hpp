@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "actors/node/awake_clock.hpp"
+#include "apps/launcher/death_causes.hpp"
 #include "apps/launcher/stop_signals.hpp"
 #include "config/section.hpp"
 
@@ -18,7 +19,7 @@ namespace troupe::internal {
 struct child_spec {
   /// Such as `node w1`.
   std::string name;
-  /// Runs in a forked process, with SIGINT, SIGTERM, SIGCHLD and `stop_job_signal` blocked, and
+  /// Runs in a forked process, with the stop signals, SIGCHLD and `stop_job_signal` blocked, and
   /// returns its exit status.
   std::function<int(std::uint32_t restarts)> body;
   /// What ends it at once, also when the supervisor dies. A child that must take others with it
@@ -45,7 +46,7 @@ class restart_policy {
  public:
   virtual ~restart_policy() = default;
 
-  /// The first SIGINT or SIGTERM, or an impatient repeat.
+  /// The first stop signal, or an impatient repeat.
   virtual void stop(bool at_once) = 0;
 
   virtual void ended(std::size_t child, const child_end& how) = 0;
@@ -73,13 +74,17 @@ class supervisor {
   std::size_t size() const { return children_.size(); }
   const std::string& name(std::size_t child) const { return children_[child].spec.name; }
 
+  /// Such as `signal 9 (Killed)`, for the one that last ended `child` or the program under it. If a
+  /// limit is behind that, it goes on to name the limit.
+  std::string describe_signal(std::size_t child, int signal) const;
+
   /// 0 for a child that is not running.
   pid_t process(std::size_t child) const { return children_[child].process; }
 
   /// How long a signal has held it stopped, if one does.
   std::optional<duration> frozen_for(std::size_t child) const;
 
-  /// The first SIGINT or SIGTERM that this process got, or 0.
+  /// The first stop signal that this process got, or 0.
   int stop_signal() const { return stops_.first(); }
 
   /// Leaves out the time for which this process stood still.
@@ -91,14 +96,16 @@ class supervisor {
     pid_t process = 0;
     std::uint32_t starts = 0;
     std::optional<duration> frozen_since;
+    std::string cause_of_death;
   };
 
   void reap(std::size_t child, restart_policy& policy);
 
-  const sigset_t signals_ = block_signals({SIGINT, SIGTERM, SIGCHLD, stop_job_signal});
+  const sigset_t signals_ = block_stop_signals({SIGCHLD, stop_job_signal});
   std::vector<child_state> children_;
   awake_clock clock_;
   stop_signals stops_;
+  death_causes deaths_;
 };
 
 }  // namespace troupe::internal
