@@ -1,5 +1,6 @@
 #include "config/launcher.hpp"
 
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <limits>
@@ -16,14 +17,16 @@ std::string_view value_of(const char* variable) {
   return value == nullptr ? "" : value;
 }
 
-std::optional<std::uint32_t> number_in(const char* variable) {
+template <class Number = std::uint32_t>
+std::optional<Number> number_in(const char* variable) {
   const std::string_view text = value_of(variable);
   if (text.empty())
     return std::nullopt;
-  std::uint32_t number = 0;
+  Number number = 0;
   const auto parsed = std::from_chars(text.begin(), text.end(), number);
   if (parsed.ec != std::errc{} || parsed.ptr != text.end())
-    throw bad_input("{}: expected a whole number from 0, found \"{}\"", variable, excerpt(text));
+    throw bad_input("{}: expected a whole number{}, found \"{}\"", variable,
+                    std::is_signed_v<Number> ? "" : " from 0", excerpt(text));
   return number;
 }
 
@@ -42,6 +45,8 @@ struct rank_variables {
   const char* launcher;
   const char* rank;
   const char* size;
+  /// The count of ranks on this machine.
+  const char* local_size = nullptr;
 
   std::optional<launcher_seat> read() const {
     const auto own = number_in(rank);
@@ -52,12 +57,16 @@ struct rank_variables {
       throw half_configured(rank, size);
     if (*own >= *all)
       throw bad_input("{} is {}, but must be below {}, which is {}", rank, *own, size, *all);
-    return launcher_seat{launcher, rank, *own, all, size};
+    return launcher_seat{
+        launcher, rank, *own,
+        all,      size, local_size != nullptr ? is_set_to(local_size, *all) : std::nullopt};
   }
 };
 
-constexpr rank_variables torchrun{"torchrun", "RANK", "WORLD_SIZE"};
-constexpr rank_variables open_mpi{"Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"};
+constexpr rank_variables torchrun{"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"};
+constexpr rank_variables open_mpi{"Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
+                                  "OMPI_COMM_WORLD_LOCAL_SIZE"};
+constexpr rank_variables pmi{"MPI", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"};
 constexpr rank_variables slurm{"Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"};
 
 /// torchrun's own store listens on `MASTER_PORT`, so the Tracker takes the next port.
@@ -80,37 +89,67 @@ std::optional<address> beside_master() {
   return address{master.host, static_cast<std::uint16_t>(*port + 1)};
 }
 
-/// A batch script has `SLURM_PROCID` too, but no step. The shell that `salloc` opens has a step,
-/// with one of the highest numbers.
-bool is_in_slurm_step() {
-  constexpr std::uint32_t first_special_step = 0xFFFF'FFF0;
-  return number_in("SLURM_STEP_ID").value_or(first_special_step) < first_special_step;
+/// Hydra is the `mpiexec` of MPICH and Intel MPI. Only it sets `MPI_LOCALNRANKS`, while `srun` may
+/// set the PMI's other variables too.
+std::optional<launcher_seat> hydra_seat() {
+  if (value_of(pmi.local_size).empty())
+    return std::nullopt;
+  if (value_of(pmi.rank).empty())
+    throw bad_input("{} is set, but {} is not; run mpiexec without -pmi-port", pmi.local_size,
+                    pmi.rank);
+  return pmi.read();
+}
+
+/// A batch script and the shell that `salloc` opens have `SLURM_PROCID` too. Their steps have the
+/// highest 32-bit numbers, which Slurm writes as such, as negative ones, or not at all.
+std::optional<launcher_seat> slurm_seat() {
+  constexpr std::int64_t first_special_step = 0xFFFF'FFF0;
+  const std::int64_t step = number_in<std::int64_t>("SLURM_STEP_ID").value_or(-1);
+  if (step < 0 || step >= first_special_step)
+    return std::nullopt;
+  auto seat = slurm.read();
+  if (!seat)
+    throw half_configured("SLURM_STEP_ID", slurm.rank);
+  seat->on_one_host = is_set_to("SLURM_STEP_NUM_NODES", 1);
+  return seat;
+}
+
+std::optional<launcher_seat> pod_seat() {
+  constexpr const char* pod_index = "JOB_COMPLETION_INDEX";
+  if (const auto rank = number_in(pod_index))
+    return launcher_seat{"Kubernetes", pod_index, *rank};
+  return std::nullopt;
+}
+
+std::optional<launcher_seat> innermost_seat() {
+  constexpr std::array<std::optional<launcher_seat> (*)(), 6> inner_to_outer{
+      [] { return torchrun.read(); },
+      [] { return open_mpi.read(); },
+      hydra_seat,
+      slurm_seat,
+      [] { return pmi.read(); },
+      pod_seat};
+  std::optional<launcher_seat> alone;
+  for (const auto read : inner_to_outer) {
+    const auto seat = read();
+    if (seat && seat->size != 1U)
+      return seat;
+    if (!alone)
+      alone = seat;
+  }
+  return alone;
 }
 
 }  // namespace
 
 std::optional<launcher_seat> find_launcher() {
-  if (auto seat = torchrun.read()) {
-    seat->on_one_host = is_set_to("LOCAL_WORLD_SIZE", *seat->size);
-    seat->tracker = beside_master();
+  if (auto seat = innermost_seat()) {
+    if (seat->launcher == torchrun.launcher)
+      seat->tracker = beside_master();
     return seat;
   }
-  if (auto seat = open_mpi.read()) {
-    seat->on_one_host = is_set_to("OMPI_COMM_WORLD_LOCAL_SIZE", *seat->size);
-    return seat;
-  }
-  if (is_in_slurm_step()) {
-    auto seat = slurm.read();
-    if (!seat)
-      throw half_configured("SLURM_STEP_ID", slurm.rank);
-    seat->on_one_host = is_set_to("SLURM_STEP_NUM_NODES", 1);
-    return seat;
-  }
-  constexpr const char* pod_index = "JOB_COMPLETION_INDEX";
-  if (const auto rank = number_in(pod_index))
-    return launcher_seat{"Kubernetes", pod_index, *rank};
   // Job scripts often export a size for one launcher and then use another, so this comes last.
-  for (const rank_variables& variables : {torchrun, open_mpi}) {
+  for (const rank_variables& variables : {torchrun, open_mpi, pmi}) {
     if (!value_of(variables.size).empty())
       throw half_configured(variables.size, variables.rank);
   }

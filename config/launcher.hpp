@@ -24,9 +24,10 @@ struct launcher_seat {
   std::optional<address> tracker;
 };
 
-/// Reads the variables of torchrun, Open MPI, Slurm and Kubernetes indexed Jobs. Where one runs
-/// inside another, the earlier in that list is the inner one, and counts. None without a launcher;
-/// one that is half configured or malformed is refused by its variable's name.
+/// Reads the variables of torchrun, Open MPI, MPICH and Intel MPI, Slurm, and Kubernetes indexed
+/// Jobs. Where one runs inside another, the earlier in that list is the inner one, and counts. But
+/// a world of one may just be inherited, so it gives way to any that may be larger. None without a
+/// launcher; one that is half configured or malformed is refused by its variable's name.
 std::optional<launcher_seat> find_launcher();
 
 }  // namespace troupe::internal

@@ -105,7 +105,7 @@ class rank_reader {
   void read_size() {
     if (seat_ && seat_->size)
       take_size(given_setting{seat_->size_variable, std::to_string(*seat_->size)});
-    else if (seat_ && !given_.find({"TROUPE_RANK"}))
+    else if (seat_ && !given_.find({"TROUPE_RANK"}) && !given_.find({"RANK"}))
       take_size(given_.find({"WORLD_SIZE"}));
     take_size(given_.find({"TROUPE_WORLD_SIZE"}));
     auto expected = given_.find({"rabit_world_size"});

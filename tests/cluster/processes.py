@@ -16,7 +16,7 @@ DEADLINE_SECONDS = 60
 
 # The tests themselves may be running under a launcher.
 CLUSTER_VARIABLES = ("TROUPE_", "OMPI_", "SLURM_", "RANK", "WORLD_SIZE", "JOB_COMPLETION_INDEX",
-                     "DMLC_", "rabit_", "mapred")
+                     "PMI_", "MPI_LOCAL", "DMLC_", "rabit_", "mapred")
 
 PR_SET_PDEATHSIG = 1
 LIBC = ctypes.CDLL(None)
@@ -55,6 +55,8 @@ class Process:
         def prepare():
             # Many jobs here have no end, and must not outlive a test runner that is killed.
             LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            # The tests themselves may be running under nohup.
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)
             if file_size_limit:
                 resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
 

@@ -97,6 +97,14 @@ class ProgramsTest(WorldTest):
         self.expect_all_finish(ranks)
         self.assertEqual([lines_of(rank) for rank in ranks], [[], [], greetings(3)])
 
+    def test_under_mpichs_variables_whatever_is_inherited(self):
+        tracker = f"127.0.0.1:{self.free_port()}"
+        ranks = [self.run_program(HELLO, PMI_RANK=rank, PMI_SIZE=2, MPI_LOCALNRANKS=2, RANK=0,
+                                  WORLD_SIZE=1, SLURM_STEP_ID=-5, SLURM_PROCID=0,
+                                  TROUPE_TRACKER=tracker) for rank in range(2)]
+        self.expect_all_finish(ranks)
+        self.assertEqual(lines_of(ranks[0]), greetings(2))
+
     def test_pods_on_several_hosts(self):
         hosts, certificates = Network(self, 3).hosts, self.make_certificates()
         pods = [self.run_program(*host.prefix, KMEANS, 10, JOB_COMPLETION_INDEX=index,

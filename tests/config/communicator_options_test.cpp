@@ -146,6 +146,7 @@ TEST(communicator_options, malformed_or_half_settings_are_refused_by_name) {
       {"RANK=0 WORLD_SIZE=2 DMLC_TRACKER_URI=NULL", "set TROUPE_TRACKER"},
       {"JOB_COMPLETION_INDEX=0 TROUPE_TRACKER=t:1", "set TROUPE_WORLD_SIZE"},
       {"JOB_COMPLETION_INDEX=5000", "JOB_COMPLETION_INDEX is 5000"},
+      {"JOB_COMPLETION_INDEX=0 RANK=0 WORLD_SIZE=1", "set TROUPE_WORLD_SIZE"},
       {"TROUPE_RANK=0", "TROUPE_RANK gives a rank, but"},
       {"TROUPE_RANK=2 TROUPE_WORLD_SIZE=2", "TROUPE_RANK is 2, but must be below TROUPE_WORLD"},
       {under_torchrun + "-- rabit_world_size=3", "rabit_world_size is 3, but WORLD_SIZE is 2"},
