@@ -57,13 +57,14 @@ int tracker_command(const tracker_arguments& arguments) {
   address where = listening_address(arguments.listen);
   listener socket = open_world_port(where, options);
   where.port = socket.bound().port;
+  const world_secret secret(options);
   std::optional<run_lock> lock;
   if (!options.out.empty())
     lock = lock_world_folder(options.out, arguments.world.ranks, arguments.world.fresh);
-  const sigset_t signals = block_signals({SIGINT, SIGTERM});
+  const sigset_t signals = block_stop_signals();
   // First, since a rank that knows the port may print as soon as the Tracker runs.
   print_address(where);
-  tracker_host host(options, std::move(socket));
+  tracker_host host(options, std::move(socket), secret);
 
   if (const int signal = await_outcome(host, signals)) {
     // With checkpoints on disk, the ranks can wait for another Tracker to take over.

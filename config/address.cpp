@@ -32,7 +32,7 @@ bool is_name(std::string_view text) {
 std::optional<std::string> normal_host(std::string_view host) {
   if (host.find(':') != nowhere) {
     // A link-local address names its interface, as in `fe80::1%eth0`.
-    const auto zone = host.substr(std::min(host.find('%'), host.size()));
+    const auto zone = zone_of(host);
     const auto numbers = literal(AF_INET6, host.substr(0, host.size() - zone.size()));
     if (!numbers || (!zone.empty() && !is_name(zone.substr(1))))
       return {};
@@ -86,6 +86,14 @@ bool is_loopback(std::string_view host) {
   if (const auto numbers = literal(AF_INET, host))
     return numbers->starts_with("127.");
   return lower_case(host) == "localhost";
+}
+
+bool is_literal(std::string_view host) {
+  return host.find(':') != nowhere || literal(AF_INET, host);
+}
+
+std::string_view zone_of(std::string_view host) {
+  return host.substr(std::min(host.find('%'), host.size()));
 }
 
 bool is_wildcard(std::string_view host) {

@@ -24,6 +24,12 @@ std::string to_string(const address& value);
 /// Whether `host` is `localhost` or a loopback literal. Looks nothing up.
 bool is_loopback(std::string_view host);
 
+/// Whether `host` is an IP address, and no name.
+bool is_literal(std::string_view host);
+
+/// The interface that a link-local address names, such as `%eth0`, or empty.
+std::string_view zone_of(std::string_view host);
+
 /// Whether `host` is `0.0.0.0` or `::`.
 bool is_wildcard(std::string_view host);
 

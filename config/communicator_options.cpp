@@ -75,6 +75,8 @@ communicator_options options_without_rank(const given_settings& given) {
   read_traffic(given, options);
   if (const auto folder = given.find({"TROUPE_OUT"}))
     options.out = std::filesystem::absolute(folder->text);
+  if (const auto identity = given.find({"TROUPE_IDENTITY"}))
+    options.identity = identity->text;
   // Both are always on, but a malformed value is still refused.
   for (const std::string_view name : {"rabit_timeout", "rabit_enable_tcp_no_delay"}) {
     if (const auto flag = given.find({name}))

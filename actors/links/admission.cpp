@@ -1,4 +1,4 @@
-// The switchboard's handshake: who may link with this node.
+// The switchboard's handshake: which of those that it trusts may link with this node.
 
 #include "actors/links/switchboard.hpp"
 #include "actors/node/log.hpp"
@@ -22,20 +22,31 @@ std::vector<frame::setting> settings_of(const job_identity& identity) {
 
 }  // namespace
 
-void switchboard::connected(socket_id socket) {
-  link* const line = find(socket);
-  if (line == nullptr)
-    return;
-  line->state = stage::greeting;
-  try {
-    // A node that dials the Tracker has no actors, so this read holds nothing up.
-    if (line->node == tracker_node)
-      folder_id_ = settings_.read_folder_id();
-  } catch (const error& cause) {
-    lose(socket, cause.what(), true);
-    return;
-  }
-  speak(socket, frame::greeting{settings_of(settings_.job), folder_id_, settings_.here, *line->node,
+void switchboard::take_before_open(socket_id socket, frame::any next) {
+  const link& line = links_.at(socket);
+  const stage state = line.state;
+  if (state == stage::awaiting_hello && std::holds_alternative<frame::hello>(next))
+    challenge(socket, std::get<frame::hello>(std::move(next)));
+  else if (state == stage::awaiting_challenge && std::holds_alternative<frame::challenge>(next))
+    answer(socket, std::get<frame::challenge>(std::move(next)));
+  else if (state == stage::awaiting_dialler_proof && std::holds_alternative<frame::proof>(next))
+    check_dialler(socket, std::get<frame::proof>(next));
+  else if (state == stage::awaiting_listener_proof && std::holds_alternative<frame::proof>(next))
+    check_listener(socket, std::get<frame::proof>(next));
+  else if (state == stage::awaiting_greeting && std::holds_alternative<frame::greeting>(next))
+    admit(socket, std::get<frame::greeting>(std::move(next)));
+  else if (state == stage::awaiting_welcome && std::holds_alternative<frame::welcome>(next))
+    take_welcome(socket, std::get<frame::welcome>(next));
+  else if (line.node && state != stage::open && std::holds_alternative<frame::refusal>(next))
+    throw turned_away(std::get<frame::refusal>(next));
+  else
+    throw failure("it sent a frame out of turn");
+}
+
+void switchboard::greet(socket_id socket) {
+  link& line = links_.at(socket);
+  line.state = stage::awaiting_welcome;
+  speak(socket, frame::greeting{settings_of(settings_.job), folder_id_, settings_.here, *line.node,
                                 settings_.incarnation, generation_});
 }
 

@@ -29,7 +29,22 @@ struct setting {
   std::string value;
 };
 
-/// The dialler's first frame.
+/// Without TLS, a connection begins with these three, as secret_proof.hpp describes.
+struct hello {
+  std::string nonce;
+  std::string ends;
+};
+
+struct challenge {
+  std::string nonce;
+  std::uint64_t secret_name = 0;
+};
+
+struct proof {
+  std::string hash;
+};
+
+/// The dialler's first frame once the two ends trust each other.
 struct greeting {
   /// What all nodes of a job must agree on.
   std::vector<setting> job;
@@ -71,7 +86,7 @@ struct memory_mapped {
 };
 
 using any = std::variant<greeting, welcome, refusal, heartbeat, memory_offer, memory_mapped, letter,
-                         goodbye>;
+                         goodbye, hello, challenge, proof>;
 
 }  // namespace frame
 

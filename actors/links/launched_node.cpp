@@ -45,6 +45,8 @@ node_index seat_node(cluster_spec& cluster, const launcher_seat& seat,
     take_tracker_address(cluster, *seat.tracker, seat.on_one_host == true && !has_own_host);
   if (!has_own_host)
     find_own_host(cluster, seat.rank);
+  await_own_name(choose_addresses(cluster, seat.rank, overrides).listen.host, cluster.start_timeout,
+                 "cluster.start_timeout");
   return seat.rank;
 }
 

@@ -7,8 +7,8 @@ namespace troupe::internal {
 
 /// Makes the launcher's rank a node of `cluster`, and fills in the addresses that neither the job
 /// nor `overrides` gives: the Tracker's from the launcher, and the node's own from its route to the
-/// Tracker, for which it waits up to `start_timeout`. It blocks, so it comes before the node has
-/// any actor. Refuses ranks that are not the cluster's nodes.
+/// Tracker. It waits up to `start_timeout` for that route, or for the node's own name to resolve,
+/// so it comes before the node has any actor. Refuses ranks that are not the cluster's nodes.
 node_index seat_node(cluster_spec& cluster, const launcher_seat& seat,
                      const address_overrides& overrides);
 

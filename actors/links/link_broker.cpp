@@ -7,14 +7,13 @@
 #include <caf/io/network/default_multiplexer.hpp>
 #include <caf/io/network/native_socket.hpp>
 #include <caf/send.hpp>
-#include <cerrno>
-#include <cstring>
 #include <thread>
 #include <unordered_map>
 
+#include "actors/links/dial.hpp"
+#include "actors/links/socket_address.hpp"
 #include "actors/node/log.hpp"
 #include "actors/node/logger_hold.hpp"
-#include "learning/files/file_io.hpp"
 #include "messages/typed_actors.hpp"
 
 namespace troupe::internal {
@@ -28,29 +27,8 @@ using caf::io::connection_handle;
 constexpr std::size_t smallest_read = std::size_t{16} * 1024;
 constexpr std::size_t largest_read = std::size_t{256} * 1024;
 
-/// Dials that the kernel has not given up on yet, beyond one for each node.
+/// Dials that are stuck in a look-up, beyond one for each node.
 constexpr std::size_t most_abandoned_dials = 64;
-
-/// Owns its socket until the broker adopts it, or the message that carries it is dropped.
-struct dial_result {
-  file_descriptor socket;
-  std::string failure;
-};
-
-/// Blocks until the kernel gives up.
-dial_result dial_now(const address& where) {
-  // CAF's error leaves out the cause, which is still in errno.
-  errno = 0;
-  const auto made = network::new_tcp_connection(where.host, where.port);
-  const int cause = errno;
-  if (made)
-    return {file_descriptor(*made)};
-  const bool unknown = caf::to_string(made.error()).find("no such host") != std::string::npos;
-  return {file_descriptor(), cause == EMFILE
-                                 ? "this process has too many open files; raise ulimit -n"
-                             : unknown ? "its host name is not known"
-                                       : std::strerror(cause)};
-}
 
 /// The way back for dialling threads, which may outlive the broker and its actor system.
 struct dial_desk {
@@ -64,6 +42,7 @@ class socket_broker final : public caf::io::broker, private sockets {
   socket_broker(caf::actor_config& config, link_settings settings)
       : broker(config),
         tick_interval_(tick_interval(settings.cluster)),
+        dial_timeout_(settings.cluster.failure_timeout),
         most_dials_(most_abandoned_dials + settings.cluster.nodes.size()),
         board_(std::in_place, std::move(settings), static_cast<sockets&>(*this), now()) {}
 
@@ -103,8 +82,9 @@ class socket_broker final : public caf::io::broker, private sockets {
     return {
         [](continuation& next) { next.action(); },
         [this](const caf::io::new_connection_msg& event) {
+          const auto number = static_cast<int>(event.handle.id());
           if (!stopping_)
-            adopt(board_->accepted(), event.handle);
+            adopt(board_->accepted({other_end_of(number), own_end_of(number)}), event.handle);
         },
         [this](const caf::io::new_data_msg& event) { receive(event); },
         [this](const caf::io::data_transferred_msg& event) {
@@ -165,7 +145,7 @@ class socket_broker final : public caf::io::broker, private sockets {
                                      board_->bytes_due(socket), smallest_read, largest_read)));
   }
 
-  /// CAF's connect blocks with no timeout, so each dial has a thread that nothing waits for.
+  /// Looking a name up blocks with no timeout, so each dial has a thread that nothing waits for.
   void connect(socket_id socket, const internal::address& where) override {
     connecting_.insert(socket);
     const std::lock_guard lock(desk_->mutex);
@@ -178,8 +158,8 @@ class socket_broker final : public caf::io::broker, private sockets {
           }};
     };
     try {
-      std::thread([desk = desk_, answer, where] {
-        continuation reply = answer(dial_now(where));
+      std::thread([desk = desk_, answer, where, patience = dial_timeout_] {
+        continuation reply = answer(dial_any_address(where, patience));
         const std::lock_guard reply_lock(desk->mutex);
         --desk->dialling;
         if (desk->broker)
@@ -198,8 +178,9 @@ class socket_broker final : public caf::io::broker, private sockets {
       board_->closed(socket, result.failure);
       return;
     }
-    adopt(socket, add_scribe(result.socket.release()));
-    board_->connected(socket);
+    const int number = result.socket.release();
+    adopt(socket, add_scribe(number));
+    board_->connected(socket, {own_end_of(number), other_end_of(number)});
     board_->flush();
   }
 
@@ -219,6 +200,7 @@ class socket_broker final : public caf::io::broker, private sockets {
   }
 
   duration tick_interval_;
+  duration dial_timeout_;
   std::size_t most_dials_;
   std::shared_ptr<dial_desk> desk_ = std::make_shared<dial_desk>();
   std::set<socket_id> connecting_;

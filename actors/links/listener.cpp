@@ -1,33 +1,52 @@
 #include "actors/links/listener.hpp"
 
-#include <caf/expected.hpp>
-#include <caf/io/network/default_multiplexer.hpp>
-#include <caf/io/network/native_socket.hpp>
-#include <cerrno>
-#include <cstring>
+#include <netinet/in.h>
+#include <sys/socket.h>
 
+#include <cerrno>
+
+#include "actors/links/socket_address.hpp"
 #include "config/error.hpp"
 
 namespace troupe::internal {
+namespace {
 
-namespace network = caf::io::network;
+/// Returns 0, or the error's number.
+int listen_on(const addrinfo& own, file_descriptor& socket) {
+  const int number = ::socket(own.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (number < 0)
+    return errno;
+  socket = file_descriptor(number);
+  const int on = 1;
+  const int off = 0;
+  ::setsockopt(number, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  // So that `::` takes IPv4 too, whatever the system's default.
+  if (own.ai_family == AF_INET6)
+    ::setsockopt(number, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  return ::bind(number, own.ai_addr, own.ai_addrlen) == 0 && ::listen(number, SOMAXCONN) == 0
+             ? 0
+             : errno;
+}
+
+}  // namespace
 
 listener::listener(const address& where, const std::string& owner) {
-  // CAF's error leaves out the cause, which is still in errno.
-  errno = 0;
-  const auto made = network::new_tcp_acceptor_impl(where.port, where.host.c_str(), true);
-  if (!made) {
-    const int cause = errno;
-    throw failure("{} cannot listen on {}: {}", owner, to_string(where),
-                  cause == EADDRINUSE ? "the port is in use"
-                  : cause == EACCES   ? "permission denied"
-                  : cause == EMFILE   ? std::strerror(cause)
-                                      : "that is no address of this machine");
+  const host_lookup named(where, SOCK_STREAM);
+  std::string problem =
+      named.addresses().empty() ? named.problem() : "that is no address of this machine";
+  for (const addrinfo* own : named.addresses()) {
+    const int cause = listen_on(*own, socket_);
+    if (cause == 0) {
+      bound_ = own_end_of(socket_.number());
+      return;
+    }
+    // Past a port that is in use, those who dial the name would reach its user first.
+    if (cause != EADDRNOTAVAIL && cause != EAFNOSUPPORT) {
+      problem = cause == EADDRINUSE ? "the port is in use" : socket_problem(cause);
+      break;
+    }
   }
-  socket_ = file_descriptor(*made);
-  const auto host = network::local_addr_of_fd(*made);
-  const auto port = network::local_port_of_fd(*made);
-  bound_ = {host ? *host : where.host, port ? *port : where.port};
+  throw failure("{} cannot listen on {}: {}", owner, to_string(where), problem);
 }
 
 }  // namespace troupe::internal

@@ -11,7 +11,8 @@ namespace troupe::internal {
 /// process: peers that dial in the meantime are answered by its successor.
 class listener {
  public:
-  /// Binds `where` and nothing else. A failure names its owner, such as `node w1`, and the address.
+  /// Binds the first address of `where` that is this machine's, and nothing else. A failure names
+  /// its owner, such as `node w1`, and the address.
   listener(const address& where, const std::string& owner);
 
   /// The literal address and the port that it got.

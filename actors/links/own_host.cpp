@@ -1,12 +1,12 @@
 #include "actors/links/own_host.hpp"
 
-#include <netdb.h>
 #include <sys/socket.h>
 
-#include <array>
-#include <memory>
+#include <algorithm>
+#include <functional>
 #include <thread>
 
+#include "actors/links/socket_address.hpp"
 #include "actors/node/log.hpp"
 #include "actors/node/reminder.hpp"
 #include "config/units.hpp"
@@ -15,71 +15,66 @@
 namespace troupe::internal {
 namespace {
 
-/// A host's addresses for datagram sockets. There are none unless `status` is 0.
-struct host_lookup {
-  host_lookup(const std::string& host, const char* port) {
-    addrinfo wanted{};
-    wanted.ai_socktype = SOCK_DGRAM;
-    addrinfo* found = nullptr;
-    status = ::getaddrinfo(host.c_str(), port, &wanted, &found);
-    first.reset(found);
-  }
-
-  int status = 0;
-  std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> first{nullptr, ::freeaddrinfo};
-};
-
-/// Connecting a datagram socket sends nothing, but has the kernel choose the route.
-std::optional<std::string> source_of_route(const addrinfo& target) {
-  const file_descriptor probe(::socket(target.ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  sockaddr_storage storage{};
-  auto* const source = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof storage;
-  std::array<char, NI_MAXHOST> text{};
-  if (::connect(probe.number(), target.ai_addr, target.ai_addrlen) != 0 ||
-      ::getsockname(probe.number(), source, &size) != 0 ||
-      ::getnameinfo(source, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
-    return std::nullopt;
-  return text.data();
+file_descriptor probe_for(const addrinfo& target) {
+  return file_descriptor(::socket(target.ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 }
 
-/// Says in `problem` why there is none.
-std::optional<std::string> find_route(const address& where, std::string& problem) {
-  const host_lookup named(where.host, std::to_string(where.port).c_str());
-  problem = named.status != 0 ? ::gai_strerror(named.status) : "there is no route to it";
-  for (const addrinfo* found = named.first.get(); found != nullptr; found = found->ai_next) {
-    if (auto host = source_of_route(*found))
-      return host;
+bool has_own_address(const host_lookup& named) {
+  return std::ranges::any_of(named.addresses(), [](const addrinfo* found) {
+    return ::bind(probe_for(*found).number(), found->ai_addr, found->ai_addrlen) == 0;
+  });
+}
+
+/// Connecting a datagram socket sends nothing, but has the kernel choose the route.
+std::string source_of_route(const host_lookup& named) {
+  for (const addrinfo* target : named.addresses()) {
+    const file_descriptor probe = probe_for(*target);
+    if (::connect(probe.number(), target->ai_addr, target->ai_addrlen) == 0)
+      return own_end_of(probe.number()).host;
   }
-  return std::nullopt;
+  return {};
+}
+
+/// Looks `where` up until its addresses will do. `otherwise` says why those that it has do not.
+void await_host(std::string_view whose, const address& where, duration patience,
+                std::string_view setting, const std::function<bool(const host_lookup&)>& will_do,
+                std::string_view otherwise) {
+  const auto began = std::chrono::steady_clock::now();
+  reminder next_line;
+  next_line.restart({});
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(250))) {
+    const host_lookup named(where, SOCK_DGRAM);
+    if (will_do(named))
+      return;
+    const std::string_view problem = named.addresses().empty() ? named.problem() : otherwise;
+    const duration waited = std::chrono::steady_clock::now() - began;
+    if (waited > patience)
+      throw failure("cannot find {} host {} within {} ({}): {}", whose, where.host, setting,
+                    format_duration(patience), problem);
+    if (next_line.is_due(waited))
+      log_info("waiting for {} host {}: {}", whose, where.host, problem);
+  }
 }
 
 }  // namespace
 
 bool is_this_machine(const std::string& host) {
-  const host_lookup named(host, nullptr);
-  for (const addrinfo* found = named.first.get(); found != nullptr; found = found->ai_next) {
-    const file_descriptor probe(::socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    if (::bind(probe.number(), found->ai_addr, found->ai_addrlen) == 0)
-      return true;
-  }
-  return false;
+  return has_own_address(host_lookup({host, 0}, SOCK_DGRAM));
 }
 
 std::string own_host_towards(const address& tracker, duration patience, std::string_view setting) {
-  const auto began = std::chrono::steady_clock::now();
-  reminder next_line;
-  next_line.restart({});
-  for (std::string problem;; std::this_thread::sleep_for(std::chrono::milliseconds(250))) {
-    if (const auto host = find_route(tracker, problem))
-      return *host;
-    const duration waited = std::chrono::steady_clock::now() - began;
-    if (waited > patience)
-      throw failure("cannot find the Tracker's host {} within {} ({}): {}", tracker.host, setting,
-                    format_duration(patience), problem);
-    if (next_line.is_due(waited))
-      log_info("waiting for the Tracker's host {}: {}", tracker.host, problem);
-  }
+  std::string own;
+  await_host(
+      "the Tracker's", tracker, patience, setting,
+      [&own](const host_lookup& named) { return !(own = source_of_route(named)).empty(); },
+      "there is no route to it");
+  return own;
+}
+
+void await_own_name(const std::string& host, duration patience, std::string_view setting) {
+  if (!is_literal(host))
+    await_host("this process's own", {host, 0}, patience, setting, has_own_address,
+               "it names no address of this machine");
 }
 
 }  // namespace troupe::internal

@@ -14,4 +14,8 @@ bool is_this_machine(const std::string& host);
 /// which the user knows as `setting`, since a pod's name resolves only once that pod is up.
 std::string own_host_towards(const address& tracker, duration patience, std::string_view setting);
 
+/// Blocks likewise until `host`, if it is a name, has an address of this machine. A pod's name
+/// resolves only some time after the pod starts, and until then may still mean its predecessor.
+void await_own_name(const std::string& host, duration patience, std::string_view setting);
+
 }  // namespace troupe::internal

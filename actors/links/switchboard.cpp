@@ -11,15 +11,6 @@ namespace {
 /// Connections that have not said who they are, beyond one for each node.
 constexpr std::size_t most_strangers = 64;
 
-/// The dialler was turned away.
-class turned_away : public error {
- public:
-  explicit turned_away(const frame::refusal& why)
-      : error(error_kind::failure, why.cause), final(why.final) {}
-
-  bool final;
-};
-
 /// Leaves the stream that is being read before its link is dropped.
 struct goodbye_heard {};
 
@@ -31,7 +22,12 @@ switchboard::switchboard(link_settings settings, sockets& network, duration now)
       clock_(tick_interval(settings_.cluster), now),
       heartbeat_interval_(
           std::min<duration>(settings_.cluster.failure_timeout / 4, std::chrono::seconds(1))),
-      folder_id_(settings_.here == tracker_node ? settings_.read_folder_id() : "") {}
+      folder_id_(settings_.here == tracker_node ? settings_.read_folder_id() : "") {
+  if (!settings_.secret.read)
+    secret_.emplace();
+  else if (settings_.here == tracker_node)
+    secret_ = settings_.secret.read(settings_.secret.name);
+}
 
 socket_id switchboard::add_link(stage state, std::optional<node_index> node) {
   const tls_context* const tls = settings_.tls ? &*settings_.tls : nullptr;
@@ -53,15 +49,27 @@ void switchboard::speak(socket_id socket, frame::any next) {
 }
 
 void switchboard::dial(node_index node, const address& where) {
-  network_.connect(add_link(stage::connecting, node), where);
+  connect(node, where);
 }
 
-socket_id switchboard::accepted() {
+socket_id switchboard::connect(node_index node, address where) {
+  // A peer's zone names an interface of its own machine. We reach it by the one to the Tracker.
+  if (const std::size_t length = zone_of(where.host).size(); length > 0 && !zone_.empty())
+    where.host.replace(where.host.size() - length, length, zone_);
+  const socket_id socket = add_link(stage::connecting, node);
+  network_.connect(socket, where);
+  return socket;
+}
+
+socket_id switchboard::accepted(const socket_ends& ends) {
   const auto is_stranger = [](const auto& entry) { return !entry.second.node; };
   if (static_cast<std::size_t>(std::count_if(links_.begin(), links_.end(), is_stranger)) >=
       most_strangers + settings_.cluster.nodes.size())
     drop(std::find_if(links_.begin(), links_.end(), is_stranger)->first);
-  return add_link(stage::listening, std::nullopt);
+  const socket_id socket =
+      add_link(settings_.tls ? stage::awaiting_greeting : stage::awaiting_hello, std::nullopt);
+  links_.at(socket).subject.ends = ends.text();
+  return socket;
 }
 
 void switchboard::received(socket_id socket, std::span<const char> bytes) {
@@ -72,7 +80,7 @@ void switchboard::received(socket_id socket, std::span<const char> bytes) {
   unflushed_.insert(socket);
   // Only a peer that is not yet linked can be hopeless; a link that breaks may be made again.
   const auto hopeless = [&](const error& cause, bool tell) {
-    if (line->state != stage::listening)
+    if (line->node)
       lose(socket, cause.what(), line->state != stage::open);
     else if (tell)
       refuse(socket, {cause.what(), true});
@@ -90,7 +98,7 @@ void switchboard::received(socket_id socket, std::span<const char> bytes) {
   } catch (const tls_mismatch& cause) {
     hopeless(cause, true);
   } catch (const tls_failure& cause) {
-    if (line->state == stage::listening)
+    if (!line->node)
       line->state = stage::refusing;  // The alert that is now queued tells the peer why.
     else
       hopeless(cause, false);
@@ -103,19 +111,15 @@ void switchboard::received(socket_id socket, std::span<const char> bytes) {
 }
 
 void switchboard::take(socket_id socket, frame::any next) {
-  link& line = links_.at(socket);
-  if (auto* mail = std::get_if<letter>(&next); mail != nullptr && line.state == stage::open)
+  if (std::holds_alternative<frame::heartbeat>(next))
+    return;
+  const bool is_open = links_.at(socket).state == stage::open;
+  if (auto* mail = std::get_if<letter>(&next); mail != nullptr && is_open)
     settings_.deliver(std::move(*mail));
-  else if (std::holds_alternative<frame::greeting>(next) && line.state == stage::listening)
-    admit(socket, std::get<frame::greeting>(next));
-  else if (std::holds_alternative<frame::welcome>(next) && line.state == stage::greeting)
-    take_welcome(socket, std::get<frame::welcome>(next));
-  else if (std::holds_alternative<frame::goodbye>(next) && line.state == stage::open)
+  else if (std::holds_alternative<frame::goodbye>(next) && is_open)
     throw goodbye_heard{};
-  else if (std::holds_alternative<frame::refusal>(next) && line.state == stage::greeting)
-    throw turned_away(std::get<frame::refusal>(next));
-  else if (!std::holds_alternative<frame::heartbeat>(next))
-    throw failure("it sent a frame out of turn");
+  else
+    take_before_open(socket, std::move(next));
 }
 
 void switchboard::open(socket_id socket, node_index node) {
@@ -139,7 +143,7 @@ void switchboard::send_frame(node_index node, frame::any next) {
     demanded_link& other = demanded->second;
     other.waiting.push_back(std::move(next));
     if (other.dial == 0)
-      network_.connect(other.dial = add_link(stage::connecting, node), other.where);
+      other.dial = connect(node, other.where);
   }
 }
 

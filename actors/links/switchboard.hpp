@@ -8,6 +8,7 @@
 #include <set>
 
 #include "actors/links/connection.hpp"
+#include "actors/links/secret_proof.hpp"
 #include "actors/node/awake_clock.hpp"
 #include "config/cluster.hpp"
 #include "learning/checkpoint/identity.hpp"
@@ -15,6 +16,14 @@
 namespace troupe::internal {
 
 using socket_id = std::uint64_t;
+
+/// The literal addresses of a connection, as one of its ends sees them.
+struct socket_ends {
+  address dialler;
+  address listener;
+
+  std::string text() const { return to_string(dialler) + " to " + to_string(listener); }
+};
 
 /// What a switchboard needs of the network: CAF's sockets, or a simulation's. No call re-enters
 /// the switchboard.
@@ -66,6 +75,8 @@ struct link_settings {
   std::shared_ptr<usher> seats;
   /// On an `unseated` node, whose `job` is its claim: told its index and the count of nodes.
   std::function<void(node_index, std::uint32_t)> on_seated;
+  /// What admits a node where there is no `tls`.
+  secret_source secret;
 };
 
 /// A node's direct links: dialling, admission, heartbeats and loss. The node with the higher index
@@ -98,8 +109,8 @@ class switchboard {
   void close_all();
 
   // Events from the network. Those for a socket that was closed are ignored.
-  socket_id accepted();
-  void connected(socket_id socket);
+  socket_id accepted(const socket_ends& ends = {});
+  void connected(socket_id socket, const socket_ends& ends = {});
   void received(socket_id socket, std::span<const char> bytes);
   void drained(socket_id socket);
   void closed(socket_id socket, const std::string& cause);
@@ -115,7 +126,28 @@ class switchboard {
   std::vector<link_report> inspect();
 
  private:
-  enum class stage { connecting, greeting, listening, refusing, open };
+  enum class stage {
+    // Of a link that we dial.
+    connecting,
+    awaiting_challenge,
+    awaiting_listener_proof,
+    awaiting_welcome,
+    // Of one that we accept.
+    awaiting_hello,
+    awaiting_dialler_proof,
+    awaiting_greeting,
+    refusing,
+    // Of both.
+    open,
+  };
+
+  /// The dialler was turned away.
+  struct turned_away : error {
+    explicit turned_away(const frame::refusal& why)
+        : error(error_kind::failure, why.cause), final(why.final) {}
+
+    bool final;
+  };
 
   struct link {
     stage state = stage::connecting;
@@ -129,6 +161,9 @@ class switchboard {
     /// Another process that claims to be this node, and since when.
     std::uint64_t rival = 0;
     duration rival_since{};
+    proof_subject subject;
+    /// The one that our dial has tried.
+    std::string secret;
   };
 
   struct demanded_link {
@@ -139,12 +174,19 @@ class switchboard {
   };
 
   void send_frame(node_index node, frame::any next);
+  socket_id connect(node_index node, address where);
+  void challenge(socket_id socket, frame::hello hello);
+  void answer(socket_id socket, frame::challenge challenge);
+  void check_dialler(socket_id socket, const frame::proof& proof);
+  void check_listener(socket_id socket, const frame::proof& proof);
+  void greet(socket_id socket);
   void take_welcome(socket_id socket, const frame::welcome& welcome);
   std::optional<frame::refusal> seat(frame::greeting& greeting);
   socket_id add_link(stage state, std::optional<node_index> node);
   link* find(socket_id socket);
   void speak(socket_id socket, frame::any next);
   void take(socket_id socket, frame::any next);
+  void take_before_open(socket_id socket, frame::any next);
   void admit(socket_id socket, frame::greeting greeting);
   std::optional<frame::refusal> judge(const frame::greeting& greeting);
   std::optional<frame::refusal> judge_rival(link& present, std::uint64_t incarnation) const;
@@ -160,6 +202,10 @@ class switchboard {
   duration now_{};
   duration heartbeat_interval_;
   std::string folder_id_;
+  /// None until the Tracker has proven it.
+  std::optional<std::string> secret_;
+  /// That of our link with the Tracker, if its address is link-local.
+  std::string zone_;
   std::uint64_t generation_ = 0;
   std::shared_ptr<buffer_pool> pool_ = std::make_shared<buffer_pool>();
 

@@ -108,6 +108,12 @@ void tls_channel::decrypt(std::span<const char> received,
 void tls_channel::encrypt(std::span<const char> plain, std::vector<char>& out) {
   if (!plain.empty()) {
     ERR_clear_error();
+    const std::size_t records = (plain.size() - 1) / SSL3_RT_MAX_PLAIN_LENGTH + 1;
+    if ((records_under_key_ += records) > records_per_key) {
+      if (SSL_key_update(session_.get(), SSL_KEY_UPDATE_NOT_REQUESTED) != 1)
+        throw tls_failure("cannot update the TLS key: " + openssl_reason());
+      records_under_key_ = records;
+    }
     check(SSL_write(session_.get(), plain.data(), static_cast<int>(plain.size())));
   }
   BIO* const encrypted = SSL_get_wbio(session_.get());

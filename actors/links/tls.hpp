@@ -44,6 +44,10 @@ class tls_failure : public error {
 /// the thread's error queue, where it can end a healthy link.
 class tls_channel {
  public:
+  /// Each end takes a new key after sending this many records, which hold at most 1 GiB. RFC 8446
+  /// allows AES-GCM 360 times as many.
+  static constexpr std::size_t records_per_key = std::size_t{1} << 16U;
+
   tls_channel(const tls_context& context, bool dialled);
 
   /// Whether both certificates are checked as far as this end can tell, and data may be sent.
@@ -60,6 +64,7 @@ class tls_channel {
   void check(int result) const;
 
   std::shared_ptr<ssl_st> session_;
+  std::size_t records_under_key_ = 0;
 };
 
 }  // namespace troupe::internal

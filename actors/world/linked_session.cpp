@@ -7,6 +7,7 @@
 #include "actors/node/log.hpp"
 #include "actors/node/reminder.hpp"
 #include "actors/world/member.hpp"
+#include "actors/world/world_secret.hpp"
 #include "actors/world/world_tracker.hpp"
 #include "config/units.hpp"
 
@@ -137,7 +138,8 @@ class linked_session final : public session {
                            .here = unseated,
                            .job = claim_of(options_, host),
                            .incarnation = incarnation,
-                           .read_folder_id = [] { return ""; }};
+                           .read_folder_id = [] { return ""; },
+                           .secret = secret_for_rank(options_)};
     if (!options_.tls.empty())
       settings.tls.emplace(options_.tls);
     settings.on_seated = [door = door_](node_index seat, std::uint32_t nodes) {

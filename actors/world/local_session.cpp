@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "actors/world/member.hpp"
+#include "actors/world/program_identity.hpp"
 #include "actors/world/world_folder.hpp"
 #include "actors/world/world_tracker.hpp"
 
@@ -93,13 +94,15 @@ std::vector<std::shared_ptr<session>> start_local_world(const communicator_optio
   const cluster_spec cluster = cluster_of(options, ranks);
   const auto links = std::make_shared<local_links>();
   const auto seats = std::make_shared<seating>(ranks);
+  const std::string program = program_identity(options);
   std::vector<std::shared_ptr<node>> nodes;
   for (node_index index = 0; index <= ranks; ++index) {
     nodes.push_back(std::make_shared<node>(world->threads->actors(), cluster, index));
     nodes.back()->use_links(links);
     links->nodes.push_back(nodes.back());
     if (index != tracker_node)
-      seats->seat({{"rank", std::to_string(index - 1)}}, [](node_index) { return false; });
+      seats->seat({{"rank", std::to_string(index - 1)}, {"program", program}},
+                  [](node_index) { return false; });
   }
   world->home = nodes.front();
   world->home->spawn(

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "actors/world/program_identity.hpp"
 #include "config/names.hpp"
 
 namespace troupe::internal {
@@ -39,6 +40,7 @@ job_identity claim_of(const communicator_options& options, const std::string& ho
   job_identity claim{
       {"task", options.task_id},
       {"host", host},
+      {"program", program_identity(options)},
       {"rabit_reduce_ring_mincount",
        options.ring_above_count ? std::to_string(*options.ring_above_count) : "the default"},
       {"rabit_tree_reduce_minsize", std::to_string(options.chunk_bytes)},
@@ -60,7 +62,8 @@ seating::holder seating::read_claim(const job_identity& claim) const {
     throw failure(
         "its world size (rabit_world_size, or the launcher's) is {}, but the Tracker's is {}",
         *size, holders_.size());
-  holder comer{take_text(rest, "task"), take_text(rest, "host"), take_number(rest, "rank")};
+  holder comer{take_text(rest, "task"), take_text(rest, "host"), take_number(rest, "rank"),
+               take_text(rest, "program")};
   if (comer.rank && *comer.rank >= holders_.size())
     throw failure("rank {} is one too many for a world of {}", *comer.rank, holders_.size());
   comer.tuning = std::move(rest);
@@ -164,6 +167,11 @@ std::vector<node_index> seating::assign_ranks() {
   }
   assigned_ = true;
   return seats;
+}
+
+std::string seating::program_at(node_index seat) const {
+  const std::lock_guard lock(mutex_);
+  return holder_at(seat)->program;
 }
 
 std::string seating::name_of(const std::vector<node_index>& seats) const {

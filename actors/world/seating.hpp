@@ -30,6 +30,9 @@ class seating final : public usher {
   /// Returns each rank's seat. All seats must be taken.
   std::vector<node_index> assign_ranks();
 
+  /// The `program_identity` of a seat's holder.
+  std::string program_at(node_index seat) const;
+
   /// Names their holders, or those for whom they are still empty.
   std::string name_of(const std::vector<node_index>& seats) const;
 
@@ -38,6 +41,7 @@ class seating final : public usher {
     std::string task;
     std::string host;
     std::optional<std::uint32_t> rank;
+    std::string program;
     job_identity tuning;
   };
 

@@ -5,6 +5,20 @@
 #include "actors/world/rank_view.hpp"
 
 namespace troupe::internal {
+namespace {
+
+class counted_caller {
+ public:
+  explicit counted_caller(std::atomic<int>& callers) : callers_(callers) { ++callers_; }
+  counted_caller(const counted_caller&) = delete;
+  counted_caller& operator=(const counted_caller&) = delete;
+  ~counted_caller() { --callers_; }
+
+ private:
+  std::atomic<int>& callers_;
+};
+
+}  // namespace
 
 session::session(std::shared_ptr<runtime> threads, const communicator_options& options,
                  std::shared_ptr<shared_heap> heap, bool polls)
@@ -17,6 +31,7 @@ session::session(std::shared_ptr<runtime> threads, const communicator_options& o
 
 template <class Action>
 auto session::reporting(Action action) {
+  const counted_caller caller(callers_);
   try {
     return action();
   } catch (const error&) {
@@ -26,6 +41,7 @@ auto session::reporting(Action action) {
 }
 
 void session::wait_until(const std::function<bool()>& ready) {
+  const counted_caller caller(callers_);
   const std::function<bool()> over = [&] { return ready() || own_desk->is_closed(); };
   if (polls_ && own_threads->turn_until(over) && !own_desk->has_unfinished_calls())
     return;

@@ -36,6 +36,9 @@ class session : public std::enable_shared_from_this<session> {
   /// Finishes the calls in flight, and parts with the other ranks and the Tracker.
   void leave();
 
+  /// Whether no thread is starting or awaiting anything, and no call is in flight for its caller.
+  bool is_idle() const { return callers_ == 0 && !own_desk->has_unfinished_calls(); }
+
   std::exception_ptr failure() const { return own_desk->failure(); }
 
   /// Whether that is because the Tracker has gone, or its world had already finished.
@@ -64,6 +67,7 @@ class session : public std::enable_shared_from_this<session> {
 
   const bool polls_;
   std::mutex asking_;
+  std::atomic<int> callers_ = 0;
   std::atomic<bool> reported_ = false;
 };
 

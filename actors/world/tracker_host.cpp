@@ -19,6 +19,7 @@ void require_room_for_links(std::size_t links) {
 }
 
 listener open_world_port(const address& where, const communicator_options& options) {
+  await_own_name(where.host, options.start_timeout, "TROUPE_START_TIMEOUT");
   // A name may mean loopback: Debian's /etc/hosts maps a machine's own to 127.0.1.1.
   const bool is_local = !is_wildcard(where.host) &&
                         (is_loopback(where.host) ||
@@ -46,7 +47,7 @@ struct tracker_host::parts {
 };
 
 tracker_host::tracker_host(const communicator_options& options, listener socket,
-                           world_events events) {
+                           const world_secret& secret, world_events events) {
   const auto ranks = static_cast<std::uint32_t>(options.size.value());
   require_room_for_links(ranks);
   const cluster_spec cluster = cluster_of(options, ranks);
@@ -54,7 +55,8 @@ tracker_host::tracker_host(const communicator_options& options, listener socket,
   link_settings settings{.cluster = cluster,
                          .job = {{"the world", fmt::format("{:016x}", unique_id())}},
                          .read_folder_id = [] { return ""; },
-                         .seats = seats};
+                         .seats = seats,
+                         .secret = secret.for_tracker()};
   if (!options.tls.empty())
     settings.tls.emplace(options.tls);
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "actors/links/listener.hpp"
+#include "actors/world/world_secret.hpp"
 #include "config/include/troupe/communicator_options.hpp"
 #include "messages/membership.hpp"
 
@@ -34,12 +35,14 @@ void require_room_for_links(std::size_t links);
 /// Starts no thread.
 listener open_world_port(const address& where, const communicator_options& options);
 
-/// A world's Tracker, with its links and threads. Of the options it reads `size`, `tls`, `out` and
-/// the timeouts. With `out`, the caller must hold `lock_world_folder`. What ranks print goes to
-/// standard output. Destroying it early is, to the ranks, the same as killing it.
+/// A world's Tracker, with its links and threads. Of the options it reads `size`, `tls`,
+/// `insecure`, `out` and the timeouts. With `out`, the caller must hold `lock_world_folder`.
+/// `secret` must outlive it. What ranks print goes to standard output. Destroying it early is, to
+/// the ranks, the same as killing it.
 class tracker_host {
  public:
-  tracker_host(const communicator_options& options, listener socket, world_events events = {});
+  tracker_host(const communicator_options& options, listener socket, const world_secret& secret,
+               world_events events = {});
   ~tracker_host();
 
   /// Ready once the world has ended and its ranks have been told.

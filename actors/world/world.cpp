@@ -1,5 +1,8 @@
 #include "actors/world/world.hpp"
 
+#include <unistd.h>
+
+#include <cstdlib>
 #include <thread>
 #include <troupe/communicator.hpp>
 
@@ -50,7 +53,32 @@ std::shared_ptr<world> world::join(const communicator_options& options) {
     joined->host_tracker();
   joined->threads_ = std::make_shared<runtime>();
   joined->enter_first();
+  shut_down_at_exit(joined);
   return joined;
+}
+
+/// `std::exit` destroys no local communicator. Handlers run last to first, so this one, made after
+/// the join, runs before the libraries that the join has set up are torn down.
+void world::shut_down_at_exit(const std::shared_ptr<world>& joined) {
+  struct departure {
+    std::weak_ptr<world> from;
+    pid_t process;
+  };
+  const auto depart = [](int status, void* argument) {
+    const std::unique_ptr<departure> planned(static_cast<departure*>(argument));
+    // A forked child has none of the threads, and a rank that fails must not wait for others.
+    if (status != 0 || planned->process != ::getpid())
+      return;
+    if (const auto alive = planned->from.lock(); alive && alive->is_idle())
+      alive->shut_down_or_warn();
+  };
+  ::on_exit(depart, new departure{joined, ::getpid()});
+}
+
+/// Otherwise `exit` comes from another thread or a signal handler, or cuts a call short.
+bool world::is_idle() const {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return lock && session_ && session_->is_idle();
 }
 
 void world::enter_first() {
@@ -79,8 +107,9 @@ void world::host_tracker() {
   listener socket = open_world_port(parse_address(options_.tracker, "TROUPE_TRACKER"), options_);
   if (!options_.out.empty())
     folder_ = lock_world_folder(options_.out, *options_.size, false);
+  secret_ = std::make_unique<world_secret>(options_);
   tracker_ = std::make_unique<tracker_host>(
-      options_, std::move(socket),
+      options_, std::move(socket), *secret_,
       world_events{.began = [this] { tracker_lost_a_rank_ = false; },
                    .lost = [this](std::uint32_t) { tracker_lost_a_rank_ = true; }});
 }
@@ -121,6 +150,7 @@ void world::shut_down() {
   std::unique_lock lock(mutex_);
   auto last = std::exchange(session_, nullptr);
   absence_ = std::make_exception_ptr(bad_input("this communicator has been shut down"));
+  const auto secret = std::move(secret_);
   const auto tracker = std::move(tracker_);
   lock.unlock();
   if (!last || last->was_reported())
@@ -148,6 +178,10 @@ void world::await_other_ranks(tracker_host& tracker) const {
 }
 
 world::~world() {
+  shut_down_or_warn();
+}
+
+void world::shut_down_or_warn() {
   try {
     shut_down();
   } catch (const std::exception& cause) {

@@ -42,6 +42,9 @@ class world {
   bool claim_channel(std::uint64_t channel, std::weak_ptr<const void> user);
 
  private:
+  static void shut_down_at_exit(const std::shared_ptr<world>& joined);
+  bool is_idle() const;
+  void shut_down_or_warn();
   void enter(std::shared_ptr<session> next);
   void enter_first();
   void host_tracker();
@@ -52,6 +55,7 @@ class world {
   const std::shared_ptr<shared_heap> heap_;
   const std::uint64_t incarnation_;
   std::optional<run_lock> folder_;
+  std::unique_ptr<world_secret> secret_;
   std::atomic<bool> tracker_lost_a_rank_ = false;
   std::unique_ptr<tracker_host> tracker_;
   std::shared_ptr<runtime> threads_;

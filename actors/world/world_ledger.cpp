@@ -8,6 +8,7 @@ namespace troupe::internal {
 namespace {
 
 constexpr const char* global_file = "global.bin";
+constexpr const char* program_key = "the program";
 
 std::string local_file(std::size_t rank) {
   return fmt::format("local-{}.bin", rank);
@@ -30,11 +31,27 @@ generation_start world_ledger::begin_generation(bool /*planned*/) {
   return {++generation_, {version_, version_ > 0}};
 }
 
+void world_ledger::accept(const std::string& program) {
+  if (std::exchange(accepted_, true))
+    return;
+  if (!program_.empty() && program_ != program)
+    throw bad_input(
+        "{} holds the checkpoints of \"{}\", but this program is \"{}\". Choose another folder. If "
+        "this program does go on with that work, set TROUPE_IDENTITY to the first of the two",
+        out_.string(), program_, program);
+  program_ = program;
+  if (version_ > 0)
+    log_info("resuming from version {} in {}", version_, out_.string());
+}
+
 void world_ledger::load(const checkpoint& newest) {
   const job_identity own = world_identity(parts_.size());
-  if (newest.content().identity != own)
+  job_identity saved = newest.content().identity;
+  if (const auto program = saved.extract(program_key))
+    program_ = program.mapped();
+  if (saved != own)
     throw bad_input("{} is another job's checkpoint: {}", newest.folder().string(),
-                    describe_difference(own, "here", newest.content().identity, "in it"));
+                    describe_difference(own, "here", saved, "in it"));
   buffer_pool pool;
   parts_.front().global = pool.copy_of(newest.bytes_of(global_file));
   for (std::size_t rank = 0; rank < parts_.size(); ++rank) {
@@ -42,7 +59,6 @@ void world_ledger::load(const checkpoint& newest) {
       parts_[rank].local = pool.copy_of(newest.bytes_of(local_file(rank)));
   }
   version_ = newest.content().where.step;
-  log_info("resuming from version {} in {}", version_, out_.string());
 }
 
 void world_ledger::require_current() const {
@@ -56,6 +72,7 @@ std::uint64_t world_ledger::commit(std::vector<message::save_state> parts) {
     if (store_) {
       const auto folder = stage_checkpoint(out_, store_->generation(), next);
       manifest content{{next}, world_identity(parts.size())};
+      content.identity[program_key] = program_;
       content.shards.push_back(
           write_opaque_shard(folder / global_file, parts.front().global.view<std::byte>()));
       for (std::size_t rank = 0; rank < parts.size(); ++rank) {

@@ -20,6 +20,10 @@ class world_ledger final : public ledger {
   void list_nodes(const std::vector<node_listing>& /*nodes*/) override {}
   void conclude(ending how, const std::string& cause, const evaluations& results) override;
 
+  /// All ranks have joined, and rank 0 has this `program_identity`. Refuses the checkpoint of
+  /// another. It touches no file, and no `begin_generation` may be under way.
+  void accept(const std::string& program);
+
   /// Takes a part for each rank, and returns the new version.
   std::uint64_t commit(std::vector<message::save_state> parts);
   message::served state_of(std::uint32_t rank) const;
@@ -32,6 +36,9 @@ class world_ledger final : public ledger {
   std::optional<checkpoint_store> store_;
   std::uint64_t generation_ = 0;
   std::uint64_t version_ = 0;
+  /// Until `accept`, that of the checkpoint which was loaded, if it names any.
+  std::string program_;
+  bool accepted_ = false;
   std::vector<message::save_state> parts_;
 };
 

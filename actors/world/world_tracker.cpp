@@ -19,7 +19,8 @@ cluster_spec cluster_of(const communicator_options& options, std::uint32_t ranks
           .workers = ranks,
           .failure_timeout = silence,
           .start_timeout = options.start_timeout,
-          .step_timeout = options.call_timeout};
+          .step_timeout = options.call_timeout,
+          .insecure = options.insecure};
 }
 
 world_tracker::world_tracker(cluster_spec cluster, std::shared_ptr<seating> seats,
@@ -49,6 +50,7 @@ void world_tracker::on(actor_address from, message::join request) {
 
 std::set<node_index> world_tracker::deal() {
   hosts_ = seats_->assign_ranks();
+  records_->accept(seats_->program_at(hosts_.front()));
   leavers_.clear();
   unsaved_.clear();
   inquiry_.reset();

@@ -25,8 +25,11 @@ pid_t fork_program(const std::function<int()>& program) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != keeper)
     std::_Exit(1);
-  for (int signal = 1; signal < NSIG; ++signal)
-    std::signal(signal, SIG_DFL);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    // Under `nohup`, the ranks must outlive the terminal too.
+    if (signal != SIGHUP)
+      std::signal(signal, SIG_DFL);
+  }
   sigset_t none;
   sigemptyset(&none);
   pthread_sigmask(SIG_SETMASK, &none, nullptr);
@@ -76,6 +79,7 @@ class rank_family {
 }  // namespace
 
 int keep_rank(pid_t launcher, const std::function<int()>& program) {
+  const sigset_t stops = block_stop_signals();
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
@@ -90,11 +94,11 @@ int keep_rank(pid_t launcher, const std::function<int()>& program) {
     const int signal = ::sigwaitinfo(&all, &origin);
     if (::getppid() != launcher || (signal == stop_job_signal && origin.si_pid == launcher))
       break;
-    if (signal == SIGINT || signal == SIGTERM) {
+    if (sigismember(&stops, signal) == 1) {
       stopping = true;
-      // Ctrl-C has reached the whole process group already.
-      from_terminal = from_terminal || origin.si_code == SI_KERNEL;
-      if (!from_terminal)
+      // Ctrl-C has reached the whole process group already. A hangup comes again as SIGTERM.
+      from_terminal = from_terminal || (signal == SIGINT && origin.si_code == SI_KERNEL);
+      if (!from_terminal && signal != SIGHUP)
         family.send(signal);
     }
   }

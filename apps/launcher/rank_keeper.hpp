@@ -6,8 +6,8 @@
 
 namespace troupe::internal {
 
-/// Runs `program` in a new process, with no signal blocked or ignored and only the standard streams
-/// open, and returns its status as a shell would.
+/// Runs `program` in a new process, with no signal blocked, none ignored but an inherited SIGHUP,
+/// and only the standard streams open, and returns its status as a shell would.
 ///
 /// A rank is often a script that starts the real program, and the kernel ends only direct children
 /// with their parent. So this process stays as the keeper of all that `program` starts. It passes

@@ -5,6 +5,7 @@
 
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/process_tree.hpp"
+#include "learning/checkpoint/checkpoint_store.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -40,13 +41,13 @@ rank_policy::rank_policy(supervisor& children, const news_pipe& from_tracker,
     : children_(children),
       from_tracker_(from_tracker),
       to_tracker_(to_tracker),
-      limits_(limits),
+      limits_(std::move(limits)),
       ranks_(children.size() - 1) {}
 
 void rank_policy::stop(bool at_once) {
   const int signal = children_.stop_signal();
   if (!at_once)
-    children_.signal_all(signal);
+    children_.signal_all(signal == SIGHUP ? SIGTERM : signal);
   verdict_ = {stopped_by_signal + signal};
   leaver_may_explain_ = false;
   deadline_ = children_.now() + (at_once ? duration{} : limits_.failure_timeout);
@@ -218,11 +219,14 @@ void rank_policy::judge_first(std::uint32_t rank) {
 bool rank_policy::begin_recovery(const std::string& event) {
   if (!limits_.max_restarts) {
     conclude(1, event);
-  } else if (++restarts_ > *limits_.max_restarts) {
-    conclude(1, fmt::format("{}, and --max-restarts ({}) allows no further restart", event,
-                            *limits_.max_restarts));
+  } else if (const auto count = failures_.add(newest_checkpoint_step(limits_.out));
+             count > *limits_.max_restarts) {
+    conclude(1,
+             fmt::format(
+                 "{}, and --max-restarts ({}) allows no further restart without a new checkpoint",
+                 event, *limits_.max_restarts));
   } else {
-    log_warning("{}; restart {} of at most {}", event, restarts_, *limits_.max_restarts);
+    log_warning("{}; restart {} of at most {}", event, count, *limits_.max_restarts);
     // Ranks that have never joined do not notice the loss.
     if (phase_ != phase::starting) {
       phase_ = phase::joining;

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "apps/launcher/news_pipe.hpp"
 #include "apps/launcher/supervisor.hpp"
+#include "config/failure_count.hpp"
 
 namespace troupe::internal {
 
@@ -22,6 +24,8 @@ class rank_policy final : public restart_policy {
     /// None for a command that has no `--max-restarts`, and never restarts.
     std::optional<std::uint32_t> max_restarts;
     duration failure_timeout{};
+    /// A new checkpoint there renews `max_restarts`.
+    std::filesystem::path out;
   };
 
   rank_policy(supervisor& children, const news_pipe& from_tracker, const news_pipe& to_tracker,
@@ -73,7 +77,7 @@ class rank_policy final : public restart_policy {
   /// The first rank that the generation lost, until it is restarted or joins again.
   std::optional<std::uint32_t> lost_;
   duration lost_at_{};
-  std::uint32_t restarts_ = 0;
+  failure_count failures_;
 
   std::optional<supervision_result> verdict_;
   duration deadline_{};

@@ -60,7 +60,9 @@ world_events posting_to(const news_pipe& pipe) {
 class world_launcher {
  public:
   explicit world_launcher(world_launch plan)
-      : plan_(std::move(plan)), socket_(open_world_port({"127.0.0.1", 0}, plan_.options)) {
+      : plan_(std::move(plan)),
+        socket_(open_world_port({"127.0.0.1", 0}, plan_.options)),
+        secret_(plan_.options) {
     if (plan_.options.out.empty() && plan_.max_restarts > 0U)
       plan_.options.out = scratch_.emplace().path();
     if (!plan_.options.out.empty())
@@ -75,23 +77,24 @@ class world_launcher {
                        stop_job_signal});
     supervisor children(std::move(specs));
     rank_policy policy(children, from_tracker_, to_tracker_,
-                       {plan_.max_restarts, plan_.options.failure_timeout});
+                       {plan_.max_restarts, plan_.options.failure_timeout, plan_.options.out});
     return children.run(policy);
   }
 
  private:
   /// It stays after the world has ended, to tell latecomers why, until the supervisor kills it.
   int run_tracker() {
-    // If the supervisor dies instead, this process has to be awake to remove the folder.
+    // If the supervisor dies instead, this process has to be awake to remove its files.
     block_signals({SIGHUP, SIGQUIT});
     ::prctl(PR_SET_PDEATHSIG, SIGCONT);
     {
-      tracker_host host(plan_.options, std::move(socket_), posting_to(from_tracker_));
+      tracker_host host(plan_.options, std::move(socket_), *secret_, posting_to(from_tracker_));
       while (const auto news = to_tracker_.wait())
         host.fail(news->cause);
       // A stuck disk or a full pipe must not keep it alive.
       ::alarm(2);
     }
+    secret_.reset();
     scratch_.reset();
     return 1;
   }
@@ -114,6 +117,7 @@ class world_launcher {
   const pid_t launcher_ = ::getpid();
   world_launch plan_;
   listener socket_;
+  std::optional<world_secret> secret_;
   std::optional<temporary_folder> scratch_;
   std::optional<run_lock> lock_;
   news_pipe from_tracker_;

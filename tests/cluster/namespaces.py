@@ -68,3 +68,16 @@ class Network:
 
     def reconnect(self, host):
         self._switch.ip(f"link set port{host.pid} master switch")
+
+
+class Names:
+    """An /etc/hosts of its own, for commands on a `Host`, from which no query can leave."""
+
+    def __init__(self, test, *lines):
+        self._file = test.new_path("hosts")
+        self.set(*lines)
+        self.prefix = ["unshare", "--mount", "sh", "-c",
+                       'mount --bind "$0" /etc/hosts && exec "$@"', self._file]
+
+    def set(self, *lines):
+        self._file.write_text("".join(f"{line}\n" for line in lines))

@@ -73,9 +73,10 @@ class StrangersTest(ClusterTest):
 
     def test_nodes_of_another_job_or_folder(self):
         self.begin()
-        self.start_node(self.job.train(seed=8), "node1", out=self.new_out()).expect(
-            2, "different jobs", "train.seed is 8")
-        self.start_node(self.job.cluster(workers=4), "node1").expect(2, "cluster.workers is 4")
+        stranger = self.start_node(self.job.train(seed=8), "node1", out=self.new_out())
+        self.assertNotIn("seed", stranger.expect(2, "does not hold the secret").stderr)
+        self.start_node(self.job.cluster(workers=4), "node1").expect(
+            2, "different jobs", "cluster.workers is 4")
         self.start_node(self.job.train(steps=10**8), "node1").expect(2, "train.steps")
         same_job_elsewhere = self.train(self.job.cluster(tracker=None).train(steps=1))
         for out in (same_job_elsewhere, self.new_out()):

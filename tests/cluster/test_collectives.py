@@ -45,6 +45,13 @@ class ResultsTest(WorldTest):
             with self.subTest(transport=transport):
                 self.expect_all_finish(self.world(3, "lengths", TROUPE_TRANSPORT=transport))
 
+    def test_ranks_may_exit_after_their_last_call(self):
+        for transport in TRANSPORTS:
+            ranks = self.world(3, "exit", 1_000_000, TROUPE_TRANSPORT=transport)
+            self.expect_all_finish(ranks)
+            self.assertEqual((ranks[0].stdout, [rank.stderr for rank in ranks]),
+                             ("the sum is 3\n", [""] * 3))
+
     def test_over_tls(self):
         self.expect_all_finish(
             self.world(3, "sweep", "rabit_tree_reduce_minsize=20K", "rabit_reduce_buffer=100K",
@@ -106,7 +113,8 @@ class FaultsTest(WorldTest):
 
     def test_a_rank_that_exits_is_named_without_a_timeout(self):
         for victim in 0, 2:
-            for way, kind in ("exit", "rank_lost: "), ("return", "error: "):
+            for way, kind in [("vanish", "rank_lost: "), ("fail", "rank_lost: "),
+                              ("exit", "error: "), ("return", "error: ")]:
                 with self.subTest(victim=victim, way=way):
                     ranks = self.world(4, "repeat", 10, victim, way, TROUPE_FAILURE_TIMEOUT="1h")
                     self.expect_named(ranks, victim, kind)

@@ -1,7 +1,10 @@
 """The k-means example finds the same centres, whatever happens to its processes."""
 
+import shutil
 import signal
 
+from harness import ROOT
+from run_folder import snapshot
 from worlds import ENDLESS, KMEANS, SCRIPTED, WorldTest, iterations_of, lines_of
 
 
@@ -18,7 +21,7 @@ class KmeansTest(WorldTest):
         self.assertEqual(lines_of(resumed, "centre"), self.centres(3, done[-1] + 5))
 
     def disturb(self, program, faults, **options):
-        run = self.launch_in_folder(*program, ENDLESS, **options)
+        run = self.launch_in_folder(*program, ENDLESS, "troupe_identity=kmeans", **options)
         for count, (number, victims) in enumerate(faults):
             self.until_iterating(run)
             restarts = run.stderr.count("; restart ")
@@ -33,9 +36,9 @@ class KmeansTest(WorldTest):
 
     def kill_each(self, *program):
         victims = [[0], [2], [1, 2], ["Tracker"]]
-        # The second of two victims counts too, if the world has recovered from the first by then.
+        # A new checkpoint comes between any two faults. The second of two victims may count too.
         self.disturb(program, [(signal.SIGKILL, each) for each in victims],
-                     flags=["--max-restarts", len(victims) + 1])
+                     flags=["--max-restarts", 2])
 
     def test_survivors_that_catch_the_loss(self):
         self.kill_each(KMEANS)
@@ -66,6 +69,26 @@ class KmeansTest(WorldTest):
         self.launch_in_folder(KMEANS, 1, size=2).expect(2, "the count of ranks", "--fresh")
         fresh = self.launch_in_folder(KMEANS, 2, size=2, flags=["--fresh"]).expect(0)
         self.assertEqual(iterations_of(fresh), [1, 2])
+
+    def test_checkpoints_belong_to_one_program_and_its_arguments(self):
+        self.launch_in_folder(SCRIPTED, "rejoin", "a.csv").expect(0)
+        before = snapshot(self.out.path / "checkpoints")
+        for program, name in [([KMEANS, 1], "kmeans"),
+                              ([SCRIPTED, "rejoin", "b.csv"], "scripted_rank rejoin b.csv")]:
+            run = self.launch_in_folder(*program).expect(
+                2, f'of "scripted_rank rejoin a.csv", but this program is "{name}"')
+            self.assertEqual(run.stdout, "")
+        self.assertEqual(snapshot(self.out.path / "checkpoints"), before)
+        for arguments in (["a.csv", "rabit_timeout_sec=99"],
+                          ["b.csv", "troupe_identity=scripted_rank rejoin a.csv"]):
+            run = self.launch_in_folder(SCRIPTED, "rejoin", *arguments).expect(0)
+            self.assertEqual(run.stdout.count("loaded 5"), 3)
+
+    def test_a_checkpoint_of_format_1_resumes(self):
+        shutil.copytree(ROOT / "tests/cluster/fixtures/format-1-program", self.out.path)
+        run = self.launch_in_folder(KMEANS, 3).expect(0)
+        self.assertEqual(iterations_of(run), [2, 3])
+        self.assertEqual(lines_of(run, "centre"), self.centres(3, 3))
 
     def test_a_damaged_checkpoint_is_passed_over_but_never_for_a_silent_new_start(self):
         def damage(checkpoint):

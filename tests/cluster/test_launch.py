@@ -88,6 +88,11 @@ class RestartsTest(WorldTest):
             "rank 0 attempt 1 loaded 5 global 22222 local aaaaa",
             "rank 1 attempt 1 loaded 5 global 22222 local bbbbb"])
 
+    def test_a_new_checkpoint_renews_the_restarts(self):
+        run = self.launch(3, SCRIPTED, "rejoin", "0:1:kill", "1:2:kill", "2:3:kill",
+                          flags=["--max-restarts", 1]).expect(0)
+        self.assertEqual(run.stderr.count("restart 1 of at most 1"), 3, run.transcript())
+
     def test_restarts_run_out(self):
         for program in ([SCRIPTED, "rejoin", "1:2:crash"], [SCRIPTED, "abort", "1:2:crash"],
                         ["sh", "-c", "test $TROUPE_RANK = 0 || kill -9 $$"]):
@@ -160,6 +165,20 @@ class StoppingTest(WorldTest):
             run.send(number)
             self.assertEqual(run.expect(128 + number).stdout.count("caught"), 2)
             self.assert_nothing_is_left(run)
+
+    def test_a_hangup_comes_to_the_ranks_as_sigterm(self):
+        run = self.launch_sleepers("trap 'echo caught; kill -9 $!; exit' TERM")
+        run.send(signal.SIGHUP)
+        self.assertEqual(run.expect(128 + signal.SIGHUP).stdout.count("caught"), 2)
+        self.assert_nothing_is_left(run)
+
+    def test_under_nohup_a_hangup_changes_nothing(self):
+        run = self.launch(2, "sh", "-c", "echo ready; until test -e done; do sleep 0.01; done",
+                          prefix=["nohup"], flags=["--max-restarts", 0])
+        self.until(lambda: run.stdout.count("ready") == 2, "the ranks")
+        run.send_to_group(signal.SIGHUP)
+        (self.folder / "done").touch()
+        run.expect(0)
 
     def test_a_second_signal_does_not_wait(self):
         run = self.launch_sleepers("trap '' TERM")

@@ -2,6 +2,9 @@
 //
 //   rank_program SCENARIO [WORD...] [SETTING=VALUE...]
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <fstream>
@@ -36,7 +39,8 @@ void disagree(scene& given) {
   throw std::invalid_argument("no such mismatch");
 }
 
-/// `repeat COUNT [RANK exit|return]`: sums until the world fails, or that rank leaves that way.
+/// `repeat COUNT [RANK exit|fail|vanish|return]`: sums until the world fails, or that rank leaves
+/// that way.
 void repeat(scene& given) {
   std::vector<float> values(given.number(0));
   given.world.barrier();
@@ -46,6 +50,10 @@ void repeat(scene& given) {
       std::cerr << "leaving\n";
       if (given.words.at(2) == "exit")
         std::exit(0);
+      if (given.words.at(2) == "fail")
+        std::exit(1);
+      if (given.words.at(2) == "vanish")
+        std::_Exit(0);
       return;
     }
     given.world.allreduce(std::span{values});
@@ -167,6 +175,29 @@ void show_traffic(scene& given) {
   given.world.barrier();
 }
 
+/// `exit COUNT`: a child and then the rank itself call `std::exit`, the rank after its last calls.
+void exit_after_calls(scene& given) {
+  const pid_t child = ::fork();
+  if (child == 0)
+    std::exit(0);
+  ::waitpid(child, nullptr, 0);
+  troupe::communicator& world = given.world;
+  std::vector<int> values(given.number(0), 1);
+  world.allreduce(std::span{values});
+  // Ranks 1 and 0 exit straight after a send, while rank 2 still needs that and the Tracker.
+  int token = values.back();
+  if (world.rank() == 1) {
+    world.send(std::span{&token, 1}, 0);
+  } else if (world.rank() == 0) {
+    world.receive(std::span{&token, 1}, 1);
+    world.send(std::span{&token, 1}, 2);
+  } else {
+    world.receive(std::span{&token, 1}, 0);
+    world.print("the sum is " + std::to_string(token));
+  }
+  std::exit(0);
+}
+
 void play(int argc, const char* const* argv) {
   const std::map<std::string, void (*)(scene&)> scenarios{
       {"sweep", [](scene& given) { sweep(given.world, given.options); }},
@@ -191,6 +222,7 @@ void play(int argc, const char* const* argv) {
       {"print", [](scene& given) { given.world.print(given.words.at(given.world.rank())); }},
       {"mismatch", disagree},
       {"repeat", repeat},
+      {"exit", exit_after_calls},
       {"dawdle", dawdle},
       {"press", press},
       {"traffic", show_traffic},

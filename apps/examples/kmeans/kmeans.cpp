@@ -30,7 +30,11 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    auto world = troupe::communicator::from_environment(argc, argv);
+    auto options = troupe::communicator_options::from_environment(argc, argv);
+    // The argument only says when to stop, so a run with another may resume these checkpoints.
+    if (options.identity.empty())
+      options.identity = "kmeans";
+    troupe::communicator world(options);
     const kmeans::clusters found = fit_despite_losses(world, iterations);
     if (world.rank() == 0) {
       for (const kmeans::cluster& each : found)

@@ -37,7 +37,7 @@ struct communicator_options {
   bool several_hosts = false;
   /// The folder that `troupe certs` made.
   std::filesystem::path tls;
-  /// Permits listening beyond loopback without TLS.
+  /// Permits listening beyond loopback without TLS, and admits whoever reaches the port.
   bool insecure = false;
   /// Whether ranks on one host may pass data through shared memory.
   bool shared_memory = true;
@@ -59,6 +59,10 @@ struct communicator_options {
   std::uint64_t chunk_bytes = std::uint64_t{256} << 10U;
   /// Bounds the memory that a communicator's calls take beyond their callers' buffers.
   std::uint64_t bytes_in_flight = std::uint64_t{16} << 20U;
+
+  /// Names what the program computes. Checkpoints in `out` are resumed only if rank 0 gives the
+  /// name that they were made under. By default, the program's own name and its arguments.
+  std::string identity;
 };
 
 }  // namespace troupe
