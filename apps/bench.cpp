@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <sstream>
@@ -10,6 +8,7 @@
 #include "apps/launcher/world_launcher.hpp"
 #include "apps/print_table.hpp"
 #include "apps/world_options.hpp"
+#include "config/resources.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -22,7 +21,7 @@ struct allreduce_timing {
 };
 
 std::vector<std::uint64_t> parse_sizes(const bench_arguments& arguments) {
-  const auto memory = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::getpagesize());
+  const auto memory = usable_memory();
   std::vector<std::uint64_t> sizes;
   std::istringstream list(arguments.bytes + ',');
   for (std::string text; std::getline(list, text, ',');) {
@@ -30,9 +29,9 @@ std::vector<std::uint64_t> parse_sizes(const bench_arguments& arguments) {
     if (bytes % sizeof(float) != 0)
       throw bad_input("--bytes: {} is no whole number of float32 values; give a multiple of 4",
                       bytes);
-    if (bytes > memory / static_cast<std::uint64_t>(arguments.ranks))
-      throw bad_input("--bytes: {} for each of {} ranks is more than this machine's {} of memory",
-                      format_size(bytes), arguments.ranks, format_size(memory));
+    if (bytes > memory.amount / static_cast<std::uint64_t>(arguments.ranks))
+      throw bad_input("--bytes: {} for each of {} ranks is more than the {}", format_size(bytes),
+                      arguments.ranks, memory.description);
     sizes.push_back(bytes);
   }
   return sizes;

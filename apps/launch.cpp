@@ -22,7 +22,7 @@ int obstacle_to_executing(const std::filesystem::path& file) {
   return ::access(file.c_str(), X_OK) == 0 ? 0 : errno;
 }
 
-/// A mistyped name is then reported once, and before `--fresh` has wiped anything.
+/// A mistyped name is then reported once, and not by every rank.
 void require_executable(const std::string& program) {
   if (program.find('/') != std::string::npos) {
     if (const int obstacle = obstacle_to_executing(program))

@@ -1,8 +1,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <cstring>
 
 #include "actors/world/tracker_host.hpp"
 #include "actors/world/world_folder.hpp"
@@ -66,7 +68,11 @@ int tracker_command(const tracker_arguments& arguments) {
   print_address(where);
   tracker_host host(options, std::move(socket), secret);
 
-  if (const int signal = await_outcome(host, signals)) {
+  const int signal = await_outcome(host, signals);
+  // After a failure, the lock puts back what `--fresh` has set aside.
+  if (lock && (signal != 0 || host.outcome().get().how == ending::finished))
+    discard_replaced_run(options.out);
+  if (signal != 0) {
     // With checkpoints on disk, the ranks can wait for another Tracker to take over.
     if (options.out.empty()) {
       host.fail(fmt::format("the Tracker was stopped by signal {}", signal));

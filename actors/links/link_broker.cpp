@@ -14,6 +14,7 @@
 #include "actors/links/socket_address.hpp"
 #include "actors/node/log.hpp"
 #include "actors/node/logger_hold.hpp"
+#include "config/shortage.hpp"
 #include "messages/typed_actors.hpp"
 
 namespace troupe::internal {
@@ -167,9 +168,9 @@ class socket_broker final : public caf::io::broker, private sockets {
       }).detach();
       ++desk_->dialling;
     } catch (const std::system_error& cause) {
-      caf::anon_send(
-          own_handle(),
-          answer({file_descriptor(), fmt::format("no thread to dial with: {}", cause.what())}));
+      caf::anon_send(own_handle(),
+                     answer({file_descriptor(),
+                             fmt::format("no thread to dial with: {}", explained(cause).what())}));
     }
   }
 

@@ -12,7 +12,7 @@ namespace troupe::internal {
 namespace {
 
 /// Returns 0, or the error's number.
-int listen_on(const addrinfo& own, file_descriptor& socket) {
+int bind_and_listen(const addrinfo& own, file_descriptor& socket) {
   const int number = ::socket(own.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (number < 0)
     return errno;
@@ -35,7 +35,7 @@ listener::listener(const address& where, const std::string& owner) {
   std::string problem =
       named.addresses().empty() ? named.problem() : "that is no address of this machine";
   for (const addrinfo* own : named.addresses()) {
-    const int cause = listen_on(*own, socket_);
+    const int cause = bind_and_listen(*own, socket_);
     if (cause == 0) {
       bound_ = own_end_of(socket_.number());
       return;

@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include "actors/links/socket_address.hpp"
 #include "config/error.hpp"
 
 namespace troupe::internal {
@@ -27,7 +26,7 @@ void replace_secret_file(const std::filesystem::path& file, const std::string& s
 file_descriptor write_secret_file(const std::filesystem::path& file, const std::string& secret) {
   file_descriptor made(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!made.is_open())
-    throw failure("cannot write {}: {}", file.string(), socket_problem(errno));
+    throw failure("cannot write {}: {}", file.string(), std::strerror(errno));
   ::flock(made.number(), LOCK_EX);
   if (::write(made.number(), secret.data(), secret.size()) != std::ssize(secret)) {
     const int cause = errno;
@@ -42,7 +41,7 @@ file_descriptor open_secret_file(const std::filesystem::path& file) {
   const file_descriptor folder(::open(file.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   file_descriptor opened(::open(file.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!opened.is_open() && errno != ENOENT && errno != EACCES && errno != ELOOP)
-    throw failure("cannot read {}: {}", file.string(), socket_problem(errno));
+    throw failure("cannot read {}: {}", file.string(), std::strerror(errno));
   return opened;
 }
 

@@ -4,7 +4,9 @@
 
 #include <array>
 #include <cerrno>
-#include <cstring>
+#include <system_error>
+
+#include "config/shortage.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -54,8 +56,7 @@ address other_end_of(int socket) {
 }
 
 std::string socket_problem(int number) {
-  return number == EMFILE ? "this process has too many open files; raise ulimit -n"
-                          : std::strerror(number);
+  return explained(std::system_error(number, std::generic_category())).what();
 }
 
 }  // namespace troupe::internal

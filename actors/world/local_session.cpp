@@ -1,11 +1,10 @@
 #include "actors/world/local_session.hpp"
 
-#include <thread>
-
 #include "actors/world/member.hpp"
 #include "actors/world/program_identity.hpp"
 #include "actors/world/world_folder.hpp"
 #include "actors/world/world_tracker.hpp"
+#include "config/resources.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -57,7 +56,7 @@ class local_session final : public session {
   local_session(std::shared_ptr<local_tracker> world, const communicator_options& options,
                 std::shared_ptr<shared_heap> heap, std::shared_ptr<node> home)
       : session(world->threads, options, std::move(heap),
-                home->cluster().workers <= std::thread::hardware_concurrency()),
+                home->cluster().workers <= usable_cores().amount),
         world_(std::move(world)),
         home_(std::move(home)) {}
 

@@ -1,9 +1,7 @@
 #include "actors/world/runtime.hpp"
 
-#include <system_error>
-
 #include "actors/world/signals_blocked.hpp"
-#include "config/error.hpp"
+#include "config/shortage.hpp"
 
 namespace troupe::internal {
 
@@ -12,9 +10,8 @@ runtime::runtime() {
   try {
     system_ = std::make_unique<node_system>();
     threads_ = std::make_unique<thread_executors>();
-  } catch (const std::system_error& cause) {
-    throw failure("cannot start Troupe's threads: {}; check the limits on processes and memory",
-                  cause.what());
+  } catch (const std::exception& cause) {
+    throw failure("cannot start Troupe's threads: {}", explained(cause).what());
   }
 }
 

@@ -6,6 +6,7 @@
 #include <troupe/allocator.hpp>
 
 #include "config/error.hpp"
+#include "config/resources.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -19,8 +20,7 @@ std::size_t page_bytes() {
 
 /// Address space only, which each linked peer on the host maps too.
 std::size_t shared_address_space() {
-  const std::size_t memory = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * page_bytes();
-  return std::min(2 * memory, std::size_t{128} << 30U);
+  return std::min(2 * usable_memory().amount, std::size_t{128} << 30U);
 }
 
 }  // namespace

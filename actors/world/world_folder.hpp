@@ -11,7 +11,7 @@ inline job_identity world_identity(std::size_t ranks) {
 }
 
 /// Takes the folder of a world's checkpoints. One that is in use, or holds a training job or a
-/// world of another size, is refused, unless `fresh` may wipe it.
+/// world of another size, is refused, unless `fresh` may replace it.
 inline run_lock lock_world_folder(const std::filesystem::path& folder, int ranks, bool fresh) {
   run_lock lock(folder);
   lock.label(world_identity(static_cast<std::size_t>(ranks)), fresh);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstring>
+#include <system_error>
 #include <utility>
 
 #include "apps/launcher/exit_status.hpp"
@@ -19,7 +19,7 @@ pid_t fork_program(const std::function<int()>& program) {
   const pid_t keeper = ::getpid();
   const pid_t forked = ::fork();
   if (forked < 0)
-    throw failure("cannot start a rank: {}", std::strerror(errno));
+    throw std::system_error(errno, std::generic_category(), "cannot start a rank");
   if (forked > 0)
     return forked;
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -1,7 +1,6 @@
 #include "apps/launcher/rank_policy.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/process_tree.hpp"
@@ -27,11 +26,12 @@ bool means_signal(int status) {
   return status > stopped_by_signal && status < stopped_by_signal + NSIG;
 }
 
-std::string describe_end(const std::string& name, int status) {
+std::string describe_end(const supervisor& children, std::size_t child, int status) {
+  const std::string& name = children.name(child);
   if (!means_signal(status))
     return fmt::format("{} exited with status {}", name, status);
-  const int signal = status - stopped_by_signal;
-  return fmt::format("{} was killed by signal {} ({})", name, signal, ::strsignal(signal));
+  return fmt::format("{} was killed by {}", name,
+                     children.describe_signal(child, status - stopped_by_signal));
 }
 
 }  // namespace
@@ -136,7 +136,7 @@ bool rank_policy::tracker_is_sound() {
   }
   if (!end)
     return true;
-  const std::string event = describe_end(children_.name(tracker_child), end->status);
+  const std::string event = describe_end(children_, tracker_child, end->status);
   if (end->signal == 0) {
     conclude(end->status, event);
     deadline_ = children_.now();
@@ -207,7 +207,7 @@ void rank_policy::judge_exits() {
 
 void rank_policy::judge_first(std::uint32_t rank) {
   const int status = *ranks_[rank].status;
-  const std::string event = describe_end(children_.name(child_of(rank)), status);
+  const std::string event = describe_end(children_, child_of(rank), status);
   if (!means_signal(status))
     conclude(status, event);
   else if (phase_ == phase::finished || ranks_[rank].has_left)
@@ -262,7 +262,7 @@ supervision_result rank_policy::final_result() const {
   for (const std::uint32_t rank : leavers_) {
     const int status = ranks_[rank].status.value_or(0);
     if (leaver_may_explain_ && status != 0 && !means_signal(status))
-      return {status, describe_end(children_.name(child_of(rank)), status)};
+      return {status, describe_end(children_, child_of(rank), status)};
   }
   return *verdict_;
 }

@@ -78,7 +78,11 @@ class world_launcher {
     supervisor children(std::move(specs));
     rank_policy policy(children, from_tracker_, to_tracker_,
                        {plan_.max_restarts, plan_.options.failure_timeout, plan_.options.out});
-    return children.run(policy);
+    supervision_result result = children.run(policy);
+    // Only a failure gives a cause. The lock then puts back what `--fresh` has set aside.
+    if (lock_ && result.cause.empty())
+      discard_replaced_run(plan_.options.out);
+    return result;
   }
 
  private:

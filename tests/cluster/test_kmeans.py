@@ -84,6 +84,15 @@ class KmeansTest(WorldTest):
             run = self.launch_in_folder(SCRIPTED, "rejoin", *arguments).expect(0)
             self.assertEqual(run.stdout.count("loaded 5"), 3)
 
+    def test_fresh_removes_only_checkpoints_and_only_for_a_launch_that_works(self):
+        self.launch_in_folder(KMEANS, 3).expect(0)
+        notes = self.out.path / "checkpoints" / "notes.txt"
+        notes.write_text("mine")
+        self.launch_in_folder(KMEANS, "many", flags=["--fresh"]).expect(2, "usage")
+        self.assertEqual(iterations_of(self.launch_in_folder(KMEANS, 4).expect(0)), [4])
+        self.launch_in_folder("true", flags=["--fresh"]).expect(0)
+        self.assertEqual((self.out.checkpoints(), notes.read_text()), ([], "mine"))
+
     def test_a_checkpoint_of_format_1_resumes(self):
         shutil.copytree(ROOT / "tests/cluster/fixtures/format-1-program", self.out.path)
         run = self.launch_in_folder(KMEANS, 3).expect(0)
