@@ -14,12 +14,12 @@ include(cmake/dependencies.cmake)
 # Each library may use those above it, and no others.
 troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt)
 troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
-               zstd::zstd absl::flat_hash_map absl::strings)
+               zstd::zstd LibArchive::LibArchive utf8proc::utf8proc absl::flat_hash_map absl::strings)
 file(GLOB kernels CONFIGURE_DEPENDS learning/data/*.cpp learning/kernels/*.cpp learning/layers/*.cpp
      learning/net/*.cpp learning/optimizers/*.cpp learning/scoring/saved_table.cpp
      learning/scoring/scorer.cpp learning/tables/*.cpp)
 set(row_readers csv/cells csv/csv csv/csv_parser csv/transforms libsvm/feature_parser libsvm/libsvm
-    text/block_store text/numbers text/records text/scan text/text_dataset text/unicode)
+    text/block_store text/cell_rules text/labels text/numbers text/records text/scan text/text_dataset text/unicode)
 list(TRANSFORM row_readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/learning/data/\\0.cpp")
 troupe_optimise_fully(troupe_learning ${kernels} ${row_readers})
 troupe_library(messages -O2 troupe_learning caf::core)

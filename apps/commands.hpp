@@ -43,6 +43,12 @@ struct predict_arguments {
   scoring_arguments scoring;
   /// Columns, with commas between them.
   std::string keep;
+  std::string format = "csv";
+};
+
+struct export_arguments {
+  std::filesystem::path model;
+  std::filesystem::path file;
 };
 
 struct status_arguments {
@@ -90,6 +96,7 @@ int check_command(const check_arguments& arguments);
 int data_command(const job_arguments& arguments);
 int predict_command(const predict_arguments& arguments);
 int eval_command(const scoring_arguments& arguments);
+int export_command(const export_arguments& arguments);
 int status_command(const status_arguments& arguments);
 int top_command(const std::string& target);
 int launch_command(const launch_arguments& arguments);

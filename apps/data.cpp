@@ -8,20 +8,20 @@
 #include "apps/print_table.hpp"
 #include "config/names.hpp"
 #include "learning/data/batch_reader.hpp"
+#include "learning/job_origin.hpp"
 #include "learning/net/loss.hpp"
-#include "learning/prepared_job.hpp"
 
 namespace troupe::internal {
 namespace {
 
 constexpr std::uint32_t shown_rows = 5;
 
-/// The model matters only where its labels or an earlier run decide how the data is read, so that a
-/// job whose layers are still wrong can be looked at.
+/// The model matters only by its labels, so that a job whose layers are still wrong can be looked
+/// at.
 job_data open_job_data(const job& spec) {
-  if (!spec.train.continue_from.empty())
-    return prepared_job(spec).data;
-  return open_data(spec.data, {labels_of(spec.model.options), spec.train.seed});
+  data_request request = job_origin(spec.train).request_data(spec, {}, {});
+  request.shuffles = false;
+  return open_data(spec.data, request);
 }
 
 /// The first `most` of `items`, each as `show` gives it.
@@ -64,6 +64,8 @@ void print_classes(const std::vector<std::string>& classes) {
     rows.push_back({std::to_string(number), excerpt(classes[number])});
   if (classes.size() > most_shown)
     rows.push_back({"...", fmt::format("{} in all", classes.size())});
+  if (classes.size() == 2)
+    rows.back().front() += " (positive)";
   print_table("Classes", rows);
 }
 

@@ -14,6 +14,7 @@
 #include "apps/launcher/exit_status.hpp"
 #include "config/given_settings.hpp"
 #include "config/option_checks.hpp"
+#include "learning/scoring/result_lines.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -131,11 +132,15 @@ void add_scoring_options(CLI::App& parser, scoring_arguments& scoring) {
 
 void add_predict(CLI::App& program, command& chosen) {
   const auto arguments = std::make_shared<predict_arguments>();
-  CLI::App& parser =
-      *program.add_subcommand("predict", "Write a model's results for each row, as CSV");
+  CLI::App& parser = *program.add_subcommand("predict", "Write a model's results for each row");
   add_scoring_options(parser, arguments->scoring);
   add_value(parser, "--keep", "COLUMNS", into(arguments->keep),
             "Columns to copy to the output, by name or index from 0, with commas between them");
+  parser
+      .add_option("--format", arguments->format,
+                  "With jsonl, kept cells stay exactly as they are (csv)")
+      ->check(
+          CLI::IsMember(std::vector<std::string>(result_formats.begin(), result_formats.end())));
   parser.callback(
       [&chosen, arguments] { chosen = [arguments] { return predict_command(*arguments); }; });
 }
@@ -147,6 +152,18 @@ void add_eval(CLI::App& program, command& chosen) {
   add_scoring_options(parser, *arguments);
   parser.callback(
       [&chosen, arguments] { chosen = [arguments] { return eval_command(*arguments); }; });
+}
+
+void add_export(CLI::App& program, command& chosen) {
+  const auto arguments = std::make_shared<export_arguments>();
+  CLI::App& parser = *program.add_subcommand(
+      "export", "Write a run's latest model to a file, whether or not the run has finished");
+  add_value(parser, "RUN", "DIR", into(arguments->model),
+            "A run's folder, or one of its checkpoints")
+      ->required();
+  add_value(parser, "FILE", "FILE", into(arguments->file), "The model file to write")->required();
+  parser.callback(
+      [&chosen, arguments] { chosen = [arguments] { return export_command(*arguments); }; });
 }
 
 void add_target(CLI::App& parser, std::string& target) {
@@ -276,6 +293,7 @@ int run_program(int argc, char** argv) {
   add_data(program, chosen);
   add_predict(program, chosen);
   add_eval(program, chosen);
+  add_export(program, chosen);
   add_status(program, chosen);
   add_top(program, chosen);
   add_launch(program, chosen, launched);

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -5,6 +7,7 @@
 
 #include "actors/node/log.hpp"
 #include "apps/commands.hpp"
+#include "config/names.hpp"
 #include "learning/scoring/predictions.hpp"
 
 namespace troupe::internal {
@@ -28,6 +31,14 @@ void write_out(std::string_view text) {
                   std::strerror(errno));
 }
 
+void report_unknown_keys(const named_metrics& shares) {
+  std::vector<std::string> parts;
+  for (const auto& [column, share] : shares)
+    parts.push_back(fmt::format("{} {:.3g}%", excerpt(column), 100 * share));
+  if (!parts.empty())
+    log_info("keys that are unknown to the model: {}", fmt::format("{}", fmt::join(parts, ", ")));
+}
+
 }  // namespace
 
 int predict_command(const predict_arguments& arguments) {
@@ -37,11 +48,17 @@ int predict_command(const predict_arguments& arguments) {
       .settings = read_data_settings(scoring.settings),
       .note = [](const std::string& line) { write_log(log_level::info, line); }};
   const saved_model saved(scoring.model);
+  if (!saved.note.empty())
+    write_log(log_level::info, saved.note);
+  if (saved.outputs.size() == 1 && !saved.classes.empty())
+    log_info("probability is that of the positive class, \"{}\"", excerpt(saved.classes.back()));
   for (const std::string& name : prediction_columns(saved)) {
-    if (std::ranges::count(options.keep, name) > 0)
+    if (arguments.format == "csv" && std::ranges::count(options.keep, name) > 0)
       log_warning("the output has two columns named {}: the kept one comes first", name);
   }
-  const std::uint64_t skipped = write_predictions(saved, scoring.files, options, write_out);
+  const auto [skipped, unknown_keys] =
+      write_predictions(saved, scoring.files, options, write_out, arguments.format);
+  report_unknown_keys(unknown_keys);
   if (skipped > 0)
     log_warning("the results of {} bad row{} are empty", skipped, skipped == 1 ? "" : "s");
   return 0;

@@ -20,7 +20,7 @@ install(EXPORT troupe NAMESPACE troupe:: FILE troupe-targets.cmake DESTINATION $
 foreach(folder ${public_headers})
   install(DIRECTORY ${folder}/troupe TYPE INCLUDE)
 endforeach()
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES config/job.schema.json DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)
 foreach(folder apps config)

@@ -6,7 +6,7 @@
   build_packages=(
     g++ cmake ninja-build ccache libcaf-dev libssl-dev nlohmann-json3-dev libfmt-dev libspdlog-dev
     libcli11-dev libdnnl-dev ocl-icd-opencl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
-    libcpp-httplib-dev prometheus-cpp-dev libmicrohttpd-dev
+    libcpp-httplib-dev prometheus-cpp-dev libmicrohttpd-dev libarchive-dev libutf8proc-dev
   )
   data_packages=(dataset-fashion-mnist)
   test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables openmpi-bin
@@ -17,7 +17,7 @@
   # CMake looks for the OpenMP of whichever compiler it is given.
   fuzz_packages=(clang libclang-rt-dev libomp-dev llvm)
   # clang-tidy cannot parse GCC's omp.h, so it needs LLVM's.
-  lint_packages=(clang-format clang-tidy libomp-dev shellcheck flake8 mypy eslint git
+  lint_packages=(clang clang-format clang-tidy libomp-dev shellcheck flake8 mypy eslint git
     "${bench_packages[@]}")
 }
 

@@ -60,7 +60,7 @@ job parse_job(std::string_view text, const std::filesystem::path& folder,
 }
 
 section read_data_settings(const std::vector<std::string>& settings) {
-  json_document document;
+  json_document document({{"data", json::object()}}, {});
   for (const auto& setting : settings) {
     if (!setting.starts_with("data.") && !setting.starts_with("data=")) {
       throw bad_input(

@@ -32,6 +32,7 @@ struct json_document {
 
   json values;
   /// Has the objects and lists of `values`, and an absolute folder in place of every other value.
+  /// It also has a null for each key that `--set` removed though it was absent.
   json folders;
 };
 

@@ -56,6 +56,8 @@ struct edit {
   /// Begins every error.
   std::string source;
   bool removes = false;
+  /// Whether a key that is to be removed, and is absent, is left as a null.
+  bool marks_absence = false;
 
   void apply(json& node, const std::string& path, std::span<const std::string> parts,
              const json& value) const {
@@ -85,8 +87,11 @@ struct edit {
   void apply_to_object(json& object, const std::string& path, std::span<const std::string> parts,
                        const json& value) const {
     const auto& key = parts.front();
-    if (removes && !object.contains(key))
+    if (removes && (!object.contains(key) || (marks_absence && object[key].is_null()))) {
+      if (marks_absence)
+        object[key] = nullptr;
       return;
+    }
     if (removes && parts.size() == 1)
       object.erase(key);
     else
@@ -104,8 +109,9 @@ void apply_setting(json_document& job, std::string_view setting) {
     throw bad_input("--set {}: expected dotted.key=VALUE, as in model.layers[1].units=64",
                     excerpt(setting));
   const json_document value(parse_value(setting.substr(equals + 1), key), {});
-  const edit change{fmt::format("--set {}", excerpt(key)), value.values.is_null()};
+  edit change{fmt::format("--set {}", excerpt(key)), value.values.is_null()};
   change.apply(job.values, {}, parts, value.values);
+  change.marks_absence = true;
   change.apply(job.folders, {}, parts, value.folders);
 }
 

@@ -65,6 +65,10 @@ bool section::has(std::string_view key) {
   return document_->values.contains(key);
 }
 
+bool section::is_removed(std::string_view key) const {
+  return !document_->values.contains(key) && document_->folders.contains(key);
+}
+
 bool section::holds_list(std::string_view key) {
   return has(key) && document_->values.at(key).is_array();
 }
@@ -255,7 +259,7 @@ error section::refuse(std::string_view key, std::string_view reason) const {
 }
 
 void section::finish() const {
-  for (const auto& member : document_->values.get_ref<const json::object_t&>()) {
+  for (const auto& member : document_->folders.get_ref<const json::object_t&>()) {
     if (declared_.contains(member.first))
       continue;
     std::vector<std::string_view> valid;

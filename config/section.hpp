@@ -55,6 +55,10 @@ class section {
   /// Declares `key` as valid, and tells whether it is present.
   bool has(std::string_view key);
 
+  /// Whether `--set KEY=null` named it though it was absent, for an owner that has a value of its
+  /// own.
+  bool is_removed(std::string_view key) const;
+
   /// For keys that take several forms. All are false if the key is absent.
   bool holds_list(std::string_view key);
   bool holds_text(std::string_view key);
@@ -116,7 +120,8 @@ class section {
   /// An empty key blames the object as a whole.
   error refuse(std::string_view key, std::string_view reason) const;
 
-  /// Refuses any key that was never asked for, with the nearest valid name.
+  /// Refuses any key that was never asked for, also in `--set KEY=null`, with the nearest valid
+  /// name.
   void finish() const;
 
   /// The values that were read, fallbacks included and files left out, as compact JSON with

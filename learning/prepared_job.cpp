@@ -12,7 +12,7 @@
 #include "learning/checkpoint/run_folder.hpp"
 #include "learning/checkpoint/table_storage.hpp"
 #include "learning/data/batch_reader.hpp"
-#include "learning/data/formats.hpp"
+#include "learning/job_origin.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -70,21 +70,6 @@ job_identity model_part(job_identity identity) {
   return identity;
 }
 
-std::optional<checkpoint> open_finished_run(const std::filesystem::path& run) {
-  if (run.empty())
-    return std::nullopt;
-  const auto summary = read_summary(run);
-  if (!summary || summary->status != "finished")
-    throw bad_input("train.continue_from: {} holds no finished run", run.string());
-  try {
-    checkpoint last(checkpoint_folder(run, summary->best_step.value_or(summary->steps)));
-    last.verify();
-    return last;
-  } catch (const error& cause) {
-    throw bad_input("train.continue_from: its last checkpoint cannot be used: {}", cause.what());
-  }
-}
-
 void require_continuable(const prepared_job& job) {
   const std::string difference =
       describe_difference(model_part(job.identity), "here",
@@ -140,16 +125,17 @@ void note_unread_sources(const graph& model, std::vector<std::string>& notes) {
   }
 }
 
-void note_other_preprocessing(const train_spec& train, job_data& data) {
-  for (const std::filesystem::path& file : train.init_from) {
-    const safetensors_file start(file);
-    const auto theirs = start.metadata().find(std::string(preprocessing_key));
-    if (theirs != start.metadata().end() && theirs->second != data.preprocessing->to_json())
-      data.notes.push_back(
-          fmt::format("{} was trained with other preprocessing: columns, statistics or classes. "
-                      "This job uses its own; "
-                      "train.continue_from keeps the earlier run's",
-                      file.string()));
+/// The losses of classes apply a sigmoid or a softmax themselves.
+void require_logits(const graph& model, label_kind labels) {
+  const graph_layer& last = model.layers.back();
+  const output_range range = last.traits.range;
+  if ((labels == label_kind::binary && range != output_range::any) ||
+      (labels == label_kind::classes && range == output_range::bounded)) {
+    throw bad_input(
+        "model.layers: the loss takes logits, and turns them into probabilities itself, but the "
+        "last "
+        "layer, '{}', is a {}, whose values are confined; remove that layer",
+        last.name, last.type);
   }
 }
 
@@ -218,19 +204,24 @@ std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
 
 }  // namespace
 
-prepared_job::prepared_job(job description, glob_matches frozen_globs)
+prepared_job::prepared_job(job description, glob_matches frozen_globs,
+                           const std::string& resumed_preprocessing)
+    : prepared_job(description, job_origin(description.train), std::move(frozen_globs),
+                   resumed_preprocessing) {}
+
+prepared_job::prepared_job(job& description, const job_origin& origin, glob_matches frozen_globs,
+                           const std::string& resumed_preprocessing)
     : spec(std::move(description)),
       update_rule(make_optimizer(spec.train.optimizer)),
-      continued(open_finished_run(spec.train.continue_from)),
-      data(open_data(spec.data, {labels_of(spec.model.options), spec.train.seed,
-                                 continued ? continued->content().preprocessing : "",
-                                 std::move(frozen_globs)})),
+      continued(origin.continued),
+      data(open_data(spec.data,
+                     origin.request_data(spec, std::move(frozen_globs), resumed_preprocessing))),
       model(std::make_shared<graph>(
           for_algorithm(build_graph(spec.model, data.train->sources()), spec.train.algorithm))),
       layout(make_plan(
           *model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
                    spec.cluster.server_groups, spec.cluster.mesh, spec.cluster.wire_precision})),
-      initial(model->parameters, spec.train.seed, spec.train.init_from, model->tables),
+      initial(model->parameters, spec.train.seed, origin.weights, model->tables),
       identity(identity_of(*this)),
       policy(spec.train, update_rule, identity),
       algorithm(read_algorithm(spec.train.algorithm, *model, layout, identity)),
@@ -243,7 +234,15 @@ prepared_job::prepared_job(job description, glob_matches frozen_globs)
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
   require_fitting_labels(*this);
   note_unread_sources(*model, data.notes);
-  note_other_preprocessing(spec.train, data);
+  std::ranges::copy(origin.notes, std::back_inserter(data.notes));
+  if (const std::string positive = positive_class(data.preprocessing->classes()); !positive.empty())
+    data.notes.push_back(fmt::format("the positive class is \"{}\"", excerpt(positive)));
+  // A run that has begun stays free to go on, whatever is refused of a new one.
+  if (resumed_preprocessing.empty()) {
+    require_logits(*model, labels_of(spec.model.options));
+    initial.require_matches();
+    origin.require_read_alike(*model, initial, *data.preprocessing);
+  }
   for (const table_spec& table : model->tables)
     tables.push_back(read_table_settings(table, spec.train.seed, update_rule, identity));
   if (!tables.empty() && earlier_updates() + total_steps > most_table_updates)

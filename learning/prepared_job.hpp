@@ -19,11 +19,15 @@
 
 namespace troupe::internal {
 
+struct job_origin;
+
 /// A job whose every section is checked, with its data scanned and its plan made. It never
 /// changes, so all of a node's actors share it.
 struct prepared_job {
-  /// Refuses whatever is wrong with the job or its files. Starts no thread.
-  explicit prepared_job(job description, glob_matches frozen_globs = {});
+  /// Refuses whatever is wrong with the job or its files. Starts no thread. The last two are those
+  /// of the run that it resumes, if any.
+  explicit prepared_job(job description, glob_matches frozen_globs = {},
+                        const std::string& resumed_preprocessing = {});
 
   job spec;
   std::shared_ptr<const optimizer> update_rule;
@@ -75,6 +79,10 @@ struct prepared_job {
 
   /// The summary in `run`, if it says that this job has all the steps that it asks for.
   std::optional<run_summary> finished_in(const std::filesystem::path& run) const;
+
+ private:
+  prepared_job(job& description, const job_origin& origin, glob_matches frozen_globs,
+               const std::string& resumed_preprocessing);
 };
 
 }  // namespace troupe::internal

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <troupe/model.hpp>
 
+#include "actors/node/log.hpp"
+#include "config/shortage.hpp"
 #include "learning/kernels/caller_settings.hpp"
 #include "learning/scoring/scorer.hpp"
 
@@ -94,7 +96,10 @@ model::model(std::shared_ptr<state> loaded) : state_(std::move(loaded)) {}
 
 model model::load(const std::filesystem::path& path) {
   const internal::caller_settings_kept settings;
-  return model(std::make_shared<state>(path));
+  const auto loaded = internal::naming_limits([&] { return std::make_shared<state>(path); });
+  if (!loaded->saved.note.empty())
+    internal::write_log(internal::log_level::info, loaded->saved.note);
+  return model(loaded);
 }
 
 const std::vector<std::string>& model::columns() const {

@@ -256,8 +256,7 @@ void run_ledger::write_summary(ending how, const std::string& cause,
                       result_of(results.validation, job_->data.validation.get(), *job_->model),
                       result_of(results.test, job_->data.test.get(), *job_->model),
                       cause};
-  if (const auto& classes = job_->data.preprocessing->classes(); classes.size() == 2)
-    summary.positive_class = classes.back();
+  summary.positive_class = positive_class(job_->data.preprocessing->classes());
   if (saved_.best.exists || saved_.best.last_step_is_better) {
     summary.best_step = saved_.model_step();
     summary.stopped_early = job_->has_stopped_early(saved_.best);

@@ -2,13 +2,15 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <memory>
 #include <span>
+#include <string>
+
+#include "learning/data/unpacking.hpp"
 
 namespace troupe::internal {
 
-/// Reads a file from start to end in bounded memory, and unpacks it if its first bytes say that it
-/// is gzip. Errors are `bad_input` and name the file.
+/// Reads a file from start to end in bounded memory, and unpacks it if it is packed. Errors are
+/// `bad_input` and name the file.
 class content_stream {
  public:
   enum class origin : bool {
@@ -17,26 +19,23 @@ class content_stream {
   };
 
   explicit content_stream(const std::filesystem::path& file, origin allowed = origin::regular_file);
-  content_stream(content_stream&& other) noexcept;
-  content_stream& operator=(content_stream&& other) noexcept;
-  ~content_stream();
 
-  /// Fills `out`, or as much of it as is left, and returns the count of bytes. Every gzip checksum
-  /// has been verified only once a read falls short.
+  /// Fills `out`, or as much of it as is left, and returns the count of bytes. Every checksum has
+  /// been verified only once a read falls short.
   std::size_t read(std::span<std::byte> out);
 
-  /// The size of a regular file, before any unpacking.
-  std::size_t stored_bytes() const;
+  /// For a reader that takes the bytes as they come.
+  byte_source& source() const { return *content_.source; }
 
-  bool is_gzip() const { return unpacker_ != nullptr; }
+  /// The size of a regular file, before any unpacking.
+  std::size_t stored_bytes() const { return stored_bytes_; }
+
+  /// Such as `gzip`. Empty for a plain file.
+  const std::string& packing() const { return content_.packing; }
 
  private:
-  class input;
-  class unpacker;
-
-  std::unique_ptr<input> input_;
-  /// Null for a plain file.
-  std::unique_ptr<unpacker> unpacker_;
+  std::size_t stored_bytes_ = 0;
+  unpacked_bytes content_;
 };
 
 }  // namespace troupe::internal

@@ -17,12 +17,6 @@ const data_format& read_format(section& options, std::optional<std::string> fall
   return *std::ranges::find(data_formats, name, &data_format::name);
 }
 
-/// The first models were all of `idx` data, and do not say so.
-const data_format& format_of_preprocessing(std::string_view json) {
-  section saved = section::parse(json, std::string(preprocessing_key));
-  return read_format(saved, "idx");
-}
-
 }  // namespace
 
 double dataset::weight(std::span<const row_location> rows) const {
@@ -35,19 +29,29 @@ std::uint64_t dataset::rows() const {
 
 job_data open_data(section options, const data_request& request) {
   const data_format& format = read_format(options);
-  if (!request.kept_preprocessing.empty()) {
-    const std::string_view kept = format_of_preprocessing(request.kept_preprocessing).name;
-    if (kept != format.name) {
-      throw options.refuse("format", fmt::format("is \"{}\", but the run that this one continues "
-                                                 "read \"{}\"; use data of that format",
-                                                 format.name, kept));
-    }
-  }
-  return format.open(options, request);
+  return format.open(options, lineage(request, format.name));
+}
+
+std::string preprocessor::to_json() const {
+  return fmt::format("{{{}{}{}}}", json_members(),
+                     rules_ == reading_rules::verbatim ? "" : R"(,"rules":2)",
+                     history_ ? R"(,"history":)" + history_->to_json() : "");
 }
 
 std::shared_ptr<const preprocessor> load_preprocessor(std::string_view json) {
-  return format_of_preprocessing(json).load(json);
+  section saved = section::parse(json, std::string(preprocessing_key));
+  const auto rules = static_cast<reading_rules>(saved.integer("rules", {1, 2}, 1));
+  const bool has_history = saved.has("history");
+  // Models of `idx` data do not say so.
+  const std::shared_ptr<preprocessor> loaded = read_format(saved, "idx").load(saved, rules);
+  if (has_history)
+    loaded->set_history(row_history::from_saved(saved.child("history")));
+  return loaded;
+}
+
+bool is_of_format_1(std::string_view preprocessing) {
+  return !preprocessing.empty() &&
+         !section::parse(preprocessing, std::string(preprocessing_key)).has("history");
 }
 
 }  // namespace troupe::internal

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,7 +20,7 @@ struct row_location {
   std::uint32_t block = 0;
   std::uint32_t row = 0;
 
-  bool operator==(const row_location&) const = default;
+  auto operator<=>(const row_location&) const = default;
 };
 
 /// Rows in indexed blocks, whatever the file format. One scan has built the index and checked
@@ -58,7 +60,7 @@ class dataset {
   std::uint64_t rows() const;
 };
 
-/// For each glob pattern, made absolute, the files that it matched.
+/// For each glob pattern or folder, made absolute, the files that it matched.
 using glob_matches = std::map<std::string, std::vector<std::string>>;
 
 /// What the rest of a job means for its data.
@@ -70,6 +72,18 @@ struct data_request {
   std::string kept_preprocessing;
   /// From when the run first started. A pattern that is here keeps these files.
   glob_matches frozen_globs;
+  /// That of the model in `train.init_from`, or empty. It stands in wherever it fits.
+  std::string borrowed_preprocessing;
+  /// That of the run that is resumed, or empty.
+  std::string resumed_preprocessing;
+  /// The `train.seed` of the run that this one continues.
+  std::optional<std::uint64_t> continued_seed;
+  /// Whether the model that training starts from has a row for a key. Empty if there is none.
+  key_lookup knows_key;
+  /// Whether it starts from weights that come with no preprocessing, as PyTorch's do.
+  bool starts_from_foreign_weights = false;
+  /// Whether training is to shuffle the rows.
+  bool shuffles = false;
 };
 
 /// A table for people. Its first row names the columns.

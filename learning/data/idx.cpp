@@ -112,9 +112,10 @@ std::optional<open_pair> open_like(const open_pair& train, const std::optional<n
 
 class idx_dataset final : public dataset {
  public:
-  idx_dataset(open_pair& files, label_kind kind)
+  idx_dataset(open_pair& files, const lineage& origin)
       : labels_file_(files.names.labels.value_or(named_file{})),
-        label_kind_(kind),
+        label_kind_(origin.request().labels),
+        rules_(origin.rules()),
         sources_{{"image", files.row_shape}},
         row_bytes_(element_count(files.row_shape)),
         labels_(files.read_labels()),
@@ -129,6 +130,19 @@ class idx_dataset final : public dataset {
   const std::vector<std::uint32_t>& block_rows() const override { return block_rows_; }
   std::uint64_t fingerprint() const override { return fingerprint_; }
   std::uint64_t resident_bytes() const override { return images_.size() + labels_.size(); }
+
+  /// The rows are in memory, so a shuffle may mix them all.
+  std::uint32_t window_rows() const override {
+    const auto all = static_cast<std::uint32_t>(rules_ == reading_rules::verbatim ? 0 : rows());
+    return std::max(all, dataset::window_rows());
+  }
+
+  void add_to(history_scan& history, const row_split& split) const {
+    for (std::size_t row = 0; row < labels_.size(); ++row) {
+      history.add(XXH3_64bits_withSeed(&images_[row * row_bytes_], row_bytes_, labels_[row]),
+                  split.part_of(row) == data_part::train);
+    }
+  }
 
   void require_labels_below(std::int64_t classes) const override {
     const auto bad = std::ranges::find_if(labels_, [&](auto label) { return label >= classes; });
@@ -181,6 +195,7 @@ class idx_dataset final : public dataset {
 
   named_file labels_file_;
   label_kind label_kind_;
+  reading_rules rules_;
   std::vector<source> sources_;
   std::size_t row_bytes_;
   std::vector<std::uint8_t> labels_;
@@ -191,28 +206,34 @@ class idx_dataset final : public dataset {
 
 }  // namespace
 
-job_data open_idx(section& options, const data_request& request) {
+job_data open_idx(section& options, const lineage& origin) {
+  const data_request& request = origin.request();
   const named_pair train_names = read_names(options.child("train"), request.labels);
   const auto validation_names = read_names_if_given(options, "validation", request.labels);
   const auto test_names = read_names_if_given(options, "test", request.labels);
-  const row_split split(options, request.seed);
+  const row_split split(options, origin.split_seed());
   options.finish();
 
   // Every header is checked first, since unpacking the images is what takes time.
   open_pair train(train_names);
   auto validation = open_like(train, validation_names);
   auto test = open_like(train, test_names);
-  if (!request.kept_preprocessing.empty()) {
-    train.require_shape(load_idx(request.kept_preprocessing)->sources()[0].row_shape,
+  if (origin.continues()) {
+    train.require_shape(origin.earlier()->sources()[0].row_shape,
                         "the run that this one continues");
   }
 
-  job_data data{.train = std::make_shared<idx_dataset>(train, request.labels),
-                .preprocessing = make_idx_preprocessor(train.row_shape)};
+  const auto training = std::make_shared<idx_dataset>(train, origin);
+  const auto preprocessing = make_idx_preprocessor(train.row_shape, origin.rules());
+  history_scan history = origin.begin_history();
+  training->add_to(history, split);
+  origin.end_history(history, *preprocessing);
+
+  job_data data{.train = training, .preprocessing = preprocessing};
   if (validation)
-    data.validation = std::make_shared<idx_dataset>(*validation, request.labels);
+    data.validation = std::make_shared<idx_dataset>(*validation, origin);
   if (test)
-    data.test = std::make_shared<idx_dataset>(*test, request.labels);
+    data.test = std::make_shared<idx_dataset>(*test, origin);
   split.apply(data);
   return data;
 }

@@ -1,7 +1,5 @@
 #include "learning/data/idx_file.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -9,6 +7,8 @@
 #include <utility>
 
 #include "config/error.hpp"
+#include "config/resources.hpp"
+#include "config/shortage.hpp"
 #include "config/units.hpp"
 #include "learning/kernels/vectorised.hpp"
 
@@ -47,15 +47,12 @@ std::size_t read_bytes(content_stream& content, std::span<std::uint8_t> out) {
   return content.read(std::as_writable_bytes(out));
 }
 
-std::int64_t machine_memory_bytes() {
-  return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-}
-
 error too_large(const std::filesystem::path& file, const shape& dimensions) {
   return bad_input(
-      "{}: its header claims the shape {}, which is more than this machine's memory; it may be "
-      "damaged, or written little-endian",
-      file.string(), format_shape(dimensions));
+      "{}: its header claims the shape {}, which is more than the {}; it may be damaged, or "
+      "written "
+      "little-endian",
+      file.string(), format_shape(dimensions), usable_memory().description);
 }
 
 }  // namespace
@@ -96,7 +93,7 @@ void idx_file::read_dimensions(std::size_t count) {
 }
 
 void idx_file::require_fits_memory() const {
-  if (!holds_at_most(dimensions_, machine_memory_bytes()))
+  if (!holds_at_most(dimensions_, static_cast<std::int64_t>(usable_memory().amount)))
     throw too_large(file_, dimensions_);
 }
 
@@ -120,9 +117,9 @@ void idx_file::read_rows(std::size_t count, std::vector<std::uint8_t>& out) {
                         rows_read_ * row_bytes + held);
       }
     }
-  } catch (const std::bad_alloc&) {
-    throw bad_input("{}: there is not enough memory for its {}", file_.string(),
-                    format_size(wanted));
+  } catch (const std::bad_alloc& thrown) {
+    throw failure("{}: cannot hold its {}: {}", file_.string(), format_size(wanted),
+                  explained(thrown).what());
   }
   rows_read_ += count;
   if (rows_left() == 0)

@@ -95,15 +95,16 @@ class idx_stream final : public row_stream {
 
 class idx_preprocessor final : public preprocessor {
  public:
-  explicit idx_preprocessor(shape row_shape) : sources_{{"image", std::move(row_shape)}} {}
+  idx_preprocessor(shape row_shape, reading_rules rules)
+      : preprocessor(rules), sources_{{"image", std::move(row_shape)}} {}
 
+  std::string_view name() const override { return "idx"; }
   const std::vector<source>& sources() const override { return sources_; }
   const std::vector<std::string>& classes() const override { return classes_; }
   std::vector<std::string> columns() const override { return {}; }
 
-  /// Released model files hold exactly this text, which names no format.
-  std::string to_json() const override {
-    return fmt::format(R"({{"sources":[{{"name":"image","shape":[{}]}}]}})",
+  std::string json_members() const override {
+    return fmt::format(R"("sources":[{{"name":"image","shape":[{}]}}])",
                        fmt::join(row_shape(), ","));
   }
 
@@ -151,13 +152,11 @@ shape read_shape(section& image) {
 
 }  // namespace
 
-std::shared_ptr<const preprocessor> make_idx_preprocessor(shape row_shape) {
-  return std::make_shared<idx_preprocessor>(std::move(row_shape));
+std::shared_ptr<preprocessor> make_idx_preprocessor(shape row_shape, reading_rules rules) {
+  return std::make_shared<idx_preprocessor>(std::move(row_shape), rules);
 }
 
-std::shared_ptr<const preprocessor> load_idx(std::string_view json) {
-  section saved = section::parse(json, std::string(preprocessing_key));
-  saved.has("format");
+std::shared_ptr<preprocessor> load_idx(section& saved, reading_rules rules) {
   std::vector<section> sources = saved.children("sources");
   saved.finish();
   if (sources.size() != 1 || sources[0].text("name") != "image")
@@ -166,7 +165,7 @@ std::shared_ptr<const preprocessor> load_idx(std::string_view json) {
   sources[0].finish();
   if (!holds_at_most(row_shape, most_image_bytes))
     throw sources[0].refuse("shape", "is larger than any model's input");
-  return make_idx_preprocessor(std::move(row_shape));
+  return make_idx_preprocessor(std::move(row_shape), rules);
 }
 
 }  // namespace troupe::internal

@@ -8,6 +8,6 @@
 namespace troupe::internal {
 
 /// For images whose rows have this shape.
-std::shared_ptr<const preprocessor> make_idx_preprocessor(shape row_shape);
+std::shared_ptr<preprocessor> make_idx_preprocessor(shape row_shape, reading_rules rules);
 
 }  // namespace troupe::internal

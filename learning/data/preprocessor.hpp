@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,8 @@
 
 #include "config/section.hpp"
 #include "learning/data/batch.hpp"
+#include "learning/data/reading_rules.hpp"
+#include "learning/data/row_history.hpp"
 
 namespace troupe::internal {
 
@@ -27,6 +30,9 @@ struct raw_row {
 
 using note_sink = std::function<void(const std::string&)>;
 
+/// Whether a model has a row for a key.
+using key_lookup = std::function<bool(std::uint64_t)>;
+
 struct stream_options {
   /// Whether every row needs a label. If not, labels and weights may be absent and are not looked
   /// at: each row gets label 0 and weight 1.
@@ -40,6 +46,10 @@ struct stream_options {
   note_sink note;
   /// False for a loss that needs no labels. `labelled` then asks for the weights alone.
   bool reads_labels = true;
+  /// If given, a file is refused whose keys would be known in another spelling.
+  key_lookup knows_key;
+  /// Whether `row_stream::next` gives what it has, even no row, when the writer of a pipe pauses.
+  bool is_prompt = false;
 };
 
 /// Reads files once, in order, in bounded memory. For one thread at a time.
@@ -48,7 +58,7 @@ class row_stream {
   virtual ~row_stream() = default;
 
   /// Replaces `out` with the next rows, at most `most`, and `kept` with their kept cells, row by
-  /// row. Returns false if there are none. A bad row within the budget is there with weight 0.
+  /// row. Returns false at the end. A bad row within the budget is there with weight 0.
   virtual bool next(std::size_t most, batch& out, std::vector<std::string>& kept) = 0;
 
   /// How many bad rows there were so far.
@@ -61,7 +71,19 @@ class preprocessor {
  public:
   virtual ~preprocessor() = default;
 
+  /// The value of `data.format`.
+  virtual std::string_view name() const = 0;
+
   virtual const std::vector<source>& sources() const = 0;
+
+  /// For people, and to compare: what a source's values or fields are, in their order.
+  virtual std::string describe_source(const source& /*offered*/) const { return {}; }
+
+  reading_rules rules() const { return rules_; }
+
+  /// None in a model of format 1.
+  const std::optional<row_history>& history() const { return history_; }
+  void set_history(row_history history) { history_ = std::move(history); }
 
   /// The label text of each class number. Empty if labels are taken as the numbers that they are.
   virtual const std::vector<std::string>& classes() const = 0;
@@ -70,7 +92,7 @@ class preprocessor {
   virtual std::vector<std::string> columns() const = 0;
 
   /// What `load_preprocessor` reads. It holds nothing of paths, or of how the files were saved.
-  virtual std::string to_json() const = 0;
+  std::string to_json() const;
 
   /// Adds a row, with label 0 and weight 1, to a batch that was cleared for these sources.
   /// Errors are `bad_input`, name the column, and leave the batch unusable.
@@ -79,7 +101,25 @@ class preprocessor {
   /// `-` is standard input. Errors are `bad_input`, with the file, line and column.
   virtual std::unique_ptr<row_stream> open(std::vector<std::filesystem::path> files,
                                            stream_options options) const = 0;
+
+  /// The format's own part of `to_json`: members of an object, with commas between them.
+  virtual std::string json_members() const = 0;
+
+ protected:
+  explicit preprocessor(reading_rules rules) : rules_(rules) {}
+
+ private:
+  reading_rules rules_;
+  std::optional<row_history> history_;
 };
+
+/// Of two classes, the one whose probability is given and ranked. Empty for any other count.
+inline std::string positive_class(const std::vector<std::string>& classes) {
+  return classes.size() == 2 ? classes.back() : "";
+}
+
+/// Whether a run with this `to_json` began under model format 1. False for an empty text.
+bool is_of_format_1(std::string_view preprocessing);
 
 /// Refuses, as `bad_input`, any text that no preprocessor can have written.
 std::shared_ptr<const preprocessor> load_preprocessor(std::string_view json);

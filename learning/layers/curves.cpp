@@ -10,15 +10,16 @@ namespace {
 
 class curve_layer final : public layer {
  public:
-  curve_layer(const curve& function, shape row_shape)
-      : function_(function), row_shape_(std::move(row_shape)) {}
+  curve_layer(const curve& function, output_range range, shape row_shape)
+      : function_(function), range_(range), row_shape_(std::move(row_shape)) {}
 
   layer_traits traits() const override {
     const bool from_output = function_.has_gradient_from_output();
     return {.output = row_shape_,
             .works_in_place = from_output,
             .needs_output = from_output,
-            .is_elementwise = true};
+            .is_elementwise = true,
+            .range = range_};
   }
 
   void forward(const layer_pass& pass) override {
@@ -32,35 +33,39 @@ class curve_layer final : public layer {
 
  private:
   curve function_;
+  output_range range_;
   shape row_shape_;
 };
 
-std::unique_ptr<layer> make_curve(const curve& function, const section& options,
+std::unique_ptr<layer> make_curve(const curve& function, output_range range, const section& options,
                                   std::span<const layer_input> inputs) {
-  return std::make_unique<curve_layer>(function, only_input(options, inputs).row_shape);
+  return std::make_unique<curve_layer>(function, range, only_input(options, inputs).row_shape);
 }
 
 }  // namespace
 
 std::unique_ptr<layer> make_sigmoid(section& options, std::span<const layer_input> inputs) {
-  return make_curve({curve::form::sigmoid}, options, inputs);
+  return make_curve({curve::form::sigmoid}, output_range::bounded, options, inputs);
 }
 
 std::unique_ptr<layer> make_tanh(section& options, std::span<const layer_input> inputs) {
-  return make_curve({curve::form::tanh}, options, inputs);
+  return make_curve({curve::form::tanh}, output_range::bounded, options, inputs);
 }
 
 std::unique_ptr<layer> make_scaled_tanh(section& options, std::span<const layer_input> inputs) {
   constexpr bounds<double> allowed{1e-9, 1e9};
   const auto scale = static_cast<float>(options.number("scale", allowed, 1.7159));
   const auto slope = static_cast<float>(options.number("slope", allowed, 2.0 / 3));
-  return make_curve({curve::form::tanh, scale, slope}, options, inputs);
+  // A wide one is a usual way to cap logits.
+  const output_range range = scale < 4 ? output_range::bounded : output_range::any;
+  return make_curve({curve::form::tanh, scale, slope}, range, options, inputs);
 }
 
 std::unique_ptr<layer> make_gelu(section& options, std::span<const layer_input> inputs) {
   static constexpr std::array<std::string_view, 2> approximations{"none", "tanh"};
   const bool by_tanh = options.choice("approximate", approximations, "none") == "tanh";
-  return make_curve({by_tanh ? curve::form::gelu_by_tanh : curve::form::gelu}, options, inputs);
+  return make_curve({by_tanh ? curve::form::gelu_by_tanh : curve::form::gelu}, output_range::any,
+                    options, inputs);
 }
 
 }  // namespace troupe::internal

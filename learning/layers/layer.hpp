@@ -56,6 +56,9 @@ struct layer_table {
   float initial_deviation = 0;
 };
 
+/// Which values a layer can give, whatever its input.
+enum class output_range : std::uint8_t { any, not_negative, bounded };
+
 /// What a net has to know about a layer.
 struct layer_traits {
   /// The shape of one row of its output.
@@ -76,6 +79,7 @@ struct layer_traits {
   std::size_t backward_sums = 0;
   /// Whether it can do the work of a `relu` before it, which saves two passes over its input.
   bool can_rectify = false;
+  output_range range = output_range::any;
 };
 
 /// The memory of one layer in one pass. Rows lie one after another. A row of shape

@@ -11,8 +11,11 @@ class relu_layer final : public layer {
   explicit relu_layer(shape row_shape) : row_shape_(std::move(row_shape)) {}
 
   layer_traits traits() const override {
-    return {
-        .output = row_shape_, .works_in_place = true, .needs_output = true, .is_elementwise = true};
+    return {.output = row_shape_,
+            .works_in_place = true,
+            .needs_output = true,
+            .is_elementwise = true,
+            .range = output_range::not_negative};
   }
 
   void forward(const layer_pass& pass) override { relu(pass.inputs[0], pass.output); }

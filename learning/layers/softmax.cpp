@@ -13,7 +13,9 @@ class softmax_layer final : public layer {
         length_(row_shape[axis]),
         order_(reordering::with_last(row_shape, axis)) {}
 
-  layer_traits traits() const override { return {.output = row_shape_, .needs_output = true}; }
+  layer_traits traits() const override {
+    return {.output = row_shape_, .needs_output = true, .range = output_range::bounded};
+  }
 
   void forward(const layer_pass& pass) override {
     order_.write(pass.output, [&](std::span<float> out) {

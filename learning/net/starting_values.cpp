@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "config/error.hpp"
+#include "config/names.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/tables/table_tensors.hpp"
 
@@ -44,25 +45,48 @@ std::string list_names(std::span<const std::string_view> names) {
   return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
 }
 
+std::string why_unmatched(const safetensors_file& file, const std::vector<std::string>& wanted) {
+  std::vector<std::string_view> held;
+  for (const tensor_header& tensor : file.tensors()) {
+    for (const std::string& name : wanted) {
+      if (!tensor.name.ends_with("." + name))
+        continue;
+      return fmt::format(
+          "none of its tensors has a name of the model's, since theirs begin with \"{}\", as in "
+          "{}; "
+          "save the weights without that prefix, or begin the layers' names with it",
+          excerpt(tensor.name.substr(0, tensor.name.size() - name.size())), excerpt(tensor.name));
+    }
+    held.emplace_back(tensor.name);
+  }
+  return fmt::format(
+      "none of its tensors ({}) has a name of the model's ({}); give the layers the names that the "
+      "file uses",
+      excerpt(list_names(held)),
+      list_names(std::vector<std::string_view>(wanted.begin(), wanted.end())));
+}
+
 }  // namespace
 
 starting_values::starting_values(std::vector<parameter> parameters, std::uint64_t seed,
-                                 std::span<const std::filesystem::path> files,
+                                 std::vector<named_weights> files,
                                  std::span<const table_spec> tables)
-    : parameters_(std::move(parameters)), seed_(seed), origins_(parameters_.size()) {
+    : parameters_(std::move(parameters)),
+      seed_(seed),
+      files_(std::move(files)),
+      origins_(parameters_.size()) {
   for (const table_spec& table : tables)
     tables_.push_back({{}, table.name, table.dim});
   try {
-    for (const std::filesystem::path& file : files)
-      take_from(file);
+    for (std::size_t number = 0; number < files_.size(); ++number)
+      take_from(number);
   } catch (const error& cause) {
     throw bad_input("train.init_from: {}", cause.what());
   }
 }
 
-void starting_values::take_from(const std::filesystem::path& file) {
-  const safetensors_file& opened = files_.emplace_back(file);
-  paths_.push_back(file);
+void starting_values::take_from(std::size_t number) {
+  const auto& [file, opened] = files_[number];
   for (std::size_t index = 0; index < parameters_.size(); ++index) {
     const parameter& wanted = parameters_[index];
     const tensor_header* const found = opened.find(wanted.name);
@@ -75,11 +99,11 @@ void starting_values::take_from(const std::filesystem::path& file) {
           file.string(), wanted.name, format_shape(found->dimensions),
           format_shape(wanted.dimensions));
     }
-    origins_[index] = {files_.size() - 1, check_and_hash(wanted, opened, file)};
+    origins_[index] = {number, check_and_hash(wanted, opened, file)};
   }
   for (table_origin& table : tables_) {
     if (const auto hash = check_and_hash_table(opened, file, table.name, table.dim)) {
-      table.file = files_.size() - 1;
+      table.file = number;
       table.hash = *hash;
     }
   }
@@ -87,7 +111,7 @@ void starting_values::take_from(const std::filesystem::path& file) {
 
 void starting_values::read(std::size_t parameter, std::size_t first, std::span<float> out) const {
   if (const auto file = origins_.at(parameter).file)
-    files_[*file].read(parameters_[parameter].name, first, out);
+    files_[*file].file.read(parameters_[parameter].name, first, out);
   else
     initial_values(parameters_[parameter], seed_, first, out);
 }
@@ -96,7 +120,28 @@ sparse_table starting_values::start_table(table_settings settings, range shards)
   const auto table = std::ranges::find(tables_, settings.name, &table_origin::name);
   if (table == tables_.end() || !table->file)
     return {std::move(settings), shards};
-  return table_from_tensors(files_[*table->file], std::move(settings), shards);
+  return table_from_tensors(files_[*table->file].file, std::move(settings), shards);
+}
+
+bool starting_values::takes_from(std::size_t file, const graph_layer& node) const {
+  return (node.table && tables_[*node.table].file == file) ||
+         std::ranges::any_of(node.uses, [&](const parameter_use& use) {
+           return origins_[use.parameter].file == file;
+         });
+}
+
+void starting_values::require_matches() const {
+  std::vector<std::string> wanted;
+  wanted.reserve(parameters_.size() + tables_.size());
+  for (const parameter& tensor : parameters_)
+    wanted.push_back(tensor.name);
+  for (const table_origin& table : tables_)
+    wanted.push_back(table.name + ".keys");
+  for (const named_weights& each : files_) {
+    if (std::ranges::none_of(wanted, [&](auto& name) { return each.file.find(name) != nullptr; }))
+      throw bad_input("train.init_from: {}: {}", each.path.string(),
+                      why_unmatched(each.file, wanted));
+  }
 }
 
 std::vector<std::string> starting_values::report() const {
@@ -117,16 +162,16 @@ std::vector<std::string> starting_values::report() const {
 
   std::vector<std::string> lines;
   for (std::size_t file = 0; file < files_.size(); ++file) {
-    lines.push_back(fmt::format("loaded from {}: {}", paths_[file].string(),
+    lines.push_back(fmt::format("loaded from {}: {}", files_[file].path.string(),
                                 taken[file].empty() ? "nothing" : list_names(taken[file])));
     std::vector<std::string_view> unused;
-    for (const tensor_header& tensor : files_[file].tensors()) {
+    for (const tensor_header& tensor : files_[file].file.tensors()) {
       if (!in_model.contains(tensor.name))
         unused.emplace_back(tensor.name);
     }
     if (!unused.empty()) {
-      lines.push_back(
-          fmt::format("in {} but not in the model: {}", paths_[file].string(), list_names(unused)));
+      lines.push_back(fmt::format("in {} but not in the model: {}", files_[file].path.string(),
+                                  list_names(unused)));
     }
   }
   if (!seeded.empty())

@@ -14,6 +14,11 @@
 
 namespace troupe::internal {
 
+struct named_weights {
+  std::filesystem::path path;
+  safetensors_file file;
+};
+
 /// The values that a model starts from: those in `train.init_from` where a name matches, with
 /// later files winning, and seeded ones for the rest. Any number of threads may read at once.
 class starting_values {
@@ -21,13 +26,18 @@ class starting_values {
   /// Refuses a matching tensor of the wrong shape or type, or with a value that is not finite,
   /// and a table whose keys do not ascend.
   starting_values(std::vector<parameter> parameters, std::uint64_t seed,
-                  std::span<const std::filesystem::path> files,
-                  std::span<const table_spec> tables = {});
+                  std::vector<named_weights> files, std::span<const table_spec> tables = {});
 
   void read(std::size_t parameter, std::size_t first, std::span<float> out) const;
 
   /// These shards of a table, with the rows of the last file that has it. Empty if none has.
   sparse_table start_table(table_settings settings, range shards) const;
+
+  /// Whether a layer's table, or any of its parameters, comes from the file with this number.
+  bool takes_from(std::size_t file, const graph_layer& node) const;
+
+  /// Refuses a file of which no tensor has a name of the model's.
+  void require_matches() const;
 
   /// Lines for the user on what was and was not matched. None if there are no files.
   std::vector<std::string> report() const;
@@ -36,7 +46,7 @@ class starting_values {
   std::uint64_t fingerprint() const;
 
  private:
-  void take_from(const std::filesystem::path& file);
+  void take_from(std::size_t number);
 
   /// Where the values of a parameter or table come from.
   struct origin {
@@ -53,8 +63,7 @@ class starting_values {
 
   std::vector<parameter> parameters_;
   std::uint64_t seed_;
-  std::vector<std::filesystem::path> paths_;
-  std::vector<safetensors_file> files_;
+  std::vector<named_weights> files_;
   /// One for each parameter.
   std::vector<origin> origins_;
   std::vector<table_origin> tables_;

@@ -1,67 +1,14 @@
 #include "learning/scoring/evaluation.hpp"
 
 #include <cmath>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "learning/layers/rbm_chain.hpp"
-#include "learning/scoring/scorer.hpp"
+#include "learning/scoring/unknown_keys.hpp"
 
 namespace troupe::internal {
 namespace {
-
-/// Counts occurrences in the sources that some table reads.
-class unknown_key_tally {
- public:
-  explicit unknown_key_tally(const graph& model) : sources_(model.sources) {
-    for (const table_spec& table : model.tables)
-      counts_.try_emplace(table.source);
-  }
-
-  void add(const batch& rows, const scorer& runner) {
-    for (auto& [source, fields] : counts_) {
-      const std::vector<key_entry>& entries = rows.keys[source].entries;
-      for (std::size_t entry = 0; entry < entries.size(); ++entry) {
-        const std::size_t field = entries[entry].field;
-        if (field >= fields.size())
-          fields.resize(field + 1);
-        ++fields[field].all;
-        fields[field].unknown += runner.knows(source, entry) ? 0 : 1;
-      }
-    }
-  }
-
-  /// Leaves out fields that never occurred.
-  named_metrics shares() const {
-    named_metrics named;
-    for (const auto& [source, fields] : counts_) {
-      for (std::size_t field = 0; field < fields.size(); ++field) {
-        if (fields[field].all > 0)
-          named.emplace_back(name_of(sources_[source], field), fields[field].share());
-      }
-    }
-    return named;
-  }
-
- private:
-  struct occurrences {
-    double share() const { return static_cast<double>(unknown) / static_cast<double>(all); }
-
-    std::uint64_t all = 0;
-    std::uint64_t unknown = 0;
-  };
-
-  static std::string name_of(const source& keys, std::size_t field) {
-    if (field < keys.field_names.size())
-      return keys.field_names[field];
-    return keys.row_shape.empty() ? keys.name : std::to_string(field);
-  }
-
-  const std::vector<source>& sources_;
-  /// By source, and then by field.
-  std::map<std::size_t, std::vector<occurrences>> counts_;
-};
 
 /// A format whose labels are plain numbers cannot know how many classes the model has.
 void require_known_labels(const batch& rows, std::int64_t classes, std::uint64_t first_number) {
@@ -92,11 +39,12 @@ loss_totals reconstruct(gibbs_chain& chain, const saved_model& saved, const batc
 file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
                          section settings, note_sink note) {
   const std::string names = files.size() == 1 ? files.front().string() : "the files";
-  const auto stream = saved.preprocessing->open(
-      std::move(files), {.labelled = true,
-                         .settings = std::move(settings),
-                         .note = std::move(note),
-                         .reads_labels = saved.model->loss->reads_labels()});
+  const auto stream = saved.preprocessing->open(std::move(files),
+                                                {.labelled = true,
+                                                 .settings = std::move(settings),
+                                                 .note = std::move(note),
+                                                 .reads_labels = saved.model->loss->reads_labels(),
+                                                 .knows_key = known_keys(saved)});
   scorer runner(saved);
   std::optional<gibbs_chain> chain = chain_of(*saved.model);
   loss_totals totals;
@@ -123,7 +71,7 @@ file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::
   if (done == stream->skipped_rows())
     throw bad_input("there are no good rows in {}, so there is nothing to evaluate", names);
   return {done - stream->skipped_rows(), saved.model->loss->metrics(totals, auc.value()),
-          stream->skipped_rows(), unknown.shares()};
+          stream->skipped_rows(), unknown.shares(), positive_class(saved.classes)};
 }
 
 std::string to_json(const file_evaluation& result) {
@@ -131,6 +79,8 @@ std::string to_json(const file_evaluation& result) {
   ordered_json out{{"rows", result.rows}};
   for (const auto& [name, value] : result.metrics)
     out[name] = value;
+  if (!result.positive_class.empty())
+    out["positive_class"] = result.positive_class;
   out["skipped_rows"] = result.skipped_rows;
   ordered_json& shares = out["unknown_keys"] = ordered_json::object();
   for (const auto& [name, share] : result.unknown_keys)

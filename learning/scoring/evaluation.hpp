@@ -17,6 +17,8 @@ struct file_evaluation {
   std::uint64_t skipped_rows = 0;
   /// For each column, the share of its keys' occurrences for which no table has a row.
   named_metrics unknown_keys;
+  /// Empty unless there are two classes.
+  std::string positive_class;
 };
 
 /// Scores labelled files. `settings` and `note` are as in `stream_options`.

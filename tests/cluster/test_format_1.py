@@ -69,3 +69,37 @@ class SparseTest(StoredRunTests, ClusterTest):
     def test_its_model_scores(self):
         lines = self.troupe("predict", self.old.model, self.fixture / "clicks.csv").expect(0).stdout
         self.assertAlmostEqual(float(lines.split()[1]), 0.64552665, delta=1e-6)
+
+
+class SpellingsTest(StoredRunTests, ClusterTest):
+    """Ids such as 7.0, words for missing, accents, text labels and large numbers, as they were."""
+
+    fixture = FIXTURES / "format-1-spellings"
+    stored = {"ids.keys": [691214282487138278], "ids.values": [0.46895068883895874]}
+    loss = 0.6699337
+
+    def assert_scores_as_before(self, model):
+        run = self.troupe("predict", model, self.fixture / "clicks.csv")
+        scores = run.expect(0, 'positive class, "no_click"').stdout.split()
+        stored = (self.fixture / "scores.csv").read_text().split()
+        self.assertEqual(len(scores), len(stored))
+        for score, before in zip(scores[1:], stored[1:]):
+            self.assertAlmostEqual(float(score), float(before), delta=1e-6)
+
+    def test_its_model_scores(self):
+        self.assert_scores_as_before(self.old.model)
+
+    def test_a_model_that_starts_from_it_keeps_its_keys_and_classes(self):
+        for key in "init_from", "continue_from":
+            out = self.new_out()
+            self.run_fixture(out, f"train.{key}={self.old.path}", "train.steps=0").expect(0)
+            self.assert_scores_as_before(out.model)
+
+    def test_it_resumes_again_and_again_on_an_encoding_that_was_guessed(self):
+        file = self.new_path("utf-16.csv")
+        file.write_text((self.fixture / "clicks.csv").read_text("utf-8"), "utf-16")
+        for steps in 8, 10:
+            self.run_fixture(self.old, f"data.train={file}", "data.encoding=utf-16",
+                             f"train.steps={steps}").expect(0, "resuming")
+        self.assert_close(self.old.tensors(),
+                          read_tensors(self.fixture / "resumed.safetensors"), 1e-5)

@@ -37,10 +37,12 @@ constexpr std::array text_jobs{
              "\xEF\xBB\xBFtitle\nY;w;c;n\n# note\na;1; x ;1,5\nb;2;\xC3\xA9;2"},
     text_job{"csv",
              R"("columns": ["c", "y"], "separator": "|", "label": "y", "categorical": ["c"],
-                "label_values": {"no": 0, "yes": 1})",
-             label_kind::binary, "a|no\n\xE9|yes\n"},
+                "label_values": {"no": 0, "yes": 1}, "encoding": "shift_jis")",
+             label_kind::binary, "a|no\n\x88\x9F|yes\n"},
+    text_job{"csv", R"("separator": "::", "label": 2, "categorical": [0, 1], "missing": ["-1"])",
+             label_kind::binary, "7.0::\"a\\\"::b\"::0.25\n1.2e+07::e\xCC\x81::True\n"},
     text_job{"libsvm", R"("max_bad_rows": 0)", label_kind::binary,
-             "+1 qid:3 7:0.5 2:1 # note\n-1 0:1e-3\n"},
+             "+1:2 qid:3 7:0.5 2:1 # note\n-1 0:1e-3\n"},
     text_job{"libsvm", R"("max_bad_rows": 3)", label_kind::number, "0.5 1:2\r\n2\n3 x\n"},
     text_job{"libffm", R"("max_bad_rows": 0)", label_kind::binary, "1 0:5:1 2:9:0.5\n0 1:7:1\n"},
     text_job{"libffm", R"("max_bad_rows": 3)", label_kind::classes, "2 1:1:1\n5 0:2:1\n5 0:2\n"},
@@ -148,10 +150,7 @@ std::vector<std::string> text_seeds(std::string_view format) {
 
 std::vector<std::string> csv_seeds() {
   std::vector<std::string> seeds = text_seeds("csv");
-  std::string utf16("\0\xFF\xFE", 3);
-  for (const char letter : text_jobs[0].sample)
-    utf16 += {letter, '\0'};
-  seeds.push_back(utf16);
+  seeds.push_back('\0' + gzipped(std::string(text_jobs[0].sample)));
   return seeds;
 }
 

@@ -22,7 +22,7 @@ IMAGES = {"images": "images", "labels": "labels"}
 IDX = {"format": "idx", "train": IMAGES}
 CSV = {"format": "csv", "train": "rows.csv", "label": "y", "numeric": [{"from": "a", "to": "b"}],
        "numeric_transform": {"a": "log1p"}, "label_values": {"0": 0, "1": 1}}
-LIBSVM = {"format": "libsvm", "train": "rows.libsvm"}
+LIBSVM = {"format": "libsvm", "train": "rows.libsvm", "zero_based": {"train": False}}
 LIBFFM = {"format": "libffm", "train": "rows.libffm"}
 
 

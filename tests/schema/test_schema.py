@@ -27,19 +27,20 @@ EVERY_TYPE = [None, True, False, 1, 0.5, NONSENSE, "1s", "1MB", {}, [], [1], [1,
 # The parser's errors about one value's form. Its others hold keys to each other or to the data,
 # which the schema does not.
 MALFORMED = re.compile(
-    r"expected |unknown (value|key|role|axis)|required key is missing|is not a (duration|size)"
+    r"expected |unknown (value|key|role|axis|encoding)|required key is missing|is not a (duration|size)"
     r"|must be (above 0|below 1)|(list is|: is) empty|at least one (layer|of train)|listed twice"
     r"|cannot separate|has no metric|give a count of steps|give \"epochs\"")
 
-# The data, the loss or a neighbouring key narrows what these take, so only their type is compared.
+# The data, the loss, a neighbouring key or the C library narrows what these take, so only their
+# type is compared.
 NARROWED = {"model.top_k", "model.target", "train.early_stopping.metric", "train.schedule.lrs",
-            "data.numeric[0].from", "data.numeric[0].to"}
+            "data.numeric[0].from", "data.numeric[0].to", "data.encoding"}
 
 # The loss decides whether these are required.
 LABELS = {"label", "labels"}
 
 # What is read from a file shows these defaults, and the seeds' files do not.
-UNSEEN_DEFAULTS = {"data.max_bad_rows", "data.encoding"}
+UNSEEN_DEFAULTS = {"data.max_bad_rows", "data.encoding", "data.check_spelling"}
 
 
 def valid_names(error):

@@ -31,7 +31,8 @@ inline test_model shop_model(const std::string& loss) {
   const auto preprocessing = preprocessing_of(
       numbers ? "x,city,shop,y\n1,Oslo,A,0\n2,Rome,B,1\n"
               : "x,city,shop,y\n1,Oslo,A,no\n2,Rome,B,\"yes, twice\"\n",
-      R"("format": "csv", "label": "y", "numeric": ["x"], "categorical": ["city", "shop"])",
+      R"("format": "csv", "label": "y", "numeric": ["x"], "categorical": ["city", "shop"])" +
+          std::string(numbers ? "" : R"(, "label_values": {"no": 0, "yes, twice": 1})"),
       numbers ? label_kind::number : (units == 1 ? label_kind::binary : label_kind::classes));
   const std::vector<std::pair<std::string_view, std::string_view>> cells{
       {"x", "0"}, {"city", "Oslo"}, {"shop", "A"}};

@@ -31,29 +31,34 @@ split_status split_plainly(std::string_view text, char separator,
   return cells.size() > most_columns ? split_status::too_many_cells : split_status::fine;
 }
 
-std::size_t skip_padding(std::string_view text, std::size_t place, char separator) {
+std::size_t skip_padding(std::string_view text, std::size_t place, std::string_view separator) {
   while (place < text.size() && is_padding(text[place], separator))
     ++place;
   return place;
 }
 
 /// `storage` must have room, so that earlier results stay valid.
-std::string_view undouble_quotes(std::string_view inside, std::string& storage) {
-  if (inside.find('"') == nowhere)
+std::string_view unescape(std::string_view inside, quote_escape escape, std::string& storage) {
+  const char mark = escape == quote_escape::doubled ? '"' : '\\';
+  if (inside.find(mark) == nowhere)
     return inside;
   const std::size_t first = storage.size();
-  for (std::size_t index = 0; index < inside.size(); index += inside[index] == '"' ? 2 : 1)
+  for (std::size_t index = 0; index < inside.size(); ++index) {
+    // The closing quote was found, so something follows each mark.
+    if (inside[index] == mark && (inside[index + 1] == mark || inside[index + 1] == '"'))
+      ++index;
     storage += inside[index];
+  }
   return std::string_view(storage).substr(first);
 }
 
 }  // namespace
 
-split_status split_cells(std::string_view text, char separator, bool quotes, parsed_row& out) {
-  out.has_line_ends = false;
-  if (!quotes || text.find('"') == nowhere)
-    return split_plainly(text, separator, out.cells);
-  out.has_line_ends = text.find('\r') != nowhere;
+split_status split_cells(std::string_view text, const record_syntax& syntax, quote_escape escape,
+                         parsed_row& out) {
+  const std::string_view separator = syntax.separator;
+  if (separator.size() == 1 && (!syntax.quotes || text.find('"') == nowhere))
+    return split_plainly(text, separator.front(), out.cells);
   out.cells.clear();
   out.unquoted.clear();
   out.unquoted.reserve(text.size());
@@ -61,20 +66,20 @@ split_status split_cells(std::string_view text, char separator, bool quotes, par
     if (out.cells.size() == most_columns)
       return split_status::too_many_cells;
     const std::size_t open = skip_padding(text, start, separator);
-    if (open == text.size() || text[open] != '"') {
+    if (!syntax.quotes || open == text.size() || text[open] != '"') {
       const std::size_t end = std::min(text.find(separator, open), text.size());
       out.cells.push_back(text.substr(start, end - start));
-      start = end + 1;
+      start = end + separator.size();
       continue;
     }
-    const std::size_t close = closing_quote(text, open);
+    const std::size_t close = closing_quote(text, open, escape);
     if (close == nowhere)
       return split_status::bad_quotes;
     const std::size_t end = skip_padding(text, close + 1, separator);
-    if (end < text.size() && text[end] != separator)
+    if (end < text.size() && !text.substr(end).starts_with(separator))
       return split_status::bad_quotes;
-    out.cells.push_back(undouble_quotes(text.substr(open + 1, close - open - 1), out.unquoted));
-    start = end + 1;
+    out.cells.push_back(unescape(text.substr(open + 1, close - open - 1), escape, out.unquoted));
+    start = end + separator.size();
   }
   return split_status::fine;
 }

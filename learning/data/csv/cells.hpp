@@ -14,6 +14,7 @@ enum class split_status : std::uint8_t { fine, bad_quotes, too_many_cells };
 
 /// Cuts a record into `out.cells`, which are unquoted but not trimmed. After a fault, the cells
 /// before the faulty one are there.
-split_status split_cells(std::string_view text, char separator, bool quotes, parsed_row& out);
+split_status split_cells(std::string_view text, const record_syntax& syntax, quote_escape escape,
+                         parsed_row& out);
 
 }  // namespace troupe::internal

@@ -75,6 +75,12 @@ void refuse_repeats(const std::vector<column>& columns) {
   }
 }
 
+bool is_same_column(const column& one, const column& other) {
+  if (!one.name.empty() && !other.name.empty())
+    return fold_name(one.name) == fold_name(other.name);
+  return one.index && one.index == other.index;
+}
+
 std::string column_json(const column& each) {
   std::vector<std::string> members;
   if (!each.name.empty())
@@ -143,10 +149,12 @@ table_columns table_columns::from_saved(section& saved, bool reads_label) {
   require_inputs(result, saved.path());
   refuse_repeats(result.all);
   result.width = saved.integer("width", {0, most_columns}, 0);
+  result.has_row_numbers = saved.boolean("row_numbers", false);
   return result;
 }
 
-void table_columns::bind(std::span<const std::string> names, bool from_header) {
+void table_columns::bind(std::span<const std::string> names, bool from_header,
+                         reading_rules rules) {
   const name_index lookup(names);
   const auto place_of = [&](const column& each, const std::string& name) {
     if (const auto place = lookup.find(name))
@@ -156,7 +164,7 @@ void table_columns::bind(std::span<const std::string> names, bool from_header) {
   // A header's spelling must not reach the model.
   const auto name_at = [&](std::size_t place) {
     if (place < names.size() && !names[place].empty() && !lookup.is_repeated(names[place]))
-      return from_header ? fold_name(names[place]) : names[place];
+      return from_header ? fold_name(names[place], rules) : names[place];
     if (!from_header && !names.empty())
       throw bad_input("data.columns: gives the column with index {} no name of its own", place);
     return std::string();
@@ -183,7 +191,7 @@ void table_columns::bind(std::span<const std::string> names, bool from_header) {
   refuse_repeats(all);
 }
 
-void table_columns::keep(const table_columns& earlier) {
+void table_columns::keep_inputs(const table_columns& earlier) {
   for (const column_role role : std::span{roles}.subspan(2)) {
     const auto before = earlier.with_role(role);
     const auto now = with_role(role);
@@ -196,9 +204,7 @@ void table_columns::keep(const table_columns& earlier) {
     for (std::size_t place = 0; place < now.size(); ++place) {
       column& each = all[now.data() - all.data() + place];
       const column& old = before[place];
-      const bool named = !each.name.empty() && !old.name.empty();
-      if (named ? fold_name(each.name) != fold_name(old.name)
-                : !each.index || each.index != old.index) {
+      if (!is_same_column(each, old)) {
         throw bad_input(
             "data.{}: has \"{}\" where the run that this one continues has \"{}\"; keep "
             "its columns, in their order",
@@ -209,6 +215,36 @@ void table_columns::keep(const table_columns& earlier) {
   }
 }
 
+void table_columns::require_same_places(const table_columns& earlier) const {
+  const auto label = with_role(column_role::label);
+  const auto before = earlier.with_role(column_role::label);
+  if (!label.empty() && !before.empty() && !is_same_column(label.front(), before.front())) {
+    throw bad_input(
+        "data.label: is \"{}\", but the run that this one continues predicts \"{}\"; keep that "
+        "column, or use train.init_from to learn another label from its weights",
+        excerpt(label.front().title()), excerpt(before.front().title()));
+  }
+  if (has_row_numbers && !earlier.has_row_numbers && earlier.width != 0 && width > earlier.width &&
+      std::ranges::any_of(earlier.all, [](const column& each) { return each.name.empty(); })) {
+    throw bad_input(
+        "data.train: its first column holds row numbers, which the run that this one continues had "
+        "not, so every column would be read one place off; remove it (in pandas, with "
+        "index=False)");
+  }
+}
+
+void table_columns::replace_targets(section& settings) {
+  for (const column_role role : std::span{roles}.first(2)) {
+    const std::string_view key = column{role}.key();
+    if (!settings.has(key))
+      continue;
+    std::erase_if(all, [role](const column& each) { return each.role == role; });
+    all.insert(std::ranges::lower_bound(all, role, {}, &column::role),
+               read_column(settings, key, role));
+  }
+  refuse_repeats(all);
+}
+
 std::string table_columns::to_json() const {
   std::string members;
   for (const column_role role : roles) {
@@ -217,7 +253,9 @@ std::string table_columns::to_json() const {
     if (!entries.empty())
       members += fmt::format(",\"{}\":[{}]", column{role}.key(), fmt::join(entries, ","));
   }
-  return width == 0 ? members : fmt::format("{},\"width\":{}", members, width);
+  if (width != 0)
+    members += fmt::format(",\"width\":{}", width);
+  return has_row_numbers ? members + R"(,"row_numbers":true)" : members;
 }
 
 std::span<const column> table_columns::with_role(column_role role) const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "config/section.hpp"
+#include "learning/data/reading_rules.hpp"
 
 namespace troupe::internal {
 
@@ -63,10 +64,16 @@ struct table_columns {
 
   /// Names the columns that were given by index, and expands ranges of names. `names` is a header
   /// or `data.columns`, or empty if there is neither. Refuses a column that is listed twice.
-  void bind(std::span<const std::string> names, bool from_header);
+  void bind(std::span<const std::string> names, bool from_header, reading_rules rules);
 
-  /// Adopts the names of an earlier run's inputs, and refuses inputs that differ from them.
-  void keep(const table_columns& earlier);
+  /// Refuses inputs that differ from an earlier run's, and adopts their names.
+  void keep_inputs(const table_columns& earlier);
+
+  /// Refuses another label than an earlier run's, and columns that row numbers have shifted.
+  void require_same_places(const table_columns& earlier) const;
+
+  /// Reads `label` and `weight`, if present, in place of these.
+  void replace_targets(section& settings);
 
   /// As members of an object, each after a comma.
   std::string to_json() const;
@@ -76,6 +83,8 @@ struct table_columns {
   std::vector<column> all;
   /// How many columns the training files have, if indices refer to them. Otherwise 0.
   std::size_t width = 0;
+  /// Whether the first of those counts the rows, if columns may be found by their place.
+  bool has_row_numbers = false;
 };
 
 /// `no column "x"; did you mean "y"?`.

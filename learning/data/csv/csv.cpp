@@ -1,15 +1,16 @@
 // The `csv` format: a row of cells on each line, which give the sources `numeric` and
 // `categorical`.
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/data/csv/category_keys.hpp"
 #include "learning/data/csv/csv_parser.hpp"
+#include "learning/data/csv/spelling_audit.hpp"
 #include "learning/data/csv/transforms.hpp"
 #include "learning/data/formats.hpp"
 #include "learning/data/text/unicode.hpp"
@@ -17,17 +18,14 @@
 namespace troupe::internal {
 namespace {
 
-std::uint64_t hash_text(std::string_view text, std::uint64_t seed) {
-  return XXH3_64bits_withSeed(text.data(), text.size(), seed);
-}
-
 class csv_format final : public text_format {
  public:
-  csv_format(section& options, label_kind kind)
-      : text_format(label_map(options, kind)),
+  csv_format(section& options, const lineage& origin)
+      : text_format(options, origin),
         columns_(table_columns::from_job(options, reads_label())),
-        transforms_(numeric_transforms::from_job(options)) {
-    read_dialect(options);
+        transforms_(numeric_transforms::from_job(options)),
+        checks_spelling_(options.boolean("check_spelling", true)) {
+    dialect_.read(options);
     const auto named = std::ranges::find_if(columns_.all, [](auto& each) { return !each.index; });
     if (dialect_.header == false && dialect_.columns.empty() && named != columns_.all.end()) {
       throw options.refuse(named->key(), fmt::format("\"{}\" is a name, but data.header is false; "
@@ -37,19 +35,28 @@ class csv_format final : public text_format {
     }
   }
 
-  explicit csv_format(section saved)
-      : text_format(label_map(saved.child("labels"))),
+  csv_format(section& saved, reading_rules rules)
+      : text_format(saved, rules),
         columns_(table_columns::from_saved(saved, reads_label())),
         transforms_(numeric_transforms::from_saved(saved, numeric().size())),
         bound_(true) {
-    saved.require("format");
-    read_dialect(saved);
+    dialect_.read(saved);
     saved.finish();
-    settle();
+    offer_sources();
   }
 
   std::string_view name() const override { return "csv"; }
-  bool has_weights() const override { return !columns_.with_role(column_role::weight).empty(); }
+
+  std::string describe_source(const source& offered) const override {
+    std::vector<std::string> parts;
+    for (const column& each : offered.kind == source_kind::keys ? categorical() : numeric()) {
+      parts.push_back(
+          each.role == column_role::numeric
+              ? fmt::format("{} ({})", fold_name(each.title()), transforms_.name(parts.size()))
+              : fold_name(each.title()));
+    }
+    return fmt::format("{}", fmt::join(parts, ", "));
+  }
 
   std::vector<std::string> columns() const override {
     std::vector<std::string> titles;
@@ -60,24 +67,25 @@ class csv_format final : public text_format {
     return titles;
   }
 
-  void meet(text_file& file) override {
+  void meet(text_file& file, const lineage& origin) override {
     if (bound_)
       return;
-    if (dialect_.columns.empty()) {
-      const auto layout = find_layout(file, expectation(true));
-      if (!layout)
-        return;
-      columns_.bind(layout->names, true);
-      if (std::ranges::any_of(columns_.all, [](auto& each) { return each.index.has_value(); }))
-        columns_.width = layout->width;
-    } else {
-      columns_.bind(dialect_.columns, false);
-    }
-    transforms_.bind(numeric());
-    if (const auto* const before = static_cast<const csv_format*>(earlier())) {
-      columns_.keep(before->columns_);
-      transforms_.keep(before->transforms_, numeric());
-    }
+    const bool is_listed = !dialect_.columns.empty();
+    if (is_listed)
+      columns_.bind(dialect_.columns, false, rules());
+    const auto layout = find_layout(file, expectation(true));
+    if (!is_listed && !layout)
+      return;
+    if (!is_listed)
+      columns_.bind(layout->names, true, rules());
+    const bool has_indices =
+        std::ranges::any_of(columns_.all, [](auto& each) { return each.index.has_value(); });
+    columns_.width = has_indices && !is_listed ? layout->width : 0;
+    columns_.has_row_numbers = layout && layout->has_row_numbers && (has_indices || is_listed) &&
+                               rules() == reading_rules::canonical;
+    transforms_.bind(numeric(), origin.picks_transforms());
+    if (const auto* const earlier = static_cast<const csv_format*>(origin.earlier().get()))
+      origin.continues() ? keep(*earlier, origin) : borrow(*earlier);
     bound_ = true;
   }
 
@@ -97,26 +105,20 @@ class csv_format final : public text_format {
 
   void forget_rows() override { transforms_.forget_rows(); }
 
-  void settle() override {
-    transforms_.settle();
-    for (const column& each : columns_.all) {
-      if (each.is_input())
-        input_titles_.push_back(each.title());
+  std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const override {
+    const bool applies = checks_spelling_ && purpose.knows_key && bound_ &&
+                         !categorical().empty() && rules() == reading_rules::canonical;
+    return applies ? make_spelling_audit(categorical(), purpose.knows_key) : nullptr;
+  }
+
+  void settle(std::vector<std::string>& notes) override {
+    if (const auto large = transforms_.settle()) {
+      notes.push_back(fmt::format(
+          "the numeric columns are standardized, since \"{}\" is too large to train on as it is; "
+          "data.numeric_transform chooses otherwise",
+          excerpt(numeric()[*large].title())));
     }
-    for (std::size_t input = 0; input < input_titles_.size(); ++input)
-      inputs_by_title_.emplace(fold_name(input_titles_[input]), input);
-    source fields{"categorical", {std::ssize(categorical())}, source_kind::keys};
-    for (const column& each : categorical()) {
-      seeds_.push_back(
-          hash_text(each.name.empty() ? std::to_string(seeds_.size()) : fold_name(each.name), 0));
-      fields.field_names.push_back(each.title());
-    }
-    std::vector<source> sources;
-    if (!numeric().empty())
-      sources.push_back({"numeric", {std::ssize(numeric())}});
-    if (!categorical().empty())
-      sources.push_back(std::move(fields));
-    set_sources(std::move(sources));
+    offer_sources();
   }
 
   void append(const raw_row& row, batch& out) const override {
@@ -124,11 +126,12 @@ class csv_format final : public text_format {
       throw bad_input("this model was trained on CSV data, so a row needs cells and nothing else");
     thread_local parsed_row parsed;
     find_cells(row, parsed.cells);
+    parsed.respelt.clear();
     const std::size_t count = numeric().size();
     parsed.numbers.resize(count);
-    const decimal_style style = dialect_.numbers_with(',');
+    const decimal_style style = dialect_.numbers_with(",");
     for (std::size_t field = 0; field < count; ++field) {
-      const parsed_number number = dialect_.number(parsed.cells[field], style);
+      const parsed_number number = cells().number(parsed.cells[field], style);
       if (number.status > number_status::missing) {
         throw bad_input("column \"{}\": {}", excerpt(input_titles_[field]),
                         why_no_number(parsed.cells[field], style));
@@ -139,7 +142,12 @@ class csv_format final : public text_format {
     }
     parsed.categories.assign(parsed.cells.begin() + static_cast<std::ptrdiff_t>(count),
                              parsed.cells.end());
-    parsed.has_line_ends = true;
+    for (std::size_t field = 0; field < parsed.categories.size(); ++field) {
+      std::string_view& text = parsed.categories[field];
+      if (cells().respell({&text, 1}, text, style, parsed.respelt))
+        throw bad_input("column \"{}\": {}", excerpt(input_titles_[count + field]),
+                        why_rounded(text));
+    }
     add_row(parsed, 0, out);
   }
 
@@ -163,13 +171,13 @@ class csv_format final : public text_format {
       return cells;
     }
     if (reads_label())
-      cells.push_back(excerpt(label(row->label_text, row->label_number).spelling()));
-    if (has_weights())
+      cells.push_back(show_label(*row));
+    if (!columns_.with_role(column_role::weight).empty())
       cells.push_back(fmt::format("{}", row->weight));
     for (const double number : row->numbers)
       cells.push_back(std::isnan(number) ? "missing" : fmt::format("{}", number));
     for (const std::string_view category : row->categories)
-      cells.push_back(fmt::format("\"{}\"", excerpt(unify_line_ends(category))));
+      cells.push_back(fmt::format("\"{}\"", excerpt(category)));
     return cells;
   }
 
@@ -182,25 +190,69 @@ class csv_format final : public text_format {
   bool reads_label() const { return labels().kind() != label_kind::none; }
 
   csv_expectation expectation(bool labelled) const {
-    return {dialect_, columns_, labels(), comment(), labelled};
+    return {dialect_, columns_, labels(), cells(), comment(), rules(), labelled, weights_};
   }
 
   std::unique_ptr<text_format> clone() const override {
     return std::make_unique<csv_format>(*this);
   }
 
-  void expect_other_files() override {
-    dialect_.header_is_hint = dialect_.separator_is_hint = true;
+  void keep(const csv_format& earlier, const lineage& origin) {
+    if (!origin.format_1_run())
+      columns_.require_same_places(earlier.columns_);
+    columns_.keep_inputs(earlier.columns_);
+    for (std::size_t field = 0; field < numeric().size(); ++field) {
+      if (transforms_.inherit(field, earlier.transforms_, field,
+                              rules() == reading_rules::canonical))
+        continue;
+      throw bad_input(
+          "data.numeric_transform: is {} for \"{}\", but the run that this one continues has {}; "
+          "keep that",
+          transforms_.name(field), excerpt(numeric()[field].title()),
+          earlier.transforms_.name(field));
+    }
   }
 
-  void read_dialect(section& options) override {
-    text_format::read_dialect(options);
-    dialect_.read(options);
+  void borrow(const csv_format& earlier) {
+    for (std::size_t field = 0; field < numeric().size(); ++field) {
+      // Numeric columns come first among the inputs.
+      const auto found = earlier.inputs_by_title_.lower_bound(fold_name(numeric()[field].title()));
+      if (found != earlier.inputs_by_title_.end() && found->second < earlier.numeric().size() &&
+          found->first == fold_name(numeric()[field].title()))
+        transforms_.inherit(field, earlier.transforms_, found->second, true);
+    }
   }
 
-  std::string dialect_json() const override {
-    return text_format::dialect_json() + dialect_.to_json();
+  void offer_sources() {
+    for (const column& each : columns_.all) {
+      if (each.is_input())
+        input_titles_.push_back(each.title());
+    }
+    for (std::size_t input = 0; input < input_titles_.size(); ++input)
+      inputs_by_title_.emplace(fold_name(input_titles_[input]), input);
+    keys_ = category_keys(categorical(), rules());
+    std::vector<source> sources;
+    if (!numeric().empty())
+      sources.push_back({"numeric", {std::ssize(numeric())}});
+    if (!categorical().empty()) {
+      sources.push_back({"categorical",
+                         {std::ssize(categorical())},
+                         source_kind::keys,
+                         {input_titles_.end() - std::ssize(categorical()), input_titles_.end()}});
+    }
+    set_sources(std::move(sources));
   }
+
+  void expect_other_files(section& settings) override {
+    dialect_.header_is_hint = dialect_.separator_is_hint = dialect_.columns_are_hint = true;
+    dialect_.read(settings);
+    columns_.replace_targets(settings);
+    checks_spelling_ = settings.boolean("check_spelling", true);
+    if (!settings.has("weight"))
+      weights_ = settings.is_removed("weight") ? weighing::ignored : weighing::if_present;
+  }
+
+  std::string dialect_json() const override { return dialect_.to_json(); }
   std::string schema_json() const override { return columns_.to_json() + transforms_.to_json(); }
 
   void add_sources(const parsed_row& row, batch& out) const override {
@@ -209,16 +261,11 @@ class csv_format final : public text_format {
       values.resize(values.size() + row.numbers.size());
       transforms_.apply(row.numbers, &values[values.size() - row.numbers.size()]);
     }
-    if (seeds_.empty())
+    if (row.categories.empty())
       return;
     key_rows& keys = out.keys.back();
-    for (std::uint32_t field = 0; field < seeds_.size() && row.weight != 0; ++field) {
-      const std::string_view text = row.categories[field];
-      const bool as_it_is = !row.has_line_ends || text.find('\r') == std::string_view::npos;
-      keys.entries.push_back({as_it_is ? hash_text(text, seeds_[field])
-                                       : hash_text(unify_line_ends(text), seeds_[field]),
-                              1, field});
-    }
+    for (std::uint32_t field = 0; field < row.categories.size() && row.weight != 0; ++field)
+      keys.entries.push_back({keys_.key(field, row.categories[field]), 1, field});
     keys.ends.push_back(keys.entries.size());
   }
 
@@ -246,24 +293,25 @@ class csv_format final : public text_format {
   csv_dialect dialect_;
   table_columns columns_;
   numeric_transforms transforms_;
+  bool checks_spelling_ = true;
+  weighing weights_ = weighing::required;
   bool bound_ = false;
 
   /// Of the numeric columns, and then of the categorical ones.
   std::vector<std::string> input_titles_;
   /// By folded title. A column may be both numeric and categorical.
   std::multimap<std::string, std::size_t> inputs_by_title_;
-  /// For each categorical column.
-  std::vector<std::uint64_t> seeds_;
+  category_keys keys_;
 };
 
 }  // namespace
 
-job_data open_csv(section& options, const data_request& request) {
-  return scan_text(std::make_shared<csv_format>(options, request.labels), options, request);
+job_data open_csv(section& options, const lineage& origin) {
+  return scan_text(std::make_shared<csv_format>(options, origin), options, origin);
 }
 
-std::shared_ptr<const preprocessor> load_csv(std::string_view json) {
-  return std::make_shared<csv_format>(section::parse(json, std::string(preprocessing_key)));
+std::shared_ptr<preprocessor> load_csv(section& saved, reading_rules rules) {
+  return std::make_shared<csv_format>(saved, rules);
 }
 
 }  // namespace troupe::internal

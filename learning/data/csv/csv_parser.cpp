@@ -19,22 +19,24 @@ class csv_parser final : public row_parser {
  public:
   csv_parser(csv_layout layout, const csv_expectation& expected, std::vector<std::size_t> kept)
       : layout_(std::move(layout)),
-        style_(expected.dialect.numbers_with(layout_.separator)),
+        cells_(expected.cells),
+        quotes_are_given_(expected.dialect.quotes.has_value()),
+        style_(expected.dialect.numbers_with(layout_.syntax.separator)),
         used_(layout_.cells),
         kept_(std::move(kept)) {
-    dialect_.quotes = expected.dialect.quotes;
-    dialect_.missing = expected.dialect.missing;
     for (std::size_t number = 0; number < layout_.places.size(); ++number) {
       const column& each = expected.columns.all[number];
       const std::size_t place = layout_.places[number];
       if (place < used_.size())
         used_[place] = true;
-      if (!expected.needs(each))
-        continue;
-      if (each.is_input())
+      if (each.is_input()) {
         (each.role == column_role::numeric ? numeric_ : categorical_).push_back(place);
-      else
-        (each.role == column_role::label ? label_ : weight_) = place;
+      } else if (expected.labelled && each.role == column_role::label) {
+        label_ = place;
+      } else if (expected.labelled && expected.weights != weighing::ignored) {
+        weight_ = place;
+        lacks_weights_ = place == absent;
+      }
     }
     for (const std::size_t place : kept_)
       used_.at(place) = true;
@@ -57,14 +59,19 @@ class csv_parser final : public row_parser {
     out.categories.resize(categorical_.size());
     for (std::size_t field = 0; field < categorical_.size(); ++field)
       out.categories[field] = trim(out.cells[categorical_[field]]);
+    out.respelt.clear();
+    if (const auto rounded = cells_.respell(out.categories, text, style_, out.respelt))
+      throw bad_row{column_at(categorical_[*rounded]), why_rounded(out.categories[*rounded])};
     out.weight = weight_ == absent ? 1 : weight_in(text, out);
     if (label_ != absent) {
       out.label_text = trim(out.cells[label_]);
-      out.label_number = number_at(label_, out);
+      out.label_number = note_mark(cells_.label_number(out.label_text, style_), label_, out);
     }
   }
 
   float weight(std::string_view text, parsed_row& scratch) const override {
+    if (weight_ == absent)
+      return 1;
     split(text, scratch);
     return weight_in(text, scratch);
   }
@@ -84,17 +91,18 @@ class csv_parser final : public row_parser {
   }
 
   void check_lines(std::string_view text) const override {
-    if (dialect_.quotes || layout_.cells < 2)
+    if (quotes_are_given_ || layout_.cells < 2)
       return;
     const std::string lines = unify_line_ends(text);
     std::size_t count = 0;
     std::size_t others = 0;
     bool numbers_fit = !numeric_.empty();
     thread_local parsed_row row;
+    const record_syntax unquoted{layout_.syntax.separator};
     for (std::string_view rest = lines; !rest.empty();) {
       const std::string_view line = rest.substr(0, rest.find('\n'));
       rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-      split_cells(line, layout_.separator, false, row);
+      split_cells(line, unquoted, quote_escape::doubled, row);
       if (row.cells.size() != layout_.cells) {
         others += trim(line).empty() ? 0 : 1;
         continue;
@@ -121,7 +129,7 @@ class csv_parser final : public row_parser {
     std::string result;
     for (std::size_t place = 0; place < layout_.cells; ++place) {
       if (place > 0)
-        result += layout_.separator;
+        result += layout_.syntax.separator;
       if (used_[place])
         append_cell(scratch.cells[place], result);
     }
@@ -136,7 +144,7 @@ class csv_parser final : public row_parser {
 
   std::string describe() const override {
     return fmt::format(
-        "separator {}, {} columns, {}", describe_separator(layout_.separator), layout_.width,
+        "separator {}, {} columns, {}", describe_separator(layout_.syntax.separator), layout_.width,
         layout_.header_line == 0 ? "no header"
                                  : fmt::format("header on line {}", layout_.header_line));
   }
@@ -148,16 +156,25 @@ class csv_parser final : public row_parser {
           fmt::format("line {} is taken as a header, by its looks", layout_.header_line));
     if (layout_.title_lines > 0)
       lines.push_back(fmt::format("ignored title lines above the header: {}", layout_.title_lines));
+    if (lacks_weights_)
+      lines.emplace_back("has no column of weights, so each row weighs 1");
     if (const auto names = ignored(); !names.empty())
       lines.push_back(fmt::format("ignored columns: {}", fmt::join(names, ", ")));
     return lines;
   }
 
  private:
-  bool has_quotes() const { return layout_.syntax.quote_after != 0; }
-
+  /// Takes `\"` for a quote only in a row that is bad otherwise.
   split_status split_quietly(std::string_view text, parsed_row& out) const {
-    return split_cells(text, layout_.separator, has_quotes(), out);
+    const auto fits = [&](split_status status) {
+      return status == split_status::fine && out.cells.size() == layout_.cells;
+    };
+    const split_status status = split_cells(text, layout_.syntax, quote_escape::doubled, out);
+    if (fits(status) || !may_have_backslashes(text, layout_.syntax))
+      return status;
+    if (fits(split_cells(text, layout_.syntax, quote_escape::backslash, out)))
+      return split_status::fine;
+    return split_cells(text, layout_.syntax, quote_escape::doubled, out);
   }
 
   void split(std::string_view text, parsed_row& out) const {
@@ -181,14 +198,17 @@ class csv_parser final : public row_parser {
             fmt::format("the row has {} field{}, but {} are expected, with the separator {}; {}",
                         status == split_status::fine ? std::to_string(count)
                                                      : fmt::format("over {}", most_columns),
-                        count == 1 ? "" : "s", wanted, describe_separator(layout_.separator),
+                        count == 1 ? "" : "s", wanted, describe_separator(layout_.syntax.separator),
                         count > wanted ? "quote any cell that holds the separator"
                         : count == 1   ? "if it is no data, remove it or set data.comment"
                                        : "complete it")};
   }
 
   parsed_number number_at(std::size_t place, parsed_row& row) const {
-    const parsed_number number = dialect_.number(trim(row.cells[place]), style_);
+    return note_mark(cells_.number(trim(row.cells[place]), style_), place, row);
+  }
+
+  static parsed_number note_mark(parsed_number number, std::size_t place, parsed_row& row) {
     if (number.mark != 0)
       (number.mark == '.' ? row.point_cell : row.comma_cell) = place + 1;
     return number;
@@ -217,9 +237,8 @@ class csv_parser final : public row_parser {
   }
 
   void append_cell(std::string_view cell, std::string& out) const {
-    const std::array<char, 4> special{layout_.separator, '"', '\r', '\n'};
-    if (!has_quotes() ||
-        cell.find_first_of(special.data(), 0, special.size()) == std::string_view::npos) {
+    if (!layout_.syntax.quotes ||
+        cell.find_first_of(layout_.syntax.separator + "\"\r\n") == std::string_view::npos) {
       out += cell;
       return;
     }
@@ -245,12 +264,13 @@ class csv_parser final : public row_parser {
   }
 
   csv_layout layout_;
-  /// Only what `layout_` has not settled.
-  csv_dialect dialect_;
+  cell_rules cells_;
+  bool quotes_are_given_;
   decimal_style style_;
   /// These are places among a row's cells.
   std::size_t label_ = absent;
   std::size_t weight_ = absent;
+  bool lacks_weights_ = false;
   std::vector<std::size_t> numeric_;
   std::vector<std::size_t> categorical_;
   std::vector<bool> used_;

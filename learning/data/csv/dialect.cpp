@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <type_traits>
 #include <utility>
 
 #include "config/names.hpp"
@@ -14,36 +15,35 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, char>, 6> separator_names{{
-    {"comma", ','},
-    {"tab", '\t'},
-    {"semicolon", ';'},
-    {"pipe", '|'},
-    {"space", ' '},
-    {"\\t", '\t'},
+constexpr std::array<std::pair<std::string_view, std::string_view>, 6> separator_names{{
+    {"comma", ","},
+    {"tab", "\t"},
+    {"semicolon", ";"},
+    {"pipe", "|"},
+    {"space", " "},
+    {"\\t", "\t"},
 }};
 
-char read_separator(section& options) {
-  const std::string text = options.text("separator");
+constexpr std::size_t longest_separator = 8;
+
+std::string read_separator(section& options) {
+  std::string text = options.text("separator");
   for (const auto& [name, separator] : separator_names) {
     if (text == name)
-      return separator;
+      return std::string(separator);
   }
-  if (text.size() != 1 || static_cast<signed char>(text[0]) <= 0 || std::isalnum(text[0]) != 0 ||
-      text.find_first_of("\"\r\n") == 0) {
+  const auto is_unfit = [](char byte) {
+    return static_cast<signed char>(byte) <= 0 || std::isalnum(byte) != 0 || byte == '"' ||
+           byte == '\r' || byte == '\n';
+  };
+  if (text.empty() || text.size() > longest_separator || std::ranges::any_of(text, is_unfit)) {
     throw options.refuse(
         "separator",
-        fmt::format("\"{}\" cannot separate cells; give one ASCII character that is no "
+        fmt::format("\"{}\" cannot separate cells; give up to {} ASCII characters that are no "
                     "letter, digit, quote or line end",
-                    excerpt(text)));
+                    excerpt(text), longest_separator));
   }
-  return text[0];
-}
-
-std::string json_list(const std::vector<std::string>& texts) {
-  std::vector<std::string> quoted(texts.size());
-  std::ranges::transform(texts, quoted.begin(), json_string);
-  return fmt::format("[{}]", fmt::join(quoted, ","));
+  return text;
 }
 
 std::vector<std::string> trimmed(std::vector<std::string> texts) {
@@ -55,10 +55,20 @@ std::vector<std::string> trimmed(std::vector<std::string> texts) {
 }  // namespace
 
 void csv_dialect::read(section& options) {
+  const auto forget = [&options](std::string_view key, auto& value) {
+    if (options.is_removed(key))
+      value = std::remove_reference_t<decltype(value)>();
+  };
+  forget("header", header);
+  forget("columns", columns);
+  forget("separator", separator);
+  forget("decimal", decimal);
+  forget("quotes", quotes);
   if (options.has("header")) {
     header = options.boolean("header");
     header_is_hint = false;
   }
+  columns_are_hint = columns_are_hint && !options.has("columns");
   columns = trimmed(options.texts("columns", columns));
   if (columns.size() > most_columns)
     throw options.refuse("columns", fmt::format("may name at most {} columns", most_columns));
@@ -70,7 +80,6 @@ void csv_dialect::read(section& options) {
     decimal = options.choice("decimal", std::array<std::string_view, 2>{".", ","}).front();
   if (options.has("quotes"))
     quotes = options.boolean("quotes");
-  missing = trimmed(options.texts("missing", missing));
 }
 
 std::string csv_dialect::to_json() const {
@@ -80,32 +89,26 @@ std::string csv_dialect::to_json() const {
   if (!columns.empty())
     members += ",\"columns\":" + json_list(columns);
   if (separator)
-    members += ",\"separator\":" + json_string({&*separator, 1});
+    members += ",\"separator\":" + json_string(*separator);
   if (decimal)
     members += ",\"decimal\":" + json_string({&*decimal, 1});
   if (quotes)
     members += fmt::format(",\"quotes\":{}", *quotes);
-  if (!missing.empty())
-    members += ",\"missing\":" + json_list(missing);
   return members;
 }
 
-decimal_style csv_dialect::numbers_with(char file_separator) const {
+decimal_style csv_dialect::numbers_with(std::string_view file_separator) const {
   if (decimal)
     return *decimal == ',' ? decimal_style::grouped_comma : decimal_style::grouped_point;
-  return file_separator == ';' ? decimal_style::either : decimal_style::point;
+  return file_separator == ";" ? decimal_style::either : decimal_style::point;
 }
 
-bool csv_dialect::means_missing(std::string_view text) const {
-  return std::ranges::find(missing, text) != missing.end();
-}
-
-std::string describe_separator(char separator) {
+std::string describe_separator(std::string_view separator) {
   for (const auto& [name, known] : separator_names) {
     if (separator == known)
       return std::string(name);
   }
-  return fmt::format("\"{}\"", excerpt({&separator, 1}));
+  return fmt::format("\"{}\"", excerpt(separator));
 }
 
 }  // namespace troupe::internal

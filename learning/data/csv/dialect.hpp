@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/section.hpp"
@@ -11,35 +12,27 @@ namespace troupe::internal {
 
 /// The keys that say how CSV files are written. What they leave open is detected, file by file.
 struct csv_dialect {
-  /// Keys that are absent stay as they are.
+  /// Keys that are absent stay as they are, unless `--set` has removed them.
   void read(section& options);
 
   /// The keys that were given, each as `,"key":value`.
   std::string to_json() const;
 
-  decimal_style numbers_with(char file_separator) const;
-
-  /// As `parse_number`, with `missing` too.
-  parsed_number number(std::string_view text, decimal_style style) const {
-    const parsed_number parsed = parse_number(text, style);
-    return !missing.empty() && means_missing(text) ? parsed_number{0, number_status::missing}
-                                                   : parsed;
-  }
-
-  bool means_missing(std::string_view text) const;
+  decimal_style numbers_with(std::string_view file_separator) const;
 
   std::optional<bool> header;
   std::vector<std::string> columns;
-  std::optional<char> separator;
+  std::optional<std::string> separator;
   /// Whether these were said of other files, so that one which plainly differs is not held to them.
   bool header_is_hint = false;
   bool separator_is_hint = false;
+  /// Likewise, whether the places of columns are those of other files.
+  bool columns_are_hint = false;
   std::optional<char> decimal;
   std::optional<bool> quotes;
-  std::vector<std::string> missing;
 };
 
 /// Such as `comma` or `"~"`.
-std::string describe_separator(char separator);
+std::string describe_separator(std::string_view separator);
 
 }  // namespace troupe::internal

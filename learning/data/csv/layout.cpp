@@ -10,6 +10,7 @@
 
 #include "config/names.hpp"
 #include "learning/data/csv/cells.hpp"
+#include "learning/data/csv/misplacement.hpp"
 #include "learning/data/csv/placement.hpp"
 #include "learning/data/csv/sample.hpp"
 #include "learning/data/text/unicode.hpp"
@@ -36,10 +37,10 @@ void set_blanks(std::span<const sample_row> rows, const csv_expectation& expecte
   const std::size_t label = expected.columns.with_role(column_role::label).empty()
                                 ? csv_layout::absent
                                 : layout.places.front();
-  if (labelled || std::ranges::any_of(rows, [&](const sample_row& row) {
+  layout.syntax.separators_are_rows =
+      !labelled && std::ranges::none_of(rows, [&](const sample_row& row) {
         return label < row.cells.size() && !row.cells[label].empty();
-      }))
-    layout.syntax.empty_row = layout.separator;
+      });
   layout.syntax.blanks_are_rows = layout.cells == 1 && !labelled;
 }
 
@@ -63,6 +64,9 @@ class layout_finder {
         std::ranges::upper_bound(sample.rows, layout.header_line, {}, &sample_row::line);
     const std::span rows{below, sample.rows.end()};
     refuse_grouped_numbers(file_, rows, layout, expected_);
+    if (const std::string problem = why_misplaced(rows, layout, expected_); !problem.empty())
+      throw file_.refuse(sample.rows.front().line, problem);
+    layout.has_row_numbers = begins_with_row_numbers(rows, layout);
     set_blanks(rows, expected_, layout);
     return layout;
   }
@@ -147,7 +151,7 @@ class layout_finder {
   }
 
   static csv_layout start_layout(const csv_sample& sample) {
-    return {sample.separator, sample.syntax, sample.head_bytes};
+    return {sample.syntax, sample.head_bytes};
   }
 
   void set_header(const csv_sample& sample, std::size_t row, csv_layout& layout) const {
@@ -228,15 +232,15 @@ class layout_finder {
     }
     for (const csv_sample* sample : rivals) {
       if (std::ranges::all_of(rivals, [&](const csv_sample* rival) {
-            return rival == sample || explains(*sample, rival->separator, dialect());
+            return rival == sample || explains(*sample, rival->syntax.separator, dialect());
           }))
         return *sample;
     }
     throw file_.refuse(rivals[0]->rows.front().line,
                        fmt::format("the separator is ambiguous, as the rows suit both {} and {}; "
                                    "set data.separator",
-                                   describe_separator(rivals[0]->separator),
-                                   describe_separator(rivals[1]->separator)));
+                                   describe_separator(rivals[0]->syntax.separator),
+                                   describe_separator(rivals[1]->syntax.separator)));
   }
 
   verdict judge(std::span<const sample_row> rows, const csv_layout& layout) const {
@@ -295,7 +299,7 @@ class layout_finder {
                          "data.header to true or false");
     }
     if (found == verdict::data) {
-      layout.first_row = file_.decode(rows.front().text);
+      layout.first_row = rows.front().text;
     } else if (dialect().columns.empty()) {
       layout = with_header(sample, row);
       layout.header_is_inferred = !dialect().header;
@@ -317,7 +321,16 @@ class layout_finder {
 }  // namespace
 
 std::optional<csv_layout> find_layout(text_file& file, const csv_expectation& expected) {
-  return layout_finder(file, expected).find();
+  try {
+    std::optional<csv_layout> layout = layout_finder(file, expected).find();
+    while (!layout && file.extend_sample())
+      layout = layout_finder(file, expected).find();
+    return layout;
+  } catch (const error&) {
+    // Names in another encoding match nothing.
+    file.require_characters(file.sample().size());
+    throw;
+  }
 }
 
 }  // namespace troupe::internal

@@ -7,27 +7,36 @@
 
 #include "learning/data/csv/columns.hpp"
 #include "learning/data/csv/dialect.hpp"
+#include "learning/data/text/cell_rules.hpp"
 #include "learning/data/text/labels.hpp"
 #include "learning/data/text/text_file.hpp"
 
 namespace troupe::internal {
+
+/// What becomes of the column of weights, where labels are read.
+enum class weighing : std::uint8_t { required, if_present, ignored };
 
 /// What is known of a CSV file before it is opened.
 struct csv_expectation {
   const csv_dialect& dialect;
   const table_columns& columns;
   const label_map& labels;
+  const cell_rules& cells;
   const std::string& comment;
+  reading_rules rules;
   bool labelled = true;
+  weighing weights = weighing::required;
 
-  bool needs(const column& each) const { return labelled || each.is_input(); }
+  bool needs(const column& each) const {
+    return each.is_input() ||
+           (labelled && (each.role == column_role::label || weights == weighing::required));
+  }
 };
 
 /// How one CSV file is laid out.
 struct csv_layout {
   static constexpr std::size_t absent = SIZE_MAX;
 
-  char separator = ',';
   record_syntax syntax;
   /// The bytes before its rows.
   std::size_t head_bytes = 0;
@@ -44,6 +53,9 @@ struct csv_layout {
   std::size_t width = 0;
   /// The cell of each of `table_columns::all`. Only one that is not needed can be `absent`.
   std::vector<std::size_t> places;
+  /// Whether any of those was found by counting, and not by its name in a header.
+  bool is_positional = false;
+  bool has_row_numbers = false;
   /// The first row, if there is no header though the job does not say so.
   std::string first_row;
 };

@@ -39,18 +39,20 @@ std::string require_places(const csv_expectation& expected, csv_layout& layout) 
       return fmt::format(
           "data.{} needs the column with index {}, but with the separator {} there are only {} "
           "columns, counted from 0; check the index and data.separator",
-          each.key(), place, describe_separator(layout.separator), layout.width);
+          each.key(), place, describe_separator(layout.syntax.separator), layout.width);
     }
     place = absent;
   }
   return {};
 }
 
-/// Takes the label, and perhaps the weight, out of a layout that has too many columns for the rows.
+/// Takes a label or a weight that is not needed out of a layout that has too many columns for the
+/// rows.
 std::string leave_out(std::size_t count, const csv_expectation& expected, csv_layout& layout) {
+  const std::vector<column>& all = expected.columns.all;
   std::vector<std::size_t> spare;
-  for (std::size_t number = 0; !expected.columns.all[number].is_input(); ++number) {
-    if (layout.places[number] < layout.width)
+  for (std::size_t number = 0; !all[number].is_input(); ++number) {
+    if (!expected.needs(all[number]) && layout.places[number] < layout.width)
       spare.push_back(layout.places[number]);
   }
   if (count > spare.size())
@@ -67,8 +69,8 @@ std::string leave_out(std::size_t count, const csv_expectation& expected, csv_la
       layout.names.erase(layout.names.begin() + static_cast<std::ptrdiff_t>(gone));
   }
   // Of a label and a weight side by side, it is not known which one is left.
-  std::fill_n(layout.places.begin(),
-              std::ranges::count(expected.columns.all, false, &column::is_input), absent);
+  for (std::size_t number = 0; !all[number].is_input(); ++number)
+    layout.places[number] = expected.needs(all[number]) ? layout.places[number] : absent;
   layout.cells = layout.width -= count;
   return {};
 }
@@ -84,12 +86,13 @@ std::string place_by_header(const sample_row& header, std::span<const sample_row
   layout.places.assign(all.size(), absent);
   std::size_t width = header.cells.size();
   if (expected.columns.width != 0 && std::ranges::any_of(all, is_unnamed)) {
-    csv_layout counted{layout.separator};
+    csv_layout counted;
+    layout.is_positional = true;
     const table_columns& columns = expected.columns;
     for (const column& each : all)
       counted.places.push_back(each.index.value_or(absent));
     counted.width = columns.width;
-    if (!expected.labelled && width < columns.width) {
+    if (width < columns.width) {
       if (std::string problem = leave_out(columns.width - width, expected, counted);
           !problem.empty())
         return problem;
@@ -117,7 +120,7 @@ std::string place_by_header(const sample_row& header, std::span<const sample_row
     const column& each = all[number];
     if (each.name.empty())
       continue;
-    if (expected.needs(each) && lookup.is_repeated(each.name))
+    if ((expected.labelled || each.is_input()) && lookup.is_repeated(each.name))
       return fmt::format("the header has the column \"{}\" twice; rename one", excerpt(each.name));
     layout.places[number] = lookup.find(each.name).value_or(absent);
   }
@@ -126,6 +129,7 @@ std::string place_by_header(const sample_row& header, std::span<const sample_row
 
 std::string place_by_position(std::span<const sample_row> rows, const csv_expectation& expected,
                               csv_layout& layout) {
+  layout.is_positional = true;
   layout.names = expected.dialect.columns;
   const name_index lookup(layout.names);
   layout.places.clear();
@@ -138,7 +142,7 @@ std::string place_by_position(std::span<const sample_row> rows, const csv_expect
   const std::size_t usual = usual_cells(rows);
   const std::size_t known = layout.names.empty() ? expected.columns.width : layout.names.size();
   set_width(known != 0 ? known : usual, rows, layout);
-  if (!expected.labelled && usual < layout.width) {
+  if (usual < layout.width) {
     if (std::string problem = leave_out(layout.width - usual, expected, layout); !problem.empty())
       return problem;
   }

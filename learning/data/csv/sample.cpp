@@ -16,20 +16,23 @@ constexpr std::size_t most_sample_rows = 256;
 constexpr std::size_t most_sample_cells = 4 * most_columns;
 
 /// Excel reads the separator from a first line such as `sep=;`.
-std::optional<char> announced_separator(std::string_view line) {
+std::optional<std::string_view> announced_separator(std::string_view line) {
   if (line.size() > 2 && line.starts_with('"') && line.ends_with('"'))
     line = line.substr(1, line.size() - 2);
   if (line.size() != 5 || lower_case(line.substr(0, 4)) != "sep=" ||
       common_separators.find(line.back()) == std::string_view::npos)
     return std::nullopt;
-  return line.back();
+  return line.substr(4);
 }
 
-csv_sample sample_with(char separator, const text_file& file, std::string_view text,
+csv_sample sample_with(std::string_view separator, const text_file& file, std::string_view text,
                        std::size_t head_bytes, const csv_expectation& expected) {
-  const bool quotes = expected.dialect.quotes.value_or(true);
-  csv_sample result{
-      separator, {quotes ? separator : '\0', separator != '\t', expected.comment}, head_bytes};
+  csv_sample result{{.separator = std::string(separator),
+                     .quotes = expected.dialect.quotes.value_or(true),
+                     .backslashes = expected.rules == reading_rules::canonical,
+                     .tabs_are_blank = separator != "\t",
+                     .comment = expected.comment},
+                    head_bytes};
   std::uint64_t line = file.line() + (head_bytes > 0 ? 1 : 0);
   std::size_t cells = 0;
   parsed_row split;
@@ -42,8 +45,12 @@ csv_sample sample_with(char separator, const text_file& file, std::string_view t
     line += found.lines;
     if (found.kind != record_kind::row)
       continue;
-    const std::string decoded = file.decode(found.text);
-    const split_status status = split_cells(decoded, separator, quotes, split);
+    const bool is_escaped = may_have_backslashes(found.text, result.syntax) &&
+                            split_cells(found.text, result.syntax, quote_escape::backslash,
+                                        split) == split_status::fine;
+    const split_status status =
+        is_escaped ? split_status::fine
+                   : split_cells(found.text, result.syntax, quote_escape::doubled, split);
     row.too_wide = status == split_status::too_many_cells;
     cells += split.cells.size();
     for (const std::string_view cell :
@@ -69,16 +76,17 @@ bool recurs(std::span<const sample_row> rows, std::size_t place) {
 }
 
 void weigh_label(std::span<const sample_row> rows, std::size_t place, decimal_style style,
-                 const label_map& labels, row_evidence& out) {
+                 const csv_expectation& expected, row_evidence& out) {
+  const label_map& labels = expected.labels;
   const auto label_in = [&](const sample_row& row) {
-    return label(row.cells[place], parse_number(row.cells[place], style));
+    return labels.read(row.cells[place], parse_number(row.cells[place], style));
   };
   const label first = label_in(rows.front());
   out.has_label = true;
   out.label_recurs = recurs(rows, place);
   if (!first.is_text || (labels.is_settled() && labels.find(first))) {
     ++out.fits;
-  } else if (parse_number(first.text, style).status == number_status::missing) {
+  } else if (expected.cells.label_number(first.text, style).status == number_status::missing) {
     ++out.nameless;
   } else if (labels.is_settled()) {
     ++out.misfits;
@@ -112,9 +120,10 @@ std::vector<csv_sample> take_samples(text_file& file, const csv_expectation& exp
     if (!dialect.separator_is_hint || usual_cells(samples.front().rows) > 1)
       return samples;
   }
-  for (const char separator : common_separators) {
+  for (const char& byte : common_separators) {
+    const std::string_view separator(&byte, 1);
     if (separator != dialect.separator &&
-        (separator == ',' || text.find(separator) != std::string_view::npos))
+        (separator == "," || text.find(separator) != std::string_view::npos))
       samples.push_back(sample_with(separator, file, text, head_bytes, expected));
   }
   return samples;
@@ -131,16 +140,16 @@ std::size_t usual_cells(std::span<const sample_row> rows) {
 
 row_evidence weigh_first_row(std::span<const sample_row> rows, const csv_layout& layout,
                              const csv_expectation& expected) {
-  const decimal_style style = expected.dialect.numbers_with(layout.separator);
+  const decimal_style style = expected.dialect.numbers_with(layout.syntax.separator);
   row_evidence result;
   for (std::size_t number = 0; number < layout.places.size(); ++number) {
     const std::size_t place = layout.places[number];
     if (place == csv_layout::absent)
       continue;
     const column_role role = expected.columns.all[number].role;
-    const number_status status = expected.dialect.number(rows.front().cells[place], style).status;
+    const number_status status = expected.cells.number(rows.front().cells[place], style).status;
     if (role == column_role::label) {
-      weigh_label(rows, place, style, expected.labels, result);
+      weigh_label(rows, place, style, expected, result);
     } else if (role == column_role::categorical) {
       result.category_recurs = result.category_recurs || recurs(rows, place);
       result.nameless += status == number_status::missing ? 1 : 0;
@@ -171,8 +180,8 @@ bool counts_columns(std::span<const sample_row> rows) {
   return cells.size() >= 6 || (above_words && rows.size() >= 10);
 }
 
-bool explains(const csv_sample& sample, char other, const csv_dialect& dialect) {
-  const decimal_style style = dialect.numbers_with(sample.separator);
+bool explains(const csv_sample& sample, std::string_view other, const csv_dialect& dialect) {
+  const decimal_style style = dialect.numbers_with(sample.syntax.separator);
   return std::ranges::all_of(sample.rows, [&](const sample_row& row) {
     return std::ranges::all_of(row.cells, [&](const std::string& cell) {
       return cell.find(other) == std::string::npos ||
@@ -183,7 +192,7 @@ bool explains(const csv_sample& sample, char other, const csv_dialect& dialect) 
 
 void refuse_grouped_numbers(const text_file& file, std::span<const sample_row> rows,
                             const csv_layout& layout, const csv_expectation& expected) {
-  if (expected.dialect.numbers_with(layout.separator) != decimal_style::either)
+  if (expected.dialect.numbers_with(layout.syntax.separator) != decimal_style::either)
     return;
   std::optional<error> doubt;
   for (std::size_t number = 0; number < layout.places.size(); ++number) {

@@ -25,7 +25,6 @@ struct sample_row {
 
 /// A file's first rows, as they read with one separator.
 struct csv_sample {
-  char separator = ',';
   record_syntax syntax;
   /// The bytes of a first line that names the separator.
   std::size_t head_bytes = 0;
@@ -62,7 +61,7 @@ row_evidence weigh_first_row(std::span<const sample_row> rows, const csv_layout&
 bool counts_columns(std::span<const sample_row> rows);
 
 /// Whether the sample has the separator `other` only as padding or within numbers.
-bool explains(const csv_sample& sample, char other, const csv_dialect& dialect);
+bool explains(const csv_sample& sample, std::string_view other, const csv_dialect& dialect);
 
 /// Refuses a semicolon file with a column such as `950`, `1.200`, unless another number shows that
 /// points do not group thousands.

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "config/names.hpp"
+#include "learning/data/text/text_format.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -67,12 +68,12 @@ numeric_transforms numeric_transforms::from_saved(section& saved, std::size_t co
   return result;
 }
 
-void numeric_transforms::bind(std::span<const column> numeric) {
-  transforms_.assign(numeric.size(), {for_all_});
+void numeric_transforms::bind(std::span<const column> numeric, bool picks) {
+  transforms_.assign(numeric.size(), {.kind = for_all_.value_or(transform_kind::none),
+                                      .is_given = for_all_.has_value()});
   std::vector<std::string> titles(numeric.size());
   std::ranges::transform(numeric, titles.begin(), &column::title);
   const name_index lookup(titles);
-  std::vector<bool> chosen(numeric.size());
   for (const auto& entry : by_column_) {
     const auto has_index = [&](const column& each) {
       return each.index && std::to_string(*each.index) == entry.first;
@@ -83,29 +84,31 @@ void numeric_transforms::bind(std::span<const column> numeric) {
     if (field == numeric.size())
       throw bad_input("data.numeric_transform: data.numeric has {}",
                       no_such_column(entry.first, titles));
-    if (chosen[field])
+    if (transforms_[field].is_given)
       throw bad_input("data.numeric_transform: has \"{}\" twice; keep one", excerpt(titles[field]));
-    chosen[field] = true;
-    transforms_[field].kind = entry.second;
+    transforms_[field] = {.kind = entry.second, .is_given = true};
   }
   for (std::size_t field = 0; field < transforms_.size(); ++field) {
-    if (transforms_[field].kind == transform_kind::standardize)
-      moments_.push_back({field});
+    const bool is_open = picks && !transforms_[field].is_given;
+    if (is_open || transforms_[field].kind == transform_kind::standardize)
+      moments_.push_back({field, is_open});
   }
 }
 
-void numeric_transforms::keep(const numeric_transforms& earlier, std::span<const column> numeric) {
-  for (std::size_t field = 0; field < transforms_.size(); ++field) {
-    if (transforms_[field].kind != earlier.transforms_[field].kind) {
-      throw bad_input(
-          "data.numeric_transform: is {} for \"{}\", but the run that this one continues "
-          "has {}; keep that",
-          name_of(transforms_[field].kind), excerpt(numeric[field].title()),
-          name_of(earlier.transforms_[field].kind));
-    }
-  }
-  transforms_ = earlier.transforms_;
-  moments_.clear();
+bool numeric_transforms::inherit(std::size_t field, const numeric_transforms& earlier,
+                                 std::size_t earlier_field, bool relearns) {
+  const transform& before = earlier.transforms_[earlier_field];
+  if (transforms_[field].is_given && transforms_[field].kind != before.kind)
+    return false;
+  transforms_[field] = before;
+  std::erase_if(moments_, [field](const moments& sums) { return sums.field == field; });
+  if (relearns && before.kind == transform_kind::standardize && before.deviation == 0)
+    moments_.push_back({field});
+  return true;
+}
+
+std::string_view numeric_transforms::name(std::size_t field) const {
+  return name_of(transforms_[field].kind);
 }
 
 void numeric_transforms::observe(std::span<const double> values) {
@@ -123,18 +126,27 @@ void numeric_transforms::observe(std::span<const double> values) {
 
 void numeric_transforms::forget_rows() {
   for (moments& sums : moments_)
-    sums = {sums.field};
+    sums = {sums.field, sums.is_open};
 }
 
-void numeric_transforms::settle() {
+std::optional<std::size_t> numeric_transforms::settle() {
+  std::optional<std::size_t> large;
   for (const moments& sums : moments_) {
     const double count = std::max(sums.count, 1.0);
     const double shift = sums.sum / count;
-    transforms_[sums.field].mean = sums.first + shift;
-    transforms_[sums.field].deviation =
-        std::sqrt(std::max(sums.squares / count - shift * shift, 0.0));
+    transform& how = transforms_[sums.field];
+    how.mean = sums.first + shift;
+    how.deviation = std::sqrt(std::max(sums.squares / count - shift * shift, 0.0));
+    if (sums.is_open && !large && std::hypot(how.mean, how.deviation) > largest_raw_scale)
+      large = sums.field;
+  }
+  // Of a column without values the scale is unknown, so it is left for a later run to measure.
+  for (const moments& sums : moments_) {
+    if (sums.is_open && (large || sums.count == 0))
+      transforms_[sums.field].kind = transform_kind::standardize;
   }
   moments_.clear();
+  return large;
 }
 
 void numeric_transforms::apply(std::span<const double> values, float* out) const {

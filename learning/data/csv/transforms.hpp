@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,18 +23,25 @@ class numeric_transforms {
   /// Reads what `to_json` wrote.
   static numeric_transforms from_saved(section& saved, std::size_t columns);
 
-  /// Gives each column its transform. Refuses a transform for a column that is not among them.
-  void bind(std::span<const column> numeric);
+  /// Gives each column its transform. Refuses a transform for a column that is not among them. If
+  /// `picks`, one for which the job has none is left to `settle`, and otherwise it stays as it is.
+  void bind(std::span<const column> numeric, bool picks);
 
-  /// Takes over an earlier run's statistics, and refuses other transforms than it had.
-  void keep(const numeric_transforms& earlier, std::span<const column> numeric);
+  /// Takes over an earlier model's transform and statistics of one column, unless the job gives it
+  /// another transform. Returns whether it did. If `relearns`, a column that did not vary then is
+  /// measured again.
+  bool inherit(std::size_t field, const numeric_transforms& earlier, std::size_t earlier_field,
+               bool relearns);
+
+  std::string_view name(std::size_t field) const;
 
   /// `values` are one row's, with NaN where missing.
   void observe(std::span<const double> values);
   void forget_rows();
 
-  /// Turns what was observed into means and deviations.
-  void settle();
+  /// Turns what was observed into means and deviations. The columns that were left to it are all
+  /// standardized if one of them is large, which it returns.
+  std::optional<std::size_t> settle();
 
   void apply(std::span<const double> values, float* out) const;
 
@@ -48,18 +56,22 @@ class numeric_transforms {
     double mean = 0;
     /// 0 for a constant column.
     double deviation = 0;
+    /// Whether the job gave its kind.
+    bool is_given = false;
   };
 
   /// Sums of differences from the first value, which lose nothing to a large common offset.
   struct moments {
     std::size_t field = 0;
+    /// Whether its kind is still to be chosen.
+    bool is_open = false;
     double count = 0;
     double first = 0;
     double sum = 0;
     double squares = 0;
   };
 
-  transform_kind for_all_ = transform_kind::none;
+  std::optional<transform_kind> for_all_;
   std::map<std::string, transform_kind> by_column_;
   std::vector<transform> transforms_;
   /// For the columns whose statistics are still to be learnt.

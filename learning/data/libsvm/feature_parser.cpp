@@ -17,14 +17,6 @@ bool is_space(char byte) {
   return byte == ' ' || byte == '\t';
 }
 
-/// Takes the next word off the front of `rest`. It is empty at the end.
-std::string_view take_word(std::string_view& rest) {
-  const auto* const first = std::ranges::find_if_not(rest, is_space);
-  const auto* const end = std::find_if(first, rest.end(), is_space);
-  rest = {end, rest.end()};
-  return {first, end};
-}
-
 /// Takes digits and a colon off the front of `word`.
 bool take_index(std::string_view& word, std::uint64_t& out) {
   constexpr std::size_t safe_digits = 19;
@@ -40,25 +32,28 @@ bool take_index(std::string_view& word, std::uint64_t& out) {
 
 class feature_parser final : public row_parser {
  public:
-  feature_parser(feature_limits limits, std::string comment, std::vector<line_part> kept)
-      : fields_(limits.fields),
-        least_index_(limits.least_index),
-        syntax_{.comment = comment.empty() ? "#" : std::move(comment)},
+  feature_parser(feature_dialect dialect, cell_rules cells, bool labelled,
+                 std::vector<line_part> kept)
+      : dialect_(std::move(dialect)),
+        cells_(std::move(cells)),
+        labelled_(labelled),
+        syntax_{.comment = dialect_.comment},
         kept_(std::move(kept)) {}
 
   const record_syntax& syntax() const override { return syntax_; }
 
   void parse(std::string_view text, parsed_row& out) const override {
     std::string_view rest = text.substr(0, comment_start(text));
-    out.label_text = take_label(rest);
-    out.label_number = parse_number(out.label_text, decimal_style::point);
+    const std::string_view head = take_head(rest);
+    out.label_text = label_in(head);
+    out.label_number = cells_.label_number(out.label_text, decimal_style::point);
     if (out.label_number.status == number_status::malformed &&
         out.label_text.find_first_of(",;") != nowhere) {
       throw bad_row{label_column(),
                     fmt::format("\"{}\" is not one label; give each row one, and check data.format",
                                 excerpt(out.label_text))};
     }
-    out.weight = 1;
+    out.weight = weight_in(text, head);
     out.point_cell = out.comma_cell = 0;
     out.features.clear();
     for (std::string_view word = take_word(rest); !word.empty(); word = take_word(rest)) {
@@ -67,6 +62,11 @@ class feature_parser final : public row_parser {
       else if (std::uint64_t query = 0; !parse_index(word.substr(4), query))
         throw blame(text, word, "is not qid: and a whole number; correct it");
     }
+  }
+
+  float weight(std::string_view text, parsed_row& /*scratch*/) const override {
+    std::string_view rest = text.substr(0, comment_start(text));
+    return weight_in(text, take_head(rest));
   }
 
   std::string label_column() const override { return "column 1"; }
@@ -91,7 +91,7 @@ class feature_parser final : public row_parser {
     for (const line_part part : kept_) {
       std::string_view rest = text.substr(0, comment);
       if (part == line_part::label) {
-        out.emplace_back(take_label(rest));
+        out.emplace_back(label_in(take_head(rest)));
       } else if (part == line_part::qid) {
         rest.remove_prefix(std::min(rest.find("qid:"), rest.size()));
         out.emplace_back(rest.empty() ? rest : take_word(rest).substr(4));
@@ -107,14 +107,27 @@ class feature_parser final : public row_parser {
  private:
   std::size_t comment_start(std::string_view text) const { return text.find(syntax_.comment); }
 
-  /// Empty if the line begins with a feature.
-  static std::string_view take_label(std::string_view& rest) {
+  /// The label with any weight. Empty if the line begins with a feature.
+  std::string_view take_head(std::string_view& rest) const {
     std::string_view after = rest;
     const std::string_view word = take_word(after);
-    if (word.find(':') != nowhere)
+    const auto colons = std::ranges::count(word, ':');
+    if (colons > (dialect_.has_label_weights ? 1 : 0) || word.starts_with("qid:"))
       return {};
     rest = after;
     return word;
+  }
+
+  static std::string_view label_in(std::string_view head) { return head.substr(0, head.find(':')); }
+
+  float weight_in(std::string_view text, std::string_view head) const {
+    const std::size_t colon = head.find(':');
+    if (colon == nowhere || !labelled_)
+      return 1;
+    const parsed_number weight = parse_number(head.substr(colon + 1), decimal_style::point);
+    if (weight.status != number_status::fine || weight.value < 0)
+      throw blame(text, head, "is not a label and its weight; give a weight of 0 or more");
+    return static_cast<float>(weight.value);
   }
 
   bad_row blame(std::string_view text, std::string_view word, std::string_view reason) const {
@@ -126,9 +139,10 @@ class feature_parser final : public row_parser {
     std::string_view rest = word;
     std::uint64_t field = 0;
     key_entry entry;
-    if ((fields_ && !take_index(rest, field)) || !take_index(rest, entry.key) || rest.empty())
+    if ((dialect_.fields && !take_index(rest, field)) || !take_index(rest, entry.key) ||
+        rest.empty())
       throw wrong_form(text, word);
-    const parsed_number number = parse_number(rest, decimal_style::point);
+    const parsed_number number = cells_.number(rest, decimal_style::point);
     if (number.status == number_status::malformed && rest.find(':') != nowhere)
       throw wrong_form(text, word);
     if (number.status > number_status::missing) {
@@ -137,13 +151,16 @@ class feature_parser final : public row_parser {
                       ? "has a value too large for float32; scale the values down"
                       : "has a value that is not a finite number; correct it");
     }
-    if (fields_ && field >= *fields_)
-      throw blame(text, word, why_no_field(field, *fields_));
-    if (entry.key < least_index_) {
-      throw blame(text, word,
-                  "has index 0, which is ambiguous, as the training data seemed to count from 1; "
-                  "set data.zero_based");
+    if (dialect_.fields && field >= *dialect_.fields)
+      throw blame(text, word, why_no_field(field, *dialect_.fields));
+    if (entry.key == 0 && dialect_.doubts_zero) {
+      bad_row problem = blame(text, word,
+                              "has index 0, which is ambiguous, as the training data seemed to "
+                              "count from 1; set data.zero_based");
+      problem.may_be_skipped = dialect_.rules == reading_rules::verbatim;
+      throw bad_row(problem);
     }
+    entry.key += dialect_.shift;
     entry.field = static_cast<std::uint32_t>(field);
     entry.value = static_cast<float>(number.value);
     return entry;
@@ -151,25 +168,33 @@ class feature_parser final : public row_parser {
 
   bad_row wrong_form(std::string_view text, std::string_view word) const {
     const auto colons = std::ranges::count(word, ':');
-    const bool suits_other = colons == (fields_ ? 1 : 2) && !word.ends_with(':');
+    const bool suits_other = colons == (dialect_.fields ? 1 : 2) && !word.ends_with(':');
     return blame(text, word,
                  fmt::format("is not {}index:value, with a whole index from 0 to 2^64 - 1; {}",
-                             fields_ ? "field:" : "",
-                             !suits_other ? "correct it"
-                             : fields_    ? "is data.format meant to be libsvm?"
-                                          : "is data.format meant to be libffm?"));
+                             dialect_.fields ? "field:" : "",
+                             !suits_other      ? "correct it"
+                             : dialect_.fields ? "is data.format meant to be libsvm?"
+                                               : "is data.format meant to be libffm?"));
   }
 
-  std::optional<std::uint32_t> fields_;
-  std::uint64_t least_index_;
+  feature_dialect dialect_;
+  cell_rules cells_;
+  bool labelled_;
   record_syntax syntax_;
   std::vector<line_part> kept_;
 };
 
 }  // namespace
 
-std::unique_ptr<row_parser> make_feature_parser(feature_limits limits, const std::string& comment,
-                                                reading_purpose purpose) {
+std::string_view take_word(std::string_view& rest) {
+  const auto* const first = std::ranges::find_if_not(rest, is_space);
+  const auto* const end = std::find_if(first, rest.end(), is_space);
+  rest = {end, rest.end()};
+  return {first, end};
+}
+
+std::unique_ptr<row_parser> make_feature_parser(feature_dialect dialect, const cell_rules& cells,
+                                                const reading_purpose& purpose) {
   constexpr std::array<std::string_view, 3> part_names{"label", "qid", "comment"};
   std::vector<line_part> kept;
   for (const std::string& name : purpose.keep) {
@@ -181,7 +206,8 @@ std::unique_ptr<row_parser> make_feature_parser(feature_limits limits, const std
     }
     kept.push_back(static_cast<line_part>(found - part_names.begin()));
   }
-  return std::make_unique<feature_parser>(limits, comment, std::move(kept));
+  return std::make_unique<feature_parser>(std::move(dialect), cells, purpose.labelled,
+                                          std::move(kept));
 }
 
 std::string why_no_field(std::uint64_t field, std::uint32_t fields) {

@@ -4,30 +4,51 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <map>
 #include <tuple>
 
-#include "config/names.hpp"
 #include "learning/data/formats.hpp"
 #include "learning/data/libsvm/feature_parser.hpp"
+#include "learning/data/libsvm/index_base.hpp"
+#include "learning/data/libsvm/label_weights.hpp"
 
 namespace troupe::internal {
 namespace {
 
+constexpr std::array<std::string_view, 2> transform_names{"none", "log1p"};
+
+std::optional<bool> read_if_given(section& options, std::string_view key) {
+  return options.has(key) ? std::optional{options.boolean(key)} : std::nullopt;
+}
+
 class feature_format final : public text_format {
  public:
-  feature_format(bool has_fields, section& options, label_kind kind)
-      : text_format(label_map(options, kind)), has_fields_(has_fields) {
-    read_dialect(options);
+  feature_format(bool has_fields, section& options, const lineage& origin)
+      : text_format(options, origin),
+        has_fields_(has_fields),
+        label_weights_(read_if_given(options, "label_weights")) {
+    read_bases(options);
+    if (options.has("numeric_transform"))
+      takes_log_ = options.choice("numeric_transform", transform_names) == "log1p";
+    if (const auto* const earlier = static_cast<const feature_format*>(origin.earlier().get()))
+      inherit(*earlier, origin.continues());
+    if (!origin.picks_transforms())
+      takes_log_ = takes_log_.value_or(false);
+    if (origin.format_1_run())
+      label_weights_ = false;
   }
 
-  feature_format(bool has_fields, section saved)
-      : text_format(label_map(saved.child("labels"))), has_fields_(has_fields) {
-    saved.require("format");
-    saved.require("zero_based");
+  feature_format(bool has_fields, section& saved, reading_rules rules)
+      : text_format(saved, rules),
+        has_fields_(has_fields),
+        zero_based_(saved.boolean("zero_based")),
+        takes_log_(saved.choice("numeric_transform", transform_names, "none") == "log1p"),
+        seen_{.indices = index_counts::from_saved(saved),
+              .has_weights = saved.boolean("weighted", false)} {
     if (has_fields_)
       fields_ = saved.integer("fields", {1, most_fields});
-    read_dialect(saved);
     saved.finish();
     offer_source();
   }
@@ -36,37 +57,62 @@ class feature_format final : public text_format {
   bool has_one_sort_of_label() const override { return true; }
   std::vector<std::string> columns() const override { return {}; }
 
-  void meet(text_file& /*file*/) override {
-    const auto* const before = static_cast<const feature_format*>(earlier());
-    if (before == nullptr)
-      return;
-    fields_ = before->fields_;
-    zero_based_ = zero_based_.value_or(*before->zero_based_);
+  std::string describe_source(const source& /*offered*/) const override {
+    return *takes_log_ ? "features (log1p)" : "features (none)";
   }
 
-  std::unique_ptr<row_parser> detect(text_file& /*file*/, reading_purpose purpose) const override {
-    feature_limits limits{.least_index = zero_based_ == false && !base_is_given_ ? 1U : 0U};
+  std::unique_ptr<row_parser> detect(text_file& file, reading_purpose purpose) const override {
+    const std::optional<bool> given = given_base(purpose.set);
+    feature_dialect dialect{.doubts_zero = zero_based_ == false && !given,
+                            .comment = comment().empty() ? "#" : comment(),
+                            .rules = rules()};
+    if (given && zero_based_ != given)
+      dialect.shift = *given ? 1 : UINT64_MAX;
     if (has_fields_)
-      limits.fields = fields_.value_or(most_fields);
-    return make_feature_parser(limits, comment(), purpose);
+      dialect.fields = fields_.value_or(most_fields);
+    // A feature of libffm has two colons, so it cannot pass for a label.
+    dialect.has_label_weights =
+        label_weights_
+            ? *label_weights_
+            : has_fields_ || finds_label_weights(file, {labels(), dialect.comment, purpose.labelled,
+                                                        seen_.has_weights});
+    return make_feature_parser(std::move(dialect), cells(), purpose);
+  }
+
+  std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const override {
+    if (given_base(purpose.set) || rules() == reading_rules::verbatim)
+      return nullptr;
+    return make_base_audit(seen_.indices.is_empty() ? earlier_indices_ : seen_.indices, zero_based_,
+                           purpose.set);
   }
 
   void observe(const parsed_row& row, bool /*trains*/) override {
+    seen_.indices.add(row.features);
+    seen_.has_weights = seen_.has_weights || row.weight != 1;
     for (const key_entry& entry : row.features) {
       seen_.least_index = std::min(seen_.least_index, entry.key);
       seen_.greatest_index = std::max(seen_.greatest_index, entry.key);
       seen_.fields = std::max(seen_.fields, entry.field + 1);
+      seen_.values += entry.value != 0 ? 1 : 0;
+      seen_.squares += static_cast<double>(entry.value) * entry.value;
     }
   }
 
   void forget_rows() override { seen_ = {}; }
 
-  void settle() override {
+  void settle(std::vector<std::string>& notes) override {
     if (seen_.fields == 0)
       throw bad_input("data.train: no row has a feature; check the files and data.format");
     zero_based_ = zero_based_.value_or(seen_.least_index == 0);
     if (has_fields_)
       fields_ = fields_.value_or(seen_.fields);
+    const bool are_large = seen_.squares > seen_.values * largest_raw_scale * largest_raw_scale;
+    if (!takes_log_ && are_large) {
+      notes.emplace_back(
+          "the features' values go through log1p, since they are too large to train on as they "
+          "are; data.numeric_transform chooses otherwise");
+    }
+    takes_log_ = takes_log_.value_or(are_large);
     offer_source();
   }
 
@@ -105,9 +151,8 @@ class feature_format final : public text_format {
       words.push_back(fmt::format("{}{}:{}", has_fields_ ? fmt::format("{}:", entry.field) : "",
                                   entry.key, entry.value));
     }
-    return {excerpt(label(row->label_text, row->label_number).spelling()),
-            fmt::format("{}{}", fmt::join(words, " "),
-                        row->features.size() > most_shown ? " ..." : "")};
+    return {show_label(*row), fmt::format("{}{}", fmt::join(words, " "),
+                                          row->features.size() > most_shown ? " ..." : "")};
   }
 
  private:
@@ -116,6 +161,11 @@ class feature_format final : public text_format {
     std::uint64_t least_index = UINT64_MAX;
     std::uint64_t greatest_index = 0;
     std::uint32_t fields = 0;
+    index_counts indices;
+    bool has_weights = false;
+    /// Of the values that are not 0.
+    double values = 0;
+    double squares = 0;
   };
 
   void offer_source() {
@@ -126,24 +176,65 @@ class feature_format final : public text_format {
     return std::make_unique<feature_format>(*this);
   }
 
-  void read_dialect(section& options) override {
-    text_format::read_dialect(options);
-    base_is_given_ = options.has("zero_based");
-    if (base_is_given_)
-      zero_based_ = options.boolean("zero_based");
+  /// `zero_based` is said of all sets at once, or of each by its name.
+  void read_bases(section& options) {
+    if (!options.holds_object("zero_based")) {
+      if (const auto base = read_if_given(options, "zero_based"))
+        given_bases_ = {{"train", *base}, {"validation", *base}, {"test", *base}};
+    } else {
+      section sets = options.child("zero_based");
+      for (const char* set : {"train", "validation", "test"}) {
+        if (const auto base = read_if_given(sets, set))
+          given_bases_[set] = *base;
+      }
+      sets.finish();
+    }
+    zero_based_ = given_base("train");
+  }
+
+  std::optional<bool> given_base(std::string_view set) const {
+    const auto found = given_bases_.find(set);
+    return found == given_bases_.end() ? std::nullopt : std::optional{found->second};
+  }
+
+  void inherit(const feature_format& earlier, bool continues) {
+    if (continues && takes_log_ && takes_log_ != earlier.takes_log_) {
+      throw bad_input("data.numeric_transform: the run that this one continues has {}; keep that",
+                      transform_names.at(*earlier.takes_log_ ? 1 : 0));
+    }
+    if (continues)
+      fields_ = earlier.fields_;
+    takes_log_ = takes_log_.value_or(*earlier.takes_log_);
+    zero_based_ = zero_based_.value_or(*earlier.zero_based_);
+    earlier_indices_ = earlier.seen_.indices;
+  }
+
+  void expect_other_files(section& settings) override {
+    label_weights_ = read_if_given(settings, "label_weights");
+    if (const auto base = read_if_given(settings, "zero_based"))
+      given_bases_[""] = *base;
   }
 
   std::string schema_json() const override {
-    return fmt::format(",\"zero_based\":{}{}", *zero_based_,
-                       fields_ ? fmt::format(",\"fields\":{}", *fields_) : "");
+    std::string members = fmt::format(",\"zero_based\":{}", *zero_based_);
+    if (fields_)
+      members += fmt::format(",\"fields\":{}", *fields_);
+    if (*takes_log_)
+      members += R"(,"numeric_transform":"log1p")";
+    if (seen_.has_weights)
+      members += R"(,"weighted":true)";
+    return rules() == reading_rules::verbatim ? members : members + seen_.indices.to_json();
   }
 
   void add_sources(const parsed_row& row, batch& out) const override {
     key_rows& keys = out.keys.front();
     const std::size_t first = keys.entries.size();
     for (const key_entry& entry : row.features) {
-      if (entry.value != 0)
-        keys.entries.push_back({entry.key + (*zero_based_ ? 1 : 0), entry.value, entry.field});
+      if (entry.value == 0 || row.weight == 0)
+        continue;
+      const float value =
+          *takes_log_ ? std::copysign(std::log1p(std::abs(entry.value)), entry.value) : entry.value;
+      keys.entries.push_back({entry.key + (*zero_based_ ? 1 : 0), value, entry.field});
     }
     const auto added = std::span{keys.entries}.subspan(first);
     const auto order = [](const key_entry& each) {
@@ -155,40 +246,40 @@ class feature_format final : public text_format {
   }
 
   bool has_fields_;
-  /// These are empty until they are known.
+  /// These three are empty until they are known.
   std::optional<std::uint32_t> fields_;
+  /// Of the training files.
   std::optional<bool> zero_based_;
-  /// Whether `zero_based_` was said of the files that are read now.
-  bool base_is_given_ = false;
+  std::optional<bool> takes_log_;
   extent seen_;
+  /// Of the model that training starts from.
+  index_counts earlier_indices_;
+
+  /// By set, with no name for files that are scored.
+  std::map<std::string, bool, std::less<>> given_bases_;
+  std::optional<bool> label_weights_;
 };
 
-job_data open_features(bool has_fields, section& options, const data_request& request) {
-  return scan_text(std::make_shared<feature_format>(has_fields, options, request.labels), options,
-                   request);
-}
-
-std::shared_ptr<const preprocessor> load_features(bool has_fields, std::string_view json) {
-  return std::make_shared<feature_format>(has_fields,
-                                          section::parse(json, std::string(preprocessing_key)));
+job_data open_features(bool has_fields, section& options, const lineage& origin) {
+  return scan_text(std::make_shared<feature_format>(has_fields, options, origin), options, origin);
 }
 
 }  // namespace
 
-job_data open_libsvm(section& options, const data_request& request) {
-  return open_features(false, options, request);
+job_data open_libsvm(section& options, const lineage& origin) {
+  return open_features(false, options, origin);
 }
 
-std::shared_ptr<const preprocessor> load_libsvm(std::string_view json) {
-  return load_features(false, json);
+std::shared_ptr<preprocessor> load_libsvm(section& saved, reading_rules rules) {
+  return std::make_shared<feature_format>(false, saved, rules);
 }
 
-job_data open_libffm(section& options, const data_request& request) {
-  return open_features(true, options, request);
+job_data open_libffm(section& options, const lineage& origin) {
+  return open_features(true, options, origin);
 }
 
-std::shared_ptr<const preprocessor> load_libffm(std::string_view json) {
-  return load_features(true, json);
+std::shared_ptr<preprocessor> load_libffm(section& saved, reading_rules rules) {
+  return std::make_shared<feature_format>(true, saved, rules);
 }
 
 }  // namespace troupe::internal

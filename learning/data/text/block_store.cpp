@@ -17,6 +17,9 @@ constexpr std::size_t most_piece_bytes = std::size_t{1} << 20U;
 /// A longer row is cached without the columns that the model ignores.
 constexpr std::size_t long_row_bytes = 1024;
 
+/// What the index and the cache keep for a block, beside its pieces.
+constexpr std::size_t block_entry_bytes = 32;
+
 void put_row(std::string_view text, std::string& out) {
   const auto length = static_cast<std::uint32_t>(text.size());
   out.append(reinterpret_cast<const char*>(&length), sizeof length).append(text);
@@ -81,12 +84,13 @@ void block_store::end_piece() {
 
 void block_store::end_block() {
   end_piece();
-  slots_.push_back({pieces_.size()});
+  block_ends_.push_back(pieces_.size());
+  cache_.add_block();
 }
 
 std::span<const block_store::piece> block_store::pieces_of(std::uint32_t block) const {
-  const std::size_t first = block == 0 ? 0 : slots_[block - 1].end_piece;
-  return std::span{pieces_}.subspan(first, slots_[block].end_piece - first);
+  const std::size_t first = block == 0 ? 0 : block_ends_[block - 1];
+  return std::span{pieces_}.subspan(first, block_ends_[block] - first);
 }
 
 void block_store::read_piece(const piece& wanted, std::string& out) const {
@@ -134,52 +138,21 @@ std::shared_ptr<const block_store::loaded_block> block_store::load(std::uint32_t
   return result;
 }
 
-void block_store::bring_into_cache(std::uint32_t block) const {
-  if (cached_.size() == cached_blocks) {
-    const auto oldest = std::ranges::min_element(
-        cached_, {}, [&](std::uint32_t each) { return slots_[each].last_use; });
-    slots_[*oldest].loaded.reset();
-    slots_[*oldest].last_use = 0;
-    cached_.erase(oldest);
-  }
-  slots_[block].loaded = load(block);
-  cached_.push_back(block);
-}
-
 void block_store::fetch(std::uint32_t first_block, std::span<const row_location> rows,
                         fetched_rows& out) const {
-  out.rows.assign(rows.size(), {});
-  out.blocks.clear();
-  // Loading holds the lock too, since the other threads are about to need the same blocks.
-  const std::lock_guard lock(cache_mutex_);
-  ++fetches_;
-  const auto take_cached = [&](std::size_t index) {
-    const slot& place = slots_[first_block + rows[index].block];
-    if (!place.loaded)
-      return false;
-    if (std::exchange(place.last_use, fetches_) != fetches_)
-      out.blocks.push_back(place.loaded);
-    out.rows[index] = place.loaded->rows[rows[index].row];
-    return true;
-  };
-  std::vector<std::size_t> missed;
-  for (std::size_t index = 0; index < rows.size(); ++index) {
-    if (!take_cached(index))
-      missed.push_back(index);
-  }
-  // Block by block, so that none is loaded twice however many the rows come from.
-  std::ranges::sort(missed, {}, [&](std::size_t index) { return rows[index].block; });
-  for (const std::size_t index : missed) {
-    while (!take_cached(index))
-      bring_into_cache(first_block + rows[index].block);
-  }
+  out.rows.resize(rows.size());
+  cache_.fetch(
+      first_block, rows, out.blocks, [this](std::uint32_t block) { return load(block); },
+      [&](std::size_t index, const loaded_block& block) {
+        out.rows[index] = block.rows[rows[index].row];
+      });
 }
 
 std::uint64_t block_store::resident_bytes(std::uint32_t first_block, std::uint32_t count) const {
   std::uint64_t index = 0;
   std::uint64_t text = 0;
   for (std::uint32_t block = first_block; block < first_block + count; ++block) {
-    index += sizeof(slot) + pieces_of(block).size_bytes();
+    index += block_entry_bytes + pieces_of(block).size_bytes();
     for (const piece& each : pieces_of(block))
       text += each.bytes;
   }

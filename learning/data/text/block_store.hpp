@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "learning/data/block_cache.hpp"
 #include "learning/data/dataset.hpp"
+#include "learning/data/spill_file.hpp"
 #include "learning/data/text/row_parser.hpp"
-#include "learning/data/text/spill_file.hpp"
 #include "learning/data/text/text_file.hpp"
 
 namespace troupe::internal {
@@ -28,22 +28,19 @@ struct stored_row {
 /// blocks that were used last are cached. Once it is filled, any number of threads may fetch.
 class block_store {
  public:
-  /// A shuffle window may touch this many blocks and still be read from the cache.
-  static constexpr std::size_t cached_blocks = 80;
-
   struct loaded_block;
 
   /// Rows, and the blocks that keep their text alive.
   struct fetched_rows {
     std::vector<stored_row> rows;
-    std::vector<std::shared_ptr<const loaded_block>> blocks;
+    block_cache<loaded_block>::held_blocks blocks;
   };
 
   void begin_file(std::filesystem::path file, std::shared_ptr<const row_parser> parser);
   void add(const row_text& row);
   void end_block();
 
-  std::uint32_t blocks() const { return static_cast<std::uint32_t>(slots_.size()); }
+  std::uint32_t blocks() const { return static_cast<std::uint32_t>(block_ends_.size()); }
 
   /// Counts the rows' blocks from `first_block`. Fails if a file has changed.
   void fetch(std::uint32_t first_block, std::span<const row_location> rows,
@@ -67,30 +64,20 @@ class block_store {
     std::uint64_t checksum = 0;
   };
 
-  struct slot {
-    std::size_t end_piece = 0;
-    mutable std::shared_ptr<const loaded_block> loaded;
-    /// The number of the last call of `fetch` that used it.
-    mutable std::uint64_t last_use = 0;
-  };
-
   void end_piece();
   std::span<const piece> pieces_of(std::uint32_t block) const;
   void read_piece(const piece& wanted, std::string& out) const;
   std::shared_ptr<const loaded_block> load(std::uint32_t block) const;
-  void bring_into_cache(std::uint32_t block) const;
 
   std::vector<stored_file> files_;
   std::vector<piece> pieces_;
-  std::vector<slot> slots_;
+  /// For each block, where its pieces end.
+  std::vector<std::size_t> block_ends_;
+  block_cache<loaded_block> cache_;
   spill_file spill_;
 
   piece open_piece_;
   std::string open_rows_;
-
-  mutable std::mutex cache_mutex_;
-  mutable std::vector<std::uint32_t> cached_;
-  mutable std::uint64_t fetches_ = 0;
 };
 
 }  // namespace troupe::internal

@@ -11,20 +11,6 @@ namespace {
 
 constexpr std::size_t most_named_problems = 5;
 
-/// The start of the first run of bytes beyond ASCII that is not UTF-8, or the first zero.
-std::size_t first_garbled_byte(std::string_view text) {
-  std::size_t first = 0;
-  while (first < text.size() && text[first] != '\0') {
-    std::size_t end = first;
-    while (end < text.size() && static_cast<signed char>(text[end]) < 0)
-      ++end;
-    if (!is_utf8(text.substr(first, end - first)))
-      break;
-    first = std::max(end, first + 1);
-  }
-  return first;
-}
-
 }  // namespace
 
 bad_row_budget::bad_row_budget(section& data)
@@ -58,11 +44,15 @@ checked_rows::checked_rows(text_file file, const text_format& format, reading_pu
       labels_(format.labels()),
       labelled_(purpose.labelled),
       budget_(budget),
-      parser_(format.detect(file_, purpose)) {}
+      parser_(format.detect(file_, purpose)),
+      audit_(format.make_audit(purpose)) {}
 
-bool checked_rows::next() {
-  if (!parser_ || !file_.next(parser_->syntax(), text_))
-    return false;
+arrival checked_rows::next(bool waits) {
+  const arrival found = parser_ ? file_.next(parser_->syntax(), text_, waits) : arrival::end;
+  if (found == arrival::end)
+    require_sound();
+  if (found != arrival::row)
+    return found;
   good_ = false;
   try {
     check();
@@ -76,14 +66,21 @@ bool checked_rows::next() {
                                                  text_.line + text_.lines - 1);
     budget_.spend(fmt::format("{}: {}{}", place(problem.column), problem.reason, extent));
   }
-  return true;
+  if (good_ && audit_)
+    audit_->observe(row_);
+  return arrival::row;
+}
+
+void checked_rows::require_sound() const {
+  if (const std::string problem = audit_ ? audit_->finding() : ""; !problem.empty())
+    throw bad_input("{}: {}", file_.name(), problem);
 }
 
 void checked_rows::check() {
   if (text_.garbled) {
     row_.cells.clear();
-    throw bad_row{parser_->column_of_byte(text_.text, first_garbled_byte(text_.text)),
-                  "holds bytes that are no characters; correct them, or check data.encoding"};
+    throw bad_row{parser_->column_of_byte(text_.text, count_character_bytes(text_.text)),
+                  std::string(not_utf8)};
   }
   if (text_.lines > 1)
     parser_->check_lines(text_.text);
@@ -95,7 +92,7 @@ void checked_rows::check() {
 }
 
 void checked_rows::check_label() {
-  label_ = label(row_.label_text, row_.label_number);
+  label_ = labels_.read(row_.label_text, row_.label_number);
   const auto known = labels_.is_settled() ? labels_.find(label_) : std::nullopt;
   target_ = known.value_or(0);
   if (known)
@@ -104,8 +101,9 @@ void checked_rows::check_label() {
     throw bad_row{parser_->label_column(),
                   row_.label_text.empty()
                       ? "the label is missing; every row needs one"
-                      : fmt::format("the label \"{}\" is a missing value; if it is a class, name "
-                                    "all of them in data.label_values",
+                      : fmt::format("the label \"{}\" is a missing value; if it is a class, leave "
+                                    "it out of data.missing, or name all classes in "
+                                    "data.label_values",
                                     excerpt(row_.label_text))};
   }
   if (labels_.is_settled())

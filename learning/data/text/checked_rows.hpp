@@ -35,8 +35,11 @@ class checked_rows {
   checked_rows(text_file file, const text_format& format, reading_purpose purpose,
                bad_row_budget& budget);
 
-  /// Moves to the next row, or returns false at the end.
-  bool next();
+  /// Moves to the next row. It is `later` only if not `waits`.
+  arrival next(bool waits = true);
+
+  /// Refuses the file if the rows so far show that it is misread. The end of the file does so too.
+  void require_sound() const;
 
   bool is_good() const { return good_; }
   const row_text& text() const { return text_; }
@@ -71,6 +74,8 @@ class checked_rows {
   bool labelled_;
   bad_row_budget& budget_;
   std::shared_ptr<const row_parser> parser_;
+  /// May be null.
+  std::unique_ptr<file_audit> audit_;
 
   row_text text_;
   parsed_row row_;

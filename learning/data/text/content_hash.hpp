@@ -10,26 +10,29 @@
 
 #include "learning/data/text/labels.hpp"
 #include "learning/data/text/row_parser.hpp"
-#include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
 
 /// A hash of rows' fields in the job's order, which is the same however they were saved.
 class content_hash {
  public:
-  void add(const parsed_row& row, const label& name) {
+  /// Returns the hash of this row alone.
+  std::uint64_t add(const parsed_row& row, const label& name) {
+    const std::size_t first = used_;
     put_text(name.text);
     put_value(name.number);
     put_value(row.weight);
     put(row.numbers.data(), row.numbers.size() * sizeof(double));
     for (const std::string_view category : row.categories)
-      row.has_line_ends ? put_text(unify_line_ends(category)) : put_text(category);
+      put_text(category);
     // A sum does not depend on the order of the entries.
     std::uint64_t sum = 0;
     for (const key_entry& entry : row.features)
       sum += entry.value == 0 ? 0 : XXH3_64bits(&entry, sizeof entry);
     put_value(sum);
+    const std::uint64_t own = XXH3_64bits(bytes_.data() + first, used_ - first);
     end_row();
+    return own;
   }
 
   void add_skipped() {

@@ -7,8 +7,10 @@
 #include <cmath>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 #include "config/names.hpp"
+#include "learning/data/text/cell_rules.hpp"
 #include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
@@ -16,8 +18,12 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kind_names{"classes", "binary", "number", "none"};
 
-label label_of(std::string_view written) {
-  return {trim(written), parse_number(trim(written), decimal_style::point)};
+/// What `0` and `1`, `false` and `true`, and `no` and `yes` stand for, in any case.
+std::optional<bool> truth_of(const label& name) {
+  if (!name.is_text)
+    return name.number == 0 || name.number == 1 ? std::optional{name.number == 1} : std::nullopt;
+  const std::string word = name.text.size() <= 3 ? lower_case(name.text) : "";
+  return word == "no" || word == "yes" ? word == "yes" : boolean_in(name.text);
 }
 
 label_kind read_kind(section& saved) {
@@ -56,7 +62,7 @@ std::vector<label> pair_around(const label& only) {
         "the data, or set data.label_values",
         excerpt(only.spelling()));
   }
-  return {label_of(only.number < 0 ? "-1" : "0"), label_of("1")};
+  return {label({}, {only.number < 0 ? -1.0 : 0.0}), label({}, {1})};
 }
 
 }  // namespace
@@ -72,12 +78,13 @@ label::label(std::string_view written, parsed_number parsed) {
 }
 
 std::string label::spelling() const {
-  if (is_text)
+  if (is_text || !text.empty())
     return text;
   return std::abs(number) < 0x1p53 ? fmt::format("{}", number) : fmt::format("{:.16e}", number);
 }
 
-label_map::label_map(section& data, label_kind kind) : kind_(kind) {
+label_map::label_map(section& data, label_kind kind, reading_rules rules)
+    : kind_(kind), rules_(rules) {
   if (!data.has("label_values") || kind == label_kind::none)
     return;
   read_values(data.child("label_values"));
@@ -87,7 +94,8 @@ label_map::label_map(section& data, label_kind kind) : kind_(kind) {
   name_classes();
 }
 
-label_map::label_map(section saved) : kind_(read_kind(saved)), classes_(saved.texts("classes")) {
+label_map::label_map(section saved, reading_rules rules)
+    : kind_(read_kind(saved)), rules_(rules), classes_(saved.texts("classes")) {
   read_values(saved.child("values"));
   saved.finish();
   const bool numbered = std::ranges::all_of(values_, [&](const auto& entry) {
@@ -128,15 +136,61 @@ void label_map::name_classes() {
   }
 }
 
+label label_map::read(std::string_view written, parsed_number parsed) const {
+  label result(written, parsed);
+  if (rules_ == reading_rules::verbatim || !has_classes() || written.size() < 2 ||
+      may_be_soft(result))
+    return result;
+  if (parsed.status != number_status::fine) {
+    result.text = composed(result.text);
+    return result;
+  }
+  std::string plain(written.substr(written.front() == '+' ? 1 : 0));
+  if (parsed.mark == ',')
+    std::ranges::replace(plain, ',', '.');
+  if (auto whole = whole_number_in(plain, decimal_style::point))
+    plain = std::move(whole->digits);
+  // What groups thousands is no part of a spelling.
+  const parsed_number again = parse_number(plain, decimal_style::point);
+  if (again.status != number_status::fine || again.value != parsed.value)
+    return result;
+  result = label(plain, parsed);
+  if (plain != result.spelling())
+    result.text = std::move(plain);
+  return result;
+}
+
+label label_map::label_of(std::string_view written) const {
+  return read(trim(written), parse_number(trim(written), decimal_style::point));
+}
+
+bool label_map::has_truth_values() const {
+  const auto truth = [&](const std::string& name) {
+    return truth_of({name, parse_number(name, decimal_style::point)});
+  };
+  return kind_ == label_kind::binary && rules_ == reading_rules::canonical &&
+         truth(classes_[0]) == false && truth(classes_[1]) == true;
+}
+
 std::optional<float> label_map::find(const label& wanted) const {
   if (kind_ == label_kind::none)
     return 0.0F;
   if (!has_table()) {
-    const bool is_number = !wanted.is_text || wanted.number != 0;
-    return is_number ? std::optional{static_cast<float>(wanted.number)} : std::nullopt;
+    if (!wanted.is_text || wanted.number != 0)
+      return static_cast<float>(wanted.number);
+    return rules_ == reading_rules::canonical ? boolean_in(wanted.text) : std::nullopt;
   }
-  const auto found = values_.find(wanted);
-  return found == values_.end() ? std::nullopt : std::optional{found->second};
+  if (const auto found = values_.find(wanted); found != values_.end())
+    return found->second;
+  if (!has_truth_values())
+    return std::nullopt;
+  if (wanted.is_fraction())
+    return static_cast<float>(wanted.number);
+  return truth_of(wanted);
+}
+
+bool label_map::knows_all(const label_census& census) const {
+  return std::ranges::all_of(census, [&](auto& entry) { return find(entry.first).has_value(); });
 }
 
 std::string label_map::why_unknown(const label& wanted) const {
@@ -155,6 +209,27 @@ std::string label_map::why_unknown(const label& wanted) const {
       kind_ == label_kind::binary ? ", or use the loss cross_entropy for more than two" : "");
 }
 
+std::vector<label> label_map::choose_two(std::vector<label> labels,
+                                         const label_census& census) const {
+  if (rules_ == reading_rules::verbatim)
+    return two_commonest(std::move(labels), census);
+  std::int64_t lead_of_unit_range = 0;
+  for (const auto& [name, tally] : census) {
+    const auto rows = static_cast<std::int64_t>(tally.rows);
+    lead_of_unit_range += name.is_fraction() || truth_of(name).has_value() ? rows : -rows;
+  }
+  if (lead_of_unit_range > 0 && std::ranges::any_of(labels, &label::is_fraction))
+    return {label_of("0"), label_of("1")};
+  // The commonest spelling of each truth value stands for the others.
+  std::ranges::stable_sort(labels, {}, [&](const label& name) { return ~census.at(name).rows; });
+  std::array<bool, 2> seen{};
+  std::erase_if(labels, [&](const label& name) {
+    const auto truth = truth_of(name);
+    return truth && std::exchange(seen.at(*truth ? 1 : 0), true);
+  });
+  return two_commonest(std::move(labels), census);
+}
+
 void label_map::settle(const label_census& census, bool one_sort) {
   const bool texts = is_mostly_text(census);
   std::vector<label> labels;
@@ -163,9 +238,12 @@ void label_map::settle(const label_census& census, bool one_sort) {
       labels.push_back(name);
   }
   if (kind_ == label_kind::binary)
-    labels = two_commonest(std::move(labels), census);
+    labels = choose_two(std::move(labels), census);
   if (std::ranges::any_of(labels, &label::is_text))
     std::ranges::sort(labels, {}, &label::spelling);
+  if (rules_ == reading_rules::canonical && kind_ == label_kind::binary && labels.size() == 2 &&
+      truth_of(labels[0]) == true && truth_of(labels[1]) == false)
+    std::swap(labels[0], labels[1]);
   const bool only_one = kind_ == label_kind::binary && labels.size() == 1;
   if (only_one)
     labels = pair_around(labels.front());
@@ -176,6 +254,31 @@ void label_map::settle(const label_census& census, bool one_sort) {
   // A 1 alone leaves open whether its opposite is 0 or -1.
   if (only_one && census.contains(label_of("1")))
     values_.emplace(label_of("-1"), 0.0F);
+}
+
+void label_map::require_plain_positive() const {
+  if (kind_ != label_kind::binary)
+    return;
+  const label first = label_of(classes_[0]);
+  const label second = label_of(classes_[1]);
+  const auto is_word = [](const label& name) { return name.is_text && name.number == 0; };
+  if (!is_word(first) && !is_word(second))
+    return;
+  if (truth_of(first) == false && truth_of(second) == true)
+    return;
+  throw bad_input(
+      "data.label_values: the labels are {0} and {1}, and it is not known which is the positive "
+      "one, "
+      "whose probability the model gives; set this key to {{{0}: 1, {1}: 0}} or to {{{0}: 0, {1}: "
+      "1}}",
+      json_string(classes_[0]), json_string(classes_[1]));
+}
+
+bool label_map::borrow(const label_map& earlier, const label_census& census) {
+  if (kind_ != earlier.kind_ || !earlier.knows_all(census))
+    return false;
+  *this = earlier;
+  return true;
 }
 
 void label_map::keep(const label_map& earlier) {
@@ -200,15 +303,13 @@ void label_map::keep(const label_map& earlier) {
 }
 
 std::string label_map::to_json() const {
-  std::vector<std::string> names(classes_.size());
-  std::ranges::transform(classes_, names.begin(), json_string);
   std::vector<std::string> members;
   members.reserve(values_.size());
   for (const auto& [name, value] : values_)
     members.push_back(
         fmt::format("{}:{}", json_string(name.spelling()), static_cast<double>(value)));
-  return fmt::format(R"({{"kind":"{}","classes":[{}],"values":{{{}}}}})",
-                     kind_names.at(static_cast<std::size_t>(kind_)), fmt::join(names, ","),
+  return fmt::format(R"({{"kind":"{}","classes":{},"values":{{{}}}}})",
+                     kind_names.at(static_cast<std::size_t>(kind_)), json_list(classes_),
                      fmt::join(members, ","));
 }
 

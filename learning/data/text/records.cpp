@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "learning/data/text/byte_masks.hpp"
 #include "learning/data/text/unicode.hpp"
@@ -30,28 +31,28 @@ std::size_t next_stop(std::string_view text, std::size_t first, bool at_quotes, 
   return std::min(first, text.size());
 }
 
-bool opens_cell(std::string_view text, std::size_t quote, char separator) {
+bool opens_cell(std::string_view text, std::size_t quote, std::string_view separator) {
   while (quote > 0 && is_padding(text[quote - 1], separator))
     --quote;
-  return quote == 0 || text[quote - 1] == separator;
+  return quote == 0 || text.substr(0, quote).ends_with(separator);
 }
 
 /// Where the record ends, which is the size of `text` if more text might change that. `nowhere` if
 /// its quotes are wrong.
 std::size_t quoted_record_end(std::string_view text, std::size_t quote, bool is_last,
-                              char separator) {
+                              std::string_view separator, quote_escape escape) {
   bool plain = true;
   std::size_t place = quote;
   while (place < text.size() && text[place] == '"') {
     if (opens_cell(text, place, separator)) {
-      place = closing_quote(text.substr(0, most_record_bytes), place);
+      place = closing_quote(text.substr(0, most_record_bytes), place, escape);
       if (place == nowhere)
         return is_last || text.size() > most_record_bytes ? nowhere : text.size();
       do {
         ++place;
       } while (place < text.size() && is_padding(text[place], separator));
-      if (place < text.size() && text[place] != separator && text[place] != '\n' &&
-          text[place] != '\r')
+      if (place < text.size() && !text.substr(place).starts_with(separator) &&
+          text[place] != '\n' && text[place] != '\r')
         return nowhere;
     } else {
       ++place;
@@ -73,8 +74,8 @@ record_kind kind_of(std::string_view text, const record_syntax& syntax) {
   };
   if (std::ranges::all_of(text, is_blank))
     return syntax.blanks_are_rows && text != "\x1A" ? record_kind::row : record_kind::blank;
-  if (syntax.empty_row != 0 && std::ranges::all_of(text, [&](char byte) {
-        return byte == syntax.empty_row || is_blank(byte);
+  if (!syntax.separators_are_rows && std::ranges::all_of(text, [&](char byte) {
+        return syntax.separator.find(byte) != nowhere || is_blank(byte);
       }))
     return record_kind::separators;
   return text == syntax.header ? record_kind::header : record_kind::row;
@@ -91,10 +92,16 @@ std::optional<record> first_record(std::string_view text, bool is_last,
     found.stride += byte_order_mark.size();
   }
   const bool comment = is_comment(text, syntax);
-  std::size_t end = next_stop(text, 0, syntax.quote_after != 0 && !comment, found.plain);
+  std::size_t end = next_stop(text, 0, syntax.quotes && !comment, found.plain);
   if (end < text.size() && text[end] == '"') {
-    const std::size_t whole = quoted_record_end(text, end, is_last, syntax.quote_after);
-    end = next_stop(text, end, false, found.plain);
+    const std::size_t quote = std::exchange(end, next_stop(text, end, false, found.plain));
+    const std::string_view line = text.substr(0, end);
+    const bool is_escaped =
+        may_have_backslashes(line, syntax) &&
+        quoted_record_end(line, quote, true, syntax.separator, quote_escape::backslash) == end;
+    const std::size_t whole = is_escaped ? end
+                                         : quoted_record_end(text, quote, is_last, syntax.separator,
+                                                             quote_escape::doubled);
     while (whole != nowhere && end < whole) {
       found.lines += text.substr(end, 2) == "\r\n" ? 0 : 1;
       end = next_stop(text, end + 1, false, found.plain);
@@ -109,7 +116,13 @@ std::optional<record> first_record(std::string_view text, bool is_last,
   return found;
 }
 
-std::size_t closing_quote(std::string_view text, std::size_t open) {
+std::size_t closing_quote(std::string_view text, std::size_t open, quote_escape escape) {
+  if (escape == quote_escape::backslash) {
+    std::size_t place = text.find_first_of("\"\\", open + 1);
+    while (place != nowhere && text[place] == '\\')
+      place = text.find_first_of("\"\\", place + 2);
+    return place;
+  }
   std::size_t place = text.find('"', open + 1);
   while (place != nowhere && place + 1 < text.size() && text[place + 1] == '"')
     place = text.find('"', place + 2);

@@ -14,16 +14,20 @@ inline constexpr std::size_t most_record_bytes = std::size_t{64} << 20U;
 
 /// What decides where a file's records end, and which of them are rows.
 struct record_syntax {
-  /// A quote opens a cell only after this or at the start of a record. 0 if quotes are plain text.
-  char quote_after = 0;
+  /// Empty for a format without cells.
+  std::string separator;
+  /// Whether a quote after a separator, or at the start of a record, opens a cell.
+  bool quotes = false;
+  /// Whether, within one line, a quoted cell may write its quotes as `\"`, as Spark does.
+  bool backslashes = false;
   /// False if tabs separate cells.
   bool tabs_are_blank = true;
   /// Lines that begin with this are no rows. Empty for none.
   std::string comment;
   /// The header as the file has it, which joining files repeats. Empty for none.
   std::string header;
-  /// A record with only this separator and blanks is no row. 0 if it is one.
-  char empty_row = 0;
+  /// Whether a record of only separators and blanks is a row.
+  bool separators_are_rows = true;
   bool blanks_are_rows = false;
 };
 
@@ -47,12 +51,20 @@ struct record {
 std::optional<record> first_record(std::string_view text, bool is_last,
                                    const record_syntax& syntax);
 
-/// Where the quote at `open` is closed, passing over doubled quotes, or `npos`.
-std::size_t closing_quote(std::string_view text, std::size_t open);
+/// How a quoted cell writes a quote.
+enum class quote_escape : bool { doubled, backslash };
+
+/// Whether `text` may have been written with `quote_escape::backslash`.
+inline bool may_have_backslashes(std::string_view text, const record_syntax& syntax) {
+  return syntax.backslashes && text.find("\\\"") != std::string_view::npos;
+}
+
+/// Where the quote at `open` is closed, or `npos`.
+std::size_t closing_quote(std::string_view text, std::size_t open, quote_escape escape);
 
 /// Whether `byte` may stand between a separator and a quote.
-inline bool is_padding(char byte, char separator) {
-  return (byte == ' ' || byte == '\t') && byte != separator;
+inline bool is_padding(char byte, std::string_view separator) {
+  return (byte == ' ' || byte == '\t') && separator.find(byte) == std::string_view::npos;
 }
 
 /// Counts LF, CRLF and lone CR.

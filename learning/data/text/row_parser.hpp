@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,11 +29,10 @@ struct parsed_row {
   float weight = 1;
   /// NaN where missing.
   std::vector<double> numbers;
+  /// As they are hashed.
   std::vector<std::string_view> categories;
-  /// As written.
+  /// With indices in the numbering of the training files.
   std::vector<key_entry> features;
-  /// Whether a category may hold a CR.
-  bool has_line_ends = false;
   /// The last cell with a decimal point, and the last with a decimal comma, each counted from 1.
   std::size_t point_cell = 0;
   std::size_t comma_cell = 0;
@@ -40,6 +40,19 @@ struct parsed_row {
   /// All of the row's cells, unquoted.
   std::vector<std::string_view> cells;
   std::string unquoted;
+  /// The categories that differ from their cells.
+  std::deque<std::string> respelt;
+};
+
+/// Watches the good rows of one file for a sign that all of them are misread.
+class file_audit {
+ public:
+  virtual ~file_audit() = default;
+
+  virtual void observe(const parsed_row& row) = 0;
+
+  /// What the rows so far show to be wrong, and the remedy. Empty if nothing.
+  virtual std::string finding() const = 0;
 };
 
 /// Knows how one file is laid out. Threads may share it.

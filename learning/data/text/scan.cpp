@@ -1,10 +1,13 @@
 // The one pass over a job's text files, which checks every row, learns from the training rows, and
 // cuts all rows into blocks.
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <optional>
 #include <utility>
 
+#include "learning/data/row_mixing.hpp"
 #include "learning/data/row_split.hpp"
 #include "learning/data/text/checked_rows.hpp"
 #include "learning/data/text/content_hash.hpp"
@@ -18,29 +21,33 @@ namespace {
 constexpr std::uint32_t most_block_rows = 1024;
 constexpr std::size_t most_block_cells = std::size_t{128} * most_block_rows;
 
+/// Soft labels are countless, and this many show that there are some.
+constexpr std::size_t most_counted_fractions = 16;
+
 constexpr std::size_t shown_rows = 5;
 constexpr std::size_t most_file_notes = 10;
 
 struct file_set {
   std::string name;
-  std::vector<std::filesystem::path> files;
   std::shared_ptr<const dataset> job_data::*target;
+  std::vector<std::filesystem::path> patterns;
+  std::vector<named_path> files;
 };
 
 /// Scans sets one after another, the training set first.
 class scanner {
  public:
-  scanner(text_format& format, const row_split& split, bad_row_budget budget)
-      : format_(format), split_(split), budget_(std::move(budget)) {}
+  scanner(text_format& format, const lineage& origin, const row_split& split, bad_row_budget budget)
+      : format_(format), origin_(origin), split_(split), budget_(std::move(budget)) {}
 
-  scanned_set scan(const file_set& set) {
+  scanned_set scan(const file_set& set, const key_lookup& knows_key) {
     training_ = set.name == "train";
     set_ = {.key = "data." + set.name, .first_block = store_->blocks()};
     hash_ = {};
     const std::uint64_t spent_before = budget_.spent();
-    for (const std::filesystem::path& file : set.files) {
+    for (const named_path& file : set.files) {
       try {
-        scan_file(set.name, file);
+        scan_file(file.path, {.set = set.name, .knows_key = knows_key});
       } catch (const error& cause) {
         const bool has_key = std::string_view(cause.what()).starts_with("data.");
         throw has_key ? cause : error(cause.kind(), fmt::format("{}: {}", set_.key, cause.what()));
@@ -49,8 +56,8 @@ class scanner {
     end_block();
     if (set_.rows == budget_.spent() - spent_before) {
       throw bad_input("{}: {}{} has no {}rows; check the path and data.format", set_.key,
-                      set.files.front().string(), set.files.size() > 1 ? ", like the rest," : "",
-                      set_.rows > 0 ? "good " : "");
+                      set.files.front().path.string(),
+                      set.files.size() > 1 ? ", like the rest," : "", set_.rows > 0 ? "good " : "");
     }
     if (training_ && !has_weight_)
       throw bad_input(
@@ -60,6 +67,10 @@ class scanner {
   }
 
   std::shared_ptr<const block_store> store() const { return store_; }
+
+  /// These two are of the training files.
+  const history_scan& history() const { return history_; }
+  const label_clustering& clustering() const { return clustering_; }
 
   void report(job_data& data) const {
     data.notes.insert(data.notes.end(), notes_.begin(), notes_.end());
@@ -72,17 +83,17 @@ class scanner {
   }
 
  private:
-  void scan_file(const std::string& set_name, const std::filesystem::path& path) {
+  void scan_file(const std::filesystem::path& path, const reading_purpose& purpose) {
     text_file file(path, content_stream::origin::regular_file, format_.encoding());
     if (training_)
-      format_.meet(file);
-    checked_rows rows(std::move(file), format_, {}, budget_);
+      format_.meet(file, origin_);
+    checked_rows rows(std::move(file), format_, purpose, budget_);
     store_->begin_file(path, rows.parser());
     const std::uint64_t rows_before = set_.rows;
     const std::uint64_t spent_before = budget_.spent();
-    while (rows.next())
+    while (rows.next() == arrival::row)
       add_row(rows);
-    files_.rows.push_back({set_name, path, std::to_string(set_.rows - rows_before),
+    files_.rows.push_back({std::string(purpose.set), path, std::to_string(set_.rows - rows_before),
                            std::to_string(budget_.spent() - spent_before), rows.describe()});
     for (const std::string& note : rows.notes())
       add_note(path, note);
@@ -91,13 +102,12 @@ class scanner {
   void add_row(const checked_rows& rows) {
     const parsed_row& row = rows.row();
     if (rows.is_good()) {
-      hash_.add(row, rows.row_label());
+      const std::uint64_t row_hash = hash_.add(row, rows.row_label());
       count_label(rows);
       has_weight_ = has_weight_ || row.weight > 0;
+      set_.has_weights = set_.has_weights || row.weight != 1;
       if (training_)
-        format_.observe(row, split_.part_of(set_.rows) == data_part::train);
-      if (training_ && first_rows_.rows.size() < shown_rows)
-        first_rows_.rows.push_back(format_.show(&row));
+        learn_from(rows, row_hash);
       row_cells_ = row.numbers.size() + row.categories.size() +
                    std::ranges::count_if(row.features, [](auto each) { return each.value != 0; });
     } else {
@@ -111,15 +121,29 @@ class scanner {
       end_block();
   }
 
+  void learn_from(const checked_rows& rows, std::uint64_t row_hash) {
+    const bool trains = split_.part_of(set_.rows) == data_part::train;
+    format_.observe(rows.row(), trains);
+    history_.add(row_hash, trains);
+    const label& name = rows.row_label();
+    clustering_.add(
+        name.is_text ? static_cast<double>(XXH3_64bits(name.text.data(), name.text.size()) >> 32U)
+                     : name.number);
+    if (first_rows_.rows.size() < shown_rows)
+      first_rows_.rows.push_back(format_.show(&rows.row()));
+  }
+
   void count_label(const checked_rows& rows) {
-    if (!format_.labels().has_classes())
+    const label_map& labels = format_.labels();
+    if (!labels.has_classes() ||
+        (labels.may_be_soft(rows.row_label()) && set_.labels.size() >= most_counted_fractions))
       return;
     label_tally& tally = set_.labels[rows.row_label()];
     if (tally.rows++ > 0)
       return;
     tally.first_row = set_.rows;
     tally.first_place = rows.label_place();
-    if (set_.labels.size() > most_classes && !format_.labels().is_settled()) {
+    if (set_.labels.size() > most_classes && !labels.is_settled()) {
       throw bad_input(
           "{}: there are more than {} distinct labels; check data.label, or use the "
           "loss mse for labels that are amounts",
@@ -131,6 +155,7 @@ class scanner {
     if (block_rows_ == 0)
       return;
     store_->end_block();
+    clustering_.end_block();
     set_.block_rows.push_back(std::exchange(block_rows_, 0));
     block_cells_ = 0;
   }
@@ -146,6 +171,7 @@ class scanner {
   }
 
   text_format& format_;
+  const lineage& origin_;
   const row_split& split_;
   bad_row_budget budget_;
   std::shared_ptr<block_store> store_ = std::make_shared<block_store>();
@@ -154,6 +180,9 @@ class scanner {
   data_listing first_rows_{"First rows, as parsed"};
   std::vector<std::string> notes_;
   std::size_t unnamed_notes_ = 0;
+
+  history_scan history_ = origin_.begin_history();
+  label_clustering clustering_;
 
   scanned_set set_;
   bool training_ = false;
@@ -167,58 +196,95 @@ class scanner {
 
 std::vector<file_set> read_sets(section& options) {
   options.require("train");
-  std::vector<file_set> sets{{"train", {}, &job_data::train},
-                             {"validation", {}, &job_data::validation},
-                             {"test", {}, &job_data::test}};
+  std::vector<file_set> sets{{"train", &job_data::train},
+                             {"validation", &job_data::validation},
+                             {"test", &job_data::test}};
   std::erase_if(sets, [&](const file_set& set) { return !options.has(set.name); });
   for (file_set& set : sets) {
-    set.files = options.files(set.name);
-    if (set.files.empty())
+    set.patterns = options.files(set.name);
+    if (set.patterns.empty())
       throw options.refuse(set.name, "the list is empty; name at least one file");
   }
   return sets;
 }
 
-/// Learns the classes if they are unknown. Returns false if that makes some rows bad.
-bool settle_labels(text_format& format, const label_census& census) {
-  label_map& labels = format.labels();
-  if (labels.is_settled())
-    return true;
-  labels.settle(census, format.has_one_sort_of_label());
-  return std::ranges::all_of(
-      census, [&](const auto& entry) { return labels.find(entry.first).has_value(); });
+void find_files(std::vector<file_set>& sets, const lineage& origin, job_data& data) {
+  set_overlap_check overlaps;
+  for (file_set& set : sets) {
+    const std::string key = "data." + set.name;
+    set.files = expand_globs(set.patterns, key, origin.request().frozen_globs, data);
+    if (!origin.format_1_run())
+      overlaps.add(key, set.files);
+  }
+}
+
+/// Whether the job or an earlier model gives the classes, so that they need not be learnt.
+bool take_classes(label_map& labels, const label_census& census, const lineage& origin) {
+  const auto* const earlier = static_cast<const text_format*>(origin.earlier().get());
+  return labels.is_settled() || (earlier != nullptr && labels.borrow(earlier->labels(), census));
+}
+
+/// Knows the keys of a few evenly spaced blocks, and those that `earlier` knows.
+key_lookup sample_keys(const dataset& training, key_lookup earlier) {
+  constexpr std::size_t sampled_blocks = 8;
+  const std::vector<std::uint32_t>& blocks = training.block_rows();
+  auto keys = std::make_shared<absl::flat_hash_set<std::uint64_t>>();
+  batch rows;
+  for (std::uint32_t block = 0; block < blocks.size();
+       block += 1 + (blocks.size() - 1) / sampled_blocks) {
+    std::vector<row_location> locations(blocks[block]);
+    for (std::uint32_t row = 0; row < locations.size(); ++row)
+      locations[row] = {block, row};
+    training.read(locations, rows);
+    for (const key_entry& entry : rows.keys.back().entries)
+      keys->insert(entry.key);
+  }
+  return [keys, earlier = std::move(earlier)](std::uint64_t key) {
+    return keys->contains(key) || (earlier && earlier(key));
+  };
 }
 
 }  // namespace
 
 job_data scan_text(const std::shared_ptr<text_format>& format, section& options,
-                   const data_request& request) {
+                   const lineage& origin) {
+  const data_request& request = origin.request();
   std::vector<file_set> sets = read_sets(options);
-  const row_split split(options, request.seed);
+  const row_split split(options, origin.split_seed());
   const bad_row_budget budget(options);
   options.finish();
-  if (!request.kept_preprocessing.empty()) {
-    format->continue_from(
-        std::static_pointer_cast<const text_format>(load_preprocessor(request.kept_preprocessing)));
-  }
   job_data data;
-  for (file_set& set : sets)
-    set.files = expand_globs(set.files, options.path_of(set.name), request.frozen_globs, data);
+  find_files(sets, origin, data);
 
-  std::optional<scanner> pass(std::in_place, *format, split, budget);
-  scanned_set training = pass->scan(sets.front());
-  if (!settle_labels(*format, training.labels)) {
-    // Only now is it known which labels are the rare ones, whose rows must count for nothing.
-    format->forget_rows();
-    training = pass.emplace(*format, split, budget).scan(sets.front());
+  std::optional<scanner> pass(std::in_place, *format, origin, split, budget);
+  scanned_set training = pass->scan(sets.front(), request.knows_key);
+  if (label_map& labels = format->labels(); !take_classes(labels, training.labels, origin)) {
+    labels.settle(training.labels, format->has_one_sort_of_label());
+    if (!labels.knows_all(training.labels)) {
+      // Only now is it known which labels are the rare ones, whose rows must count for nothing.
+      format->forget_rows();
+      training = pass.emplace(*format, origin, split, budget).scan(sets.front(), request.knows_key);
+    }
+    if (!origin.format_1_run())
+      labels.require_plain_positive();
   }
-  format->settle();
+  format->settle(data.notes);
+  origin.end_history(pass->history(), *format);
   data.train = make_text_dataset(std::move(training), format, pass->store());
+  const key_lookup trained =
+      sets.size() > 1 ? sample_keys(*data.train, request.knows_key) : key_lookup();
   for (const file_set& set : std::span{sets}.subspan(1))
-    data.*set.target = make_text_dataset(pass->scan(set), format, pass->store());
+    data.*set.target = make_text_dataset(pass->scan(set, trained), format, pass->store());
   data.preprocessing = format;
   pass->report(data);
   split.apply(data);
+  if (request.shuffles && origin.rules() == reading_rules::canonical &&
+      data.train->rows() > data.train->window_rows() && pass->clustering().is_clustered()) {
+    data.train = mix_rows(data.train, request.seed);
+    data.notes.emplace_back(
+        "the training rows are grouped by their labels, so a shuffled copy is kept in a temporary "
+        "file");
+  }
   return data;
 }
 

@@ -31,7 +31,7 @@ class text_dataset final : public dataset {
   std::vector<row_location> skipped_rows() const override { return set_.skipped; }
 
   std::uint64_t fingerprint() const override {
-    const std::string settings = format_->to_json();
+    const std::string settings = fmt::format("{{{}}}", format_->json_members());
     return XXH3_64bits_withSeed(settings.data(), settings.size(), set_.content_hash);
   }
 
@@ -42,7 +42,7 @@ class text_dataset final : public dataset {
   /// Full blocks that are all alike make a window of 64. Others may crowd, and get more room.
   std::uint32_t window_rows() const override {
     const auto full = std::span{set_.block_rows}.first(set_.block_rows.size() - 1);
-    if (set_.block_rows.size() <= block_store::cached_blocks)
+    if (set_.block_rows.size() <= cached_blocks)
       return dataset::window_rows();
     const bool alike = std::ranges::min(full) == std::ranges::max(full);
     return (set_.rows - set_.block_rows.back()) * (alike ? 64 : 48) / full.size();
@@ -65,18 +65,19 @@ class text_dataset final : public dataset {
 
   void read(std::span<const row_location> rows, batch& out) const override {
     out.clear(sources().size());
+    const label_map& labels = format_->labels();
     for_each(rows, [&](const stored_row* stored, parsed_row& row) {
       if (stored == nullptr) {
         format_->add_skipped_row(out);
         return;
       }
       stored->parser->parse(stored->text, row);
-      format_->add_row(row, *format_->labels().find({row.label_text, row.label_number}), out);
+      format_->add_row(row, *labels.find(labels.read(row.label_text, row.label_number)), out);
     });
   }
 
   double weight(std::span<const row_location> rows) const override {
-    if (!format_->has_weights()) {
+    if (!set_.has_weights) {
       return static_cast<double>(
           std::ranges::count_if(rows, [&](row_location row) { return !is_skipped(row); }));
     }
@@ -88,11 +89,7 @@ class text_dataset final : public dataset {
   }
 
  private:
-  bool is_skipped(row_location row) const {
-    return std::ranges::binary_search(set_.skipped, row, [](row_location one, row_location other) {
-      return std::pair{one.block, one.row} < std::pair{other.block, other.row};
-    });
-  }
+  bool is_skipped(row_location row) const { return std::ranges::binary_search(set_.skipped, row); }
 
   /// Calls `visit(row, scratch)` in order, with null for a skipped row.
   template <class Visit>

@@ -20,6 +20,8 @@ struct scanned_set {
   std::vector<row_location> skipped;
   /// Of the fields that are read, however they were saved.
   std::uint64_t content_hash = 0;
+  /// Whether some row weighs other than 1.
+  bool has_weights = false;
   /// Empty if labels are any numbers.
   label_census labels;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -10,15 +10,14 @@
 #include "config/error.hpp"
 #include "learning/data/content_stream.hpp"
 #include "learning/data/text/records.hpp"
+#include "learning/data/text/text_decoder.hpp"
 
 namespace troupe::internal {
 
-/// `unknown` while a file has shown nothing but ASCII.
-enum class text_encoding : std::uint8_t { unknown, utf8, latin1, utf16le, utf16be };
-
-/// The values of `data.encoding`, in the order of `text_encoding`.
-inline constexpr std::array<std::string_view, 5> encoding_names{"auto", "utf-8", "latin-1",
-                                                                "utf-16le", "utf-16be"};
+/// What to say of a row with bytes that are not UTF-8.
+inline constexpr std::string_view not_utf8 =
+    "holds bytes that are no characters of UTF-8; correct them, or name the file's encoding in "
+    "data.encoding, such as \"windows-1252\", \"shift_jis\" or \"utf-16\"";
 
 /// A record that is a row, and where it was found.
 struct row_text {
@@ -35,28 +34,38 @@ struct row_text {
   bool garbled = false;
 };
 
+/// What asking for the next row gave.
+enum class arrival : std::uint8_t {
+  row,
+  end,
+  later,  ///< The writer of a pipe has not sent it yet.
+};
+
 /// Reads a file of text once, record by record, whatever its compression and encoding. Errors are
 /// `bad_input` and name the file.
 class text_file {
  public:
-  /// A byte order mark overrules `encoding`.
+  /// `encoding` is from `read_encoding`. UTF-8's byte order mark overrules it.
   text_file(const std::filesystem::path& file, content_stream::origin allowed,
-            text_encoding encoding);
+            std::string encoding);
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return content_.source().name(); }
 
-  /// Whole lines from the front of what is unread, enough to tell how the file is laid out. They
-  /// may be Latin-1 still.
+  /// Whole lines from the front of what is unread, enough to tell how the file is laid out. Of a
+  /// pipe whose writer pauses, it may be a single one.
   std::string_view sample();
 
-  /// A part of `sample` as UTF-8.
-  std::string decode(std::string_view text) const;
+  /// Reads on, so that `sample` gives more. Returns false at the end of the file.
+  bool extend_sample();
 
-  /// Passes over the first `bytes` of `sample`.
+  /// Refuses the first `bytes` of `sample`, with the line, unless they are all characters.
+  void require_characters(std::size_t bytes) const;
+
+  /// Passes over the first `bytes` of `sample`, which must be characters.
   void skip(std::size_t bytes);
 
-  /// The next row, whose text lasts until the next call, or false at the end.
-  bool next(const record_syntax& syntax, row_text& out);
+  /// The next row, whose text lasts until the next call. It is `later` only if not `waits`.
+  arrival next(const record_syntax& syntax, row_text& out, bool waits = true);
 
   /// The line at which what is unread begins.
   std::uint64_t line() const { return line_; }
@@ -64,38 +73,32 @@ class text_file {
   std::uint64_t repeated_headers() const { return repeated_headers_; }
   std::uint64_t separator_rows() const { return separator_rows_; }
 
-  /// Such as `UTF-8, gzip`, by what was read so far.
+  /// Such as `UTF-8, gzip`.
   std::string describe_encoding() const;
 
   /// `<file>, line <line>: <reason>`.
   error refuse(std::uint64_t line, std::string_view reason) const;
 
  private:
-  bool is_utf16() const { return encoding_ >= text_encoding::utf16le; }
   std::string_view unread() const { return std::string_view(buffer_).substr(first_); }
 
-  void read_into(std::string& out, std::size_t bytes);
-  void inspect_start();
+  void read_into(std::string& out, std::chrono::milliseconds patience);
   void read_more();
-  void decode_utf16();
-  void decode_row(row_text& row);
+  void decode();
+  void refuse_other_than_text() const;
   error too_long() const;
 
   content_stream content_;
-  std::string name_;
-  text_encoding encoding_;
-  /// Whether the job or a byte order mark gave the encoding.
-  bool certain_ = false;
-  /// The line that gave it away otherwise.
-  std::uint64_t telling_line_ = 0;
+  std::string encoding_;
+  /// None for UTF-8.
+  std::optional<text_decoder> decoder_;
 
   std::string buffer_;
   std::size_t first_ = 0;
   /// How much text came before `buffer_`.
   std::uint64_t dropped_bytes_ = 0;
-  /// UTF-16 that is not yet in `buffer_`.
+  /// What `decoder_` has not yet put in `buffer_`.
   std::string undecoded_;
-  std::string converted_row_;
   bool ended_ = false;
   std::uint64_t line_ = 1;
   std::uint64_t repeated_headers_ = 0;

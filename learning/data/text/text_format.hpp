@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "learning/data/dataset.hpp"
+#include "learning/data/lineage.hpp"
+#include "learning/data/text/cell_rules.hpp"
 #include "learning/data/text/labels.hpp"
 #include "learning/data/text/row_parser.hpp"
 #include "learning/data/text/text_file.hpp"
@@ -16,7 +17,15 @@ namespace troupe::internal {
 struct reading_purpose {
   bool labelled = true;
   std::span<const std::string> keep;
+  /// `train`, `validation` or `test`. Empty for a file that is scored.
+  std::string_view set;
+  /// The keys that training has met before this file, or some of them. May be empty.
+  key_lookup knows_key;
 };
+
+/// Numbers whose root mean square is beyond this are scaled, unless the job gives their transform.
+/// As they are, they would swamp the other inputs and make a step overshoot.
+inline constexpr double largest_raw_scale = 100;
 
 /// A format whose rows are lines of text. It starts out as what the job says, learns the rest from
 /// the training files, and is constant from then on.
@@ -24,37 +33,32 @@ class text_format : public preprocessor {
  public:
   const std::vector<source>& sources() const final { return sources_; }
   const std::vector<std::string>& classes() const final { return labels_.classes(); }
-  std::string to_json() const final;
+  std::string json_members() const final;
   std::unique_ptr<row_stream> open(std::vector<std::filesystem::path> files,
                                    stream_options options) const final;
 
   label_map& labels() { return labels_; }
   const label_map& labels() const { return labels_; }
-  text_encoding encoding() const { return encoding_; }
-
-  /// The value of `data.format`.
-  virtual std::string_view name() const = 0;
+  const std::string& encoding() const { return encoding_; }
 
   /// Whether a text among labels that are numbers, or the reverse, is taken for a mistake.
   virtual bool has_one_sort_of_label() const { return false; }
-  virtual bool has_weights() const { return false; }
 
   /// Finds out how a file is laid out, and passes over its header. Null if it has no rows.
   virtual std::unique_ptr<row_parser> detect(text_file& file, reading_purpose purpose) const = 0;
 
+  /// Null if there is nothing to hold the file to.
+  virtual std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const = 0;
+
   /// Shows it each training file before `detect`, so that the first can name the columns.
-  virtual void meet(text_file& /*file*/) {}
+  virtual void meet(text_file& /*file*/, const lineage& /*origin*/) {}
 
   /// Shows it a good row of the training files. `trains` is false for one that is split off.
   virtual void observe(const parsed_row& row, bool trains) = 0;
   virtual void forget_rows() = 0;
 
-  /// Takes over all that an earlier run of this format has learnt, and refuses to contradict it.
-  /// Comes before all of the above.
-  void continue_from(std::shared_ptr<const text_format> earlier);
-
-  /// Ends the learning, and fixes the sources.
-  virtual void settle() = 0;
+  /// Ends the learning, and fixes the sources. Adds a note on whatever it chose by itself.
+  virtual void settle(std::vector<std::string>& notes) = 0;
 
   /// Adds a row to a batch. One of weight 0 gets no keys.
   void add_row(const parsed_row& row, float label, batch& out) const;
@@ -68,40 +72,46 @@ class text_format : public preprocessor {
   virtual std::vector<std::string> show(const parsed_row* row) const = 0;
 
  protected:
-  explicit text_format(label_map labels) : labels_(std::move(labels)) {}
+  /// For a job. Its `data` section's keys of all text formats are read, and what it inherits.
+  text_format(section& options, const lineage& origin);
+
+  /// For a model.
+  text_format(section& saved, reading_rules rules);
 
   virtual std::unique_ptr<text_format> clone() const = 0;
 
-  /// Reads the keys that say how files are written. Those that are absent stay as they are.
-  virtual void read_dialect(section& options);
+  /// Tells a copy that it will read files that the job did not name, and reads the keys that say
+  /// how those are written.
+  virtual void expect_other_files(section& settings) = 0;
 
-  /// The keys that were given to `read_dialect`, each as `,"key":value`.
-  virtual std::string dialect_json() const;
-
-  /// Tells a copy, before `read_dialect`, that it will read files that the job did not name.
-  virtual void expect_other_files() {}
-
-  /// The rest of `to_json`, likewise.
+  /// The format's own part of `json_members`, each as `,"key":value`: what it has learnt, and what
+  /// the job said of how files are written.
   virtual std::string schema_json() const = 0;
+  virtual std::string dialect_json() const { return {}; }
 
   virtual void add_sources(const parsed_row& row, batch& out) const = 0;
 
   void set_sources(std::vector<source> sources) { sources_ = std::move(sources); }
   const std::string& comment() const { return comment_; }
-
-  /// Null unless an earlier run is continued. It has the same `name`.
-  const text_format* earlier() const { return earlier_.get(); }
+  const cell_rules& cells() const { return cells_; }
+  std::string show_label(const parsed_row& row) const;
 
  private:
+  /// Keys that are absent stay as they are.
+  void read_shared_keys(section& options);
+
   label_map labels_;
+  cell_rules cells_;
   std::vector<source> sources_;
-  text_encoding encoding_ = text_encoding::unknown;
+  /// Empty for UTF-8.
+  std::string encoding_;
+  /// As the model names it. A run of format 1 keeps its own, which is part of its identity.
+  std::string stored_encoding_;
   std::string comment_;
-  std::shared_ptr<const text_format> earlier_;
 };
 
-/// Reads the keys of `data` that all text formats share, finishes it, and scans the files.
+/// Reads the keys of `data` that name the files, finishes it, and scans them.
 job_data scan_text(const std::shared_ptr<text_format>& format, section& options,
-                   const data_request& request);
+                   const lineage& origin);
 
 }  // namespace troupe::internal

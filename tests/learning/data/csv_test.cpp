@@ -60,11 +60,9 @@ TEST_F(csv, reads_a_file_the_same_however_it_was_saved) {
       head + "1,1.5,Köln,\n0,-2," + odd + ",\n1,,,\n",
       "y,x,städte,\n" + body,
       head + "1,1.5,Köln\n\xEF\xBB\xBF" + head + "0,-2," + odd + "\n1,,\n",
-      as_latin1(clean),
-      as_utf16(clean, false),
-      as_utf16(clean, true),
-      "\xFF\xFE" + as_utf16(clean, false),
-      as_gzip("\xFE\xFF" + as_utf16(clean, true)),
+      as_gzip(clean),
+      replace_all(replace_all(clean, "ö", "o\u0308"), "ä", "a\u0308"),
+      replace_all(clean, "1,,", "1,None,\\N"),
   };
   for (const std::string& variant : variants) {
     SCOPED_TRACE(variant);
@@ -122,6 +120,17 @@ TEST_F(csv, refuses_with_place_and_cause) {
       {start + "1,2,\"a\n1,2,b\n", named, "line 6, column 3", "none closes it"},
       {start + "1,2,a\0\n"s, named, "line 6, column 3", "no characters"},
       {start + "1,2,\xE4\n", named, "line 6", "data.encoding"},
+      {as_latin1(start), named, "line 1", "data.encoding"},
+      {as_latin1(start), counted, "line 1", "data.encoding"},
+      {"\xFF\xFE" + as_utf16(start, false), named, "line 1", "data.encoding"},
+      {"1,2,a\n0,1,\x82\n", counted + ", 'encoding': 'shift_jis'", "line 2", "data.encoding"},
+      {body, counted + ", 'encoding': 'latin1//IGNORE'", "data.encoding", "unknown encoding"},
+      {"1,2,1.2345678901234567e+18\n", counted, "line 1, column 3", "lost digits"},
+      {"1,2,1.23457E+11\n", counted, "line 1, column 3", "lost digits"},
+      {head + "click,1,a\nno_click,2,b\n", named, "data.label_values", "positive"},
+      {head + "0,1,a\nclick,2,b\n", named, "data.label_values", "positive"},
+      {head + "0,1,a\nNULL,2,b\n", named, "line 3", "missing value"},
+      {"3::66::1\n2::48::0\n", counted + ", 'separator': ':'", "line 1", "\"::\""},
       {start + "1,2,\xE4\n", named + ", 'encoding': 'UTF-8'", "line 6, column 3", "no char"},
       {head + "1,1,\"a\n0,2,b\n1,3,c\"\n", named, "line 2, column 3", "data.quotes"},
       {head + "1,1,\"a\n0,2,b\"\n", lenient, "line 2, column 3", "data.quotes"},
@@ -151,7 +160,7 @@ TEST_F(csv, refuses_with_place_and_cause) {
       {"1,2\n", counted, "line 1", "only 2 columns"},
       {head, named, "data.train", "has no rows"},
       {head + "yes,1,a\n", named, "data.train", "data.label_values"},
-      {"PK\x03\x04", named, "train", "Excel"},
+      {"\xD0\xCF\x11\xE0", named, "train", "Excel"},
       {std::string(100'000, ',') + "1", counted, "line 1", "limit of 100000 columns"},
       {body, counted + ", 'weight': 0", "data.weight", "data.label already"},
       {body, "'format': 'csv', 'label': 0", "data", "names no column"},
@@ -169,7 +178,8 @@ TEST_F(csv, refuses_with_place_and_cause) {
 
 TEST_F(csv, lets_keys_settle_what_is_ambiguous) {
   const auto first = [&](const std::string& content, const std::string& keys) {
-    return lines_of(open(content, counted + ", " + keys).train).front();
+    return lines_of(open(content, counted + ", 'numeric_transform': 'none', " + keys).train)
+        .front();
   };
   EXPECT_THAT(first("1;1.234,5;a\n", "'decimal': ','"), StartsWith("1*1 1234.5 "));
   EXPECT_THAT(first("1;1,234;a\n", "'decimal': '.'"), StartsWith("1*1 1234 "));
@@ -236,7 +246,15 @@ TEST_F(csv, numbers_the_classes) {
   EXPECT_EQ(classes("-1", label_kind::binary), "-1 1 / 0");
   EXPECT_EQ(classes("10 9", label_kind::binary), "9 10 / 1 0");
   EXPECT_EQ(classes("yes no", label_kind::binary), "no yes / 1 0");
-  EXPECT_EQ(classes("10 9 1e1 -3", label_kind::classes), "-3 9 10 / 2 1 2 0");
+  EXPECT_EQ(classes("10 9 1e1 -3", label_kind::classes), "-3 9 10 1e1 / 2 1 3 0");
+  EXPECT_EQ(classes("007 1.1 1.10 7.0 +7 7.000e+00", label_kind::classes),
+            "1.1 1.10 7 007 / 3 0 1 2 2 2");
+  EXPECT_EQ(classes("9007199254740993 9007199254740992.0 9007199254740992", label_kind::classes),
+            "9007199254740992 9007199254740993 / 1 0 0");
+  EXPECT_EQ(classes("NA b", label_kind::classes, ", 'missing': [], 'header': false"), "NA b / 0 1");
+  EXPECT_EQ(classes("Yes no yes NO no Yes", label_kind::binary), "no Yes / 1 0 1 0 0 1");
+  EXPECT_EQ(classes("True False True", label_kind::binary), "False True / 1 0 1");
+  EXPECT_EQ(classes("0.25 0.75 1", label_kind::binary), "0 1 / 0.25 0.75 1");
   EXPECT_EQ(classes("10 b 9", label_kind::classes), "10 9 b / 0 2 1");
   EXPECT_EQ(
       classes("NA 1.0 n", label_kind::binary, ", 'label_values': {'NA': 1, '1': 0.25, 'n': 0}"),
@@ -249,14 +267,20 @@ TEST_F(csv, numbers_the_classes) {
 
 TEST_F(csv, keeps_an_earlier_runs_statistics_and_classes) {
   const std::string keys = named + ", 'numeric_transform': 'standardize'";
-  const std::string kept = open(head + "a,1,k\nb,3,k\n", keys).preprocessing->to_json();
+  const std::string kept =
+      open(head + "a,1,k\nb,3,k\n", keys + ", 'label_values': {'a': 0, 'b': 1}")
+          .preprocessing->to_json();
   const data_request request{label_kind::binary, 0, kept};
   const job_data next = open(head + "b,7,k\n", keys, request);
   EXPECT_THAT(lines_of(next.train), ElementsAre("1*1 5 " + key("städte", "k")));
-  EXPECT_EQ(next.preprocessing->to_json(), kept);
+  EXPECT_EQ(next.preprocessing->json_members(), load_preprocessor(kept)->json_members());
   for (const auto& [content, other, place, cause] : std::vector<refusal>{
            {"c,7,k\n", keys, "line 2", "unknown label"},
-           {"b,7,k\n", named, "data.numeric_transform", "continues"},
+           {"b,7,k\n", named + ", 'numeric_transform': 'none'", "data.numeric_transform",
+            "continues"},
+           {"b,b,k\n",
+            replace_all(keys, "'y'", "'z'") + ", 'header': true, 'columns': ['z', 'x', 'städte']",
+            "data.label", "init_from"},
            {"b,7,k\n", replace_all(keys, "'städte'", "'x'"), "data.categorical", "continues"},
            {"b,7,k\n", keys + ", 'label_values': {'b': 0}", "data.label_values", "contradicts"},
        }) {

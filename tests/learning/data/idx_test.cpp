@@ -228,7 +228,7 @@ TEST_F(idx, holds_binary_labels_to_0_and_1) {
 TEST_F(idx, continues_only_with_the_same_shape) {
   const std::string keys = train_keys(3);
   const job_data data = open_json(keys, {.kept_preprocessing = std::string(two_by_two)});
-  EXPECT_EQ(data.preprocessing->to_json(), two_by_two);
+  EXPECT_EQ("{" + data.preprocessing->json_members() + "}", two_by_two);
   EXPECT_EQ(data.preprocessing->sources(), data.train->sources());
   const auto refusal = [&](const std::string& kept) {
     return error_from([&] { open_json(keys, {.kept_preprocessing = kept}); });

@@ -20,7 +20,8 @@ class text : public text_files {};
 
 const std::string libsvm = "'format': 'libsvm'";
 const std::string libffm = "'format': 'libffm'";
-const std::string table = "'format': 'csv', 'label': 'y', 'numeric': 'x', 'categorical': 'k'";
+const std::string columns = "'format': 'csv', 'label': 'y', 'numeric': 'x', 'categorical': 'k'";
+const std::string table = columns + ", 'numeric_transform': 'none'";
 
 /// Rows whose `x` is their number.
 std::string numbered_rows(int first, int end) {
@@ -49,8 +50,8 @@ TEST_F(text, libsvm_gives_the_same_rows_however_they_are_written) {
   for (const char* variant : {"# made today\r\n+1 qid:3 7:1\t1:.5 # a\r\n\r\n0 qid:4 \r\n1.0 3:-2",
                               "1 1:0.5 2:0 7:1\n0 4:NaN\n 1  3:-2e0\n"})
     expect_same(open(variant, libsvm), clean);
-  for (const char* variant : {"1 0:0.5 6:1\n-1\n1 2:-2\n", "4 1:0.5 7:1\n2\n4 3:-2\n",
-                              "spam 1:0.5 7:1\nham\nspam 3:-2\n"})
+  for (const char* variant :
+       {"1 0:0.5 6:1\n-1\n1 2:-2\n", "4 1:0.5 7:1\n2\n4 3:-2\n", "yes 1:0.5 7:1\nno\nyes 3:-2\n"})
     EXPECT_EQ(lines_of(open(variant, libsvm).train), lines_of(clean.train)) << variant;
   EXPECT_THAT(lines_of(open("1 5:2 18446744073709551615:1 5:1\n", libsvm).train),
               ElementsAre("1*1 0:5:1 0:5:2 0:18446744073709551615:1"));
@@ -114,7 +115,7 @@ TEST_F(text, many_files_read_as_their_concatenation) {
   folder.write("[day]/a", replace_all("y,x,k\n" + numbered_rows(1000, 1007), ",", ";"));
   folder.write("[day]/b", "");
   folder.write("[day]/c", "y,x,k\n");
-  folder.write("[day]/d[1]", "k,y,x\n\xE4,1,7\n");
+  folder.write("[day]/d[1]", "k,y,x\nä,1,7\n");
   folder.write("[day]/e", "y,x,k\n" + numbered_rows(0, 1100));
   const job_data parts = open_data(keys_of(table + ", 'train': '[day]/*', 'test': '[day]/d[1]'"),
                                    {label_kind::binary});
@@ -132,7 +133,7 @@ TEST_F(text, many_files_read_as_their_concatenation) {
 TEST_F(text, threads_read_a_shuffled_set_that_is_larger_than_the_cache) {
   constexpr int count = 100'000;
   const std::string rows = "y,x,k\n" + numbered_rows(0, count - 1) + "1,99999,ä\n";
-  const job_data data = open(as_latin1(replace_all(rows, "\n", "\r\n")), table);
+  const job_data data = open(as_gzip(replace_all(rows, "\n", "\r\n")), table);
   EXPECT_EQ(data.train->fingerprint(), open(rows, table).train->fingerprint());
   std::vector<int> visits(count);
   const auto work = [&](std::uint32_t worker) {
@@ -204,11 +205,17 @@ TEST(text_numbers, agree_with_the_c_library) {
         << written;
 }
 
-std::string in_random_encoding(const std::string& content, dice& roll) {
+/// The bytes, and the key that names their encoding.
+std::pair<std::string, std::string> in_random_encoding(const std::string& content, dice& roll) {
   const std::string lines = replace_all(content, "\n", roll.one_of({"\n", "\r\n", "\r"}));
-  const std::string encoded = roll.one_of({lines, lines, "\xEF\xBB\xBF" + lines, as_latin1(lines),
-                                           as_utf16(lines, roll.below(2) == 0)});
-  return roll.below(4) == 0 ? as_gzip(encoded) : encoded;
+  const std::vector<std::pair<std::string, std::string>> choices{
+      {lines, "utf-8"},
+      {"\xEF\xBB\xBF" + lines, "latin-1"},
+      {as_latin1(lines), "latin-1"},
+      {as_utf16(lines, false), "utf-16le"},
+      {"\xFE\xFF" + as_utf16(lines, true), "UTF-16"}};
+  const auto& [encoded, name] = choices[roll.below(choices.size())];
+  return {roll.below(4) == 0 ? as_gzip(encoded) : encoded, ", 'encoding': '" + name + "'"};
 }
 
 std::string random_line(const std::vector<std::string>& cells, std::size_t turn,
@@ -240,7 +247,8 @@ TEST_F(text, random_tables_in_random_dialects_read_back_equal) {
           random_line({"0", replace_all(number, ".", mark), category}, turn, separator, roll);
     }
     SCOPED_TRACE(content);
-    const job_data data = open(in_random_encoding(content, roll), table);
+    const auto [saved, key] = in_random_encoding(content, roll);
+    const job_data data = open(saved, table + key);
     batch expected;
     expected.clear(2);
     for (const auto& [number, category] : rows) {
@@ -271,9 +279,8 @@ TEST_F(text, random_features_read_back_equal) {
       content +=
           roll.one_of({"1", "+1 qid:2", "\n# ä\n1.0"}) + words + roll.one_of({"\n", " #ä\n"});
     }
-    ASSERT_EQ(lines_of(open(in_random_encoding(content, roll), fields ? libffm : libsvm).train),
-              expected)
-        << content;
+    const auto [saved, key] = in_random_encoding(content, roll);
+    ASSERT_EQ(lines_of(open(saved, (fields ? libffm : libsvm) + key).train), expected) << content;
   }
 }
 
@@ -310,7 +317,7 @@ TEST_F(text, damaged_files_are_refused_or_read_alike_by_scan_and_stream) {
 TEST_F(text, damaged_preprocessing_is_refused_or_usable) {
   const std::string content = "y,x,k\n1,2,a\n0,3,b\n";
   const std::string saved =
-      open(content, table + ", 'numeric_transform': 'standardize'").preprocessing->to_json();
+      open(content, columns + ", 'numeric_transform': 'standardize'").preprocessing->to_json();
   for (std::uint64_t seed = 0; seed < 400; ++seed) {
     dice roll(seed);
     std::string damaged = saved;

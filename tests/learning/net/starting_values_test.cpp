@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "tests/support/opened_weights.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -18,7 +19,7 @@ std::vector<parameter> model() {
 }
 
 starting_values start_from(const std::vector<std::filesystem::path>& files) {
-  return {model(), 7, files};
+  return {model(), 7, opened_weights(files)};
 }
 
 std::vector<float> values_of(const starting_values& start, std::size_t tensor) {
@@ -93,7 +94,6 @@ TEST(starting_values, refuse_a_tensor_that_cannot_be_used) {
     EXPECT_THAT(error_from([&] { start_from({file}); }),
                 AllOf(StartsWith("train.init_from: " + file.string()), HasSubstr(cause)));
   };
-  expect_refused(folder / "absent", "No such file");
   expect_refused(write_filled(folder / "turned", {{"fc1.weight", {3, 2}}}, 1),
                  "fc1.weight has shape [3, 2], but the model needs [2, 3]");
   expect_refused(

@@ -26,7 +26,8 @@ class scoring : public testing::Test {
                       const stream_options& options = {}) {
     std::string out;
     skipped = write_predictions(saved, {folder.write("rows", text)}, options,
-                                [&](std::string_view piece) { out += piece; });
+                                [&](std::string_view piece) { out += piece; })
+                  .skipped_rows;
     return out;
   }
 

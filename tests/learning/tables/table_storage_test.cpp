@@ -5,6 +5,7 @@
 #include "learning/checkpoint/model_file.hpp"
 #include "learning/net/starting_values.hpp"
 #include "tests/learning/tables/plain_table.hpp"
+#include "tests/support/opened_weights.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -66,7 +67,7 @@ class checkpointed_table : public testing::Test {
   }
 
   starting_values start_from(const std::vector<std::filesystem::path>& files) const {
-    return {model.parameters, 1, files, model.tables};
+    return {model.parameters, 1, opened_weights(files), model.tables};
   }
 
   /// Rows then straddle the pieces in which a model is written.

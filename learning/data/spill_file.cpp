@@ -1,4 +1,4 @@
-#include "learning/data/text/spill_file.hpp"
+#include "learning/data/spill_file.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,9 +19,8 @@ constexpr int compression_level = 1;
 
 error no_room(std::string_view folder) {
   return failure(
-      "cannot write a temporary file in {}: {}. Data that is gzip, UTF-16 or Latin-1 is kept "
-      "there, "
-      "compressed; set TMPDIR to a folder with room for it, or give plain UTF-8 files",
+      "cannot write a temporary file in {}: {}. Data that is compressed, not UTF-8, or sorted by "
+      "its label is kept there; set TMPDIR to a folder with room for it",
       folder, std::generic_category().message(errno));
 }
 

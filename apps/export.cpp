@@ -1,0 +1,32 @@
+#include <unistd.h>
+
+#include "actors/node/log.hpp"
+#include "apps/commands.hpp"
+#include "learning/checkpoint/model_source.hpp"
+
+namespace troupe::internal {
+
+int export_command(const export_arguments& arguments) {
+  const std::filesystem::path& file = arguments.file;
+  std::error_code ignored;
+  if (file.extension() != ".safetensors" && std::filesystem::exists(file, ignored))
+    throw bad_input("{} exists, and is not named as a model is; name a new file, or a .safetensors",
+                    file.string());
+  const opened_model model = open_model(arguments.model);
+  if (!model.note.empty())
+    write_log(log_level::info, model.note);
+  // Whoever loads the file meanwhile gets the whole of the old one, or of the new.
+  const std::filesystem::path staged = fmt::format("{}.{}.new", file.string(), ::getpid());
+  try {
+    file_writer out(staged);
+    out.write(model.file.bytes());
+    out.sync_and_close();
+    move_into_place(staged, file);
+  } catch (const error&) {
+    std::filesystem::remove(staged, ignored);
+    throw;
+  }
+  return 0;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,128 @@
+#include "learning/data/csv/spelling_audit.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <optional>
+#include <utility>
+
+#include "config/names.hpp"
+#include "learning/data/csv/category_keys.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// So many first rows are looked at, and then one in `sparse_stride`.
+constexpr std::uint64_t dense_rows = 256;
+constexpr std::uint64_t sparse_stride = 127;
+
+constexpr std::size_t widest_padding = 20;
+constexpr std::size_t longest_respelt = 256;
+
+struct respelling {
+  std::string text;
+  /// What differs.
+  std::string_view change;
+};
+
+/// Calls `is_known` with other spellings of `text`, and returns the first that it takes.
+template <class IsKnown>
+std::optional<respelling> find_respelling(std::string_view text, IsKnown is_known) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return std::isxdigit(byte) != 0; })) {
+    std::string padded(text.substr(std::min(text.find_first_not_of('0'), text.size() - 1)));
+    for (; padded.size() <= widest_padding; padded.insert(0, "0")) {
+      if (is_known(padded))
+        return respelling{padded, "leading zeros"};
+    }
+  }
+  for (const letter_case wanted :
+       {letter_case::lower, letter_case::upper, letter_case::first_upper, letter_case::each_word}) {
+    if (std::string other = in_case(text, wanted); other != text && is_known(other))
+      return respelling{std::move(other), "letter case"};
+  }
+  // As in `'007`, `b'Oslo'` and `="007"`, which spreadsheets and Python write.
+  const std::size_t open = text.find_first_of("'\"");
+  if (open > 1)
+    return std::nullopt;
+  std::string_view inside = text.substr(open + 1);
+  inside.remove_suffix(inside.ends_with(text[open]) ? 1 : 0);
+  return !inside.empty() && is_known(inside)
+             ? std::optional{respelling{std::string(inside), "quotes"}}
+             : std::nullopt;
+}
+
+class spelling_audit final : public file_audit {
+ public:
+  spelling_audit(std::span<const column> categorical, key_lookup knows_key)
+      : keys_(categorical, reading_rules::canonical), knows_key_(std::move(knows_key)) {
+    for (const column& each : categorical)
+      tallies_.push_back({each.title()});
+  }
+
+  void observe(const parsed_row& row) override {
+    if (++rows_ > dense_rows && rows_ % sparse_stride != 0)
+      return;
+    for (std::size_t field = 0; field < tallies_.size(); ++field) {
+      const std::string_view text = row.categories[field];
+      if (text.empty() || text.size() > longest_respelt)
+        continue;
+      const auto is_known = [&](std::string_view each) {
+        return knows_key_(keys_.key(field, each));
+      };
+      tally& seen = tallies_[field];
+      ++seen.all;
+      if (is_known(text))
+        continue;
+      ++seen.unknown;
+      if (auto other = find_respelling(text, is_known); other && seen.respelt++ == 0) {
+        seen.example = text;
+        seen.known = std::move(*other);
+      }
+    }
+  }
+
+  std::string finding() const override {
+    const auto found = std::ranges::find_if(tallies_, &tally::is_respelt);
+    if (found == tallies_.end())
+      return {};
+    return fmt::format(
+        "column \"{}\" is spelt otherwise than in training, with other {}: it has \"{}\" where "
+        "training had \"{}\". That makes about {:.0f}% of its values unknown, so write them as in "
+        "training. If they are other values indeed, set data.check_spelling to false",
+        excerpt(found->title), found->known.change, excerpt(found->example),
+        excerpt(found->known.text),
+        100.0 * static_cast<double>(found->respelt) / static_cast<double>(found->all));
+  }
+
+ private:
+  /// Of one column's values that are not missing.
+  struct tally {
+    /// A stray typo is no change of spelling. Nor is an id that is near another by chance.
+    bool is_respelt() const {
+      const bool are_many =
+          (respelt >= 3 && 20 * respelt >= all) || (respelt > 0 && respelt == all);
+      return are_many &&
+             (2 * respelt >= unknown || (respelt >= 8 && respelt > 4 * (all - unknown)));
+    }
+
+    std::string title;
+    std::uint64_t all = 0;
+    std::uint64_t unknown = 0;
+    std::uint64_t respelt = 0;
+    std::string example;
+    respelling known;
+  };
+
+  category_keys keys_;
+  key_lookup knows_key_;
+  std::vector<tally> tallies_;
+  std::uint64_t rows_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<file_audit> make_spelling_audit(std::span<const column> categorical,
+                                                key_lookup knows_key) {
+  return std::make_unique<spelling_audit>(categorical, std::move(knows_key));
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,60 @@
+#include "learning/data/lineage.hpp"
+
+#include "learning/data/formats.hpp"
+
+namespace troupe::internal {
+
+lineage::lineage(const data_request& request, std::string_view format)
+    : request_(request), split_seed_(request.seed) {
+  if (is_of_format_1(request.resumed_preprocessing)) {
+    format_1_run_ = section::parse(request.resumed_preprocessing, std::string(preprocessing_key));
+    rules_ = reading_rules::verbatim;
+  }
+  if (continues())
+    earlier_ = load_preprocessor(request.kept_preprocessing);
+  else if (!format_1_run_ && !request.borrowed_preprocessing.empty())
+    earlier_ = load_preprocessor(request.borrowed_preprocessing);
+  if (earlier_ && earlier_->name() != format) {
+    if (continues()) {
+      throw bad_input(
+          R"(data.format: is "{}", but the run that this one continues read "{}"; use data of )"
+          "that format",
+          format, earlier_->name());
+    }
+    earlier_.reset();
+  }
+  if (!earlier_ || format_1_run_)
+    return;
+  rules_ = earlier_->rules();
+  split_seed_ = earlier_->history() ? earlier_->history()->split_seed
+                                    : request.continued_seed.value_or(request.seed);
+}
+
+history_scan lineage::begin_history() const {
+  return history_scan(earlier_ && earlier_->history() ? earlier_->history()->jobs
+                                                      : std::vector<job_marks>{});
+}
+
+void lineage::end_history(const history_scan& scan, preprocessor& learnt) const {
+  if (format_1_run_)
+    return;
+  const history_scan::crossings moved = scan.count_crossings();
+  constexpr std::string_view remedy =
+      "give data.train only new rows, or else keep the earlier data.split, with the earlier rows "
+      "first and in their order";
+  if (moved.trained_now_held_out > 0) {
+    throw bad_input(
+        "data.split: would hold out rows that the model of train.{} has trained on, and so flatter "
+        "it; {}",
+        continues() ? "continue_from" : "init_from", remedy);
+  }
+  if (moved.held_out_now_train > 0 && continues()) {
+    throw bad_input(
+        "data.split: rows that the run of train.continue_from held out would be trained on; {}. To "
+        "train on them on purpose, use train.init_from",
+        remedy);
+  }
+  learnt.set_history({split_seed_, scan.marks()});
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,105 @@
+#include "learning/scoring/result_lines.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "config/error.hpp"
+#include "config/names.hpp"
+#include "learning/data/text/numbers.hpp"
+#include "learning/data/text/unicode.hpp"
+
+namespace troupe::internal {
+namespace {
+
+void append_shortest(float number, std::string& out) {
+  std::array<char, 32> digits{};
+  out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+}
+
+/// Whether a spreadsheet would compute the cell.
+bool is_formula(std::string_view cell) {
+  const std::string_view start = trim(cell);
+  return start.size() > 1 && std::string_view("=+-@").find(start.front()) != std::string::npos &&
+         parse_number(start, decimal_style::either).status == number_status::malformed;
+}
+
+/// Quoted as RFC 4180 asks.
+class csv_lines final : public result_lines {
+ public:
+  explicit csv_lines(const std::vector<std::string>& columns) {
+    for (const std::string& name : columns)
+      add(name);
+    end_line();
+  }
+
+  void add(std::string_view cell) override {
+    // In some countries a spreadsheet cuts at semicolons, and would find a formula after one.
+    const bool is_quoted =
+        trim(cell).size() != cell.size() || cell.find_first_of(",;\t\"\r\n") != std::string::npos;
+    text += is_quoted ? "\"" : "";
+    text += is_formula(cell) ? "'" : "";
+    for (const char letter : cell)
+      text.append(letter == '"' ? 2 : 1, letter);
+    text += is_quoted ? "\"," : ",";
+  }
+
+  void add(float number) override {
+    append_shortest(number, text);
+    text += ',';
+  }
+
+  void add_absent() override { text += ','; }
+
+  void end_line() override {
+    text.pop_back();
+    // Readers skip a blank line, which would shift every later row.
+    if (text.empty() || text.back() == '\n')
+      text += R"("")";
+    text += '\n';
+  }
+};
+
+class json_lines final : public result_lines {
+ public:
+  explicit json_lines(const std::vector<std::string>& columns) {
+    for (const std::string& name : columns) {
+      const std::string key = json_string(name) + ':';
+      if (std::ranges::count(keys_, key) > 0) {
+        throw bad_input(
+            "--keep: JSON cannot hold two members named \"{}\"; keep that column once, "
+            "by its index",
+            excerpt(name));
+      }
+      keys_.push_back(key);
+    }
+  }
+
+  void add(std::string_view cell) override { begin_member() += json_string(cell); }
+  void add(float number) override { append_shortest(number, begin_member()); }
+  void add_absent() override { begin_member() += "null"; }
+
+  void end_line() override {
+    text += "}\n";
+    column_ = 0;
+  }
+
+ private:
+  std::string& begin_member() {
+    text += column_ == 0 ? '{' : ',';
+    return text += keys_.at(column_++);
+  }
+
+  std::vector<std::string> keys_;
+  std::size_t column_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<result_lines> make_result_lines(std::string_view format,
+                                                const std::vector<std::string>& columns) {
+  if (format == "jsonl")
+    return std::make_unique<json_lines>(columns);
+  return std::make_unique<csv_lines>(columns);
+}
+
+}  // namespace troupe::internal

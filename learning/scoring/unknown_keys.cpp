@@ -1,0 +1,55 @@
+#include "learning/scoring/unknown_keys.hpp"
+
+#include <algorithm>
+
+namespace troupe::internal {
+namespace {
+
+std::string name_of_field(const source& keys, std::size_t field) {
+  if (field < keys.field_names.size())
+    return keys.field_names[field];
+  return keys.row_shape.empty() ? keys.name : std::to_string(field);
+}
+
+}  // namespace
+
+key_lookup known_keys(const saved_model& saved) {
+  return [&saved](std::uint64_t key) {
+    return std::ranges::any_of(saved.tables, [key](const saved_table& table) {
+      return std::ranges::binary_search(table.keys, key);
+    });
+  };
+}
+
+unknown_key_tally::unknown_key_tally(const graph& model) : sources_(model.sources) {
+  for (const table_spec& table : model.tables)
+    counts_.try_emplace(table.source);
+}
+
+void unknown_key_tally::add(const batch& rows, const scorer& runner) {
+  for (auto& [source, fields] : counts_) {
+    const std::vector<key_entry>& entries = rows.keys[source].entries;
+    for (std::size_t entry = 0; entry < entries.size(); ++entry) {
+      const std::size_t field = entries[entry].field;
+      if (field >= fields.size())
+        fields.resize(field + 1);
+      ++fields[field].all;
+      fields[field].unknown += runner.knows(source, entry) ? 0 : 1;
+    }
+  }
+}
+
+named_metrics unknown_key_tally::shares() const {
+  named_metrics named;
+  for (const auto& [source, fields] : counts_) {
+    for (std::size_t field = 0; field < fields.size(); ++field) {
+      if (const auto [all, unknown] = fields[field]; all > 0) {
+        named.emplace_back(name_of_field(sources_[source], field),
+                           static_cast<double>(unknown) / static_cast<double>(all));
+      }
+    }
+  }
+  return named;
+}
+
+}  // namespace troupe::internal

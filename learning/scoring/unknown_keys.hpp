@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "learning/net/metrics.hpp"
+#include "learning/scoring/scorer.hpp"
+
+namespace troupe::internal {
+
+/// Whether any table of `saved`, which must outlive the result, has a row for a key.
+key_lookup known_keys(const saved_model& saved);
+
+/// Counts occurrences in the sources that some table reads.
+class unknown_key_tally {
+ public:
+  /// Keeps `model` by reference.
+  explicit unknown_key_tally(const graph& model);
+
+  /// `runner` has just scored `rows`.
+  void add(const batch& rows, const scorer& runner);
+
+  /// For each column, the share of its keys' occurrences for which no table has a row. Leaves out
+  /// those that never occurred.
+  named_metrics shares() const;
+
+ private:
+  struct occurrences {
+    std::uint64_t all = 0;
+    std::uint64_t unknown = 0;
+  };
+
+  const std::vector<source>& sources_;
+  /// By source, and then by field.
+  std::map<std::size_t, std::vector<occurrences>> counts_;
+};
+
+}  // namespace troupe::internal

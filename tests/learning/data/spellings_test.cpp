@@ -1,0 +1,208 @@
+// One value in several spellings, and files as other programs write them.
+
+#include <cmath>
+#include <numeric>
+
+#include "tests/learning/data/text_files.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+const std::string one_category = "'format': 'csv', 'label': 'y', 'categorical': 'k'";
+const std::string one_number = "'format': 'csv', 'label': 'y', 'numeric': 'x'";
+const std::string libsvm = "'format': 'libsvm'";
+
+class spellings : public text_files {
+ protected:
+  std::uint64_t key_of(const std::string& cell, const std::string& keys = "") {
+    return whole_of(open("y,k\n1," + cell + "\n", one_category + keys).train)
+        .keys[0]
+        .entries[0]
+        .key;
+  }
+};
+
+TEST_F(spellings, of_one_value_give_one_key) {
+  for (const auto& [plain, others] : std::vector<std::pair<std::string, std::vector<std::string>>>{
+           {"7", {"7.0", "7.000", "7.000000000000000000e+00"}},
+           {"-12000000", {"-12000000.0", "-1.2e+07", "-1.2E7"}},
+           {"18446744073709551615", {"18446744073709551615.0"}},
+           {"true", {"True", "TRUE"}},
+           {"Köln", {"Ko\u0308ln"}},
+           {"", {"NULL", "null", "None", "\\N", "<NA>", "N/A", "#N/A", "NA", "nan", "?"}}}) {
+    for (const std::string& other : others)
+      EXPECT_EQ(key_of(other), key_of(plain)) << other;
+  }
+  expect_same(open("y;k\n1;7,0\n", one_category), open("y,k\n1,7\n", one_category));
+}
+
+TEST_F(spellings, of_different_values_stay_apart) {
+  for (const auto& [one, other] : std::vector<std::pair<std::string, std::string>>{
+           {"9007199254740993.0", "9007199254740992.0"},
+           {"007", "7"},
+           {"1.10", "1.1"},
+           {"1e3", "1000"},
+           {"12e+3", "12000"},
+           {"7.0.0", "7"},
+           {"Paris", "paris"}})
+    EXPECT_NE(key_of(one), key_of(other)) << one;
+}
+
+TEST_F(spellings, of_missing_can_be_replaced) {
+  const std::string own = ", 'missing': ['-1']";
+  EXPECT_NE(key_of("NA", own), key_of("", own));
+  EXPECT_EQ(key_of("-1.0", own), key_of("", own));
+  const job_data data = open("y,x\n1,True\n0,FALSE\n1,-1\n0,<NA>\n", one_number + own);
+  EXPECT_THAT(lines_of(data.train), ElementsAre("1*1 1", "0*1 0", "1*1 0", "0*1 0"));
+
+  const job_data countries = open("y,k\n1,NA\n", one_category + own);
+  const job_data next = open("y,k\n1,NA\n", one_category,
+                             {label_kind::binary, 0, countries.preprocessing->to_json()});
+  EXPECT_EQ(lines_of(next.train), lines_of(countries.train));
+}
+
+TEST_F(spellings, spark_quotes_and_long_separators_read_as_plain_csv) {
+  const std::string keys = "'format': 'csv', 'label': 'y', 'categorical': ['k', 'j']";
+  const auto clean = lines_of(open(R"(y,k,j
+1,"tv 55"", black",a::b
+0,"C:\","""\"
+1,"55""",b
+)",
+                                   keys)
+                                  .train);
+  EXPECT_EQ(lines_of(open(R"(y,k,j
+1,"tv 55\", black",a::b
+0,C:\,"\"\\"
+1,"55\"",b
+)",
+                          keys)
+                         .train),
+            clean);
+  EXPECT_EQ(lines_of(open(R"(y::k::j
+1::tv 55", black:: "a::b"
+::::
+0::C:\::"""\"
+1::55"::b
+)",
+                          keys + ", 'separator': '::'")
+                         .train),
+            clean);
+}
+
+TEST_F(spellings, a_named_encoding_is_decoded) {
+  const auto rows = [&](const std::string& cell, const std::string& encoding) {
+    return lines_of(
+        open("y,k\n1," + cell + "\n", one_category + ", 'encoding': '" + encoding + "'").train);
+  };
+  EXPECT_EQ(rows("\x93\x8C\x8B\x9E", "Shift_JIS"), rows("東京", "utf-8"));
+  EXPECT_EQ(rows("\xCE\xEC\xF1\xEA", "windows-1251"), rows("Омск", "auto"));
+}
+
+TEST_F(spellings, rows_are_found_below_any_length_of_comments) {
+  const std::string comments = replace_all(std::string(40'000, 'x'), "x", "# a remark\n");
+  folder.write("more", comments + "y,x\n1,2\n");
+  folder.write("first", "y,x\n0,1\n");
+  const section keys = keys_of(one_number + ", 'comment': '#', 'train': ['first', 'more']");
+  EXPECT_EQ(open_data(keys, {label_kind::binary}).train->rows(), 2);
+}
+
+TEST_F(spellings, large_numbers_are_scaled_unless_the_job_says_otherwise) {
+  const std::string times = "y,x\n1,1700000000\n0,1700000002\n";
+  const job_data scaled = open(times, one_number);
+  EXPECT_THAT(lines_of(scaled.train), ElementsAre("1*1 -1", "0*1 1"));
+  EXPECT_THAT(scaled.notes, Contains(HasSubstr("standardized, since \"x\"")));
+  EXPECT_THAT(lines_of(open(times, one_number + ", 'numeric_transform': 'none'").train),
+              Contains("1*1 1700000000"));
+  EXPECT_THAT(lines_of(open(times, one_number,
+                            {.labels = label_kind::binary, .starts_from_foreign_weights = true})
+                           .train),
+              Contains("1*1 1700000000"));
+  EXPECT_THAT(lines_of(open("y,x\n1,3\n0,50\n", one_number).train), ElementsAre("1*1 3", "0*1 50"));
+
+  const job_data sparse = open("1 1:-1e9\n", libsvm);
+  EXPECT_THAT(lines_of(sparse.train), ElementsAre(fmt::format("1*1 0:1:{}", -std::log1p(1e9F))));
+  EXPECT_EQ(stream(sparse, "1 1:-1e9\n", {.labelled = true}), lines_of(sparse.train));
+}
+
+TEST_F(spellings, a_libsvm_label_may_have_a_weight) {
+  const job_data data = open("1:2 3:1\n0:0.5 4:1\n1 3:1\n0:0 4:1\n", libsvm);
+  EXPECT_THAT(lines_of(data.train), ElementsAre("1*2 0:3:1", "0*0.5 0:4:1", "1*1 0:3:1", "0*0"));
+  EXPECT_EQ(data.train->weight(std::vector<row_location>{{0, 0}, {0, 1}}), 2.5);
+  EXPECT_THAT(lines_of(open("1:2 0:3:1\n", "'format': 'libffm'").train), ElementsAre("1*2 0:3:1"));
+
+  const job_data plain = open("1 1:1 3:1\n0 4:1\n", libsvm);
+  EXPECT_THAT(stream(plain, "1:2 1:1\n0:5 4:1\n"), ElementsAre("0*1 0:1:1", "0*1 0:4:1"));
+  EXPECT_THAT(stream(plain, "1:2 3:1\n1:5 4:1\n"), Contains("0*1 0:1:2 0:3:1"));
+  EXPECT_THAT(stream(plain, "1:2 3:1\n3:5 4:1\n"), Contains("0*1 0:1:2 0:3:1"));
+  const std::string either = "1:2 3:1\n0:5 4:1\n";
+  EXPECT_THAT(error_from([&] { stream(plain, either); }), HasSubstr("data.label_weights"));
+  EXPECT_THAT(stream(plain, either, {.settings = keys_of("'label_weights': true")}),
+              ElementsAre("0*1 0:3:1", "0*1 0:4:1"));
+}
+
+TEST_F(spellings, libsvm_sets_that_count_differently_are_refused_until_each_is_named) {
+  const auto rows_from = [](int base, int first = 0) {
+    std::string rows;
+    for (int row = 0; row < 400; ++row)
+      rows += row % 10 < first ? "" : fmt::format("{} {}:1\n", row % 2, row % 10 + base);
+    return rows;
+  };
+  folder.write("one", rows_from(1));
+  folder.write("some", rows_from(0, 1));
+  const std::string keys = libsvm + ", 'test': 'one'";
+  EXPECT_THAT(error_from([&] { open(rows_from(0), keys); }),
+              AllOf(StartsWith("data.test"), HasSubstr(R"({"train": true, "test": false})")));
+  const job_data data = open(rows_from(0), keys + ", 'zero_based': {'train': true, 'test': false}");
+  EXPECT_EQ(lines_of(data.test), lines_of(data.train));
+  EXPECT_THAT(error_from([&] { stream(data, rows_from(1)); }), HasSubstr("data.zero_based=false"));
+  EXPECT_EQ(open(rows_from(0), libsvm + ", 'test': 'some'").test->rows(), 360);
+
+  folder.write("zero", rows_from(0));
+  for (const char* files : {"['zero', 'one']", "['one', 'zero']"}) {
+    EXPECT_THAT(error_from([&] { open_data(keys_of(libsvm + ", 'train': " + files)); }),
+                HasSubstr("same numbering"));
+  }
+  EXPECT_THAT(
+      error_from([&] { open(rows_from(1), libsvm + ", 'test': 'zero', 'max_bad_rows': 99"); }),
+      HasSubstr("data.zero_based"));
+}
+
+TEST_F(spellings, a_sorted_set_is_mixed_and_keeps_all_its_rows) {
+  constexpr int count = 150'000;
+  constexpr int positives = 600;
+  std::string rows = "y,x,w\nbad,0,1\n";
+  for (int row = 0; row < count; ++row)
+    rows += fmt::format("{:d},{},{}\n", row < positives, row, 1 + row % 2);
+  const std::string keys =
+      one_number + ", 'numeric_transform': 'none', 'weight': 'w', 'max_bad_rows': 1";
+  const job_data data = open(rows, keys, {.labels = label_kind::binary, .shuffles = true});
+  ASSERT_EQ(data.train->skipped_rows().size(), 1);
+  EXPECT_EQ(data.train->weight(data.train->skipped_rows()), 0);
+
+  batch_reader reader(data.train, {count / 10, true, 1}, 0, 1);
+  std::vector<float> weights(count);
+  batch some;
+  for (std::uint64_t number = 0; number <= 10; ++number) {
+    const double weight = reader.read(number, some);
+    EXPECT_EQ(weight, std::accumulate(some.weights.begin(), some.weights.end(), 0.0));
+    for (std::size_t row = 0; row < some.rows; ++row)
+      weights.at(static_cast<std::size_t>(some.sources[0][row])) += some.weights[row];
+    // A full shuffle gives 60, give or take 7.
+    if (number < 10) {
+      EXPECT_NEAR(std::ranges::count(some.labels, 1), positives / 10.0, 30) << number;
+    }
+  }
+  for (int row = 0; row < count; ++row)
+    ASSERT_EQ(weights[row], 1 + row % 2) << row;
+  EXPECT_THAT(open(rows, keys).notes, Not(Contains(HasSubstr("shuffled copy"))));
+}
+
+}  // namespace
+}  // namespace troupe::internal
