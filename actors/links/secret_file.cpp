@@ -14,6 +14,13 @@ namespace {
 
 constexpr const char* job_secret_name = "run.secret";
 
+std::optional<std::string> read_secret(const file_descriptor& file) {
+  std::string secret(token_bytes, '\0');
+  if (::read(file.number(), secret.data(), secret.size()) != std::ssize(secret))
+    return std::nullopt;
+  return secret;
+}
+
 void replace_secret_file(const std::filesystem::path& file, const std::string& secret) {
   const std::filesystem::path staged = file.string() + ".new";
   ::unlink(staged.c_str());
@@ -45,11 +52,16 @@ file_descriptor open_secret_file(const std::filesystem::path& file) {
   return opened;
 }
 
-std::optional<std::string> read_secret(const file_descriptor& file) {
-  std::string secret(token_bytes, '\0');
-  if (::read(file.number(), secret.data(), secret.size()) != std::ssize(secret))
-    return std::nullopt;
-  return secret;
+bool is_private(const struct stat& file) {
+  return S_ISREG(file.st_mode) && file.st_uid == ::geteuid() && (file.st_mode & 0077U) == 0 &&
+         file.st_nlink == 1;
+}
+
+std::optional<std::string> read_private_secret(const std::filesystem::path& file) {
+  const file_descriptor opened = open_secret_file(file);
+  struct stat facts {};
+  return ::fstat(opened.number(), &facts) == 0 && is_private(facts) ? read_secret(opened)
+                                                                    : std::nullopt;
 }
 
 secret_source secret_of_job(const std::filesystem::path& out, const cluster_spec& cluster,
@@ -63,9 +75,11 @@ secret_source secret_of_job(const std::filesystem::path& out, const cluster_spec
           "cluster.tls",
           job_secret_name)};
   if (here == tracker_node) {
-    const std::string secret = random_token();
+    // A run that resumes on a full disk must get as far as its Tracker, which reports that.
+    const std::optional<std::string> kept = read_private_secret(file);
+    const std::string secret = kept.value_or(random_token());
     source.read = [secret](std::uint64_t) { return secret; };
-    if (cluster.nodes.size() > 1 && cluster.tls.empty())
+    if (!kept && cluster.nodes.size() > 1 && cluster.tls.empty())
       replace_secret_file(file, secret);
   }
   return source;

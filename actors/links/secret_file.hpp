@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -17,11 +19,15 @@ file_descriptor write_secret_file(const std::filesystem::path& file, const std::
 /// Not open if the file is absent, a symbolic link, or closed to this user.
 file_descriptor open_secret_file(const std::filesystem::path& file);
 
-/// None unless the file is open, and holds a whole secret.
-std::optional<std::string> read_secret(const file_descriptor& file);
+/// Whether only this user can have written the file, and can read it. A hard link could be
+/// another's way to pass off a file of ours as a secret.
+bool is_private(const struct stat& file);
 
-/// A job's nodes find their secret in the run's folder. For the Tracker's node, this puts a new one
-/// there, which the others read whenever they dial it.
+/// None unless the file is private, and holds a whole secret.
+std::optional<std::string> read_private_secret(const std::filesystem::path& file);
+
+/// A job's nodes find their secret in the run's folder, whenever they dial the Tracker. For the
+/// Tracker's node this puts one there, unless a private one is there already.
 secret_source secret_of_job(const std::filesystem::path& out, const cluster_spec& cluster,
                             node_index here);
 

@@ -23,19 +23,6 @@ std::filesystem::path world_secret_file(std::uint64_t name) {
   return fmt::format("{}/{}{:016x}", secrets_folder, secret_prefix, name);
 }
 
-/// Anyone can put a file into that folder, or a hard link to one of ours, and name it to a rank.
-bool is_private(const struct stat& file) {
-  return S_ISREG(file.st_mode) && file.st_uid == ::geteuid() && (file.st_mode & 0077U) == 0 &&
-         file.st_nlink == 1;
-}
-
-std::optional<std::string> read_world_secret(std::uint64_t name) {
-  const file_descriptor file = open_secret_file(world_secret_file(name));
-  struct stat facts {};
-  return ::fstat(file.number(), &facts) == 0 && is_private(facts) ? read_secret(file)
-                                                                  : std::nullopt;
-}
-
 /// A file is locked before it is written, and until its last holder has ended.
 void remove_abandoned_secrets() {
   std::error_code ignored;
@@ -74,7 +61,8 @@ secret_source world_secret::for_tracker() const {
 
 secret_source secret_for_rank(const communicator_options& options) {
   return {.read = [insecure = options.insecure](std::uint64_t name) -> std::optional<std::string> {
-            return name == 0 && insecure ? "" : read_world_secret(name);
+            // Anyone can put a file into that folder, and name it to a rank.
+            return name == 0 && insecure ? "" : read_private_secret(world_secret_file(name));
           },
           .refusal = refusal_of_rank};
 }

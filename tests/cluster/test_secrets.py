@@ -59,6 +59,15 @@ class SecretsTest(WorldTest):
         self.run_program(KMEANS, 1, **address).expect(2, "does not hold the secret")
         self.stop(theirs)
 
+    def test_a_jobs_secret_is_replaced_once_others_could_read_it(self):
+        job, file = self.job.cluster(nodes=2), self.out.path / "run.secret"
+        self.start(job.train(steps=1)).expect(0)
+        exposed = file.read_bytes()
+        file.chmod(0o644)
+        self.start(job.train(steps=2)).expect(0)
+        self.assertNotEqual(file.read_bytes(), exposed)
+        self.assertEqual(stat.S_IMODE(file.stat().st_mode), 0o600)
+
     def test_insecure_on_one_side_admits_nobody_new(self):
         tracker, address = self.start_tracker(TROUPE_INSECURE=1)
         self.run_program(KMEANS, 1, **address).expect(2, "all have", "TROUPE_INSECURE")
