@@ -1,5 +1,6 @@
 """OpenMP's variables change no model and bind no node, and every limit that strikes is named."""
 
+import itertools
 import os
 import re
 import signal
@@ -9,6 +10,8 @@ from pathlib import Path
 
 from worlds import KMEANS, WorldTest
 
+USERS = itertools.count(40000 + os.getpid() % 200 * 100)
+
 needs_root = unittest.skipUnless(os.geteuid() == 0, "it needs root")
 
 
@@ -17,9 +20,9 @@ def limited(**limits):
 
 
 def with_processes(count):
-    """Root is exempt from ulimit -u, and a user's other processes count. So this takes a user that
-    has none, and lets it read the build."""
-    user = 40000 + os.getpid() % 20000
+    """Root is exempt from ulimit -u, and a user's other processes count, even those that have
+    ended and are not reaped. So each takes a new user, and lets it read the build."""
+    user = next(USERS)
     return ("setpriv", f"--reuid={user}", "--inh-caps=+dac_override",
             "--ambient-caps=+dac_override", "--securebits=+no_setuid_fixup",
             *limited(nproc=count))
@@ -149,3 +152,9 @@ class CgroupTest(WorldTest):
         self.signal_node(run, "node0", signal.SIGKILL)
         self.until_said(run, "out-of-memory killer")
         self.assertIn(f"1.0 MiB of memory ({self.group}/memory.max)", run.stderr)
+
+    def test_a_rank_that_the_kernel_killed_is_said_to_be_out_of_memory(self):
+        script = 'echo oom_kill 6 >"$0/events" && mv "$0/events" "$0/memory.events"; kill -9 $$'
+        run = self.launch(1, "sh", "-c", script, self.group, flags=("--max-restarts", 0),
+                          prefix=self.prefix)
+        self.until_said(run, "rank 0 was killed by signal 9 (Killed) from the kernel's out-of")
