@@ -8,6 +8,7 @@
 #include "actors/api/version.hpp"
 #include "actors/barrier/barrier.hpp"
 #include "actors/collective/collective.hpp"
+#include "actors/links/secret_file.hpp"
 #include "actors/node/log.hpp"
 #include "actors/server/server.hpp"
 #include "actors/stub/stub.hpp"
@@ -209,7 +210,8 @@ link_settings training_links(const node_setup& setup, const std::shared_ptr<node
           .read_folder_id = [folder = std::make_shared<folder_membership>(
                                  setup.out)] { return folder->read_id(); },
           .tls = setup.tls,
-          .deliver = deliver_to(home)};
+          .deliver = deliver_to(home),
+          .secret = secret_of_job(setup.out, setup.job->spec.cluster, setup.index)};
 }
 
 void start_training(const node_setup& setup, node& home, executors& threads, end_handler on_end) {

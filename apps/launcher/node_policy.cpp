@@ -1,7 +1,6 @@
 #include "apps/launcher/node_policy.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include "apps/launcher/exit_status.hpp"
@@ -74,9 +73,8 @@ class node_policy final : public restart_policy {
   }
 
   void killed(std::size_t index, const child_end& how) {
-    const std::string event =
-        fmt::format("{} (process {}) was killed by signal {} ({})", nodes_.name(index), how.process,
-                    how.signal, ::strsignal(how.signal));
+    const std::string event = fmt::format("{} (process {}) was killed by {}", nodes_.name(index),
+                                          how.process, nodes_.describe_signal(index, how.signal));
     if (stopping()) {
       give_up(index, {stop_status(), event});
     } else if (plan_.has_failed()) {
