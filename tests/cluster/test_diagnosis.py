@@ -1,5 +1,6 @@
 """`troupe status` names what holds up a job of real processes."""
 
+import os
 import re
 import signal
 import threading
@@ -61,6 +62,12 @@ class DiagnosisTest(WatchingTest):
             lambda seen: seen["diagnosis"][0]["kind"] == "straggler"
             and seen["diagnosis"][0]["node"] == "node2", "the straggler")
         self.assertIn("worker 2 on node node2 is the straggler", status["diagnosis"][0]["text"])
+
+    def test_nodes_that_share_one_core_are_on_a_busy_machine(self):
+        self.start(self.endless, prefix=["taskset", "-c", min(os.sched_getaffinity(0))])
+        status = self.until_status(lambda seen: findings(seen, "busy_machine"), "a busy machine")
+        self.assertIsNone(findings(status, "busy_machine")[0]["node"])
+        self.assertRegex(findings(status, "busy_machine")[0]["text"], r"for a core .*\d+% of")
 
     def test_a_healthy_job_misses_nobody_and_its_figures_agree(self):
         self.start(self.endless.train(report={"every": 10**6}))
