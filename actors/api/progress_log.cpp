@@ -202,8 +202,8 @@ void progress_log::restart(const cut& start, const std::filesystem::path& earlie
       shown.step = shown.first_step = start.step;
       shown.earlier_train_seconds = in_seconds(duration(start.train_nanoseconds));
       shown.only_measures = start.step >= job_.total_steps || job_.has_stopped_early(start.best);
-      if (shown.only_measures && start.best.exists)
-        shown.best_step = start.best.step;
+      if (shown.only_measures && (start.best.exists || start.best.last_step_is_better))
+        shown.best_step = start.model_step();
     });
   }
   file_.emplace(file).write(replay(earlier, start.step));
@@ -235,7 +235,7 @@ void progress_log::show(const message::progress& news) {
       {"samples", job_.samples_after(news.step)},
       {"train_seconds", in_seconds(duration(start_.train_nanoseconds) + news.elapsed)},
       {"samples_per_second", speed}};
-  for (const auto& [name, value] : job_.model->loss->metrics(news.totals, std::nullopt))
+  for (const auto& [name, value] : evaluation{news.totals, news.auc}.metrics_by(*job_.model->loss))
     line[name] = value;
   if (!news.group_steps.empty())
     line["group_steps"] = news.group_steps;

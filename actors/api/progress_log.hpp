@@ -30,15 +30,6 @@ class progress_log {
   void show(const message::measured& news);
   void save();
 
-  void report(const message::progress& news) {
-    show(news);
-    save();
-  }
-  void note(const message::measured& news) {
-    show(news);
-    save();
-  }
-
   /// Why the next recovery happens. Any thread may call it.
   void note_loss(const std::string& cause);
 

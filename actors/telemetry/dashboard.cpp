@@ -1,7 +1,5 @@
 #include "actors/telemetry/dashboard.hpp"
 
-#include <fstream>
-
 namespace troupe::internal {
 namespace {
 
@@ -33,12 +31,6 @@ std::string report_page(std::string_view status_json) {
   }
   page += page_template.substr(status_offset + status_slot.size());
   return page;
-}
-
-bool holds_report(const std::filesystem::path& file) {
-  std::string head(1024, '\0');
-  std::ifstream(file).read(head.data(), std::ssize(head));
-  return head.find(R"(<meta name="generator" content="Troupe">)") != std::string::npos;
 }
 
 }  // namespace troupe::internal

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -11,8 +10,5 @@ std::string dashboard_page();
 
 /// The same page with `status_json` inside it. It makes no request.
 std::string report_page(std::string_view status_json);
-
-/// A user may have put a page of their own there.
-bool holds_report(const std::filesystem::path& file);
 
 }  // namespace troupe::internal

@@ -26,7 +26,7 @@ struct telemetry_port {
 /// thread.
 std::optional<telemetry_port> open_telemetry_port(const job& description, node_index index,
                                                   const std::string& own_host,
-                                                  const std::filesystem::path& out = {});
+                                                  const std::filesystem::path& out);
 
 /// Logs where the node serves, if it does.
 void announce(const std::optional<telemetry_port>& port);
