@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "learning/kernels/buffer.hpp"
 #include "learning/kernels/convolution.hpp"
 #include "learning/kernels/matrix.hpp"
+#include "learning/kernels/threads.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -67,35 +69,47 @@ class unfolded_convolution final : public convolution {
     const std::span<float> filters = filters_from(weights);
     std::copy(bias.begin(), bias.end(), filters.last(bias.size()).begin());
     const std::size_t outputs = pixels_ * units_;
-    for (std::size_t row = 0; row < out.size() / outputs; ++row) {
-      multiply(unfold(images, row).transposed(), {filters.data(), taps_, units_},
-               out.subspan(row * outputs, outputs));
-    }
+    share_images(out.size() / outputs, [&](range rows, std::vector<float>& patches) {
+      for (std::size_t row = rows.first; row < rows.end(); ++row) {
+        multiply(unfold(images, row, patches).transposed(), {filters.data(), taps_, units_},
+                 out.subspan(row * outputs, outputs));
+      }
+    });
   }
 
   void input_gradient(std::span<const float> output_gradient, std::span<const float> weights,
                       std::span<float> out) override {
     const matrix filters{filters_from(weights).data(), image_taps_, units_};
-    const std::span<float> patches = patch_gradients_.room_for(image_taps_ * pixels_);
     std::fill(out.begin(), out.end(), 0.0F);
-    for (std::size_t row = 0; row < out.size() / window_.input_size(); ++row) {
-      multiply(filters, one_output(output_gradient, row).transposed(), patches);
-      for (const patch_run& run : runs()) {
-        float* const image = &out[row * window_.input_size() + run.first_in_image];
-        for (std::size_t index = 0; index < run.in_patches.count; ++index)
-          image[index * image_step_] += patches[run.in_patches.first + index];
+    share_images(out.size() / window_.input_size(), [&](range rows, std::vector<float>& patches) {
+      for (std::size_t row = rows.first; row < rows.end(); ++row) {
+        multiply(filters, one_output(output_gradient, row).transposed(),
+                 std::span{patches}.first(image_taps_ * pixels_));
+        for (const patch_run& run : runs_) {
+          float* const image = &out[row * window_.input_size() + run.first_in_image];
+          for (std::size_t index = 0; index < run.in_patches.count; ++index)
+            image[index * image_step_] += patches[run.in_patches.first + index];
+        }
       }
-    }
+    });
   }
 
   void parameter_gradients(std::span<const float> images, std::span<const float> output_gradient,
                            std::span<float> weight_gradient,
                            std::span<float> bias_gradient) override {
-    const std::span<float> sums = filters_.room_for(taps_ * units_);
-    for (std::size_t row = 0; row < images.size() / window_.input_size(); ++row) {
-      multiply(unfold(images, row), one_output(output_gradient, row), sums,
-               {row == 0 ? product_mode::overwrite : product_mode::accumulate});
-    }
+    // Each thread's sums stand at its first image, and are added in that order.
+    std::vector<std::vector<float>> parts(images.size() / window_.input_size());
+    share_images(parts.size(), [&](range rows, std::vector<float>& patches) {
+      std::vector<float>& part = parts[rows.first];
+      part.resize(taps_ * units_);
+      for (std::size_t row = rows.first; row < rows.end(); ++row) {
+        multiply(unfold(images, row, patches), one_output(output_gradient, row), part,
+                 {row == rows.first ? product_mode::overwrite : product_mode::accumulate});
+      }
+    });
+    const std::span<float> sums = parts.front();
+    for (const std::vector<float>& part : std::span{parts}.subspan(1))
+      std::transform(part.begin(), part.end(), sums.begin(), sums.begin(), std::plus{});
     transpose_each(sums.first(weight_gradient.size()), image_taps_, units_, weight_gradient);
     std::copy_n(sums.last(bias_gradient.size()).begin(), bias_gradient.size(),
                 bias_gradient.begin());
@@ -112,21 +126,27 @@ class unfolded_convolution final : public convolution {
     return filters;
   }
 
-  const std::vector<patch_run>& runs() {
+  /// Gives each thread a run of images, and room for one's patches. Threads that shared a product
+  /// this small would mostly wait for each other, and oneDNN's do so without sleeping.
+  template <class Work>
+  void share_images(std::size_t count, const Work& work) {
     if (runs_.empty())
       runs_ = plan_runs(window_);
-    return runs_;
+    const auto with_patches = [&](range rows) {
+      if (rows.count == 0)
+        return;
+      // The runs leave out the padding and the bias's tap, so those are written only here.
+      std::vector<float> patches(taps_ * pixels_, 1);
+      std::fill_n(patches.begin(), image_taps_ * pixels_, 0);
+      work(rows, patches);
+    };
+    share_among_threads(count, std::cref(with_patches));
   }
 
-  matrix unfold(std::span<const float> images, std::size_t row) {
-    // The runs leave out the padding and the bias's tap, so those are written only once.
-    if (patches_.empty()) {
-      patches_.resize(image_taps_ * pixels_, 0);
-      patches_.resize(taps_ * pixels_, 1);
-    }
-    for (const patch_run& run : runs()) {
+  matrix unfold(std::span<const float> images, std::size_t row, std::vector<float>& patches) const {
+    for (const patch_run& run : runs_) {
       const float* const image = &images[row * window_.input_size() + run.first_in_image];
-      float* const patch = &patches_[run.in_patches.first];
+      float* const patch = &patches[run.in_patches.first];
       if (image_step_ == 1) {
         std::copy_n(image, run.in_patches.count, patch);
         continue;
@@ -134,7 +154,7 @@ class unfolded_convolution final : public convolution {
       for (std::size_t index = 0; index < run.in_patches.count; ++index)
         patch[index] = image[index * image_step_];
     }
-    return {patches_.data(), taps_, pixels_};
+    return {patches.data(), taps_, pixels_};
   }
 
   sliding_window window_;
@@ -145,8 +165,6 @@ class unfolded_convolution final : public convolution {
   /// How far apart in the image the elements of a run lie.
   std::size_t image_step_;
   std::vector<patch_run> runs_;
-  std::vector<float> patches_;
-  buffer<float> patch_gradients_;
   buffer<float> filters_;
 };
 
