@@ -21,15 +21,15 @@ struct http_requests::exchange {
     client.set_connection_timeout(10);
     client.set_read_timeout(10);
     client.set_socket_options([this](int number) { note_socket(number); });
-    http_reply got;
+    http_answer got;
     const auto result = client.Get(path, [&got](const char* bytes, std::size_t count) {
       return got.body.append(bytes, count).size() <= most_bytes;
     });
     got.code = result ? result->status : 0;
-    got.outcome = result                                         ? http_reply::kind::received
-                  : got.body.size() > most_bytes                 ? http_reply::kind::too_long
-                  : result.error() == httplib::Error::Connection ? http_reply::kind::refused
-                                                                 : http_reply::kind::broken;
+    got.outcome = result                                         ? http_answer::kind::received
+                  : got.body.size() > most_bytes                 ? http_answer::kind::too_long
+                  : result.error() == httplib::Error::Connection ? http_answer::kind::refused
+                                                                 : http_answer::kind::broken;
     end(std::move(got));
   }
 
@@ -41,7 +41,7 @@ struct http_requests::exchange {
       ::dup2(file_descriptor(::open("/dev/null", O_RDONLY)).number(), number);
   }
 
-  void end(http_reply got) {
+  void end(http_answer got) {
     const std::lock_guard guard(mutex);
     reply = std::move(got);
     ended.notify_all();
@@ -51,7 +51,7 @@ struct http_requests::exchange {
   bool abandon() {
     const std::lock_guard guard(mutex);
     abandoned = true;
-    return reply.outcome != http_reply::kind::pending ||
+    return reply.outcome != http_answer::kind::pending ||
            (socket.is_open() && ::shutdown(socket.number(), SHUT_RDWR) == 0);
   }
 
@@ -60,7 +60,7 @@ struct http_requests::exchange {
   /// A duplicate of the client's, which stays valid whenever the client closes its own.
   file_descriptor socket;
   bool abandoned = false;
-  http_reply reply;
+  http_answer reply;
 };
 
 http_requests::~http_requests() {
@@ -78,7 +78,7 @@ void http_requests::start(const address& server, const std::string& path) {
     try {
       added->run(server, path);
     } catch (const std::exception&) {
-      added->end({http_reply::kind::broken});
+      added->end({http_answer::kind::broken});
     }
   });
 }
@@ -88,11 +88,11 @@ void http_requests::wait(std::size_t count, time_point deadline) const {
     exchange& awaited = *exchanges_.at(number);
     std::unique_lock guard(awaited.mutex);
     awaited.ended.wait_until(guard, deadline,
-                             [&] { return awaited.reply.outcome != http_reply::kind::pending; });
+                             [&] { return awaited.reply.outcome != http_answer::kind::pending; });
   }
 }
 
-http_reply http_requests::reply(std::size_t number) const {
+http_answer http_requests::reply(std::size_t number) const {
   const std::lock_guard guard(exchanges_.at(number)->mutex);
   return exchanges_[number]->reply;
 }

@@ -10,7 +10,7 @@
 
 namespace troupe::internal {
 
-struct http_reply {
+struct http_answer {
   enum class kind {
     pending,   ///< Nothing whole has come yet.
     refused,   ///< No connection could be made.
@@ -41,7 +41,7 @@ class http_requests {
   void wait(std::size_t count, time_point deadline) const;
 
   /// Requests are numbered in the order of their start.
-  http_reply reply(std::size_t number) const;
+  http_answer reply(std::size_t number) const;
 
  private:
   struct exchange;

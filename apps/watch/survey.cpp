@@ -22,11 +22,11 @@ bool has_whole_view(const asked_node& node) {
 }
 
 /// Empty if the reply is a status of the run.
-std::string objection_to(const http_reply& reply, const loose::value& answer,
+std::string objection_to(const http_answer& reply, const loose::value& answer,
                          const std::string& run) {
-  if (reply.outcome == http_reply::kind::broken)
+  if (reply.outcome == http_answer::kind::broken)
     return "what listens there hung up, or does not speak HTTP";
-  if (reply.outcome == http_reply::kind::too_long)
+  if (reply.outcome == http_answer::kind::too_long)
     return "what listens there sends without end";
   if (reply.code != 200)
     return fmt::format("what listens there answers /status with HTTP status {}", reply.code);
@@ -40,13 +40,13 @@ std::string objection_to(const http_reply& reply, const loose::value& answer,
   return {};
 }
 
-void take_reply(asked_node& node, const http_reply& reply, const std::string& run,
+void take_reply(asked_node& node, const http_answer& reply, const std::string& run,
                 duration patience) {
-  if (reply.outcome == http_reply::kind::pending) {
+  if (reply.outcome == http_answer::kind::pending) {
     node.outcome = asked_node::result::silent;
     node.reason = fmt::format("nothing came for {}, so its process is stopped, dead or cut off",
                               format_duration(patience));
-  } else if (reply.outcome == http_reply::kind::refused) {
+  } else if (reply.outcome == http_answer::kind::refused) {
     node.outcome = asked_node::result::gone;
     node.reason = "no connection can be made";
   } else {

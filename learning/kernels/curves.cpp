@@ -49,42 +49,43 @@ template <class Slope>
     input_gradient[index] = output_gradient[index] * slope(points[index]);
 }
 
-TROUPE_VECTORISED void curve_run(curve function, const float* in, float* out, range part) {
+TROUPE_VECTORISED void curve_run(activation_curve function, const float* in, float* out,
+                                 range part) {
   const float scale = function.scale;
   const float slope = function.slope;
   switch (function.kind) {
-    case curve::form::sigmoid:
+    case activation_curve::form::sigmoid:
       return map_values(in, out, part, [](float value) { return logistic(value); });
-    case curve::form::tanh:
+    case activation_curve::form::tanh:
       return map_values(in, out, part,
                         [=](float value) { return scale * hyperbolic_tangent(slope * value); });
-    case curve::form::gelu:
+    case activation_curve::form::gelu:
       return map_values(in, out, part,
                         [](float value) { return value * normal_share_below(value); });
-    case curve::form::gelu_by_tanh:
+    case activation_curve::form::gelu_by_tanh:
       return map_values(in, out, part, [](float value) { return value * gelu_gate(value); });
   }
 }
 
-TROUPE_VECTORISED void curve_gradient_run(curve function, const float* points,
+TROUPE_VECTORISED void curve_gradient_run(activation_curve function, const float* points,
                                           const float* output_gradient, float* input_gradient,
                                           range part) {
   const float scale = function.scale;
   const float steepest = function.scale * function.slope;
   switch (function.kind) {
-    case curve::form::sigmoid:
+    case activation_curve::form::sigmoid:
       return chain_slopes(points, output_gradient, input_gradient, part,
                           [](float output) { return output * (1 - output); });
-    case curve::form::tanh:
+    case activation_curve::form::tanh:
       return chain_slopes(points, output_gradient, input_gradient, part, [=](float output) {
         const float unscaled = output / scale;
         return steepest * (1 - unscaled * unscaled);
       });
-    case curve::form::gelu:
+    case activation_curve::form::gelu:
       return chain_slopes(points, output_gradient, input_gradient, part, [](float input) {
         return normal_share_below(input) + input * normal_density(input);
       });
-    case curve::form::gelu_by_tanh:
+    case activation_curve::form::gelu_by_tanh:
       return chain_slopes(points, output_gradient, input_gradient, part, [](float input) {
         const float gate = gelu_gate(input);
         const float spread = gate * (1 - gate) * input;
@@ -95,12 +96,13 @@ TROUPE_VECTORISED void curve_gradient_run(curve function, const float* points,
 
 }  // namespace
 
-void apply_curve(const curve& function, std::span<const float> in, std::span<float> out) {
+void apply_curve(const activation_curve& function, std::span<const float> in,
+                 std::span<float> out) {
   const auto work = [&](range part) { curve_run(function, in.data(), out.data(), part); };
   share_among_threads(in.size(), std::cref(work));
 }
 
-void curve_gradient(const curve& function, std::span<const float> points,
+void curve_gradient(const activation_curve& function, std::span<const float> points,
                     std::span<const float> output_gradient, std::span<float> input_gradient) {
   const auto work = [&](range part) {
     curve_gradient_run(function, points.data(), output_gradient.data(), input_gradient.data(),

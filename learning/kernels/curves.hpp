@@ -5,7 +5,7 @@
 namespace troupe::internal {
 
 /// A smooth function of one value.
-struct curve {
+struct activation_curve {
   enum class form { sigmoid, tanh, gelu, gelu_by_tanh };
 
   form kind = form::sigmoid;
@@ -18,10 +18,10 @@ struct curve {
 };
 
 /// What is not finite stays so, so that the layer that made it can be named. `out` may be `in`.
-void apply_curve(const curve& function, std::span<const float> in, std::span<float> out);
+void apply_curve(const activation_curve& function, std::span<const float> in, std::span<float> out);
 
 /// `points` are the outputs or the inputs, as the curve says. The gradients may be the same memory.
-void curve_gradient(const curve& function, std::span<const float> points,
+void curve_gradient(const activation_curve& function, std::span<const float> points,
                     std::span<const float> output_gradient, std::span<float> input_gradient);
 
 }  // namespace troupe::internal

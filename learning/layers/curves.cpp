@@ -10,7 +10,7 @@ namespace {
 
 class curve_layer final : public layer {
  public:
-  curve_layer(const curve& function, output_range range, shape row_shape)
+  curve_layer(const activation_curve& function, output_range range, shape row_shape)
       : function_(function), range_(range), row_shape_(std::move(row_shape)) {}
 
   layer_traits traits() const override {
@@ -32,24 +32,24 @@ class curve_layer final : public layer {
   }
 
  private:
-  curve function_;
+  activation_curve function_;
   output_range range_;
   shape row_shape_;
 };
 
-std::unique_ptr<layer> make_curve(const curve& function, output_range range, const section& options,
-                                  std::span<const layer_input> inputs) {
+std::unique_ptr<layer> make_curve(const activation_curve& function, output_range range,
+                                  const section& options, std::span<const layer_input> inputs) {
   return std::make_unique<curve_layer>(function, range, only_input(options, inputs).row_shape);
 }
 
 }  // namespace
 
 std::unique_ptr<layer> make_sigmoid(section& options, std::span<const layer_input> inputs) {
-  return make_curve({curve::form::sigmoid}, output_range::bounded, options, inputs);
+  return make_curve({activation_curve::form::sigmoid}, output_range::bounded, options, inputs);
 }
 
 std::unique_ptr<layer> make_tanh(section& options, std::span<const layer_input> inputs) {
-  return make_curve({curve::form::tanh}, output_range::bounded, options, inputs);
+  return make_curve({activation_curve::form::tanh}, output_range::bounded, options, inputs);
 }
 
 std::unique_ptr<layer> make_scaled_tanh(section& options, std::span<const layer_input> inputs) {
@@ -58,14 +58,14 @@ std::unique_ptr<layer> make_scaled_tanh(section& options, std::span<const layer_
   const auto slope = static_cast<float>(options.number("slope", allowed, 2.0 / 3));
   // A wide one is a usual way to cap logits.
   const output_range range = scale < 4 ? output_range::bounded : output_range::any;
-  return make_curve({curve::form::tanh, scale, slope}, range, options, inputs);
+  return make_curve({activation_curve::form::tanh, scale, slope}, range, options, inputs);
 }
 
 std::unique_ptr<layer> make_gelu(section& options, std::span<const layer_input> inputs) {
   static constexpr std::array<std::string_view, 2> approximations{"none", "tanh"};
   const bool by_tanh = options.choice("approximate", approximations, "none") == "tanh";
-  return make_curve({by_tanh ? curve::form::gelu_by_tanh : curve::form::gelu}, output_range::any,
-                    options, inputs);
+  return make_curve({by_tanh ? activation_curve::form::gelu_by_tanh : activation_curve::form::gelu},
+                    output_range::any, options, inputs);
 }
 
 }  // namespace troupe::internal

@@ -33,7 +33,7 @@ class rbm_layer final : public layer {
     std::span<const float> slopes = pass.output_gradient;
     if (!machine_.is_gaussian) {
       const std::span<float> room = slopes_.room_for(slopes.size());
-      curve_gradient({curve::form::sigmoid}, pass.output, slopes, room);
+      curve_gradient({activation_curve::form::sigmoid}, pass.output, slopes, room);
       slopes = room;
     }
     const matrix rows = machine_.hidden_rows(slopes);
@@ -57,14 +57,14 @@ void rbm::hidden_means(std::span<const float> values, std::span<const float> giv
   multiply(visible_rows(given), visible_rows(weight(values)).transposed(), out);
   add_to_rows(bias(values), out);
   if (!is_gaussian)
-    apply_curve({curve::form::sigmoid}, out, out);
+    apply_curve({activation_curve::form::sigmoid}, out, out);
 }
 
 void rbm::visible_means(std::span<const float> values, std::span<const float> given,
                         std::span<float> out) const {
   multiply(hidden_rows(given), visible_rows(weight(values)), out);
   add_to_rows(visible_bias(values), out);
-  apply_curve({curve::form::sigmoid}, out, out);
+  apply_curve({activation_curve::form::sigmoid}, out, out);
 }
 
 std::unique_ptr<layer> make_rbm(section& options, std::span<const layer_input> inputs) {
