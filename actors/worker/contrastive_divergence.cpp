@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "actors/node/log.hpp"
 #include "actors/worker/whole_net_algorithm.hpp"
 #include "learning/layers/rbm_chain.hpp"
 
@@ -15,14 +14,14 @@ class contrastive_divergence final : public whole_net_algorithm {
       : whole_net_algorithm(setup, rank),
         top_(job().model->layers.size() - 1),
         chain_(rbm_of(*top().make()).value()),
-        checks_range_(rank == 0) {}
+        checks_range_(job().data.preprocessing->rules() == reading_rules::canonical) {}
 
  private:
   const graph_layer& top() const { return job().model->layers[top_]; }
 
   loss_totals train(const round_order& round, batch_part& part, bucket_memory& buckets) override {
     const visible_data data = run_layers_below(phase::test, round, part, buckets);
-    if (std::exchange(checks_range_, false))
+    if (checks_range_)
       check_range(data.values);
     const random_stream random(job().spec.train.seed, top().name);
     const loss_totals totals =
@@ -52,7 +51,7 @@ class contrastive_divergence final : public whole_net_algorithm {
     const auto outside =
         std::ranges::find_if(visible, [](float value) { return value < 0 || value > 1; });
     if (outside != visible.end()) {
-      log_warning(
+      throw bad_input(
           "layer {} can reconstruct only values from 0 to 1, but '{}' gives it {}; scale them, or "
           "put a sigmoid layer between the two",
           top().name, top().inputs.front(), *outside);
@@ -61,6 +60,7 @@ class contrastive_divergence final : public whole_net_algorithm {
 
   std::size_t top_;
   gibbs_chain chain_;
+  /// A run of format 1 goes on as it began.
   bool checks_range_;
 };
 

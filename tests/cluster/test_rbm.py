@@ -113,8 +113,9 @@ class RbmTest(ClusterTest):
         self.assert_eval_agrees(out, file)
         gaps = write_csv(self.new_path("gaps.csv"), [[1, 2, 0], ["", "", ""]], ["a", "b", "c"])
         self.assertEqual(len(self.output_of("predict", out.path, gaps).split()), 3)
-        self.start(job.model(layers=STACK[1:2], loss="reconstruction").train(
-            algorithm={"type": "contrastive_divergence"})).expect(0, "only values from 0 to 1")
+        job = job.train(algorithm={"type": "contrastive_divergence"})
+        self.start(job.model(layers=STACK[1:2], loss="reconstruction")).expect(2, "from 0 to 1")
+        self.train(job.model(layers=[{"type": "sigmoid"}, STACK[1]], loss="reconstruction"))
 
     def test_top_k_accuracy_is_reported_everywhere(self):
         out = self.train(self.job.model(top_k=3).train(steps=3))
