@@ -7,6 +7,7 @@ batch can hide a missing include, so each source that the build batches too is a
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -29,17 +30,19 @@ def flags_in(command: str) -> Flags:
 
 def configure(build: Path, unity: str) -> dict[Path, Flags]:
     """The flags of each source that the build compiles by itself."""
-    subprocess.run(["cmake", "-S", ROOT, "-B", build, "-DTROUPE_TESTS=ON", f"-DTROUPE_UNITY={unity}",
-                    "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"], check=True, stdout=subprocess.DEVNULL)
+    options = ["-DTROUPE_TESTS=ON", f"-DTROUPE_UNITY={unity}",
+               "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
+    subprocess.run(["cmake", "-S", ROOT, "-B", build, *options], check=True,
+                   stdout=subprocess.DEVNULL)
     entries = json.loads((build / "compile_commands.json").read_text())
     return {Path(entry["file"]).resolve(): flags_in(entry["command"]) for entry in entries}
 
 
 def batches_of(sources: list[Path], flags: dict[Path, Flags]) -> list[list[Path]]:
-    """A program, a header, and a source that the build lacks each stay alone."""
+    """A program, a source that checks its own includes, and one that the build lacks stay alone."""
     batches: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
     for source in sources:
-        is_alone = source not in flags or "int main(" in source.read_text()
+        is_alone = source not in flags or re.search(r"int main\(|#error", source.read_text())
         batches[source if is_alone else source.parent, flags.get(source, ())].append(source)
     return sorted(batches.values(), key=len, reverse=True)
 

@@ -19,7 +19,7 @@ constexpr std::uint32_t shown_rows = 5;
 /// The model matters only by its labels, so that a job whose layers are still wrong can be looked
 /// at.
 job_data open_job_data(const job& spec) {
-  data_request request = job_origin(spec.train).request_data(spec, {}, {});
+  data_request request = job_origin(spec.train).request_data(spec);
   request.shuffles = false;
   return open_data(spec.data, request);
 }

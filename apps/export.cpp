@@ -12,6 +12,9 @@ int export_command(const export_arguments& arguments) {
   if (file.extension() != ".safetensors" && std::filesystem::exists(file, ignored))
     throw bad_input("{} exists, and is not named as a model is; name a new file, or a .safetensors",
                     file.string());
+  if (const auto run = run_holding(file); !run.empty() && run != run_holding(arguments.model))
+    throw bad_input("{} is the model of another run; name a file outside {}", file.string(),
+                    run.string());
   const opened_model model = open_model(arguments.model);
   if (!model.note.empty())
     write_log(log_level::info, model.note);

@@ -216,7 +216,7 @@ void add_launch(CLI::App& program, command& chosen, const std::vector<std::strin
       "launch", "Run N ranks of a program that uses the library, and restart those that die");
   add_world_options(parser, arguments->world);
   add_count(parser, "--max-restarts", arguments->max_restarts, 0, 1'000'000,
-            "How many deaths to recover from (10)");
+            "How many deaths to recover from without a new checkpoint (10)");
   parser.footer(
       "The program and its arguments follow --, as in: troupe launch -n 4 -- ./kmeans 50");
   parser.allow_extras();

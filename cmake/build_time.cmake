@@ -29,6 +29,18 @@ function(troupe_batch target)
   endif()
 endfunction()
 
+# As troupe_batch, with a batch for each folder.
+function(troupe_batch_folders target)
+  troupe_batch(${target} ${ARGN})
+  set_property(TARGET ${target} PROPERTY UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Keeps sources out of the batches: those that are slow by themselves, or whose names clash.
 function(troupe_compile_alone)
   set_property(SOURCE ${ARGN} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -131,7 +131,7 @@ std::optional<launcher_seat> innermost_seat() {
       pod_seat};
   std::optional<launcher_seat> alone;
   for (const auto read : inner_to_outer) {
-    const auto seat = read();
+    auto seat = read();
     if (seat && seat->size != 1U)
       return seat;
     if (!alone)

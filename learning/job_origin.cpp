@@ -1,11 +1,14 @@
 #include "learning/job_origin.hpp"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
 #include "config/names.hpp"
 #include "learning/checkpoint/model_source.hpp"
+#include "learning/checkpoint/summary.hpp"
 #include "learning/data/formats.hpp"
 
 namespace troupe::internal {
@@ -24,6 +27,32 @@ auto under_key(std::string_view key, Action action) {
 std::string preprocessing_in(const safetensors_file& file) {
   const auto found = file.metadata().find(std::string(preprocessing_key));
   return found == file.metadata().end() ? "" : found->second;
+}
+
+/// A model's preprocessing, or its run's if it lies in one, which also knows the rows.
+std::string with_history(const named_weights& model) {
+  const std::filesystem::path run = run_holding(model.path);
+  const std::string runs =
+      run.empty() ? "" : read_run_label(run).value_or(run_label{}).preprocessing;
+  return runs.empty() || is_of_format_1(runs) ? preprocessing_in(model.file) : runs;
+}
+
+std::string record_of_paths(const std::vector<std::filesystem::path>& paths) {
+  std::uint64_t hash = 0;
+  for (const std::filesystem::path& path : paths) {
+    const std::string plain = path.lexically_normal();
+    hash = XXH3_64bits_withSeed(plain.data(), plain.size(), hash);
+  }
+  return fmt::format("{:016x} ", hash);
+}
+
+/// A finished run is still held to what it started from, lest it pass for one that started from
+/// today's weights.
+bool may_have_changed(const std::filesystem::path& origin, const std::filesystem::path& out) {
+  std::error_code ignored;
+  return !std::filesystem::exists(origin, ignored) ||
+         (!run_holding(origin).empty() &&
+          read_summary(out).value_or(run_summary{}).status != "finished");
 }
 
 /// The keys of some models' tables.
@@ -72,8 +101,11 @@ class reading_check {
     std::string difference;
     for (const std::size_t input : node.input_numbers)
       difference = difference.empty() ? differences_[input] : difference;
-    if (is_loaded && node.table && theirs_->rules() != ours_.rules() && !ours_.columns().empty())
-      throw refuse(node, "its keys follow the rules of another model format than the last file's");
+    if (is_loaded && node.table && theirs_->describe_keys() != ours_.describe_keys()) {
+      throw refuse(node,
+                   fmt::format("its keys were made with {}, and are made with {} here",
+                               excerpt(theirs_->describe_keys()), excerpt(ours_.describe_keys())));
+    }
     // A table finds its rows by key, whatever the columns, but hands them on in their order.
     const bool depends_on_order = !node.table || ours_.columns().empty();
     if (is_loaded && depends_on_order && !difference.empty())
@@ -122,7 +154,21 @@ class reading_check {
 
 }  // namespace
 
-job_origin::job_origin(const train_spec& train) {
+job_origin::job_origin(const train_spec& train, const std::filesystem::path& out)
+    : resumed(out.empty() ? std::nullopt : read_run_label(out)) {
+  std::vector<std::filesystem::path> paths = train.init_from;
+  if (!train.continue_from.empty())
+    paths.push_back(train.continue_from);
+  const std::string start = record_of_paths(paths);
+  is_detached = resumed && resumed->origin.starts_with(start) && newest_checkpoint_step(out) &&
+                std::ranges::any_of(paths, [&](auto& path) { return may_have_changed(path, out); });
+  if (is_detached) {
+    record = resumed->origin;
+    earlier_updates = std::strtoull(record.c_str() + start.size(), nullptr, 10);
+    notes.emplace_back(
+        "the run keeps what it took from train.init_from or train.continue_from when it began");
+    return;
+  }
   const auto add_note = [this](std::string_view key, const std::string& note) {
     if (!note.empty())
       notes.push_back(fmt::format("{}: {}", key, note));
@@ -138,15 +184,20 @@ job_origin::job_origin(const train_spec& train) {
     weights.push_back({opened.path, opened.file});
     add_note("train.init_from", opened.note);
   }
+  earlier_updates = continued ? continued->content().where.updates : 0;
+  record = start + std::to_string(earlier_updates);
 }
 
-data_request job_origin::request_data(const job& spec, glob_matches frozen_globs,
-                                      std::string resumed) const {
+data_request job_origin::request_data(const job& spec) const {
   data_request request{.labels = labels_of(spec.model.options),
                        .seed = spec.train.seed,
-                       .frozen_globs = std::move(frozen_globs),
-                       .resumed_preprocessing = std::move(resumed),
                        .shuffles = spec.train.shuffle};
+  if (resumed) {
+    request.frozen_globs = resumed->globs;
+    request.resumed_preprocessing = resumed->preprocessing;
+  }
+  if (is_detached)
+    request.kept_preprocessing = resumed->preprocessing;
   if (continued) {
     const manifest& earlier = continued->content();
     request.kept_preprocessing = earlier.preprocessing;
@@ -158,13 +209,13 @@ data_request job_origin::request_data(const job& spec, glob_matches frozen_globs
   for (const named_weights& each : weights) {
     if (preprocessing_in(each.file).empty())
       continue;
-    request.borrowed_preprocessing = preprocessing_in(each.file);
+    request.borrowed_preprocessing = with_history(each);
     under_key("train.init_from", [&] { keys.add(each.file); });
     request.knows_key = keys;
   }
   request.starts_from_foreign_weights = !weights.empty() && request.borrowed_preprocessing.empty();
   // A run's data was held to those keys when it began.
-  if (!request.resumed_preprocessing.empty())
+  if (resumed)
     request.knows_key = nullptr;
   return request;
 }

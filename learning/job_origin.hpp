@@ -6,22 +6,33 @@
 
 #include "config/job.hpp"
 #include "learning/checkpoint/checkpoint.hpp"
+#include "learning/checkpoint/run_folder.hpp"
 #include "learning/data/dataset.hpp"
 #include "learning/net/starting_values.hpp"
 
 namespace troupe::internal {
 
-/// What a job starts from: `train.continue_from` or `train.init_from`, opened.
+/// What a job starts from: `train.continue_from` or `train.init_from`, opened, and the run that it
+/// resumes.
 struct job_origin {
-  explicit job_origin(const train_spec& train);
+  /// `out` is the folder of that run, if there may be one.
+  explicit job_origin(const train_spec& train, const std::filesystem::path& out = {});
 
-  /// What all that means for the job's data. `resumed` is the preprocessing of the run in its own
-  /// folder, or empty.
-  data_request request_data(const job& spec, glob_matches frozen_globs, std::string resumed) const;
+  /// What all that means for the job's data.
+  data_request request_data(const job& spec) const;
 
   /// Refuses weights that were trained on other inputs or classes than `model` gives them.
   void require_read_alike(const graph& model, const starting_values& initial,
                           const preprocessor& ours) const;
+
+  std::optional<run_label> resumed;
+  /// Whether that run goes on from its own checkpoints alone, since what it started from is gone or
+  /// may have moved on. Neither `continued` nor `weights` is opened then.
+  bool is_detached = false;
+  /// The optimizer's updates in the runs that the job continues.
+  std::uint64_t earlier_updates = 0;
+  /// For `run_label::origin`.
+  std::string record;
 
   std::optional<checkpoint> continued;
   std::vector<named_weights> weights;

@@ -42,7 +42,7 @@ std::string describe_origin(const checkpoint& origin) {
                      XXH3_64bits(checksums.data(), checksums.size()));
 }
 
-job_identity identity_of(const prepared_job& job) {
+job_identity identity_of(const prepared_job& job, const job_origin& origin) {
   const train_spec& train = job.spec.train;
   job_identity identity{{"data.train", describe_data(*job.data.train)},
                         {"train.batch_size", std::to_string(train.batch_size)},
@@ -56,6 +56,10 @@ job_identity identity_of(const prepared_job& job) {
     identity["train.init_from"] = fmt::format("fingerprint {:016x}", job.initial.fingerprint());
   if (job.continued)
     identity["train.continue_from"] = describe_origin(*job.continued);
+  for (const char* key : {"train.init_from", "train.continue_from"}) {
+    if (origin.is_detached && origin.resumed->identity.contains(key))
+      identity[key] = origin.resumed->identity.at(key);
+  }
   add_settings(identity, "model", nlohmann::json::parse(job.model->canonical));
   add_settings(identity, "train.optimizer", nlohmann::json::parse(train.optimizer.canonical()));
   for (const parameter& tensor : job.model->parameters) {
@@ -204,25 +208,23 @@ std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
 
 }  // namespace
 
-prepared_job::prepared_job(job description, glob_matches frozen_globs,
-                           const std::string& resumed_preprocessing)
-    : prepared_job(description, job_origin(description.train), std::move(frozen_globs),
-                   resumed_preprocessing) {}
+prepared_job::prepared_job(job description, const std::filesystem::path& resumed)
+    : prepared_job(description, job_origin(description.train, resumed)) {}
 
-prepared_job::prepared_job(job& description, const job_origin& origin, glob_matches frozen_globs,
-                           const std::string& resumed_preprocessing)
+prepared_job::prepared_job(job& description, const job_origin& origin)
     : spec(std::move(description)),
       update_rule(make_optimizer(spec.train.optimizer)),
       continued(origin.continued),
-      data(open_data(spec.data,
-                     origin.request_data(spec, std::move(frozen_globs), resumed_preprocessing))),
+      earlier_updates(origin.earlier_updates),
+      origin_record(origin.record),
+      data(open_data(spec.data, origin.request_data(spec))),
       model(std::make_shared<graph>(
           for_algorithm(build_graph(spec.model, data.train->sources()), spec.train.algorithm))),
       layout(make_plan(
           *model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
                    spec.cluster.server_groups, spec.cluster.mesh, spec.cluster.wire_precision})),
       initial(model->parameters, spec.train.seed, origin.weights, model->tables),
-      identity(identity_of(*this)),
+      identity(identity_of(*this, origin)),
       policy(spec.train, update_rule, identity),
       algorithm(read_algorithm(spec.train.algorithm, *model, layout, identity)),
       total_steps(count_steps(spec.train, data.train->rows())),
@@ -234,20 +236,24 @@ prepared_job::prepared_job(job& description, const job_origin& origin, glob_matc
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
   require_fitting_labels(*this);
   note_unread_sources(*model, data.notes);
+  if (spec.cluster.worker_groups == 1 && spec.train.warmup_steps > 0) {
+    data.notes.emplace_back(
+        "train.warmup_steps does nothing with one worker group; a rate warms up by train.schedule");
+  }
   std::ranges::copy(origin.notes, std::back_inserter(data.notes));
   if (const std::string positive = positive_class(data.preprocessing->classes()); !positive.empty())
     data.notes.push_back(fmt::format("the positive class is \"{}\"", excerpt(positive)));
   // A run that has begun stays free to go on, whatever is refused of a new one.
-  if (resumed_preprocessing.empty()) {
+  if (!origin.resumed && !continued) {
     require_logits(*model, labels_of(spec.model.options));
     initial.require_matches();
     origin.require_read_alike(*model, initial, *data.preprocessing);
   }
   for (const table_spec& table : model->tables)
     tables.push_back(read_table_settings(table, spec.train.seed, update_rule, identity));
-  if (!tables.empty() && earlier_updates() + total_steps > most_table_updates)
+  if (!tables.empty() && earlier_updates + total_steps > most_table_updates)
     throw bad_input("train: a sparse table takes at most {} steps, and this job would make it {}",
-                    most_table_updates, earlier_updates() + total_steps);
+                    most_table_updates, earlier_updates + total_steps);
   if (continued)
     require_continuable(*this);
   if (spec.train.early_stopping)
@@ -283,7 +289,7 @@ std::uint64_t prepared_job::skipped_rows() const {
 
 cut prepared_job::cut_at(std::uint64_t step) const {
   const data_position next = position_of_batch(step, data.train->rows(), spec.train.batch_size);
-  return {step, step + earlier_updates(), next.epoch, next.row};
+  return {step, step + earlier_updates, next.epoch, next.row};
 }
 
 std::uint64_t prepared_job::samples_after(std::uint64_t step) const {

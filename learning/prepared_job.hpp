@@ -24,15 +24,16 @@ struct job_origin;
 /// A job whose every section is checked, with its data scanned and its plan made. It never
 /// changes, so all of a node's actors share it.
 struct prepared_job {
-  /// Refuses whatever is wrong with the job or its files. Starts no thread. The last two are those
-  /// of the run that it resumes, if any.
-  explicit prepared_job(job description, glob_matches frozen_globs = {},
-                        const std::string& resumed_preprocessing = {});
+  /// Refuses whatever is wrong with the job or its files. Starts no thread. A run in `resumed`
+  /// decides how its data is read.
+  explicit prepared_job(job description, const std::filesystem::path& resumed = {});
 
   job spec;
   std::shared_ptr<const optimizer> update_rule;
-  /// The last checkpoint of `train.continue_from`.
+  /// These three are as in `job_origin`.
   std::optional<checkpoint> continued;
+  std::uint64_t earlier_updates = 0;
+  std::string origin_record;
   job_data data;
   std::shared_ptr<const graph> model;
   plan layout;
@@ -60,11 +61,6 @@ struct prepared_job {
     return spec.train.early_stopping && best.misses >= spec.train.early_stopping->patience;
   }
 
-  /// The optimizer's updates in the runs that this one continues.
-  std::uint64_t earlier_updates() const {
-    return continued ? continued->content().where.updates : 0;
-  }
-
   /// Whether Stubs sample the sparse load. One Server's is even, but may be wanted in the log.
   bool checks_balance() const;
 
@@ -81,8 +77,7 @@ struct prepared_job {
   std::optional<run_summary> finished_in(const std::filesystem::path& run) const;
 
  private:
-  prepared_job(job& description, const job_origin& origin, glob_matches frozen_globs,
-               const std::string& resumed_preprocessing);
+  prepared_job(job& description, const job_origin& origin);
 };
 
 }  // namespace troupe::internal

@@ -29,7 +29,7 @@ target_link_libraries(rank_program PRIVATE rank_checks)
 troupe_settings(rank_program -O1)
 
 set(test_headers gmock/gmock.h gtest/gtest.h)
-troupe_precompile(learning_tests ${test_headers})
+troupe_batch_folders(learning_tests ${test_headers})
 foreach(target config_tests messages_tests actors_tests)
   troupe_batch(${target} ${test_headers})
 endforeach()

@@ -16,7 +16,8 @@ void claim_folder(run_lock& lock, const prepared_job& job, bool fresh) {
   const std::filesystem::path& trace = job.spec.telemetry.trace;
   if (!trace.empty())
     check_trace(trace);
-  lock.label(job.identity, fresh, job.data.globs, job.data.preprocessing->to_json());
+  lock.label(job.identity, fresh, job.data.globs, job.data.preprocessing->to_run_json(),
+             job.origin_record);
   if (!trace.empty())
     begin_trace(trace);
 }

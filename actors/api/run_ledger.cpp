@@ -184,9 +184,10 @@ void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_r
   if (best_steps_.size() > checkpoints_kept)
     best_steps_.erase(best_steps_.begin());
   try {
-    store_.commit({where, job_->identity, std::move(shards), job_->data.preprocessing->to_json(),
-                   job_->model->canonical, arithmetic_of(job_->spec.cluster)},
-                  best_steps_);
+    store_.commit(
+        {where, job_->identity, std::move(shards), job_->data.preprocessing->to_run_json(),
+         job_->model->canonical, arithmetic_of(job_->spec.cluster)},
+        best_steps_);
   } catch (const error& cause) {
     throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
   }
@@ -194,14 +195,6 @@ void run_ledger::commit(const message::cut_reached& reached, std::vector<shard_r
   follows_failure_ = false;
   if (board_)
     board_->note_checkpoint(where.step, {});
-}
-
-bool run_ledger::was_accepted(ending how) const {
-  // A job that fails before it has anything to report could not start.
-  std::error_code absent;
-  return how == ending::failed
-             ? !std::filesystem::is_empty(out_ / run_files::metrics, absent) && !absent
-             : how != ending::refused;
 }
 
 void run_ledger::conclude(ending how, const std::string& cause, const evaluations& results) {
@@ -214,8 +207,6 @@ void run_ledger::conclude(ending how, const std::string& cause, const evaluation
   store_.require_current();
   store_.close_generation();
   store_.discard_staged();
-  if (was_accepted(how))
-    discard_replaced_run(out_);
   // A run that failed before it changed anything leaves the earlier, finished one standing.
   if (read_summary(out_).value_or(run_summary{}).status == "finished")
     return;

@@ -37,7 +37,6 @@ class run_ledger final : public job_ledger {
   void write_report(const run_summary& summary) const;
   starting_point take_up(bool from_checkpoint) const;
   /// Whether a job that ends so replaces the run that `--fresh` has set aside.
-  bool was_accepted(ending how) const;
   void write_summary(ending how, const std::string& cause, const evaluations& results) const;
 
   std::shared_ptr<const prepared_job> job_;

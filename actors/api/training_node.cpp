@@ -166,9 +166,15 @@ void require_apart(std::string_view key, const std::filesystem::path& input,
 }
 
 void keep_earlier_arithmetic(cluster_spec& cluster, const std::filesystem::path& out) {
-  const auto newest = newest_manifest(out);
+  const auto newest = read_run_label(out) ? newest_manifest(out) : std::nullopt;
   if (!newest)
     return;
+  if (newest->arithmetic.empty()) {
+    log_info(
+        "this run of format 1 does not record its workers and threads; its bits stay the same "
+        "only if they are still {} and {}",
+        cluster.workers, cluster.threads_per_worker);
+  }
   const job_identity by_default = arithmetic_settings(cluster);
   keep_arithmetic(cluster, newest->arithmetic);
   for (const auto& [key, value] : arithmetic_settings(cluster)) {
@@ -187,13 +193,12 @@ node_setup prepare_nodes(job description, const std::filesystem::path& out, bool
   require_apart("train.continue_from", description.train.continue_from, setup.out);
   for (const std::filesystem::path& file : description.train.init_from)
     require_apart("train.init_from", file, setup.out);
-  const auto earlier = fresh ? std::nullopt : read_run_label(setup.out);
-  if (earlier)
+  if (!fresh) {
+    undo_half_replacement(setup.out);
     keep_earlier_arithmetic(description.cluster, setup.out);
+  }
   require_kernel_threads(description.cluster.threads_per_worker);
-  setup.job = std::make_shared<prepared_job>(std::move(description),
-                                             earlier ? earlier->globs : glob_matches{},
-                                             earlier ? earlier->preprocessing : "");
+  setup.job = std::make_shared<prepared_job>(std::move(description), fresh ? "" : setup.out);
   for (const std::string& note : setup.job->data.notes)
     log_info("{}", note);
   if (!fresh)

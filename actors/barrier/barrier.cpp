@@ -194,9 +194,13 @@ void barrier::step_done(group_rounds& group, const open_round& round) {
 
 bool barrier::report_is_due() const {
   const period& when = settings_.report;
+  const std::uint64_t all_steps = settings_.groups.front().shares.batches;
+  // The last report gives the final training figures, so it must not be of a few rows.
+  if (when.every_steps == 0 && last_report_ &&
+      all_steps - steps_done_ < (steps_done_ - reported_step_) / 2)
+    return false;
   // By the clock alone, a job that is short or stops early would have no curves.
-  const std::uint64_t longest_gap =
-      std::min(steps_done_ / 10, settings_.groups.front().shares.batches / 50);
+  const std::uint64_t longest_gap = std::min(steps_done_ / 10, all_steps / 50);
   const bool is_late = !last_report_ || steps_done_ - reported_step_ >= longest_gap;
   return when.fires(steps_done_, is_late ? duration::max() : shell().now() - *last_report_);
 }

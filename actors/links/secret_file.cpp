@@ -77,7 +77,7 @@ secret_source secret_of_job(const std::filesystem::path& out, const cluster_spec
   if (here == tracker_node) {
     // A run that resumes on a full disk must get as far as its Tracker, which reports that.
     const std::optional<std::string> kept = read_private_secret(file);
-    const std::string secret = kept.value_or(random_token());
+    std::string secret = kept.value_or(random_token());
     source.read = [secret](std::uint64_t) { return secret; };
     if (!kept && cluster.nodes.size() > 1 && cluster.tls.empty())
       replace_secret_file(file, secret);

@@ -10,9 +10,7 @@ namespace troupe::internal {
 bool names_this_server(std::string_view header, const std::vector<std::string>& names) {
   try {
     const std::string host = parse_address(header, "Host").host;
-    const bool is_literal = host.find(':') != std::string::npos ||
-                            host.find_first_not_of("0123456789.") == std::string::npos;
-    return is_literal || host == "localhost" || std::ranges::count(names, host) > 0;
+    return is_literal(host) || host == "localhost" || std::ranges::count(names, host) > 0;
   } catch (const error&) {
     return false;
   }

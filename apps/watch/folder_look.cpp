@@ -1,6 +1,5 @@
 #include "apps/watch/folder_look.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,14 +32,6 @@ std::string end_of_file(const fs::path& file, std::streamoff most = std::streamo
   return {std::istreambuf_iterator<char>(in), {}};
 }
 
-/// It only asks, since a lock that was held for an instant could turn a starting job away.
-bool is_locked(const fs::path& folder) {
-  const file_descriptor file(::open((folder / "run.lock").c_str(), O_RDONLY | O_NONBLOCK));
-  struct flock bytes {};
-  bytes.l_type = F_WRLCK;
-  return ::fcntl(file.number(), F_OFD_GETLK, &bytes) == 0 && bytes.l_type != F_UNLCK;
-}
-
 /// One look. A job moves on meanwhile, so the order in which it reads matters.
 class folder_look {
  public:
@@ -50,7 +41,7 @@ class folder_look {
     run_ = read_run_tag();
     if (run_.empty())
       return without_a_run();
-    if (is_locked(folder_) || !written(run_files::summary)) {
+    if (is_in_use(folder_) || !written(run_files::summary)) {
       ask_listed_nodes();
       // Once it is over, the summary says more than the nodes do.
       if (const auto seen = join_answers(nodes_); seen && !(seen->is_over() && has_summary()))
@@ -58,7 +49,7 @@ class folder_look {
     }
     find_local_run();
     // A job writes its summary before it lets go, so one that has just ended never seems dead.
-    const bool locked = is_locked(folder_);
+    const bool locked = is_in_use(folder_);
     if (has_summary())
       return started_after(run_files::summary) ? starting() : ended();
     if (!locked && !local_)
@@ -106,7 +97,7 @@ class folder_look {
     if (text.empty())
       return;
     const loose::value listed = loose::parse(text);
-    if (!listed.is_array() && !is_locked(folder_))
+    if (!listed.is_array() && !is_in_use(folder_))
       return;
     if (!listed.is_array())
       throw bad_input("{} is damaged; give a node's URL instead of the folder",
@@ -157,7 +148,7 @@ class folder_look {
 
   sighting without_a_run() {
     find_local_run();
-    if (local_ || is_locked(folder_))
+    if (local_ || is_in_use(folder_))
       return starting();
     constexpr std::string_view advice =
         "give the --out folder of troupe run, or a node's URL. A job that is starting on another "

@@ -36,7 +36,8 @@ error taken_over(const fs::path& run) {
 
 /// Markers are empty files, which even a full disk usually has room for.
 void mark(const fs::path& file) {
-  const std::ofstream marker(file);
+  // Appending leaves one that is there untouched, as a Tracker that was replaced meanwhile must.
+  const std::ofstream marker(file, std::ios::app);
 }
 
 }  // namespace

@@ -123,15 +123,16 @@ safetensors_file model_of_checkpoint(const checkpoint& saved) {
     throw bad_input("{}: is the checkpoint of a program's ranks, and holds no model", place);
   if (content.preprocessing.empty())
     throw bad_input("{}: does not say how its data was read; finish its run to get a model", place);
+  const auto preprocessing = read_preprocessing(place, content.preprocessing);
   const graph model =
       read_graph(place, content.model.empty() ? model_section_in(content.identity) : content.model,
-                 *read_preprocessing(place, content.preprocessing));
+                 *preprocessing);
   // The checkpoint has the optimizer's state too, so the model is no larger.
   std::size_t most_bytes = 0;
   for (const shard_record& shard : content.shards)
     most_bytes += saved.bytes_of(shard.file).size();
   file_writer out = file_writer::unnamed(saved.folder(), most_bytes);
-  write_model(out, model, content.preprocessing, saved);
+  write_model(out, model, preprocessing->to_json(), saved);
   return {saved.folder(), out.map()};
 }
 
@@ -166,17 +167,38 @@ fs::path run_holding(const fs::path& source) {
 opened_model open_model(const fs::path& source) {
   if (!names_a_folder(source))
     return open_model_file(source);
-  if (folder_has(source, run_files::model) &&
-      (!holds_checkpoints(source) || finished_model_step(source)))
-    return open_model_file(source / run_files::model);
-  if (!holds_checkpoints(source))
+  if (!holds_checkpoints(source)) {
+    if (folder_has(source, run_files::model))
+      return open_model_file(source / run_files::model);
     throw bad_input("{}: holds no {} and no run; name a model file, or a run's folder",
                     source.string(), run_files::model);
+  }
+  if (was_left_half_replaced(source)) {
+    opened_model earlier = open_model(run_files::replaced_folder(source));
+    earlier.note = fmt::format(
+        "a start with --fresh in {} was killed before its first checkpoint; "
+        "this is the model of the run before it",
+        source.string());
+    return earlier;
+  }
+  if (folder_has(source, run_files::model) && finished_model_step(source)) {
+    try {
+      return open_model_file(source / run_files::model);
+    } catch (const error& cause) {
+      if (cause.kind() != error_kind::bad_input || !newest_checkpoint_step(source))
+        throw;
+      throw bad_input(
+          "{}. This run's checkpoint has one: delete the file, and name the folder again",
+          cause.what());
+    }
+  }
   opened_checkpoint found = open_checkpoint_in(source, checkpoint::copy_of);
   return {model_of_checkpoint(found.saved), found.saved.folder(), std::move(found.note)};
 }
 
 opened_checkpoint open_to_continue(const fs::path& source) {
+  if (names_a_folder(source) && was_left_half_replaced(source))
+    return open_to_continue(run_files::replaced_folder(source));
   const fs::path run = run_holding(source);
   const bool is_file = !names_a_folder(source);
   if (std::error_code ignored; !fs::exists(source, ignored))

@@ -112,12 +112,13 @@ glob_matches unescaped(const glob_matches& globs) {
 }
 
 void write_label(const fs::path& folder, const job_identity& identity, const glob_matches& globs,
-                 const std::string& preprocessing) {
+                 const std::string& preprocessing, const std::string& origin) {
   const json label = {{"format", 2},
                       {"id", fmt::format("{:016x}", unique_id())},
                       {"identity", identity},
                       {"globs", escaped(globs)},
-                      {"preprocessing", preprocessing}};
+                      {"preprocessing", preprocessing},
+                      {"origin", origin}};
   const fs::path staged = folder / fmt::format("{}.new", label_name);
   file_writer out(staged);
   out.write(label.dump(2) + "\n");
@@ -139,12 +140,25 @@ run_kind kind_of(const job_identity& identity) {
   return identity.contains("the count of ranks") ? run_kind::program : run_kind::job;
 }
 
+/// It only asks, since a lock that was held for an instant could turn a starting job away.
 bool is_in_use(const fs::path& folder) {
   const file_descriptor file(
       ::open((folder / lock_name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   struct flock bytes {};
   bytes.l_type = F_WRLCK;
   return ::fcntl(file.number(), F_OFD_GETLK, &bytes) == 0 && bytes.l_type != F_UNLCK;
+}
+
+bool was_left_half_replaced(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::exists(run_files::replaced_folder(folder) / label_name, ignored) && !is_in_use(folder);
+}
+
+void undo_half_replacement(const fs::path& folder) {
+  if (!was_left_half_replaced(folder))
+    return;
+  const run_lock lock(folder);
+  restore_replaced_run(folder, kind_of(read_run_label(folder).value_or(run_label{}).identity));
 }
 
 std::optional<run_label> read_run_label(const fs::path& folder) {
@@ -155,7 +169,7 @@ std::optional<run_label> read_run_label(const fs::path& folder) {
     const json label = json::parse(mapped_file(folder / label_name).text());
     return run_label{label.at("id"), label.at("identity").get<job_identity>(),
                      unescaped(label.value("globs", glob_matches{})),
-                     preprocessing_in(label, folder)};
+                     preprocessing_in(label, folder), label.value("origin", "")};
   } catch (const json::exception&) {
     throw bad_input(
         "{} is damaged or not Troupe's; restore it, choose another --out, or start over with "
@@ -196,7 +210,7 @@ run_lock::~run_lock() {
 }
 
 void run_lock::label(const job_identity& identity, bool fresh, const glob_matches& globs,
-                     const std::string& preprocessing) {
+                     const std::string& preprocessing, const std::string& origin) {
   if (fs::exists(folder_ / label_name)) {
     if (!fresh) {
       require_same_job(folder_, identity);
@@ -205,7 +219,7 @@ void run_lock::label(const job_identity& identity, bool fresh, const glob_matche
     set_run_aside(folder_, kind_to_replace(folder_, kind_of(identity)));
     replacing_ = kind_of(identity);
   }
-  write_label(folder_, identity, globs, preprocessing);
+  write_label(folder_, identity, globs, preprocessing, origin);
 }
 
 folder_membership::folder_membership(fs::path folder) : folder_(std::move(folder)) {

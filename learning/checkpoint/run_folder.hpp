@@ -22,12 +22,21 @@ struct run_label {
   /// How the job read its data when it first started, as JSON. For a run of format 1 it is that of
   /// the newest checkpoint, or `{}`.
   std::string preprocessing;
+  /// What the job started from, as `job_origin` records it.
+  std::string origin;
 };
 
 run_kind kind_of(const job_identity& identity);
 
 /// Whether a live job holds the folder.
 bool is_in_use(const std::filesystem::path& folder);
+
+/// Whether a start with `--fresh` was killed before its first checkpoint, so that the run which it
+/// was to replace still counts, and is still set aside.
+bool was_left_half_replaced(const std::filesystem::path& folder);
+
+/// If so, puts that run back.
+void undo_half_replacement(const std::filesystem::path& folder);
 
 /// None if the folder holds no run.
 std::optional<run_label> read_run_label(const std::filesystem::path& folder);
@@ -51,7 +60,7 @@ class run_lock {
   /// Makes the folder this job's. If it holds another, it is refused and left untouched, unless
   /// `fresh`, which sets any earlier run aside.
   void label(const job_identity& identity, bool fresh, const glob_matches& globs = {},
-             const std::string& preprocessing = {});
+             const std::string& preprocessing = {}, const std::string& origin = {});
 
  private:
   std::filesystem::path folder_;

@@ -67,8 +67,8 @@ using glob_matches = std::map<std::string, std::vector<std::string>>;
 struct data_request {
   label_kind labels = label_kind::classes;
   std::uint64_t seed = 0;
-  /// The `preprocessor::to_json` of the run that this one continues, or empty. Its statistics and
-  /// classes stand in for this data's own, and a `data` section that contradicts it is refused.
+  /// The `preprocessor::to_run_json` of the run that this one continues, or empty. Its statistics
+  /// and classes stand in for this data's own, and a `data` section that contradicts it is refused.
   std::string kept_preprocessing;
   /// From when the run first started. A pattern that is here keeps these files.
   glob_matches frozen_globs;

@@ -227,7 +227,7 @@ job_data open_idx(section& options, const lineage& origin) {
   const auto preprocessing = make_idx_preprocessor(train.row_shape, origin.rules());
   history_scan history = origin.begin_history();
   training->add_to(history, split);
-  origin.end_history(history, *preprocessing);
+  origin.end_history(history, split, *preprocessing);
 
   job_data data{.train = training, .preprocessing = preprocessing};
   if (validation)

@@ -26,22 +26,28 @@ lineage::lineage(const data_request& request, std::string_view format)
   if (!earlier_ || format_1_run_)
     return;
   rules_ = earlier_->rules();
-  split_seed_ = earlier_->history() ? earlier_->history()->split_seed
-                                    : request.continued_seed.value_or(request.seed);
+  split_seed_ = earlier_->split_seed().value_or(request.continued_seed.value_or(request.seed));
 }
 
 history_scan lineage::begin_history() const {
-  return history_scan(earlier_ && earlier_->history() ? earlier_->history()->jobs
-                                                      : std::vector<job_marks>{});
+  return history_scan(earlier_ ? earlier_->history().value_or(row_history{}) : row_history{});
 }
 
-void lineage::end_history(const history_scan& scan, preprocessor& learnt) const {
+void lineage::end_history(const history_scan& scan, const row_split& split,
+                          preprocessor& learnt) const {
   if (format_1_run_)
     return;
-  const history_scan::crossings moved = scan.count_crossings();
+  if (split.is_checked() && request_.resumed_preprocessing.empty())
+    refuse_crossings(scan.count_crossings());
+  const bool has_split = split.holds_out() || (earlier_ && earlier_->split_seed());
+  learnt.remember(has_split ? std::optional{split_seed_} : std::nullopt, scan.marks());
+}
+
+void lineage::refuse_crossings(history_scan::crossings moved) const {
   constexpr std::string_view remedy =
       "give data.train only new rows, or else keep the earlier data.split, with the earlier rows "
-      "first and in their order";
+      "first and in their order. If the rows are new, and only look like earlier ones, set "
+      "data.split.check to false";
   if (moved.trained_now_held_out > 0) {
     throw bad_input(
         "data.split: would hold out rows that the model of train.{} has trained on, and so flatter "
@@ -54,7 +60,6 @@ void lineage::end_history(const history_scan& scan, preprocessor& learnt) const 
         "train on them on purpose, use train.init_from",
         remedy);
   }
-  learnt.set_history({split_seed_, scan.marks()});
 }
 
 }  // namespace troupe::internal

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "learning/data/dataset.hpp"
+#include "learning/data/row_split.hpp"
 
 namespace troupe::internal {
 
@@ -35,12 +36,19 @@ class lineage {
     return rules_ == reading_rules::canonical && !request_.starts_from_foreign_weights;
   }
 
+  /// Whether numbers that an earlier model took as they were must still be small.
+  bool doubts_inherited_scale() const {
+    return picks_transforms() && request_.resumed_preprocessing.empty();
+  }
+
   history_scan begin_history() const;
 
   /// Gives `learnt` its history. Refuses a split that moves earlier rows to the other side.
-  void end_history(const history_scan& scan, preprocessor& learnt) const;
+  void end_history(const history_scan& scan, const row_split& split, preprocessor& learnt) const;
 
  private:
+  void refuse_crossings(history_scan::crossings moved) const;
+
   const data_request& request_;
   std::shared_ptr<const preprocessor> earlier_;
   std::optional<section> format_1_run_;

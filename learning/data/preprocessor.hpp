@@ -37,7 +37,7 @@ struct stream_options {
   /// Whether every row needs a label. If not, labels and weights may be absent and are not looked
   /// at: each row gets label 0 and weight 1.
   bool labelled = false;
-  /// Columns whose text is wanted too, by name or by index from 0.
+  /// Columns whose text, unquoted but not trimmed, is wanted too, by name or by index from 0.
   std::vector<std::string> keep;
   /// Keys of a `data` section that say how these files are written, such as `separator` and
   /// `max_bad_rows`. They replace those that the model was trained with.
@@ -81,9 +81,19 @@ class preprocessor {
 
   reading_rules rules() const { return rules_; }
 
-  /// None in a model of format 1.
+  /// Likewise: what decides a category's key, beside its column and its text.
+  virtual std::string describe_keys() const { return {}; }
+
+  /// None unless some job of the model's has split its rows.
+  std::optional<std::uint64_t> split_seed() const { return split_seed_; }
+
+  /// None in a model file, and in a run of format 1.
   const std::optional<row_history>& history() const { return history_; }
-  void set_history(row_history history) { history_ = std::move(history); }
+
+  void remember(std::optional<std::uint64_t> split_seed, std::optional<row_history> history) {
+    split_seed_ = split_seed;
+    history_ = std::move(history);
+  }
 
   /// The label text of each class number. Empty if labels are taken as the numbers that they are.
   virtual const std::vector<std::string>& classes() const = 0;
@@ -93,6 +103,10 @@ class preprocessor {
 
   /// What `load_preprocessor` reads. It holds nothing of paths, or of how the files were saved.
   std::string to_json() const;
+
+  /// The same with the history, for a run's own files. A model leaves that out, so that its bytes
+  /// do not depend on how its training was divided among runs.
+  std::string to_run_json() const;
 
   /// Adds a row, with label 0 and weight 1, to a batch that was cleared for these sources.
   /// Errors are `bad_input`, name the column, and leave the batch unusable.
@@ -110,6 +124,7 @@ class preprocessor {
 
  private:
   reading_rules rules_;
+  std::optional<std::uint64_t> split_seed_;
   std::optional<row_history> history_;
 };
 
@@ -118,7 +133,7 @@ inline std::string positive_class(const std::vector<std::string>& classes) {
   return classes.size() == 2 ? classes.back() : "";
 }
 
-/// Whether a run with this `to_json` began under model format 1. False for an empty text.
+/// Whether a run with this `to_run_json` began under model format 1. False for an empty text.
 bool is_of_format_1(std::string_view preprocessing);
 
 /// Refuses, as `bad_input`, any text that no preprocessor can have written.

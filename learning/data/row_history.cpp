@@ -45,23 +45,22 @@ std::vector<row_mark> read_marks(section& saved, std::string_view key) {
 
 }  // namespace
 
-row_history row_history::from_saved(section saved) {
-  row_history history{static_cast<std::uint64_t>(saved.integer("split_seed", {.least = 0}))};
-  for (section& job : saved.children("jobs")) {
-    history.jobs.push_back({read_marks(job, "runs"), read_marks(job, "rows")});
+row_history history_from_saved(section& saved, std::string_view key) {
+  row_history history;
+  for (section& job : saved.children(key)) {
+    history.push_back({read_marks(job, "runs"), read_marks(job, "rows")});
     job.finish();
   }
-  saved.finish();
   return history;
 }
 
-std::string row_history::to_json() const {
-  std::vector<std::string> entries(jobs.size());
-  std::ranges::transform(jobs, entries.begin(), [](const job_marks& job) {
+std::string history_to_json(const row_history& history) {
+  std::vector<std::string> entries(history.size());
+  std::ranges::transform(history, entries.begin(), [](const job_marks& job) {
     return fmt::format(R"({{"runs":"{}","rows":"{}"}})", marks_text(job.runs),
                        marks_text(job.rows));
   });
-  return fmt::format(R"({{"split_seed":{},"jobs":[{}]}})", split_seed, fmt::join(entries, ","));
+  return fmt::format("[{}]", fmt::join(entries, ","));
 }
 
 void history_scan::sampler::add(std::uint64_t hash, std::uint32_t trained) {
@@ -90,7 +89,7 @@ std::vector<row_mark> history_scan::sampler::unique_marks() const {
   return marks;
 }
 
-history_scan::history_scan(std::vector<job_marks> earlier) : earlier_(std::move(earlier)) {
+history_scan::history_scan(row_history earlier) : earlier_(std::move(earlier)) {
   for (const job_marks& job : earlier_) {
     for (const row_mark& mark : job.runs)
       runs_.sought.try_emplace(mark.hash);
@@ -115,6 +114,9 @@ void history_scan::add(std::uint64_t hash, bool trains) {
 }
 
 history_scan::crossings history_scan::count_crossings() const {
+  // An earlier row recurs by chance about twice as often as this job's rows repeat each other.
+  const std::size_t repeated = rows_.least.size() - rows_.unique_marks().size();
+  const std::size_t beyond_chance = marks_kept / 6 + 4 * repeated;
   crossings found;
   const auto count = [&found](std::uint32_t before, std::uint32_t trains, std::uint32_t held_out) {
     found.held_out_now_train += (~before & trains) != 0 ? 1 : 0;
@@ -125,9 +127,8 @@ history_scan::crossings history_scan::count_crossings() const {
       const sighting& seen = runs_.sought.at(mark.hash);
       count(mark.trained, seen.ever_trained, ~seen.always_trained);
     }
-    // A single row may recur by chance, so those count only if most of them do.
     const auto recurs = [&](const row_mark& mark) { return rows_.sought.at(mark.hash).count > 0; };
-    if (4 * std::ranges::count_if(job.rows, recurs) < 3 * std::ssize(job.rows))
+    if (static_cast<std::size_t>(std::ranges::count_if(job.rows, recurs)) < beyond_chance)
       continue;
     for (const row_mark& mark : job.rows) {
       if (const sighting& seen = rows_.sought.at(mark.hash); seen.count > 0)
@@ -137,16 +138,14 @@ history_scan::crossings history_scan::count_crossings() const {
   return found;
 }
 
-std::vector<job_marks> history_scan::marks() const {
-  std::vector<job_marks> jobs{{runs_.unique_marks(), rows_.unique_marks()}};
+row_history history_scan::marks() const {
+  row_history jobs{{runs_.unique_marks(), rows_.unique_marks()}};
   // Where rows repeat, or are few, one that recurs proves nothing.
   if (8 * jobs.front().rows.size() < 7 * marks_kept)
     jobs.front().rows.clear();
   for (job_marks job : earlier_) {
     std::erase_if(job.runs, [&](row_mark mark) { return runs_.sought.at(mark.hash).count > 0; });
-    if (std::ranges::any_of(job.rows,
-                            [&](row_mark mark) { return rows_.sought.at(mark.hash).count > 0; }))
-      job.rows.clear();
+    std::erase_if(job.rows, [&](row_mark mark) { return rows_.sought.at(mark.hash).count > 0; });
     if (jobs.size() < jobs_kept && job.runs.size() + job.rows.size() > 0)
       jobs.push_back(std::move(job));
   }

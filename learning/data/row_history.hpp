@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/section.hpp"
@@ -24,18 +25,14 @@ struct job_marks {
   std::vector<row_mark> rows;
 };
 
-/// What a model knows of the rows that it has trained on and held out.
-struct row_history {
-  /// Reads what `to_json` wrote.
-  static row_history from_saved(section saved);
-  std::string to_json() const;
+/// What a run knows of the rows that it and its forerunners have trained on and held out, the
+/// newest job first.
+using row_history = std::vector<job_marks>;
 
-  std::uint64_t split_seed = 0;
-  /// The newest first.
-  std::vector<job_marks> jobs;
-};
+std::string history_to_json(const row_history& history);
+row_history history_from_saved(section& saved, std::string_view key);
 
-/// Follows the rows of a job's training files in order. It samples them for the model's history,
+/// Follows the rows of a job's training files in order. It samples them for the run's history,
 /// and finds out whether rows of an earlier job have changed sides.
 class history_scan {
  public:
@@ -45,7 +42,7 @@ class history_scan {
     std::size_t trained_now_held_out = 0;
   };
 
-  explicit history_scan(std::vector<job_marks> earlier);
+  explicit history_scan(row_history earlier);
 
   /// `hash` is of the row's content.
   void add(std::uint64_t hash, bool trains);
@@ -53,7 +50,7 @@ class history_scan {
   crossings count_crossings() const;
 
   /// This job's marks, and then the earlier ones that it did not meet.
-  std::vector<job_marks> marks() const;
+  row_history marks() const;
 
  private:
   static constexpr std::size_t run_rows = 32;
@@ -75,7 +72,7 @@ class history_scan {
     std::map<std::uint64_t, sighting> sought;
   };
 
-  std::vector<job_marks> earlier_;
+  row_history earlier_;
   sampler runs_;
   sampler rows_;
 

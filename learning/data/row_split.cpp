@@ -140,6 +140,7 @@ row_split::row_split(section& data, std::uint64_t seed) : random_(seed, "split")
   section shares = data.child("split");
   const double validation = read_share(data, shares, "validation");
   const double test = read_share(data, shares, "test");
+  is_checked_ = shares.boolean("check", true);
   shares.finish();
   if (validation + test >= 1) {
     throw shares.refuse({}, fmt::format("validation {} and test {} leave no rows to train on; "
@@ -200,7 +201,7 @@ std::uint64_t row_split::find(data_part part, std::uint64_t rank, std::uint64_t 
 }
 
 void row_split::apply(job_data& data) const {
-  if (test_share_ == 0 && validation_share_ == 0)
+  if (!holds_out())
     return;
   const std::shared_ptr<const dataset> whole = data.train;
   const auto view = [&](data_part part, std::string_view set) {

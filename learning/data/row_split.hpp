@@ -20,6 +20,11 @@ class row_split {
   /// Reads `split` from the `data` section. Refuses a share for a set that has its own files.
   row_split(section& data, std::uint64_t seed);
 
+  bool holds_out() const { return test_share_ != 0 || validation_share_ != 0; }
+
+  /// Whether rows must stay on the side that an earlier run had them on.
+  bool is_checked() const { return is_checked_; }
+
   /// A pure function of the seed, the shares and the row's number.
   data_part part_of(std::uint64_t row) const;
 
@@ -44,6 +49,7 @@ class row_split {
   std::uint64_t test_share_ = 0;
   /// Of the rows that are not for testing, likewise.
   std::uint64_t validation_share_ = 0;
+  bool is_checked_ = true;
 };
 
 }  // namespace troupe::internal

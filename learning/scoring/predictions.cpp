@@ -52,7 +52,7 @@ prediction_counts write_predictions(const saved_model& saved,
     }
     for (std::size_t row = 0; row < rows.rows; ++row) {
       for (std::size_t cell = 0; cell < kept_count; ++cell)
-        out->add(kept.at(row * kept_count + cell));
+        out->add_kept(kept.at(row * kept_count + cell));
       if (rows.weights[row] != 0) {
         add_results(saved, results.subspan(row * width, width), *out);
       } else {

@@ -19,8 +19,10 @@ void append_shortest(float number, std::string& out) {
 /// Whether a spreadsheet would compute the cell.
 bool is_formula(std::string_view cell) {
   const std::string_view start = trim(cell);
+  const std::string_view number = start.substr(0, start.size() - (start.ends_with('%') ? 1 : 0));
   return start.size() > 1 && std::string_view("=+-@").find(start.front()) != std::string::npos &&
-         parse_number(start, decimal_style::either).status == number_status::malformed;
+         parse_number(number, decimal_style::point).status == number_status::malformed &&
+         !is_grouped_number(number);
 }
 
 /// Quoted as RFC 4180 asks.
@@ -48,6 +50,7 @@ class csv_lines final : public result_lines {
     text += ',';
   }
 
+  void add_kept(std::string_view cell) override { add(trim(cell)); }
   void add_absent() override { text += ','; }
 
   void end_line() override {

@@ -15,6 +15,9 @@ class result_lines {
 
   virtual void add(std::string_view cell) = 0;
 
+  /// A cell of the input.
+  virtual void add_kept(std::string_view cell) { add(cell); }
+
   /// In the shortest form that reads back as the same float.
   virtual void add(float number) = 0;
 

@@ -61,8 +61,9 @@ class DataFilesTest(TableTest):
             (folder / name).write_text("junk")
         (folder / "part-0.csv").write_text(as_csv(self.rows[:100]), "utf-8")
         (folder / "part-1.csv").write_text(as_csv(self.rows[100:]), "utf-8")
+        (folder / "latest").symlink_to(".")
         whole = self.fit()
-        for path in folder, folder / "*":
+        for path in folder, folder / "[!l]*":
             self.assertEqual(self.fit(data__train=str(path)).digest(), whole.digest())
         self.assertEqual(self.scores(whole, folder), self.scores(whole, self.table(self.rows)))
 

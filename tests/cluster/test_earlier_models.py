@@ -1,6 +1,7 @@
 """A job that starts from a model reads its rows as that model did, or is refused."""
 
 import random
+import shutil
 
 from run_folder import write_tensors
 from small_tables import HEADER, IDS, NUMBERS, SUM, TableTest, changed, make_rows
@@ -17,18 +18,48 @@ class EarlierModelsTest(TableTest):
         for rows in old, old + new, new:
             out = self.fit(data__train=self.table(rows))
             self.assertAlmostEqual(out.summary()["test"]["auc"], 0.5, delta=0.15)
-        for rows in new + old, old[300:] + new, generator.sample(old, len(old)) + new:
+        for rows in new + old, old[300:] + new, generator.sample(old, 500) + new:
             self.assert_refused("data.split", "only new rows", data__train=self.table(rows))
         for split in None, {"test": 0.1}, {"test": 0.3}:
             self.assert_refused("data.split", data__split=split)
         # The last run saw only the new rows, and still knows of the old.
         self.assert_refused("data.split", train__continue_from=str(out.path), data__split=None)
         self.fit(data__train=self.table(new), data__split=None)
+        self.fit(data__split={"check": False})
 
         self.document["train"]["init_from"] = self.document["train"].pop("continue_from")
         self.assertAlmostEqual(self.fit().summary()["test"]["auc"], 0.5, delta=0.15)
         self.assert_refused("has trained on", data__split={"test": 0.3})
         self.fit(data__split=None)
+
+    def test_new_rows_that_recur_by_chance_are_no_earlier_ones(self):
+        generator = random.Random(1)
+        rows = [[generator.randrange(200), generator.randrange(50), 1, generator.randrange(2)]
+                for _ in range(42_000)]
+        self.document["data"]["split"] = {"test": 0.2}
+        self.document["train"]["steps"] = 1
+        monday = self.fit(data__train=self.table(rows[:2000]))
+        self.fit(data__train=self.table(rows[2000:]), train__continue_from=str(monday.path))
+
+    def test_a_run_resumes_after_what_it_started_from_has_moved_on_or_is_gone(self):
+        for key in "continue_from", "init_from":
+            monday, out = self.fit(), self.new_out()
+            start = {f"train__{key}": str(monday.path), "train__optimizer__lr": 0.1}
+            whole = self.fit(train__epochs=8, **start)
+            self.launch(out, start).expect(0)
+            (out.path / "summary.json").unlink()
+            self.launch(monday, {"train__epochs": 5}).expect(0)
+            self.launch(out, {"train__epochs": 6, **start}).expect(0, "resuming")
+            self.launch(out, {"train__epochs": 7, **start}).expect(2, "another job")
+            shutil.rmtree(monday.path)
+            self.launch(out, {"train__epochs": 8, **start}).expect(0, "resuming")
+            self.assertEqual(out.digest(), whole.digest())
+
+    def test_numbers_that_outgrow_their_scale_are_refused(self):
+        self.document["data"].pop("numeric_transform")
+        stamped = self.table(changed(self.rows, "price", lambda price: 1_700_000_000 + price))
+        self.assert_refused('"price"', "too large", data__train=stamped,
+                            train__continue_from=str(self.fit().path))
 
     def test_init_from_takes_the_statistics_and_classes(self):
         self.document["data"]["label_values"] = {"click": 1, "no_click": 0}
@@ -45,8 +76,9 @@ class EarlierModelsTest(TableTest):
                                 {**SUM, "inputs": ["ids", "fresh"]}])
 
     def test_init_from_refuses_columns_in_another_order(self):
-        self.document["model"]["layers"] = [{"type": "embedding", "inputs": "categorical", "dim": 2},
-                                            {"type": "flatten"}, {"type": "linear", "units": 1}]
+        self.document["model"]["layers"] = [
+            {"type": "embedding", "inputs": "categorical", "dim": 2}, {"type": "flatten"},
+            {"type": "linear", "units": 1}]
         self.assert_refused("was user, city", train__init_from=str(self.fit().path),
                             data__categorical=["city", "user"])
 
@@ -77,8 +109,8 @@ class EarlierModelsTest(TableTest):
             return self.table([[1, "Oslo", 1000 * row[2], int(row[2] > 45)] for row in rows])
 
         self.document["data"]["test"] = priced(self.today)
-        for transform in "standardize", None:
-            monday = self.fit(data__train=self.table(changed(self.rows, "price", lambda _: "")),
+        for transform, blank in ("standardize", ""), (None, ""), (None, 0):
+            monday = self.fit(data__train=self.table(changed(self.rows, "price", lambda _: blank)),
                               data__numeric_transform=transform)
             tuesday = self.fit(data__train=priced(self.rows), data__numeric_transform=transform,
                                train__continue_from=str(monday.path))
@@ -89,5 +121,6 @@ class EarlierModelsTest(TableTest):
         rows = make_rows(300, seed=3)
         self.assert_refused("data.label", '"clicked"', data__label="bought",
                             data__train=self.table(rows, [*HEADER[:3], "bought"]))
+        self.assert_refused("data.missing", data__missing=[])
         self.assert_refused('"city"', "letter case",
                             data__train=self.table(changed(rows, "city", str.upper)))

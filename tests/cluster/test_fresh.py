@@ -1,5 +1,7 @@
 """--fresh removes only what Troupe wrote, and only once the new job is accepted."""
 
+import signal
+
 from harness import ClusterTest
 from jobs import CLASSES, HIDDEN
 from run_folder import Tensor, write_tensors
@@ -39,14 +41,35 @@ class FreshTest(ClusterTest):
         huge = write_tensors(self.new_path("huge.safetensors"), {
             "fc2.bias": Tensor([HIDDEN], [1e30] * HIDDEN),
             "fc3.weight": Tensor([CLASSES, HIDDEN], [1e30] * (CLASSES * HIDDEN))})
+        diverging = self.job.train(optimizer={"type": "sgd", "lr": 1e30})
         for job, status, phrase in [(without_auc, 2, "give no auc"),
-                                    (self.job.train(init_from=huge), 1, "not finite")]:
+                                    (self.job.train(init_from=huge), 1, "not finite"),
+                                    (diverging, 1, "step 1/")]:
             self.start(job, "--fresh").expect(status, "training", phrase)
             self.assertEqual(lasting_files(self.out), before)
         earlier = self.job.train(seed=8)
         self.start(earlier).expect(0, "checkpoint at step 5  [")
         self.assert_undisturbed(earlier)
         self.assertEqual(self.out.summary()["recoveries"], 0)
+
+    def test_a_kill_before_the_first_checkpoint_costs_nothing(self):
+        model, exported = self.out.model.read_bytes(), self.new_path("model.safetensors")
+        run = self.start(self.job.train(steps=10**9, checkpoint={"every": "1d"}), "--fresh")
+        self.until_said(run, "step 1/")
+        run.send_to_group(signal.SIGKILL)
+        self.until(lambda: run.status is not None and not run.family(), "its processes to end")
+        self.troupe("export", self.out.path, exported).expect(0, "the run before it")
+        self.assertEqual(exported.read_bytes(), model)
+        self.start(self.job.train(seed=8, steps=5)).expect(0, "already finished")
+        self.assertEqual(self.out.model.read_bytes(), model)
+
+    def test_a_damaged_model_is_written_again_from_its_checkpoint(self):
+        model = self.out.model.read_bytes()
+        self.out.model.write_bytes(model[:-1] + bytes([model[-1] ^ 1]))
+        self.troupe("export", self.out.path, self.out.model).expect(2, "delete the file")
+        self.out.model.unlink()
+        self.troupe("export", self.out.path, self.out.model).expect(0)
+        self.assertEqual(self.out.model.read_bytes(), model)
 
     def test_it_spares_the_run_that_the_job_starts_from_under_any_name(self):
         before = self.out.snapshot()

@@ -27,6 +27,8 @@ class PredictingTest(TableTest):
             self.assertEqual(run.expect(2, '"user"', "leading zeros", '"000').stdout, "")
         self.troupe("predict", out.path, self.table(changed(padded, "city", str.lower))).expect(
             2, '"city"', "letter case")
+        self.troupe("predict", out.path, self.table(changed(padded, "user", "'{}".format))).expect(
+            2, '"user"', "notation")
         self.troupe("predict", out.path, self.table(self.today), "--set",
                     "data.check_spelling=false").expect(0, "user 100%, city 0%")
         some_new = padded[:74] + [["00001", "oslo", 1, 0]] + [["99999", "Pune", 1, 0]] * 25
@@ -47,7 +49,8 @@ class PredictingTest(TableTest):
             self.assertEqual(self.scores(out, self.table(numbered, None), "--set",
                                          'data.columns=["index", "0", "1", "2"]'),
                              self.scores(out, self.table(plain, None)))
-        self.troupe("predict", classifier.path, self.table(numbered[1::3], None)).expect(
+            self.troupe("predict", out.path, self.table(numbered[1::3], None)).expect(2)
+        self.troupe("predict", classifier.path, self.table(numbered[:1], None)).expect(
             2, "not in their places")
 
     def test_eval_weighs_rows_only_if_the_file_has_weights(self):
@@ -57,7 +60,8 @@ class PredictingTest(TableTest):
         out = self.fit(data__train=weighted(self.rows), data__weight="w")
         plain = self.figures(out, self.table(self.today))
         self.assertAlmostEqual(plain["mean_label"], sum(row[3] for row in self.today) / 100)
-        self.assertEqual(self.figures(out, weighted(self.today), "--set", "data.weight=null"), plain)
+        self.assertEqual(self.figures(out, weighted(self.today), "--set", "data.weight=null"),
+                         plain)
         heavy = self.figures(out, weighted(self.today))
         self.assertGreater(heavy["mean_label"], 0.8)
         self.assertEqual(self.figures(out, weighted(self.today, "v"), "--set", "data.weight=v"),
@@ -74,7 +78,8 @@ class PredictingTest(TableTest):
         self.assertEqual([row["class"] for row in scored], [row[3] for row in rows])
 
     def test_kept_cells_are_text_in_csv_and_exact_in_json_lines(self):
-        cells = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "-3.5", "+7", 'a "b"\nc', "007", "a;=1+1"]
+        cells = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "-3.5", "+7", "-1,234.5", "-5%",
+                 'a "b"\nc', "007", "a;=1+1"]
         file = self.table([[*self.today[0], cell] for cell in cells], [*HEADER, "=note"])
         out = self.fit()
         text = self.scores(out, file, "--keep", "=note")
@@ -82,6 +87,8 @@ class PredictingTest(TableTest):
                          ["'=note", "'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", *cells[4:]])
         self.assertIn('"a;=1+1"', text)
         lines = self.scores(out, file, "--keep", "=note", "--format", "jsonl").splitlines()
+        padded = self.table([[" a ", "Oslo", 1, 0]])
+        self.assertIn('" a "', self.scores(out, padded, "--keep", "user", "--format", "jsonl"))
         score = float(text.split(",")[-1])
         self.assertEqual([json.loads(line) for line in lines],
                          [{"=note": cell, "probability": score} for cell in cells])
@@ -94,7 +101,8 @@ class PredictingTest(TableTest):
             answers = []
             for line in as_csv(self.today[:3]).splitlines(keepends=True):
                 process.stdin.write(line.encode())
-                self.assertTrue(select.select([process.stdout], [], [], DEADLINE_SECONDS)[0], answers)
+                ready, _, _ = select.select([process.stdout], [], [], DEADLINE_SECONDS)
+                self.assertTrue(ready, answers)
                 answers.append(process.stdout.readline().decode().strip())
         self.assertEqual((process.returncode, answers[0]), (0, expected[0]))
         for answer, score in zip(answers[1:], expected[1:]):

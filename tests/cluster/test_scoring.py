@@ -77,7 +77,8 @@ class ScoringTest(ClusterTest):
                          [True, False, True, True])
         plain = self.troupe("predict", self.model, self.job.document["data"]["test"],
                             "--keep", "id")
-        self.assertEqual(plain.expect(0).stderr, "")
+        self.assertRegex(plain.expect(0).stderr,
+                         r"\Aprobability is .* class, .*\nkeys that are unknown .*%\n\Z")
         for command in ("predict", "eval"):
             self.troupe(command, self.model, file).expect(2, "line 3, column 3 (price)")
             self.troupe(command, self.model, *lenient).expect(

@@ -86,8 +86,8 @@ class SameFileTest(SparseTest):
         job = self.job.data(train=write_csv(self.new_path("day.csv"), dearer)).train(steps=0)
         self.assertEqual(self.train(job.train(continue_from=str(monday.path))).digest(),
                          monday.digest())
-        self.start(job.train(init_from=str(monday.model))).expect(0, "other preprocessing")
-        self.assertNotEqual(self.out.digest(), monday.digest())
+        self.assertEqual(self.train(job.train(init_from=str(monday.model))).digest(),
+                         monday.digest())
 
     def test_a_model_passes_through_init_from(self):
         trained = self.train(self.job)

@@ -31,11 +31,12 @@ TEST_F(overrides, lists_are_indexed_in_both_spellings) {
 }
 
 TEST_F(overrides, null_removes) {
-  const auto changed =
-      job_with({"train.steps=5", "train.epochs=null", "model.layers[0]=null", "absent.key=null"});
+  const auto changed = job_with(
+      {"train.steps=5", "train.epochs=null", "model.layers[0]=null", "train.validate.every=null"});
   EXPECT_EQ(changed.train.epochs, std::nullopt);
   ASSERT_EQ(changed.model.layers.size(), 1);
   EXPECT_EQ(changed.model.layers[0].name, "linear_0");
+  EXPECT_THAT(refusal_of({"train.epoch=null"}), StartsWith("train.epoch: unknown key"));
 }
 
 TEST_F(overrides, a_malformed_setting_is_refused) {

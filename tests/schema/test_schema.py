@@ -27,7 +27,8 @@ EVERY_TYPE = [None, True, False, 1, 0.5, NONSENSE, "1s", "1MB", {}, [], [1], [1,
 # The parser's errors about one value's form. Its others hold keys to each other or to the data,
 # which the schema does not.
 MALFORMED = re.compile(
-    r"expected |unknown (value|key|role|axis|encoding)|required key is missing|is not a (duration|size)"
+    r"expected |unknown (value|key|role|axis|encoding)|required key is missing"
+    r"|is not a (duration|size)"
     r"|must be (above 0|below 1)|(list is|: is) empty|at least one (layer|of train)|listed twice"
     r"|cannot separate|has no metric|give a count of steps|give \"epochs\"")
 
@@ -40,7 +41,8 @@ NARROWED = {"model.top_k", "model.target", "train.early_stopping.metric", "train
 LABELS = {"label", "labels"}
 
 # What is read from a file shows these defaults, and the seeds' files do not.
-UNSEEN_DEFAULTS = {"data.max_bad_rows", "data.encoding", "data.check_spelling"}
+UNSEEN_DEFAULTS = {"data.max_bad_rows", "data.encoding", "data.check_spelling",
+                   "data.split.check"}
 
 
 def valid_names(error):

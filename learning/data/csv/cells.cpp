@@ -4,11 +4,10 @@
 #include <bit>
 
 #include "learning/data/text/byte_masks.hpp"
+#include "learning/data/text/nowhere.hpp"
 
 namespace troupe::internal {
 namespace {
-
-constexpr auto nowhere = std::string_view::npos;
 
 split_status split_plainly(std::string_view text, char separator,
                            std::vector<std::string_view>& cells) {

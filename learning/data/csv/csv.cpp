@@ -85,11 +85,12 @@ class csv_format final : public text_format {
                                rules() == reading_rules::canonical;
     transforms_.bind(numeric(), origin.picks_transforms());
     if (const auto* const earlier = static_cast<const csv_format*>(origin.earlier().get()))
-      origin.continues() ? keep(*earlier, origin) : borrow(*earlier);
+      origin.continues() ? keep(*earlier, origin) : borrow(*earlier, origin);
     bound_ = true;
   }
 
-  std::unique_ptr<row_parser> detect(text_file& file, reading_purpose purpose) const override {
+  std::unique_ptr<row_parser> detect(text_file& file,
+                                     const reading_purpose& purpose) const override {
     const csv_expectation expected = expectation(purpose.labelled);
     auto layout = find_layout(file, expected);
     if (!layout)
@@ -112,7 +113,7 @@ class csv_format final : public text_format {
   }
 
   void settle(std::vector<std::string>& notes) override {
-    if (const auto large = transforms_.settle()) {
+    if (const auto large = transforms_.settle(numeric())) {
       notes.push_back(fmt::format(
           "the numeric columns are standardized, since \"{}\" is too large to train on as it is; "
           "data.numeric_transform chooses otherwise",
@@ -202,8 +203,7 @@ class csv_format final : public text_format {
       columns_.require_same_places(earlier.columns_);
     columns_.keep_inputs(earlier.columns_);
     for (std::size_t field = 0; field < numeric().size(); ++field) {
-      if (transforms_.inherit(field, earlier.transforms_, field,
-                              rules() == reading_rules::canonical))
+      if (transforms_.inherit(field, earlier.transforms_, field, origin))
         continue;
       throw bad_input(
           "data.numeric_transform: is {} for \"{}\", but the run that this one continues has {}; "
@@ -213,13 +213,13 @@ class csv_format final : public text_format {
     }
   }
 
-  void borrow(const csv_format& earlier) {
+  void borrow(const csv_format& earlier, const lineage& origin) {
     for (std::size_t field = 0; field < numeric().size(); ++field) {
       // Numeric columns come first among the inputs.
       const auto found = earlier.inputs_by_title_.lower_bound(fold_name(numeric()[field].title()));
       if (found != earlier.inputs_by_title_.end() && found->second < earlier.numeric().size() &&
           found->first == fold_name(numeric()[field].title()))
-        transforms_.inherit(field, earlier.transforms_, found->second, true);
+        transforms_.inherit(field, earlier.transforms_, found->second, origin);
     }
   }
 

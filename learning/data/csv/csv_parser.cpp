@@ -139,7 +139,7 @@ class csv_parser final : public row_parser {
   void keep(std::string_view /*text*/, const parsed_row& row,
             std::vector<std::string>& out) const override {
     for (const std::size_t place : kept_)
-      out.emplace_back(place < row.cells.size() ? trim(row.cells[place]) : "");
+      out.emplace_back(place < row.cells.size() ? row.cells[place] : "");
   }
 
   std::string describe() const override {
@@ -280,7 +280,7 @@ class csv_parser final : public row_parser {
 }  // namespace
 
 std::unique_ptr<row_parser> make_csv_parser(csv_layout layout, const csv_expectation& expected,
-                                            reading_purpose purpose, const text_file& file) {
+                                            const reading_purpose& purpose, const text_file& file) {
   std::vector<std::size_t> kept;
   const name_index lookup(layout.names);
   for (const std::string& name : purpose.keep) {

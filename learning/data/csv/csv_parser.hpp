@@ -9,6 +9,6 @@ namespace troupe::internal {
 
 /// Refuses a column to keep that `file` does not have.
 std::unique_ptr<row_parser> make_csv_parser(csv_layout layout, const csv_expectation& expected,
-                                            reading_purpose purpose, const text_file& file);
+                                            const reading_purpose& purpose, const text_file& file);
 
 }  // namespace troupe::internal

@@ -215,7 +215,10 @@ class layout_finder {
       ++counted;
       fitting += weigh_first_row(rows.subspan(row, 1), layout, expected_).misfits == 0 ? 1 : 0;
     }
-    return {fitting, counted, usual_cells(rows)};
+    // Among labelled rows, a reading that leaves no column out comes first.
+    const bool is_whole = std::ranges::count(layout.places, csv_layout::absent) == 0;
+    return {fitting + (expected_.labelled && is_whole && fitting > 0 ? rows.size() : 0), counted,
+            usual_cells(rows)};
   }
 
   const csv_sample& choose_separator() const {

@@ -19,8 +19,8 @@ bool has_doubled_separators(std::span<const sample_row> rows) {
   });
 }
 
-/// Some of the label column's texts, if most rows have none of the model's classes there. One or
-/// two texts may be placeholders.
+/// One of the label column's texts, if most rows have none of the model's classes there. A word or
+/// two, or -1, may be a placeholder.
 std::string foreign_labels(std::span<const sample_row> rows, const csv_layout& layout,
                            const csv_expectation& expected) {
   const label_map& labels = expected.labels;
@@ -28,6 +28,7 @@ std::string foreign_labels(std::span<const sample_row> rows, const csv_layout& l
   const std::size_t place = layout.places.front();
   std::set<std::string> texts;
   std::size_t count = 0;
+  bool has_number = false;
   for (const sample_row& row : rows) {
     if (place >= row.cells.size())
       continue;
@@ -36,9 +37,10 @@ std::string foreign_labels(std::span<const sample_row> rows, const csv_layout& l
         labels.find(labels.read(row.cells[place], number)))
       continue;
     ++count;
+    has_number = has_number || (number.status == number_status::fine && number.value != -1);
     texts.insert(row.cells[place]);
   }
-  return texts.size() >= 3 && 2 * count > rows.size() ? *texts.begin() : "";
+  return (has_number || texts.size() >= 3) && 2 * count > rows.size() ? *texts.begin() : "";
 }
 
 }  // namespace
@@ -46,48 +48,51 @@ std::string foreign_labels(std::span<const sample_row> rows, const csv_layout& l
 bool begins_with_row_numbers(std::span<const sample_row> rows, const csv_layout& layout) {
   if (layout.header_line != 0 && !layout.names.empty() && layout.names.front().empty())
     return true;
+  std::vector<std::uint64_t> numbers(rows.size());
   for (std::size_t row = 0; row < rows.size(); ++row) {
-    if (rows[row].cells.empty() || rows[row].cells.front() != std::to_string(row))
+    if (rows[row].cells.empty() || !parse_index(rows[row].cells.front(), numbers[row]) ||
+        (row > 0 && numbers[row] <= numbers[row - 1]))
       return false;
   }
-  return rows.size() >= 3;
+  // Those of a filtered table have gaps, and so few might ascend by chance.
+  return rows.size() >= 8 || (rows.size() >= 3 && numbers.back() < rows.size() + 1);
 }
 
 std::string why_misplaced(std::span<const sample_row> rows, const csv_layout& layout,
                           const csv_expectation& expected) {
-  if (!layout.is_positional)
+  if (!layout.is_positional || expected.rules == reading_rules::verbatim)
     return {};
   const std::string& separator = layout.syntax.separator;
   const auto is_between = [](std::size_t place) {
     return place != csv_layout::absent && place % 2 == 1;
   };
   if (separator != "," && separator != "\t" && separator != ";" &&
-      expected.rules == reading_rules::canonical &&
       std::ranges::any_of(layout.places, is_between) && has_doubled_separators(rows)) {
     return fmt::format(
         R"(the separator "{0}" always comes doubled, so every second column is empty; set )"
         R"(data.separator to "{0}{0}")",
         excerpt(separator));
   }
-  if (!expected.dialect.columns_are_hint)
+  // Only where the label may be left out can another column take its place.
+  const bool has_room = !expected.labelled && !expected.columns.all.front().is_input() &&
+                        layout.places.front() != csv_layout::absent;
+  if (!expected.dialect.columns_are_hint || !has_room)
     return {};
   // Where a label that is not read came first, row numbers in its place shift nothing.
-  const bool label_is_first =
-      !expected.columns.all.front().is_input() && layout.places.front() == 0;
+  const bool label_is_first = layout.places.front() == 0;
   const bool reads_first = std::ranges::count(layout.places, 0) > 0 && !label_is_first;
   const bool is_numbered = begins_with_row_numbers(rows, layout);
   constexpr std::string_view remedy =
       "remove any column that training did not have (in pandas, with index=False), or name all "
       "columns in data.columns, with \"0\", \"1\", ... for those that the job counts";
-  if (is_numbered && reads_first && !expected.columns.has_row_numbers &&
-      expected.rules == reading_rules::canonical) {
+  if (is_numbered && reads_first && !expected.columns.has_row_numbers) {
     return fmt::format(
-        "the first column holds row numbers, which the training data had not, so every column "
+        "the first column looks like row numbers, which the training data had not, so every column "
         "would be read one place off; {}",
         remedy);
   }
-  const bool has_classes = expected.labels.has_classes() && !expected.labelled;
-  const std::string foreign = has_classes ? foreign_labels(rows, layout, expected) : "";
+  const std::string foreign =
+      expected.labels.has_classes() ? foreign_labels(rows, layout, expected) : "";
   if (foreign.empty() || label_is_first)
     return {};
   return fmt::format(

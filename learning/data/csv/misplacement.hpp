@@ -11,7 +11,7 @@
 namespace troupe::internal {
 
 /// Whether the first column is the index that pandas writes: it has no name in `layout`'s header,
-/// or it counts `rows` from 0.
+/// or its whole numbers ascend.
 bool begins_with_row_numbers(std::span<const sample_row> rows, const csv_layout& layout);
 
 /// Why the columns cannot be where `layout` has them, and the remedy. Empty if they can.

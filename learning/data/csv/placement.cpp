@@ -7,8 +7,6 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::size_t absent = csv_layout::absent;
-
 /// Whether the rows that have `cells` cells hold nothing from the cell at `width` on.
 bool ends_blank(std::span<const sample_row> rows, std::size_t cells, std::size_t width) {
   return std::ranges::all_of(rows, [&](const sample_row& row) {
@@ -32,7 +30,7 @@ std::string require_places(const csv_expectation& expected, csv_layout& layout) 
     std::size_t& place = layout.places[number];
     if (place < layout.width)
       continue;
-    if (expected.needs(each) && place == absent)
+    if (expected.needs(each) && place == csv_layout::absent)
       return fmt::format("for data.{} there is {}", each.key(),
                          no_such_column(each.title(), layout.names));
     if (expected.needs(each)) {
@@ -41,7 +39,7 @@ std::string require_places(const csv_expectation& expected, csv_layout& layout) 
           "columns, counted from 0; check the index and data.separator",
           each.key(), place, describe_separator(layout.syntax.separator), layout.width);
     }
-    place = absent;
+    place = csv_layout::absent;
   }
   return {};
 }
@@ -64,13 +62,15 @@ std::string leave_out(std::size_t count, const csv_expectation& expected, csv_la
   }
   for (const std::size_t gone : std::span{spare}.first(count)) {
     for (std::size_t& place : layout.places)
-      place = place == gone ? absent : place - (place > gone && place != absent ? 1 : 0);
+      place = place == gone ? csv_layout::absent
+                            : place - (place > gone && place != csv_layout::absent ? 1 : 0);
     if (gone < layout.names.size())
       layout.names.erase(layout.names.begin() + static_cast<std::ptrdiff_t>(gone));
   }
   // Of a label and a weight side by side, it is not known which one is left.
   for (std::size_t number = 0; !all[number].is_input(); ++number)
-    layout.places[number] = expected.needs(all[number]) ? layout.places[number] : absent;
+    layout.places[number] =
+        expected.needs(all[number]) ? layout.places[number] : csv_layout::absent;
   layout.cells = layout.width -= count;
   return {};
 }
@@ -83,14 +83,14 @@ std::string place_by_header(const sample_row& header, std::span<const sample_row
   const auto is_unnamed = [&](const column& each) {
     return each.name.empty() && expected.needs(each);
   };
-  layout.places.assign(all.size(), absent);
+  layout.places.assign(all.size(), csv_layout::absent);
   std::size_t width = header.cells.size();
   if (expected.columns.width != 0 && std::ranges::any_of(all, is_unnamed)) {
     csv_layout counted;
     layout.is_positional = true;
     const table_columns& columns = expected.columns;
     for (const column& each : all)
-      counted.places.push_back(each.index.value_or(absent));
+      counted.places.push_back(each.index.value_or(csv_layout::absent));
     counted.width = columns.width;
     if (width < columns.width) {
       if (std::string problem = leave_out(columns.width - width, expected, counted);
@@ -106,7 +106,7 @@ std::string place_by_header(const sample_row& header, std::span<const sample_row
     layout.places = counted.places;
   } else {
     for (std::size_t number = 0; number < all.size(); ++number)
-      layout.places[number] = all[number].name.empty() ? *all[number].index : absent;
+      layout.places[number] = all[number].name.empty() ? *all[number].index : csv_layout::absent;
   }
   // A header may end in separators that its rows do not have.
   if (const std::size_t usual = usual_cells(rows);
@@ -122,7 +122,7 @@ std::string place_by_header(const sample_row& header, std::span<const sample_row
       continue;
     if ((expected.labelled || each.is_input()) && lookup.is_repeated(each.name))
       return fmt::format("the header has the column \"{}\" twice; rename one", excerpt(each.name));
-    layout.places[number] = lookup.find(each.name).value_or(absent);
+    layout.places[number] = lookup.find(each.name).value_or(csv_layout::absent);
   }
   return require_places(expected, layout);
 }
@@ -136,13 +136,15 @@ std::string place_by_position(std::span<const sample_row> rows, const csv_expect
   for (const column& each : expected.columns.all) {
     if (lookup.is_repeated(each.title()))
       return fmt::format("data.columns has \"{}\" twice; rename one", excerpt(each.title()));
-    layout.places.push_back(
-        (layout.names.empty() ? each.index : lookup.find(each.title())).value_or(absent));
+    layout.places.push_back((layout.names.empty() ? each.index : lookup.find(each.title()))
+                                .value_or(csv_layout::absent));
   }
   const std::size_t usual = usual_cells(rows);
   const std::size_t known = layout.names.empty() ? expected.columns.width : layout.names.size();
   set_width(known != 0 ? known : usual, rows, layout);
-  if (usual < layout.width) {
+  // Labelled rows of which some have a weight have not all left it out.
+  const auto is_full = [&](const sample_row& row) { return row.cells.size() == layout.width; };
+  if (usual < layout.width && !(expected.labelled && std::ranges::any_of(rows, is_full))) {
     if (std::string problem = leave_out(layout.width - usual, expected, layout); !problem.empty())
       return problem;
   }

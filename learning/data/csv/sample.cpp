@@ -202,6 +202,7 @@ void refuse_grouped_numbers(const text_file& file, std::span<const sample_row> r
       continue;
     const sample_row* pointed = nullptr;
     bool has_whole = false;
+    std::size_t count = 0;
     for (const sample_row& row : rows) {
       const std::string_view cell =
           place < row.cells.size() ? row.cells[place] : std::string_view();
@@ -211,10 +212,12 @@ void refuse_grouped_numbers(const text_file& file, std::span<const sample_row> r
       if (value.mark == ',' || std::abs(value.value) >= 1000 ||
           parse_number(cell, decimal_style::grouped_comma).status != number_status::fine)
         return;
+      ++count;
       has_whole = has_whole || value.mark == 0;
       pointed = pointed == nullptr && value.mark == '.' ? &row : pointed;
     }
-    if (pointed != nullptr && has_whole && !doubt) {
+    const bool are_many = count >= 10 && expected.rules == reading_rules::canonical;
+    if (pointed != nullptr && (has_whole || are_many) && !doubt) {
       doubt = file.refuse(
           pointed->line,
           fmt::format(R"("{}" in column {} is ambiguous, as its point may group thousands; set )"

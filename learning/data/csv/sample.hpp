@@ -63,8 +63,8 @@ bool counts_columns(std::span<const sample_row> rows);
 /// Whether the sample has the separator `other` only as padding or within numbers.
 bool explains(const csv_sample& sample, std::string_view other, const csv_dialect& dialect);
 
-/// Refuses a semicolon file with a column such as `950`, `1.200`, unless another number shows that
-/// points do not group thousands.
+/// Refuses a semicolon file with a column such as `950`, `1.200`, or of ten such as `1.200`, unless
+/// another number shows that points do not group thousands.
 void refuse_grouped_numbers(const text_file& file, std::span<const sample_row> rows,
                             const csv_layout& layout, const csv_expectation& expected);
 

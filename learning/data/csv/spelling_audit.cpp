@@ -7,6 +7,7 @@
 
 #include "config/names.hpp"
 #include "learning/data/csv/category_keys.hpp"
+#include "learning/data/text/cell_rules.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -24,6 +25,28 @@ struct respelling {
   std::string_view change;
 };
 
+/// What spreadsheets, databases and Python make of a value, and undo.
+std::vector<std::string> other_notations(std::string_view text) {
+  std::vector<std::string> others{fmt::format("'{}", text), fmt::format("'{}'", text),
+                                  fmt::format("b'{}'", text), fmt::format("=\"{}\"", text)};
+  if (const std::size_t open = text.find_first_of("'\""); open <= 1 && open + 2 < text.size())
+    others.emplace_back(
+        text.substr(open + 1, text.size() - open - (text.back() == text[open] ? 2 : 1)));
+  if (text == "1" || text == "t" || text == "0" || text == "f")
+    others.emplace_back(text == "1" || text == "t" ? "true" : "false");
+  if (const auto truth = boolean_in(text))
+    others.insert(others.end(), {*truth ? "1" : "0", *truth ? "t" : "f"});
+  if (text.find_first_not_of("+0123456789.,") != std::string_view::npos)
+    return others;
+  others.push_back(text.front() == '+' ? std::string(text.substr(1)) : fmt::format("+{}", text));
+  std::erase(others.emplace_back(text), ',');
+  if (std::ranges::count(text, '.') == 1) {
+    others.push_back(fmt::format("{}0", text));
+    others.emplace_back(text.substr(0, text.find_last_not_of('0') + 1));
+  }
+  return others;
+}
+
 /// Calls `is_known` with other spellings of `text`, and returns the first that it takes.
 template <class IsKnown>
 std::optional<respelling> find_respelling(std::string_view text, IsKnown is_known) {
@@ -39,15 +62,11 @@ std::optional<respelling> find_respelling(std::string_view text, IsKnown is_know
     if (std::string other = in_case(text, wanted); other != text && is_known(other))
       return respelling{std::move(other), "letter case"};
   }
-  // As in `'007`, `b'Oslo'` and `="007"`, which spreadsheets and Python write.
-  const std::size_t open = text.find_first_of("'\"");
-  if (open > 1)
-    return std::nullopt;
-  std::string_view inside = text.substr(open + 1);
-  inside.remove_suffix(inside.ends_with(text[open]) ? 1 : 0);
-  return !inside.empty() && is_known(inside)
-             ? std::optional{respelling{std::string(inside), "quotes"}}
-             : std::nullopt;
+  for (std::string& other : other_notations(text)) {
+    if (!other.empty() && is_known(other))
+      return respelling{std::move(other), "notation"};
+  }
+  return std::nullopt;
 }
 
 class spelling_audit final : public file_audit {
@@ -85,7 +104,7 @@ class spelling_audit final : public file_audit {
     if (found == tallies_.end())
       return {};
     return fmt::format(
-        "column \"{}\" is spelt otherwise than in training, with other {}: it has \"{}\" where "
+        "column \"{}\" is spelt otherwise than in training, in its {}: it has \"{}\" where "
         "training had \"{}\". That makes about {:.0f}% of its values unknown, so write them as in "
         "training. If they are other values indeed, set data.check_spelling to false",
         excerpt(found->title), found->known.change, excerpt(found->example),

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <utility>
 
 #include "config/names.hpp"
 #include "learning/data/text/text_format.hpp"
@@ -96,13 +97,16 @@ void numeric_transforms::bind(std::span<const column> numeric, bool picks) {
 }
 
 bool numeric_transforms::inherit(std::size_t field, const numeric_transforms& earlier,
-                                 std::size_t earlier_field, bool relearns) {
+                                 std::size_t earlier_field, const lineage& origin) {
   const transform& before = earlier.transforms_[earlier_field];
   if (transforms_[field].is_given && transforms_[field].kind != before.kind)
     return false;
-  transforms_[field] = before;
+  const bool is_given = std::exchange(transforms_[field], before).is_given;
   std::erase_if(moments_, [field](const moments& sums) { return sums.field == field; });
-  if (relearns && before.kind == transform_kind::standardize && before.deviation == 0)
+  if (origin.rules() == reading_rules::canonical && before.kind == transform_kind::standardize &&
+      before.deviation == 0)
+    moments_.push_back({field});
+  if (before.kind == transform_kind::none && !is_given && origin.doubts_inherited_scale())
     moments_.push_back({field});
   return true;
 }
@@ -129,7 +133,7 @@ void numeric_transforms::forget_rows() {
     sums = {sums.field, sums.is_open};
 }
 
-std::optional<std::size_t> numeric_transforms::settle() {
+std::optional<std::size_t> numeric_transforms::settle(std::span<const column> numeric) {
   std::optional<std::size_t> large;
   for (const moments& sums : moments_) {
     const double count = std::max(sums.count, 1.0);
@@ -137,12 +141,16 @@ std::optional<std::size_t> numeric_transforms::settle() {
     transform& how = transforms_[sums.field];
     how.mean = sums.first + shift;
     how.deviation = std::sqrt(std::max(sums.squares / count - shift * shift, 0.0));
-    if (sums.is_open && !large && std::hypot(how.mean, how.deviation) > largest_raw_scale)
+    const double scale = std::hypot(how.mean, how.deviation);
+    if (!sums.is_open && how.kind == transform_kind::none && scale > largest_inherited_scale)
+      throw outgrown(fmt::format("the numbers of \"{}\"", excerpt(numeric[sums.field].title())));
+    if (sums.is_open && !large && scale > largest_raw_scale)
       large = sums.field;
   }
-  // Of a column without values the scale is unknown, so it is left for a later run to measure.
+  // Of a column that is blank or all 0 the scale is unknown, so it is left for a later run to
+  // measure.
   for (const moments& sums : moments_) {
-    if (sums.is_open && (large || sums.count == 0))
+    if (sums.is_open && (large || (sums.first == 0 && sums.squares == 0)))
       transforms_[sums.field].kind = transform_kind::standardize;
   }
   moments_.clear();

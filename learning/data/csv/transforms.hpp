@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "learning/data/csv/columns.hpp"
+#include "learning/data/lineage.hpp"
 
 namespace troupe::internal {
 
@@ -28,10 +29,10 @@ class numeric_transforms {
   void bind(std::span<const column> numeric, bool picks);
 
   /// Takes over an earlier model's transform and statistics of one column, unless the job gives it
-  /// another transform. Returns whether it did. If `relearns`, a column that did not vary then is
+  /// another transform. Returns whether it did. A column that did not vary then is
   /// measured again.
   bool inherit(std::size_t field, const numeric_transforms& earlier, std::size_t earlier_field,
-               bool relearns);
+               const lineage& origin);
 
   std::string_view name(std::size_t field) const;
 
@@ -41,7 +42,7 @@ class numeric_transforms {
 
   /// Turns what was observed into means and deviations. The columns that were left to it are all
   /// standardized if one of them is large, which it returns.
-  std::optional<std::size_t> settle();
+  std::optional<std::size_t> settle(std::span<const column> numeric);
 
   void apply(std::span<const double> values, float* out) const;
 

@@ -4,12 +4,11 @@
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/data/text/nowhere.hpp"
 #include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
-
-constexpr auto nowhere = std::string_view::npos;
 
 enum class line_part : std::uint8_t { label, qid, comment };
 
@@ -45,6 +44,11 @@ class feature_parser final : public row_parser {
   void parse(std::string_view text, parsed_row& out) const override {
     std::string_view rest = text.substr(0, comment_start(text));
     const std::string_view head = take_head(rest);
+    if (head.empty() && labelled_ && rest.find(':') != nowhere) {
+      throw bad_row{label_column(),
+                    "the label is missing; every row needs one. If the first word is a label and "
+                    "its weight, set data.label_weights to true"};
+    }
     out.label_text = label_in(head);
     out.label_number = cells_.label_number(out.label_text, decimal_style::point);
     if (out.label_number.status == number_status::malformed &&
@@ -56,12 +60,17 @@ class feature_parser final : public row_parser {
     out.weight = weight_in(text, head);
     out.point_cell = out.comma_cell = 0;
     out.features.clear();
+    std::string_view zero;
     for (std::string_view word = take_word(rest); !word.empty(); word = take_word(rest)) {
-      if (!word.starts_with("qid:"))
-        out.features.push_back(parse_entry(text, word));
-      else if (std::uint64_t query = 0; !parse_index(word.substr(4), query))
+      if (!word.starts_with("qid:")) {
+        if (out.features.emplace_back(parse_entry(text, word)).key == 0 && zero.empty())
+          zero = word;
+      } else if (std::uint64_t query = 0; !parse_index(word.substr(4), query)) {
         throw blame(text, word, "is not qid: and a whole number; correct it");
+      }
     }
+    if (!zero.empty() && dialect_.doubts_zero)
+      throw doubt(text, zero, out);
   }
 
   float weight(std::string_view text, parsed_row& /*scratch*/) const override {
@@ -135,6 +144,16 @@ class feature_parser final : public row_parser {
             fmt::format("\"{}\" {}", excerpt(word), reason)};
   }
 
+  /// In a row that is sound otherwise, index 0 casts doubt on all the file's rows.
+  bad_row doubt(std::string_view text, std::string_view zero, const parsed_row& row) const {
+    bad_row problem = blame(text, zero,
+                            "has index 0, which is ambiguous, as the training data seemed to count "
+                            "from 1; set data.zero_based");
+    problem.may_be_skipped = dialect_.rules == reading_rules::verbatim ||
+                             (labelled_ && row.label_number.status != number_status::fine);
+    return problem;
+  }
+
   key_entry parse_entry(std::string_view text, std::string_view word) const {
     std::string_view rest = word;
     std::uint64_t field = 0;
@@ -153,13 +172,6 @@ class feature_parser final : public row_parser {
     }
     if (dialect_.fields && field >= *dialect_.fields)
       throw blame(text, word, why_no_field(field, *dialect_.fields));
-    if (entry.key == 0 && dialect_.doubts_zero) {
-      bad_row problem = blame(text, word,
-                              "has index 0, which is ambiguous, as the training data seemed to "
-                              "count from 1; set data.zero_based");
-      problem.may_be_skipped = dialect_.rules == reading_rules::verbatim;
-      throw bad_row(problem);
-    }
     entry.key += dialect_.shift;
     entry.field = static_cast<std::uint32_t>(field);
     entry.value = static_cast<float>(number.value);

@@ -3,101 +3,115 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace troupe::internal {
 namespace {
 
-constexpr std::string_view counts_key = "index_counts";
+constexpr std::string_view usage_key = "indices";
 
-/// The log of the odds, from the smaller of the two samples, at which a shift is believed.
-constexpr double convincing_evidence = 30;
+/// An index that has occurred this often would not be absent by chance.
+constexpr std::uint64_t common_count = 20;
 
 class base_audit final : public file_audit {
  public:
-  base_audit(const index_counts& training, std::optional<bool> zero_based, std::string_view set)
-      : training_(training), zero_based_(zero_based), set_(set) {}
+  base_audit(const index_usage& training, std::optional<bool> zero_based, std::string_view set)
+      : training_(training), from_zero_(zero_based.value_or(training.may_have(0))), set_(set) {}
 
   void observe(const parsed_row& row) override { seen_.add(row.features); }
 
   std::string finding() const override {
-    const bool training_has_zero = zero_based_.value_or(training_.counts[0] > 0);
-    // So few indices may be a selection of rows.
-    const bool are_few = std::ssize(seen_.counts) - std::ranges::count(seen_.counts, 0) < 3;
-    if (are_few || (training_has_zero && seen_.counts[0] > 0) ||
-        evidence_of_shift(training_has_zero ? -1 : 1) < convincing_evidence)
+    if (!fits_shifted() || (fits_as_it_is() && !lacks_zero_oddly()))
       return {};
     return fmt::format(
-        "its indices seem to count from {:d}, but those of the earlier training data from {:d}, so "
-        "each feature would be read as its neighbour; {}",
-        training_has_zero, !training_has_zero, remedy(training_has_zero));
+        "its indices may count from {:d}, where those of the earlier training data count from "
+        "{:d}, "
+        "and each feature would then be read as its neighbour; {}",
+        from_zero_, !from_zero_, remedy());
   }
 
  private:
-  /// `shift` takes one of this file's indices to the training data's.
-  double evidence_of_shift(int shift) const {
-    const auto log_count = [&](std::size_t index) {
-      const bool is_counted = index < training_.counts.size();
-      return std::log(0.5 + (is_counted ? static_cast<double>(training_.counts[index]) : 0));
-    };
-    double evidence = 0;
-    for (std::size_t index = 0; index + 1 < seen_.counts.size(); ++index) {
-      evidence +=
-          static_cast<double>(seen_.counts[index]) * (log_count(index + shift) - log_count(index));
+  /// Whether, in the other numbering, it has most of the training data's indices and no others.
+  bool fits_shifted() const {
+    const std::uint64_t shift = from_zero_ ? UINT64_MAX : 1;
+    std::size_t met = 0;
+    for (std::uint64_t index = 0; index < index_usage::counted; ++index) {
+      if (seen_.may_have(index) && !training_.may_have(index + shift))
+        return false;
+      met += seen_.may_have(index) ? 1 : 0;
     }
-    return evidence * static_cast<double>(std::min(training_.total, seen_.total)) /
-           static_cast<double>(std::max<std::uint64_t>(seen_.total, 1));
+    const std::size_t all = index_usage::counted - std::ranges::count(training_.counts, 0);
+    return met >= 3 && 4 * met >= 3 * all && seen_.may_have(from_zero_ ? 1 : 0);
   }
 
-  std::string remedy(bool training_has_zero) const {
+  bool fits_as_it_is() const {
+    for (std::uint64_t index = 0; index < index_usage::counted; ++index) {
+      if (seen_.may_have(index) && !training_.may_have(index))
+        return false;
+    }
+    return seen_.greatest != training_.greatest + 1;
+  }
+
+  /// Whether most indices are common, yet neither the first nor the last that training had is.
+  bool lacks_zero_oddly() const {
+    const auto common =
+        std::ranges::count_if(seen_.counts, [](auto count) { return count >= common_count; });
+    const std::uint64_t last = training_.greatest;
+    return 2 * common >= std::ssize(seen_.counts) - std::ranges::count(seen_.counts, 0) &&
+           (last >= index_usage::counted || seen_.counts[last] < common_count);
+  }
+
+  std::string remedy() const {
     if (set_.empty())
-      return fmt::format("if so, give --set data.zero_based={}, and otherwise {}",
-                         !training_has_zero, training_has_zero);
+      return "if it counts from 1, give --set data.zero_based=false, and if from 0, true";
     if (set_ == "train")
       return "give the files of one job the same numbering, and say which in data.zero_based";
     return fmt::format(
-        R"(say how each set counts in data.zero_based, as in {{"train": {}, "{}": {}}})",
-        training_has_zero, set_, !training_has_zero);
+        R"(if so, set data.zero_based to {{"train": {0}, "{1}": {2}}}, and otherwise to {0})",
+        from_zero_, set_, !from_zero_);
   }
 
-  index_counts training_;
-  std::optional<bool> zero_based_;
+  index_usage training_;
+  bool from_zero_;
   std::string set_;
-  index_counts seen_;
+  index_usage seen_;
 };
 
 }  // namespace
 
-index_counts index_counts::from_saved(section& saved) {
-  index_counts result;
-  std::vector<section> items = saved.items(counts_key);
-  if (items.size() > result.counts.size())
-    throw saved.refuse(counts_key, "has too many counts");
-  for (std::size_t index = 0; index < items.size(); ++index) {
-    result.counts[index] = items[index].integer({}, {0, std::int64_t{1} << 56U});
-    result.total += result.counts[index];
-  }
+index_usage index_usage::from_saved(section& saved) {
+  index_usage result;
+  if (!saved.has(usage_key))
+    return result;
+  section usage = saved.child(usage_key);
+  const std::string present = usage.text("present");
+  if (present.size() > counted || present.find_first_not_of("01") != std::string::npos ||
+      !parse_index(usage.text("greatest"), result.greatest))
+    throw usage.refuse({}, "does not say which indices occur");
+  usage.finish();
+  std::ranges::transform(present, result.counts.begin(), [](char digit) { return digit - '0'; });
   return result;
 }
 
-std::string index_counts::to_json() const {
-  std::span<const std::uint64_t> used = counts;
-  while (!used.empty() && used.back() == 0)
-    used = used.first(used.size() - 1);
-  return fmt::format(R"(,"{}":[{}])", counts_key, fmt::join(used, ","));
+std::string index_usage::to_json() const {
+  std::string present;
+  for (const std::uint64_t count : counts)
+    present += count > 0 ? '1' : '0';
+  present.erase(present.find_last_of('1') + 1);
+  return fmt::format(R"(,"{}":{{"present":"{}","greatest":"{}"}})", usage_key, present, greatest);
 }
 
-void index_counts::add(std::span<const key_entry> features) {
+void index_usage::add(std::span<const key_entry> features) {
   for (const key_entry& entry : features) {
     // Index 0 shows the base even without a value.
-    if (entry.key < counts.size() && (entry.value != 0 || entry.key == 0)) {
+    if (entry.value == 0 && entry.key != 0)
+      continue;
+    greatest = std::max(greatest, entry.key);
+    if (entry.key < counted)
       ++counts[entry.key];
-      ++total;
-    }
   }
 }
 
-std::unique_ptr<file_audit> make_base_audit(const index_counts& training,
+std::unique_ptr<file_audit> make_base_audit(const index_usage& training,
                                             std::optional<bool> zero_based, std::string_view set) {
   return std::make_unique<base_audit>(training, zero_based, set);
 }

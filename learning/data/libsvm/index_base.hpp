@@ -1,7 +1,7 @@
 #pragma once
 
 // A file that counts its features from 1 may look just like one that counts from 0 and lacks the
-// first. What tells them apart is how often each index occurs.
+// first. What tells them apart is which indices occur.
 
 #include <array>
 #include <cstdint>
@@ -16,24 +16,31 @@
 
 namespace troupe::internal {
 
-/// How often each of the first indices occurs.
-struct index_counts {
-  /// Reads what `to_json` wrote, if it is there.
-  static index_counts from_saved(section& saved);
+/// How often each of the first indices occurs, and the greatest of all.
+struct index_usage {
+  static constexpr std::size_t counted = 128;
 
-  /// As a member of an object, after a comma.
+  /// Reads what `to_json` wrote, if it is there.
+  static index_usage from_saved(section& saved);
+
+  /// As a member of an object, after a comma. It says only whether each index occurs, so that it
+  /// does not depend on how the rows were divided among continued runs.
   std::string to_json() const;
 
   void add(std::span<const key_entry> features);
-  bool is_empty() const { return total == 0; }
 
-  std::array<std::uint64_t, 128> counts{};
-  std::uint64_t total = 0;
+  /// False only for an index that is known not to occur.
+  bool may_have(std::uint64_t index) const {
+    return index < counted ? counts[index] > 0 : index <= greatest;
+  }
+
+  std::array<std::uint64_t, counted> counts{};
+  std::uint64_t greatest = 0;
 };
 
-/// Finds a file whose indices fit those of `training` far better one place off. `zero_based` is of
-/// the training files, if it is known yet, and `set` as in `reading_purpose`.
-std::unique_ptr<file_audit> make_base_audit(const index_counts& training,
+/// Finds a file whose indices fit those of `training` better one place off. `zero_based` is of the
+/// training files, if it is known yet, and `set` as in `reading_purpose`.
+std::unique_ptr<file_audit> make_base_audit(const index_usage& training,
                                             std::optional<bool> zero_based, std::string_view set);
 
 }  // namespace troupe::internal

@@ -1,5 +1,6 @@
 #include "learning/data/libsvm/label_weights.hpp"
 
+#include <optional>
 #include <set>
 
 #include "config/names.hpp"
@@ -10,7 +11,7 @@ namespace {
 
 constexpr std::size_t most_judged_lines = 256;
 
-/// What the first words with a colon, the *heads*, say of themselves.
+/// What the first words that have a colon, the *heads*, say of themselves.
 struct head_evidence {
   void add(std::string_view line, const label_map& labels) {
     const std::string_view head = take_word(line);
@@ -28,25 +29,8 @@ struct head_evidence {
         has_no_class || (has_classes && !labels.find(labels.read(name, parse_number(name, {}))));
     std::uint64_t index = 0;
     has_no_index = has_no_index || !parse_index(name, index);
-    add_order(index, line);
-  }
-
-  void add_order(std::uint64_t index, std::string_view rest) {
-    bool is_first = true;
-    for (std::string_view word = take_word(rest); !word.empty(); word = take_word(rest)) {
-      const std::uint64_t before = index;
-      // A query's id follows a label, and never a feature.
-      if (!parse_index(word.substr(0, word.find(':')), index)) {
-        has_no_index = has_no_index || (is_first && word.starts_with("qid:"));
-        continue;
-      }
-      (is_first ? head_is_out_of_order : rest_is_out_of_order) |= index <= before;
-      is_first = false;
-    }
-  }
-
-  bool cannot_be_features() const {
-    return has_plain_label || has_no_index || (head_is_out_of_order && !rest_is_out_of_order);
+    for (std::string_view word = take_word(line); !word.empty(); word = take_word(line))
+      is_repeated = is_repeated || word.starts_with(head.substr(0, colon + 1));
   }
 
   std::set<std::string_view> names;
@@ -55,9 +39,31 @@ struct head_evidence {
   bool has_plain_label = false;
   bool has_no_class = false;
   bool has_no_index = false;
-  bool head_is_out_of_order = false;
-  bool rest_is_out_of_order = false;
+  /// Whether a line has its head's index again, as features seldom do.
+  bool is_repeated = false;
 };
+
+/// Nothing if that cannot be told.
+std::optional<bool> are_labels(const head_evidence& heads, const line_expectation& expected) {
+  if (heads.has_no_class && !expected.labelled)
+    return false;
+  if (heads.has_no_index)
+    return true;
+  // Nobody writes a weight of 1 throughout.
+  if (heads.all_are_ones)
+    return false;
+  const bool may_be_any_number = !expected.labelled && !expected.labels.has_classes();
+  if (heads.is_repeated && !may_be_any_number)
+    return true;
+  if (expected.labelled && heads.names.size() > 1 &&
+      (heads.has_plain_label || expected.labels.kind() == label_kind::binary))
+    return true;
+  // Dense rows all begin with one index.
+  const bool look_like_features = heads.names.size() == 1 || may_be_any_number;
+  if (look_like_features && !heads.is_repeated && !heads.has_plain_label && !expected.had_weights)
+    return false;
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -69,19 +75,8 @@ bool finds_label_weights(text_file& file, const line_expectation& expected) {
     text.remove_prefix(line.stride);
     heads.add(line.text.substr(0, line.text.find(expected.comment)), expected.labels);
   }
-  if (heads.names.empty())
-    return expected.labelled || heads.has_plain_label;
-  if (heads.has_no_class && !expected.labelled)
-    return false;
-  if (heads.cannot_be_features())
-    return true;
-  // Indicators, and dense rows that all begin with one index, are how features look.
-  if (heads.all_are_ones || (heads.names.size() == 1 && !expected.had_weights))
-    return false;
-  if (expected.labels.kind() == label_kind::binary && (expected.labelled || expected.had_weights))
-    return true;
-  if (!expected.labels.has_classes() && !expected.labelled && !expected.had_weights)
-    return false;
+  if (const auto verdict = are_labels(heads, expected))
+    return *verdict;
   throw bad_input(
       "{}: it is ambiguous whether a first word such as \"{}\" is a label and its weight, or a "
       "feature; set data.label_weights to true or false",

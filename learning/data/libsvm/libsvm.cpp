@@ -36,8 +36,8 @@ class feature_format final : public text_format {
       inherit(*earlier, origin.continues());
     if (!origin.picks_transforms())
       takes_log_ = takes_log_.value_or(false);
-    if (origin.format_1_run())
-      label_weights_ = false;
+    checks_scale_ = !options.has("numeric_transform") && origin.doubts_inherited_scale();
+    forget_rows();
   }
 
   feature_format(bool has_fields, section& saved, reading_rules rules)
@@ -45,7 +45,7 @@ class feature_format final : public text_format {
         has_fields_(has_fields),
         zero_based_(saved.boolean("zero_based")),
         takes_log_(saved.choice("numeric_transform", transform_names, "none") == "log1p"),
-        seen_{.indices = index_counts::from_saved(saved),
+        seen_{.indices = index_usage::from_saved(saved),
               .has_weights = saved.boolean("weighted", false)} {
     if (has_fields_)
       fields_ = saved.integer("fields", {1, most_fields});
@@ -61,7 +61,8 @@ class feature_format final : public text_format {
     return *takes_log_ ? "features (log1p)" : "features (none)";
   }
 
-  std::unique_ptr<row_parser> detect(text_file& file, reading_purpose purpose) const override {
+  std::unique_ptr<row_parser> detect(text_file& file,
+                                     const reading_purpose& purpose) const override {
     const std::optional<bool> given = given_base(purpose.set);
     feature_dialect dialect{.doubts_zero = zero_based_ == false && !given,
                             .comment = comment().empty() ? "#" : comment(),
@@ -71,19 +72,18 @@ class feature_format final : public text_format {
     if (has_fields_)
       dialect.fields = fields_.value_or(most_fields);
     // A feature of libffm has two colons, so it cannot pass for a label.
-    dialect.has_label_weights =
-        label_weights_
-            ? *label_weights_
-            : has_fields_ || finds_label_weights(file, {labels(), dialect.comment, purpose.labelled,
-                                                        seen_.has_weights});
+    const line_expectation expected{labels(), dialect.comment, purpose.labelled, seen_.has_weights};
+    dialect.has_label_weights = label_weights_
+                                    ? *label_weights_
+                                    : rules() == reading_rules::canonical &&
+                                          (has_fields_ || finds_label_weights(file, expected));
     return make_feature_parser(std::move(dialect), cells(), purpose);
   }
 
   std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const override {
     if (given_base(purpose.set) || rules() == reading_rules::verbatim)
       return nullptr;
-    return make_base_audit(seen_.indices.is_empty() ? earlier_indices_ : seen_.indices, zero_based_,
-                           purpose.set);
+    return make_base_audit(seen_.indices, zero_based_, purpose.set);
   }
 
   void observe(const parsed_row& row, bool /*trains*/) override {
@@ -98,7 +98,7 @@ class feature_format final : public text_format {
     }
   }
 
-  void forget_rows() override { seen_ = {}; }
+  void forget_rows() final { seen_ = inherited_; }
 
   void settle(std::vector<std::string>& notes) override {
     if (seen_.fields == 0)
@@ -106,7 +106,10 @@ class feature_format final : public text_format {
     zero_based_ = zero_based_.value_or(seen_.least_index == 0);
     if (has_fields_)
       fields_ = fields_.value_or(seen_.fields);
-    const bool are_large = seen_.squares > seen_.values * largest_raw_scale * largest_raw_scale;
+    const double scale = std::sqrt(seen_.squares / std::max(seen_.values, 1.0));
+    const bool are_large = scale > largest_raw_scale;
+    if (checks_scale_ && takes_log_ == false && scale > largest_inherited_scale)
+      throw outgrown("the features' values");
     if (!takes_log_ && are_large) {
       notes.emplace_back(
           "the features' values go through log1p, since they are too large to train on as they "
@@ -161,7 +164,7 @@ class feature_format final : public text_format {
     std::uint64_t least_index = UINT64_MAX;
     std::uint64_t greatest_index = 0;
     std::uint32_t fields = 0;
-    index_counts indices;
+    index_usage indices;
     bool has_weights = false;
     /// Of the values that are not 0.
     double values = 0;
@@ -206,7 +209,9 @@ class feature_format final : public text_format {
       fields_ = earlier.fields_;
     takes_log_ = takes_log_.value_or(*earlier.takes_log_);
     zero_based_ = zero_based_.value_or(*earlier.zero_based_);
-    earlier_indices_ = earlier.seen_.indices;
+    inherited_.has_weights = earlier.seen_.has_weights;
+    if (zero_based_ == earlier.zero_based_)
+      inherited_.indices = earlier.seen_.indices;
   }
 
   void expect_other_files(section& settings) override {
@@ -252,8 +257,9 @@ class feature_format final : public text_format {
   std::optional<bool> zero_based_;
   std::optional<bool> takes_log_;
   extent seen_;
-  /// Of the model that training starts from.
-  index_counts earlier_indices_;
+  /// What `seen_` starts as, from the model that training starts from.
+  extent inherited_;
+  bool checks_scale_ = false;
 
   /// By set, with no name for files that are scored.
   std::map<std::string, bool, std::less<>> given_bases_;

@@ -6,12 +6,11 @@
 #include <array>
 
 #include "config/names.hpp"
+#include "learning/data/text/nowhere.hpp"
 #include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
-
-constexpr auto nowhere = std::string_view::npos;
 
 /// What pandas, R, Excel, SQL, Hive, Ruby and C write for a missing value, in lower case.
 constexpr std::array<std::string_view, 13> usual_missing{
@@ -90,10 +89,10 @@ std::optional<whole_number> whole_number_in(std::string_view text, decimal_style
   const std::size_t written = result.digits.size();
   result.digits.resize(whole.size() + *exponent, '0');
   // A double holds 16 digits. Excel, which writes `E+`, shortens any number of 12.
-  result.is_rounded = written < result.digits.size() &&
-                      result.digits.size() >= (rest.starts_with("E+") ? 12U : 17U);
+  const bool is_shortened = rest.starts_with("E+") && written < result.digits.size();
+  result.is_rounded = !rest.empty() && result.digits.size() >= (is_shortened ? 12U : 17U);
   if (negative && result.digits != "0")
-    result.digits.insert(0, "-");
+    result.digits.insert(result.digits.begin(), '-');
   return result;
 }
 
@@ -122,7 +121,7 @@ void cell_rules::inherit(const cell_rules& earlier) {
 std::string cell_rules::to_json() const {
   if (!listed_ || (listed_->empty() && rules_ == reading_rules::verbatim))
     return {};
-  return ",\"missing\":" + json_list(*listed_);
+  return fmt::format(R"(,"missing":{})", json_list(*listed_));
 }
 
 bool cell_rules::lists(std::string_view text, decimal_style style) const {

@@ -38,8 +38,8 @@ std::vector<std::string> bad_row_budget::notes() const {
   return lines;
 }
 
-checked_rows::checked_rows(text_file file, const text_format& format, reading_purpose purpose,
-                           bad_row_budget& budget)
+checked_rows::checked_rows(text_file file, const text_format& format,
+                           const reading_purpose& purpose, bad_row_budget& budget)
     : file_(std::move(file)),
       labels_(format.labels()),
       labelled_(purpose.labelled),
@@ -47,11 +47,11 @@ checked_rows::checked_rows(text_file file, const text_format& format, reading_pu
       parser_(format.detect(file_, purpose)),
       audit_(format.make_audit(purpose)) {}
 
-arrival checked_rows::next(bool waits) {
-  const arrival found = parser_ ? file_.next(parser_->syntax(), text_, waits) : arrival::end;
-  if (found == arrival::end)
+row_status checked_rows::next(bool waits) {
+  const row_status found = parser_ ? file_.next(parser_->syntax(), text_, waits) : row_status::end;
+  if (found == row_status::end)
     require_sound();
-  if (found != arrival::row)
+  if (found != row_status::row)
     return found;
   good_ = false;
   try {
@@ -68,7 +68,7 @@ arrival checked_rows::next(bool waits) {
   }
   if (good_ && audit_)
     audit_->observe(row_);
-  return arrival::row;
+  return row_status::row;
 }
 
 void checked_rows::require_sound() const {

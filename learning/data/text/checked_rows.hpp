@@ -32,11 +32,11 @@ class bad_row_budget {
 class checked_rows {
  public:
   /// Keeps `format` and `budget` by reference.
-  checked_rows(text_file file, const text_format& format, reading_purpose purpose,
+  checked_rows(text_file file, const text_format& format, const reading_purpose& purpose,
                bad_row_budget& budget);
 
   /// Moves to the next row. It is `later` only if not `waits`.
-  arrival next(bool waits = true);
+  row_status next(bool waits = true);
 
   /// Refuses the file if the rows so far show that it is misread. The end of the file does so too.
   void require_sound() const;

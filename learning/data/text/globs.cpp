@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -51,17 +52,21 @@ void add_matches(const fs::path& folder, const fs::path& part, std::string_view 
     throw bad_input("{}: {}: cannot list it: {}", key, folder.string(), problem.message());
 }
 
-/// Adds `path` or, if it is a folder, the files at any depth in it.
-void add_files(const std::string& path, std::string_view key, std::vector<std::string>& out) {
+/// Adds `path` or, if it is a folder, the files at any depth in it. A link may lead to a folder
+/// that is among those `visited`.
+void add_files(const std::string& path, std::string_view key, std::set<fs::path>& visited,
+               std::vector<std::string>& out) {
   if (!is_folder(path)) {
     out.push_back(path);
     return;
   }
+  if (!visited.insert(fs::canonical(path)).second)
+    return;
   std::vector<std::string> entries;
   add_matches(path, "*", key, entries);
   std::ranges::sort(entries);
   for (const std::string& entry : entries)
-    add_files(entry, key, out);
+    add_files(entry, key, visited, out);
 }
 
 std::vector<std::string> matches_of(const fs::path& pattern, std::string_view key) {
@@ -72,8 +77,9 @@ std::vector<std::string> matches_of(const fs::path& pattern, std::string_view ke
   }
   std::ranges::sort(found);
   std::vector<std::string> files;
+  std::set<fs::path> visited;
   for (const std::string& path : found)
-    add_files(path, key, files);
+    add_files(path, key, visited, files);
   return files;
 }
 
@@ -83,7 +89,8 @@ std::vector<fs::path> expand_folders(std::span<const fs::path> paths) {
   std::vector<std::string> files;
   for (const fs::path& path : paths) {
     const std::size_t before = files.size();
-    add_files(path, "FILE", files);
+    std::set<fs::path> visited;
+    add_files(path, "FILE", visited, files);
     if (files.size() == before)
       throw bad_input("{}: the folder holds no data file", path.string());
   }

@@ -294,9 +294,8 @@ void label_map::keep(const label_map& earlier) {
     return before == earlier.values_.end() || before->second == entry.second;
   });
   if (!agrees || classes_.size() > earlier.classes_.size()) {
-    throw bad_input(
-        "data.label_values: contradicts the run that this one continues, whose labels are {}",
-        excerpt(earlier.to_json()));
+    throw bad_input("data.label_values: contradicts the trained model, whose labels are {}",
+                    excerpt(earlier.to_json()));
   }
   values_.insert(earlier.values_.begin(), earlier.values_.end());
   classes_ = earlier.classes_;

@@ -10,11 +10,11 @@
 #include <string>
 
 #include "config/names.hpp"
+#include "learning/data/text/nowhere.hpp"
 
 namespace troupe::internal {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
 constexpr parsed_number malformed{.status = number_status::malformed};
 
 /// The least magnitude that rounds to infinity in float32.

@@ -5,12 +5,11 @@
 #include <utility>
 
 #include "learning/data/text/byte_masks.hpp"
+#include "learning/data/text/nowhere.hpp"
 #include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
-
-constexpr auto nowhere = std::string_view::npos;
 
 /// The first line end, or quote if asked, from `first` on, or the size of `text`. Clears `plain` on
 /// passing an unusual byte.

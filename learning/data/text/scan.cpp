@@ -91,7 +91,7 @@ class scanner {
     store_->begin_file(path, rows.parser());
     const std::uint64_t rows_before = set_.rows;
     const std::uint64_t spent_before = budget_.spent();
-    while (rows.next() == arrival::row)
+    while (rows.next() == row_status::row)
       add_row(rows);
     files_.rows.push_back({std::string(purpose.set), path, std::to_string(set_.rows - rows_before),
                            std::to_string(budget_.spent() - spent_before), rows.describe()});
@@ -269,7 +269,7 @@ job_data scan_text(const std::shared_ptr<text_format>& format, section& options,
       labels.require_plain_positive();
   }
   format->settle(data.notes);
-  origin.end_history(pass->history(), *format);
+  origin.end_history(pass->history(), split, *format);
   data.train = make_text_dataset(std::move(training), format, pass->store());
   const key_lookup trained =
       sets.size() > 1 ? sample_keys(*data.train, request.knows_key) : key_lookup();

@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <system_error>
@@ -11,11 +12,15 @@
 namespace troupe::internal {
 namespace {
 
+/// Files that are called Latin-1 are Windows-1252 in practice.
+bool is_latin1(const std::string& encoding) {
+  return encoding == "latin-1" || encoding == "latin1" || encoding == "iso-8859-1";
+}
+
 /// Null if iconv cannot convert from that encoding.
 void* open_converter(const std::string& encoding) {
-  // Files that are called Latin-1 are Windows-1252 in practice.
-  const bool latin1 = encoding == "latin-1" || encoding == "latin1" || encoding == "iso-8859-1";
-  iconv_t converter = ::iconv_open("UTF-8", latin1 ? "WINDOWS-1252" : encoding.c_str());
+  iconv_t converter =
+      ::iconv_open("UTF-8", is_latin1(encoding) ? "WINDOWS-1252" : encoding.c_str());
   return reinterpret_cast<std::intptr_t>(converter) == -1 ? nullptr : converter;
 }
 
@@ -25,9 +30,11 @@ std::string read_encoding(section& options) {
   std::string name = lower_case(options.text("encoding"));
   if (name == "utf-8" || name == "utf8" || name == "ascii" || name == "auto")
     return {};
-  // After a slash, iconv takes flags that drop or replace characters.
-  void* const converter =
-      is_printable(name) && name.find('/') == std::string::npos ? open_converter(name) : nullptr;
+  // iconv passes over other characters, and after a slash takes flags that drop or replace some.
+  const bool is_name =
+      !name.empty() &&
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.:-") == std::string::npos;
+  void* const converter = is_name ? open_converter(name) : nullptr;
   if (converter == nullptr) {
     throw options.refuse("encoding",
                          fmt::format("unknown encoding \"{}\"; give a name that `iconv -l` lists, "
@@ -39,7 +46,7 @@ std::string read_encoding(section& options) {
 }
 
 text_decoder::text_decoder(const std::string& encoding)
-    : converter_(open_converter(encoding), ::iconv_close) {
+    : converter_(open_converter(encoding), ::iconv_close), is_latin1_(is_latin1(encoding)) {
   if (!converter_)
     throw failure("cannot decode {}: {}", encoding, std::generic_category().message(errno));
 }
@@ -49,11 +56,17 @@ bool text_decoder::decode(std::string& bytes, std::string& out) {
   std::size_t left = bytes.size();
   int problem = E2BIG;
   while (problem == E2BIG) {
-    std::size_t room = 2 * left + 16;
+    std::size_t room = std::min<std::size_t>(2 * left + 16, 4096);
     out.resize(out.size() + room);
     char* to = out.data() + out.size() - room;
     problem = ::iconv(converter_.get(), &from, &left, &to, &room) == SIZE_MAX ? errno : 0;
     out.resize(out.size() - room);
+    // The five bytes that Windows-1252 leaves open are control characters in Latin-1.
+    if (problem == EILSEQ && is_latin1_) {
+      out.append({'\xC2', *from++});
+      --left;
+      problem = E2BIG;
+    }
   }
   bytes.erase(0, bytes.size() - left);
   return problem != EILSEQ;

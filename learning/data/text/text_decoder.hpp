@@ -22,6 +22,7 @@ class text_decoder {
 
  private:
   std::unique_ptr<void, int (*)(void*)> converter_;
+  bool is_latin1_;
 };
 
 }  // namespace troupe::internal

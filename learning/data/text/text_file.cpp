@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "config/units.hpp"
+#include "learning/data/text/nowhere.hpp"
 #include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
@@ -13,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto nowhere = std::string_view::npos;
 constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
 constexpr std::size_t least_sample_lines = 16;
 
@@ -138,14 +138,14 @@ void text_file::skip(std::size_t bytes) {
   first_ += bytes;
 }
 
-arrival text_file::next(const record_syntax& syntax, row_text& out, bool waits) {
+row_status text_file::next(const record_syntax& syntax, row_text& out, bool waits) {
   while (!ended_ || !unread().empty()) {
     const auto found = unread().empty() ? std::nullopt : first_record(unread(), ended_, syntax);
     if (found ? found->text.size() > most_record_bytes : unread().size() > most_record_bytes + 1)
       throw too_long();
     if (!found) {
       if (!waits && !content_.source().is_ready(pause))
-        return arrival::later;
+        return row_status::later;
       read_more();
       continue;
     }
@@ -160,9 +160,9 @@ arrival text_file::next(const record_syntax& syntax, row_text& out, bool waits) 
     if (found->kind != record_kind::row)
       continue;
     out.garbled = !found->plain && count_character_bytes(out.text) < out.text.size();
-    return arrival::row;
+    return row_status::row;
   }
-  return arrival::end;
+  return row_status::end;
 }
 
 std::string text_file::describe_encoding() const {

@@ -16,7 +16,8 @@ namespace troupe::internal {
 
 /// What to say of a row with bytes that are not UTF-8.
 inline constexpr std::string_view not_utf8 =
-    "holds bytes that are no characters of UTF-8; correct them, or name the file's encoding in "
+    "holds a zero byte, or bytes that are no characters of UTF-8; correct them, or name the file's "
+    "encoding in "
     "data.encoding, such as \"windows-1252\", \"shift_jis\" or \"utf-16\"";
 
 /// A record that is a row, and where it was found.
@@ -35,7 +36,7 @@ struct row_text {
 };
 
 /// What asking for the next row gave.
-enum class arrival : std::uint8_t {
+enum class row_status : std::uint8_t {
   row,
   end,
   later,  ///< The writer of a pipe has not sent it yet.
@@ -65,7 +66,7 @@ class text_file {
   void skip(std::size_t bytes);
 
   /// The next row, whose text lasts until the next call. It is `later` only if not `waits`.
-  arrival next(const record_syntax& syntax, row_text& out, bool waits = true);
+  row_status next(const record_syntax& syntax, row_text& out, bool waits = true);
 
   /// The line at which what is unread begins.
   std::uint64_t line() const { return line_; }

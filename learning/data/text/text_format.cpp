@@ -9,6 +9,13 @@
 
 namespace troupe::internal {
 
+error outgrown(std::string_view what) {
+  return bad_input(
+      "data.numeric_transform: the earlier model took {} unscaled, but they are now too large to "
+      "train on that way; train from the start, or set this key to \"none\" to insist",
+      what);
+}
+
 text_format::text_format(section& options, const lineage& origin)
     : preprocessor(origin.rules()),
       labels_(options, origin.request().labels, rules()),
@@ -19,8 +26,14 @@ text_format::text_format(section& options, const lineage& origin)
   const auto* const earlier = static_cast<const text_format*>(origin.earlier().get());
   if (earlier != nullptr)
     cells_.inherit(earlier->cells_);
-  if (earlier != nullptr && origin.continues())
-    labels_.keep(earlier->labels_);
+  if (earlier == nullptr || !origin.continues())
+    return;
+  labels_.keep(earlier->labels_);
+  if (rules() == reading_rules::canonical && cells_.to_json() != earlier->cells_.to_json()) {
+    throw options.refuse("missing",
+                         "differs from that of the run that this one continues, which would give "
+                         "some cells other keys; leave it out to keep that run's");
+  }
 }
 
 text_format::text_format(section& saved, reading_rules rules)
@@ -38,6 +51,14 @@ void text_format::read_shared_keys(section& options) {
     throw options.refuse("comment",
                          "must be the visible text that begins a comment, such as \"#\"");
   cells_.read(options);
+}
+
+std::string text_format::describe_keys() const {
+  if (columns().empty())
+    return {};
+  if (rules() == reading_rules::verbatim)
+    return "the rules of model format 1";
+  return cells_.to_json().empty() ? "the usual missing values" : cells_.to_json().substr(1);
 }
 
 std::string text_format::json_members() const {

@@ -26,6 +26,11 @@ struct reading_purpose {
 /// Numbers whose root mean square is beyond this are scaled, unless the job gives their transform.
 /// As they are, they would swamp the other inputs and make a step overshoot.
 inline constexpr double largest_raw_scale = 100;
+/// Numbers that an earlier model took as they were may grow to this.
+inline constexpr double largest_inherited_scale = 10 * largest_raw_scale;
+
+/// The refusal of numbers that have grown beyond that.
+error outgrown(std::string_view what);
 
 /// A format whose rows are lines of text. It starts out as what the job says, learns the rest from
 /// the training files, and is constant from then on.
@@ -39,13 +44,15 @@ class text_format : public preprocessor {
 
   label_map& labels() { return labels_; }
   const label_map& labels() const { return labels_; }
+  std::string describe_keys() const final;
   const std::string& encoding() const { return encoding_; }
 
   /// Whether a text among labels that are numbers, or the reverse, is taken for a mistake.
   virtual bool has_one_sort_of_label() const { return false; }
 
   /// Finds out how a file is laid out, and passes over its header. Null if it has no rows.
-  virtual std::unique_ptr<row_parser> detect(text_file& file, reading_purpose purpose) const = 0;
+  virtual std::unique_ptr<row_parser> detect(text_file& file,
+                                             const reading_purpose& purpose) const = 0;
 
   /// Null if there is nothing to hold the file to.
   virtual std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const = 0;

@@ -23,10 +23,10 @@ class text_stream final : public row_stream {
   bool next(std::size_t most, batch& out, std::vector<std::string>& kept) override {
     out.clear(format_->sources().size());
     kept.clear();
-    arrival last = arrival::row;
+    row_status last = row_status::row;
     while (out.rows < most) {
       last = advance(!options_.is_prompt || (paused_ && out.rows == 0));
-      if (last != arrival::row)
+      if (last != row_status::row)
         break;
       if (rows_->is_good())
         format_->add_row(rows_->row(), rows_->target(), out);
@@ -37,22 +37,22 @@ class text_stream final : public row_stream {
     }
     if (rows_)
       rows_->require_sound();
-    paused_ = last == arrival::later;
+    paused_ = last == row_status::later;
     return out.rows > 0 || paused_;
   }
 
   std::uint64_t skipped_rows() const override { return budget_.spent(); }
 
  private:
-  arrival advance(bool waits) {
+  row_status advance(bool waits) {
     for (;;) {
-      const arrival found = rows_ ? rows_->next(waits) : arrival::end;
-      if (found != arrival::end)
+      const row_status found = rows_ ? rows_->next(waits) : row_status::end;
+      if (found != row_status::end)
         return found;
       if (rows_)
         end_file();
       if (next_file_ == files_.size())
-        return arrival::end;
+        return row_status::end;
       rows_.emplace(
           text_file(files_[next_file_++], content_stream::origin::any, format_->encoding()),
           *format_, reading_purpose{options_.labelled, options_.keep, {}, options_.knows_key},

@@ -1,6 +1,6 @@
 #include "learning/data/text/unicode.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <memory>
 #include <new>
+#include <vector>
 
 #include "config/names.hpp"
 #include "learning/data/text/byte_masks.hpp"
@@ -143,10 +144,9 @@ std::string json_string(std::string_view text) {
 }
 
 std::string json_list(std::span<const std::string> texts) {
-  std::string result;
-  for (const std::string& text : texts)
-    result += (result.empty() ? "" : ",") + json_string(text);
-  return '[' + result + ']';
+  std::vector<std::string> quoted(texts.size());
+  std::ranges::transform(texts, quoted.begin(), json_string);
+  return fmt::format("[{}]", fmt::join(quoted, ","));
 }
 
 }  // namespace troupe::internal

@@ -135,6 +135,8 @@ TEST_F(csv, refuses_with_place_and_cause) {
       {head + "1,1,\"a\n0,2,b\n1,3,c\"\n", named, "line 2, column 3", "data.quotes"},
       {head + "1,1,\"a\n0,2,b\"\n", lenient, "line 2, column 3", "data.quotes"},
       {head + "1,1,\"a\n\n0\n" + ten_rows + "1,3,c\"\n", lenient, "line 2", "data.quotes"},
+      {replace_all("xxxxx", "x", "1;31.816;a\n0;1.200;b\n"), counted, "line 1", "data.decimal"},
+      {"1,2,1.2345681901234568e+16\n", counted, "line 1, column 3", "lost digits"},
       {"1;950;a\n0;1.200;b\n", counted, "line 2: \"1.200\" in column 2", "data.decimal"},
       {"y;x;städte\n1;1.200;a\n0;1.234,5;b\n", lenient, "line 3, column 2", "data.decimal"},
       {"no,inf,a\nyes,1,b\nno,2,c\n", counted, "line 1, column 2", "not a finite number"},
@@ -190,7 +192,7 @@ TEST_F(csv, lets_keys_settle_what_is_ambiguous) {
   EXPECT_EQ(first("% x\n1~2~a,b\n", "'separator': '~', 'comment': '%'"),
             "1*1 2 " + key("0", "a,b"));
   EXPECT_EQ(first("1,2,\"a\n", "'quotes': false"), "1*1 2 " + key("0", "\"a"));
-  EXPECT_EQ(first("1,2,ä\x80\n", "'encoding': 'latin-1'"), "1*1 2 " + key("0", "Ã¤€"));
+  EXPECT_EQ(first("1,2,ä\x80\x81\n", "'encoding': 'latin-1'"), "1*1 2 " + key("0", "Ã¤€\xC2\x81"));
 }
 
 TEST_F(csv, skips_bad_rows_within_one_budget_and_learns_nothing_from_them) {

@@ -143,7 +143,7 @@ TEST_F(idx, refuses_a_broken_file) {
       {idx_content({3, 0, 2}, ""), "has empty rows"},
       {idx_content({3, 1, 1, 1, 1}, "abc"), "images need 2, 3 or 4 dimensions"},
       {idx_content({3, 10'000, 10'000}, "abc"), "only 3 are there"},
-      {idx_content({1U << 31U, 1U << 31U, 4}, ""), "more than this machine's memory"}};
+      {idx_content({1U << 31U, 1U << 31U, 4}, ""), "of memory ("}};
   for (const auto& [content, cause] : cases) {
     expect_images_refused(content, cause);
     expect_images_refused(gzipped(content), cause);
@@ -235,7 +235,10 @@ TEST_F(idx, continues_only_with_the_same_shape) {
   };
   EXPECT_THAT(refusal(R"({"sources":[{"name":"image","shape":[4]}]})"),
               HasSubstr("the run that this one continues has rows of shape [4]"));
-  EXPECT_THAT(refusal(R"({"format":"csv"})"), AllOf(HasSubstr("format"), HasSubstr("\"csv\"")));
+  EXPECT_THAT(
+      refusal(
+          R"({"format":"libsvm","labels":{"kind":"number","classes":[],"values":{}},"zero_based":true})"),
+      AllOf(HasSubstr("format"), HasSubstr("\"libsvm\"")));
 }
 
 TEST_F(idx, refuses_preprocessing_that_it_cannot_have_written) {

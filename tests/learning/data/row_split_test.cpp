@@ -12,7 +12,7 @@ namespace {
 using testing::HasSubstr;
 
 /// A row's label is its number. Every seventh row is skipped, and the others weigh 2.
-class numbered_rows final : public dataset {
+class rows_to_split final : public dataset {
  public:
   const std::vector<source>& sources() const override { return sources_; }
   const std::vector<std::uint32_t>& block_rows() const override { return block_rows_; }
@@ -58,7 +58,7 @@ row_split split_of(const std::string& shares, std::uint64_t seed = 0) {
 }
 
 job_data split_rows(const row_split& split) {
-  job_data data{.train = std::make_shared<numbered_rows>()};
+  job_data data{.train = std::make_shared<rows_to_split>()};
   split.apply(data);
   return data;
 }

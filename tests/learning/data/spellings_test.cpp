@@ -17,7 +17,7 @@ using testing::StartsWith;
 
 const std::string one_category = "'format': 'csv', 'label': 'y', 'categorical': 'k'";
 const std::string one_number = "'format': 'csv', 'label': 'y', 'numeric': 'x'";
-const std::string libsvm = "'format': 'libsvm'";
+const std::string as_libsvm = "'format': 'libsvm'";
 
 class spellings : public text_files {
  protected:
@@ -126,21 +126,25 @@ TEST_F(spellings, large_numbers_are_scaled_unless_the_job_says_otherwise) {
               Contains("1*1 1700000000"));
   EXPECT_THAT(lines_of(open("y,x\n1,3\n0,50\n", one_number).train), ElementsAre("1*1 3", "0*1 50"));
 
-  const job_data sparse = open("1 1:-1e9\n", libsvm);
+  const job_data sparse = open("1 1:-1e9\n", as_libsvm);
   EXPECT_THAT(lines_of(sparse.train), ElementsAre(fmt::format("1*1 0:1:{}", -std::log1p(1e9F))));
   EXPECT_EQ(stream(sparse, "1 1:-1e9\n", {.labelled = true}), lines_of(sparse.train));
 }
 
 TEST_F(spellings, a_libsvm_label_may_have_a_weight) {
-  const job_data data = open("1:2 3:1\n0:0.5 4:1\n1 3:1\n0:0 4:1\n", libsvm);
+  const job_data data = open("1:2 3:1\n0:0.5 4:1\n1 3:1\n0:0 4:1\n", as_libsvm);
   EXPECT_THAT(lines_of(data.train), ElementsAre("1*2 0:3:1", "0*0.5 0:4:1", "1*1 0:3:1", "0*0"));
   EXPECT_EQ(data.train->weight(std::vector<row_location>{{0, 0}, {0, 1}}), 2.5);
   EXPECT_THAT(lines_of(open("1:2 0:3:1\n", "'format': 'libffm'").train), ElementsAre("1*2 0:3:1"));
 
-  const job_data plain = open("1 1:1 3:1\n0 4:1\n", libsvm);
+  const job_data plain = open("1 1:1 3:1\n0 4:1\n", as_libsvm);
   EXPECT_THAT(stream(plain, "1:2 1:1\n0:5 4:1\n"), ElementsAre("0*1 0:1:1", "0*1 0:4:1"));
   EXPECT_THAT(stream(plain, "1:2 3:1\n1:5 4:1\n"), Contains("0*1 0:1:2 0:3:1"));
   EXPECT_THAT(stream(plain, "1:2 3:1\n3:5 4:1\n"), Contains("0*1 0:1:2 0:3:1"));
+  EXPECT_THAT(stream(open("2.5 1:1\n", as_libsvm, {label_kind::number}), "45:1 7:1\n3:0.5 1:1\n"),
+              ElementsAre("0*1 0:7:1 0:45:1", "0*1 0:1:1 0:3:0.5"));
+  EXPECT_THAT(error_from([&] { open("1 3:1\n0 4:1\n1:1 5:1\n", as_libsvm); }),
+              HasSubstr("label is missing"));
   const std::string either = "1:2 3:1\n0:5 4:1\n";
   EXPECT_THAT(error_from([&] { stream(plain, either); }), HasSubstr("data.label_weights"));
   EXPECT_THAT(stream(plain, either, {.settings = keys_of("'label_weights': true")}),
@@ -156,22 +160,35 @@ TEST_F(spellings, libsvm_sets_that_count_differently_are_refused_until_each_is_n
   };
   folder.write("one", rows_from(1));
   folder.write("some", rows_from(0, 1));
-  const std::string keys = libsvm + ", 'test': 'one'";
+  const std::string keys = as_libsvm + ", 'test': 'one'";
   EXPECT_THAT(error_from([&] { open(rows_from(0), keys); }),
               AllOf(StartsWith("data.test"), HasSubstr(R"({"train": true, "test": false})")));
   const job_data data = open(rows_from(0), keys + ", 'zero_based': {'train': true, 'test': false}");
   EXPECT_EQ(lines_of(data.test), lines_of(data.train));
   EXPECT_THAT(error_from([&] { stream(data, rows_from(1)); }), HasSubstr("data.zero_based=false"));
-  EXPECT_EQ(open(rows_from(0), libsvm + ", 'test': 'some'").test->rows(), 360);
+  EXPECT_EQ(stream(data, replace_all("xxxx", "x", "1 10:1\n0 4:1\n1 5:1\n")).size(), 12);
+  EXPECT_EQ(open(rows_from(0), as_libsvm + ", 'test': 'some'").test->rows(), 360);
 
   folder.write("zero", rows_from(0));
   for (const char* files : {"['zero', 'one']", "['one', 'zero']"}) {
-    EXPECT_THAT(error_from([&] { open_data(keys_of(libsvm + ", 'train': " + files)); }),
+    EXPECT_THAT(error_from([&] { open_data(keys_of(as_libsvm + ", 'train': " + files)); }),
                 HasSubstr("same numbering"));
   }
   EXPECT_THAT(
-      error_from([&] { open(rows_from(1), libsvm + ", 'test': 'zero', 'max_bad_rows': 99"); }),
+      error_from([&] { open(rows_from(1), as_libsvm + ", 'test': 'zero', 'max_bad_rows': 99"); }),
       HasSubstr("data.zero_based"));
+}
+
+TEST_F(spellings, a_shift_is_found_among_many_dense_features) {
+  const auto row_from = [](int base) {
+    std::string row = "1";
+    for (int index = base; index < base + 136; ++index)
+      row += fmt::format(" {}:0.5", index);
+    return row + "\n";
+  };
+  const job_data data = open(row_from(0), as_libsvm);
+  EXPECT_EQ(stream(data, row_from(0)).size(), 1);
+  EXPECT_THAT(error_from([&] { stream(data, row_from(1)); }), HasSubstr("data.zero_based"));
 }
 
 TEST_F(spellings, a_sorted_set_is_mixed_and_keeps_all_its_rows) {

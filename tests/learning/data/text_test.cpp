@@ -24,7 +24,7 @@ const std::string columns = "'format': 'csv', 'label': 'y', 'numeric': 'x', 'cat
 const std::string table = columns + ", 'numeric_transform': 'none'";
 
 /// Rows whose `x` is their number.
-std::string numbered_rows(int first, int end) {
+std::string counting_rows(int first, int end) {
   std::string rows;
   for (int row = first; row < end; ++row)
     rows += fmt::format("{},{},k{}\n", row % 2, row, row % 7);
@@ -109,19 +109,19 @@ TEST_F(text, refuses_bad_features_with_place_and_cause) {
 
 TEST_F(text, many_files_read_as_their_concatenation) {
   const job_data whole =
-      open("y,x,k\n" + numbered_rows(0, 1007) + "1,7,ä\n" + numbered_rows(0, 1100), table);
+      open("y,x,k\n" + counting_rows(0, 1007) + "1,7,ä\n" + counting_rows(0, 1100), table);
   std::filesystem::create_directory(folder / "[day]");
-  folder.write("[day]/B", as_gzip("y,x,k\n" + numbered_rows(0, 1000)));
-  folder.write("[day]/a", replace_all("y,x,k\n" + numbered_rows(1000, 1007), ",", ";"));
+  folder.write("[day]/B", as_gzip("y,x,k\n" + counting_rows(0, 1000)));
+  folder.write("[day]/a", replace_all("y,x,k\n" + counting_rows(1000, 1007), ",", ";"));
   folder.write("[day]/b", "");
   folder.write("[day]/c", "y,x,k\n");
   folder.write("[day]/d[1]", "k,y,x\nä,1,7\n");
-  folder.write("[day]/e", "y,x,k\n" + numbered_rows(0, 1100));
-  const job_data parts = open_data(keys_of(table + ", 'train': '[day]/*', 'test': '[day]/d[1]'"),
-                                   {label_kind::binary});
+  folder.write("[day]/e", "y,x,k\n" + counting_rows(0, 1100));
+  const job_data parts = open_data(keys_of(table + ", 'train': '[day]/*'"), {label_kind::binary});
   expect_same(parts, whole);
   EXPECT_THAT(parts.train->block_rows(), ElementsAre(1024, 1024, 60));
-  EXPECT_EQ(parts.test->rows(), 1);
+  EXPECT_EQ(
+      open_data(keys_of(table + ", 'train': '[day]/d[1]'"), {label_kind::binary}).train->rows(), 1);
 
   folder.write("[day]/f", "y,x,k\n1,1,new\n");
   const job_data resumed =
@@ -132,7 +132,7 @@ TEST_F(text, many_files_read_as_their_concatenation) {
 
 TEST_F(text, threads_read_a_shuffled_set_that_is_larger_than_the_cache) {
   constexpr int count = 100'000;
-  const std::string rows = "y,x,k\n" + numbered_rows(0, count - 1) + "1,99999,ä\n";
+  const std::string rows = "y,x,k\n" + counting_rows(0, count - 1) + "1,99999,ä\n";
   const job_data data = open(as_gzip(replace_all(rows, "\n", "\r\n")), table);
   EXPECT_EQ(data.train->fingerprint(), open(rows, table).train->fingerprint());
   std::vector<int> visits(count);
@@ -266,18 +266,18 @@ TEST_F(text, random_features_read_back_equal) {
     std::string content;
     std::vector<std::string> expected(1 + roll.below(8), "1*1");
     for (std::string& line : expected) {
-      std::string words;
+      std::string entries;
       for (std::size_t field = 0, index = 0, left = 1 + roll.below(5); left > 0; --left) {
         field += fields ? roll.below(2) : 0;
         index += 1 + roll.below(std::size_t{1} << roll.below(60));
         const std::string entry = fmt::format("{}:{}", index, roll.one_of({"1", "-2.5", "1e-05"}));
         line += fmt::format(" {}:{}", field, entry);
-        words.insert(
-            roll.below(2) * words.size(),
+        entries.insert(
+            roll.below(2) * entries.size(),
             roll.one_of({" ", "\t", "  "}) + (fields ? fmt::format("{}:{}", field, entry) : entry));
       }
       content +=
-          roll.one_of({"1", "+1 qid:2", "\n# ä\n1.0"}) + words + roll.one_of({"\n", " #ä\n"});
+          roll.one_of({"1", "+1 qid:2", "\n# ä\n1.0"}) + entries + roll.one_of({"\n", " #ä\n"});
     }
     const auto [saved, key] = in_random_encoding(content, roll);
     ASSERT_EQ(lines_of(open(saved, (fields ? libffm : libsvm) + key).train), expected) << content;

@@ -265,7 +265,7 @@ TEST(contrastive_divergence, what_cannot_work_is_refused_by_key) {
   const std::string top = R"(, {"type": "rbm", "units": 4})";
   const std::string own = R"("loss": "reconstruction")";
   const std::string divergence = R"({"type": "contrastive_divergence"})";
-  const std::vector<std::array<std::string, 4>> cases{
+  const std::vector<std::array<std::string, 4>> refusals{
       {linear, R"("loss": "cross_entropy", "top_k": 5)", "{}", "model.top_k: "},
       {linear, R"("loss": "mse", "target": "image", "top_k": 2)", "{}", "model.top_k: unknown"},
       {linear, R"("loss": "mse", "target": "imag")", "{}", "model.target: unknown value"},
@@ -288,7 +288,7 @@ TEST(contrastive_divergence, what_cannot_work_is_refused_by_key) {
   const auto read = [&](const std::string& options, const graph& model, const plan& layout) {
     return read_algorithm(section::parse(options, "train.algorithm"), model, layout, identity);
   };
-  for (const auto& each : cases) {
+  for (const auto& each : refusals) {
     EXPECT_THAT(error_from([&] { read(each[2], model_from(each[0], each[1]), {}); }),
                 StartsWith(each[3]));
   }

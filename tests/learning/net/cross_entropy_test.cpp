@@ -8,15 +8,15 @@ graph logits_only(std::int64_t classes) {
   return graph_of(R"({"type": "flatten"})", {classes});
 }
 
-struct scored {
+struct scored_rows {
   loss_totals totals;
   std::vector<float> gradient;
 };
 
-scored score(const std::vector<float>& logits, const std::vector<float>& labels,
-             const std::vector<float>& weights, double batch_weight = 1) {
+scored_rows score(const std::vector<float>& logits, const std::vector<float>& labels,
+                  const std::vector<float>& weights, double batch_weight = 1) {
   const batch rows{.rows = labels.size(), .labels = labels, .weights = weights};
-  scored result{.gradient = std::vector<float>(logits.size(), not_a_number)};
+  scored_rows result{.gradient = std::vector<float>(logits.size(), not_a_number)};
   const graph model = logits_only(std::ssize(logits) / std::ssize(labels));
   result.totals = model.loss->score(logits, rows, batch_weight, result.gradient);
   return result;
@@ -43,13 +43,13 @@ TEST(cross_entropy, only_the_first_of_equal_logits_is_correct) {
 }
 
 TEST(cross_entropy, takes_huge_logits) {
-  const scored result = score({1e4, -1e4}, {1}, {1});
+  const scored_rows result = score({1e4, -1e4}, {1}, {1});
   EXPECT_EQ(result.totals.loss, 2e4);
   EXPECT_EQ(result.gradient, (std::vector<float>{1, -1}));
 }
 
 TEST(cross_entropy, skips_a_row_of_weight_zero_even_when_all_are) {
-  const scored result = score({1, 2}, {-1}, {0}, 0);
+  const scored_rows result = score({1, 2}, {-1}, {0}, 0);
   EXPECT_EQ(result.totals.loss, 0);
   EXPECT_EQ(result.gradient, (std::vector<float>{0, 0}));
 }

@@ -14,7 +14,8 @@ using testing::HasSubstr;
 using testing::StartsWith;
 
 const shape image{3, 8, 10};
-const std::string layers = R"({"name": "conv", "type": "conv2d", "channels": 4, "kernel": [3, 5]},
+const std::string small_net =
+    R"({"name": "conv", "type": "conv2d", "channels": 4, "kernel": [3, 5]},
                               {"type": "max_pool", "kernel": 2}, {"type": "flatten"},
                               {"name": "fc", "type": "linear", "units": 10, "bias": false})";
 
@@ -23,7 +24,7 @@ std::string refusal(const std::string& text, const shape& row_shape = image) {
 }
 
 TEST(graph, names_and_shapes_parameters_as_pytorch_does) {
-  const graph model = graph_of(layers, image);
+  const graph model = graph_of(small_net, image);
   std::vector<std::string> described;
   for (const parameter& tensor : model.parameters)
     described.push_back(fmt::format("{} {}", tensor.name, format_shape(tensor.dimensions)));
@@ -55,7 +56,7 @@ TEST(graph, initial_values_fill_their_range_and_ignore_cuts) {
 }
 
 TEST(graph, canonical_text_is_a_model_with_its_defaults_spelled_out) {
-  const std::string text = graph_of(layers, image).canonical;
+  const std::string text = graph_of(small_net, image).canonical;
   EXPECT_THAT(text, AllOf(HasSubstr(R"("stride":[2,2])"), HasSubstr(R"("bias":true)")));
   EXPECT_EQ(build_graph(read_model(section::parse(text)), {{"image", image}}).canonical, text);
 }
@@ -143,7 +144,7 @@ TEST(graph, checking_a_job_starts_no_thread) {
     const auto before = threads();
     section options = section::parse(R"({"type": "adam"})");
     make_optimizer(options);
-    activation_bytes(graph_of(layers, image), 64);
+    activation_bytes(graph_of(small_net, image), 64);
     instruction_set();
     EXPECT_LE(threads(), before);
   }).join();

@@ -143,7 +143,7 @@ TEST_F(scoring, refuses_a_foreign_or_inconsistent_file) {
   using keys = std::vector<std::uint64_t>;
   const std::vector<std::pair<std::function<void(test_model&)>, std::string>> cases{
       {[](test_model& model) { model.metadata.clear(); }, "is not a Troupe model"},
-      {[](test_model& model) { model.metadata["troupe.format"] = "2"; }, "has model format 2"},
+      {[](test_model& model) { model.metadata["troupe.format"] = "3"; }, "has model format 3"},
       {[](test_model& model) { model.metadata["troupe.model"] = "{"; }, "metadata is damaged"},
       {[](test_model& model) { model.metadata["troupe.preprocessing"] = "[]"; }, "is damaged"},
       {[](test_model& model) { model.tensors.erase("wide.keys"); }, "wide.keys is missing"},
