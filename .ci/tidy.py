@@ -2,9 +2,11 @@
 """Runs clang-tidy on the given sources, those of one folder together.
 
 Nearly all of clang-tidy's time goes into the system's headers, which such a batch reads once. A
-batch can hide a missing include, so each source that the build batches too is also parsed alone.
+batch can hide a missing include, so with --alone each source that the build batches too is also
+parsed by itself.
 """
 
+import argparse
 import json
 import os
 import re
@@ -66,14 +68,20 @@ def passes(command: list[str]) -> bool:
 
 
 def main() -> int:
-    build, *sources = (Path(argument).resolve() for argument in sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--alone", action="store_true")
+    parser.add_argument("build", type=Path)
+    parser.add_argument("sources", type=Path, nargs="+")
+    arguments = parser.parse_args()
+    build = arguments.build.resolve()
+    sources = [source.resolve() for source in arguments.sources]
     never_batched = configure(build, "ON")
     flags = configure(build, "OFF")
     batches = batches_of(sources, flags)
     commands = [tidy_command(batch, flags, build, f"batch-{number}.cpp")
                 for number, batch in enumerate(batches)]
     commands += [["clang++", "-fsyntax-only", *flags[source], str(source)]
-                 for batch in batches if len(batch) > 1
+                 for batch in batches if arguments.alone and len(batch) > 1
                  for source in batch if source not in never_batched]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return 0 if all(list(pool.map(passes, commands))) else 1

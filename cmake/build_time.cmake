@@ -1,5 +1,5 @@
 # Two ways to read and instantiate the same headers fewer times. Both can hide a missing include, so
-# .ci/lint checks each source alone.
+# .ci/lint checks each source that it is given alone.
 
 set(TROUPE_COMMON_HEADERS algorithm array atomic bit charconv chrono cmath cstdint cstring deque
     filesystem fstream functional limits map memory mutex numeric optional set span string

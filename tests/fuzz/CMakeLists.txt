@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-set(linked troupe_config ZLIB::ZLIB xxhash::xxhash zstd::zstd absl::flat_hash_map absl::strings)
+set(linked troupe_config ZLIB::ZLIB xxhash::xxhash zstd::zstd LibArchive::LibArchive
+    utf8proc::utf8proc absl::flat_hash_map absl::strings)
 
 if(NOT TROUPE_FUZZ)
   # Never built. It gives .ci/lint their compile commands.
@@ -14,7 +15,8 @@ set(root ${PROJECT_SOURCE_DIR})
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${root}/learning/data/*.cpp ${root}/learning/files/*.cpp
      ${root}/learning/optimizers/*.cpp)
 # The source that reads checkpoints also writes them, which brings in tables and their optimizers.
-set(others learning/checkpoint/checkpoint learning/tables/record_store learning/tables/table_settings
+set(others learning/checkpoint/checkpoint learning/checkpoint/manifest learning/checkpoint/run_files
+    learning/tables/record_store learning/tables/table_settings
     learning/tables/table_shard learning/tables/table_snapshot messages/wire)
 list(TRANSFORM others REPLACE ".+" "${root}/\\0.cpp")
 add_executable(troupe_fuzz ${sources} ${parsers} ${others})
