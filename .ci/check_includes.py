@@ -1,36 +1,86 @@
-"""Checks that includes run down the list of folders and never up, and that CAF stays above
-learning/. Run it from the top of the repository, with C++ files as its arguments."""
+"""Checks that includes run down the list of folders and never up.
+
+Run it from the top of the repository, with C++ files as its arguments.
+"""
 
 import os
 import re
 import sys
 from pathlib import Path
 
-FOLDERS = ["tests", "apps", "actors", "messages", "learning", "config"]
+ROLES = ["tracker", "trainer", "worker", "stub", "server", "barrier", "collective", "monitor"]
+
+# A folder may include itself and any on a later line. Those on one line may not include each other.
+LEVELS = [
+    ["apps", "apps/examples/*"],
+    ["apps/commands"],
+    ["apps/bench"],
+    ["apps/launcher", "apps/watch"],
+    ["library/job", "library/ranks", "library/scoring", "library/extensions"],
+    ["library/telemetry"],
+    ["library"],
+    [f"actors/{role}" for role in ROLES],
+    ["actors/runtime/links"],
+    ["actors/runtime"],
+    ["messages"],
+    ["learning/job"],
+    ["learning/scoring"],
+    ["learning/storage"],
+    ["learning/plan"],
+    ["learning/net"],
+    ["learning/net/partition"],
+    ["learning/net/graph"],
+    ["learning/net/losses"],
+    ["learning/net/metrics"],
+    ["learning/layers"],
+    ["learning/tables"],
+    ["learning/optimizers"],
+    ["learning/kernels"],
+    ["learning/data/csv", "learning/data/libsvm", "learning/data/idx"],
+    ["learning/data/text"],
+    ["learning/data"],
+    ["learning/base"],
+    ["config"],
+    ["include/troupe"],
+]
+LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
+OWN_TOPS = {"tests"} | {folder.split("/")[0] for folder in LEVEL_OF}
 WITHOUT_CAF = ["learning", "config"]
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 
-def folder_of(header: str, source: Path) -> str:
-    """The top-level folder that holds a header, or the first part of a foreign one's name."""
+def folder_of(file: Path) -> str:
+    return re.sub(r"^apps/examples/.+", "apps/examples/*", file.parent.as_posix())
+
+
+def file_named(header: str, source: Path) -> Path:
     if header.startswith("."):
-        header = os.path.normpath(source.parent / header)
-    folder = header.split("/")[0]
-    if folder != "troupe":
-        return folder
-    # The public headers, <troupe/...>, are those of actors/api, but for the error type.
-    return "config" if header == "troupe/error.hpp" else "actors"
+        return Path(os.path.normpath(source.parent / header))
+    return Path("include", header) if header.startswith("troupe/") else Path(header)
+
+
+def may_include(source: Path, header: Path) -> bool:
+    if header.parts[0] == "caf" or header == Path("include/troupe/actors.hpp"):
+        return source.parts[0] not in WITHOUT_CAF
+    if header.parts[0] not in OWN_TOPS:
+        return True
+    own, other = folder_of(source), folder_of(header)
+    if own == "apps/examples/*":
+        return other == "include/troupe"
+    return own == other or LEVEL_OF.get(other, -1) > LEVEL_OF[own]
 
 
 def violations(source: Path) -> list[str]:
-    own = source.parts[0]
-    if own not in FOLDERS:
+    if source.parts[0] == "tests":
         return []
-    forbidden = FOLDERS[:FOLDERS.index(own)] + (["caf"] if own in WITHOUT_CAF else [])
+    own = folder_of(source)
+    if own not in LEVEL_OF:
+        return [f"{source}: {own}/ has no place in LEVELS, in .ci/check_includes.py"]
     return [
         f"{source}:{number}: {own}/ may not include {include[1]}"
         for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), start=1)
-        if (include := INCLUDE.match(line)) and folder_of(include[1], source) in forbidden
+        if (include := INCLUDE.match(line))
+        and not may_include(source, file_named(include[1], source))
     ]
 
 

@@ -23,7 +23,7 @@ def check(name: str, line: str) -> tuple[int, str]:
 class IncludeDirection(unittest.TestCase):
     def test_includes_that_run_down_or_level_pass(self) -> None:
         for name, line in [
-            ("apps/main.cpp", '#include "actors/node/node.hpp"'),
+            ("apps/main.cpp", '#include "actors/runtime/node.hpp"'),
             ("messages/payload.hpp", "#include <caf/fwd.hpp>"),
             ("learning/net/net.cpp", '#include "../shape.hpp"'),
             ("config/job.cpp", '#include "config/job.hpp"'),
@@ -38,11 +38,11 @@ class IncludeDirection(unittest.TestCase):
         for name, header in [
             ("apps/main.cpp", '"tests/support/scratch.hpp"'),
             ("actors/stub/stub.cpp", '"apps/run.hpp"'),
-            ("messages/payload.hpp", "<actors/node/node.hpp>"),
+            ("messages/payload.hpp", "<actors/runtime/node.hpp>"),
             ("messages/payload.hpp", "<troupe/troupe.hpp>"),
             ("learning/net/net.cpp", '"../../messages/payload.hpp"'),
             ("learning/net/net.cpp", "<caf/all.hpp>"),
-            ("config/job.cpp", '"learning/shape.hpp"'),
+            ("config/job.cpp", '"learning/base/shape.hpp"'),
             ("config/job.cpp", '"caf/fwd.hpp"'),
         ]:
             with self.subTest(name=name, header=header):

@@ -1,17 +1,18 @@
 find_package(CLI11 REQUIRED)
-troupe_import(httplib::httplib cpp-httplib httplib.h)
-# Debian builds it with these, and they change the layout of its classes.
-target_compile_definitions(httplib::httplib INTERFACE CPPHTTPLIB_OPENSSL_SUPPORT
-                           CPPHTTPLIB_ZLIB_SUPPORT CPPHTTPLIB_BROTLI_SUPPORT)
+find_package(CURL REQUIRED)
+set(CURSES_NEED_WIDE ON)
+find_package(Curses REQUIRED)
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)
 add_library(troupe_launcher STATIC ${launcher_sources})
-target_link_libraries(troupe_launcher PUBLIC troupe_actors)
+target_link_libraries(troupe_launcher PUBLIC troupe_library)
 troupe_settings(troupe_launcher -O1)
+troupe_batch(troupe_launcher)
 
 file(GLOB watch_sources CONFIGURE_DEPENDS watch/*.cpp)
 add_library(troupe_watch STATIC ${watch_sources})
-target_link_libraries(troupe_watch PUBLIC troupe_learning PRIVATE httplib::httplib OpenSSL::SSL)
+target_link_libraries(troupe_watch PUBLIC troupe_library PRIVATE CURL::libcurl ${CURSES_LIBRARIES} cpp-httplib)
+target_compile_definitions(troupe_watch PRIVATE CPPHTTPLIB_OPENSSL_SUPPORT CPPHTTPLIB_ZLIB_SUPPORT CPPHTTPLIB_BROTLI_SUPPORT)
 troupe_settings(troupe_watch -O1)
 troupe_batch(troupe_watch)
 
@@ -23,9 +24,10 @@ function(troupe_program name)
   troupe_settings(${name} -O1)
 endfunction()
 
-file(GLOB command_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB command_sources CONFIGURE_DEPENDS *.cpp commands/*.cpp)
 troupe_program(troupe ${command_sources})
 target_link_libraries(troupe PRIVATE troupe_watch CLI11::CLI11)
+troupe_batch(troupe)
 
 troupe_program(threading_bench bench/threading.cpp)
 

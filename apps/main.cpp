@@ -9,12 +9,12 @@
 #include <cstdlib>
 #include <functional>
 
-#include "actors/api/version.hpp"
-#include "apps/commands.hpp"
+#include "apps/commands/commands.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "config/given_settings.hpp"
 #include "config/option_checks.hpp"
 #include "learning/scoring/result_lines.hpp"
+#include "library/version.hpp"
 
 namespace troupe::internal {
 namespace {

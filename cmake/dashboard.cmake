@@ -2,7 +2,7 @@
 # edit to any of them makes the next build do this again.
 
 function(troupe_embed_dashboard)
-  set(folder ${PROJECT_SOURCE_DIR}/actors/telemetry/dashboard)
+  set(folder ${PROJECT_SOURCE_DIR}/library/telemetry/dashboard)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/*.css ${folder}/*.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/page.html ${files})
   # Only main.js does anything as it loads, so only its place matters.
@@ -27,7 +27,7 @@ function(troupe_embed_dashboard)
   string(REPLACE "{{script}}" "${script}" page "${page}")
   set(generated ${PROJECT_BINARY_DIR}/generated)
   file(CONFIGURE OUTPUT ${generated}/dashboard_page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
-  set_property(SOURCE actors/telemetry/dashboard.cpp PROPERTY INCLUDE_DIRECTORIES ${generated})
+  target_include_directories(troupe_library PRIVATE ${generated})
 endfunction()
 
 troupe_embed_dashboard()

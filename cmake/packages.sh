@@ -6,7 +6,7 @@
   build_packages=(
     g++ cmake ninja-build ccache libcaf-dev libssl-dev nlohmann-json3-dev libfmt-dev libspdlog-dev
     libcli11-dev libdnnl-dev ocl-icd-opencl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
-    libcpp-httplib-dev prometheus-cpp-dev libmicrohttpd-dev libarchive-dev libutf8proc-dev
+    libcurl4-openssl-dev libncurses-dev prometheus-cpp-dev libmicrohttpd-dev libarchive-dev libutf8proc-dev
   )
   data_packages=(dataset-fashion-mnist)
   test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables openmpi-bin

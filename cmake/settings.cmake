@@ -15,24 +15,23 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# So that the library can go into a shared one, such as a Python module.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # `level` is the target's optimisation in a Release build, and in a parent project's build of no
 # type. Only kernels gain from -O3, which elsewhere just slows the build.
 function(troupe_settings target level)
   target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:${level}>)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   # A fused multiply-add rounds once, so letting the compiler choose where to fuse could make a
   # loop's tail round differently from its body, and results depend on where a tensor is cut.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
                          -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+  # Position-independent code would otherwise not inline its own functions.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   if(TROUPE_WERROR)
     target_compile_options(${target} PRIVATE -Werror)
-  endif()
-  if(TROUPE_SANITIZE)
-    # CAF's intrusive pointers bind references to null.
-    set(flags -fsanitize=address,undefined -fno-sanitize=null -fno-sanitize-recover=all)
-    target_compile_options(${target} PRIVATE ${flags} -fno-omit-frame-pointer)
-    target_link_options(${target} PRIVATE ${flags})
   endif()
 endfunction()
 
@@ -44,16 +43,16 @@ function(troupe_library folder level)
   troupe_settings(troupe_${folder} ${level})
 endfunction()
 
-# Compiles these sources of a library at -O3. They become a target of their own, which is never
-# batched, so that what the compiler inlines in one does not depend on its neighbours.
-function(troupe_optimise_fully library)
-  add_library(${library}_kernels OBJECT ${ARGN})
+# Compiles the library's sources that match at -O3, as the target <library>_kernels.
+function(troupe_optimise_fully library pattern)
+  get_target_property(others ${library} SOURCES)
+  set(matching ${others})
+  list(FILTER matching INCLUDE REGEX "${pattern}")
+  list(FILTER others EXCLUDE REGEX "${pattern}")
+  set_property(TARGET ${library} PROPERTY SOURCES ${others} $<TARGET_OBJECTS:${library}_kernels>)
+
+  add_library(${library}_kernels OBJECT ${matching})
   get_target_property(linked ${library} LINK_LIBRARIES)
   target_link_libraries(${library}_kernels PRIVATE ${linked})
   troupe_settings(${library}_kernels -O3)
-  troupe_precompile(${library}_kernels)
-
-  get_target_property(sources ${library} SOURCES)
-  list(REMOVE_ITEM sources ${ARGN})
-  set_property(TARGET ${library} PROPERTY SOURCES ${sources} $<TARGET_OBJECTS:${library}_kernels>)
 endfunction()

@@ -1,4 +1,4 @@
-#include "config/include/troupe/communicator_options.hpp"
+#include "include/troupe/communicator_options.hpp"
 
 #include <algorithm>
 #include <array>

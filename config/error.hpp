@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "config/include/troupe/error.hpp"
+#include "include/troupe/error.hpp"
 
 namespace troupe::internal {
 

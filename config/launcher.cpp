@@ -48,7 +48,7 @@ struct rank_variables {
   /// The count of ranks on this machine.
   const char* local_size = nullptr;
 
-  std::optional<launcher_seat> read() const {
+  std::optional<launcher_rank> read() const {
     const auto own = number_in(rank);
     if (!own)
       return std::nullopt;
@@ -57,7 +57,7 @@ struct rank_variables {
       throw half_configured(rank, size);
     if (*own >= *all)
       throw bad_input("{} is {}, but must be below {}, which is {}", rank, *own, size, *all);
-    return launcher_seat{
+    return launcher_rank{
         launcher, rank, *own,
         all,      size, local_size != nullptr ? is_set_to(local_size, *all) : std::nullopt};
   }
@@ -91,7 +91,7 @@ std::optional<address> beside_master() {
 
 /// Hydra is the `mpiexec` of MPICH and Intel MPI. Only it sets `MPI_LOCALNRANKS`, while `srun` may
 /// set the PMI's other variables too.
-std::optional<launcher_seat> hydra_seat() {
+std::optional<launcher_rank> hydra_seat() {
   if (value_of(pmi.local_size).empty())
     return std::nullopt;
   if (value_of(pmi.rank).empty())
@@ -102,7 +102,7 @@ std::optional<launcher_seat> hydra_seat() {
 
 /// A batch script and the shell that `salloc` opens have `SLURM_PROCID` too. Their steps have the
 /// highest 32-bit numbers, which Slurm writes as such, as negative ones, or not at all.
-std::optional<launcher_seat> slurm_seat() {
+std::optional<launcher_rank> slurm_seat() {
   constexpr std::int64_t first_special_step = 0xFFFF'FFF0;
   const std::int64_t step = number_in<std::int64_t>("SLURM_STEP_ID").value_or(-1);
   if (step < 0 || step >= first_special_step)
@@ -114,22 +114,22 @@ std::optional<launcher_seat> slurm_seat() {
   return seat;
 }
 
-std::optional<launcher_seat> pod_seat() {
+std::optional<launcher_rank> pod_seat() {
   constexpr const char* pod_index = "JOB_COMPLETION_INDEX";
   if (const auto rank = number_in(pod_index))
-    return launcher_seat{"Kubernetes", pod_index, *rank};
+    return launcher_rank{"Kubernetes", pod_index, *rank};
   return std::nullopt;
 }
 
-std::optional<launcher_seat> innermost_seat() {
-  constexpr std::array<std::optional<launcher_seat> (*)(), 6> inner_to_outer{
+std::optional<launcher_rank> innermost_seat() {
+  constexpr std::array<std::optional<launcher_rank> (*)(), 6> inner_to_outer{
       [] { return torchrun.read(); },
       [] { return open_mpi.read(); },
       hydra_seat,
       slurm_seat,
       [] { return pmi.read(); },
       pod_seat};
-  std::optional<launcher_seat> alone;
+  std::optional<launcher_rank> alone;
   for (const auto read : inner_to_outer) {
     auto seat = read();
     if (seat && seat->size != 1U)
@@ -142,7 +142,7 @@ std::optional<launcher_seat> innermost_seat() {
 
 }  // namespace
 
-std::optional<launcher_seat> find_launcher() {
+std::optional<launcher_rank> find_launcher() {
   if (auto seat = innermost_seat()) {
     if (seat->launcher == torchrun.launcher)
       seat->tracker = beside_master();

@@ -9,7 +9,7 @@
 namespace troupe::internal {
 
 /// This process's place among those that a launcher started.
-struct launcher_seat {
+struct launcher_rank {
   /// Such as `Open MPI`.
   std::string_view launcher;
   /// For messages: the variable that gave the rank.
@@ -28,6 +28,6 @@ struct launcher_seat {
 /// Jobs. Where one runs inside another, the earlier in that list is the inner one, and counts. But
 /// a world of one may just be inherited, so it gives way to any that may be larger. None without a
 /// launcher; one that is half configured or malformed is refused by its variable's name.
-std::optional<launcher_seat> find_launcher();
+std::optional<launcher_rank> find_launcher();
 
 }  // namespace troupe::internal

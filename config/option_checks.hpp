@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "config/address.hpp"
-#include "config/include/troupe/communicator_options.hpp"
+#include "include/troupe/communicator_options.hpp"
 
 namespace troupe::internal {
 

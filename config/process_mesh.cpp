@@ -1,4 +1,4 @@
-#include "config/include/troupe/process_mesh.hpp"
+#include "include/troupe/process_mesh.hpp"
 
 #include <fmt/format.h>
 

@@ -163,7 +163,7 @@ class rank_reader {
     return parse_tracker_address(to_string(where), uri.name);
   }
 
-  void host_on_rank_0(const launcher_seat& seat, std::optional<address> where) {
+  void host_on_rank_0(const launcher_rank& seat, std::optional<address> where) {
     if (!options_.size)
       throw bad_input(
           "{} gives a rank, but nothing gives the count of ranks; set TROUPE_WORLD_SIZE",
@@ -187,7 +187,7 @@ class rank_reader {
 
   const given_settings& given_;
   communicator_options& options_;
-  std::optional<launcher_seat> seat_;
+  std::optional<launcher_rank> seat_;
   std::optional<given_setting> task_;
   std::string_view size_name_;
   bool needs_hadoop_ = false;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/given_settings.hpp"
-#include "config/include/troupe/communicator_options.hpp"
+#include "include/troupe/communicator_options.hpp"
 
 namespace troupe::internal {
 

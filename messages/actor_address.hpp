@@ -27,7 +27,7 @@ inline constexpr std::array<std::string_view, 8> role_names = {
     "tracker", "trainer", "worker", "stub", "server", "barrier", "collective", "monitor"};
 
 /// Whether such an actor is spawned afresh for each generation.
-constexpr bool belongs_to_cast(role kind) {
+constexpr bool is_per_generation(role kind) {
   return kind != role::tracker && kind != role::trainer && kind != role::monitor;
 }
 

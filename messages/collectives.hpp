@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "config/include/troupe/elements.hpp"
+#include "include/troupe/elements.hpp"
 #include "messages/payload.hpp"
 
 namespace troupe::internal {

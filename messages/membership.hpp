@@ -15,7 +15,7 @@
 
 #include "config/address.hpp"
 #include "config/error.hpp"
-#include "learning/early_stopping.hpp"
+#include "learning/plan/early_stopping.hpp"
 #include "messages/actor_address.hpp"
 
 namespace troupe::internal {
@@ -30,6 +30,15 @@ struct neighbours {
   std::uint32_t parent = 0;
   std::vector<std::uint32_t> children;
 };
+
+/// The ring is rank ± 1, and the tree is a binary heap.
+inline neighbours neighbours_of(std::uint32_t rank, std::uint32_t ranks) {
+  neighbours around{rank, ranks, (rank + ranks - 1) % ranks, (rank + 1) % ranks,
+                    rank == 0 ? 0 : (rank - 1) / 2};
+  for (std::uint32_t child = 2 * rank + 1; child <= 2 * rank + 2 && child < ranks; ++child)
+    around.children.push_back(child);
+  return around;
+}
 
 /// Which node hosts each actor in one generation. It never affects arithmetic.
 struct placement {

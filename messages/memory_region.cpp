@@ -12,7 +12,7 @@
 
 #include "config/shortage.hpp"
 #include "config/units.hpp"
-#include "learning/unique_id.hpp"
+#include "learning/base/unique_id.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -24,7 +24,7 @@ static_assert(struct_name<message::arrive>() == "arrive");
 }  // namespace
 
 std::string_view name_of_kind(std::size_t kind) {
-  static constexpr auto names = struct_names(std::type_identity<message::any>{});
+  static constexpr auto names = struct_names(std::type_identity<message::variant>{});
   return names.at(kind);
 }
 

@@ -9,15 +9,6 @@
 
 namespace troupe::internal {
 
-/// A message's place in `message::any`.
-template <class Message, std::size_t Index = 0>
-consteval std::size_t kind_of() {
-  if constexpr (std::is_same_v<Message, std::variant_alternative_t<Index, message::any>>)
-    return Index;
-  else
-    return kind_of<Message, Index + 1>();
-}
-
 /// The name of the message's struct, such as `arrive`.
 std::string_view name_of_kind(std::size_t kind);
 

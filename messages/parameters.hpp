@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "config/precision.hpp"
-#include "learning/ranges.hpp"
+#include "learning/base/ranges.hpp"
 #include "messages/payload.hpp"
 
 namespace troupe::internal::message {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <span>
 
-#include "learning/ranges.hpp"
+#include "learning/base/ranges.hpp"
 
 namespace troupe::internal {
 

@@ -4,10 +4,9 @@
 // step at which the generation starts, and its `timetable` says what each is for.
 //
 //   Worker  -> Barrier   arrive, complete       Barrier -> Worker    release, permit
-//   Barrier -> Server    save, weigh, pour      Server  -> Barrier   weighed, poured
-//   Server  -> Tracker   shard_saved
-//   Barrier -> Tracker   progress, measured, cut_reached, run_ended
-//   Tracker -> Barrier   wind_down, committed
+//   Barrier -> Server    save, measure_gradient, pour      Server  -> Barrier   gradient_squares,
+//   poured Server  -> Tracker   shard_saved Barrier -> Tracker   progress, measured, cut_reached,
+//   run_ended Tracker -> Barrier   wind_down, committed
 
 #include <cmath>
 #include <cstdint>
@@ -15,8 +14,8 @@
 #include <vector>
 
 #include "config/section.hpp"
-#include "learning/checkpoint/checkpoint.hpp"
-#include "learning/net/loss.hpp"
+#include "learning/net/losses/loss.hpp"
+#include "learning/storage/checkpoint.hpp"
 #include "messages/payload.hpp"
 
 namespace troupe::internal {
@@ -84,12 +83,12 @@ struct poured {
 };
 
 /// Comes before the pour of a step whose gradient is clipped by its norm, or reported.
-struct weigh {
+struct measure_gradient {
   std::uint64_t step = 0;
   std::uint32_t group = 0;
 };
 
-struct weighed {
+struct gradient_squares {
   std::uint64_t step = 0;
   std::uint32_t group = 0;
   /// One `square_sum`, over the Server's part of the gradient.

@@ -25,7 +25,7 @@ struct awaited {
   std::vector<actor_address> whom;
 };
 
-/// All that is measured. `actors/telemetry/measures.cpp` names and explains each.
+/// All that is measured. `actors/monitor/measures.cpp` names and explains each.
 enum class measure : std::uint8_t {
   // Of any actor.
   mailbox_messages,

@@ -11,7 +11,7 @@
 
 namespace troupe::internal {
 
-/// A letter in the mailbox of the actor that it is for.
+/// A message in the mailbox of the actor that it is for.
 template <class Message>
 struct mail {
   std::uint64_t generation = 0;

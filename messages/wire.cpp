@@ -26,8 +26,8 @@ void wire_reader::finish() const {
 }
 
 void wire_reader::read(std::string& text) {
-  const std::span<const char> letters = take(read<std::uint32_t>());
-  text.assign(letters.begin(), letters.end());
+  const std::span<const char> bytes = take(read<std::uint32_t>());
+  text.assign(bytes.begin(), bytes.end());
 }
 
 }  // namespace troupe::internal

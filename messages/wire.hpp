@@ -23,6 +23,9 @@ template <class Value>
 concept plain_bits =
     std::is_arithmetic_v<Value> || std::is_enum_v<Value> || std::is_same_v<Value, duration>;
 
+template <class Value>
+concept extends_variant = std::is_base_of_v<typename Value::alternatives, Value>;
+
 /// Appends values to a buffer.
 class wire_writer {
  public:
@@ -36,6 +39,8 @@ class wire_writer {
   void write(const Value& value) {
     if constexpr (plain_bits<Value>)
       append(&value, sizeof value);
+    else if constexpr (extends_variant<Value>)
+      write(static_cast<const typename Value::alternatives&>(value));
     else
       visit_members(value, [this](const auto&... members) { (this->write(members), ...); });
   }
@@ -87,6 +92,8 @@ class wire_reader {
   void read(Value& value) {
     if constexpr (plain_bits<Value>)
       std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    else if constexpr (extends_variant<Value>)
+      read(static_cast<typename Value::alternatives&>(value));
     else
       visit_members(value, [this](auto&... members) { (this->read(members), ...); });
   }

@@ -8,6 +8,7 @@ function(troupe_tests folder)
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main rapidcheck)
   target_compile_definitions(${folder}_tests PRIVATE TROUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   troupe_settings(${folder}_tests -O0)
+  troupe_batch(${folder}_tests gmock/gmock.h gtest/gtest.h)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 600)
 endfunction()
@@ -16,7 +17,8 @@ troupe_tests(config troupe_config)
 troupe_tests(learning troupe_learning)
 troupe_tests(messages troupe_messages)
 troupe_tests(actors troupe_actors)
-troupe_tests(library troupe::troupe rank_checks OpenMP::OpenMP_CXX)
+troupe_tests(library troupe_library rank_checks)
+troupe_tests(simulation troupe_library)
 
 # What the ranks of a world check, as threads of library_tests and as processes of rank_program.
 add_library(rank_checks STATIC ranks/mismatches.cpp ranks/sweep.cpp ranks/sweep_types.cpp
@@ -28,20 +30,8 @@ add_executable(rank_program ranks/rank_program.cpp)
 target_link_libraries(rank_program PRIVATE rank_checks)
 troupe_settings(rank_program -O1)
 
-set(test_headers gmock/gmock.h gtest/gtest.h)
-troupe_batch_folders(learning_tests ${test_headers})
-foreach(target config_tests messages_tests actors_tests)
-  troupe_batch(${target} ${test_headers})
-endforeach()
-troupe_compile_alone(actors/node/real_link_test.cpp config/overrides_test.cpp)
-
 # The longest starts first, so that it does not run on alone at the end.
-set_tests_properties(actors PROPERTIES COST 100)
-
-if(TROUPE_SANITIZE)
-  set(ubsan_options "print_stacktrace=1:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/ubsan.supp'")
-  set_tests_properties(actors PROPERTIES ENVIRONMENT "UBSAN_OPTIONS=${ubsan_options}")
-endif()
+set_tests_properties(simulation PROPERTIES COST 100)
 
 # The programs that the tests of launchers start.
 foreach(source ranks/scripted_rank.cpp ../apps/examples/hello_ranks/hello_ranks.cpp
@@ -71,3 +61,5 @@ find_program(TROUPE_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME schema COMMAND ${TROUPE_SYSTEM_PYTHON} -B -m unittest -v test_schema
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/schema)
 set_tests_properties(schema PROPERTIES TIMEOUT 600 ENVIRONMENT READ_JOBS=$<TARGET_FILE:read_jobs>)
+
+add_subdirectory(fuzz)

@@ -1,6 +1,6 @@
 #include "actors/barrier/barrier.hpp"
 
-#include "actors/node/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -28,9 +28,9 @@ void barrier::begin() {
   // A Worker's first message may overtake the Trainer's `run`.
   if (began_)
     return;
-  began_ = last_checkpoint_ = shell().now();
+  began_ = last_checkpoint_ = context().now();
   for (group_rounds& group : groups_)
-    group.last_moved = shell().awake();
+    group.last_moved = context().awake();
   const auto& first = groups_.front().next;
   if (has_groups())
     pace_groups();
@@ -52,7 +52,7 @@ void barrier::on(actor_address from, message::arrive arrival) {
   begin();
   group_rounds& group = group_of(from);
   group.members.arrive(from.index - group.rounds.group * settings_.cluster.workers, arrival);
-  const duration now = shell().now();
+  const duration now = context().now();
   const auto previous = group.last_arrivals.try_emplace(arrival.round, now).first;
   if (arrival.round == group.members.next_round() && group.members.next_is_full())
     late_[from.index] += now - previous->second;
@@ -79,7 +79,7 @@ void barrier::order_servers(std::uint32_t group, open_round& round, Order order)
   }
 }
 
-void barrier::on(actor_address from, message::weighed answer) {
+void barrier::on(actor_address from, message::gradient_squares answer) {
   const std::uint32_t group = answer.group;
   for (open_round& round : groups_.at(group).open) {
     if (round.place.set != phase::train || round.place.step != answer.step)
@@ -138,8 +138,8 @@ void barrier::advance(group_rounds& group) {
       break;
     open_round& round = group.take();
     const std::uint32_t number = group.rounds.group;
-    if (trains && settings_.weighs(group.rounds.job_step_after(round.place)))
-      order_servers(number, round, message::weigh{round.place.step, number});
+    if (trains && settings_.needs_gradient_norm(group.rounds.job_step_after(round.place)))
+      order_servers(number, round, message::measure_gradient{round.place.step, number});
     else if (trains)
       order_servers(number, round,
                     message::pour{round.place.step, round.arrivals.arrivals, number});
@@ -166,7 +166,7 @@ void barrier::release(group_rounds& group, const open_round& round) {
   }
   if (!has_groups() && !round.place.is_final && !measures_on)
     settle(group.steps_done);
-  group.last_moved = shell().awake();
+  group.last_moved = context().awake();
   for (const std::uint32_t rank : group.members.live())
     post(worker_at{group.rounds.group * settings_.cluster.workers + rank},
          message::release{round.arrivals.number, group.halt_round});
@@ -179,7 +179,7 @@ void barrier::step_done(group_rounds& group, const open_round& round) {
   for (const payload& rows : round.arrivals.ranked)
     unreported_auc_.add(rows.view<ranked_row>());
   samples_ += static_cast<std::uint64_t>(round.arrivals.totals.rows);
-  const duration now = shell().now();
+  const duration now = context().now();
   if (report_is_due() || std::ranges::all_of(groups_, [](const auto& each) {
         return each.steps_done >= each.last_step;
       }))
@@ -202,11 +202,11 @@ bool barrier::report_is_due() const {
   // By the clock alone, a job that is short or stops early would have no curves.
   const std::uint64_t longest_gap = std::min(steps_done_ / 10, all_steps / 50);
   const bool is_late = !last_report_ || steps_done_ - reported_step_ >= longest_gap;
-  return when.fires(steps_done_, is_late ? duration::max() : shell().now() - *last_report_);
+  return when.fires(steps_done_, is_late ? duration::max() : context().now() - *last_report_);
 }
 
 void barrier::report_progress() {
-  const duration now = shell().now();
+  const duration now = context().now();
   post(the_tracker,
        message::progress{steps_done_, now - *began_, now - last_report_.value_or(*began_),
                          std::exchange(unreported_, {}), group_steps(), unreported_auc_.take()});
@@ -259,8 +259,8 @@ void barrier::tick() {
     const auto wait = awaited_by(group);
     const duration limit = settings_.cluster.step_timeout;
     if (!wait)
-      group.last_moved = shell().awake();
-    else if (shell().awake() - group.last_moved > limit)
+      group.last_moved = context().awake();
+    else if (context().awake() - group.last_moved > limit)
       throw failure(
           "{}: no {} from {} {} of group {} for {}, though the link is alive; it is stuck, "
           "or slower than cluster.step_timeout allows",

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "actors/barrier/group_rounds.hpp"
-#include "actors/node/actor_logic.hpp"
+#include "actors/runtime/actor_logic.hpp"
 #include "config/job.hpp"
-#include "learning/training_auc.hpp"
+#include "learning/net/metrics/training_auc.hpp"
 
 namespace troupe::internal {
 
@@ -22,7 +22,7 @@ struct barrier_settings {
   /// None if the Stubs sample no load.
   std::optional<balance_check> balance;
   /// Whether the step that ends at this count of the job's steps is weighed before it is poured.
-  std::function<bool(std::uint64_t)> weighs = [](std::uint64_t) { return false; };
+  std::function<bool(std::uint64_t)> needs_gradient_norm = [](std::uint64_t) { return false; };
   /// For early stopping: higher is better.
   std::function<double(const evaluation&)> score;
   std::uint64_t patience = 0;
@@ -42,7 +42,7 @@ class barrier final : public logic_of<role::barrier> {
   void on(actor_address from, message::run) override;
   void on(actor_address from, message::arrive arrival) override;
   void on(actor_address from, message::complete completion) override;
-  void on(actor_address from, message::weighed answer) override;
+  void on(actor_address from, message::gradient_squares answer) override;
   void on(actor_address from, message::poured answer) override;
   void on(actor_address from, message::flushed) override;
   void on(actor_address from, message::wind_down) override;

@@ -6,7 +6,7 @@
 namespace troupe::internal {
 
 bool barrier::wants_checkpoint(std::uint64_t step) const {
-  const duration unsaved = shell().now() - last_checkpoint_;
+  const duration unsaved = context().now() - last_checkpoint_;
   if (settings_.checkpoint.fires(step, unsaved))
     return true;
   // The next failure may come sooner than the next checkpoint. So one is taken each time that the
@@ -33,7 +33,7 @@ bool barrier::order_checkpoints(std::uint64_t step) {
 void barrier::save(std::uint64_t step) {
   if (!saving_.insert(step).second)
     return;
-  last_checkpoint_ = shell().now();
+  last_checkpoint_ = context().now();
   // Every server group holds the whole model, so the first one saves it.
   for (std::uint32_t server = 0; server < settings_.cluster.servers; ++server)
     post(server_at{server}, message::save{step, has_groups()});
@@ -49,7 +49,7 @@ void barrier::settle(std::uint64_t step) {
 }
 
 message::cut_reached barrier::cut_now() const {
-  return {steps_done_, shell().now() - *began_, group_steps(), best_};
+  return {steps_done_, context().now() - *began_, group_steps(), best_};
 }
 
 void barrier::check_saving_deadline() {
@@ -57,8 +57,8 @@ void barrier::check_saving_deadline() {
   if (saving_.empty() || !last_saved_ || *saving_.begin() > *last_saved_)
     return;
   if (!overdue_ || overdue_->first != *saving_.begin())
-    overdue_ = {*saving_.begin(), shell().awake()};
-  if (shell().awake() - overdue_->second > settings_.cluster.step_timeout)
+    overdue_ = {*saving_.begin(), context().awake()};
+  if (context().awake() - overdue_->second > settings_.cluster.step_timeout)
     throw failure(
         "the checkpoint of step {} is not written after cluster.step_timeout ({}); the "
         "disk under --out is stuck or too slow",

@@ -5,7 +5,7 @@
 
 #include "actors/barrier/quorum.hpp"
 #include "learning/kernels/square_sum.hpp"
-#include "learning/timetable.hpp"
+#include "learning/plan/timetable.hpp"
 
 namespace troupe::internal {
 
@@ -15,7 +15,7 @@ struct open_round {
   round_place place;
   std::set<std::uint32_t> awaited_servers;
   /// By Server, if the step is weighed.
-  std::map<std::uint32_t, message::weighed> weights;
+  std::map<std::uint32_t, message::gradient_squares> weights;
 
   double gradient_norm() const;
   std::vector<double> parameter_squares() const;

@@ -44,7 +44,7 @@ void barrier::pace_groups() {
   if (flush_rounds_left_ == 0 && saving_.empty() && last_saved_ != steps_done_ &&
       (checkpoint_is_due_ || all_completed)) {
     checkpoint_is_due_ = false;
-    last_checkpoint_ = shell().now();
+    last_checkpoint_ = context().now();
     flushing_for_ = cut_now();
     begin_flush();
   }

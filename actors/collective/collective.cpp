@@ -1,7 +1,5 @@
 #include "actors/collective/collective.hpp"
 
-#include "actors/tracker/dealing.hpp"
-
 namespace troupe::internal {
 namespace {
 
@@ -137,7 +135,7 @@ void collective::advance(call_id id, call_state& call) {
 
 void collective::advance_away(call_id id, call_state& call) {
   call.is_away = true;
-  shell().offload(
+  context().offload(
       *reducer_.thread, [&call] { call.work->advance(); },
       [this, id, &call] {
         call.is_away = false;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "actors/collective/pipeline.hpp"
-#include "actors/node/actor_logic.hpp"
+#include "actors/runtime/actor_logic.hpp"
 
 namespace troupe::internal {
 

@@ -10,8 +10,8 @@
 namespace troupe::internal {
 
 /// The Server's own record of a lookup: for each worker group, the shares of coming steps and who
-/// is waiting for rows. The lane runs tasks in order, so a read that is taken out after an update
-/// sees it.
+/// is waiting for rows. The compute thread runs tasks in order, so a read that is taken out after
+/// an update sees it.
 class lookup_state {
  public:
   struct parked_read {

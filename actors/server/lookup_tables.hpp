@@ -23,7 +23,7 @@ struct pinned_lookup {
   std::uint64_t updates = 0;
 };
 
-/// A Server's shards of the tables of one lookup. Only the Server's lane touches them.
+/// A Server's shards of the tables of one lookup. Only the Server's compute thread touches them.
 class lookup_tables {
  public:
   /// A row that is no longer finite. `table` counts within the lookup.

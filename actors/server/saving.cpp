@@ -37,8 +37,8 @@ void server::pin(std::uint32_t index) {
 
 void server::pin_rows(std::uint32_t lookup, std::uint64_t version) {
   const auto taken = std::make_shared<pinned_lookup>();
-  shell().offload(
-      lane_, [this, lookup, taken] { *taken = tables_[lookup].snapshot(); },
+  context().offload(
+      compute_thread_, [this, lookup, taken] { *taken = tables_[lookup].snapshot(); },
       [this, lookup, taken, version] {
         pinned_.at(version).lookups.emplace(lookup, std::move(*taken));
         write_if_whole(version);
@@ -54,7 +54,7 @@ void server::write_if_whole(std::uint64_t version) {
     saved->updates = std::max(saved->updates, entry.second.updates);
   for (const auto& entry : pinned.lookups)
     saved->updates = std::max(saved->updates, entry.second.updates);
-  shell().offload(
+  context().offload(
       storage_,
       [this, saved, content = std::move(pinned_.extract(version).mapped())] {
         saved->shard = save_server(setup_, number_, saved->version, content);

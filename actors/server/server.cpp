@@ -4,11 +4,12 @@
 
 namespace troupe::internal {
 
-server::server(training_setup setup, std::uint32_t number, executor& lane, executor& storage)
+server::server(training_setup setup, std::uint32_t number, executor& compute_thread,
+               executor& storage)
     : logic_of(setup.generation, setup.patience()),
       setup_(std::move(setup)),
       number_(number),
-      lane_(lane),
+      compute_thread_(compute_thread),
       storage_(storage),
       first_group_(setup_.timetable_of(0)),
       warming_up_(setup_.first_step(0) < setup_.start.alone_until) {
@@ -25,8 +26,8 @@ server::server(training_setup setup, std::uint32_t number, executor& lane, execu
 
 void server::on(actor_address from, message::load /*order*/) {
   const auto loaded = std::make_shared<std::vector<message::put>>();
-  shell().offload(
-      lane_,
+  context().offload(
+      compute_thread_,
       [this, loaded] {
         server_content content =
             load_server(setup_, number_, !row_cycles_.empty() && master_of_rows().index == number_);
@@ -101,7 +102,7 @@ server::step_terms server::terms_of(group_step step) const {
   // an order to save. Its pour cannot.
   if (step.first == 0 && first_group_.measures_before(step.second))
     return {};
-  return {!setup_.job->weighs(setup_.shares().batch_of(step.first, step.second) + 1)};
+  return {!setup_.job->needs_gradient_norm(setup_.shares().batch_of(step.first, step.second) + 1)};
 }
 
 step_factors server::factors_of(group_step step, const step_terms& terms) const {
@@ -124,8 +125,8 @@ void server::update_if_ready(std::uint32_t index) {
   if (!next)
     return;
   const auto update = std::make_shared<slice_update>(state.take_update(next->first));
-  shell().offload(
-      lane_,
+  context().offload(
+      compute_thread_,
       [this, update, index, step = *next, factors = factors_of(*next, terms_of(*next))] {
         const prepared_job& job = *setup_.job;
         const auto bad = update->apply(job, job.layout.slices[index], factors, *setup_.pool);
@@ -172,8 +173,8 @@ void server::read_rows(std::uint32_t lookup) {
   for (lookup_state::parked_read& read : lookups_[lookup].take_readable()) {
     const auto reply =
         std::make_shared<message::row_values>(message::row_values{lookup, {}, read.request.group});
-    shell().offload(
-        lane_,
+    context().offload(
+        compute_thread_,
         [this, reply, request = std::move(read.request)] {
           reply->rows = tables_[request.lookup].read(request, *setup_.pool);
         },
@@ -190,8 +191,8 @@ void server::update_rows_if_ready(std::uint32_t lookup) {
       ++entry;
       continue;
     }
-    shell().offload(
-        lane_,
+    context().offload(
+        compute_thread_,
         [this, lookup, step, factors = factors_of(step, terms),
          taken = state.take_update(step.first)] {
           const prepared_job& job = *setup_.job;

@@ -3,8 +3,8 @@
 #include <map>
 #include <mutex>
 
-#include "actors/node/actor_logic.hpp"
-#include "actors/node/training_setup.hpp"
+#include "actors/runtime/actor_logic.hpp"
+#include "actors/runtime/training_setup.hpp"
 #include "actors/server/lookup_state.hpp"
 #include "actors/server/replica.hpp"
 #include "actors/server/server_storage.hpp"
@@ -17,7 +17,7 @@ namespace troupe::internal {
 class server final : public logic_of<role::server> {
  public:
   /// `number` counts through all groups.
-  server(training_setup setup, std::uint32_t number, executor& lane, executor& storage);
+  server(training_setup setup, std::uint32_t number, executor& compute_thread, executor& storage);
 
   void on(actor_address from, message::load) override;
   void on(actor_address from, message::put creation) override;
@@ -26,7 +26,7 @@ class server final : public logic_of<role::server> {
   void on(actor_address from, message::get_rows request) override;
   void on(actor_address from, message::update_rows share) override;
   void on(actor_address from, message::pour order) override;
-  void on(actor_address from, message::weigh order) override;
+  void on(actor_address from, message::measure_gradient order) override;
   void on(actor_address from, message::save order) override;
   void on(actor_address from, message::sync_slice change) override;
   void on(actor_address from, message::synced_slice reply) override;
@@ -92,7 +92,7 @@ class server final : public logic_of<role::server> {
 
   const training_setup setup_;
   const std::uint32_t number_;
-  executor& lane_;
+  executor& compute_thread_;
   executor& storage_;
   const timetable first_group_;
   group_steps first_steps_;
@@ -100,7 +100,7 @@ class server final : public logic_of<role::server> {
   /// By lookup.
   std::vector<lookup_state> lookups_;
   std::vector<lookup_tables> tables_;
-  /// As the lane last found them.
+  /// As the compute thread last found them.
   std::mutex sizes_mutex_;
   figure_list table_sizes_;
   /// The steps that are poured, but not yet applied everywhere.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "learning/checkpoint/checkpoint_store.hpp"
-#include "learning/checkpoint/table_storage.hpp"
+#include "learning/storage/checkpoint_store.hpp"
+#include "learning/storage/table_storage.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "actors/node/training_setup.hpp"
+#include "actors/runtime/training_setup.hpp"
 #include "actors/server/lookup_state.hpp"
 #include "actors/server/slice_state.hpp"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "learning/prepared_job.hpp"
+#include "learning/job/prepared_job.hpp"
 #include "messages/actor_address.hpp"
 #include "messages/buffer_pool.hpp"
 #include "messages/parameters.hpp"

@@ -77,15 +77,16 @@ void server::sync_rows(std::uint32_t lookup) {
     return;
   const auto changes =
       std::make_shared<message::sync_rows>(message::sync_rows{lookup, sync_scale()});
-  shell().offload(
-      lane_, [this, changes] { tables_[changes->lookup].take_changes(*changes, *setup_.pool); },
+  context().offload(
+      compute_thread_,
+      [this, changes] { tables_[changes->lookup].take_changes(*changes, *setup_.pool); },
       [this, changes] { post(master_of_rows(), std::move(*changes)); });
 }
 
 void server::on(actor_address from, message::sync_rows changes) {
   const auto reply = std::make_shared<message::synced_rows>();
-  shell().offload(
-      lane_,
+  context().offload(
+      compute_thread_,
       [this, reply, group = from.index / setup_.cluster().servers, changes = std::move(changes)] {
         *reply = tables_.at(changes.lookup).exchange(group, changes, *setup_.pool);
       },
@@ -94,8 +95,8 @@ void server::on(actor_address from, message::sync_rows changes) {
 
 void server::on(actor_address /*from*/, message::synced_rows reply) {
   const std::uint32_t lookup = reply.lookup;
-  shell().offload(
-      lane_, [this, reply = std::move(reply)] { tables_.at(reply.lookup).merge(reply); },
+  context().offload(
+      compute_thread_, [this, reply = std::move(reply)] { tables_.at(reply.lookup).merge(reply); },
       [this, lookup] {
         row_cycles_[lookup].end();
         sync_rows(lookup);

@@ -36,7 +36,7 @@ void weigh_slice(const training_setup& setup, const slice_to_weigh& held, square
 
 }  // namespace
 
-void server::on(actor_address /*from*/, message::weigh order) {
+void server::on(actor_address /*from*/, message::measure_gradient order) {
   unweighed_.emplace_back(order.group, order.step);
   weigh_what_is_whole();
 }
@@ -63,11 +63,12 @@ void server::weigh(group_step step) {
   sparse.reserve(lookups_.size());
   for (const lookup_state& state : lookups_)
     sparse.push_back(state.shares_of(step.first));
-  const auto reply = std::make_shared<message::weighed>(message::weighed{step.second, step.first});
+  const auto reply = std::make_shared<message::gradient_squares>(
+      message::gradient_squares{step.second, step.first});
   if (setup_.job->debugs(setup_.shares().batch_of(step.first, step.second) + 1))
     reply->parameter_squares.resize(2 * setup_.job->model->parameters.size());
-  shell().offload(
-      lane_,
+  context().offload(
+      compute_thread_,
       [this, reply, dense = std::move(dense), sparse = std::move(sparse)] {
         square_sum total;
         for (const slice_to_weigh& held : dense)

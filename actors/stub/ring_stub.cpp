@@ -12,8 +12,8 @@ constexpr std::uint32_t gather_calls = scatter_calls | (1U << 30U);
 
 class ring_stub final : public stub {
  public:
-  ring_stub(training_setup given, executor& lane)
-      : stub(std::move(given), lane), weightless_(setup().cluster().worker_groups) {}
+  ring_stub(training_setup given, executor& compute_thread)
+      : stub(std::move(given), compute_thread), weightless_(setup().cluster().worker_groups) {}
 
   void on(actor_address from, message::push push) override {
     weightless_[setup().group_of(from.index)][push.bucket] = push.weightless;
@@ -125,8 +125,8 @@ class ring_stub final : public stub {
 
 }  // namespace
 
-std::shared_ptr<stub> make_ring_stub(training_setup setup, executor& lane) {
-  return std::make_shared<ring_stub>(std::move(setup), lane);
+std::shared_ptr<stub> make_ring_stub(training_setup setup, executor& compute_thread) {
+  return std::make_shared<ring_stub>(std::move(setup), compute_thread);
 }
 
 }  // namespace troupe::internal

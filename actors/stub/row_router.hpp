@@ -21,13 +21,13 @@ class row_router {
   /// Keeps a Worker's keys until its next pull. Returns whether all have now asked for the round.
   bool ask(std::uint32_t rank, message::pull request);
 
-  /// The distinct keys to ask of each Server. It may run on a lane.
+  /// The distinct keys to ask of each Server. It may run on a compute thread.
   std::vector<payload> merge_keys();
 
   /// Takes a Server's rows for those keys. One that was asked for none need not answer.
   void answer(std::uint32_t server, table_rows rows);
 
-  /// Each Worker's rows, by rank, once all answers are in. It may run on a lane.
+  /// Each Worker's rows, by rank, once all answers are in. It may run on a compute thread.
   std::map<std::uint32_t, table_rows> deal_rows();
 
   /// The part of a Worker's gradients that goes to one Server.

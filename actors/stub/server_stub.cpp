@@ -10,7 +10,8 @@ namespace {
 
 class server_stub final : public stub {
  public:
-  server_stub(training_setup given, executor& lane) : stub(std::move(given), lane) {
+  server_stub(training_setup given, executor& compute_thread)
+      : stub(std::move(given), compute_thread) {
     for (std::uint32_t bucket = 0; bucket < layout().buckets.size(); ++bucket)
       add_bucket(bucket);
   }
@@ -127,8 +128,8 @@ class server_stub final : public stub {
   void add_and_send(bucket_state& state, std::uint64_t step, range subtree,
                     std::vector<gradient_share> leaves) {
     const auto sum = std::make_shared<payload>();
-    shell().offload(
-        lane(),
+    context().offload(
+        compute_thread(),
         [this, sum, format = format_of(state.bucket), leaves = std::move(leaves)] {
           *sum = sum_of(leaves, format, *setup().pool);
         },
@@ -151,8 +152,8 @@ class server_stub final : public stub {
 
 }  // namespace
 
-std::shared_ptr<stub> make_server_stub(training_setup setup, executor& lane) {
-  return std::make_shared<server_stub>(std::move(setup), lane);
+std::shared_ptr<stub> make_server_stub(training_setup setup, executor& compute_thread) {
+  return std::make_shared<server_stub>(std::move(setup), compute_thread);
 }
 
 }  // namespace troupe::internal

@@ -2,10 +2,10 @@
 
 namespace troupe::internal {
 
-stub::stub(training_setup setup, executor& lane)
+stub::stub(training_setup setup, executor& compute_thread)
     : logic_of(setup.generation, setup.patience()),
       setup_(std::move(setup)),
-      lane_(lane),
+      compute_thread_(compute_thread),
       sampling_load_(setup_.job->checks_balance()) {
   std::map<std::uint32_t, std::size_t> workers_by_group;
   for (const neighbours& seat : setup_.ranks)
@@ -69,7 +69,7 @@ std::map<std::uint32_t, std::uint64_t> stub::bucket_versions() const {
 
 void stub::route(std::function<void()> work, std::function<void()> then) {
   if (setup_.ranks.size() > 1) {
-    shell().offload(lane_, std::move(work), std::move(then));
+    context().offload(compute_thread_, std::move(work), std::move(then));
     return;
   }
   work();

@@ -4,8 +4,8 @@
 #include <memory>
 #include <set>
 
-#include "actors/node/actor_logic.hpp"
-#include "actors/node/training_setup.hpp"
+#include "actors/runtime/actor_logic.hpp"
+#include "actors/runtime/training_setup.hpp"
 #include "actors/stub/row_router.hpp"
 
 namespace troupe::internal {
@@ -27,14 +27,14 @@ class stub : public logic_of<role::stub> {
   std::map<std::uint32_t, std::uint64_t> bucket_versions() const;
 
  protected:
-  stub(training_setup setup, executor& lane);
+  stub(training_setup setup, executor& compute_thread);
 
   /// Gives a Worker a bucket's new values, now or when it asks.
   void provide(std::uint32_t worker, message::bucket_values values);
 
   const training_setup& setup() const { return setup_; }
   const plan& layout() const { return setup_.job->layout; }
-  executor& lane() const { return lane_; }
+  executor& compute_thread() const { return compute_thread_; }
   precision format_of(std::uint32_t bucket) const {
     return layout().buckets[bucket].gradient_format;
   }
@@ -65,12 +65,12 @@ class stub : public logic_of<role::stub> {
   void ask_servers(row_desk& rows, std::vector<payload> keys);
   void deal_if_answered(row_desk& rows);
 
-  /// Merging several Workers' keys is work for the lane. One Worker's need none, and must not
-  /// queue behind it.
+  /// Merging several Workers' keys is work for the compute thread. One Worker's need none, and must
+  /// not queue behind it.
   void route(std::function<void()> work, std::function<void()> then);
 
   const training_setup setup_;
-  executor& lane_;
+  executor& compute_thread_;
   /// By worker and bucket.
   std::map<std::pair<std::uint32_t, std::uint32_t>, shelf> shelves_;
   /// By group and lookup.
@@ -80,10 +80,11 @@ class stub : public logic_of<role::stub> {
 
 /// The `allreduce` road: gradients are reduce-scattered round the ring, each rank's segment goes
 /// to its Server, and the new values are allgathered.
-std::shared_ptr<stub> make_ring_stub(training_setup setup, executor& lane);
+std::shared_ptr<stub> make_ring_stub(training_setup setup, executor& compute_thread);
 
-/// The `servers` road: local gradients are added on `lane` as far as the sum's tree allows, and go
-/// to the Servers slice by slice; the replies are put together once for all local Workers.
-std::shared_ptr<stub> make_server_stub(training_setup setup, executor& lane);
+/// The `servers` road: local gradients are added on `compute thread` as far as the sum's tree
+/// allows, and go to the Servers slice by slice; the replies are put together once for all local
+/// Workers.
+std::shared_ptr<stub> make_server_stub(training_setup setup, executor& compute_thread);
 
 }  // namespace troupe::internal

@@ -1,10 +1,10 @@
 #include "actors/tracker/job_tracker.hpp"
 
-#include "actors/node/log.hpp"
+#include "actors/runtime/log.hpp"
 
 namespace troupe::internal {
 
-job_tracker::job_tracker(cluster_spec cluster, const std::shared_ptr<job_ledger>& records,
+job_tracker::job_tracker(cluster_spec cluster, const std::shared_ptr<job_recorder>& records,
                          executor& storage, server_reach reach, bool has_monitors)
     : tracker(std::move(cluster), records, storage,
               {"cluster.start_timeout", "cluster.step_timeout"}),
@@ -24,7 +24,7 @@ void job_tracker::on(actor_address from, message::join request) {
 
 std::set<node_index> job_tracker::deal() {
   const std::vector<node_index> live = attendance.present();
-  const placement actors = deal_actors(own_cluster, live);
+  const placement actors = place_actors(own_cluster, live);
   for (node_index node = 0; node < own_cluster.nodes.size(); ++node) {
     if (!attendance.is_present(node)) {
       log_warning("going on without {}; its actors move to the others", attendance.name({node}));
@@ -79,7 +79,7 @@ void job_tracker::dismiss_leavers() {
   for (const node_index node : attendance.present()) {
     if (attendance.is_leaving(node)) {
       post(trainer_at{node}, message::shut_down{ending::stopped});
-      attendance.lose(node, shell().awake());
+      attendance.lose(node, context().awake());
     }
   }
   list_nodes();
@@ -116,14 +116,14 @@ void job_tracker::on(actor_address /*from*/, message::progress news) {
   if (current_state != state::running)
     return;
   records_->report(news);
-  shell().offload(storage_thread, [this] { records_->save_reports(); }, {});
+  context().offload(storage_thread, [this] { records_->save_reports(); }, {});
 }
 
 void job_tracker::on(actor_address /*from*/, message::measured news) {
   if (current_state != state::running)
     return;
   records_->note(news);
-  shell().offload(storage_thread, [this] { records_->save_reports(); }, {});
+  context().offload(storage_thread, [this] { records_->save_reports(); }, {});
 }
 
 void job_tracker::on(actor_address from, message::shard_saved saved) {
@@ -138,7 +138,7 @@ void job_tracker::on(actor_address /*from*/, message::cut_reached cut) {
 
 void job_tracker::commit_if_whole() {
   while (const auto whole = current_state == state::running ? tally_.take() : std::nullopt) {
-    shell().offload(
+    context().offload(
         storage_thread, [this, whole] { records_->commit(whole->cut, whole->shards); },
         [this, step = whole->cut.step] {
           log_debug("committed the checkpoint of step {}", step);
@@ -160,11 +160,11 @@ void job_tracker::hear_monitors(std::function<void()> then) {
   after_hearing_ = std::move(then);
   post(monitor_at{tracker_node}, message::last_call{attendance.present()});
   // The job must not depend on telemetry's answer.
-  shell().after(std::min<duration>(std::chrono::seconds(1), own_cluster.step_timeout / 2),
-                [this, hearing = ++hearings_] {
-                  if (hearing == hearings_)
-                    end_hearing();
-                });
+  context().after(std::min<duration>(std::chrono::seconds(1), own_cluster.step_timeout / 2),
+                  [this, hearing = ++hearings_] {
+                    if (hearing == hearings_)
+                      end_hearing();
+                  });
 }
 
 void job_tracker::end_hearing() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/tracker/checkpoint_tally.hpp"
-#include "actors/tracker/dealing.hpp"
+#include "actors/tracker/placing.hpp"
 #include "actors/tracker/tracker.hpp"
 #include "config/failure_count.hpp"
 
@@ -12,7 +12,7 @@ namespace troupe::internal {
 class job_tracker final : public tracker {
  public:
   /// `has_monitors` says whether the nodes have Monitors, to be heard before the end.
-  job_tracker(cluster_spec cluster, const std::shared_ptr<job_ledger>& records, executor& storage,
+  job_tracker(cluster_spec cluster, const std::shared_ptr<job_recorder>& records, executor& storage,
               server_reach reach, bool has_monitors = false);
 
   using tracker::on;
@@ -38,7 +38,7 @@ class job_tracker final : public tracker {
   void hear_monitors(std::function<void()> then);
   void end_hearing();
 
-  const std::shared_ptr<job_ledger> records_;
+  const std::shared_ptr<job_recorder> records_;
   const server_reach reach_;
   const bool has_monitors_;
   std::function<void()> after_hearing_;

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "actors/node/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "config/units.hpp"
-#include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/storage/checkpoint_store.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -17,13 +17,13 @@ constexpr std::array phase_names = {"start its actors", "link with its peers", "
 
 }  // namespace
 
-tracker::tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
+tracker::tracker(cluster_spec cluster, std::shared_ptr<recorder> records, executor& storage,
                  timeout_names names)
     : logic_of(0),
       own_cluster(std::move(cluster)),
       storage_thread(storage),
       attendance(own_cluster),
-      ledger_(std::move(records)),
+      recorder_(std::move(records)),
       names_(names) {}
 
 void tracker::start() {
@@ -32,7 +32,7 @@ void tracker::start() {
 
 void tracker::enter(state next) {
   current_state = next;
-  entered_ = shell().awake();
+  entered_ = context().awake();
   reminder_.restart(entered_);
 }
 
@@ -42,8 +42,8 @@ void tracker::next_generation(bool planned) {
   for (const node_index node : attendance.present())
     post(trainer_at{node}, message::halt{});
   const auto claimed = std::make_shared<generation_start>();
-  shell().offload(
-      storage_thread, [this, claimed, planned] { *claimed = ledger_->begin_generation(planned); },
+  context().offload(
+      storage_thread, [this, claimed, planned] { *claimed = recorder_->begin_generation(planned); },
       [this, claimed] {
         if (is_ending())
           return;
@@ -59,8 +59,8 @@ void tracker::next_generation(bool planned) {
 
 void tracker::list_nodes() {
   if (current_state != state::claiming && !is_ending())
-    shell().offload(storage_thread,
-                    [this, nodes = attendance.listing()] { ledger_->list_nodes(nodes); }, {});
+    context().offload(storage_thread,
+                      [this, nodes = attendance.listing()] { recorder_->list_nodes(nodes); }, {});
 }
 
 void tracker::on(actor_address from, message::join request) {
@@ -74,7 +74,7 @@ void tracker::on(actor_address from, message::join request) {
 }
 
 void tracker::start_if_ready() {
-  if (current_state == state::admitting && attendance.awaited(shell().awake()).empty())
+  if (current_state == state::admitting && attendance.awaited(context().awake()).empty())
     place();
 }
 
@@ -98,14 +98,15 @@ void tracker::on(actor_address from, message::phase_done done) {
   for (const node_index node : cast_nodes)
     post(trainer_at{node}, message::begin_phase{phase_});
   if (current_state == state::running)
-    shell().offload(storage_thread,
-                    [this, present = attendance.present()] { ledger_->note_running(present); }, {});
+    context().offload(storage_thread,
+                      [this, present = attendance.present()] { recorder_->note_running(present); },
+                      {});
 }
 
 void tracker::on(actor_address /*from*/, message::link_closed event) {
   if (!attendance.is_present(event.node))
     return;
-  attendance.lose(event.node, shell().awake());
+  attendance.lose(event.node, context().awake());
   if (current_state == state::closing) {
     unready_.erase(event.node);
     if (unready_.empty())
@@ -121,7 +122,7 @@ void tracker::on(actor_address from, message::peer_lost event) {
   // If that node is gone altogether, our own link will soon say so, and it counts as one failure.
   const duration grace =
       std::min<duration>(own_cluster.failure_timeout / 2, std::chrono::seconds(2));
-  shell().after(grace, [this, from, event, then = generation()] {
+  context().after(grace, [this, from, event, then = generation()] {
     if (generation_is_live() && generation() == then && cast_nodes.contains(event.node) &&
         cast_nodes.contains(from.index))
       recover(event.node, fmt::format("{} lost {}: {}", name_of({from.index}),
@@ -147,7 +148,7 @@ bool tracker::recover_from(const error& cause) {
 void tracker::conclude(ending how, const std::string& cause, const evaluations& results) {
   enter(state::concluding);
   farewell_ = {how, cause};
-  conclusion_ = [this, how, cause, results] { ledger_->conclude(how, cause, results); };
+  conclusion_ = [this, how, cause, results] { recorder_->conclude(how, cause, results); };
   take_last_look();
 }
 
@@ -158,18 +159,18 @@ void tracker::write_results() {
   for (const node_index node : attendance.present())
     post(trainer_at{node}, message::halt{});
   const auto deletion = std::make_shared<std::optional<message::shut_down>>();
-  shell().offload(storage_thread,
-                  [deletion, write = std::exchange(conclusion_, nullptr)] {
-                    try {
-                      write();
-                    } catch (const deleted_run& cause) {
-                      *deletion = {ending::failed, cause.what()};
-                    }
-                  },
-                  {});
+  context().offload(storage_thread,
+                    [deletion, write = std::exchange(conclusion_, nullptr)] {
+                      try {
+                        write();
+                      } catch (const deleted_run& cause) {
+                        *deletion = {ending::failed, cause.what()};
+                      }
+                    },
+                    {});
   // The job ends even if that throws; `recover_from` then has the last word. But a folder that
   // was deleted is the true cause of whatever failed first.
-  shell().offload(
+  context().offload(
       storage_thread, [] {}, [this, deletion] { close(deletion->value_or(farewell_)); });
 }
 
@@ -202,7 +203,7 @@ void tracker::finish_closing() {
 
 std::vector<node_index> tracker::awaited_nodes() const {
   if (current_state == state::admitting)
-    return attendance.awaited(shell().awake());
+    return attendance.awaited(context().awake());
   if (current_state == state::starting || current_state == state::closing)
     return {unready_.begin(), unready_.end()};
   return {};
@@ -217,7 +218,7 @@ std::optional<awaited> tracker::waiting_for() const {
 
 void tracker::tick() {
   start_if_ready();
-  const duration waited = shell().awake() - entered_;
+  const duration waited = context().awake() - entered_;
   if (current_state == state::closing && waited > closing_time)
     finish_closing();
   if (current_state == state::concluding && waited > own_cluster.step_timeout)
@@ -234,10 +235,10 @@ void tracker::tick() {
       (current_state == state::starting || !attendance.is_under_way()))
     throw failure("{} did not {} within {} ({})", nodes, duty, names_.start,
                   format_duration(own_cluster.start_timeout));
-  if (reminder_.is_due(shell().awake())) {
+  if (reminder_.is_due(context().awake())) {
     log_info("waiting for {} to {}", nodes, duty);
     // The nodes may have gone to another Tracker, which has fenced this one.
-    shell().offload(storage_thread, [this] { ledger_->require_current(); }, {});
+    context().offload(storage_thread, [this] { recorder_->require_current(); }, {});
   }
 }
 

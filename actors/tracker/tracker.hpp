@@ -3,9 +3,9 @@
 #include <memory>
 #include <set>
 
-#include "actors/node/actor_logic.hpp"
-#include "actors/node/reminder.hpp"
-#include "actors/tracker/roster.hpp"
+#include "actors/runtime/actor_logic.hpp"
+#include "actors/runtime/reminder.hpp"
+#include "actors/tracker/node_presence.hpp"
 
 namespace troupe::internal {
 
@@ -42,11 +42,11 @@ class tracker : public logic_of<role::tracker> {
 
  protected:
   enum class state {
-    claiming,    ///< The ledger is fencing the last generation and checking the checkpoint.
+    claiming,    ///< The recorder is fencing the last generation and checking the checkpoint.
     admitting,   ///< Waiting for nodes.
     starting,    ///< In one of the start phases.
     running,     ///< Until the run has ended.
-    concluding,  ///< The ledger is writing the results.
+    concluding,  ///< The recorder is writing the results.
     closing,     ///< Waiting for the other nodes to go.
     closed,
   };
@@ -57,7 +57,7 @@ class tracker : public logic_of<role::tracker> {
     std::string_view step;
   };
 
-  tracker(cluster_spec cluster, std::shared_ptr<ledger> records, executor& storage,
+  tracker(cluster_spec cluster, std::shared_ptr<recorder> records, executor& storage,
           timeout_names names);
 
   bool generation_is_live() const {
@@ -69,7 +69,7 @@ class tracker : public logic_of<role::tracker> {
   void list_nodes();
   void conclude(ending how, const std::string& cause = {}, const evaluations& results = {});
 
-  /// Dismisses the actors, has the ledger write the results, and sends the nodes away.
+  /// Dismisses the actors, has the recorder write the results, and sends the nodes away.
   void write_results();
 
   const cluster_spec own_cluster;
@@ -105,7 +105,7 @@ class tracker : public logic_of<role::tracker> {
   void say_farewell(node_index node);
   void finish_closing();
 
-  const std::shared_ptr<ledger> ledger_;
+  const std::shared_ptr<recorder> recorder_;
   const timeout_names names_;
   duration entered_{};
   reminder reminder_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "actors/links/switchboard.hpp"
-#include "actors/node/log.hpp"
+#include "actors/runtime/links/link_manager.hpp"
+#include "actors/runtime/log.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -26,7 +26,7 @@ void trainer::start() {
 }
 
 void trainer::dial(node_index node, const address& where) {
-  home_.links().submit([node, where](switchboard& board) { board.dial(node, where); });
+  home_.links().submit([node, where](link_manager& manager) { manager.dial(node, where); });
 }
 
 void trainer::join() {
@@ -60,21 +60,21 @@ void trainer::on(actor_address /*from*/, message::link_closed event) {
 void trainer::redial_peer(const peer& other, const message::link_closed& event) {
   dial_failure_ = fmt::format("cannot reach it at {}: {}", to_string(other.where), event.cause);
   // A partition gets as long to heal as a lost node gets to return.
-  if (event.refused || shell().awake() - awaited_since_ > home_.cluster().rejoin_timeout) {
+  if (event.refused || context().awake() - awaited_since_ > home_.cluster().rejoin_timeout) {
     post(the_tracker, message::peer_lost{other.node, dial_failure_});
     return;
   }
-  if (reminder_.is_due(shell().awake()))
+  if (reminder_.is_due(context().awake()))
     log_info("node {} is waiting for node {}: {}", name_of(home_.index()), name_of(other.node),
              dial_failure_);
-  shell().after(longest_redial, [this, other, then = generation()] {
+  context().after(longest_redial, [this, other, then = generation()] {
     if (generation() == then && unlinked_.contains(other.node))
       dial(other.node, other.where);
   });
 }
 
 void trainer::begin_waiting(duration first_reminder_after) {
-  awaited_since_ = shell().awake();
+  awaited_since_ = context().awake();
   reminder_.restart(awaited_since_, first_reminder_after);
 }
 
@@ -100,12 +100,12 @@ void trainer::lose_tracker(const message::link_closed& event) {
     redial_delay_ = {};
   }
   redial_delay_ = std::clamp(2 * redial_delay_, shortest_redial, longest_redial);
-  shell().after(redial_delay_, [this] { redial_tracker(); });
+  context().after(redial_delay_, [this] { redial_tracker(); });
 }
 
 void trainer::count_lost_tracker(const std::string& cause) {
   const auto newest = std::make_shared<std::optional<std::uint64_t>>();
-  shell().offload(
+  context().offload(
       storage_, [this, newest] { *newest = settings_.newest_checkpoint(); },
       [this, newest, cause, planned = tracker_leaves_] {
         const std::uint32_t count = planned ? 0 : trackers_lost_.add(*newest);
@@ -122,7 +122,7 @@ void trainer::count_lost_tracker(const std::string& cause) {
 void trainer::redial_tracker() {
   // The job may have finished while this node was away, and then no Tracker will ever answer.
   const auto finished = std::make_shared<bool>();
-  shell().offload(
+  context().offload(
       storage_, [this, finished] { *finished = settings_.job_is_finished(); },
       [this, finished] {
         if (*finished)
@@ -136,24 +136,24 @@ void trainer::tick() {
   if (joined_ || ended_)
     return;
   const duration limit = home_.cluster().start_timeout;
-  if (shell().awake() - awaited_since_ > limit)
+  if (context().awake() - awaited_since_ > limit)
     throw failure("{} did not answer within cluster.start_timeout ({}): {}", tracker_name(),
                   format_duration(limit), dial_failure_);
-  if (reminder_.is_due(shell().awake()))
+  if (reminder_.is_due(context().awake()))
     log_info("waiting for {}: {}", tracker_name(), dial_failure_);
 }
 
 void trainer::on(actor_address /*from*/, message::place order) {
   end_generation();
   enter_generation(order.generation);
-  const stage scene{
+  const generation_setup scene{
       order.generation,       home_.index(), std::move(order.actors),
       std::move(order.ranks), order.start,   std::make_shared<buffer_pool>(settings_.shared_bytes)};
   home_.route_by(scene.actors);
-  home_.links().submit([number = order.generation, pool = scene.pool](switchboard& board) {
-    board.begin_generation(number, pool);
+  home_.links().submit([number = order.generation, pool = scene.pool](link_manager& manager) {
+    manager.begin_generation(number, pool);
   });
-  for (cast_member& member : settings_.cast(scene)) {
+  for (new_actor& member : settings_.cast(scene)) {
     cast_.push_back(member.address);
     home_.spawn(member.address, std::move(member.logic));
   }
@@ -221,11 +221,12 @@ void trainer::on(actor_address /*from*/, message::halt order) {
   // Hanging up tells a Tracker that is leaving that we have heard.
   tracker_leaves_ = order.tracker_leaves;
   if (tracker_leaves_)
-    home_.links().submit([](switchboard& board) { board.hang_up(tracker_node, "it was stopped"); });
+    home_.links().submit(
+        [](link_manager& manager) { manager.hang_up(tracker_node, "it was stopped"); });
 }
 
 void trainer::end_generation() {
-  home_.dismiss_cast();
+  home_.dismiss_generation();
   cast_.clear();
   peers_.clear();
   phase_.reset();

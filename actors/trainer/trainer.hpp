@@ -4,9 +4,9 @@
 #include <memory>
 #include <set>
 
-#include "actors/node/node.hpp"
-#include "actors/node/reminder.hpp"
-#include "actors/trainer/stage.hpp"
+#include "actors/runtime/generation_setup.hpp"
+#include "actors/runtime/node.hpp"
+#include "actors/runtime/reminder.hpp"
 #include "config/failure_count.hpp"
 
 namespace troupe::internal {
@@ -18,7 +18,7 @@ struct trainer_settings {
   /// The most memory to share with other processes in a generation; 0 for none.
   std::size_t shared_bytes = 0;
   /// Makes the logic of the actors that a generation puts on this node.
-  std::function<std::vector<cast_member>(const stage&)> cast;
+  std::function<std::vector<new_actor>(const generation_setup&)> cast;
   /// Whether the run's folder says that the job is done. It may block.
   std::function<bool()> job_is_finished;
   /// The step of the newest checkpoint there. It may block.

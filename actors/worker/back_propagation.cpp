@@ -2,9 +2,9 @@
 
 #include "actors/worker/worker_algorithm.hpp"
 #include "learning/data/batch_reader.hpp"
+#include "learning/net/metrics/training_auc.hpp"
 #include "learning/plan/pass_runner.hpp"
 #include "learning/tables/distinct_keys.hpp"
-#include "learning/training_auc.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "actors/worker/whole_net_algorithm.hpp"
-#include "learning/layers/rbm_chain.hpp"
+#include "learning/net/rbm_chain.hpp"
 
 namespace troupe::internal {
 namespace {

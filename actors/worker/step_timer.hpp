@@ -9,7 +9,7 @@
 
 namespace troupe::internal {
 
-/// Divides a Worker's time in training steps. The Worker and its lane both use it.
+/// Divides a Worker's time in training steps. The Worker and its compute thread both use it.
 class step_timer {
  public:
   enum class part { data, compute, waiting };
@@ -31,8 +31,8 @@ class step_timer {
     counts_ = counts;
   }
 
-  /// Includes the part that is under way, which it returns. A lane is mostly inspected between two
-  /// tasks, so that gap counts as the work before it.
+  /// Includes the part that is under way, which it returns. A compute thread is mostly inspected
+  /// between two tasks, so that gap counts as the work before it.
   part list(figure_list& figures, duration now) {
     constexpr std::array<std::string_view, 3> names = {"data", "compute", "waiting"};
     const std::lock_guard lock(mutex_);

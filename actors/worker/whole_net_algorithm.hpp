@@ -5,7 +5,7 @@
 
 #include "actors/worker/worker_algorithm.hpp"
 #include "learning/data/batch_reader.hpp"
-#include "learning/plan/parameter_lender.hpp"
+#include "learning/plan/parameter_views.hpp"
 
 namespace troupe::internal {
 
@@ -43,7 +43,7 @@ class whole_net_algorithm : public worker_algorithm {
 
   const prepared_job& job() const { return job_; }
   net& layers() { return net_; }
-  parameter_lender& lender() { return lender_; }
+  parameter_views& lender() { return lender_; }
 
  private:
   void read(batch_number wanted);
@@ -53,7 +53,7 @@ class whole_net_algorithm : public worker_algorithm {
   std::uint32_t rank_;
   operation_list training_;
   operation_list evaluation_;
-  parameter_lender lender_;
+  parameter_views lender_;
   net net_;
   /// By phase.
   std::array<std::optional<batch_reader>, phase_words.size()> readers_;

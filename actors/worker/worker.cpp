@@ -6,13 +6,13 @@
 
 namespace troupe::internal {
 
-worker::worker(training_setup setup, std::uint32_t number, executor& lane)
+worker::worker(training_setup setup, std::uint32_t number, executor& compute_thread)
     : logic_of(setup.generation, setup.patience()),
       setup_(std::move(setup)),
       number_(number),
       group_(setup_.group_of(number)),
       timetable_(setup_.timetable_of(group_)),
-      lane_(lane),
+      compute_thread_(compute_thread),
       round_(timetable_.first_step),
       allowed_until_(round_ + 1),
       place_(timetable_.first()),
@@ -28,8 +28,9 @@ worker::worker(training_setup setup, std::uint32_t number, executor& lane)
 }
 
 void worker::on(actor_address from, message::load /*order*/) {
-  shell().offload(
-      lane_, [this] { algorithm_ = make_worker_algorithm(setup_, setup_.rank_of(number_)); },
+  context().offload(
+      compute_thread_,
+      [this] { algorithm_ = make_worker_algorithm(setup_, setup_.rank_of(number_)); },
       [this, from] { post(trainer_at{from.index}, message::loaded{}); });
 }
 
@@ -61,7 +62,7 @@ bool worker::may_begin() const {
 
 void worker::begin_round() {
   const bool is_over = !place_ || round_ >= halt_round_;
-  timer_.count(!is_over && place_->set == phase::train, shell().now());
+  timer_.count(!is_over && place_->set == phase::train, context().now());
   if (is_over) {
     state_ = state::completed;
     post(the_barrier, message::complete{});
@@ -70,7 +71,7 @@ void worker::begin_round() {
   if (!may_begin())
     return;
   state_ = state::in_round;
-  round_began_ = shell().awake();
+  round_began_ = context().awake();
   const auto measures_layers = [this](const round_place& place) {
     return place.set == phase::train && setup_.job->debugs(timetable_.job_step_after(place));
   };
@@ -134,10 +135,11 @@ void worker::push(message::push share) {
     post(door, std::move(share));
     return;
   }
-  // The lane works in order, so this leaves before the round can end.
+  // The compute thread works in order, so this leaves before the round can end.
   const auto rounded = std::make_shared<message::push>(std::move(share));
-  shell().offload(
-      lane_, [this, rounded] { rounded->gradient = to_bfloat16(rounded->gradient, *setup_.pool); },
+  context().offload(
+      compute_thread_,
+      [this, rounded] { rounded->gradient = to_bfloat16(rounded->gradient, *setup_.pool); },
       [this, door, rounded] { post(door, std::move(*rounded)); });
 }
 
@@ -163,8 +165,8 @@ void worker::start_compute() {
   if (run.empty())
     return;
   computing_ = true;
-  shell().offload(
-      lane_, [this, run] { compute(run); },
+  context().offload(
+      compute_thread_, [this, run] { compute(run); },
       [this, run] {
         computing_ = false;
         for (const std::size_t index : run)
@@ -174,14 +176,14 @@ void worker::start_compute() {
 }
 
 void worker::compute(const std::vector<std::size_t>& run) {
-  const auto read_clock = [this] { return shell().is_timed() ? shell().now() : duration{}; };
+  const auto read_clock = [this] { return context().is_timed() ? context().now() : duration{}; };
   duration start = read_clock();
   for (const std::size_t index : run) {
     const operation& task = (*operations_)[index];
     timer_.enter(task.reads_data ? step_timer::part::data : step_timer::part::compute, start);
     algorithm_->compute(task, order_, buffers_);
     const duration end = read_clock();
-    shell().trace_work(task.name, start, end);
+    context().trace_work(task.name, start, end);
     start = end;
   }
   timer_.enter(step_timer::part::waiting, start);
@@ -231,7 +233,7 @@ void worker::show(actor_report& report) {
   report.has_step = true;
   report.step = steps_done_;
   add_figure(report.figures, measure::steps, steps_done_ - timetable_.first_step);
-  const step_timer::part doing = timer_.list(report.figures, shell().now());
+  const step_timer::part doing = timer_.list(report.figures, context().now());
   if (state_ == state::completed)
     report.state = "completed";
   else if (computing_)
@@ -239,7 +241,7 @@ void worker::show(actor_report& report) {
                    : doing == step_timer::part::compute ? "computing"
                                                         : "queued";
   if (computing_)
-    report.since = shell().awake() - round_began_;
+    report.since = context().awake() - round_began_;
 }
 
 std::optional<awaited> worker::waiting_for() const {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "actors/node/actor_logic.hpp"
+#include "actors/runtime/actor_logic.hpp"
 #include "actors/worker/step_timer.hpp"
 #include "actors/worker/worker_algorithm.hpp"
 
@@ -13,7 +13,7 @@ namespace troupe::internal {
 class worker final : public logic_of<role::worker> {
  public:
   /// `number` counts through all groups.
-  worker(training_setup setup, std::uint32_t number, executor& lane);
+  worker(training_setup setup, std::uint32_t number, executor& compute_thread);
 
   void on(actor_address from, message::load) override;
   void on(actor_address from, message::run) override;
@@ -49,7 +49,7 @@ class worker final : public logic_of<role::worker> {
   const std::uint32_t number_;
   const std::uint32_t group_;
   const timetable timetable_;
-  executor& lane_;
+  executor& compute_thread_;
   std::unique_ptr<worker_algorithm> algorithm_;
   workspace buffers_;
 

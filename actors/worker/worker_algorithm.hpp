@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "actors/node/training_setup.hpp"
+#include "actors/runtime/training_setup.hpp"
+#include "learning/base/phase.hpp"
 #include "learning/net/net.hpp"
-#include "learning/phase.hpp"
 #include "learning/plan/operations.hpp"
 
 namespace troupe::internal {
@@ -66,7 +66,7 @@ class worker_algorithm {
   /// The list lives as long as the algorithm.
   virtual const operation_list& operations(phase set) const = 0;
 
-  /// Runs on the Worker's lane.
+  /// Runs on the Worker's compute thread.
   virtual void compute(const operation& task, const round_order& round, workspace& buffers) = 0;
 };
 

@@ -8,9 +8,9 @@
 #include <deque>
 
 #include "apps/launcher/exit_status.hpp"
+#include "learning/job/prepared_job.hpp"
 #include "learning/kernels/buffer.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/prepared_job.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "learning/checkpoint/model_file.hpp"
-#include "learning/checkpoint/table_storage.hpp"
+#include "learning/storage/model_file.hpp"
+#include "learning/storage/table_storage.hpp"
 #include "learning/tables/shards.hpp"
 
 namespace troupe::internal {

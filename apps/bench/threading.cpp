@@ -11,13 +11,13 @@
 #include <array>
 #include <future>
 
-#include "actors/api/live_node.hpp"
 #include "actors/collective/collective.hpp"
-#include "actors/node/node_system.hpp"
-#include "actors/tracker/dealing.hpp"
+#include "actors/runtime/node_system.hpp"
+#include "actors/tracker/placing.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/node_policy.hpp"
-#include "learning/checkpoint/run_folder.hpp"
+#include "learning/storage/run_folder.hpp"
+#include "library/job/live_node.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -25,17 +25,19 @@ namespace {
 constexpr std::size_t calls = 5000;
 constexpr std::size_t repeats = 5;
 
-/// Stands in a Worker's place: computes nothing on its lane, sums two floats, and repeats.
+/// Stands in a Worker's place: computes nothing on its compute thread, sums two floats, and
+/// repeats.
 class caller final : public logic_of<role::worker> {
  public:
-  caller(std::uint32_t rank, executor& lane) : logic_of(1), rank_(rank), lane_(lane) {}
+  caller(std::uint32_t rank, executor& compute_thread)
+      : logic_of(1), rank_(rank), compute_thread_(compute_thread) {}
 
   void on(actor_address /*from*/, message::run /*order*/) override { call(); }
 
   void on(actor_address /*from*/, message::collective_result result) override {
     if (result.buffer.view<float>()[1] != 3.0F * static_cast<float>(times_.size()))
       throw failure("the sum is wrong");
-    times_.push_back(shell().now() - began_);
+    times_.push_back(context().now() - began_);
     if (times_.size() < calls) {
       call();
       return;
@@ -59,9 +61,9 @@ class caller final : public logic_of<role::worker> {
 
  private:
   void call() {
-    began_ = shell().now();
-    shell().offload(
-        lane_, [] {},
+    began_ = context().now();
+    context().offload(
+        compute_thread_, [] {},
         [this] {
           const std::array values{1.0F, static_cast<float>((rank_ + 1) * times_.size())};
           post(collective_at{rank_},
@@ -71,7 +73,7 @@ class caller final : public logic_of<role::worker> {
   }
 
   std::uint32_t rank_;
-  executor& lane_;
+  executor& compute_thread_;
   buffer_pool pool_;
   duration began_{};
   std::vector<duration> times_;
@@ -88,14 +90,14 @@ int time_allreduce(threading model, node_index rank, listener& socket, double& r
                         .here = rank,
                         .read_folder_id = [] { return ""; },
                         .deliver =
-                            [&](letter mail) {
+                            [&](envelope mail) {
                               if (std::holds_alternative<message::link_opened>(mail.body))
                                 mail = {1, mail.from, worker_at{rank}, message::run{}};
                               home->deliver_here(std::move(mail));
                             }});
   home->use_links(links);
   home->route_by({{0, 1}, {}});
-  const auto logic = std::make_shared<caller>(rank, threads.lane(0));
+  const auto logic = std::make_shared<caller>(rank, threads.compute_thread(0));
   auto median_us = logic->median_us.get_future();
   home->spawn(collective_at{rank},
               std::make_shared<collective>(1, neighbours_of(rank, 2), std::nullopt));
@@ -103,7 +105,7 @@ int time_allreduce(threading model, node_index rank, listener& socket, double& r
   if (rank == 0)
     links->listen(std::move(socket));
   else
-    links->submit([&](switchboard& board) { board.dial(0, socket.bound()); });
+    links->submit([&](link_manager& manager) { manager.dial(0, socket.bound()); });
   // Rank 0 has its last sum before rank 1 does, but need not wait: the supervisor ends rank 1.
   std::_Exit(exit_status_of([&] {
     const double figure = median_us.get();

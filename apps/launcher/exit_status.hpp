@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "actors/node/log.hpp"
+#include "actors/runtime/log.hpp"
 #include "config/error.hpp"
 
 namespace troupe::internal {

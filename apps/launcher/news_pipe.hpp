@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "learning/files/file_io.hpp"
+#include "learning/base/file_io.hpp"
 
 namespace troupe::internal {
 

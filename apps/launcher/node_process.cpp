@@ -3,11 +3,11 @@
 #include <atomic>
 #include <thread>
 
-#include "actors/api/live_node.hpp"
-#include "actors/node/node_system.hpp"
+#include "actors/runtime/node_system.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/stop_signals.hpp"
 #include "config/shortage.hpp"
+#include "library/job/live_node.hpp"
 
 namespace troupe::internal {
 namespace {

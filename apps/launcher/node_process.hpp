@@ -1,8 +1,8 @@
 #pragma once
 
-#include "actors/api/training_node.hpp"
-#include "actors/links/listener.hpp"
-#include "actors/telemetry/port.hpp"
+#include "actors/runtime/links/listener.hpp"
+#include "library/job/training_node.hpp"
+#include "library/telemetry/port.hpp"
 
 namespace troupe::internal {
 

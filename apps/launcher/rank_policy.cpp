@@ -4,7 +4,7 @@
 
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/process_tree.hpp"
-#include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/storage/checkpoint_store.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/node/awake_clock.hpp"
+#include "actors/runtime/awake_clock.hpp"
 #include "apps/launcher/death_causes.hpp"
 #include "apps/launcher/stop_signals.hpp"
 #include "config/section.hpp"

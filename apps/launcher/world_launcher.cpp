@@ -8,11 +8,11 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "actors/world/tracker_host.hpp"
-#include "actors/world/world_folder.hpp"
 #include "apps/launcher/exit_status.hpp"
-#include "apps/launcher/rank_keeper.hpp"
 #include "apps/launcher/rank_policy.hpp"
+#include "apps/launcher/rank_supervisor.hpp"
+#include "library/ranks/tracker_host.hpp"
+#include "library/ranks/world_folder.hpp"
 
 namespace troupe::internal {
 namespace {

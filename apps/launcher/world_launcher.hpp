@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "config/include/troupe/communicator_options.hpp"
+#include "include/troupe/communicator_options.hpp"
 
 namespace troupe::internal {
 

@@ -8,12 +8,12 @@
 #include <cstring>
 #include <fstream>
 
-#include "actors/telemetry/run_tag.hpp"
+#include "actors/monitor/run_tag.hpp"
 #include "apps/watch/local_runs.hpp"
 #include "apps/watch/survey.hpp"
 #include "config/error.hpp"
-#include "learning/checkpoint/checkpoint_store.hpp"
-#include "learning/checkpoint/run_folder.hpp"
+#include "learning/storage/checkpoint_store.hpp"
+#include "learning/storage/run_folder.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "learning/files/file_io.hpp"
+#include "learning/base/file_io.hpp"
 
 namespace troupe::internal {
 

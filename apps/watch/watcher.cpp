@@ -1,12 +1,12 @@
 #include "apps/watch/watcher.hpp"
 
-#include "actors/telemetry/run_tag.hpp"
+#include "actors/monitor/run_tag.hpp"
 #include "apps/watch/folder_look.hpp"
 #include "apps/watch/local_runs.hpp"
 #include "apps/watch/survey.hpp"
 #include "config/error.hpp"
-#include "learning/checkpoint/run_folder.hpp"
-#include "learning/unique_id.hpp"
+#include "learning/base/unique_id.hpp"
+#include "learning/storage/run_folder.hpp"
 
 namespace troupe::internal {
 namespace {

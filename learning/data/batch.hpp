@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "learning/shape.hpp"
+#include "learning/base/shape.hpp"
 
 namespace troupe::internal {
 

@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
+#include "learning/base/ranges.hpp"
 #include "learning/data/dataset.hpp"
 #include "learning/data/row_order.hpp"
-#include "learning/ranges.hpp"
 
 namespace troupe::internal {
 

@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "config/error.hpp"
-#include "learning/files/file_io.hpp"
+#include "learning/base/file_io.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -10,7 +10,7 @@
 #include "config/resources.hpp"
 #include "config/shortage.hpp"
 #include "config/units.hpp"
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

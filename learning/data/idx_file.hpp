@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "learning/base/shape.hpp"
 #include "learning/data/content_stream.hpp"
-#include "learning/shape.hpp"
 
 namespace troupe::internal {
 

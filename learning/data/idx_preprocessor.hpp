@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "learning/base/shape.hpp"
 #include "learning/data/preprocessor.hpp"
-#include "learning/shape.hpp"
 
 namespace troupe::internal {
 

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <utility>
 
+#include "learning/base/random.hpp"
 #include "learning/data/block_cache.hpp"
 #include "learning/data/row_order.hpp"
 #include "learning/data/spill_file.hpp"
-#include "learning/random.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "config/error.hpp"
-#include "learning/random.hpp"
+#include "learning/base/random.hpp"
 
 namespace troupe::internal {
 namespace {

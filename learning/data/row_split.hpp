@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "config/section.hpp"
+#include "learning/base/random.hpp"
 #include "learning/data/dataset.hpp"
-#include "learning/random.hpp"
 
 namespace troupe::internal {
 

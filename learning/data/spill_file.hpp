@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "learning/files/file_io.hpp"
+#include "learning/base/file_io.hpp"
 
 namespace troupe::internal {
 

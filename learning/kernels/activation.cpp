@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

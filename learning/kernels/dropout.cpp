@@ -1,8 +1,8 @@
 #include "learning/kernels/dropout.hpp"
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/series.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "learning/random.hpp"
+#include "learning/base/random.hpp"
 
 namespace troupe::internal {
 

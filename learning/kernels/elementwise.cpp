@@ -2,7 +2,7 @@
 
 #include <dnnl.h>
 
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

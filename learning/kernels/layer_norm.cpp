@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/lane_sum.hpp"
 #include "learning/kernels/matrix.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/series.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

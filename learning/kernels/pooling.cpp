@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/activation.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "config/error.hpp"
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

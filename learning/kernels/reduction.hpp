@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "config/include/troupe/elements.hpp"
+#include "include/troupe/elements.hpp"
 
 namespace troupe::internal {
 

@@ -2,8 +2,8 @@
 
 #include <dnnl.h>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

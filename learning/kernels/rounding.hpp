@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "config/include/troupe/elements.hpp"
+#include "include/troupe/elements.hpp"
 #include "learning/kernels/buffer.hpp"
 
 namespace troupe::internal {

@@ -1,6 +1,6 @@
 #include "learning/kernels/scaled_sum.hpp"
 
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/lane_sum.hpp"
 #include "learning/kernels/series.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "learning/ranges.hpp"
+#include "learning/base/ranges.hpp"
 
 namespace troupe::internal {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "learning/ranges.hpp"
+#include "learning/base/ranges.hpp"
 
 namespace troupe::internal {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal::winograd {
 namespace {

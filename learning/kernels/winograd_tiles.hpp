@@ -11,7 +11,7 @@
 #include <cstddef>
 #include <span>
 
-#include "learning/ranges.hpp"
+#include "learning/base/ranges.hpp"
 
 namespace troupe::internal::winograd {
 

@@ -1,7 +1,7 @@
+#include "learning/base/ranges.hpp"
 #include "learning/kernels/matrix.hpp"
 #include "learning/layers/layer.hpp"
 #include "learning/layers/row_layout.hpp"
-#include "learning/ranges.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -12,10 +12,10 @@
 
 #include "config/precision.hpp"
 #include "config/section.hpp"
+#include "learning/base/random.hpp"
+#include "learning/base/shape.hpp"
 #include "learning/data/batch.hpp"
 #include "learning/kernels/table_rows.hpp"
-#include "learning/random.hpp"
-#include "learning/shape.hpp"
 
 namespace troupe::internal {
 

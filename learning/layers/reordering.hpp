@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <span>
 
+#include "learning/base/shape.hpp"
 #include "learning/kernels/buffer.hpp"
 #include "learning/kernels/matrix.hpp"
-#include "learning/shape.hpp"
 
 namespace troupe::internal {
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "learning/shape.hpp"
+#include "learning/base/shape.hpp"
 
 namespace troupe::internal {
 

@@ -1,7 +1,7 @@
 #include "learning/net/memory_plan.hpp"
 
 #include "learning/layers/row_layout.hpp"
-#include "learning/partition/connection.hpp"
+#include "learning/net/partition/connection.hpp"
 
 namespace troupe::internal {
 namespace {

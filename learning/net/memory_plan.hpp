@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "learning/partition/partitioned_graph.hpp"
+#include "learning/net/partition/partitioned_graph.hpp"
 
 namespace troupe::internal {
 

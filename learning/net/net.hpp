@@ -9,8 +9,8 @@
 
 #include "learning/data/batch.hpp"
 #include "learning/kernels/buffer.hpp"
-#include "learning/net/graph.hpp"
-#include "learning/net/loss.hpp"
+#include "learning/net/graph/graph.hpp"
+#include "learning/net/losses/loss.hpp"
 #include "learning/net/memory_plan.hpp"
 
 namespace troupe::internal {

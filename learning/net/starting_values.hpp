@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "learning/files/safetensors.hpp"
-#include "learning/net/graph.hpp"
+#include "learning/base/safetensors.hpp"
+#include "learning/net/graph/graph.hpp"
 #include "learning/tables/sparse_table.hpp"
 
 namespace troupe::internal {

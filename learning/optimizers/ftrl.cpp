@@ -6,8 +6,8 @@
 #include <bit>
 #include <cmath>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/kernels/vectorised.hpp"
 #include "learning/optimizers/optimizer.hpp"
 
 namespace troupe::internal {

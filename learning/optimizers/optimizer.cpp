@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "learning/layers/choose_type.hpp"
+#include "learning/base/choose_type.hpp"
 
 namespace troupe::internal {
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/kernels/vectorised.hpp"
 #include "learning/optimizers/optimizer.hpp"
 
 namespace troupe::internal {

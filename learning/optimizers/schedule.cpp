@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "learning/layers/choose_type.hpp"
+#include "learning/base/choose_type.hpp"
 #include "learning/optimizers/optimizer.hpp"
 
 namespace troupe::internal {

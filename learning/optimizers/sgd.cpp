@@ -1,5 +1,5 @@
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/kernels/vectorised.hpp"
 #include "learning/optimizers/optimizer.hpp"
 
 namespace troupe::internal {

@@ -1,6 +1,6 @@
 #include "learning/optimizers/step_factors.hpp"
 
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "learning/layers/choose_type.hpp"
+#include "learning/base/choose_type.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "learning/checkpoint/identity.hpp"
+#include "learning/base/identity.hpp"
 #include "learning/plan/plan.hpp"
 
 namespace troupe {

@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "learning/plan/parameter_lender.hpp"
+#include "learning/plan/parameter_views.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -29,7 +29,8 @@ class pass_builder {
     }
     compute(pass_action::take_batch, "take the batch");
     // Pulls then leave as a round begins, and reach every Server before it has applied the last
-    // step. A later one could queue behind the whole pass of the Worker that shares its lane.
+    // step. A later one could queue behind the whole pass of the Worker that shares its compute
+    // thread.
     list_.back().is_done_ahead = true;
     first_pull_ = list_.size();
     for (std::uint32_t index = 0; index < layout_.lookups.size(); ++index)
@@ -157,7 +158,7 @@ class pass_builder {
   const plan& layout_;
   const worker_exchanges& exchanges_;
   std::uint32_t rank_;
-  parameter_lender lender_;
+  parameter_views lender_;
   operation_list list_;
   /// What the next computation needs: the last one, and then any exchanges that bring its input.
   std::vector<std::size_t> awaited_;

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "learning/partition/connection.hpp"
+#include "learning/net/partition/connection.hpp"
 #include "learning/plan/operations.hpp"
 #include "learning/plan/plan.hpp"
 

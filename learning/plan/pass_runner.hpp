@@ -6,7 +6,7 @@
 
 #include "learning/net/net.hpp"
 #include "learning/plan/back_propagation.hpp"
-#include "learning/plan/parameter_lender.hpp"
+#include "learning/plan/parameter_views.hpp"
 
 namespace troupe::internal {
 
@@ -60,7 +60,7 @@ class pass_runner {
   worker_exchanges exchanges_;
   operation_list training_;
   operation_list evaluation_;
-  parameter_lender lender_;
+  parameter_views lender_;
   net net_;
   std::size_t batch_rows_ = 0;
   bool is_training_ = false;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "learning/partition/description.hpp"
+#include "learning/net/partition/description.hpp"
 #include "learning/plan/buckets.hpp"
 
 namespace troupe::internal {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "config/cluster.hpp"
-#include "learning/net/graph.hpp"
-#include "learning/partition/partitioned_graph.hpp"
-#include "learning/ranges.hpp"
+#include "learning/base/ranges.hpp"
+#include "learning/net/graph/graph.hpp"
+#include "learning/net/partition/partitioned_graph.hpp"
 
 namespace troupe::internal {
 

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "config/include/troupe/elements.hpp"
-#include "learning/ranges.hpp"
+#include "include/troupe/elements.hpp"
+#include "learning/base/ranges.hpp"
 
 namespace troupe::internal {
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "learning/layers/rbm_chain.hpp"
+#include "learning/net/rbm_chain.hpp"
 #include "learning/scoring/unknown_keys.hpp"
 
 namespace troupe::internal {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "learning/net/metrics.hpp"
+#include "learning/net/metrics/metrics.hpp"
 #include "learning/scoring/saved_model.hpp"
 
 namespace troupe::internal {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "learning/net/metrics.hpp"
+#include "learning/net/metrics/metrics.hpp"
 #include "learning/scoring/saved_model.hpp"
 
 namespace troupe::internal {

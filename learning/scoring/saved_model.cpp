@@ -3,10 +3,10 @@
 #include <set>
 
 #include "config/names.hpp"
-#include "learning/checkpoint/model_file.hpp"
-#include "learning/checkpoint/run_files.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/matrix.hpp"
+#include "learning/storage/model_file.hpp"
+#include "learning/storage/run_files.hpp"
 
 namespace troupe::internal {
 namespace {

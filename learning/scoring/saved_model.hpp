@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "learning/checkpoint/model_source.hpp"
 #include "learning/data/preprocessor.hpp"
-#include "learning/net/graph.hpp"
+#include "learning/net/graph/graph.hpp"
 #include "learning/scoring/saved_table.hpp"
+#include "learning/storage/model_source.hpp"
 
 namespace troupe::internal {
 

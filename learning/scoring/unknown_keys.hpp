@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "learning/net/metrics.hpp"
+#include "learning/net/metrics/metrics.hpp"
 #include "learning/scoring/scorer.hpp"
 
 namespace troupe::internal {

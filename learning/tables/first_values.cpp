@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/series.hpp"
-#include "learning/kernels/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {

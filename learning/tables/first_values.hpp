@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "learning/random.hpp"
+#include "learning/base/random.hpp"
 #include "learning/tables/table_settings.hpp"
 
 namespace troupe::internal {

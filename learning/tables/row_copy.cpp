@@ -1,6 +1,6 @@
 #include "learning/tables/row_copy.hpp"
 
-#include "learning/kernels/vectorised.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "learning/ranges.hpp"
+#include "learning/base/ranges.hpp"
 
 namespace troupe::internal {
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "learning/base/ranges.hpp"
 #include "learning/optimizers/step_factors.hpp"
-#include "learning/ranges.hpp"
 #include "learning/tables/table_settings.hpp"
 
 namespace troupe::internal {

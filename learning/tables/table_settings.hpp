@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "learning/checkpoint/identity.hpp"
-#include "learning/net/graph.hpp"
+#include "learning/base/identity.hpp"
+#include "learning/net/graph/graph.hpp"
 #include "learning/optimizers/optimizer.hpp"
 
 namespace troupe::internal {

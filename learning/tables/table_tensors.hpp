@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "learning/files/safetensors.hpp"
+#include "learning/base/safetensors.hpp"
 #include "learning/tables/sparse_table.hpp"
 
 namespace troupe::internal {

@@ -1,7 +1,7 @@
 #include "config/job.hpp"
 
 #include "tests/config/support.hpp"
-#include "tests/learning/files/damage.hpp"
+#include "tests/learning/base/damage.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -11,7 +11,7 @@ namespace {
 using variables = std::map<std::string, const char*>;
 
 /// With these of the launchers' variables, and no others.
-std::optional<launcher_seat> seat_under(variables given) {
+std::optional<launcher_rank> seat_under(variables given) {
   std::deque<scoped_variable> scope;
   for (const char* name :
        {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT",

@@ -1,6 +1,6 @@
 #include "config/units.hpp"
 
-#include "tests/learning/files/damage.hpp"
+#include "tests/learning/base/damage.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {

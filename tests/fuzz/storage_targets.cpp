@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "learning/checkpoint/checkpoint.hpp"
-#include "learning/files/safetensors.hpp"
+#include "learning/base/safetensors.hpp"
+#include "learning/storage/checkpoint.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace troupe::internal::fuzz {

@@ -1,7 +1,7 @@
 // The decoder of all that crosses a link. It stays below `frame_stream`, which would act on an
 // offer of memory by opening the descriptor of whatever process the input names.
 
-#include "actors/links/frame_stream.hpp"
+#include "actors/runtime/links/frame_stream.hpp"
 #include "messages/wire.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -30,7 +30,7 @@ void run_wire(std::string_view input) {
 template <class... Messages>
 std::vector<std::string> one_of_each(const std::variant<Messages...>& /*kinds*/) {
   return {encode(frame::greeting{{{"key", "value"}}, "folder"}), encode(frame::refusal{"cause"}),
-          encode(frame::memory_offer{}), encode(letter{.body = Messages{}})...};
+          encode(frame::memory_offer{}), encode(envelope{.body = Messages{}})...};
 }
 
 }  // namespace

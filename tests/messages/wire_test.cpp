@@ -4,7 +4,7 @@
 
 #include "messages/buffer_pool.hpp"
 #include "messages/interfaces.hpp"
-#include "tests/learning/files/damage.hpp"
+#include "tests/learning/base/damage.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -67,7 +67,7 @@ void list_leaves(const Value& value, std::vector<std::string>& leaves) {
   }
 }
 
-std::vector<std::string> leaves_of(const letter& mail) {
+std::vector<std::string> leaves_of(const envelope& mail) {
   std::vector<std::string> leaves{std::to_string(mail.generation),
                                   std::to_string(mail.body.index())};
   list_leaves(mail.from, leaves);
@@ -77,14 +77,14 @@ std::vector<std::string> leaves_of(const letter& mail) {
 }
 
 template <class... Messages>
-std::vector<letter> one_of_each(const std::variant<Messages...>& /*kinds*/) {
-  std::vector<letter> letters{letter{7, worker_at{3}, server_at{5}, Messages{}}...};
-  for (letter& mail : letters)
+std::vector<envelope> one_of_each(const std::variant<Messages...>& /*kinds*/) {
+  std::vector<envelope> envelopes{envelope{7, worker_at{3}, server_at{5}, Messages{}}...};
+  for (envelope& mail : envelopes)
     std::visit([](auto& body) { filler().fill(body); }, mail.body);
-  return letters;
+  return envelopes;
 }
 
-std::string encode(const letter& mail) {
+std::string encode(const envelope& mail) {
   std::vector<char> bytes;
   wire_writer(bytes, [](wire_writer& to, const payload& data) {
     to.write(text_of(data));
@@ -92,25 +92,25 @@ std::string encode(const letter& mail) {
   return {bytes.begin(), bytes.end()};
 }
 
-letter decode(std::string_view bytes) {
+envelope decode(std::string_view bytes) {
   static buffer_pool pool;
   // An exact copy, so that a sanitizer sees any read past its end.
   const std::vector<char> exact(bytes.begin(), bytes.end());
   wire_reader reader(
       exact, [](wire_reader& from) { return pool.copy_of<char>(from.read<std::string>()); });
-  auto mail = reader.read<letter>();
+  auto mail = reader.read<envelope>();
   reader.finish();
   return mail;
 }
 
 TEST(wire, carries_every_member_of_every_message) {
-  for (const letter& mail : one_of_each(message::any{}))
+  for (const envelope& mail : one_of_each(message::any{}))
     EXPECT_EQ(leaves_of(decode(encode(mail))), leaves_of(mail)) << "kind " << mail.body.index();
 }
 
 TEST(wire, carries_empty_texts_lists_and_payloads) {
-  for (const letter& mail : {letter{.body = message::place{}}, letter{.body = message::put{}},
-                             letter{.body = message::join{}}})
+  for (const envelope& mail : {envelope{.body = message::place{}}, envelope{.body = message::put{}},
+                               envelope{.body = message::join{}}})
     EXPECT_EQ(leaves_of(decode(encode(mail))), leaves_of(mail));
 }
 
@@ -119,7 +119,7 @@ TEST(wire, keeps_the_bits_of_odd_scalars) {
   for (const std::uint64_t bits : std::initializer_list<std::uint64_t>{
            0x7FF8'0000'DEAD'BEEF, 0xFFF0'0000'0000'0001, 0x7FF0'0000'0000'0000,
            0xFFF0'0000'0000'0000, 0x8000'0000'0000'0000, 1, 0x000F'FFFF'FFFF'FFFF}) {
-    const letter back =
+    const envelope back =
         decode(encode({.body = message::arrive{.totals = {std::bit_cast<double>(bits)}}}));
     EXPECT_EQ(std::bit_cast<std::uint64_t>(std::get<message::arrive>(back.body).totals.loss), bits);
   }
@@ -133,14 +133,14 @@ TEST(wire, keeps_the_bits_of_odd_floats_alone_and_in_tensors) {
     wire_writer(bytes).write(std::bit_cast<float>(bits));
     EXPECT_EQ(std::bit_cast<std::uint32_t>(wire_reader(bytes).read<float>()), bits);
   }
-  const letter back =
+  const envelope back =
       decode(encode({.body = message::push{0, 0, buffer_pool().copy_of<std::uint32_t>(odd)}}));
   const auto tensor = std::get<message::push>(back.body).gradient.view<std::uint32_t>();
   EXPECT_TRUE(std::equal(tensor.begin(), tensor.end(), odd.begin(), odd.end()));
 }
 
 TEST(wire, refuses_a_message_cut_short_or_too_long) {
-  for (const letter& mail : one_of_each(message::any{})) {
+  for (const envelope& mail : one_of_each(message::any{})) {
     const std::string whole = encode(mail);
     for (std::size_t size = 0; size < whole.size(); ++size)
       EXPECT_THAT(error_from([&] { decode(whole.substr(0, size)); }, error_kind::failure),
@@ -152,7 +152,7 @@ TEST(wire, refuses_a_message_cut_short_or_too_long) {
 
 TEST(wire, refuses_an_unknown_kind) {
   std::string bytes = encode({.body = message::load{}});
-  bytes.back() = std::variant_size_v<message::any>;
+  bytes.back() = message::kinds;
   EXPECT_THAT(error_from([&] { decode(bytes); }, error_kind::failure), HasSubstr("unknown kind"));
 }
 
@@ -164,7 +164,7 @@ TEST(wire, believes_no_length_that_the_bytes_do_not_back) {
 
 TEST(wire, reads_a_mutated_message_whole_or_throws_an_error) {
   int refused = 0;
-  for (const letter& mail : one_of_each(message::any{})) {
+  for (const envelope& mail : one_of_each(message::any{})) {
     const std::string whole = encode(mail);
     for (std::uint64_t seed = 0; seed < 300; ++seed) {
       const std::string mutated = damaged(whole, seed);

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "learning/prepared_job.hpp"
+#include "learning/job/prepared_job.hpp"
 
 namespace troupe::internal {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "learning/random.hpp"
+#include "learning/base/random.hpp"
 
 namespace troupe::internal {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "actors/node/node.hpp"
+#include "actors/runtime/node.hpp"
 
 namespace troupe::internal {
 

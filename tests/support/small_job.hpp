@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "learning/prepared_job.hpp"
-#include "learning/random.hpp"
+#include "learning/base/random.hpp"
+#include "learning/job/prepared_job.hpp"
 #include "tests/support/idx_files.hpp"
 
 namespace troupe::internal {

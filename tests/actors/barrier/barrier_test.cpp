@@ -1,7 +1,7 @@
 #include "actors/barrier/barrier.hpp"
 
 #include "messages/buffer_pool.hpp"
-#include "tests/support/fake_shell.hpp"
+#include "tests/support/fake_context.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -63,7 +63,7 @@ class barrier_rounds : public testing::Test {
                                  {test_batches}});
     }
     logic.emplace(1, settings);
-    shell.emplace(*logic);
+    context.emplace(*logic);
     logic->on(trainer_at{0}, message::run{});
   }
 
@@ -81,7 +81,7 @@ class barrier_rounds : public testing::Test {
   /// Answers the pours, and returns the steps that they were for.
   std::vector<std::uint64_t> answer_pours() {
     std::vector<std::uint64_t> poured;
-    for (const auto& order : shell->take<message::pour>()) {
+    for (const auto& order : context->take<message::pour>()) {
       logic->on(order.to, message::poured{order.step, order.group});
       if (order.to.index == 0)
         poured.push_back(order.step);
@@ -99,14 +99,14 @@ class barrier_rounds : public testing::Test {
   /// The versions that every Server was told to save.
   std::vector<std::uint64_t> saves() {
     std::array<std::vector<std::uint64_t>, 2> by_server;
-    for (const auto& order : shell->take<message::save>())
+    for (const auto& order : context->take<message::save>())
       by_server.at(order.to.index).push_back(order.version);
     EXPECT_EQ(by_server[0], by_server[1]);
     return by_server[0];
   }
 
   void commit(std::uint64_t step) { logic->on(the_tracker, message::committed{step}); }
-  std::vector<std::uint32_t> released() { return receivers(shell->take<message::release>()); }
+  std::vector<std::uint32_t> released() { return receivers(context->take<message::release>()); }
 
   barrier_settings settings{.cluster = {.workers = 3, .servers = 2, .step_timeout = 60s},
                             .checkpoint = {.every_time = 30s},
@@ -115,16 +115,16 @@ class barrier_rounds : public testing::Test {
   std::uint64_t validation_batches = 0;
   std::uint64_t test_batches = 2;
   std::optional<barrier> logic;
-  std::optional<fake_shell> shell;
+  std::optional<fake_context> context;
 };
 
 TEST_F(barrier_rounds, pours_every_server_once_and_then_releases) {
   start();
   arrive(0, {2, 0, 0});
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
   EXPECT_EQ(wait_of(*logic), "step 0: no gradient from worker 1");
   arrive(0, {1});
-  EXPECT_THAT(receivers(shell->take<message::pour>()), ElementsAre(0, 1));
+  EXPECT_THAT(receivers(context->take<message::pour>()), ElementsAre(0, 1));
   logic->on(server_at{0}, message::poured{0});
   EXPECT_THAT(released(), IsEmpty());
   EXPECT_EQ(wait_of(*logic), "step 0: no update from server 1");
@@ -137,7 +137,7 @@ TEST_F(barrier_rounds, a_completion_may_finish_the_round_and_shrinks_the_quorum)
   start();
   arrive(0, {0, 1});
   complete({2});
-  EXPECT_EQ(std::get<message::pour>(shell->sent.at(0).body).contributors, 2U);
+  EXPECT_EQ(std::get<message::pour>(context->sent.at(0).body).contributors, 2U);
   EXPECT_THAT(answer_pours(), ElementsAre(0));
   EXPECT_THAT(released(), ElementsAre(0, 1));
   arrive(1, {0, 1});
@@ -148,10 +148,10 @@ TEST_F(barrier_rounds, a_completion_sent_twice_or_after_arriving_counts_once) {
   start();
   arrive(0, {2, 0});
   complete({2, 2});
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
   EXPECT_EQ(wait_of(*logic), "step 0: no gradient from worker 1");
   arrive(0, {1});
-  EXPECT_EQ(std::get<message::pour>(shell->sent.at(0).body).contributors, 3U);
+  EXPECT_EQ(std::get<message::pour>(context->sent.at(0).body).contributors, 3U);
   EXPECT_THAT(answer_pours(), ElementsAre(0));
   EXPECT_THAT(released(), ElementsAre(0, 1));
 }
@@ -174,7 +174,7 @@ TEST_F(barrier_rounds, a_receive_round_pours_nothing) {
   EXPECT_EQ(wait_of(*logic), "test batch 0: no result from worker 0, worker 2");
   arrive(20, {0, 2});
   EXPECT_THAT(released(), ElementsAre(0, 1, 2));
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
 }
 
 TEST_F(barrier_rounds, orders_a_save_before_any_worker_can_pass_its_step) {
@@ -182,15 +182,15 @@ TEST_F(barrier_rounds, orders_a_save_before_any_worker_can_pass_its_step) {
   start();
   run_rounds(0, 5 - round_lead);
   EXPECT_THAT(saves(), IsEmpty());
-  shell->sent.clear();
+  context->sent.clear();
   arrive(5 - round_lead);
-  EXPECT_TRUE(std::holds_alternative<message::save>(shell->sent.at(0).body));
+  EXPECT_TRUE(std::holds_alternative<message::save>(context->sent.at(0).body));
   EXPECT_THAT(saves(), ElementsAre(5));
   run_rounds(6 - round_lead, 4);
   arrive(4);
-  EXPECT_THAT(shell->take<message::cut_reached>(), IsEmpty());
+  EXPECT_THAT(context->take<message::cut_reached>(), IsEmpty());
   answer_pours();
-  EXPECT_EQ(shell->take_one<message::cut_reached>().step, 5U);
+  EXPECT_EQ(context->take_one<message::cut_reached>().step, 5U);
 }
 
 TEST_F(barrier_rounds, saves_at_a_step_that_is_due_just_after_the_start) {
@@ -205,14 +205,14 @@ TEST_F(barrier_rounds, fails_if_a_checkpoint_stays_unwritten_while_training_goes
   settings.cluster.step_timeout = 10s;
   start();
   run_rounds(0, 2);
-  shell->pass(30s);
+  context->pass(30s);
   run_rounds(2, 3);
   logic->tick();
-  shell->pass(11s);
+  context->pass(11s);
   logic->tick();  // The step of the checkpoint is still to come.
   run_rounds(3, 8);
   logic->tick();
-  shell->pass(11s);
+  context->pass(11s);
   EXPECT_THAT(error_from([&] { logic->tick(); }, error_kind::failure),
               HasSubstr("checkpoint of step 5 is not written"));
 }
@@ -220,10 +220,10 @@ TEST_F(barrier_rounds, fails_if_a_checkpoint_stays_unwritten_while_training_goes
 TEST_F(barrier_rounds, saves_by_the_clock_one_at_a_time) {
   start();
   run_rounds(0, 2);
-  shell->pass(30s);
+  context->pass(30s);
   run_rounds(2, 4);
   EXPECT_THAT(saves(), ElementsAre(2 + round_lead));
-  shell->pass(90s);
+  context->pass(90s);
   run_rounds(4, 10);
   EXPECT_THAT(saves(), IsEmpty());
   commit(2 + round_lead);
@@ -237,7 +237,7 @@ TEST_F(barrier_rounds, after_a_failure_saves_each_time_that_the_generations_age_
   start();
   std::vector<std::uint64_t> ages_in_seconds;
   for (std::uint64_t round = 0; round < 100; ++round) {
-    shell->pass(1s);
+    context->pass(1s);
     run_rounds(round, round + 1);
     for (const std::uint64_t step : saves()) {
       ages_in_seconds.push_back(round + 1);
@@ -252,7 +252,7 @@ TEST_F(barrier_rounds, slow_checkpoints_hold_training_back_without_deadlock) {
   start();
   run_rounds(0, round_lead);
   for (std::uint64_t step = round_lead; step + round_lead < steps; ++step) {
-    EXPECT_EQ(shell->take_one<message::cut_reached>().step, step);
+    EXPECT_EQ(context->take_one<message::cut_reached>().step, step);
     arrive(step);
     EXPECT_THAT(answer_pours(), IsEmpty());
     EXPECT_EQ(wait_of(*logic), fmt::format("step {}: no checkpoint commit from tracker 0", step));
@@ -270,10 +270,10 @@ TEST_F(barrier_rounds, ends_once_all_have_completed_and_the_last_step_is_committ
   EXPECT_THAT(saves(), ElementsAre(20));
   run_rounds(20, 22);
   complete();
-  EXPECT_THAT(shell->take<message::run_ended>(), IsEmpty());
+  EXPECT_THAT(context->take<message::run_ended>(), IsEmpty());
   commit(20);
   complete({0});
-  const auto end = shell->take_one<message::run_ended>();
+  const auto end = context->take_one<message::run_ended>();
   EXPECT_TRUE(end.finished);
   EXPECT_EQ(end.results.test.totals.rows, 24);
   EXPECT_EQ(wait_of(*logic), "nobody");
@@ -297,7 +297,7 @@ TEST_F(barrier_rounds, ranks_each_set_over_the_rows_of_all_workers) {
   EXPECT_THAT(wait_of(*logic), HasSubstr("test batch 0:"));
   send(21, {0.5F, 0.25F, 0.5F});
   complete();
-  const evaluations results = shell->take_one<message::run_ended>().results;
+  const evaluations results = context->take_one<message::run_ended>().results;
   EXPECT_EQ(results.validation.auc, 0.5);
   EXPECT_EQ(results.test.auc, 0.75);
 }
@@ -309,9 +309,9 @@ TEST_F(barrier_rounds, ends_the_sampling_or_the_job_at_the_balance_verdict) {
   settings.balance.emplace(balance_spec{.batches = 1}, 2, 1, balance_check::key_namer{});
   start();
   sample(0);
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
   sample(1);
-  EXPECT_EQ(shell->take_one<message::sampled_enough>().to, actor_address(stub_at{4}));
+  EXPECT_EQ(context->take_one<message::sampled_enough>().to, actor_address(stub_at{4}));
 
   settings.balance.emplace(balance_spec{balance_spec::action::stop, 2, 2}, 2, 1,
                            balance_check::key_namer{});
@@ -324,16 +324,16 @@ TEST_F(barrier_rounds, winds_down_at_the_earliest_step_that_all_can_make) {
   settings.checkpoint = {.every_steps = 4 + round_lead};
   start();
   run_rounds(0, 4);
-  shell->sent.clear();
+  context->sent.clear();
   logic->on(the_tracker, message::wind_down{});
   run_rounds(4, 4 + round_lead);
-  for (const auto& release : shell->take<message::release>())
+  for (const auto& release : context->take<message::release>())
     EXPECT_EQ(release.halt_round, 4 + round_lead);
   EXPECT_THAT(saves(), ElementsAre(4 + round_lead));
-  EXPECT_EQ(shell->take_one<message::cut_reached>().step, 4 + round_lead);
+  EXPECT_EQ(context->take_one<message::cut_reached>().step, 4 + round_lead);
   complete();
   commit(4 + round_lead);
-  const auto end = shell->take_one<message::run_ended>();
+  const auto end = context->take_one<message::run_ended>();
   EXPECT_FALSE(end.finished);
 }
 
@@ -344,17 +344,17 @@ TEST_F(barrier_rounds, finishes_if_winding_down_would_take_as_long) {
   run_rounds(22 - round_lead, 22);
   complete();
   commit(20);
-  EXPECT_TRUE(shell->take_one<message::run_ended>().finished);
+  EXPECT_TRUE(context->take_one<message::run_ended>().finished);
 }
 
 TEST_F(barrier_rounds, saves_a_job_of_no_steps) {
   steps = test_batches = 0;
   start();
   EXPECT_THAT(saves(), ElementsAre(0));
-  EXPECT_EQ(shell->take_one<message::cut_reached>().step, 0U);
+  EXPECT_EQ(context->take_one<message::cut_reached>().step, 0U);
   complete();
   commit(0);
-  EXPECT_TRUE(shell->take_one<message::run_ended>().finished);
+  EXPECT_TRUE(context->take_one<message::run_ended>().finished);
 }
 
 TEST_F(barrier_rounds, bounds_a_lead_until_the_slower_group_has_finished) {
@@ -365,7 +365,7 @@ TEST_F(barrier_rounds, bounds_a_lead_until_the_slower_group_has_finished) {
   start();
   const auto permitted = [&] {
     std::map<std::uint32_t, std::uint64_t> limits;
-    for (const auto& order : shell->take<message::permit>())
+    for (const auto& order : context->take<message::permit>())
       limits[order.to.index / 3] = order.until_step;
     return limits;
   };
@@ -382,13 +382,13 @@ TEST_F(barrier_rounds, bounds_a_lead_until_the_slower_group_has_finished) {
   run_rounds(3, 6);
   complete();
   EXPECT_THAT(saves(), ElementsAre(11));
-  EXPECT_THAT(shell->take_one<message::cut_reached>().group_steps, ElementsAre(6, 5));
+  EXPECT_THAT(context->take_one<message::cut_reached>().group_steps, ElementsAre(6, 5));
 }
 
 TEST_F(barrier_rounds, names_a_stuck_group_while_the_other_goes_on) {
   settings.cluster.worker_groups = 2;
   start();
-  shell->pass(61s);
+  context->pass(61s);
   run_rounds(0, 1);
   EXPECT_THAT(error_from([&] { logic->tick(); }, error_kind::failure),
               HasSubstr("step 1: no gradient from worker 3 of group 1 for 1m"));
@@ -399,7 +399,7 @@ TEST_F(barrier_rounds, reports_every_row_once) {
   start();
   run_rounds(0, 22);
   std::vector<std::pair<std::uint64_t, double>> reports;
-  for (const auto& news : shell->take<message::progress>())
+  for (const auto& news : context->take<message::progress>())
     reports.emplace_back(news.step, news.totals.rows);
   EXPECT_EQ(reports, (decltype(reports){{8, 96}, {16, 96}, {20, 48}}));
 }

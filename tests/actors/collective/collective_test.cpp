@@ -4,10 +4,10 @@
 #include <numeric>
 #include <random>
 
-#include "actors/tracker/dealing.hpp"
-#include "learning/random.hpp"
+#include "actors/tracker/placing.hpp"
+#include "learning/base/random.hpp"
 #include "messages/buffer_pool.hpp"
-#include "tests/support/fake_shell.hpp"
+#include "tests/support/fake_context.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -68,7 +68,7 @@ class group {
   group(std::uint32_t ranks, std::uint64_t seed, collective_tuning tuning = tiny)
       : random(seed), ranks_(ranks) {
     for (std::uint32_t rank = 0; rank < ranks; ++rank)
-      shells_.emplace_back(
+      contexts_.emplace_back(
           logics.emplace_back(1, neighbours_of(rank, ranks), std::nullopt, tuning));
   }
 
@@ -146,7 +146,7 @@ class group {
   }
 
   void collect(std::uint32_t rank) {
-    for (letter& mail : std::exchange(shells_[rank].sent, {})) {
+    for (envelope& mail : std::exchange(contexts_[rank].sent, {})) {
       if (auto* result = std::get_if<message::collective_result>(&mail.body)) {
         EXPECT_EQ(mail.to, actor_address(worker_at{rank}));
         EXPECT_TRUE(results.insert({{rank, result->id.operation}, result->buffer}).second);
@@ -160,7 +160,7 @@ class group {
 
   std::uint32_t ranks_;
   buffer_pool pool_;
-  std::deque<fake_shell> shells_;
+  std::deque<fake_context> contexts_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::deque<message::any>> queues_;
   std::map<std::array<std::uint32_t, 3>, std::vector<payload>> in_flight_;
 };
@@ -319,7 +319,7 @@ TEST(collective, no_rank_finishes_a_call_on_which_one_rank_disagrees) {
 TEST(collective, refuses_a_chunk_whose_buffer_was_taken_back) {
   buffer_pool pool;
   collective logic(1, neighbours_of(1, 2), std::nullopt);
-  fake_shell shell(logic);
+  fake_context context(logic);
   const call_signature call{.kind = collective_kind::broadcast, .count = 4};
   const payload data = pool.allocate<float>(4);
   data.set_withdrawn(true);
@@ -330,7 +330,7 @@ TEST(collective, refuses_a_chunk_whose_buffer_was_taken_back) {
                   },
                   error_kind::failure),
               HasSubstr("gave up broadcast"));
-  EXPECT_TRUE(shell.sent.empty());
+  EXPECT_TRUE(context.sent.empty());
 }
 
 TEST(collective, refuses_a_call_entered_twice_or_with_the_wrong_buffer) {

@@ -17,7 +17,7 @@ TEST(slice_replica, keeps_what_changed_while_its_sync_was_in_flight) {
   EXPECT_EQ(floats_of(replica.take_change(local, pool))[0], 1) << "the baseline must be 22";
 }
 
-/// Three server groups of one Server, whose tasks and letters are held up at random.
+/// Three server groups of one Server, whose tasks and messages are held up at random.
 class server_groups : public testing::TestWithParam<int> {
  protected:
   static constexpr std::uint32_t groups = 3;
@@ -27,7 +27,7 @@ class server_groups : public testing::TestWithParam<int> {
                         {"cluster.worker_groups=3", "cluster.server_groups=3", "train.sync_every=2",
                          "train.sync_scale=1", R"(train.optimizer={"type": "sgd", "lr": 1})"});
     for (std::uint32_t group = 0; group < groups; ++group) {
-      shells.emplace_back(servers.emplace_back(setup, group, lane, lane));
+      contexts.emplace_back(servers.emplace_back(setup, group, compute_thread, compute_thread));
       for (std::uint32_t index = 0; index < slices().size(); ++index)
         servers[group].on(trainer_at{0}, message::put{index, 0, 0, whole(index, 0)});
     }
@@ -38,15 +38,15 @@ class server_groups : public testing::TestWithParam<int> {
     return filled(setup, slices()[index].elements.count, value);
   }
 
-  /// Lets one Server run a task or pass on its oldest letter. Returns whether any has work left.
+  /// Lets one Server run a task or pass on its oldest message. Returns whether any has work left.
   bool stir() {
     const auto from = static_cast<std::uint32_t>(random() % groups);
-    fake_shell& shell = shells[from];
+    fake_context& context = contexts[from];
     if (random() % 2 == 0) {
-      shell.run_next();
-    } else if (!shell.sent.empty()) {
-      const letter mail = std::move(shell.sent.front());
-      shell.sent.pop_front();
+      context.run_next();
+    } else if (!context.sent.empty()) {
+      const envelope mail = std::move(context.sent.front());
+      context.sent.pop_front();
       if (const auto* change = std::get_if<message::sync_slice>(&mail.body))
         servers[mail.to.index].on(server_at{from}, *change);
       if (const auto* reply = std::get_if<message::synced_slice>(&mail.body))
@@ -54,15 +54,15 @@ class server_groups : public testing::TestWithParam<int> {
       flushed += std::holds_alternative<message::flushed>(mail.body) ? 1 : 0;
     }
     return std::ranges::any_of(
-        shells, [](const fake_shell& each) { return each.has_tasks() || !each.sent.empty(); });
+        contexts, [](const fake_context& each) { return each.has_tasks() || !each.sent.empty(); });
   }
 
   std::mt19937 random{static_cast<unsigned>(GetParam())};
   scratch_folder folder;
   training_setup setup;
-  named_executor lane;
+  named_executor compute_thread;
   std::deque<server> servers;
-  std::deque<fake_shell> shells;
+  std::deque<fake_context> contexts;
   std::uint32_t flushed = 0;
 };
 
@@ -83,8 +83,8 @@ TEST_P(server_groups, lose_no_update_however_late_their_syncs_are) {
     for (auto left = random() % 60; left > 0; --left)
       stir();
   }
-  for (fake_shell& shell : shells)
-    shell.run_all();
+  for (fake_context& context : contexts)
+    context.run_all();
   for (const std::uint32_t round : {1, 2}) {
     for (server& each : servers)
       each.on(the_barrier, message::flush{});

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "learning/checkpoint/checkpoint_store.hpp"
+#include "learning/storage/checkpoint_store.hpp"
 #include "tests/actors/server/small_setup.hpp"
 
 namespace troupe::internal {
@@ -23,14 +23,14 @@ class one_server : public testing::Test {
     settings.insert(settings.begin(), {"cluster.workers=3", "cluster.servers=1"});
     setup = small_setup(folder, std::move(settings));
     store.begin_generation();
-    logic.emplace(setup, 0, lane, storage);
-    shell.emplace(*logic);
+    logic.emplace(setup, 0, compute_thread, storage);
+    context.emplace(*logic);
   }
 
   void load() {
     logic->on(trainer_at{0}, message::load{});
-    shell->run_all();
-    shell->take_one<message::loaded>();
+    context->run_all();
+    context->take_one<message::loaded>();
   }
 
   std::size_t size_of(std::uint32_t index) const {
@@ -54,13 +54,13 @@ class one_server : public testing::Test {
   void whole_step(std::uint64_t step) {
     for (std::uint32_t index = 0; index < 4; ++index)
       share(step, {0, 3}, 0.5F + static_cast<float>(step), index);
-    shell->run_all(&lane);
+    context->run_all(&compute_thread);
   }
 
   std::vector<float> values_at(std::uint64_t version) {
-    shell->take<message::slice_values>();
+    context->take<message::slice_values>();
     logic->on(stub_at{9}, message::get{1, version});
-    const auto reply = shell->take_one<message::slice_values>();
+    const auto reply = context->take_one<message::slice_values>();
     EXPECT_EQ(reply.version, version);
     return floats_of(reply.values);
   }
@@ -68,10 +68,10 @@ class one_server : public testing::Test {
   scratch_folder folder;
   checkpoint_store store{folder.path(), {}};
   training_setup setup;
-  named_executor lane;
+  named_executor compute_thread;
   named_executor storage;
   std::optional<server> logic;
-  std::optional<fake_shell> shell;
+  std::optional<fake_context> context;
 };
 
 TEST_F(one_server, loads_the_initial_values) {
@@ -86,14 +86,14 @@ TEST_F(one_server, answers_a_get_once_the_version_is_reached) {
   start({plain_sgd});
   put(7);
   logic->on(stub_at{4}, message::get{1, 3});
-  EXPECT_EQ(shell->take_one<message::slice_values>().version, 7U);
+  EXPECT_EQ(context->take_one<message::slice_values>().version, 7U);
   logic->on(stub_at{4}, message::get{1, 8});
   logic->on(stub_at{5}, message::get{1, 9});
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
   share(7, {0, 3}, 1);
   logic->on(stub_at{6}, message::get{1, 7});
-  shell->run_all();
-  const auto replies = shell->take<message::slice_values>();
+  context->run_all();
+  const auto replies = context->take<message::slice_values>();
   EXPECT_THAT(receivers(replies), testing::UnorderedElementsAre(0, 4, 6));
   for (const auto& reply : replies) {
     EXPECT_EQ(reply.version, 8U);
@@ -106,17 +106,17 @@ TEST_F(one_server, applies_a_step_once_however_often_its_shares_come) {
   put();
   share(0, {0, 2}, 1);
   share(0, {0, 2}, 1);
-  EXPECT_FALSE(shell->has_tasks());
+  EXPECT_FALSE(context->has_tasks());
   share(0, {2, 1}, 2);
   share(0, {2, 1}, 2);
   logic->on(the_barrier, message::pour{0, 3});
-  shell->run_all();
-  EXPECT_THAT(receivers(shell->take<message::slice_values>()), ElementsAre(0, 2));
+  context->run_all();
+  EXPECT_THAT(receivers(context->take<message::slice_values>()), ElementsAre(0, 2));
   share(0, {0, 2}, 1);
   share(0, {2, 1}, 2);
-  EXPECT_FALSE(shell->has_tasks());
+  EXPECT_FALSE(context->has_tasks());
   EXPECT_THAT(values_at(1), Each(7));
-  EXPECT_EQ(shell->take_one<message::poured>().step, 0U);
+  EXPECT_EQ(context->take_one<message::poured>().step, 0U);
 }
 
 TEST_F(one_server, adds_shares_along_the_tree_and_not_as_they_arrive) {
@@ -125,7 +125,7 @@ TEST_F(one_server, adds_shares_along_the_tree_and_not_as_they_arrive) {
   share(0, {2, 1}, 1);
   share(0, {1, 1}, -1e30F);
   share(0, {0, 1}, 1e30F);
-  shell->run_all();
+  context->run_all();
   EXPECT_THAT(values_at(1), Each(9));
 }
 
@@ -133,11 +133,11 @@ TEST_F(one_server, keeps_a_later_steps_shares_apart) {
   start({plain_sgd});
   put();
   share(1, {0, 3}, 4);
-  EXPECT_FALSE(shell->has_tasks());
+  EXPECT_FALSE(context->has_tasks());
   share(0, {0, 3}, 1);
-  ASSERT_TRUE(shell->run_next());
-  EXPECT_THAT(floats_of(shell->take_one<message::slice_values>().values), Each(9));
-  shell->run_all();
+  ASSERT_TRUE(context->run_next());
+  EXPECT_THAT(floats_of(context->take_one<message::slice_values>().values), Each(9));
+  context->run_all();
   EXPECT_THAT(values_at(2), Each(5));
 }
 
@@ -146,12 +146,12 @@ TEST_F(one_server, a_pour_waits_for_the_shares_that_it_overtook) {
   put();
   share(0, {0, 1}, 1);
   logic->on(the_barrier, message::pour{0, 2});
-  EXPECT_FALSE(shell->has_tasks());
+  EXPECT_FALSE(context->has_tasks());
   EXPECT_EQ(wait_of(*logic), "step 0: no gradient from worker 1, worker 2");
   share(0, {2, 1}, 2);
-  EXPECT_THAT(shell->take<message::poured>(), IsEmpty());
-  shell->run_all();
-  EXPECT_EQ(shell->take_one<message::poured>().step, 0U);
+  EXPECT_THAT(context->take<message::poured>(), IsEmpty());
+  context->run_all();
+  EXPECT_EQ(context->take_one<message::poured>().step, 0U);
   EXPECT_THAT(values_at(1), Each(7));
   EXPECT_EQ(wait_of(*logic), "nobody");
 }
@@ -160,16 +160,16 @@ TEST_F(one_server, adam_does_not_move_if_nothing_was_accumulated) {
   start();
   put();
   share(0, {0, 3}, 1);
-  shell->run_all();
+  context->run_all();
   const std::vector<float> before = values_at(1);
   EXPECT_THAT(before, Each(testing::FloatEq(9.98F)));
   logic->on(the_barrier, message::pour{1, 0});
-  shell->run_all();
-  EXPECT_EQ(shell->take_one<message::poured>().step, 1U);
+  context->run_all();
+  EXPECT_EQ(context->take_one<message::poured>().step, 1U);
   EXPECT_EQ(values_at(2), before);
   // With a constant gradient Adam moves by its rate, but only if its count of updates is right.
   share(2, {0, 3}, 1);
-  shell->run_all();
+  context->run_all();
   EXPECT_THAT(values_at(3), Each(testing::FloatEq(9.96F)));
 }
 
@@ -191,15 +191,15 @@ TEST_F(one_server, names_the_step_and_layer_that_is_not_finite) {
   start({"cluster.workers=1"});
   load();
   share(0, {0, 1}, 1, 0);
-  shell->run_all();
-  shell->sent.clear();
+  context->run_all();
+  context->sent.clear();
   payload gradient = filled(setup, size_of(0), 1);
   gradient.writable<float>()[setup.job->layout.slices[0].pieces.at(2).offset] =
       std::numeric_limits<float>::quiet_NaN();
   logic->on(stub_at{0}, message::update{0, 1, {0, 1}, gradient});
-  EXPECT_THAT(error_from([&] { shell->run_all(); }, error_kind::failure),
+  EXPECT_THAT(error_from([&] { context->run_all(); }, error_kind::failure),
               AllOf(HasSubstr("step 1:"), HasSubstr("layer out (out.weight) is not finite")));
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
 }
 
 TEST_F(one_server, saves_a_pinned_version_unchanged_by_later_updates) {
@@ -211,16 +211,16 @@ TEST_F(one_server, saves_a_pinned_version_unchanged_by_later_updates) {
   whole_step(1);
   whole_step(2);
   const std::vector<float> later = values_at(3);
-  EXPECT_THAT(shell->take<message::shard_saved>(), IsEmpty());
-  shell->run_all(&storage);
-  const auto saved = shell->take_one<message::shard_saved>();
+  EXPECT_THAT(context->take<message::shard_saved>(), IsEmpty());
+  context->run_all(&storage);
+  const auto saved = context->take_one<message::shard_saved>();
   EXPECT_EQ(saved.version, 1U);
   store.commit({{.step = 1, .updates = 1}, {}, {saved.shard}});
 
   // A new Server only repeats the later steps exactly if the optimizer's state was pinned too.
   setup.start = {1, true};
-  logic.emplace(setup, 0, lane, storage);
-  shell.emplace(*logic);
+  logic.emplace(setup, 0, compute_thread, storage);
+  context.emplace(*logic);
   load();
   EXPECT_EQ(values_at(1), pinned);
   whole_step(1);
@@ -232,8 +232,8 @@ TEST_F(one_server, saves_at_once_if_it_has_the_version_and_fails_if_it_is_past_i
   start();
   put(4);
   logic->on(the_barrier, message::save{4});
-  shell->run_all();
-  EXPECT_EQ(shell->take_one<message::shard_saved>().shard.runs.size(), 3U);
+  context->run_all();
+  EXPECT_EQ(context->take_one<message::shard_saved>().shard.runs.size(), 3U);
   share(4, {0, 3}, 1);
   EXPECT_THAT(error_from([&] { logic->on(the_barrier, message::save{4}); }, error_kind::failure),
               HasSubstr("too late"));
@@ -245,8 +245,8 @@ TEST_F(one_server, lets_no_gradient_overtake_the_save_that_follows_a_measurement
   share(4, {0, 3}, 1);
   logic->on(the_barrier, message::save{4});
   logic->on(the_barrier, message::pour{4, 3});
-  shell->run_all();
-  EXPECT_EQ(shell->take_one<message::shard_saved>().updates, 0U);
+  context->run_all();
+  EXPECT_EQ(context->take_one<message::shard_saved>().updates, 0U);
   EXPECT_THAT(values_at(5), Each(9));
 }
 
@@ -254,9 +254,9 @@ TEST_F(one_server, without_slices_still_confirms_and_saves) {
   start();
   logic->on(the_barrier, message::pour{0, 3});
   logic->on(the_barrier, message::save{1});
-  shell->run_all();
-  EXPECT_EQ(shell->take_one<message::poured>().step, 0U);
-  EXPECT_THAT(shell->take_one<message::shard_saved>().shard.runs, IsEmpty());
+  context->run_all();
+  EXPECT_EQ(context->take_one<message::poured>().step, 0U);
+  EXPECT_THAT(context->take_one<message::shard_saved>().shard.runs, IsEmpty());
 }
 
 TEST_F(one_server, of_an_old_generation_cannot_save) {
@@ -264,7 +264,7 @@ TEST_F(one_server, of_an_old_generation_cannot_save) {
   put();
   store.begin_generation();
   logic->on(the_barrier, message::save{0});
-  EXPECT_THAT(error_from([&] { shell->run_all(); }, error_kind::failure),
+  EXPECT_THAT(error_from([&] { context->run_all(); }, error_kind::failure),
               HasSubstr("cannot write the checkpoint of step 0"));
 }
 

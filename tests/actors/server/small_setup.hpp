@@ -1,8 +1,8 @@
 #pragma once
 
-#include "actors/node/training_setup.hpp"
-#include "actors/tracker/dealing.hpp"
-#include "tests/support/fake_shell.hpp"
+#include "actors/runtime/training_setup.hpp"
+#include "actors/tracker/placing.hpp"
+#include "tests/support/fake_context.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/small_job.hpp"
 

@@ -29,12 +29,13 @@ class sparse_rows : public testing::Test {
   void start(std::vector<std::string> settings = {}) {
     settings.insert(settings.begin(), {one_table, "cluster.workers=3", "cluster.servers=2"});
     setup = small_setup(folder, std::move(settings), {0, 1, 2}, small_sparse_job);
-    door = make_ring_stub(setup, lane);
-    shell.emplace(*door);
+    door = make_ring_stub(setup, compute_thread);
+    context.emplace(*door);
     for (std::uint32_t number = 0; number < 2; ++number) {
-      server_shells.emplace_back(servers.emplace_back(setup, number, lane, lane));
+      server_contexts.emplace_back(
+          servers.emplace_back(setup, number, compute_thread, compute_thread));
       servers.back().on(trainer_at{0}, message::load{});
-      server_shells.back().run_all();
+      server_contexts.back().run_all();
     }
   }
 
@@ -52,7 +53,7 @@ class sparse_rows : public testing::Test {
                            {pool.copy_of(listed.keys()), pool.copy_of(listed.occurrences()),
                             pool.copy_of(listed.fields()), listed.ends()},
                            round});
-    shell->run_all();
+    context->run_all();
   }
 
   void pull_all(std::uint64_t round, const std::vector<std::uint64_t>& keys) {
@@ -75,16 +76,16 @@ class sparse_rows : public testing::Test {
 
   /// Runs everything that is under way, and returns the rows that Workers got, by rank.
   std::vector<key_values> settle() {
-    deliver(shell->take<message::get_rows>());
-    deliver(shell->take<message::update_rows>());
+    deliver(context->take<message::get_rows>());
+    deliver(context->take<message::update_rows>());
     for (std::uint32_t number = 0; number < 2; ++number) {
-      server_shells[number].run_all();
-      for (const auto& reply : server_shells[number].take<message::row_values>())
+      server_contexts[number].run_all();
+      for (const auto& reply : server_contexts[number].take<message::row_values>())
         door->on(server_at{number}, static_cast<const message::row_values&>(reply));
     }
-    shell->run_all();
+    context->run_all();
     std::vector<key_values> got;
-    for (const auto& reply : shell->take<message::pulled_rows>()) {
+    for (const auto& reply : context->take<message::pulled_rows>()) {
       const auto keys = pulled.at(reply.to.index).keys();
       got.emplace_back();
       for (std::size_t slot = 0; slot < keys.size(); ++slot)
@@ -95,11 +96,11 @@ class sparse_rows : public testing::Test {
 
   scratch_folder folder;
   training_setup setup;
-  named_executor lane;
+  named_executor compute_thread;
   std::shared_ptr<stub> door;
-  std::optional<fake_shell> shell;
+  std::optional<fake_context> context;
   std::deque<server> servers;
-  std::deque<fake_shell> server_shells;
+  std::deque<fake_context> server_contexts;
   std::vector<batch_keys> pulled = std::vector(3, batch_keys(2));
 };
 
@@ -107,10 +108,10 @@ TEST_F(sparse_rows, a_node_asks_for_each_key_once_and_samples_the_load_unmerged)
   start();
   pull(0, 0, {1, 2, 2, 3});
   pull(2, 0, {});
-  EXPECT_THAT(shell->take<message::get_rows>(), IsEmpty());
+  EXPECT_THAT(context->take<message::get_rows>(), IsEmpty());
   pull(1, 0, {3, 4, 5, 1});
   std::vector<std::uint64_t> asked;
-  for (const auto& request : shell->take<message::get_rows>()) {
+  for (const auto& request : context->take<message::get_rows>()) {
     for (const std::uint64_t key : request.keys.view<std::uint64_t>()) {
       EXPECT_EQ(request.to.index, server_of_shard(shard_of(key), 2));
       asked.push_back(key);
@@ -118,13 +119,13 @@ TEST_F(sparse_rows, a_node_asks_for_each_key_once_and_samples_the_load_unmerged)
   }
   EXPECT_THAT(asked, UnorderedElementsAre(1, 2, 3, 4, 5));
   EXPECT_EQ(wait_of(*door), "step 0: no rows from server 0, server 1");
-  const sparse_load load = shell->take<message::load_sample>().at(0).load;
+  const sparse_load load = context->take<message::load_sample>().at(0).load;
   EXPECT_EQ(load.bytes_by_server.at(0) + load.bytes_by_server.at(1), 4 * 12);
   EXPECT_EQ(load.heaviest.at(0).key, 2);
 
   door->on(the_barrier, message::sampled_enough{});
   pull(0, 1, {1});
-  EXPECT_THAT(shell->take<message::load_sample>(), IsEmpty());
+  EXPECT_THAT(context->take<message::load_sample>(), IsEmpty());
 }
 
 TEST_F(sparse_rows, shares_add_in_rank_order_count_once_and_hold_back_the_next_read) {
@@ -137,7 +138,7 @@ TEST_F(sparse_rows, shares_add_in_rank_order_count_once_and_hold_back_the_next_r
   push(2, 0, {{1, 1}, {4, 4}});
   push(1, 0, {{1, -1e30F}, {3, 3}});
   push(0, 0, {{1, 1e30F}, {2, 2}});
-  auto shares = shell->take<message::update_rows>();
+  auto shares = context->take<message::update_rows>();
   const std::vector late(shares.end() - 2, shares.end());
   shares.resize(shares.size() - 2);
   deliver(shares);
@@ -158,10 +159,10 @@ TEST_F(sparse_rows, a_pour_awaits_the_shares_that_it_names_even_if_empty) {
   push(1, 0, {});
   settle();
   EXPECT_EQ(wait_of(servers[0]), "step 0: no gradient from worker 0, worker 2");
-  EXPECT_THAT(server_shells[0].take<message::poured>(), IsEmpty());
+  EXPECT_THAT(server_contexts[0].take<message::poured>(), IsEmpty());
   push(2, 0, {});
   settle();
-  EXPECT_EQ(server_shells[0].take_one<message::poured>().step, 0);
+  EXPECT_EQ(server_contexts[0].take_one<message::poured>().step, 0);
 }
 
 TEST_F(sparse_rows, admission_counts_occurrences_over_all_workers) {

@@ -15,9 +15,10 @@ class stub_road : public testing::Test {
   void start(std::vector<std::string> settings, const std::vector<std::uint32_t>& ranks) {
     setup = small_setup(folder, std::move(settings), ranks);
     setup.start.step = 5;
-    logic = layout().settings.exchange == exchange_kind::servers ? make_server_stub(setup, lane)
-                                                                 : make_ring_stub(setup, lane);
-    shell.emplace(*logic);
+    logic = layout().settings.exchange == exchange_kind::servers
+                ? make_server_stub(setup, compute_thread)
+                : make_ring_stub(setup, compute_thread);
+    context.emplace(*logic);
   }
 
   template <class Message>
@@ -53,39 +54,39 @@ class stub_road : public testing::Test {
 
   scratch_folder folder;
   training_setup setup;
-  named_executor lane;
+  named_executor compute_thread;
   std::shared_ptr<stub> logic;
-  std::optional<fake_shell> shell;
+  std::optional<fake_context> context;
 };
 
 TEST_F(stub_road, servers_are_asked_once_for_all_local_workers) {
   start({"cluster.workers=3", "cluster.servers=2"}, {0, 1, 2});
   tell(worker_at{0}, message::fetch{0, 5});
   tell(worker_at{1}, message::fetch{0, 5});
-  const auto gets = shell->take<message::get>();
+  const auto gets = context->take<message::get>();
   ASSERT_EQ(gets.size(), layout().slices.size());
   for (const auto& request : gets) {
     EXPECT_EQ(request.to.index, layout().slices.at(request.slice).server);
     EXPECT_EQ(request.version, 5U);
   }
   reply(0, 5);
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
   EXPECT_EQ(wait_of(*logic), "step 5: no values from server 1");
   reply_all(5);
   tell(worker_at{2}, message::fetch{0, 5});
-  const auto answers = shell->take<message::bucket_values>();
+  const auto answers = context->take<message::bucket_values>();
   ASSERT_THAT(receivers(answers), ElementsAre(0, 1, 2));
   EXPECT_EQ(floats_of(answers[0].values), floats_of(counting({0, bucket_size()})));
   EXPECT_EQ(answers[0].values.header(), answers[2].values.header());
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
   EXPECT_EQ(wait_of(*logic), "nobody");
 }
 
 TEST_F(stub_road, servers_get_the_sums_of_whole_subtrees_only) {
   start({"cluster.workers=5", "cluster.servers=2"}, {1, 2, 3});
   const auto expect_share = [&](range ranks, float sum) {
-    shell->run_all();
-    const auto shares = shell->take<message::update>();
+    context->run_all();
+    const auto shares = context->take<message::update>();
     ASSERT_EQ(shares.size(), layout().slices.size());
     for (const auto& share : shares) {
       const slice& part = layout().slices.at(share.slice);
@@ -96,7 +97,7 @@ TEST_F(stub_road, servers_get_the_sums_of_whole_subtrees_only) {
     }
   };
   push(3, 4);
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
   push(1, 1);
   expect_share({1, 1}, 1);
   push(2, 2);
@@ -108,27 +109,27 @@ TEST_F(stub_road, servers_get_a_sum_along_the_tree_and_not_by_arrival) {
   push(2, 1);
   push(1, -1e30F);
   push(0, 1e30F);
-  shell->run_all();
-  EXPECT_THAT(floats_of(shell->take<message::update>().at(0).gradient), Each(1));
+  context->run_all();
+  EXPECT_THAT(floats_of(context->take<message::update>().at(0).gradient), Each(1));
 }
 
 TEST_F(stub_road, servers_replies_park_until_fetched_and_stale_ones_are_dropped) {
   start({"cluster.workers=3", "cluster.servers=2"}, {2});
   tell(worker_at{2}, message::fetch{0, 5});
   reply_all(5);
-  const auto old = shell->take_one<message::bucket_values>();
+  const auto old = context->take_one<message::bucket_values>();
   tell(worker_at{2}, message::push{0, 5, counting({0, bucket_size()})});
-  for (const auto& share : shell->take<message::update>())
+  for (const auto& share : context->take<message::update>())
     EXPECT_EQ(floats_of(share.gradient),
               floats_of(counting(layout().slices[share.slice].elements)));
-  shell->sent.clear();
+  context->sent.clear();
   reply_all(5);
   reply_all(6, 0.5F);
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
   // Each test batch fetches the same version again.
   for (int batch = 0; batch < 2; ++batch) {
     tell(worker_at{2}, message::fetch{0, 6});
-    EXPECT_EQ(floats_of(shell->take_one<message::bucket_values>().values),
+    EXPECT_EQ(floats_of(context->take_one<message::bucket_values>().values),
               floats_of(counting({0, bucket_size()}, 0.5F)));
   }
   EXPECT_EQ(floats_of(old.values), floats_of(counting({0, bucket_size()})));
@@ -146,7 +147,7 @@ TEST_F(stub_road, groups_that_share_parameters_read_the_newest_copy) {
                  group});
     }
     tell(worker_at{0}, message::fetch{0, 5});
-    const auto answers = shell->take<message::bucket_values>();
+    const auto answers = context->take<message::bucket_values>();
     ASSERT_THAT(receivers(answers), ElementsAre(0, 1, 0));
     EXPECT_EQ(answers[2].values.header(), answers[shares ? 1 : 0].values.header());
   }
@@ -159,48 +160,49 @@ TEST_F(stub_road, ring_scatters_to_the_ranks_server_and_gathers_its_reply) {
     EXPECT_EQ(wait_of(*logic), "step 5: no values from server 1");
     reply(1, version);
     EXPECT_EQ(wait_of(*logic), "nobody");
-    const auto gather = shell->take_one<message::collective_call>();
+    const auto gather = context->take_one<message::collective_call>();
     EXPECT_EQ(gather.to, actor_address(collective_at{1}));
     EXPECT_EQ(gather.signature,
               (call_signature{.kind = collective_kind::allgather, .count = bucket_size()}));
     EXPECT_EQ(floats_of(gather.buffer.part<float>(own)), floats_of(counting(own)));
     tell(collective_at{1}, message::collective_result{gather.id, gather.buffer});
-    const auto values = shell->take_one<message::bucket_values>();
+    const auto values = context->take_one<message::bucket_values>();
     EXPECT_EQ(values.version, version);
     EXPECT_EQ(values.values.header(), gather.buffer.header());
     return gather.id;
   };
   tell(worker_at{1}, message::fetch{0, 5});
-  EXPECT_EQ(shell->take_one<message::get>().to, actor_address(server_at{1}));
+  EXPECT_EQ(context->take_one<message::get>().to, actor_address(server_at{1}));
   const call_id first_gather = expect_gather(5);
 
   push(1, 1);
   tell(worker_at{1}, message::fetch{0, 6});
-  const auto scatter = shell->take_one<message::collective_call>();
+  const auto scatter = context->take_one<message::collective_call>();
   EXPECT_EQ(scatter.signature.kind, collective_kind::reduce_scatter);
   EXPECT_NE(scatter.id, first_gather);
   tell(collective_at{1}, message::collective_result{scatter.id, counting({0, bucket_size()})});
-  const auto share = shell->take_one<message::update>();
+  const auto share = context->take_one<message::update>();
   EXPECT_EQ(share.to, actor_address(server_at{1}));
   EXPECT_EQ(share.ranks, (range{0, 3}));
   EXPECT_EQ(floats_of(share.gradient), floats_of(counting(own)));
   EXPECT_EQ(expect_gather(6).step, 6U);
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
 }
 
 TEST_F(stub_road, ring_rank_without_a_segment_takes_part_but_asks_no_server) {
   start({"cluster.workers=50"}, {49});
   ASSERT_EQ(layout().slices.size(), 49U);
   tell(worker_at{49}, message::fetch{0, 5});
-  EXPECT_EQ(shell->take_one<message::collective_call>().signature.kind, collective_kind::allgather);
+  EXPECT_EQ(context->take_one<message::collective_call>().signature.kind,
+            collective_kind::allgather);
   push(49, 1);
-  const auto scatter = shell->take_one<message::collective_call>();
+  const auto scatter = context->take_one<message::collective_call>();
   tell(collective_at{49}, message::collective_result{scatter.id, scatter.buffer});
-  const auto gather = shell->take_one<message::collective_call>();
+  const auto gather = context->take_one<message::collective_call>();
   EXPECT_EQ(gather.id.step, 6U);
   EXPECT_EQ(gather.buffer.view<float>().size(), bucket_size());
-  EXPECT_THAT(shell->take<message::update>(), IsEmpty());
-  EXPECT_THAT(shell->take<message::get>(), IsEmpty());
+  EXPECT_THAT(context->take<message::update>(), IsEmpty());
+  EXPECT_THAT(context->take<message::get>(), IsEmpty());
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "actors/tracker/job_tracker.hpp"
 
-#include "tests/support/fake_shell.hpp"
+#include "tests/support/fake_context.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -43,7 +43,7 @@ TEST(roster, does_not_wait_for_a_node_that_left_on_purpose) {
   EXPECT_FALSE(nodes.is_leaving(1));
 }
 
-struct fake_ledger final : job_ledger {
+struct fake_recorder final : job_recorder {
   generation_start begin_generation(bool planned) override {
     record(planned ? "begin as planned" : "begin");
     return {++generation, saved};
@@ -95,8 +95,8 @@ class tracking : public testing::Test {
   }
 
   void finish_writes() {
-    while (shell.has_tasks())
-      guarded([&] { shell.run_next(); });
+    while (context.has_tasks())
+      guarded([&] { context.run_next(); });
   }
 
   template <class Message>
@@ -106,7 +106,7 @@ class tracking : public testing::Test {
   }
 
   void pass(duration time) {
-    guarded([&] { shell.pass(time); });
+    guarded([&] { context.pass(time); });
     guarded([&] { logic.tick(); });
     finish_writes();
   }
@@ -120,12 +120,12 @@ class tracking : public testing::Test {
 
   /// Takes the nodes that were placed through every phase, and returns the first one's order.
   message::place start_up() {
-    const auto orders = shell.take<message::place>();
+    const auto orders = context.take<message::place>();
     for (const start_phase phase : {start_phase::place, start_phase::link, start_phase::load}) {
       for (const auto& order : orders)
         tell(order.to, message::phase_done{phase});
     }
-    shell.sent.clear();
+    context.sent.clear();
     return orders.at(0);
   }
 
@@ -144,31 +144,31 @@ class tracking : public testing::Test {
   message::shut_down last_word() {
     lose(1);
     lose(2);
-    const auto farewells = shell.take<message::shut_down>();
+    const auto farewells = context.take<message::shut_down>();
     EXPECT_EQ(farewells.at(farewells.size() - 1).to.index, tracker_node);
     return farewells.back();
   }
 
-  std::shared_ptr<fake_ledger> records = std::make_shared<fake_ledger>();
+  std::shared_ptr<fake_recorder> records = std::make_shared<fake_recorder>();
   named_executor storage;
   job_tracker logic{three_nodes(), records, storage, server_reach::own_segment};
-  fake_shell shell{logic};
+  fake_context context{logic};
 };
 
 TEST_F(tracking, shows_progress_while_the_storage_thread_is_busy) {
   run();
   logic.on(the_barrier, message::progress{24});
-  EXPECT_TRUE(shell.has_tasks());
+  EXPECT_TRUE(context.has_tasks());
   EXPECT_EQ(records->calls.back(), "report 24");
 }
 
 TEST_F(tracking, places_once_all_have_joined_and_begins_each_phase_once_all_are_ready) {
   join({2, 0});
-  EXPECT_TRUE(shell.sent.empty());
+  EXPECT_TRUE(context.sent.empty());
   EXPECT_EQ(wait_of(logic), "generation 1: no word from trainer 1");
   join({1});
   EXPECT_EQ(records->listed, 3U);
-  const auto orders = shell.take<message::place>();
+  const auto orders = context.take<message::place>();
   ASSERT_THAT(receivers(orders), ElementsAre(0, 1, 2));
   EXPECT_EQ(orders[2].generation, 1U);
   EXPECT_EQ(orders[2].ranks.at(0).rank, 2U);
@@ -177,9 +177,9 @@ TEST_F(tracking, places_once_all_have_joined_and_begins_each_phase_once_all_are_
     for (const node_index node : {1, 1, 0})
       tell(trainer_at{node}, message::phase_done{phase});
     tell(trainer_at{2}, message::phase_done{start_phase::run});
-    EXPECT_TRUE(shell.sent.empty());
+    EXPECT_TRUE(context.sent.empty());
     tell(trainer_at{2}, message::phase_done{phase});
-    const auto next = shell.take<message::begin_phase>();
+    const auto next = context.take<message::begin_phase>();
     ASSERT_THAT(receivers(next), ElementsAre(0, 1, 2));
     EXPECT_EQ(static_cast<int>(next[0].phase), static_cast<int>(phase) + 1);
   }
@@ -189,7 +189,7 @@ TEST_F(tracking, places_once_all_have_joined_and_begins_each_phase_once_all_are_
 TEST_F(tracking, names_the_nodes_that_never_come) {
   join({0});
   pass(9min);
-  EXPECT_TRUE(shell.sent.empty());
+  EXPECT_TRUE(context.sent.empty());
   pass(2min);
   EXPECT_THAT(last_word().cause, HasSubstr("nodes w1, w2 did not join"));
 }
@@ -208,10 +208,10 @@ TEST_F(tracking, commits_whole_checkpoints_in_order) {
   for (const std::uint32_t server : {2, 2, 1})
     tell(server_at{server}, message::shard_saved{5, {std::to_string(server)}});
   save(10);
-  EXPECT_TRUE(shell.sent.empty());
+  EXPECT_TRUE(context.sent.empty());
   tell(server_at{0}, message::shard_saved{5, {"0"}});
   EXPECT_THAT(records->calls, ElementsAre("begin", "commit 5 of 012", "commit 10 of 012"));
-  EXPECT_EQ(shell.take<message::committed>().size(), 2U);
+  EXPECT_EQ(context.take<message::committed>().size(), 2U);
 }
 
 TEST_F(tracking, finishes_and_is_the_last_to_go) {
@@ -219,11 +219,11 @@ TEST_F(tracking, finishes_and_is_the_last_to_go) {
   tell(the_barrier, message::progress{24});
   tell(the_barrier, message::run_ended{true});
   EXPECT_THAT(records->calls, ElementsAre("begin", "report 24", "finished"));
-  EXPECT_THAT(receivers(shell.take<message::shut_down>()), ElementsAre(1, 2));
+  EXPECT_THAT(receivers(context.take<message::shut_down>()), ElementsAre(1, 2));
   lose(1);
-  EXPECT_THAT(shell.take<message::shut_down>(), IsEmpty());
+  EXPECT_THAT(context.take<message::shut_down>(), IsEmpty());
   pass(3s);
-  EXPECT_EQ(shell.take_one<message::shut_down>().how, ending::finished);
+  EXPECT_EQ(context.take_one<message::shut_down>().how, ending::finished);
 }
 
 TEST_F(tracking, goes_back_to_the_checkpoint_when_a_lost_node_returns) {
@@ -231,10 +231,10 @@ TEST_F(tracking, goes_back_to_the_checkpoint_when_a_lost_node_returns) {
   save(5);
   tell(server_at{0}, message::shard_saved{10, {"stale"}});
   lose(1);
-  EXPECT_THAT(receivers(shell.take<message::halt>()), ElementsAre(0, 2));
+  EXPECT_THAT(receivers(context.take<message::halt>()), ElementsAre(0, 2));
   tell(trainer_at{2}, message::fault{.cause = "the fence"});
   pass(29s);
-  EXPECT_THAT(shell.take<message::place>(), IsEmpty());
+  EXPECT_THAT(context.take<message::place>(), IsEmpty());
   join({1});
   const message::place order = start_up();
   EXPECT_EQ(order.generation, 2U);
@@ -251,8 +251,8 @@ TEST_F(tracking, moves_actors_to_the_survivors_and_back_at_a_checkpoint) {
   pass(30s);
   EXPECT_THAT(start_up().actors.workers, ElementsAre(0, 0, 2));
   join({1});
-  shell.take_one<message::wind_down>();
-  EXPECT_TRUE(shell.sent.empty());
+  context.take_one<message::wind_down>();
+  EXPECT_TRUE(context.sent.empty());
   save(8);
   tell(the_barrier, message::run_ended{false});
   const message::place order = start_up();
@@ -268,7 +268,7 @@ TEST_F(tracking, counts_one_death_once_and_gives_up_past_the_budget) {
   join({1});
   start_up();
   pass(5s);
-  EXPECT_TRUE(shell.sent.empty());
+  EXPECT_TRUE(context.sent.empty());
   tell(trainer_at{2}, message::peer_lost{1, "no word"});
   pass(5s);
   const message::shut_down end = last_word();
@@ -303,7 +303,7 @@ TEST_F(tracking, keeps_the_first_cause_when_the_disk_is_full) {
   run();
   records->disk_is_full = true;
   save(5);
-  EXPECT_THAT(shell.take<message::committed>(), IsEmpty());
+  EXPECT_THAT(context.take<message::committed>(), IsEmpty());
   EXPECT_EQ(last_word().cause, "no space in call 2");
 }
 
@@ -317,8 +317,8 @@ TEST_F(tracking, fails_if_the_results_cannot_be_written) {
 TEST_F(tracking, stops_the_whole_job_at_a_checkpoint) {
   run();
   tell(trainer_at{1}, message::stop{true});
-  shell.take_one<message::wind_down>();
-  EXPECT_TRUE(shell.sent.empty());
+  context.take_one<message::wind_down>();
+  EXPECT_TRUE(context.sent.empty());
   tell(the_barrier, message::run_ended{false});
   EXPECT_EQ(last_word().how, ending::stopped);
   EXPECT_THAT(records->calls, ElementsAre("begin", "stopped"));
@@ -328,7 +328,7 @@ TEST_F(tracking, lets_one_node_leave_and_goes_on_at_once) {
   run();
   tell(trainer_at{2}, message::stop{false});
   tell(the_barrier, message::run_ended{false});
-  EXPECT_EQ(shell.take_one<message::shut_down>().to.index, 2U);
+  EXPECT_EQ(context.take_one<message::shut_down>().to.index, 2U);
   EXPECT_THAT(start_up().actors.workers, ElementsAre(0, 0, 1));
   lose(2);
   EXPECT_THAT(records->calls, ElementsAre("begin", "begin as planned"));
@@ -338,10 +338,10 @@ TEST_F(tracking, leaves_the_others_waiting_when_its_own_node_leaves) {
   run();
   tell(trainer_at{0}, message::stop{false});
   tell(the_barrier, message::run_ended{false});
-  auto halts = shell.take<message::halt>();
+  auto halts = context.take<message::halt>();
   std::erase_if(halts, [](const message::halt& order) { return !order.tracker_leaves; });
   EXPECT_THAT(receivers(halts), ElementsAre(1, 2));
-  EXPECT_THAT(shell.take<message::shut_down>(), IsEmpty());
+  EXPECT_THAT(context.take<message::shut_down>(), IsEmpty());
   EXPECT_EQ(last_word().how, ending::stopped);
 }
 

@@ -19,11 +19,11 @@ class one_worker : public testing::Test {
              std::uint64_t step = 0) {
     setup = small_setup(folder, std::move(settings));
     setup.start.step = step;
-    logic.emplace(setup, rank, lane);
-    shell.emplace(*logic);
+    logic.emplace(setup, rank, compute_thread);
+    context.emplace(*logic);
     logic->on(trainer_at{0}, message::load{});
-    shell->run_all();
-    shell->take_one<message::loaded>();
+    context->run_all();
+    context->take_one<message::loaded>();
     EXPECT_EQ(wait_of(*logic), "nobody");
     logic->on(trainer_at{0}, message::run{});
   }
@@ -36,16 +36,16 @@ class one_worker : public testing::Test {
 
   /// Plays the Stub until the Worker can go no further, and returns the rounds that it arrived at.
   std::vector<std::uint64_t> serve() {
-    for (auto requests = shell->take<message::fetch>(); !requests.empty();
-         requests = shell->take<message::fetch>()) {
+    for (auto requests = context->take<message::fetch>(); !requests.empty();
+         requests = context->take<message::fetch>()) {
       for (const auto& request : requests) {
         versions_fetched.push_back(request.version);
         answer(request);
       }
-      shell->run_all();
+      context->run_all();
     }
     std::vector<std::uint64_t> rounds;
-    arrivals = shell->take<message::arrive>();
+    arrivals = context->take<message::arrive>();
     rounds.reserve(arrivals.size());
     for (const auto& arrival : arrivals)
       rounds.push_back(arrival.round);
@@ -54,9 +54,9 @@ class one_worker : public testing::Test {
 
   scratch_folder folder;
   training_setup setup;
-  named_executor lane;
+  named_executor compute_thread;
   std::optional<worker> logic;
-  std::optional<fake_shell> shell;
+  std::optional<fake_context> context;
   std::vector<addressed<message::arrive>> arrivals;
   std::vector<std::uint64_t> versions_fetched;
 };
@@ -66,30 +66,30 @@ constexpr const char* two_buckets = "model.layers[1].units=16400";
 
 TEST_F(one_worker, pushes_a_gradient_before_backward_has_ended) {
   start({two_buckets});
-  for (const auto& request : shell->take<message::fetch>())
+  for (const auto& request : context->take<message::fetch>())
     answer(request);
-  while (shell->sent.empty())
-    ASSERT_TRUE(shell->run_next());
-  const auto early = shell->take_one<message::push>();
+  while (context->sent.empty())
+    ASSERT_TRUE(context->run_next());
+  const auto early = context->take_one<message::push>();
   EXPECT_EQ(early.bucket, 1U);
   EXPECT_EQ(early.gradient.view<float>().size(), setup.job->layout.buckets[1].count);
   EXPECT_TRUE(early.gradient.unique());
-  ASSERT_TRUE(shell->run_next());
-  EXPECT_EQ(shell->take_one<message::push>().bucket, 0U);
-  shell->run_all();
-  EXPECT_EQ(shell->take_one<message::arrive>().totals.rows, 16);
+  ASSERT_TRUE(context->run_next());
+  EXPECT_EQ(context->take_one<message::push>().bucket, 0U);
+  context->run_all();
+  EXPECT_EQ(context->take_one<message::arrive>().totals.rows, 16);
 }
 
 TEST_F(one_worker, computes_a_layer_as_soon_as_its_own_values_are_there) {
   start({two_buckets});
-  const auto requests = shell->take<message::fetch>();
+  const auto requests = context->take<message::fetch>();
   ASSERT_EQ(requests.size(), 2U);
-  shell->run_all();
+  context->run_all();
   answer(requests[0]);
-  EXPECT_TRUE(shell->has_tasks());
+  EXPECT_TRUE(context->has_tasks());
   EXPECT_EQ(wait_of(*logic), "nobody");
-  shell->run_all();
-  EXPECT_TRUE(shell->sent.empty());
+  context->run_all();
+  EXPECT_TRUE(context->sent.empty());
   EXPECT_EQ(wait_of(*logic), "step 0: no values from stub 0");
 }
 
@@ -110,7 +110,7 @@ TEST_F(one_worker, completes_at_the_halt_round) {
   logic->on(the_barrier, message::release{0, round_lead});
   logic->on(the_barrier, message::release{1, round_lead});
   EXPECT_THAT(serve(), ElementsAre(1, 2));
-  EXPECT_EQ(shell->take<message::complete>().size(), 1U);
+  EXPECT_EQ(context->take<message::complete>().size(), 1U);
   EXPECT_EQ(wait_of(*logic), "nobody");
 }
 
@@ -121,7 +121,7 @@ TEST_F(one_worker, without_rows_pushes_a_gradient_of_zeros) {
   std::vector<payload>{filled(setup, count, 7), filled(setup, count, 7)}.clear();
   serve();
   EXPECT_EQ(arrivals.at(0).totals.rows, 0);
-  EXPECT_EQ(floats_of(shell->take<message::push>().at(0).gradient), std::vector<float>(count, 0));
+  EXPECT_EQ(floats_of(context->take<message::push>().at(0).gradient), std::vector<float>(count, 0));
 }
 
 TEST_F(one_worker, tests_the_last_version) {
@@ -131,17 +131,17 @@ TEST_F(one_worker, tests_the_last_version) {
   ASSERT_THAT(serve(), ElementsAre(25, 26));
   EXPECT_THAT(versions_fetched, Each(24));
   EXPECT_EQ(arrivals[0].kind, round_kind::receive);
-  EXPECT_THAT(shell->take<message::push>(), IsEmpty());
+  EXPECT_THAT(context->take<message::push>(), IsEmpty());
   EXPECT_EQ(arrivals[1].totals.rows, 4);
-  EXPECT_EQ(shell->take<message::complete>().size(), 1U);
+  EXPECT_EQ(context->take<message::complete>().size(), 1U);
 }
 
 TEST_F(one_worker, names_the_step_and_layer_of_a_loss_that_is_not_finite) {
   start({}, 0, 3);
-  answer(shell->take_one<message::fetch>(), std::numeric_limits<float>::max());
-  EXPECT_THAT(error_from([&] { shell->run_all(); }, error_kind::failure),
+  answer(context->take_one<message::fetch>(), std::numeric_limits<float>::max());
+  EXPECT_THAT(error_from([&] { context->run_all(); }, error_kind::failure),
               AllOf(HasSubstr("step 3: the loss is not finite"), HasSubstr("layer hidden")));
-  EXPECT_TRUE(shell->sent.empty());
+  EXPECT_TRUE(context->sent.empty());
 }
 
 }  // namespace

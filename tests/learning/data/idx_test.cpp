@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "learning/data/batch_reader.hpp"
-#include "tests/learning/files/damage.hpp"
+#include "tests/learning/base/damage.hpp"
 #include "tests/support/all_rows.hpp"
 #include "tests/support/gzip.hpp"
 #include "tests/support/idx_files.hpp"

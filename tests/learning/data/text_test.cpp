@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <thread>
 
+#include "learning/base/random.hpp"
 #include "learning/data/text/numbers.hpp"
 #include "learning/data/text/records.hpp"
-#include "learning/random.hpp"
 #include "tests/learning/data/text_files.hpp"
 
 namespace troupe::internal {

@@ -2,8 +2,8 @@
 #include <set>
 #include <utility>
 
+#include "learning/base/choose_type.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/layers/choose_type.hpp"
 #include "tests/learning/net/test_net.hpp"
 #include "tests/support/scratch.hpp"
 

@@ -1,6 +1,6 @@
 // RBMs, and the losses and metrics that go with them and with autoencoders.
 
-#include "learning/layers/rbm_chain.hpp"
+#include "learning/net/rbm_chain.hpp"
 #include "learning/plan/algorithm_spec.hpp"
 #include "tests/learning/net/test_net.hpp"
 #include "tests/support/scratch.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "learning/base/choose_type.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/layers/choose_type.hpp"
 #include "tests/learning/net/test_net.hpp"
 
 namespace troupe::internal {

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "learning/base/random.hpp"
+#include "learning/base/ranges.hpp"
 #include "learning/net/net.hpp"
-#include "learning/random.hpp"
-#include "learning/ranges.hpp"
 
 namespace troupe::internal {
 

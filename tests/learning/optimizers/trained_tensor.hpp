@@ -4,7 +4,7 @@
 
 #include "learning/kernels/square_sum.hpp"
 #include "learning/optimizers/optimizer.hpp"
-#include "learning/optimizers/update_policy.hpp"
+#include "learning/plan/update_policy.hpp"
 #include "tests/learning/net/test_net.hpp"
 #include "tests/support/scratch.hpp"
 

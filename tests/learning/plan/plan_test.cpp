@@ -6,9 +6,9 @@
 #include <cmath>
 #include <map>
 
+#include "learning/base/random.hpp"
 #include "learning/plan/back_propagation.hpp"
 #include "learning/plan/sum_tree.hpp"
-#include "learning/random.hpp"
 
 namespace troupe::internal {
 namespace {

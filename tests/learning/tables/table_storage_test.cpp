@@ -1,9 +1,9 @@
-#include "learning/checkpoint/table_storage.hpp"
+#include "learning/storage/table_storage.hpp"
 
 #include <thread>
 
-#include "learning/checkpoint/model_file.hpp"
 #include "learning/net/starting_values.hpp"
+#include "learning/storage/model_file.hpp"
 #include "tests/learning/tables/plain_table.hpp"
 #include "tests/support/opened_weights.hpp"
 

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "actors/monitor/clock_offset.hpp"
+#include "actors/monitor/core_wait.hpp"
+#include "actors/monitor/rate_window.hpp"
+#include "actors/monitor/telemetry_cache.hpp"
+#include "actors/monitor/trace_file.hpp"
+#include "actors/runtime/node.hpp"
+#include "actors/runtime/reminder.hpp"
+
+namespace troupe::internal {
+
+struct monitor_settings {
+  std::shared_ptr<telemetry_cache> cache;
+  std::string url;
+  /// Empty until the Tracker's node has labelled the folder. It may block.
+  std::function<std::string()> read_run_id;
+  /// On the Tracker's node, if the job is traced.
+  std::shared_ptr<trace_file> trace;
+};
+
+/// Inspects its node every tick, and keeps the node's cache current. The one on the Tracker's node
+/// also hears the others, and writes the trace. Each logs a stall that its node can explain.
+class monitor final : public logic_of<role::monitor> {
+ public:
+  monitor(monitor_settings settings, node& home, executor& storage);
+
+  void start() override;
+  void tick() override;
+  bool recover_from(const error& cause) override;
+
+  void on(actor_address from, message::node_news news) override;
+  void on(actor_address from, message::clock_query query) override;
+  void on(actor_address from, message::clock_answer answer) override;
+  void on(actor_address from, message::last_call order) override;
+
+ private:
+  bool is_first() const { return home_.index() == tracker_node; }
+  void name_run();
+  void inspect(bool is_last);
+  void take_own(message::node_news news);
+  void pass_on(message::node_news news);
+  void write_trace(node_index node, message::node_news& news);
+  void log_stall();
+  void probe_for_pauses();
+
+  const monitor_settings settings_;
+  node& home_;
+  executor& storage_;
+
+  rate_window rates_;
+  clock_offset offset_;
+  bool inspecting_ = false;
+  std::uint64_t inspections_ = 0;
+  /// Whether the node has Workers or Servers. An idle one is not woken by probes.
+  bool has_cast_ = false;
+  bool probing_ = false;
+  std::uint64_t probes_ = 0;
+  duration paused_{};
+  core_wait core_wait_;
+
+  /// Spans that wait for the storage thread.
+  std::size_t unwritten_spans_ = 0;
+  bool warned_of_lost_spans_ = false;
+
+  /// Whom the last inspection blamed, and whom the log has.
+  std::string suspect_;
+  std::string logged_;
+  reminder reminder_;
+
+  /// A last call has come. The first Monitor then keeps what it learns from it, unless another
+  /// generation begins. Another goes on once it has answered.
+  bool closing_ = false;
+  std::uint64_t closing_generation_ = 0;
+  /// On the Tracker's node: whose last news is due, until the Tracker is answered.
+  std::set<node_index> unheard_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,201 @@
+#include "actors/monitor/telemetry_cache.hpp"
+
+#include <algorithm>
+
+#include "actors/monitor/measures.hpp"
+#include "actors/monitor/rate_window.hpp"
+#include "actors/monitor/run_tag.hpp"
+
+namespace troupe::internal {
+namespace {
+
+const actor_report* barrier_in(const std::shared_ptr<const node_report>& report) {
+  if (!report)
+    return nullptr;
+  const auto found =
+      std::ranges::find(report->actors, actor_address(the_barrier), &actor_report::address);
+  return found == report->actors.end() ? nullptr : &*found;
+}
+
+/// It takes the place of a point at the same step.
+void enter_point(std::vector<curve_point>& points, const curve_point& point) {
+  const auto place = std::ranges::lower_bound(points, point.step, {}, &curve_point::step);
+  if (place != points.end() && place->step == point.step)
+    *place = point;
+  else
+    points.insert(place, point);
+}
+
+}  // namespace
+
+telemetry_cache::telemetry_cache(const cluster_spec& cluster, node_index here)
+    : limits_(cluster), tables_(cluster.servers), reports_(cluster.nodes.size()) {
+  for (const node_spec& entry : cluster.nodes)
+    frame_.node_names.push_back(entry.name);
+  frame_.here = here;
+  frame_.workers_a_group = cluster.workers;
+}
+
+cluster_view telemetry_cache::view() const {
+  cluster_view seen = copy(true);
+  seen.diagnosis = diagnose(seen, limits_);
+  return seen;
+}
+
+cluster_view telemetry_cache::view_of_stalls() const {
+  cluster_view seen = copy(false);
+  seen.diagnosis = find_stalls(seen, limits_);
+  return seen;
+}
+
+cluster_view telemetry_cache::copy(bool with_curves) const {
+  const std::lock_guard lock(mutex_);
+  const clock::time_point now = clock::now();
+  cluster_view seen = frame_;
+  for (node_index node = 0; node < reports_.size(); ++node) {
+    if (seen.here == tracker_node || node == tracker_node || node == seen.here)
+      seen.nodes.push_back(node_as_seen(node, now));
+  }
+  if (seen.here != tracker_node)
+    return seen;
+  job_view& job = seen.job.emplace(job_);
+  job.checkpoint_age = now - checkpointed_;
+  catch_up(job, now);
+  // A finished job has those of its model.
+  for (const auto& [name, size] : tables_.totals())
+    job.tables.try_emplace(name, size).first->second.bytes = size.bytes;
+  if (!with_curves)
+    return seen;
+  for (const auto& [set, points] : curves_)
+    job.curves[set] = points.points();
+  for (const auto& [set, point] : job.metrics) {
+    if (set != "train")
+      enter_point(job.curves[set], point);
+  }
+  return seen;
+}
+
+void telemetry_cache::catch_up(job_view& job, clock::time_point now) const {
+  if (job.status != "running" || job.only_measures)
+    return;
+  job.train_seconds += in_seconds(now - timed_);
+  // An older report may show the Barrier of the generation before.
+  const pinned_report& own = reports_[tracker_node];
+  if (const actor_report* const judge = barrier_in(own.report);
+      judge != nullptr && own.when > entered_) {
+    job.step = std::max(job.step, judge->step);
+    job.samples_per_second = rate_of(judge->figures, measure::samples);
+  }
+  derive_(job);
+}
+
+void telemetry_cache::settle(clock::time_point now) {
+  catch_up(job_, now);
+  timed_ = now;
+}
+
+const std::vector<telemetry_cache::pinned_report>& telemetry_cache::shown_reports() const {
+  const bool looks_back = job_.only_measures && job_.status == "finished" && !trained_.empty();
+  return looks_back ? trained_ : reports_;
+}
+
+node_view telemetry_cache::node_as_seen(node_index node, clock::time_point now) const {
+  const std::vector<pinned_report>& reports = shown_reports();
+  const auto& own = reports[frame_.here].report;
+  if (!own)
+    return {node, node == frame_.here && !job_.is_over() ? node_state::live : node_state::absent};
+  node_view seen{node, node_state::live};
+  if (node != frame_.here) {
+    const auto link = std::ranges::find(own->links, node, &link_report::peer);
+    if (link == own->links.end())
+      return {node, node_state::absent};
+    if (link->silent > limits_.silence)
+      seen.state = node_state::silent;
+    seen.age = link->silent;
+  }
+  if (const pinned_report& pinned = reports[node]; pinned.report) {
+    seen.report = pinned.report;
+    seen.age = now - pinned.when;
+  }
+  seen.is_stale = seen.state == node_state::silent || seen.age > rate_window::length;
+  return seen;
+}
+
+void telemetry_cache::pin(node_index node, node_report report) {
+  drop_unknown(report);
+  pinned_report pinned{std::make_shared<node_report>(std::move(report)), clock::now()};
+  const std::lock_guard lock(mutex_);
+  tables_.note(*pinned.report);
+  std::swap(reports_.at(node), pinned);
+  // The Barrier may be gone by the time that its last step is asked for.
+  settle(clock::now());
+}
+
+void telemetry_cache::renew(node_index node) {
+  const std::lock_guard lock(mutex_);
+  reports_.at(node).when = clock::now();
+}
+
+void telemetry_cache::name_run(std::string_view id) {
+  std::string tag = run_tag(id);
+  const std::lock_guard lock(mutex_);
+  frame_.run = std::move(tag);
+}
+
+void telemetry_cache::note_end(const std::string& status, const std::string& cause) {
+  change_job([&](job_view& job) {
+    frame_.ended = status;
+    frame_.ending_cause = cause;
+    // The recorder says it first, unless it could write no summary.
+    if (job.status != status) {
+      job.status = status;
+      job.error = cause;
+    }
+  });
+}
+
+std::uint64_t telemetry_cache::generation() const {
+  const std::lock_guard lock(mutex_);
+  return job_.generation;
+}
+
+void telemetry_cache::keep_reports() {
+  const std::lock_guard lock(mutex_);
+  const actor_report* const judge = barrier_in(reports_[tracker_node].report);
+  if (judge != nullptr && value_of(judge->figures, measure::steps) > 0)
+    trained_ = reports_;
+}
+
+void telemetry_cache::change_job(const std::function<void(job_view&)>& change) {
+  const std::lock_guard lock(mutex_);
+  const clock::time_point now = clock::now();
+  settle(now);
+  const std::string before = job_.status;
+  change(job_);
+  if (job_.status != before)
+    entered_ = now;
+}
+
+void telemetry_cache::derive_by(std::function<void(job_view&)> derive) {
+  const std::lock_guard lock(mutex_);
+  derive_ = std::move(derive);
+}
+
+void telemetry_cache::note_checkpoint(std::optional<std::uint64_t> step, duration age) {
+  const std::lock_guard lock(mutex_);
+  job_.checkpoint_step = step;
+  checkpointed_ = clock::now() - age;
+}
+
+void telemetry_cache::plot(const std::string& set, curve_point point) {
+  const std::lock_guard lock(mutex_);
+  curves_[set].add(std::move(point));
+}
+
+void telemetry_cache::clear_curves() {
+  const std::lock_guard lock(mutex_);
+  curves_.clear();
+  job_.metrics.clear();
+}
+
+}  // namespace troupe::internal

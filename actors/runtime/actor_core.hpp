@@ -1,0 +1,108 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+
+#include "actors/runtime/actor_meter.hpp"
+#include "actors/runtime/awake_clock.hpp"
+#include "actors/runtime/log.hpp"
+#include "actors/runtime/node.hpp"
+#include "messages/message_facts.hpp"
+
+namespace troupe::internal {
+
+/// What every actor has, whatever its role: the generation filter, error handling, counters, and
+/// the deadline on what it awaits. The CAF actor that derives from it adds mailbox and timers.
+class actor_core : public actor_context {
+ public:
+  void send(std::uint64_t generation, actor_address to, message::any body) final;
+  duration awake() const final { return clock_.read(now()); }
+  node_index here() const final { return home_->index(); }
+  bool is_timed() const final { return timed_; }
+  void trace_work(std::string_view name, duration start, duration end) final;
+
+ protected:
+  actor_core(std::shared_ptr<node> home, actor_address address, std::shared_ptr<actor_logic> logic,
+             duration started);
+
+  /// Starts the logic and its ticks.
+  void begin();
+
+  /// Passes a message to the logic, unless it is of another generation.
+  template <class Message>
+  void dispatch(handler<Message>& receiver, std::uint64_t generation, actor_address from,
+                Message body) {
+    constexpr bool any_generation = requires {
+      Message::any_generation;
+    };
+    if (!any_generation && generation != logic_->generation()) {
+      ++record_.dropped;
+      return;
+    }
+    ++record_.handled;
+    constexpr std::size_t kind = message::kind<Message>;
+    meter_.of(kind).received_bytes += payload_bytes(body);
+    const duration start = read_clock();
+    guarded([&] { receiver.on(from, std::move(body)); });
+    count_handled(kind, start);
+  }
+
+  /// Offloaded work is announced in the actor, and run on any thread, which returns what it threw.
+  void expect_work() { ++unfinished_work_; }
+  std::exception_ptr run_work(const std::function<void()>& work);
+
+  /// Continues after offloaded work.
+  void resume_with(const std::exception_ptr& thrown, const std::function<void()>& then);
+
+  template <class Action>
+  void guarded(Action action) {
+    if (failed_)
+      return;
+    const log_origin origin(node_name_, address_);
+    try {
+      action();
+    } catch (...) {
+      fail(std::current_exception());
+    }
+  }
+
+  void show_to_watcher() const {
+    if (node_watcher* const watcher = home_->watcher())
+      watcher->acted(address_, *logic_, record_);
+  }
+
+  actor_report report(std::size_t mailbox_depth);
+
+  /// The actor has ended, whether or not it was `dismissed`.
+  void end(bool dismissed);
+
+  const std::shared_ptr<actor_logic>& logic() const { return logic_; }
+
+ private:
+  duration read_clock() const { return timed_ ? now() : duration{}; }
+  void count_handled(std::size_t kind, duration start);
+  void tick();
+  void look_at_wait();
+  void check_deadline();
+  void fail(const std::exception_ptr& thrown);
+
+  std::shared_ptr<node> home_;
+  actor_address address_;
+  std::shared_ptr<actor_logic> logic_;
+  duration tick_interval_;
+  awake_clock clock_;
+  const std::string node_name_;
+  const bool timed_;
+  const std::shared_ptr<trace_buffer> trace_;
+  actor_record record_;
+  actor_meter meter_;
+  std::size_t unfinished_work_ = 0;
+  std::optional<awaited> wait_;
+  duration waiting_since_{};
+  duration last_active_{};
+  /// Whether anything happened since it last looked at its wait.
+  bool active_ = true;
+  bool failed_ = false;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,222 @@
+#include "actors/runtime/links/frame_stream.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "messages/wire.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Followed by the protocol version. This much never changes, so that any two versions can say
+/// that they differ.
+constexpr std::string_view preamble_magic = "Troupe\r\n";
+static_assert(preamble_magic.front() == preamble_start);
+
+constexpr std::size_t largest_stranger_frame = std::size_t{1} << 20U;
+constexpr std::size_t largest_frame = std::size_t{64} << 20U;
+constexpr std::uint64_t largest_payload = std::uint64_t{1} << 40U;
+
+/// Copying this much is cheaper than touching another process's cache lines.
+constexpr std::size_t smallest_shared_payload = 256;
+
+/// Where a payload lies in the sender's shared region.
+struct shared_place {
+  std::uint64_t header = 0;
+  std::uint64_t bytes = 0;
+};
+
+}  // namespace
+
+version_mismatch::version_mismatch(std::uint32_t theirs)
+    : error(failure("it speaks protocol version {}, and this node version {}; run the same version "
+                    "of Troupe on every node",
+                    theirs, protocol_version)) {}
+
+void frame_stream::use_pool(std::shared_ptr<buffer_pool> pool) {
+  pool_ = std::move(pool);
+  if (const memory_region* region = pool_->shared_region())
+    queue(frame::memory_offer{region->handle()});
+}
+
+void frame_stream::write_to(std::vector<char>& out, std::size_t limit) {
+  const std::size_t earlier = out.size();
+  if (has_output() && !std::exchange(preamble_sent_, true)) {
+    out.insert(out.end(), preamble_magic.begin(), preamble_magic.end());
+    wire_writer(out).write(protocol_version);
+  }
+  while (has_output() && out.size() < limit) {
+    if (unsent_.empty()) {
+      encode(outgoing_.front(), out);
+      outgoing_.pop_front();
+      continue;
+    }
+    const std::span<const char> rest = unsent_.front().view<char>();
+    const std::size_t count = std::min(rest.size(), limit - out.size());
+    out.insert(out.end(), rest.data(), rest.data() + count);
+    if (count == rest.size())
+      unsent_.pop_front();
+    else
+      unsent_.front() = unsent_.front().part<char>({count, rest.size() - count});
+  }
+  sent_.bytes_streamed += out.size() - earlier;
+}
+
+void frame_stream::list(figure_list& figures) const {
+  add_figure(figures, measure::link_sent_bytes, sent_.bytes_copied, "socket");
+  add_figure(figures, measure::link_sent_bytes, sent_.bytes_shared, "shared_memory");
+  add_figure(figures, measure::link_received_bytes, received_.bytes_copied, "socket");
+  add_figure(figures, measure::link_received_bytes, received_.bytes_shared, "shared_memory");
+  add_figure(figures, measure::socket_sent_bytes, sent_.bytes_streamed);
+  add_figure(figures, measure::socket_received_bytes, received_.bytes_streamed);
+  add_figure(figures, measure::queued_frames, outgoing_.size());
+}
+
+void frame_stream::encode(const frame::any& next, std::vector<char>& out) {
+  wire_writer writer(out,
+                     [this](wire_writer& to, const payload& data) { write_payload(to, data); });
+  const std::size_t start = out.size();
+  std::uint32_t size = 0;
+  writer.write(size);
+  writer.write(next);
+  size = static_cast<std::uint32_t>(out.size() - start - sizeof size);
+  std::memcpy(&out[start], &size, sizeof size);
+}
+
+bool frame_stream::shares_memory() const {
+  return pool_ && pool_->shared_region() != nullptr &&
+         pool_->shared_region()->handle().token == mapped_by_peer_;
+}
+
+void frame_stream::write_payload(wire_writer& writer, const payload& given) {
+  const bool worth_sharing = given.size() >= smallest_shared_payload && shares_memory();
+  // One copy of borrowed memory saves the four that a socket would make.
+  const payload data =
+      worth_sharing && given.region() == nullptr ? pool_->copy_of(given.view<char>()) : given;
+  const memory_region* const ours = data.region();
+  const bool shared = worth_sharing && ours == pool_->shared_region();
+  writer.write(std::uint64_t{data.size()});
+  writer.write(shared);
+  (shared ? sent_.bytes_shared : sent_.bytes_copied) += data.size();
+  if (shared) {
+    const auto offset_of = [&](const void* pointer) {
+      return static_cast<std::uint64_t>(static_cast<const std::byte*>(pointer) -
+                                        ours->bytes().data());
+    };
+    // The receiver's reference is counted now, so the buffer stays while the handle travels.
+    data.header()->references.fetch_add(1, std::memory_order_release);
+    writer.write(shared_place{offset_of(data.header()), offset_of(data.view<char>().data())});
+  } else if (!data.empty()) {
+    unsent_.push_back(data);
+  }
+}
+
+void frame_stream::read(std::span<const char> bytes,
+                        const std::function<void(frame::any)>& deliver) {
+  received_.bytes_streamed += bytes.size();
+  while (!bytes.empty()) {
+    switch (expecting_) {
+      case expecting::preamble:
+        if (gather(bytes, preamble_magic.size() + sizeof protocol_version))
+          check_preamble();
+        break;
+      case expecting::length:
+        if (gather(bytes, sizeof(std::uint32_t)))
+          begin_frame();
+        break;
+      case expecting::frame:
+        if (gather(bytes, frame_size_))
+          decode();
+        break;
+      case expecting::payloads:
+        fill_payload(bytes);
+        break;
+    }
+    if (expecting_ == expecting::payloads && unfilled_.empty())
+      finish_frame(deliver);
+  }
+}
+
+bool frame_stream::gather(std::span<const char>& bytes, std::size_t size) {
+  const std::size_t count = std::min(bytes.size(), size - gathered_.size());
+  gathered_.insert(gathered_.end(), bytes.data(), bytes.data() + count);
+  bytes = bytes.subspan(count);
+  return gathered_.size() == size;
+}
+
+void frame_stream::check_preamble() {
+  if (!std::equal(preamble_magic.begin(), preamble_magic.end(), gathered_.begin()))
+    throw failure("it is not a Troupe node");
+  const auto version =
+      wire_reader(std::span{gathered_}.subspan(preamble_magic.size())).read<std::uint32_t>();
+  if (version != protocol_version)
+    throw version_mismatch(version);
+  gathered_.clear();
+  expecting_ = expecting::length;
+}
+
+void frame_stream::begin_frame() {
+  frame_size_ = wire_reader(gathered_).read<std::uint32_t>();
+  if (frame_size_ == 0 || frame_size_ > (pool_ ? largest_frame : largest_stranger_frame))
+    throw failure("it sent a frame of {} bytes", frame_size_);
+  gathered_.clear();
+  expecting_ = expecting::frame;
+}
+
+void frame_stream::decode() {
+  wire_reader reader(gathered_, [this](wire_reader& from) { return read_payload(from); });
+  incoming_ = reader.read<frame::any>();
+  reader.finish();
+  gathered_.clear();
+  expecting_ = expecting::payloads;
+}
+
+payload frame_stream::read_payload(wire_reader& reader) {
+  const auto size = reader.read<std::uint64_t>();
+  if (!pool_ || size > largest_payload)
+    throw failure("it sent a payload of {} bytes out of turn", size);
+  const bool shared = reader.read<bool>();
+  (shared ? received_.bytes_shared : received_.bytes_copied) += size;
+  if (!shared) {
+    payload data = pool_->allocate<char>(size);
+    if (size > 0)
+      unfilled_.push_back(data.writable<char>());
+    return data;
+  }
+  const auto place = reader.read<shared_place>();
+  const std::span<std::byte> region = peer_region_ ? peer_region_->bytes() : std::span<std::byte>{};
+  if (place.bytes > region.size() || size > region.size() - place.bytes ||
+      place.header % alignof(buffer_header) != 0 || place.header >= place.bytes ||
+      place.bytes - place.header < sizeof(buffer_header))
+    throw failure("it sent a handle to memory that it does not share");
+  auto* const header = reinterpret_cast<buffer_header*>(&region[place.header]);
+  header->references.load(std::memory_order_acquire);
+  return {peer_region_, header, region.subspan(place.bytes, size)};
+}
+
+void frame_stream::fill_payload(std::span<const char>& bytes) {
+  std::span<char>& room = unfilled_.front();
+  const std::size_t count = std::min(bytes.size(), room.size());
+  std::memcpy(room.data(), bytes.data(), count);
+  bytes = bytes.subspan(count);
+  room = room.subspan(count);
+  if (room.empty())
+    unfilled_.pop_front();
+}
+
+void frame_stream::finish_frame(const std::function<void(frame::any)>& deliver) {
+  expecting_ = expecting::length;
+  frame::any whole = std::exchange(incoming_, frame::heartbeat{});
+  if (const auto* offer = std::get_if<frame::memory_offer>(&whole); offer != nullptr && pool_) {
+    peer_region_ = memory_region::open(offer->region);
+    if (peer_region_)
+      queue(frame::memory_mapped{offer->region.token});
+  } else if (const auto* mapped = std::get_if<frame::memory_mapped>(&whole);
+             mapped != nullptr && pool_) {
+    mapped_by_peer_ = mapped->token;
+  } else {
+    deliver(std::move(whole));
+  }
+}
+
+}  // namespace troupe::internal

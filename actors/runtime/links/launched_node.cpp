@@ -1,0 +1,66 @@
+#include "actors/runtime/links/launched_node.hpp"
+
+#include <algorithm>
+
+#include "actors/runtime/links/own_host.hpp"
+#include "config/error.hpp"
+
+namespace troupe::internal {
+namespace {
+
+void find_own_host(cluster_spec& cluster, node_index index) {
+  const address& tracker = cluster.nodes[tracker_node].where;
+  if (is_loopback(tracker.host) || !is_loopback(cluster.nodes[index].where.host))
+    return;
+  cluster.nodes[index].where.host =
+      own_host_towards(tracker, cluster.start_timeout, "cluster.start_timeout");
+}
+
+void take_tracker_address(cluster_spec& cluster, const address& offered, bool may_be_loopback) {
+  const auto has_no_host = [](const node_spec& entry) { return is_loopback(entry.where.host); };
+  node_spec& first = cluster.nodes[tracker_node];
+  // torchrun names even a lone machine by its host name, which would need TLS for nothing.
+  const bool stays_local = may_be_loopback && std::ranges::all_of(cluster.nodes, has_no_host);
+  if (has_no_host(first) && !stays_local)
+    first.where.host = offered.host;
+  first.where.port = offered.port;
+}
+
+}  // namespace
+
+node_index seat_node(cluster_spec& cluster, const launcher_rank& seat,
+                     const address_overrides& overrides) {
+  const std::size_t nodes = cluster.nodes.size();
+  if (seat.size && *seat.size != nodes)
+    throw bad_input(
+        "--node auto: {}'s count of ranks is {}, but that of cluster.nodes is {}; make them agree",
+        seat.launcher, *seat.size, nodes);
+  if (seat.rank >= nodes)
+    throw bad_input(
+        "--node auto: {} is {}, but the count of cluster.nodes is {}; give each rank a node",
+        seat.rank_variable, seat.rank, nodes);
+  const bool has_own_host =
+      overrides.advertise || (overrides.listen && !is_wildcard(overrides.listen->host));
+  if (cluster.nodes[tracker_node].where.port == 0 && seat.tracker)
+    take_tracker_address(cluster, *seat.tracker, seat.on_one_host == true && !has_own_host);
+  if (!has_own_host)
+    find_own_host(cluster, seat.rank);
+  await_own_name(choose_addresses(cluster, seat.rank, overrides).listen.host, cluster.start_timeout,
+                 "cluster.start_timeout");
+  return seat.rank;
+}
+
+void require_reachable(const launcher_rank& seat, const node_addresses& where,
+                       const open_port& port) {
+  // Debian's /etc/hosts maps a machine's own name to 127.0.1.1.
+  const std::string& host =
+      where.listen.host == where.advertise.host ? port.socket.bound().host : where.advertise.host;
+  if (seat.on_one_host == false && is_loopback(host))
+    throw bad_input(
+        "--node auto: {} has ranks on other machines, which cannot reach this one at {}; set "
+        "TROUPE_TRACKER to an address of "
+        "rank 0's machine that they can dial",
+        seat.launcher, host);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,126 @@
+#include "actors/runtime/links/tls.hpp"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509.h>
+
+#include <array>
+
+namespace troupe::internal {
+namespace {
+
+void require_own_certificate_valid(SSL_CTX* context, const std::filesystem::path& folder) {
+  const std::unique_ptr<X509_STORE_CTX, decltype(&X509_STORE_CTX_free)> check(X509_STORE_CTX_new(),
+                                                                              X509_STORE_CTX_free);
+  STACK_OF(X509)* chain = nullptr;
+  SSL_CTX_get0_chain_certs(context, &chain);
+  X509_STORE_CTX_init(check.get(), SSL_CTX_get_cert_store(context),
+                      SSL_CTX_get0_certificate(context), chain);
+  if (X509_verify_cert(check.get()) != 1)
+    throw bad_input("cluster.tls: {} does not hold against {}: {}; make new ones with troupe certs",
+                    (folder / tls_files::certificate).string(), tls_files::authority,
+                    X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
+}
+
+}  // namespace
+
+std::string openssl_reason() {
+  const unsigned long code = ERR_get_error();
+  ERR_clear_error();
+  if (ERR_SYSTEM_ERROR(code))
+    return std::generic_category().message(ERR_GET_REASON(code));
+  const char* const reason = ERR_reason_error_string(code);
+  return reason != nullptr ? reason : "no reason given";
+}
+
+tls_context::tls_context(const std::filesystem::path& folder)
+    : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
+  SSL_CTX* const context = context_.get();
+  if (context == nullptr)
+    throw failure("cannot set up TLS: {}", openssl_reason());
+  const auto load = [&](const char* name, const auto& reader) {
+    ERR_clear_error();
+    if (reader((folder / name).c_str()) != 1)
+      throw bad_input("cluster.tls: cannot use {}: {}; troupe certs makes such a folder",
+                      (folder / name).string(), openssl_reason());
+  };
+  // Without this, an encrypted key would stop the node at a prompt.
+  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
+  load(tls_files::authority,
+       [&](const char* file) { return SSL_CTX_load_verify_file(context, file); });
+  load(tls_files::certificate,
+       [&](const char* file) { return SSL_CTX_use_certificate_chain_file(context, file); });
+  load(tls_files::key, [&](const char* file) {
+    return SSL_CTX_use_PrivateKey_file(context, file, SSL_FILETYPE_PEM) == 1
+               ? SSL_CTX_check_private_key(context)
+               : 0;
+  });
+  require_own_certificate_valid(context, folder);
+  SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+  SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256");
+  SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+}
+
+tls_channel::tls_channel(const tls_context& context, bool dialled)
+    : session_(SSL_new(context.context_.get()), SSL_free) {
+  if (!session_)
+    throw tls_failure("cannot start TLS: " + openssl_reason());
+  SSL_set_bio(session_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  if (dialled)
+    SSL_set_connect_state(session_.get());
+  else
+    SSL_set_accept_state(session_.get());
+  ERR_clear_error();
+  check(SSL_do_handshake(session_.get()));
+}
+
+bool tls_channel::ready() const {
+  return SSL_is_init_finished(session_.get()) == 1;
+}
+
+void tls_channel::check(int result) const {
+  if (result > 0 || SSL_get_error(session_.get(), result) == SSL_ERROR_WANT_READ)
+    return;
+  const long verdict = SSL_get_verify_result(session_.get());
+  const std::string reason = openssl_reason();
+  if (verdict != X509_V_OK)
+    throw tls_failure(
+        fmt::format("its certificate is not trusted ({}); give every node the same cluster.tls",
+                    X509_verify_cert_error_string(verdict)));
+  throw tls_failure("TLS failed: " + reason);
+}
+
+void tls_channel::decrypt(std::span<const char> received,
+                          const std::function<void(std::span<const char>)>& deliver) {
+  BIO_write(SSL_get_rbio(session_.get()), received.data(), static_cast<int>(received.size()));
+  std::array<char, SSL3_RT_MAX_PLAIN_LENGTH> record;
+  for (;;) {
+    ERR_clear_error();
+    const int count = SSL_read(session_.get(), record.data(), static_cast<int>(record.size()));
+    check(count);
+    if (count <= 0)
+      return;
+    deliver(std::span{record}.first(static_cast<std::size_t>(count)));
+  }
+}
+
+void tls_channel::encrypt(std::span<const char> plain, std::vector<char>& out) {
+  if (!plain.empty()) {
+    ERR_clear_error();
+    const std::size_t records = (plain.size() - 1) / SSL3_RT_MAX_PLAIN_LENGTH + 1;
+    if ((records_under_key_ += records) > records_per_key) {
+      if (SSL_key_update(session_.get(), SSL_KEY_UPDATE_NOT_REQUESTED) != 1)
+        throw tls_failure("cannot update the TLS key: " + openssl_reason());
+      records_under_key_ = records;
+    }
+    check(SSL_write(session_.get(), plain.data(), static_cast<int>(plain.size())));
+  }
+  BIO* const encrypted = SSL_get_wbio(session_.get());
+  char* first = nullptr;
+  const long count = BIO_get_mem_data(encrypted, &first);
+  out.insert(out.end(), first, first + count);
+  BIO_ctrl(encrypted, BIO_CTRL_RESET, 0, nullptr);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "actors/runtime/executor.hpp"
+
+namespace troupe::internal {
+
+/// An event loop that compute threads may turn themselves, which saves waking another thread.
+class shared_loop {
+ public:
+  virtual ~shared_loop() = default;
+
+  /// Handles what is ready, without blocking, unless another thread is doing so. Returns whether
+  /// it handled anything.
+  virtual bool try_turn() = 0;
+
+  /// The calling thread starts, or stops, coming back to `try_turn`.
+  virtual void attend() = 0;
+  virtual void leave() = 0;
+
+  /// Turns it until nothing is left to do at once, but only so often.
+  void turn_while_busy();
+
+  /// Turns it until `ready`, and returns true; or until nothing has happened for a moment.
+  bool turn_until(const std::function<bool()>& ready);
+};
+
+/// A thread for each compute thread, and one for storage.
+class thread_executors final : public executors {
+ public:
+  /// Lanes turn `loop` between their tasks, if there is one.
+  explicit thread_executors(shared_loop* loop = nullptr);
+
+  /// Waits for the running tasks, and drops the rest.
+  ~thread_executors() override;
+
+  executor& compute_thread(std::size_t index) override;
+  executor& storage() override;
+
+ private:
+  class task_thread;
+
+  shared_loop* loop_;
+  std::mutex mutex_;
+  std::deque<std::unique_ptr<task_thread>> compute_threads_;
+  std::unique_ptr<task_thread> storage_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "config/cluster.hpp"
+#include "messages/membership.hpp"
+
+namespace troupe::internal {
+
+/// Deals Workers and Servers evenly, in runs of ranks, to the live nodes with their role; or to
+/// any live node if none with the role is left. `live` is ascending and not empty.
+placement place_actors(const cluster_spec& cluster, const std::vector<node_index>& live);
+
+/// Which Servers a Worker's gradients go to. With groups or partitions, any actor may also talk to
+/// any other.
+enum class server_reach { own_segment, all, all_and_each_other };
+
+/// The nodes that `node`'s actors talk to, ascending, other than itself and the Tracker's.
+std::vector<node_index> peers_of(node_index node, const placement& actors, server_reach reach);
+
+}  // namespace troupe::internal

@@ -1,0 +1,35 @@
+#include <unistd.h>
+
+#include "actors/runtime/log.hpp"
+#include "apps/commands/commands.hpp"
+#include "learning/storage/model_source.hpp"
+
+namespace troupe::internal {
+
+int export_command(const export_arguments& arguments) {
+  const std::filesystem::path& file = arguments.file;
+  std::error_code ignored;
+  if (file.extension() != ".safetensors" && std::filesystem::exists(file, ignored))
+    throw bad_input("{} exists, and is not named as a model is; name a new file, or a .safetensors",
+                    file.string());
+  if (const auto run = run_holding(file); !run.empty() && run != run_holding(arguments.model))
+    throw bad_input("{} is the model of another run; name a file outside {}", file.string(),
+                    run.string());
+  const opened_model model = open_model(arguments.model);
+  if (!model.note.empty())
+    write_log(log_level::info, model.note);
+  // Whoever loads the file meanwhile gets the whole of the old one, or of the new.
+  const std::filesystem::path staged = fmt::format("{}.{}.new", file.string(), ::getpid());
+  try {
+    file_writer out(staged);
+    out.write(model.file.bytes());
+    out.sync_and_close();
+    move_into_place(staged, file);
+  } catch (const error&) {
+    std::filesystem::remove(staged, ignored);
+    throw;
+  }
+  return 0;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "config/job.hpp"
+#include "learning/data/dataset.hpp"
+#include "learning/net/graph/graph.hpp"
+#include "learning/net/starting_values.hpp"
+#include "learning/plan/algorithm_spec.hpp"
+#include "learning/plan/plan.hpp"
+#include "learning/plan/timetable.hpp"
+#include "learning/plan/update_policy.hpp"
+#include "learning/storage/checkpoint.hpp"
+#include "learning/storage/summary.hpp"
+#include "learning/tables/table_settings.hpp"
+
+namespace troupe::internal {
+
+struct job_origin;
+
+/// A job whose every section is checked, with its data scanned and its plan made. It never
+/// changes, so all of a node's actors share it.
+struct prepared_job {
+  /// Refuses whatever is wrong with the job or its files. Starts no thread. A run in `resumed`
+  /// decides how its data is read.
+  explicit prepared_job(job description, const std::filesystem::path& resumed = {});
+
+  job spec;
+  std::shared_ptr<const optimizer> update_rule;
+  /// These three are as in `job_origin`.
+  std::optional<checkpoint> continued;
+  std::uint64_t earlier_updates = 0;
+  std::string origin_record;
+  job_data data;
+  std::shared_ptr<const graph> model;
+  plan layout;
+  starting_values initial;
+  /// One for each of `graph::tables`.
+  std::vector<table_settings> tables;
+  job_identity identity;
+  update_policy policy;
+  algorithm_spec algorithm;
+  std::uint64_t total_steps = 0;
+  measuring validation;
+  measuring test;
+
+  /// Whether the Servers must measure the gradient of the step that ends at `job_step`, before they
+  /// apply it.
+  bool needs_gradient_norm(std::uint64_t job_step) const {
+    return policy.clips_by_norm() || debugs(job_step);
+  }
+  bool debugs(std::uint64_t job_step) const {
+    return spec.train.debug && spec.train.debug->fires(job_step, {});
+  }
+
+  /// What early stopping makes of a validation: higher is better. Fails if it lacks the metric.
+  double score_of(const named_metrics& metrics) const;
+
+  bool has_stopped_early(const best_so_far& best) const {
+    return spec.train.early_stopping && best.misses >= spec.train.early_stopping->patience;
+  }
+
+  /// Whether Stubs sample the sparse load. One Server's is even, but may be wanted in the log.
+  bool checks_balance() const;
+
+  /// The bad rows of all sets.
+  std::uint64_t skipped_rows() const;
+
+  /// Where the job stands after `step` steps. The time is left at 0.
+  cut cut_at(std::uint64_t step) const;
+
+  /// How many rows the first `step` steps read.
+  std::uint64_t samples_after(std::uint64_t step) const;
+
+  /// The summary in `run`, if it says that this job has all the steps that it asks for.
+  std::optional<run_summary> finished_in(const std::filesystem::path& run) const;
+
+ private:
+  prepared_job(job& description, const job_origin& origin);
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "learning/net/graph/graph.hpp"
+
+namespace troupe::internal {
+
+/// A tensor that a layer declares, and takes from elsewhere through `share_from`.
+struct borrowed_tensor {
+  /// Its `layer` is the borrower.
+  parameter declared;
+  /// Index into that layer's `uses`.
+  std::size_t use = 0;
+  /// Its entry in the layer's `parameters` object.
+  section options;
+};
+
+/// Points each borrower's use at the parameter where its chain ends. Refuses unknown names,
+/// cycles, running statistics and shapes that differ.
+void tie_parameters(std::span<const borrowed_tensor> borrowed, graph& model);
+
+}  // namespace troupe::internal

@@ -1,0 +1,219 @@
+#include "learning/storage/checkpoint_store.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <fstream>
+#include <vector>
+
+#include "learning/storage/replaced_run.hpp"
+
+namespace troupe::internal {
+namespace {
+
+namespace fs = std::filesystem;
+using run_files::committed_marker;
+using run_files::generation_folder;
+using run_files::make_folder;
+using run_files::numbered_entries;
+using run_files::step_name;
+
+constexpr std::string_view recoveries_prefix = "recoveries-";
+constexpr std::string_view closed_marker = "closed";
+
+error taken_over(const fs::path& run) {
+  return failure("another Tracker has taken over {}; this one gives way", run.string());
+}
+
+/// For a generation whose folder has gone. A successor makes its own before it removes that.
+[[noreturn]] void explain_lost_generation(const fs::path& run, std::uint64_t generation) {
+  const auto present = numbered_entries(run / run_files::generations, "");
+  if (!present.empty() && present.front() > generation)
+    throw taken_over(run);
+  throw deleted_run(run);
+}
+
+/// Markers are empty files, which even a full disk usually has room for.
+void mark(const fs::path& file) {
+  // Appending leaves one that is there untouched, as a Tracker that was replaced meanwhile must.
+  const std::ofstream marker(file, std::ios::app);
+}
+
+}  // namespace
+
+deleted_run::deleted_run(const fs::path& run)
+    : error(failure("the run's folder {} was deleted or moved while the job ran; put it back to go "
+                    "on from its last checkpoint, or else the job starts over",
+                    run.string())) {}
+
+fs::path stage_checkpoint(const fs::path& run, std::uint64_t generation, std::uint64_t step) {
+  if (!fs::exists(generation_folder(run, generation)))
+    explain_lost_generation(run, generation);
+  fs::path folder = generation_folder(run, generation) / step_name(step);
+  make_folder(folder);
+  return folder;
+}
+
+checkpoint_store::checkpoint_store(fs::path run, warning_sink warn)
+    : run_(std::move(run)), warn_(std::move(warn)) {}
+
+fs::path checkpoint_store::own_folder() const {
+  return generation_folder(run_, generation_);
+}
+
+bool checkpoint_store::is_current() const {
+  // If the run's folder is deleted, a new run there numbers its generations from 1 again.
+  struct stat claimed {};
+  struct stat present {};
+  return ::fstat(claim_.number(), &claimed) == 0 && ::stat(own_folder().c_str(), &present) == 0 &&
+         claimed.st_dev == present.st_dev && claimed.st_ino == present.st_ino;
+}
+
+void checkpoint_store::require_current() const {
+  if (!is_current())
+    explain_lost_generation(run_, generation_);
+}
+
+void checkpoint_store::begin_generation() {
+  if (generation_ != 0)
+    require_current();
+  else if (!fs::exists(run_))
+    throw deleted_run(run_);
+  make_folder(run_ / run_files::generations);
+  make_folder(run_ / run_files::checkpoints);
+  run_files::require_one_file_system(run_);
+  const auto earlier = numbered_entries(run_ / run_files::generations, "");
+  const std::uint64_t last = earlier.empty() ? 0 : earlier.front();
+  if ((generation_ != 0 && last != generation_) || !make_folder(generation_folder(run_, last + 1)))
+    throw taken_over(run_);
+  claim_ = open_folder(generation_folder(run_, last + 1));
+  generation_ = last + 1;
+  // A folder has no count if --fresh made it, or its Tracker was killed while claiming.
+  for (const std::uint64_t number : earlier) {
+    const fs::path folder = generation_folder(run_, number);
+    const auto counts = numbered_entries(folder, recoveries_prefix);
+    if (!counts.empty()) {
+      is_recovery_ = !fs::exists(folder / closed_marker);
+      recoveries_ = counts.front() + (is_recovery_ ? 1 : 0);
+      is_restart_ = true;
+      break;
+    }
+  }
+  mark(own_folder() / fmt::format("{}{}", recoveries_prefix, recoveries_));
+  for (const std::uint64_t number : earlier)
+    discard(generation_folder(run_, number));
+}
+
+void checkpoint_store::close_generation() const {
+  if (is_current())
+    mark(own_folder() / closed_marker);
+}
+
+fs::path checkpoint_store::take_away(const fs::path& entry) const {
+  fs::path taken = own_folder() / ("taken-" + entry.filename().string());
+  move_into_place(entry, taken);
+  return taken;
+}
+
+void checkpoint_store::discard(const fs::path& entry) const {
+  // Whatever cannot be removed now goes with this generation's own folder.
+  std::error_code ignored;
+  fs::remove_all(take_away(entry), ignored);
+}
+
+void checkpoint_store::withdraw(std::string_view name) const {
+  if (fs::exists(run_ / name))
+    discard(run_ / name);
+}
+
+void checkpoint_store::discard_staged() const {
+  std::error_code ignored;
+  for (const std::uint64_t step : numbered_entries(own_folder(), run_files::step_prefix))
+    fs::remove_all(own_folder() / step_name(step), ignored);
+}
+
+std::optional<checkpoint> checkpoint_store::newest_whole() const {
+  std::vector<std::uint64_t> damaged;
+  std::vector<std::string> causes;
+  for (const std::uint64_t step : committed_steps(run_)) {
+    try {
+      checkpoint found(checkpoint_folder(run_, step));
+      found.verify();
+      if (found.content().where.step != step)
+        throw damaged_checkpoint(
+            fmt::format("{} holds step {}", found.folder().string(), found.content().where.step));
+      for (std::size_t index = 0; index < damaged.size(); ++index) {
+        const std::string aside = run_files::damaged_name(damaged[index], generation_);
+        move_into_place(take_away(checkpoint_folder(run_, damaged[index])),
+                        run_ / run_files::checkpoints / aside);
+        warn_(fmt::format("a checkpoint is damaged: {}; moved it to {} and fell back to step {}",
+                          causes[index], aside, step));
+      }
+      return found;
+    } catch (const damaged_checkpoint& cause) {
+      damaged.push_back(step);
+      causes.emplace_back(cause.what());
+    }
+  }
+  if (!damaged.empty())
+    throw failure("every checkpoint is damaged: {}; restore one, or start over with --fresh",
+                  fmt::join(causes, "; "));
+  if (fs::exists(committed_marker(run_)))
+    throw failure(
+        "the checkpoints in {} are gone; restore one, or start over with --fresh, or in "
+        "another --out with train.init_from",
+        (run_ / run_files::checkpoints).string());
+  return std::nullopt;
+}
+
+void checkpoint_store::commit(const manifest& content,
+                              std::span<const std::uint64_t> spared) const {
+  require_current();
+  const fs::path staged = stage_checkpoint(run_, generation_, content.where.step);
+  write_manifest(staged, content);
+  discard_replaced_run(run_);
+  move_into_place(staged, checkpoint_folder(run_, content.where.step));
+  sync_folder(run_ / run_files::checkpoints);
+  mark(committed_marker(run_));
+  prune(content.where.step, spared);
+}
+
+void checkpoint_store::prune(std::uint64_t newest, std::span<const std::uint64_t> spared) const {
+  std::size_t newer = 0;
+  for (const run_files::saved_step& saved : run_files::saved_steps(run_)) {
+    // A damaged one stays for its user to restore, until its work is done again.
+    const bool goes = saved.is_damaged ? saved.step <= newest
+                                       : ++newer > checkpoints_kept &&
+                                             std::ranges::count(spared, saved.step) == 0;
+    if (goes) {
+      run_files::keep_foreign_files(saved.folder);
+      discard(saved.folder);
+    }
+  }
+}
+
+void checkpoint_store::publish(std::string_view name,
+                               const std::function<void(const fs::path&)>& write) const {
+  require_current();
+  const fs::path staged = own_folder() / name;
+  try {
+    write(staged);
+  } catch (const error&) {
+    std::error_code ignored;
+    fs::remove(staged, ignored);
+    throw;
+  }
+  move_into_place(staged, run_ / name);
+  sync_folder(run_);
+}
+
+void checkpoint_store::publish(std::string_view name, std::string_view text) const {
+  publish(name, [text](const fs::path& staged) {
+    file_writer out(staged);
+    out.write(text);
+    out.sync_and_close();
+  });
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,247 @@
+#include "learning/storage/run_folder.hpp"
+
+#include <absl/strings/escaping.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "config/error.hpp"
+#include "learning/base/unique_id.hpp"
+#include "learning/storage/checkpoint.hpp"
+
+namespace troupe::internal {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr const char* label_name = run_files::label;
+constexpr const char* lock_name = run_files::lock;
+
+constexpr std::array job_results = {run_files::summary, run_files::model, run_files::metrics,
+                                    run_files::nodes};
+
+/// Files of these names in an unlabelled folder are somebody else's, and not ours to replace.
+void refuse_foreign_files(const fs::path& folder) {
+  std::vector<const char*> names(job_results.begin(), job_results.end());
+  names.insert(names.end(), {run_files::checkpoints, run_files::generations});
+  for (const char* name : names) {
+    // The label is written first, so looking for it last cannot race with a starting run.
+    if (fs::exists(folder / name) && !fs::exists(folder / label_name))
+      throw bad_input("{} holds {} but no {}, so it is not a run's folder; choose another --out",
+                      folder.string(), name, label_name);
+  }
+  // A label that cannot be read is ours to replace only if a run has been here.
+  if (!fs::exists(folder / run_files::generations))
+    read_run_label(folder);
+}
+
+/// The kind of the labelled run that one of `next` kind is about to replace.
+run_kind kind_to_replace(const fs::path& folder, run_kind next) {
+  run_kind earlier = next;
+  try {
+    earlier = kind_of(read_run_label(folder).value().identity);
+  } catch (const error&) {
+    return next;
+  }
+  for (const char* name : job_results) {
+    if (earlier == run_kind::program && next == run_kind::job && fs::exists(folder / name))
+      throw bad_input(
+          "{} holds a program's own {}, which a job would replace; choose another --out",
+          folder.string(), name);
+  }
+  return earlier;
+}
+
+/// The Tracker locks the first byte of the lock file, and the other nodes share the second. Such a
+/// lock belongs to the open file, so forked processes inherit it.
+bool lock_bytes(const file_descriptor& file, short type, off_t first, off_t count) {
+  struct flock bytes {};
+  bytes.l_type = type;
+  bytes.l_start = first;
+  bytes.l_len = count;
+  return ::fcntl(file.number(), F_OFD_SETLK, &bytes) == 0;
+}
+
+file_descriptor lock_folder(const fs::path& folder, bool members_may_wait) {
+  file_descriptor lock(::open((folder / lock_name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!lock.is_open())
+    throw bad_input("cannot write in {}: {}", folder.string(), std::strerror(errno));
+  // The processes of a job that was just killed take a moment to go.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (!lock_bytes(lock, F_WRLCK, 0, members_may_wait ? 1 : 2)) {
+    const int cause = errno;
+    const bool taken = cause == EAGAIN || cause == EACCES;
+    if (taken && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      continue;
+    }
+    if (taken)
+      throw bad_input("{} is in use by a live job (see its {}); stop that, or choose another --out",
+                      folder.string(), run_files::nodes);
+    throw bad_input("cannot lock {}: {}; --out needs a file system with locks",
+                    (folder / lock_name).string(), std::strerror(cause));
+  }
+  return lock;
+}
+
+template <class Convert>
+glob_matches convert_paths(const glob_matches& globs, Convert convert) {
+  glob_matches converted;
+  for (const auto& [pattern, files] : globs)
+    std::ranges::transform(files, std::back_inserter(converted[convert(pattern)]), convert);
+  return converted;
+}
+
+/// A path need not be UTF-8, and JSON must be.
+glob_matches escaped(const glob_matches& globs) {
+  return convert_paths(globs, [](const std::string& path) { return absl::CEscape(path); });
+}
+
+glob_matches unescaped(const glob_matches& globs) {
+  return convert_paths(globs, [](const std::string& text) {
+    std::string path;
+    return absl::CUnescape(text, &path) ? path : text;
+  });
+}
+
+void write_label(const fs::path& folder, const job_identity& identity, const glob_matches& globs,
+                 const std::string& preprocessing, const std::string& origin) {
+  const json label = {{"format", 2},
+                      {"id", fmt::format("{:016x}", unique_id())},
+                      {"identity", identity},
+                      {"globs", escaped(globs)},
+                      {"preprocessing", preprocessing},
+                      {"origin", origin}};
+  const fs::path staged = folder / fmt::format("{}.new", label_name);
+  file_writer out(staged);
+  out.write(label.dump(2) + "\n");
+  out.sync_and_close();
+  move_into_place(staged, folder / label_name);
+  sync_folder(folder);
+}
+
+std::string preprocessing_in(const json& label, const fs::path& folder) {
+  if (label.contains("preprocessing"))
+    return label["preprocessing"];
+  const std::string stored = newest_manifest(folder).value_or(manifest{}).preprocessing;
+  return stored.empty() ? "{}" : stored;
+}
+
+}  // namespace
+
+run_kind kind_of(const job_identity& identity) {
+  return identity.contains("the count of ranks") ? run_kind::program : run_kind::job;
+}
+
+/// It only asks, since a lock that was held for an instant could turn a starting job away.
+bool is_in_use(const fs::path& folder) {
+  const file_descriptor file(
+      ::open((folder / lock_name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct flock bytes {};
+  bytes.l_type = F_WRLCK;
+  return ::fcntl(file.number(), F_OFD_GETLK, &bytes) == 0 && bytes.l_type != F_UNLCK;
+}
+
+bool was_left_half_replaced(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::exists(run_files::replaced_folder(folder) / label_name, ignored) && !is_in_use(folder);
+}
+
+void undo_half_replacement(const fs::path& folder) {
+  if (!was_left_half_replaced(folder))
+    return;
+  const run_lock lock(folder);
+  restore_replaced_run(folder, kind_of(read_run_label(folder).value_or(run_label{}).identity));
+}
+
+std::optional<run_label> read_run_label(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::exists(folder / label_name, ignored))
+    return std::nullopt;
+  try {
+    const json label = json::parse(mapped_file(folder / label_name).text());
+    return run_label{label.at("id"), label.at("identity").get<job_identity>(),
+                     unescaped(label.value("globs", glob_matches{})),
+                     preprocessing_in(label, folder), label.value("origin", "")};
+  } catch (const json::exception&) {
+    throw bad_input(
+        "{} is damaged or not Troupe's; restore it, choose another --out, or start over with "
+        "--fresh",
+        (folder / label_name).string());
+  }
+}
+
+void require_same_job(const fs::path& folder, const job_identity& identity) {
+  const auto label = read_run_label(folder);
+  if (!label || label->identity == identity)
+    return;
+  const bool has_model = kind_of(label->identity) == run_kind::job &&
+                         kind_of(identity) == run_kind::job && newest_checkpoint_step(folder);
+  throw bad_input(
+      "{} holds another job: {}. Choose another --out{}, or start over with --fresh",
+      folder.string(), describe_difference(identity, "here", label->identity, "in the folder"),
+      has_model ? " (with this folder as train.continue_from, to keep what it has learnt)" : "");
+}
+
+run_lock::run_lock(fs::path folder, bool members_may_wait) : folder_(std::move(folder)) {
+  std::error_code problem;
+  fs::create_directories(folder_, problem);
+  if (problem)
+    throw bad_input("cannot make the folder {}: {}", folder_.string(), problem.message());
+  refuse_foreign_files(folder_);
+  lock_ = lock_folder(folder_, members_may_wait);
+}
+
+run_lock::~run_lock() {
+  try {
+    if (replacing_ && lock_.is_open())
+      restore_replaced_run(folder_, *replacing_);
+  } catch (const std::exception&) {
+    // What could not be put back stays set aside.
+    return;
+  }
+}
+
+void run_lock::label(const job_identity& identity, bool fresh, const glob_matches& globs,
+                     const std::string& preprocessing, const std::string& origin) {
+  if (fs::exists(folder_ / label_name)) {
+    if (!fresh) {
+      require_same_job(folder_, identity);
+      return;
+    }
+    set_run_aside(folder_, kind_to_replace(folder_, kind_of(identity)));
+    replacing_ = kind_of(identity);
+  }
+  write_label(folder_, identity, globs, preprocessing, origin);
+}
+
+folder_membership::folder_membership(fs::path folder) : folder_(std::move(folder)) {
+  take_share();
+}
+
+void folder_membership::take_share() {
+  // If this fails there is no run yet, or a launcher holds the whole folder on our behalf.
+  lock_ = file_descriptor(::open((folder_ / lock_name).c_str(), O_RDONLY | O_CLOEXEC));
+  lock_bytes(lock_, F_RDLCK, 1, 1);
+}
+
+std::string folder_membership::read_id() {
+  // A network file system may remember that a name was absent until its folder is opened again.
+  fs::path ancestor;
+  for (const fs::path& name : folder_) {
+    std::error_code ignored;
+    const fs::directory_iterator opened(ancestor /= name, ignored);
+  }
+  if (!lock_.is_open())
+    take_share();
+  return read_run_label(folder_).value_or(run_label{}).id;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,88 @@
+#include "learning/storage/summary.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "learning/storage/run_folder.hpp"
+
+namespace troupe::internal {
+
+namespace {
+
+using nlohmann::ordered_json;
+
+void write_set(ordered_json& summary, const char* key, const std::optional<set_result>& set) {
+  if (!set)
+    return;
+  summary[key]["rows"] = set->rows;
+  for (const auto& [name, value] : set->metrics)
+    summary[key][name] = value;
+}
+
+std::optional<set_result> read_set(const ordered_json& summary, const char* key) {
+  if (!summary.contains(key))
+    return std::nullopt;
+  set_result set{summary[key].at("rows")};
+  for (const auto& member : summary[key].items()) {
+    if (member.key() != "rows" && member.value().is_number())
+      set.metrics.emplace_back(member.key(), member.value());
+  }
+  return set;
+}
+
+}  // namespace
+
+std::optional<double> set_result::metric(std::string_view name) const {
+  const auto found = std::ranges::find(metrics, name, &named_metrics::value_type::first);
+  return found == metrics.end() ? std::nullopt : std::optional{found->second};
+}
+
+std::string to_json(const run_summary& summary) {
+  ordered_json out = {{"status", summary.status},
+                      {"steps", summary.steps},
+                      {"samples", summary.samples},
+                      {"train_seconds", summary.train_seconds},
+                      {"samples_per_second", summary.samples_per_second()},
+                      {"recoveries", summary.recoveries},
+                      {"skipped_rows", summary.skipped_rows}};
+  if (summary.best_step) {
+    out["best_step"] = *summary.best_step;
+    out["stopped_early"] = summary.stopped_early;
+  }
+  if (!summary.positive_class.empty())
+    out["positive_class"] = summary.positive_class;
+  if (!summary.table_rows.empty())
+    out["table_rows"] = summary.table_rows;
+  write_set(out, "validation", summary.validation);
+  write_set(out, "test", summary.test);
+  if (!summary.error.empty())
+    out["error"] = summary.error;
+  // An error may quote a path, which need not be UTF-8.
+  return out.dump(2, ' ', false, ordered_json::error_handler_t::replace) + "\n";
+}
+
+std::optional<run_summary> read_summary(const std::filesystem::path& run) {
+  try {
+    const auto in = ordered_json::parse(std::ifstream(run / run_files::summary));
+    return run_summary{in.at("status"),
+                       in.at("steps"),
+                       in.at("samples"),
+                       in.at("train_seconds"),
+                       in.at("recoveries"),
+                       in.value("skipped_rows", std::uint64_t{0}),
+                       in.value("table_rows", std::map<std::string, std::uint64_t>{}),
+                       read_set(in, "validation"),
+                       read_set(in, "test"),
+                       in.value("error", ""),
+                       in.contains("best_step")
+                           ? std::optional{in["best_step"].get<std::uint64_t>()}
+                           : std::nullopt,
+                       in.value("stopped_early", false),
+                       in.value("positive_class", "")};
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace troupe::internal

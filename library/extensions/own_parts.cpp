@@ -1,0 +1,252 @@
+// Puts a program's own layers, optimizers and worker algorithms behind the internal interfaces.
+
+#include <algorithm>
+#include <set>
+#include <troupe/layer.hpp>
+#include <troupe/optimizer.hpp>
+#include <troupe/worker_algorithm.hpp>
+
+#include "actors/worker/own_code.hpp"
+#include "config/names.hpp"
+#include "learning/kernels/buffer.hpp"
+#include "learning/kernels/elementwise.hpp"
+#include "learning/kernels/matrix.hpp"
+#include "learning/layers/extensions.hpp"
+#include "learning/layers/row_layout.hpp"
+#include "learning/optimizers/optimizer.hpp"
+#include "learning/plan/algorithm_spec.hpp"
+#include "learning/storage/checkpoint.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Shows the program a tensor of the net in row-major order, through a copy if the two differ.
+class row_major_view {
+ public:
+  explicit row_major_view(const shape& row_shape) : layout_(row_shape) {}
+
+  std::span<const float> read(std::span<const float> inside) {
+    if (!layout_.orders_differ())
+      return inside;
+    const std::span<float> shown = copy_.room_for(inside.size());
+    transpose_each(inside, layout_.pixels, layout_.channels, shown);
+    return shown;
+  }
+
+  /// What is written here reaches `inside` by `write_back`. If that is empty, it goes nowhere.
+  std::span<float> room(std::span<float> inside, std::size_t rows) {
+    const bool copies = layout_.orders_differ() || inside.empty();
+    return copies ? copy_.room_for(rows * layout_.channels * layout_.pixels) : inside;
+  }
+
+  void write_back(std::span<float> inside) {
+    if (layout_.orders_differ() && !inside.empty())
+      transpose_each(copy_.room_for(inside.size()), layout_.channels, layout_.pixels, inside);
+  }
+
+ private:
+  row_layout layout_;
+  buffer<float> copy_;
+};
+
+class own_layer final : public layer {
+ public:
+  own_layer(std::string whose, std::unique_ptr<troupe::layer> own, layer_traits traits,
+            const std::vector<shape>& inputs)
+      : whose_(std::move(whose)),
+        own_(std::move(own)),
+        traits_(std::move(traits)),
+        output_(traits_.output) {
+    for (const shape& row_shape : inputs)
+      inputs_.emplace_back(row_shape);
+  }
+
+  layer_traits traits() const override { return traits_; }
+
+  void forward(const layer_pass& pass) override {
+    shown_.rows = pass.rows;
+    shown_.training = pass.training;
+    shown_.seed = pass.random.bits(0);
+    shown_.first_row = pass.first_row;
+    shown_.inputs.clear();
+    for (std::size_t index = 0; index < inputs_.size(); ++index)
+      shown_.inputs.push_back(inputs_[index].values.read(pass.inputs[index]));
+    cut(pass.values, shown_.values);
+    shown_.output = output_.values.room(pass.output, pass.rows);
+    call_own_code(whose_, [&] { own_->forward(shown_); });
+    output_.values.write_back(pass.output);
+  }
+
+  void backward(const layer_pass& pass) override {
+    cut(pass.values, shown_.values);
+    std::ranges::fill(pass.gradients, 0.0F);
+    cut(pass.gradients, slopes_.values);
+    slopes_.output = output_.gradient.read(pass.output_gradient);
+    slopes_.inputs.clear();
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      slopes_.inputs.push_back(
+          inputs_[index].gradient.room(pass.input_gradients[index], pass.rows));
+      std::ranges::fill(slopes_.inputs.back(), 0.0F);
+    }
+    call_own_code(whose_, [&] { own_->backward(shown_, slopes_); });
+    for (std::size_t index = 0; index < inputs_.size(); ++index)
+      inputs_[index].gradient.write_back(pass.input_gradients[index]);
+  }
+
+ private:
+  struct tensor_views {
+    explicit tensor_views(const shape& row_shape) : values(row_shape), gradient(row_shape) {}
+
+    row_major_view values;
+    row_major_view gradient;
+  };
+
+  /// Into a span for each parameter.
+  template <class Number>
+  void cut(std::span<Number> all, std::vector<std::span<Number>>& parts) const {
+    parts.clear();
+    for (const layer_parameter& tensor : traits_.parameters) {
+      parts.push_back(all.first(element_count(tensor.dimensions)));
+      all = all.subspan(parts.back().size());
+    }
+  }
+
+  std::string whose_;
+  std::unique_ptr<troupe::layer> own_;
+  layer_traits traits_;
+  std::vector<tensor_views> inputs_;
+  tensor_views output_;
+  troupe::layer::pass shown_;
+  troupe::layer::gradients slopes_;
+};
+
+class own_optimizer final : public optimizer {
+ public:
+  own_optimizer(std::string whose, std::unique_ptr<troupe::optimizer> own,
+                std::vector<std::string> state_names)
+      : whose_(std::move(whose)), own_(std::move(own)), state_names_(std::move(state_names)) {}
+
+  std::vector<std::string> state_names() const override { return state_names_; }
+
+  bool apply(const update_run& run) const override {
+    const std::span values(run.next_values, run.gradient.size());
+    std::copy_n(run.values, values.size(), values.begin());
+    // A table's every row comes here, so the memory is kept.
+    thread_local std::vector<std::span<float>> state;
+    state.clear();
+    for (float* const field : run.state)
+      state.emplace_back(field, values.size());
+    call_own_code(whose_, [&] {
+      own_->apply(
+          {run.update_number, run.rate_scale, run.decay_scale, run.gradient, values, state});
+    });
+    return all_finite(run.gradient) && all_finite(values) && std::ranges::all_of(state, all_finite);
+  }
+
+ private:
+  std::string whose_;
+  std::unique_ptr<troupe::optimizer> own_;
+  std::vector<std::string> state_names_;
+};
+
+/// Such as `model.layers[2] (prelu)`.
+std::string name_own_part(section& options) {
+  return fmt::format("{} ({})", options.path(), options.text("type"));
+}
+
+/// Calls a program's maker. The reader's errors already say where they are.
+template <class Maker, class... Arguments>
+auto make_own_part(const Maker& make, section& options, const Arguments&... arguments) {
+  option_reader reader(options);
+  try {
+    if (auto made = make(reader, arguments...))
+      return made;
+  } catch (const error&) {
+    throw;
+  } catch (const std::exception& cause) {
+    throw bad_input("{}: its maker threw: {}", name_own_part(options), cause.what());
+  }
+  throw bad_input("{}: its maker returned null; it must return an object or throw",
+                  name_own_part(options));
+}
+
+/// These names become parts of tensors' names, in files and in dotted keys.
+void require_tensor_names(const std::string& whose, std::string_view what,
+                          const std::vector<std::string>& names, std::set<std::string> taken) {
+  const auto is_plain = [](char letter) {
+    return letter == '_' || (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') ||
+           (letter >= 'A' && letter <= 'Z');
+  };
+  for (const std::string& name : names) {
+    if (name.empty() || !std::ranges::all_of(name, is_plain) || !taken.insert(name).second) {
+      throw bad_input(
+          "{}: its {} \"{}\" needs another name: an unused one, of letters, digits and _", whose,
+          what, excerpt(name));
+    }
+  }
+}
+
+layer_traits traits_of_own(const std::string& whose, const troupe::layer& own) {
+  layer_traits traits{.output = call_own_code(whose, [&] { return own.output_shape(); }),
+                      .needs_output = true};
+  if (traits.output.empty() || std::ranges::min(traits.output) < 1 ||
+      std::ranges::max(traits.output) > most_row_values) {
+    throw bad_input("{}: its output has shape {}, but needs dimensions, each from 1 to {}", whose,
+                    format_shape(traits.output), most_row_values);
+  }
+  std::vector<std::string> names;
+  for (const auto& tensor : call_own_code(whose, [&] { return own.parameters(); })) {
+    names.push_back(tensor.name);
+    traits.parameters.push_back(
+        {tensor.name, tensor.dimensions, tensor.initial_bound, tensor.initial_centre});
+  }
+  require_tensor_names(whose, "parameter", names, {});
+  return traits;
+}
+
+void require_registrable(std::string_view what, const std::string& name, bool has_maker) {
+  if (!is_printable(name) || !has_maker) {
+    throw bad_input("cannot register the {} '{}': give a printable name and a function", what,
+                    excerpt(name));
+  }
+}
+
+}  // namespace
+}  // namespace troupe::internal
+
+namespace troupe {
+
+void register_layer(const std::string& name, layer_maker make) {
+  internal::require_registrable("layer", name, make != nullptr);
+  internal::register_layer_type(name, [make = std::move(make)](
+                                          internal::section& options,
+                                          std::span<const internal::layer_input> inputs) {
+    std::vector<layer::shape> shapes;
+    for (const internal::layer_input& input : inputs)
+      shapes.push_back(input.row_shape);
+    std::unique_ptr<layer> own = internal::make_own_part(make, options, shapes);
+    const std::string whose = internal::name_own_part(options);
+    internal::layer_traits traits = internal::traits_of_own(whose, *own);
+    return std::make_unique<internal::own_layer>(whose, std::move(own), std::move(traits), shapes);
+  });
+}
+
+void register_optimizer(const std::string& name, optimizer_maker make) {
+  internal::require_registrable("optimizer", name, make != nullptr);
+  internal::register_optimizer_type(name, [make = std::move(make)](internal::section& options) {
+    std::unique_ptr<optimizer> own = internal::make_own_part(make, options);
+    const std::string whose = internal::name_own_part(options);
+    auto names = internal::call_own_code(whose, [&] { return own->state_names(); });
+    internal::require_tensor_names(whose, "state", names, {std::string(internal::values_field)});
+    return std::make_unique<internal::own_optimizer>(whose, std::move(own), std::move(names));
+  });
+}
+
+void register_worker_algorithm(const std::string& name, worker_algorithm_maker make) {
+  internal::require_registrable("worker algorithm", name, make != nullptr);
+  internal::register_algorithm_type(name, [make = std::move(make)](internal::section& options) {
+    return internal::make_own_part(make, options);
+  });
+}
+
+}  // namespace troupe

@@ -1,0 +1,195 @@
+#include "library/job/job_host.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "actors/runtime/links/node_addresses.hpp"
+#include "actors/runtime/log.hpp"
+#include "actors/tracker/placing.hpp"
+#include "library/job/job_start.hpp"
+
+namespace troupe::internal {
+namespace {
+
+std::vector<node_index> every_node(const cluster_spec& cluster) {
+  std::vector<node_index> all(cluster.nodes.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+std::vector<node_index> nodes_to_host(const cluster_spec& cluster, const host_settings& settings) {
+  if (settings.node.empty())
+    return every_node(cluster);
+  const node_index index = find_node(cluster, settings.node, settings.node_option);
+  require_tracker_port(cluster, cluster.nodes[tracker_node].where, settings.node_option);
+  return {index};
+}
+
+std::map<actor_address, node_index> actors_dealt_to(const std::vector<node_index>& hosted,
+                                                    const cluster_spec& cluster) {
+  const placement dealt = place_actors(cluster, every_node(cluster));
+  std::map<actor_address, node_index> actors{{the_tracker, tracker_node},
+                                             {the_barrier, tracker_node}};
+  for (const node_index index : hosted)
+    actors[trainer_at{index}] = index;
+  for (std::uint32_t rank = 0; rank < dealt.workers.size(); ++rank)
+    actors[worker_at{rank}] = actors[stub_at{dealt.workers[rank]}] = dealt.workers[rank];
+  for (std::uint32_t number = 0; number < dealt.servers.size(); ++number)
+    actors[server_at{number}] = dealt.servers[number];
+  std::erase_if(actors, [&](const auto& entry) {
+    return !std::binary_search(hosted.begin(), hosted.end(), entry.second);
+  });
+  return actors;
+}
+
+}  // namespace
+
+job_host::job_host(caf::actor_system& system, job description, const std::filesystem::path& out,
+                   const host_settings& settings)
+    : system_(system),
+      loop_(settings.loop),
+      fresh_(settings.fresh),
+      hosted_(nodes_to_host(description.cluster, settings)),
+      setup_(prepare_nodes(std::move(description), out, fresh_)),
+      actors_(actors_dealt_to(hosted_, prepared().spec.cluster)),
+      desk_(std::make_shared<pending_requests>(actors_, hosted_)),
+      cache_(std::make_shared<telemetry_cache>(prepared().spec.cluster, hosted_.front())) {}
+
+job_host::~job_host() {
+  abandon();
+}
+
+void job_host::start() {
+  if (const auto summary = fresh_ ? std::nullopt : prepared().finished_in(setup_.out)) {
+    cache_->change_job([&](job_view& seen) {
+      seen.status = summary->status;
+      seen.step = seen.total_steps = summary->steps;
+      seen.samples = summary->samples;
+      seen.samples_per_second = summary->samples_per_second();
+      seen.train_seconds = summary->train_seconds;
+      seen.recoveries = summary->recoveries;
+    });
+    desk_->open();
+    desk_->close({ending::finished, {}, summary->steps});
+    return;
+  }
+  std::optional<run_lock> lock;
+  live_nodes nodes = start_nodes(lock);
+  const std::lock_guard guard(mutex_);
+  first_node_ = nodes.begin()->second->home().weak_from_this();
+  cache_ = nodes.begin()->second->cache();
+  desk_->open();
+  supervisor_ = std::thread(&job_host::supervise, this, std::move(nodes), std::move(lock));
+}
+
+job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
+  const cluster_spec& cluster = prepared().spec.cluster;
+  std::map<node_index, node_addresses> addresses;
+  std::map<node_index, std::optional<telemetry_port>> served;
+  for (const node_index index : hosted_) {
+    addresses[index] = choose_addresses(cluster, index);
+    served[index] =
+        open_telemetry_port(prepared().spec, index, addresses[index].advertise.host, setup_.out);
+  }
+  // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
+  if (hosted_.front() == tracker_node)
+    claim_folder(lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size()), prepared(),
+                 fresh_);
+  std::map<node_index, open_port> ports;
+  for (const node_index index : hosted_)
+    ports.emplace(index, open_node_port(cluster, index, addresses[index]));
+  if (lock) {
+    announce(prepared());
+    announce(served.at(tracker_node));
+  }
+
+  node_setup setup = setup_;
+  setup.tracker = lock ? ports.at(tracker_node).advertised : cluster.nodes[tracker_node].where;
+  live_nodes nodes;
+  for (const node_index index : hosted_) {
+    setup.index = index;
+    setup.advertised = ports.at(index).advertised;
+    const auto note_end = [this, index] {
+      const std::lock_guard guard(mutex_);
+      ended_.push_back(index);
+      changed_.notify_one();
+    };
+    nodes[index] =
+        std::make_unique<live_node>(system_, loop_, setup, std::move(ports.at(index).socket),
+                                    std::move(served.at(index)), desk_, note_end);
+  }
+  return nodes;
+}
+
+std::optional<node_index> job_host::next_to_end() {
+  std::unique_lock guard(mutex_);
+  changed_.wait(guard, [this] { return abandoned_ || !ended_.empty(); });
+  if (ended_.empty())
+    return std::nullopt;
+  const node_index index = ended_.front();
+  ended_.pop_front();
+  return index;
+}
+
+void job_host::supervise(live_nodes nodes, std::optional<run_lock> lock) {
+  job_end end{ending::failed,
+              "the hosted_job was destroyed while the job ran; run it again to go on from its last "
+              "checkpoint"};
+  while (const auto index = next_to_end()) {
+    const node_outcome outcome = nodes.at(*index)->wait();
+    if (*index == hosted_.front()) {
+      end = {outcome.how, outcome.cause, read_summary(setup_.out).value_or(run_summary{}).steps};
+      break;
+    }
+    if (!outcome.from_tracker && !outcome.cause.empty())
+      log_warning("node {} has left: {}", prepared().spec.cluster.nodes[*index].name,
+                  outcome.cause);
+    // The Tracker waits for the others to hang up.
+    nodes.erase(*index);
+  }
+  // All at once, so that none takes another's end for a failure.
+  for (const auto& entry : nodes)
+    entry.second->home().dismiss_all();
+  nodes.clear();
+  lock.reset();
+  desk_->close(end);
+}
+
+void job_host::stop(bool whole_job) {
+  const std::lock_guard guard(mutex_);
+  if (const auto home = first_node_.lock())
+    request_stop(*home, whole_job || hosted_.size() == prepared().spec.cluster.nodes.size());
+}
+
+std::future<job_end> job_host::outcome() {
+  const auto end = std::make_shared<std::promise<job_end>>();
+  auto future = end->get_future();
+  desk_->ask(trainer_at{hosted_.front()}, [end](const actor_view& view, const actor_logic*) {
+    if (view.end)
+      end->set_value(*view.end);
+    return view.end.has_value();
+  });
+  return future;
+}
+
+telemetry_snapshot job_host::telemetry() const {
+  if (!prepared().spec.telemetry.enabled)
+    throw bad_input(
+        "the job has telemetry.enabled set to false; remove that to read its telemetry");
+  std::unique_lock guard(mutex_);
+  const auto cache = cache_;
+  guard.unlock();
+  return telemetry_snapshot(cache->view());
+}
+
+void job_host::abandon() {
+  {
+    const std::lock_guard guard(mutex_);
+    abandoned_ = true;
+  }
+  changed_.notify_one();
+  if (supervisor_.joinable())
+    supervisor_.join();
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <future>
+#include <memory>
+
+#include "actors/runtime/links/link_broker.hpp"
+#include "actors/runtime/thread_executors.hpp"
+#include "library/job/training_node.hpp"
+#include "library/telemetry/http_server.hpp"
+#include "library/telemetry/port.hpp"
+
+namespace troupe::internal {
+
+struct node_outcome {
+  ending how = ending::finished;
+  std::string cause;
+  /// Otherwise this node alone knows.
+  bool from_tracker = false;
+};
+
+/// A node of a training job, on real threads and sockets, in any actor system that has CAF's I/O
+/// module. Destroying it early is, to the other nodes, the same as killing it.
+class live_node {
+ public:
+  /// `loop` is the system's shared loop, or null if it has a scheduler of CAF's own.
+  /// `on_end` is called from inside the Trainer, once `wait` would no longer block.
+  /// With `telemetry`, it makes a cache and serves it there, until `stop_serving`.
+  live_node(caf::actor_system& system, shared_loop* loop, node_setup setup, listener socket,
+            std::optional<telemetry_port> telemetry = {},
+            std::shared_ptr<node_watcher> watcher = {}, std::function<void()> on_end = {});
+  ~live_node();
+
+  node& home() { return *home_; }
+
+  /// Null without telemetry.
+  const std::shared_ptr<telemetry_cache>& cache() const { return cache_; }
+
+  /// Blocks until the node's part in the job is over.
+  node_outcome wait() const { return outcome_.get(); }
+
+  /// Gives open dashboards the last status, and closes the port. Destroying it does so too.
+  void stop_serving() { server_.reset(); }
+
+ private:
+  thread_executors threads_;
+  std::shared_ptr<node> home_;
+  std::shared_ptr<link_broker> links_;
+  std::shared_future<node_outcome> outcome_;
+  std::shared_ptr<telemetry_cache> cache_;
+  std::optional<http_server> server_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,162 @@
+#include "library/job/public_answers.hpp"
+
+#include <algorithm>
+
+#include "actors/barrier/barrier.hpp"
+#include "actors/server/server.hpp"
+#include "actors/stub/stub.hpp"
+#include "actors/worker/worker.hpp"
+#include "config/names.hpp"
+
+namespace troupe {
+
+std::string to_string(const actor_name& name) {
+  const std::string role(internal::role_names.at(static_cast<std::size_t>(name.role)));
+  const bool is_only_one = name.role == actor_role::tracker || name.role == actor_role::barrier;
+  return is_only_one ? role : fmt::format("{} {}", role, name.index);
+}
+
+namespace internal {
+namespace {
+
+std::vector<actor_name> public_names(const std::vector<actor_address>& addresses) {
+  std::vector<actor_name> names(addresses.size());
+  std::transform(addresses.begin(), addresses.end(), names.begin(), public_name);
+  return names;
+}
+
+/// Lets a request wait for `wanted`, unless that can no longer come.
+std::nullopt_t keep_waiting(const actor_view& view, std::string_view wanted) {
+  const std::string name = to_string(public_name(view.address));
+  if (view.elsewhere)
+    throw failure("{} has no {}: since a node was lost, it does not run in this process", name,
+                  wanted);
+  if (!view.end)
+    return std::nullopt;
+  throw_if_failed(*view.end);
+  if (view.end->how == ending::stopped)
+    throw failure("{} has no {}: the job was stopped first; run it again to go on", name, wanted);
+  throw failure(
+      "{} has no {}: the job was already finished, so it never ran; read the run's folder", name,
+      wanted);
+}
+
+std::size_t find_dense_tensor(const graph& model, const std::string& name) {
+  std::vector<std::string_view> names;
+  names.reserve(model.parameters.size());
+  for (const parameter& tensor : model.parameters)
+    names.emplace_back(tensor.name);
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end())
+    throw bad_input("get_values: the model has no dense tensor \"{}\"; {}", excerpt(name),
+                    suggest_name(name, names));
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+}  // namespace
+
+actor_name public_name(actor_address address) {
+  // No program is shown a Monitor.
+  constexpr std::array roles = {actor_role::tracker,   actor_role::trainer, actor_role::worker,
+                                actor_role::stub,      actor_role::server,  actor_role::barrier,
+                                actor_role::collective};
+  return {roles.at(static_cast<std::size_t>(address.kind)), address.index};
+}
+
+std::optional<actor_status> answer_to(get_status /*request*/, const asked_actor& actor) {
+  const actor_view& view = actor.view;
+  actor_status status{public_name(view.address), actor_state::unstarted,
+                      actor.job.spec.cluster.nodes[view.node].name, view.generation, view.handled};
+  if (view.running) {
+    status.state = actor_state::running;
+    status.waiting_for = public_names(actor.logic->waiting_for().value_or(awaited{}).whom);
+  } else if (view.started) {
+    status.state = view.end ? actor_state::ended : actor_state::unplaced;
+  }
+  return status;
+}
+
+std::optional<job_outcome> answer_to(await_outcome /*request*/, const asked_actor& actor) {
+  const std::optional<job_end>& end = actor.view.end;
+  if (!end)
+    return std::nullopt;
+  throw_if_failed(*end);
+  return job_outcome{end->how == ending::finished, end->steps};
+}
+
+std::optional<job_outcome> answer_to(stop_job /*request*/, const asked_actor& actor) {
+  return answer_to(await_outcome{}, actor);
+}
+
+std::optional<trainer_cast> answer_to(get_cast /*request*/, const asked_actor& actor) {
+  if (actor.logic == nullptr || actor.view.generation == 0)
+    return keep_waiting(actor.view, "cast");
+  return trainer_cast{actor.view.generation, public_names(actor.view.cast)};
+}
+
+std::optional<worker_progress> answer_to(get_progress /*request*/, const asked_actor& actor) {
+  const auto* const logic = static_cast<const worker*>(actor.logic);
+  if (logic == nullptr)
+    return keep_waiting(actor.view, "progress");
+  const loss_totals& totals = logic->last_totals();
+  return worker_progress{logic->steps_done(), totals.weight > 0
+                                                  ? std::optional{totals.loss / totals.weight}
+                                                  : std::nullopt};
+}
+
+std::optional<stub_versions> answer_to(get_versions /*request*/, const asked_actor& actor) {
+  const auto* const logic = static_cast<const stub*>(actor.logic);
+  if (logic == nullptr)
+    return keep_waiting(actor.view, "versions");
+  stub_versions held;
+  for (const auto& [bucket, version] : logic->bucket_versions()) {
+    for (const piece& run : actor.job.layout.buckets[bucket].pieces)
+      held.tensors[actor.job.model->parameters[run.parameter].name] = version;
+  }
+  return held;
+}
+
+std::optional<server_values> answer_to(const get_values& request, const asked_actor& actor) {
+  const std::size_t tensor = find_dense_tensor(*actor.job.model, request.tensor);
+  const auto* const logic = static_cast<const server*>(actor.logic);
+  const std::vector<slice>& slices = actor.job.layout.slices;
+  // Nothing is copied until all of them are at rest at one version.
+  std::vector<std::pair<const slice_version*, piece>> parts;
+  for (std::uint32_t index = 0; index < slices.size(); ++index) {
+    for (const piece& run : slices[index].pieces) {
+      if (run.parameter != tensor ||
+          slices[index].server != actor.view.address.index % actor.job.spec.cluster.servers)
+        continue;
+      const slice_version* const held = logic == nullptr ? nullptr : logic->slice_at_rest(index);
+      if (held == nullptr || (!parts.empty() && parts.front().first->version != held->version))
+        return keep_waiting(actor.view, "values of " + request.tensor);
+      parts.emplace_back(held, run);
+    }
+  }
+  const auto& dimensions = actor.job.model->parameters[tensor].dimensions;
+  server_values reply{{dimensions.begin(), dimensions.end()}};
+  for (const auto& [held, run] : parts) {
+    const auto values = held->values.view<float>().subspan(run.offset, run.elements.count);
+    reply.slices.push_back({held->version, run.elements.first, {values.begin(), values.end()}});
+  }
+  return reply;
+}
+
+std::optional<steps_done> answer_to(await_steps request, const asked_actor& actor) {
+  const auto* const logic = static_cast<const barrier*>(actor.logic);
+  if (logic == nullptr && !actor.view.end)
+    return std::nullopt;
+  const std::uint64_t done = logic != nullptr ? logic->steps_done() : actor.view.end->steps;
+  if (done >= request.steps)
+    return steps_done{done};
+  if (request.steps > actor.job.total_steps)
+    throw bad_input("await_steps: {} were asked for, but the job has only {}", request.steps,
+                    std::max(done, actor.job.total_steps));
+  // This is put after each of the Barrier's messages, so it formats nothing until the end.
+  if (!actor.view.end)
+    return std::nullopt;
+  return keep_waiting(actor.view, fmt::format("more than {} steps done", done));
+}
+
+}  // namespace internal
+}  // namespace troupe

@@ -1,0 +1,278 @@
+#include "library/job/run_recorder.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "actors/runtime/log.hpp"
+#include "learning/kernels/elementwise.hpp"
+#include "learning/storage/model_file.hpp"
+#include "learning/storage/run_folder.hpp"
+#include "library/telemetry/dashboard.hpp"
+#include "library/telemetry/status_json.hpp"
+
+namespace troupe::internal {
+
+namespace {
+
+std::optional<set_result> result_of(const evaluation& given, const dataset* data,
+                                    const graph& model) {
+  if (given.totals.rows == 0)
+    return std::nullopt;
+  return set_result{static_cast<std::uint64_t>(given.totals.rows) - data->skipped_rows().size(),
+                    given.metrics_by(*model.loss)};
+}
+
+job_identity arithmetic_of(const cluster_spec& cluster) {
+  job_identity arithmetic = arithmetic_settings(cluster);
+  arithmetic["the CPU's instruction set"] = instruction_set(cluster.compute_precision);
+  return arithmetic;
+}
+
+void warn_of_other_arithmetic(const cluster_spec& cluster, const job_identity& earlier) {
+  if (const job_identity own = arithmetic_of(cluster); !earlier.empty() && earlier != own)
+    log_warning("{}; the model's last bits may differ from those of an unbroken run",
+                describe_difference(own, "here", earlier, "in the run so far"));
+}
+
+}  // namespace
+
+run_recorder::run_recorder(std::shared_ptr<const prepared_job> job, std::filesystem::path out,
+                           std::shared_ptr<telemetry_cache> cache)
+    : job_(std::move(job)),
+      out_(std::move(out)),
+      store_(out_, [](const std::string& text) { write_log(log_level::warning, text); }),
+      cache_(std::move(cache)),
+      progress_(*job_, cache_.get()) {
+  show([this](job_view& shown) { shown.total_steps = job_->total_steps; });
+  if (cache_)
+    cache_->derive_by([described = job_](job_view& shown) {
+      shown.samples = described->samples_after(shown.step);
+      shown.epoch = described->cut_at(std::max<std::uint64_t>(shown.step, 1) - 1).epoch + 1;
+    });
+}
+
+void run_recorder::show(const std::function<void(job_view&)>& change) const {
+  if (cache_)
+    cache_->change_job(change);
+}
+
+generation_start run_recorder::begin_generation(bool planned) {
+  if (planned)
+    store_.close_generation();
+  store_.begin_generation();
+  follows_failure_ = follows_failure_ || store_.is_recovery();
+  const auto newest = store_.newest_whole();
+  if (newest && newest->content().identity != job_->identity)
+    throw bad_input(
+        "{} is another job's checkpoint: {}", newest->folder().string(),
+        describe_difference(job_->identity, "here", newest->content().identity, "in it"));
+  start_ = saved_ = newest ? newest->content().where : job_->cut_at(0);
+  store_.withdraw(run_files::summary);
+  if (is_own_report(out_ / run_files::report))
+    store_.withdraw(run_files::report);
+  // Each generation writes to a file of its own, so a fenced one cannot append to its successor's.
+  store_.publish(run_files::metrics, [&](const std::filesystem::path& file) {
+    progress_.restart(start_, newest ? out_ / run_files::metrics : "", file);
+  });
+  show_start(newest);
+  if (store_.is_recovery())
+    progress_.show_recovery();
+  const starting_point start = take_up(newest.has_value());
+  if (start_.best.exists)
+    best_steps_.assign(1, start_.best.step);
+  if (start.only_measures && start.step != start_.step)
+    log_info("keeping the model of step {}, which validated best", start.step);
+  else if (newest && !(planned && start.only_measures))
+    log_info("resuming from the checkpoint at step {}", start_.step);
+  else if (!newest && store_.is_restart())
+    log_info("there is no checkpoint yet, so the job starts from step 0");
+  if (newest && !start.only_measures)
+    warn_of_other_arithmetic(job_->spec.cluster, newest->content().arithmetic);
+  if (start_.step > job_->total_steps)
+    log_warning("the job asks for {} steps, but its checkpoint already has more",
+                job_->total_steps);
+  return {store_.generation(), start, store_.is_recovery()};
+}
+
+void run_recorder::show_start(const std::optional<checkpoint>& newest) const {
+  show([this](job_view& job) {
+    job.status = store_.is_recovery() ? "recovering" : "starting";
+    job.generation = store_.generation();
+    job.recoveries = store_.recoveries();
+    job.step = start_.step;
+    job.samples = job_->samples_after(start_.step);
+    job.samples_per_second = 0;
+    job.train_seconds = in_seconds(duration(start_.train_nanoseconds));
+  });
+  if (!cache_ || !newest)
+    return;
+  std::error_code unknown;
+  const auto written = std::filesystem::last_write_time(newest->folder(), unknown);
+  cache_->note_checkpoint(
+      start_.step,
+      unknown ? duration{}
+              : std::max(duration{}, std::filesystem::file_time_type::clock::now() - written));
+}
+
+void run_recorder::note_running(const std::vector<node_index>& present) {
+  show([&](job_view& job) {
+    job.status = "running";
+    job.started_with = present;
+  });
+}
+
+starting_point run_recorder::take_up(bool from_checkpoint) const {
+  starting_point start{start_.step, from_checkpoint, false, {}, 0, start_.best};
+  start.best.last_step_is_better = false;
+  start.follows_failure = follows_failure_;
+  const std::uint32_t groups = job_->spec.cluster.worker_groups;
+  // If the job has been shortened, one group may be past its share while others are not.
+  const batch_shares earlier{job_->total_steps, groups, start_.alone_until};
+  bool shares_stand = start_.group_steps.size() == groups;
+  for (std::uint32_t group = 0; shares_stand && group < groups; ++group)
+    shares_stand = start_.group_steps[group] <= earlier.end_step(group);
+  if (shares_stand) {
+    start.group_steps = start_.group_steps;
+    start.alone_until = start_.alone_until;
+  } else if (groups > 1) {
+    start.alone_until = std::max(start_.step, job_->spec.train.warmup_steps);
+    start.group_steps.assign(groups, start.alone_until);
+    start.group_steps.front() = start_.step;
+  }
+  start.only_measures =
+      from_checkpoint && (start_.step >= job_->total_steps || job_->has_stopped_early(start_.best));
+  if (start.only_measures && saved_.model_step() != start_.step) {
+    start.step = saved_.model_step();
+    try {
+      checkpoint(checkpoint_folder(out_, start.step)).verify();
+    } catch (const error& cause) {
+      throw failure(
+          "the checkpoint that validated best cannot be used: {}; restore it, or start over "
+          "with --fresh",
+          cause.what());
+    }
+  }
+  return start;
+}
+
+void run_recorder::list_nodes(const std::vector<node_listing>& nodes) {
+  auto list = nlohmann::ordered_json::array();
+  for (const node_listing& entry : nodes)
+    list.push_back({{"name", entry.name},
+                    {"pid", entry.info.process},
+                    {"address", to_string(entry.info.advertised)},
+                    {"telemetry", entry.info.telemetry.empty()
+                                      ? nlohmann::ordered_json()
+                                      : nlohmann::ordered_json(entry.info.telemetry)}});
+  store_.publish(run_files::nodes, list.dump(2) + "\n");
+}
+
+void run_recorder::save_reports() {
+  store_.require_current();
+  progress_.save();
+}
+
+void run_recorder::commit(const message::cut_reached& reached, std::vector<shard_record> shards) {
+  cut where = job_->cut_at(reached.step);
+  where.train_nanoseconds =
+      start_.train_nanoseconds + static_cast<std::uint64_t>(reached.elapsed.count());
+  where.updates = reached.updates;
+  where.group_steps = reached.group_steps;
+  where.alone_until = take_up(false).alone_until;
+  where.best = reached.best;
+  if (where.best.exists)
+    best_steps_.push_back(where.best.step);
+  if (best_steps_.size() > checkpoints_kept)
+    best_steps_.erase(best_steps_.begin());
+  try {
+    store_.commit(
+        {where, job_->identity, std::move(shards), job_->data.preprocessing->to_run_json(),
+         job_->model->canonical, arithmetic_of(job_->spec.cluster)},
+        best_steps_);
+  } catch (const error& cause) {
+    throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
+  }
+  saved_ = where;
+  follows_failure_ = false;
+  if (cache_)
+    cache_->note_checkpoint(where.step, {});
+}
+
+void run_recorder::conclude(ending how, const std::string& cause, const evaluations& results) {
+  end_progress();
+  show([](job_view& job) { job.status = "concluding"; });
+  if (!std::filesystem::exists(out_ / run_files::label))
+    throw deleted_run(out_);
+  if (store_.generation() == 0)
+    return;
+  store_.require_current();
+  store_.close_generation();
+  store_.discard_staged();
+  // A run that failed before it changed anything leaves the earlier, finished one standing.
+  if (read_summary(out_).value_or(run_summary{}).status == "finished")
+    return;
+  try {
+    if (how == ending::finished)
+      store_.publish(run_files::model, [&](const std::filesystem::path& file) {
+        write_model(file, *job_->model, job_->data.preprocessing->to_json(),
+                    checkpoint(checkpoint_folder(out_, saved_.model_step())));
+      });
+  } catch (const error& unwritten) {
+    write_summary(ending::failed, unwritten.what(), results);
+    throw;
+  }
+  write_summary(how, cause, results);
+}
+
+void run_recorder::conclude_abandoned(ending how, const std::string& cause) {
+  if (cache_)
+    cache_->name_run(read_run_label(out_).value_or(run_label{}).id);
+  store_.begin_generation();
+  if (const auto step = newest_checkpoint_step(out_))
+    saved_ = read_manifest(checkpoint_folder(out_, *step)).where;
+  progress_.replay(out_ / run_files::metrics, std::numeric_limits<std::uint64_t>::max());
+  conclude(how, cause, {});
+}
+
+void run_recorder::write_summary(ending how, const std::string& cause,
+                                 const evaluations& results) const {
+  run_summary summary{how == ending::finished  ? "finished"
+                      : how == ending::stopped ? "stopped"
+                                               : "failed",
+                      saved_.step,
+                      job_->samples_after(saved_.step),
+                      static_cast<double>(saved_.train_nanoseconds) / 1e9,
+                      store_.recoveries(),
+                      job_->skipped_rows(),
+                      {},
+                      result_of(results.validation, job_->data.validation.get(), *job_->model),
+                      result_of(results.test, job_->data.test.get(), *job_->model),
+                      cause};
+  summary.positive_class = positive_class(job_->data.preprocessing->classes());
+  if (saved_.best.exists || saved_.best.last_step_is_better) {
+    summary.best_step = saved_.model_step();
+    summary.stopped_early = job_->has_stopped_early(saved_.best);
+  }
+  if (how == ending::finished) {
+    const checkpoint last(checkpoint_folder(out_, saved_.model_step()));
+    for (const table_settings& table : job_->tables)
+      summary.table_rows[table.name] = last.table_rows(table.name);
+  }
+  write_report(summary);
+  store_.publish(run_files::summary, to_json(summary));
+}
+
+void run_recorder::write_report(const run_summary& summary) const {
+  if (!cache_)
+    return;
+  progress_.show_end(summary);
+  try {
+    if (std::filesystem::exists(out_ / run_files::report) &&
+        !is_own_report(out_ / run_files::report))
+      throw failure("the folder has a file of that name which Troupe did not write");
+    store_.publish(run_files::report, report_page(status_json(cache_->view())));
+  } catch (const error& cause) {
+    log_warning("the run leaves no {}: {}", run_files::report, cause.what());
+  }
+}
+
+}  // namespace troupe::internal

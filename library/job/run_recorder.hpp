@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "actors/tracker/job_recorder.hpp"
+#include "learning/job/prepared_job.hpp"
+#include "learning/storage/checkpoint_store.hpp"
+#include "library/job/progress_log.hpp"
+
+namespace troupe::internal {
+
+/// A training job's recorder: the files in its run's folder, which the caller must have locked.
+class run_recorder final : public job_recorder {
+ public:
+  /// It keeps the job's part of `cache` current, if there is one.
+  run_recorder(std::shared_ptr<const prepared_job> job, std::filesystem::path out,
+               std::shared_ptr<telemetry_cache> cache = {});
+
+  generation_start begin_generation(bool planned) override;
+  void require_current() const override { store_.require_current(); }
+  void list_nodes(const std::vector<node_listing>& nodes) override;
+  void note_running(const std::vector<node_index>& present) override;
+  void report(const message::progress& news) override { progress_.show(news); }
+  void note(const message::measured& news) override { progress_.show(news); }
+  void note_loss(const std::string& cause) override { progress_.note_loss(cause); }
+  void save_reports() override;
+  void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;
+  void conclude(ending how, const std::string& cause, const evaluations& results) override;
+
+  /// Leaves the summary of a job that ended without its Tracker.
+  void conclude_abandoned(ending how, const std::string& cause);
+
+ private:
+  void show(const std::function<void(job_view&)>& change) const;
+  void show_start(const std::optional<checkpoint>& newest) const;
+  void write_report(const run_summary& summary) const;
+  starting_point take_up(bool from_checkpoint) const;
+  /// Whether a job that ends so replaces the run that `--fresh` has set aside.
+  void write_summary(ending how, const std::string& cause, const evaluations& results) const;
+
+  std::shared_ptr<const prepared_job> job_;
+  std::filesystem::path out_;
+  checkpoint_store store_;
+  std::shared_ptr<telemetry_cache> cache_;
+  progress_log progress_;
+  /// Where this generation began, and the newest checkpoint.
+  cut start_;
+  cut saved_;
+  /// The best steps that the checkpoints which are kept refer to.
+  std::vector<std::uint64_t> best_steps_;
+  /// A failure has undone work since the last commit.
+  bool follows_failure_ = false;
+};
+
+}  // namespace troupe::internal

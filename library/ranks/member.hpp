@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/runtime/node.hpp"
+#include "library/ranks/call_queue.hpp"
+
+namespace troupe::internal {
+
+/// A rank's ways to the others: sockets, or the memory of one process. The callbacks may run on any
+/// thread.
+class member_links {
+ public:
+  virtual ~member_links() = default;
+
+  virtual void begin(std::uint64_t generation, std::vector<peer> peers) = 0;
+
+  /// Calls back once all that was sent to other ranks has reached them.
+  virtual void part(std::function<void()> parted) = 0;
+
+  /// Calls back once nothing that was sent will be read any more.
+  virtual void close(std::function<void()> closed) = 0;
+};
+
+struct member_settings {
+  address advertised;
+  /// Such as `the Tracker at 10.0.0.1:9000`.
+  std::string tracker_name;
+  std::shared_ptr<call_queue> desk;
+  std::shared_ptr<member_links> links;
+  /// Runs the program's own reducers.
+  executor& reducers;
+};
+
+/// The Trainer of a program's rank, for one generation. It joins the Tracker, spawns the rank's
+/// Collective, keeps its calls' deadlines, and closes the desk when the generation ends. Every
+/// verdict is the Tracker's, so that all ranks give the same one.
+class member final : public logic_of<role::trainer> {
+ public:
+  member(member_settings settings, node& home);
+
+  void start() override;
+  void tick() override;
+  bool recover_from(const error& cause) override;
+
+  void on(actor_address from, message::place order) override;
+  void on(actor_address from, message::begin_phase order) override;
+  void on(actor_address from, message::collective_result result) override;
+  void on(actor_address from, message::served reply) override;
+  void on(actor_address from, message::roll_call request) override;
+  void on(actor_address from, message::stop request) override;
+  void on(actor_address from, message::halt order) override;
+  void on(actor_address from, message::shut_down order) override;
+  void on(actor_address from, message::fault fault) override;
+  void on(actor_address from, message::link_closed event) override;
+  void on(actor_address /*from*/, message::link_opened /*event*/) override {}
+  void on(actor_address /*from*/, message::loaded /*answer*/) override {}
+
+ private:
+  call_queue::sender sender() const;
+  void fail(const std::exception_ptr& cause);
+
+  const member_settings settings_;
+  node& home_;
+  call_queue& desk_;
+  duration began_{};
+  neighbours seat_;
+  std::vector<node_index> hosts_;
+  bool running_ = false;
+  bool stopping_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,115 @@
+#include "library/ranks/session.hpp"
+
+#include <future>
+
+#include "library/ranks/rank_view.hpp"
+
+namespace troupe::internal {
+namespace {
+
+class counted_caller {
+ public:
+  explicit counted_caller(std::atomic<int>& callers) : callers_(callers) { ++callers_; }
+  counted_caller(const counted_caller&) = delete;
+  counted_caller& operator=(const counted_caller&) = delete;
+  ~counted_caller() { --callers_; }
+
+ private:
+  std::atomic<int>& callers_;
+};
+
+}  // namespace
+
+session::session(std::shared_ptr<runtime> threads, const communicator_options& options,
+                 std::shared_ptr<shared_heap> heap, bool polls)
+    : own_threads(std::move(threads)),
+      own_desk(std::make_shared<call_queue>(
+          collective_tuning{options.chunk_bytes, options.bytes_in_flight, options.ring_above_count,
+                            true},
+          std::move(heap))),
+      polls_(polls) {}
+
+template <class Action>
+auto session::reporting(Action action) {
+  const counted_caller caller(callers_);
+  try {
+    return action();
+  } catch (const error&) {
+    reported_ = reported_ || failure() != nullptr;
+    throw;
+  }
+}
+
+void session::wait_until(const std::function<bool()>& ready) {
+  const counted_caller caller(callers_);
+  const std::function<bool()> over = [&] { return ready() || own_desk->is_closed(); };
+  if (polls_ && own_threads->turn_until(over) && !own_desk->has_unfinished_calls())
+    return;
+  own_threads->hand_back();
+  own_desk->sleep_until(over);
+}
+
+neighbours session::await_start() {
+  own_desk->sleep_until([this] { return own_desk->seat() || own_desk->is_closed(); });
+  if (const auto seat = own_desk->seat())
+    return *seat;
+  reported_ = true;
+  std::rethrow_exception(failure());
+}
+
+void session::start(const std::shared_ptr<call_record>& ticket, bool is_awaited) {
+  ticket->owner = weak_from_this();
+  reporting([&] { own_desk->submit(ticket); });
+  if (!is_awaited)
+    own_threads->hand_back();
+}
+
+void session::wait(const call_record& ticket) {
+  wait_until([&] { return ticket.over.load(); });
+}
+
+void session::abandon() {
+  own_desk->send(
+      trainer_at{own_node().index()},
+      message::fault{error_kind::failure,
+                     fmt::format("rank {} gave up a call, since an exception destroyed its request",
+                                 own_desk->seat()->rank)});
+  wait_until([] { return false; });
+  reported_ = true;
+}
+
+message::served session::ask_tracker(message::any request) {
+  const std::lock_guard lock(asking_);
+  return reporting([&] {
+    own_desk->ask_tracker(std::move(request));
+    wait_until([this] { return own_desk->has_answer(); });
+    return own_desk->take_answer();
+  });
+}
+
+cluster_view session::inspect() {
+  const auto promise = std::make_shared<std::promise<node_report>>();
+  auto report = promise->get_future();
+  own_node().inspect([promise](node_report made) { promise->set_value(std::move(made)); });
+  own_threads->hand_back();
+  std::string cause;
+  try {
+    if (const auto thrown = failure())
+      std::rethrow_exception(thrown);
+  } catch (const std::exception& thrown) {
+    cause = thrown.what();
+  }
+  return view_of_rank(report.get(), own_node().index(), own_desk->hosts(), cause);
+}
+
+void session::leave() {
+  own_desk->announce_leaving();
+  wait_until([this] { return !own_desk->has_calls(); });
+  own_desk->send(trainer_at{own_node().index()}, message::stop{});
+  wait_until([] { return false; });
+  own_threads->hand_back();
+  if (failure())
+    std::rethrow_exception(failure());
+}
+
+}  // namespace troupe::internal

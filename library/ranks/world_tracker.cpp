@@ -1,0 +1,195 @@
+#include "library/ranks/world_tracker.hpp"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <numeric>
+
+#include "actors/runtime/node.hpp"
+#include "actors/tracker/placing.hpp"
+#include "config/units.hpp"
+
+namespace troupe::internal {
+
+cluster_spec cluster_of(const communicator_options& options, std::uint32_t ranks) {
+  // A silence is seen at the next tick, and then the ranks must be told, all within the timeout.
+  const duration silence = std::max<duration>(
+      options.failure_timeout * 7 / 10, options.failure_timeout - std::chrono::milliseconds(750));
+  return {.nodes = std::vector<node_spec>(ranks + 1, {nameless_node}),
+          .workers = ranks,
+          .failure_timeout = silence,
+          .start_timeout = options.start_timeout,
+          .step_timeout = options.call_timeout,
+          .insecure = options.insecure};
+}
+
+world_tracker::world_tracker(cluster_spec cluster, std::shared_ptr<seating> seats,
+                             const std::shared_ptr<world_recorder>& records, executor& storage,
+                             world_events events, closing_handler on_closed)
+    : tracker(std::move(cluster), records, storage, {"TROUPE_START_TIMEOUT", "rabit_timeout_sec"}),
+      seats_(std::move(seats)),
+      records_(records),
+      events_(std::move(events)),
+      on_closed_(std::move(on_closed)) {
+  attendance.join(tracker_node, {});
+}
+
+std::string world_tracker::name_of(const std::vector<node_index>& nodes) const {
+  return seats_->name_of(nodes);
+}
+
+std::uint32_t world_tracker::rank_at(node_index seat) const {
+  return static_cast<std::uint32_t>(std::ranges::find(hosts_, seat) - hosts_.begin());
+}
+
+void world_tracker::on(actor_address from, message::join request) {
+  if (events_.joined)
+    events_.joined();
+  tracker::on(from, std::move(request));
+}
+
+std::set<node_index> world_tracker::deal() {
+  hosts_ = seats_->assign_ranks();
+  records_->accept(seats_->program_at(hosts_.front()));
+  leavers_.clear();
+  unsaved_.clear();
+  inquiry_.reset();
+  if (events_.began)
+    events_.began();
+  std::vector<peer> everyone;
+  everyone.reserve(hosts_.size());
+  for (const node_index seat : hosts_)
+    everyone.push_back({seat, attendance.info(seat).advertised});
+  for (std::uint32_t rank = 0; rank < hosts_.size(); ++rank)
+    post(trainer_at{hosts_[rank]}, message::place{generation(),
+                                                  {hosts_},
+                                                  {neighbours_of(rank, own_cluster.workers)},
+                                                  everyone,
+                                                  starting_at});
+  return {hosts_.begin(), hosts_.end()};
+}
+
+void world_tracker::recover(node_index lost, const std::string& cause) {
+  if (events_.lost)
+    events_.lost(rank_at(lost));
+  for (const node_index seat : cast_nodes) {
+    post(trainer_at{seat}, message::halt{.loss = cause});
+    attendance.lose(seat, context().awake());
+  }
+  next_generation(false);
+}
+
+void world_tracker::on(actor_address /*from*/, message::give_up order) {
+  if (!is_ending())
+    conclude(ending::failed, order.cause);
+}
+
+void world_tracker::on(actor_address from, message::leaving notice) {
+  if (events_.left)
+    events_.left(rank_at(from.index));
+  auto& counts = leavers_[rank_at(from.index)];
+  for (const message::calls_made& made : notice.channels)
+    counts[made.channel] = made.count;
+}
+
+void world_tracker::on(actor_address from, message::stop /*request*/) {
+  if (current_state != state::running || cast_nodes.erase(from.index) == 0)
+    return;
+  if (cast_nodes.empty()) {
+    conclude(ending::finished);
+    return;
+  }
+  post(trainer_at{from.index}, message::shut_down{ending::finished});
+  attendance.lose(from.index, context().awake());
+}
+
+void world_tracker::send_farewell(node_index node, const message::shut_down& farewell) {
+  if (node != tracker_node)
+    post(trainer_at{node}, farewell);
+  else if (on_closed_)
+    on_closed_(farewell);
+}
+
+void world_tracker::on(actor_address from, message::call_stalled call) {
+  if (current_state != state::running)
+    return;
+  if (call.group.empty()) {
+    call.group.resize(hosts_.size());
+    std::iota(call.group.begin(), call.group.end(), 0);
+  }
+  const std::uint32_t asker = rank_at(from.index);
+  std::set<std::uint32_t> staying;
+  for (const std::uint32_t rank : call.group) {
+    const auto left = leavers_.find(rank);
+    if (left == leavers_.end())
+      staying.insert(rank);
+    else if (left->second[call.channel] < call.number)
+      throw failure("call {}: rank {} called {}, but {} has shut down without entering that call",
+                    call.number, asker, describe(call.signature), name_of({hosts_[rank]}));
+  }
+  if (call.missed_deadline == duration{} || inquiry_)
+    return;
+  staying.insert(asker);
+  for (const std::uint32_t rank : staying)
+    post(trainer_at{hosts_.at(rank)}, message::roll_call{call.channel});
+  inquiry_ = {std::move(call), asker, std::move(staying)};
+}
+
+void world_tracker::on(actor_address from, message::calls_made answer) {
+  if (current_state != state::running || !inquiry_)
+    return;
+  const message::call_stalled& call = inquiry_->call;
+  inquiry_->unanswered.erase(rank_at(from.index));
+  if (answer.count < call.number)
+    inquiry_->absent.insert(rank_at(from.index));
+  if (!inquiry_->unanswered.empty())
+    return;
+  const std::set<std::uint32_t>& absent = inquiry_->absent;
+  throw failure(
+      "call {}: rank {} has waited {} in {}, and {}; raise rabit_timeout_sec if the program needs "
+      "that long",
+      call.number, inquiry_->asker, format_duration(call.missed_deadline), describe(call.signature),
+      absent.empty() ? "every rank has entered it"
+                     : fmt::format("{}, though alive, had not entered it",
+                                   name_ranks({absent.begin(), absent.end()})));
+}
+
+void world_tracker::serve(std::vector<node_index> nodes, std::function<message::served()> work) {
+  if (current_state != state::running)
+    return;
+  const auto answer = std::make_shared<message::served>();
+  context().offload(
+      storage_thread, [answer, work = std::move(work)] { *answer = work(); },
+      [this, answer, nodes = std::move(nodes)] {
+        // The recorder begins the next generation only after this, so the answer cannot stray into
+        // it.
+        for (const node_index node : nodes)
+          post(trainer_at{node}, *answer);
+      });
+}
+
+void world_tracker::on(actor_address from, message::print_line line) {
+  if (!line.text.ends_with('\n'))
+    line.text += '\n';
+  serve({from.index}, [text = std::move(line.text)] {
+    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+      throw failure("the Tracker cannot write to standard output: {}", std::strerror(errno));
+    return message::served{};
+  });
+}
+
+void world_tracker::on(actor_address from, message::save_state part) {
+  unsaved_[rank_at(from.index)] = std::move(part);
+  if (unsaved_.size() < hosts_.size())
+    return;
+  std::vector<message::save_state> parts;
+  for (auto& entry : std::exchange(unsaved_, {}))
+    parts.push_back(std::move(entry.second));
+  serve(hosts_, [this, parts] { return message::served{records_->commit(parts)}; });
+}
+
+void world_tracker::on(actor_address from, message::load_state /*request*/) {
+  serve({from.index}, [this, rank = rank_at(from.index)] { return records_->state_of(rank); });
+}
+
+}  // namespace troupe::internal

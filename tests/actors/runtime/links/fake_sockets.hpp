@@ -1,0 +1,132 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "actors/runtime/links/link_manager.hpp"
+
+namespace troupe::internal {
+
+/// One process: a link manager on sockets that are only buffers.
+class station final : public sockets {
+ public:
+  struct socket_end {
+    std::vector<char> output;
+    /// Null if the test itself plays the other end.
+    station* peer = nullptr;
+    socket_id peer_socket = 0;
+  };
+
+  station(link_settings settings, duration now)
+      : manager(reporting_here(std::move(settings)), *this, now) {}
+
+  void connect(socket_id socket, const address& where) override {
+    dials.emplace_back(socket, where.port);
+  }
+  std::vector<char>& output(socket_id socket) override { return ends.at(socket).output; }
+  void flush(socket_id /*socket*/) override {}
+  void close(socket_id socket) override { ends.erase(socket); }
+
+  /// A connection whose other end the test plays.
+  socket_id accept_stranger() {
+    const socket_id socket = manager.accepted();
+    ends[socket] = {};
+    return socket;
+  }
+
+  /// Takes what became of its links, such as `opened 1`, `closed 1: why` or `refused 0: why`.
+  std::vector<std::string> news() { return std::exchange(news_, {}); }
+
+  link_manager manager;
+  std::map<socket_id, socket_end> ends;
+  std::deque<std::pair<socket_id, std::uint16_t>> dials;
+  std::vector<envelope> envelopes;
+  /// Who was told of the last link that closed.
+  actor_address told;
+  bool frozen = false;
+
+ private:
+  link_settings reporting_here(link_settings settings) {
+    settings.deliver = [this](envelope mail) {
+      if (const auto* opened = std::get_if<message::link_opened>(&mail.body)) {
+        news_.push_back(fmt::format("opened {}", opened->node));
+      } else if (const auto* closed = std::get_if<message::link_closed>(&mail.body)) {
+        news_.push_back(fmt::format("{} {}: {}", closed->refused ? "refused" : "closed",
+                                    closed->node, closed->cause));
+        told = mail.to;
+      } else {
+        envelopes.push_back(std::move(mail));
+      }
+    };
+    return settings;
+  }
+
+  std::vector<std::string> news_;
+};
+
+/// Carries bytes between stations, and keeps their time. A station's port is its place here.
+class switched_network {
+ public:
+  station& add(link_settings settings) { return stations_.emplace_back(std::move(settings), now_); }
+
+  /// Until nothing more moves.
+  void settle() {
+    for (bool moved = true; moved;) {
+      moved = false;
+      for (station& each : stations_)
+        moved = (!each.frozen && serve(each)) || moved;
+    }
+  }
+
+  void pass(duration time) {
+    for (const duration end = now_ + time; now_ < end;) {
+      now_ += std::chrono::milliseconds(250);
+      for (station& each : stations_) {
+        if (!each.frozen)
+          each.manager.tick(now_);
+      }
+      settle();
+    }
+  }
+
+ private:
+  bool serve(station& own) {
+    own.manager.flush();
+    if (!own.dials.empty() && !stations_.at(own.dials.front().second).frozen) {
+      const auto [socket, port] = own.dials.front();
+      own.dials.pop_front();
+      station& peer = stations_[port];
+      const socket_id accepted = peer.manager.accepted();
+      own.ends[socket] = {{}, &peer, accepted};
+      peer.ends[accepted] = {{}, &own, socket};
+      own.manager.connected(socket);
+      return true;
+    }
+    for (auto& [socket, end] : own.ends) {
+      if (carry(own, socket, end))
+        return true;
+    }
+    return false;
+  }
+
+  static bool carry(station& own, socket_id socket, station::socket_end& end) {
+    if (end.peer == nullptr)
+      return false;
+    if (!end.peer->ends.contains(end.peer_socket)) {
+      own.ends.erase(socket);
+      own.manager.closed(socket, "its connection closed");
+      return true;
+    }
+    if (end.output.empty() || end.peer->frozen)
+      return false;
+    end.peer->manager.received(end.peer_socket, std::exchange(end.output, {}));
+    own.manager.drained(socket);
+    return true;
+  }
+
+  std::deque<station> stations_;
+  duration now_{};
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,123 @@
+// Two actor systems, joined by a real socket.
+
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <future>
+
+#include "actors/monitor/measures.hpp"
+#include "actors/runtime/links/link_broker.hpp"
+#include "actors/runtime/node_system.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// A node's links, whose messages go to a queue instead of actors.
+class link_end {
+ public:
+  link_end(node_index index, std::size_t shared_bytes)
+      : pool_(std::make_shared<buffer_pool>(shared_bytes)) {
+    links_ = link_broker::start(system_.actors(), {.cluster = {.nodes = {{"first"}, {"second"}}},
+                                                   .here = index,
+                                                   .incarnation = index + 1,
+                                                   .read_folder_id = [] { return "folder"; },
+                                                   .deliver =
+                                                       [this](envelope mail) {
+                                                         const std::lock_guard lock(mutex_);
+                                                         inbox_.push_back(std::move(mail));
+                                                         arrived_.notify_one();
+                                                       }});
+    links_->submit([this](link_manager& manager) { manager.begin_generation(1, pool_); });
+  }
+
+  ~link_end() { links_->stop(); }
+
+  link_broker& links() { return *links_; }
+  buffer_pool& pool() { return *pool_; }
+
+  void send(node_index to, message::any body) {
+    links_->submit([to, body = std::move(body)](link_manager& manager) {
+      manager.send(to, {1, {}, {}, body});
+    });
+  }
+
+  template <class Message>
+  Message receive() {
+    std::unique_lock lock(mutex_);
+    if (!arrived_.wait_for(lock, std::chrono::minutes(1), [this] { return !inbox_.empty(); }))
+      throw failure("nothing arrived");
+    Message body = std::get<Message>(std::move(inbox_.front().body));
+    inbox_.pop_front();
+    return body;
+  }
+
+  double bytes_sent(std::string_view transport = {}) {
+    std::promise<std::vector<link_report>> answer;
+    links_->submit([&](link_manager& manager) { answer.set_value(manager.inspect()); });
+    return value_of(answer.get_future().get().at(0).figures, measure::link_sent_bytes, transport);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::deque<envelope> inbox_;
+  std::shared_ptr<buffer_pool> pool_;
+  node_system system_;
+  std::shared_ptr<link_broker> links_;
+};
+
+/// The parameter is how much memory the two may share.
+class real_link : public testing::TestWithParam<std::size_t> {
+ protected:
+  real_link() {
+    listener socket({"127.0.0.1", 0}, "first");
+    const address where = socket.bound();
+    first.links().listen(std::move(socket));
+    second.links().submit([where](link_manager& manager) { manager.dial(0, where); });
+    first.receive<message::link_opened>();
+    second.receive<message::link_opened>();
+    // A round trip, after which each end has had the answer to its offer of memory.
+    second.send(0, message::run{});
+    first.receive<message::run>();
+    first.send(1, message::run{});
+    second.receive<message::run>();
+  }
+
+  link_end first{0, GetParam()};
+  link_end second{1, GetParam()};
+};
+
+TEST_P(real_link, carries_special_floats_bit_for_bit) {
+  // Quiet and signalling NaNs, infinities, negative zero and subnormals.
+  const std::vector<std::uint32_t> special{0x7FC00000, 0xFFC12345, 0x7F800001, 0x7F800000,
+                                           0xFF800000, 0x80000000, 0x00000001, 0x807FFFFF};
+  // Longer than the write window, so it goes in pieces.
+  std::vector<std::uint32_t> tensor(600'001);
+  for (std::size_t index = 0; index < tensor.size(); ++index)
+    tensor[index] = special[index % special.size()];
+  const std::array<std::uint64_t, 7> scalars{
+      0x7FF4000000ABCDEF, 0xFFF0000000000000, 0x8000000000000000, 0x0000000000000001,
+      0x7FF0000000000000, 0x800FFFFFFFFFFFFF, 0x7FF8000000000000};
+
+  second.send(0, message::slice_values{0, 0, second.pool().copy_of<std::uint32_t>(tensor)});
+  second.send(0, message::arrive{.totals = std::bit_cast<loss_totals>(scalars)});
+
+  const payload received = first.receive<message::slice_values>().values;
+  const auto bits = received.view<std::uint32_t>();
+  EXPECT_TRUE(std::equal(bits.begin(), bits.end(), tensor.begin(), tensor.end()));
+  EXPECT_EQ(std::bit_cast<decltype(scalars)>(first.receive<message::arrive>().totals), scalars);
+  EXPECT_EQ(second.bytes_sent(GetParam() > 0 ? "shared_memory" : "socket"), received.size());
+  EXPECT_EQ(second.bytes_sent(), received.size());
+}
+
+TEST_P(real_link, reports_a_peer_that_goes) {
+  second.links().stop();
+  const auto event = first.receive<message::link_closed>();
+  EXPECT_EQ(event.node, 1);
+  EXPECT_FALSE(event.refused);
+}
+
+INSTANTIATE_TEST_SUITE_P(transports, real_link, testing::Values(0, std::size_t{16} << 20U));
+
+}  // namespace
+}  // namespace troupe::internal

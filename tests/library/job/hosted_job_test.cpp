@@ -1,0 +1,302 @@
+// <troupe/actors.hpp>, as a program with its own actor system uses it.
+
+#include <gmock/gmock.h>
+
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/io/middleman.hpp>
+#include <caf/scoped_actor.hpp>
+#include <troupe/actors.hpp>
+
+#include "actors/runtime/node_system.hpp"
+#include "learning/base/safetensors.hpp"
+#include "learning/storage/run_folder.hpp"
+#include "library/job/live_node.hpp"
+#include "library/telemetry/metrics_text.hpp"
+#include "library/telemetry/pages.hpp"
+#include "tests/support/idx_files.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace troupe::internal {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* endless = "train.steps=1000000000";
+
+class hosted : public testing::Test {
+ protected:
+  hosted() : system(config.load<caf::io::middleman>()), self(system) {}
+
+  std::unique_ptr<hosted_job> host(const hosting_options& options = {}) {
+    return std::make_unique<hosted_job>(system, file, folder / "run", options);
+  }
+
+  void spawn_and_start(hosted_job& job) {
+    for (const auto [role, index] : job.actors()) {
+      status_actor& handle = all[{role, index}];
+      if (role == actor_role::tracker)
+        handle = tracker_handle = job.spawn_tracker();
+      else if (role == actor_role::barrier)
+        handle = barrier_handle = job.spawn_barrier();
+      else if (role == actor_role::trainer)
+        handle = trainers[index] = job.spawn_trainer(index);
+      else if (role == actor_role::worker)
+        handle = workers[index] = job.spawn_worker(index);
+      else if (role == actor_role::stub)
+        handle = stubs[index] = job.spawn_stub(index);
+      else
+        handle = servers[index] = job.spawn_server(index);
+    }
+    job.start();
+  }
+
+  template <class Reply, class Handle, class Request>
+  Reply ask(const Handle& actor, Request request) {
+    Reply answer;
+    self->request(actor, std::chrono::minutes(1), std::move(request))
+        .receive([&](Reply& reply) { answer = std::move(reply); },
+                 [](const caf::error& cause) { throw error_of(cause); });
+    return answer;
+  }
+
+  actor_status status_of(const status_actor& actor) {
+    return ask<actor_status>(actor, get_status{});
+  }
+  job_outcome outcome() { return ask<job_outcome>(tracker_handle, await_outcome{}); }
+  std::uint64_t reach(std::uint64_t steps) {
+    return ask<steps_done>(barrier_handle, await_steps{steps}).steps;
+  }
+
+  /// The model of the same job on one node, set up as `troupe run` does it.
+  std::string reference_model(const std::vector<std::string>& settings) {
+    job description = load_job(file, {{}, settings});
+    description.cluster.nodes.resize(1);
+    node_setup setup = prepare_nodes(std::move(description), folder / "reference", false);
+    run_lock lock(setup.out);
+    lock.label(setup.job->identity, false);
+    node_system own;
+    live_node(own.actors(), own.loop(), setup, listener({"127.0.0.1", 0}, "test")).wait();
+    return contents_of(setup.out / run_files::model);
+  }
+
+  const scratch_folder folder;
+  const std::filesystem::path file = folder.write(
+      "job.json", fmt::format(R"({{"cluster": {{"nodes": 2, "workers": 2, "servers": 2}},
+        "data": {{"format": "idx", "train": {}}},
+        "model": {{"layers": [{{"type": "flatten"}}, {{"name": "out", "type": "linear", "units": 4}}],
+                   "loss": "cross_entropy"}},
+        "train": {{"steps": 24, "batch_size": 16,
+                   "optimizer": {{"type": "sgd", "lr": 0.1}}}}}})",
+                              write_idx_pair(folder.path(), "train", 96, 5, 5, 4, 1).json()));
+  caf::actor_system_config config;
+  caf::actor_system system;
+  caf::scoped_actor self;
+  std::map<actor_name, status_actor> all;
+  tracker_actor tracker_handle;
+  barrier_actor barrier_handle;
+  std::map<std::uint32_t, trainer_actor> trainers;
+  std::map<std::uint32_t, worker_actor> workers;
+  std::map<std::uint32_t, stub_actor> stubs;
+  std::map<std::uint32_t, server_actor> servers;
+};
+
+TEST_F(hosted, the_actors_train_the_usual_model_and_answer_from_their_own_state) {
+  const auto job = host({.settings = {"train.report.every=1"}});
+  spawn_and_start(*job);
+  EXPECT_TRUE(outcome().finished);
+  EXPECT_EQ(ask<job_outcome>(trainers[1], await_outcome{}).steps, 24);
+  EXPECT_EQ(contents_of(folder / "run" / run_files::model), reference_model({}));
+
+  ASSERT_EQ(all.size(), 10);
+  for (const auto& [name, handle] : all) {
+    const actor_status status = status_of(handle);
+    EXPECT_EQ(status.name, name);
+    EXPECT_EQ(status.state, actor_state::ended);
+    EXPECT_EQ(status.node, status_of(trainers[name.index]).node);
+    EXPECT_EQ(status.generation, 1);
+    EXPECT_GE(status.messages_handled, name.role <= actor_role::trainer ? 5 : 24);
+  }
+  EXPECT_EQ(reach(3), 24);
+  EXPECT_THAT(ask<trainer_cast>(trainers[1], get_cast{}).actors,
+              testing::UnorderedElementsAre(
+                  actor_name{actor_role::worker, 1}, actor_name{actor_role::collective, 1},
+                  actor_name{actor_role::stub, 1}, actor_name{actor_role::server, 1}));
+  EXPECT_GE(ask<stub_versions>(stubs[1], get_versions{}).tensors.at("out.bias"), 23);
+
+  double loss = 0;
+  for (const auto& entry : workers) {
+    const auto progress = ask<worker_progress>(entry.second, get_progress{});
+    EXPECT_EQ(progress.steps, 24);
+    loss += progress.loss.value() / 2;
+  }
+  const std::string metrics = contents_of(folder / "run" / run_files::metrics);
+  const std::string_view key = "\"loss\":";
+  EXPECT_NEAR(loss, std::stod(metrics.substr(metrics.rfind(key) + key.size())), 1e-9);
+
+  std::vector<float> saved(100);
+  safetensors_file(folder / "run" / run_files::model).read("out.weight", 0, saved);
+  std::vector<float> served;
+  for (const auto& entry : servers) {
+    const auto part = ask<server_values>(entry.second, get_values{"out.weight"});
+    EXPECT_THAT(part.shape, testing::ElementsAre(4, 25));
+    for (const tensor_slice& slice : part.slices) {
+      EXPECT_EQ(slice.version, 24);
+      EXPECT_EQ(slice.first, served.size());
+      served.insert(served.end(), slice.values.begin(), slice.values.end());
+    }
+  }
+  EXPECT_EQ(served, saved);
+}
+
+TEST_F(hosted, telemetry_is_there_before_the_start_and_after_the_end) {
+  const auto job = host();
+  EXPECT_EQ(job->telemetry().sum("troupe_job_status", {{"status", "starting"}}), 1);
+  spawn_and_start(*job);
+  outcome();
+  EXPECT_EQ(job->telemetry().sum("troupe_job_step"), 24);
+  EXPECT_EQ(job->telemetry().sum("troupe_actor_steps_total", {{"role", "worker"}}), 2 * 24);
+  EXPECT_THAT(error_from([&] { host({.settings = {"telemetry.enabled=false"}})->telemetry(); }),
+              HasSubstr("telemetry.enabled"));
+}
+
+TEST(served_telemetry, any_name_is_one_label_and_no_series_comes_twice) {
+  node_report report;
+  report.actors.push_back({.address = server_at{1},
+                           .figures = {{measure::held_rows, "a\"\\\n", 1},
+                                       {measure::held_rows, "\xFF", 2},
+                                       {measure::held_rows, "\\xff", 9'007'199'254'740'000},
+                                       {measure::queued_frames, "", 5}}});
+  const std::string text =
+      metrics_text({.node_names = {"é"},
+                    .nodes = {{0, node_state::live, std::make_shared<node_report>(report)}}});
+  EXPECT_THAT(text, testing::EndsWith(R"(# TYPE troupe_actor_table_rows gauge
+troupe_actor_table_rows{node="é",role="server",rank="1",table="\\xff"} 9007199254740002
+troupe_actor_table_rows{node="é",role="server",rank="1",table="a\"\\\n"} 1
+)"));
+}
+
+TEST(served_telemetry, a_node_is_unhealthy_while_its_own_report_is_stale) {
+  const cluster_spec cluster{.nodes = {{"first"}, {"second"}},
+                             .failure_timeout = std::chrono::seconds(1)};
+  const auto cache = std::make_shared<telemetry_cache>(cluster, 0);
+  const http_page health = telemetry_pages(cache, cluster).back();
+  cache->pin(0, {.process = 1});
+  const auto pinned = std::chrono::steady_clock::now();
+  std::this_thread::sleep_until(pinned + cluster.failure_timeout);
+  cache->pin(1, {.process = 2});
+  EXPECT_EQ(health.render().status, 503);
+  EXPECT_THAT(health.render().body, HasSubstr("node first has not inspected"));
+  cache->pin(0, {.process = 1});
+  EXPECT_EQ(health.render().status, 200);
+}
+
+TEST_F(hosted, a_running_job_answers_stops_and_resumes) {
+  auto job = host({.settings = {endless}});
+  spawn_and_start(*job);
+  const std::uint64_t seen = reach(5);
+  EXPECT_GE(seen, 5);
+  for (const auto& entry : all)
+    EXPECT_EQ(status_of(entry.second).state, actor_state::running);
+  EXPECT_GE(ask<worker_progress>(workers[1], get_progress{}).steps, seen);
+  EXPECT_GE(ask<server_values>(servers[1], get_values{"out.bias"}).slices.at(0).version, seen);
+  EXPECT_THAT(error_from([&] { ask<server_values>(servers[0], get_values{"out.wieght"}); }),
+              HasSubstr("did you mean \"out.weight\""));
+  EXPECT_THAT(error_from([&] { reach(1000000001); }), HasSubstr("has only 1000000000"));
+
+  auto parked = self->request(barrier_handle, std::chrono::minutes(1), await_steps{999999999});
+  const auto stopped = ask<job_outcome>(tracker_handle, stop_job{});
+  EXPECT_FALSE(stopped.finished);
+  EXPECT_GE(stopped.steps, seen);
+  parked.receive([](steps_done) { ADD_FAILURE(); },
+                 [](const caf::error& cause) {
+                   EXPECT_THAT(error_of(cause).what(), HasSubstr("the job was stopped"));
+                 });
+
+  // The second run finishes the job, and the third finds it finished.
+  const std::vector<std::string> more{fmt::format("train.steps={}", stopped.steps + 7)};
+  for (const std::uint64_t generation : {2, 0}) {
+    job = host({.settings = more});
+    spawn_and_start(*job);
+    EXPECT_EQ(reach(stopped.steps + 7), stopped.steps + 7);
+    EXPECT_TRUE(outcome().finished);
+    EXPECT_EQ(status_of(workers[0]).generation, generation);
+  }
+  EXPECT_THAT(
+      error_from([&] { ask<worker_progress>(workers[0], get_progress{}); }, error_kind::failure),
+      HasSubstr("already finished"));
+  EXPECT_EQ(contents_of(folder / "run" / run_files::model), reference_model(more));
+}
+
+TEST_F(hosted, mistakes_are_named) {
+  const auto job = host({.settings = {"cluster.nodes=1", "cluster.servers=1"}});
+  tracker_handle = job->spawn_tracker();
+  job->spawn_worker(0);
+  const std::string missing = "spawn trainer 0, worker 1, stub 0, server 0, barrier";
+  EXPECT_THAT(error_from([&] { job->start(); }), HasSubstr(missing));
+  EXPECT_THAT(error_from([&] { outcome(); }), HasSubstr(missing));
+  EXPECT_EQ(status_of(tracker_handle).state, actor_state::unstarted);
+  EXPECT_THAT(error_from([&] { job->spawn_worker(0); }), HasSubstr("worker 0 twice"));
+  EXPECT_THAT(error_from([&] { job->spawn_worker(2); }), HasSubstr("cannot spawn worker 2"));
+  EXPECT_THAT(error_from([&] { host({.node = "nobody"}); }), HasSubstr("no node \"nobody\""));
+  EXPECT_FALSE(std::filesystem::exists(folder / "run"));
+
+  caf::actor_system_config bare_config;
+  caf::actor_system bare(bare_config);
+  EXPECT_THAT(error_from([&] { hosted_job(bare, file, folder / "run"); }), HasSubstr("I/O module"));
+}
+
+TEST_F(hosted, a_failure_or_destruction_reaches_requests_and_monitors) {
+  const std::pair<std::string, std::string> cases[] = {{"1e30", "not finite"},
+                                                       {"0.1", "was destroyed"}};
+  for (const auto& entry : cases) {
+    std::filesystem::remove_all(folder / "run");
+    auto job = host({.settings = {endless, "train.optimizer.weight_decay=0.1",
+                                  "train.optimizer.lr=" + entry.first}});
+    spawn_and_start(*job);
+    EXPECT_THAT(error_from([&] { job->start(); }), HasSubstr("already started"));
+    self->monitor(workers[1]);
+    auto parked = self->request(barrier_handle, std::chrono::minutes(1), await_steps{999999999});
+    // Its answer shows that the Barrier's handle has taken the request before it.
+    status_of(barrier_handle);
+    if (entry.first == "1e30")
+      error_from([&] { outcome(); }, error_kind::failure);
+    job.reset();
+    const auto check = [&](const caf::error& cause) {
+      EXPECT_THAT(error_of(cause).what(), HasSubstr(entry.second));
+    };
+    parked.receive([](steps_done) { ADD_FAILURE(); }, check);
+    self->receive([&](const caf::down_msg& down) { check(down.reason); });
+    EXPECT_THAT(error_from([&] { status_of(workers[1]); }, error_kind::failure),
+                HasSubstr("has ended"));
+  }
+}
+
+TEST_F(hosted, handles_outlive_generations_and_ending_one_makes_its_node_leave) {
+  const std::string nodes =
+      fmt::format(R"(cluster.nodes=[{{"name": "a", "port": {}}}, {{"name": "b"}}])",
+                  listener({"127.0.0.1", 0}, "test").bound().port);
+  const std::vector<std::string> settings{endless, nodes, "cluster.rejoin_timeout=100ms"};
+  const auto first = host({"a", settings});
+  spawn_and_start(*first);
+  EXPECT_EQ(all.size(), 6);
+  const actor_name other{actor_role::trainer, 1};
+  for (std::vector<actor_name> whom; whom != std::vector{other};)
+    whom = status_of(tracker_handle).waiting_for;
+  EXPECT_EQ(status_of(workers[0]).state, actor_state::unplaced);
+
+  const auto second = host({"b", settings});
+  spawn_and_start(*second);
+  reach(5);
+  EXPECT_EQ(status_of(workers[1]).node, "b");
+  self->send_exit(servers[1], caf::exit_reason::user_shutdown);
+  EXPECT_FALSE(ask<job_outcome>(trainers[1], await_outcome{}).finished);
+
+  reach(ask<worker_progress>(workers[1], get_progress{}).steps + 1);
+  EXPECT_EQ(status_of(workers[0]).generation, 2);
+  EXPECT_THAT(ask<trainer_cast>(trainers[0], get_cast{}).actors,
+              testing::Contains(actor_name{actor_role::worker, 1}));
+}
+
+}  // namespace
+}  // namespace troupe::internal

@@ -1,0 +1,109 @@
+#include "tests/simulation/machine.hpp"
+
+namespace troupe::internal::simulation {
+
+using namespace std::chrono_literals;
+
+machine::machine(world& around, directory find_listener, node_index index)
+    : world_(around),
+      find_listener_(std::move(find_listener)),
+      process_(std::make_shared<process>(process{index})),
+      storage_(around, process_, 30ms),
+      commands_(around.make_channel(process_)),
+      ticks_(around.make_channel(process_)) {}
+
+void machine::boot(const node_setup& setup, std::shared_ptr<node_watcher> watcher,
+                   end_handler on_end) {
+  home_ = std::make_shared<node>(world_.system(), setup.job->spec.cluster, setup.index);
+  home_->use_watcher(std::move(watcher));
+  // The machine outlives its node's use of it, and owning it would make a cycle.
+  home_->use_links(std::shared_ptr<link_driver>(std::shared_ptr<link_driver>(), this));
+  manager_.emplace(training_links(setup, home_, 1 + world_.choose(1ULL << 60U)),
+                   static_cast<sockets&>(*this), world_.now());
+  tick();
+  world_.run_as(process_, [&] { start_training(setup, *home_, *this, std::move(on_end)); });
+}
+
+void machine::kill() {
+  process_->dead = true;
+  home_->dismiss_all();
+  manager_->close_all();
+}
+
+executor& machine::compute_thread(std::size_t index) {
+  while (compute_threads_.size() <= index)
+    compute_threads_.emplace_back(world_, process_, 3ms);
+  return compute_threads_[index];
+}
+
+void machine::submit(std::function<void(link_manager&)> command) {
+  world_.push(*commands_, {}, [this, command = std::move(command)] {
+    command(*manager_);
+    manager_->flush();
+  });
+}
+
+void machine::tick() {
+  manager_->tick(world_.now());
+  manager_->flush();
+  world_.push(*ticks_, tick_interval(home_->cluster()), [this] { tick(); });
+}
+
+void machine::reach(const endpoint& end, std::function<void(machine&, socket_id)> event) {
+  const duration delay = world_.up_to(world_.choose(30) == 0 ? 40ms : 3ms);
+  world_.push(*end.to_peer, delay,
+              [peer = end.peer, socket = end.peer_socket, event = std::move(event)] {
+                const auto receiver = peer.lock();
+                event(*receiver, *socket);
+                receiver->manager_->flush();
+              });
+}
+
+void machine::connect(socket_id socket, const address& where) {
+  const auto peer = find_listener_(where);
+  if (!peer) {
+    submit([socket](link_manager& manager) { manager.closed(socket, "Connection refused"); });
+    return;
+  }
+  const endpoint& ours =
+      endpoints_[socket] = {{},
+                            peer,
+                            std::make_shared<socket_id>(),
+                            world_.make_channel(peer->process_, process_->index)};
+  const endpoint theirs{{},
+                        weak_from_this(),
+                        std::make_shared<socket_id>(socket),
+                        world_.make_channel(process_, peer->process_->index)};
+  reach(ours, [theirs, accepted = ours.peer_socket](machine& listener, socket_id) {
+    *accepted = listener.manager_->accepted();
+    listener.reach(listener.endpoints_[*accepted] = theirs,
+                   [](machine& dialler, socket_id own) { dialler.manager_->connected(own); });
+  });
+}
+
+void machine::flush(socket_id socket) {
+  endpoint& end = endpoints_.at(socket);
+  if (end.output.empty())
+    return;
+  // TCP keeps the order of bytes, but not the boundaries of writes.
+  const auto bytes = std::make_shared<std::vector<char>>(std::exchange(end.output, {}));
+  const std::span<const char> all(*bytes);
+  const std::size_t first = world_.choose(4) == 0 ? world_.choose(all.size()) : 0;
+  for (const std::span<const char> part : {all.first(first), all.subspan(first)}) {
+    if (!part.empty())
+      reach(end,
+            [bytes, part](machine& peer, socket_id own) { peer.manager_->received(own, part); });
+  }
+  submit([socket](link_manager& manager) { manager.drained(socket); });
+}
+
+void machine::close(socket_id socket) {
+  const auto found = endpoints_.find(socket);
+  if (found == endpoints_.end())
+    return;
+  reach(found->second,
+        [](machine& peer, socket_id own) { peer.manager_->closed(own, "its connection closed"); });
+  endpoints_.erase(found);
+}
+
+}  // namespace troupe::internal::simulation

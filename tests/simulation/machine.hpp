@@ -1,0 +1,79 @@
+#pragma once
+
+#include "library/job/training_node.hpp"
+#include "tests/simulation/world.hpp"
+
+namespace troupe::internal::simulation {
+
+/// A node's process: the real actors and link manager, on simulated threads and sockets.
+class machine final : public std::enable_shared_from_this<machine>,
+                      public executors,
+                      public link_driver,
+                      private sockets {
+ public:
+  /// Finds who listens at an address, or null.
+  using directory = std::function<std::shared_ptr<machine>(const address&)>;
+
+  machine(world& around, directory find_listener, node_index index);
+
+  void boot(const node_setup& setup, std::shared_ptr<node_watcher> watcher, end_handler on_end);
+
+  /// As SIGKILL: nothing more runs, and peers see their connections close.
+  void kill();
+
+  process& state() { return *process_; }
+  bool has_used_storage() const { return storage_.tasks_run > 0; }
+  node& home() { return *home_; }
+
+  executor& compute_thread(std::size_t index) override;
+  executor& storage() override { return storage_; }
+  void submit(std::function<void(link_manager&)> command) override;
+
+ private:
+  struct simulated_thread final : executor {
+    simulated_thread(world& around, std::shared_ptr<process> owner, duration longest_task)
+        : time(around), tasks(around.make_channel(std::move(owner))), longest(longest_task) {}
+
+    void submit(std::function<void()> task) override {
+      time.push(*tasks, time.up_to(longest), [this, task = std::move(task)] {
+        task();
+        ++tasks_run;
+      });
+    }
+
+    world& time;
+    std::shared_ptr<channel> tasks;
+    duration longest;
+    std::size_t tasks_run = 0;
+  };
+
+  struct endpoint {
+    std::vector<char> output;
+    std::weak_ptr<machine> peer;
+    /// Set once the peer has accepted.
+    std::shared_ptr<socket_id> peer_socket;
+    std::shared_ptr<channel> to_peer;
+  };
+
+  void connect(socket_id socket, const address& where) override;
+  std::vector<char>& output(socket_id socket) override { return endpoints_.at(socket).output; }
+  void flush(socket_id socket) override;
+  void close(socket_id socket) override;
+
+  /// Runs `event` on the peer's link manager, after a network delay.
+  void reach(const endpoint& end, std::function<void(machine&, socket_id)> event);
+  void tick();
+
+  world& world_;
+  directory find_listener_;
+  std::shared_ptr<process> process_;
+  std::deque<simulated_thread> compute_threads_;
+  simulated_thread storage_;
+  std::shared_ptr<channel> commands_;
+  std::shared_ptr<channel> ticks_;
+  std::shared_ptr<node> home_;
+  std::optional<link_manager> manager_;
+  std::map<socket_id, endpoint> endpoints_;
+};
+
+}  // namespace troupe::internal::simulation

@@ -1,0 +1,110 @@
+#include "tests/simulation/world.hpp"
+
+#include <algorithm>
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/scheduler/test_coordinator.hpp>
+
+namespace troupe::internal::simulation {
+namespace {
+
+caf::scheduler::test_coordinator& scheduler_of(caf::actor_system& system) {
+  return static_cast<caf::scheduler::test_coordinator&>(system.scheduler());
+}
+
+}  // namespace
+
+world::world(std::uint64_t seed)
+    : config_(std::make_unique<caf::actor_system_config>()), random_(seed, "simulation") {
+  config_->set("scheduler.policy", caf::atom("testing"));
+  system_ = std::make_unique<caf::actor_system>(*config_);
+}
+
+world::~world() {
+  for (const auto& line : channels_)
+    line->events.clear();
+  scheduler_of(*system_).run();
+}
+
+duration world::now() const {
+  return system_->clock().now().time_since_epoch();
+}
+
+std::shared_ptr<channel> world::make_channel(std::shared_ptr<process> owner,
+                                             std::optional<node_index> from) {
+  return channels_.emplace_back(std::make_shared<channel>(channel{std::move(owner), from}));
+}
+
+void world::push(channel& line, duration delay, std::function<void()> event) const {
+  if (!line.owner || !line.owner->dead)
+    line.events.emplace_back(now() + delay, std::move(event));
+}
+
+void world::after(duration delay, std::function<void()> event) {
+  push(*make_channel(nullptr), delay, std::move(event));
+}
+
+void world::run_as(const std::shared_ptr<process>& owner, const std::function<void()>& action) {
+  const caf::actor_id before = system_->latest_actor_id();
+  action();
+  for (caf::actor_id id = before + 1; id <= system_->latest_actor_id(); ++id)
+    owners_.emplace(id, owner);
+}
+
+void world::cut(node_index one, node_index other, duration length) {
+  const std::pair<node_index, node_index> pair = std::minmax(one, other);
+  cuts_.insert(pair);
+  after(length, [this, pair] { cuts_.erase(cuts_.find(pair)); });
+}
+
+bool world::is_due(const channel& line) const {
+  return !line.events.empty() && line.events.front().first <= now() &&
+         !(line.owner && line.owner->frozen) &&
+         !(line.from && cuts_.contains(std::minmax(*line.from, line.owner->index)));
+}
+
+void world::step() {
+  auto& scheduler = scheduler_of(*system_);
+  std::vector<std::pair<caf::abstract_actor*, std::shared_ptr<process>>> actors;
+  for (caf::resumable* job : scheduler.jobs) {
+    auto* const actor = dynamic_cast<caf::abstract_actor*>(job);
+    const std::shared_ptr<process>& owner = owners_[actor->id()];
+    if (!owner || !owner->frozen || owner->dead)
+      actors.emplace_back(actor, owner);
+  }
+  std::vector<channel*> due;
+  std::erase_if(channels_, [&](const std::shared_ptr<channel>& line) {
+    if (line->owner && line->owner->dead)
+      line->events.clear();
+    if (is_due(*line))
+      due.push_back(line.get());
+    return line->events.empty() && line.use_count() == 1;
+  });
+  if (actors.empty() && due.empty()) {
+    pass_time();
+    return;
+  }
+  const std::size_t chosen = choose(actors.size() + due.size());
+  trace_ = random_stream(trace_, "").bits(chosen + static_cast<std::uint64_t>(now().count()));
+  if (chosen < actors.size()) {
+    scheduler.prioritize(actors[chosen].first->ctrl());
+    run_as(actors[chosen].second, [&] { scheduler.run_once(); });
+  } else {
+    channel& line = *due[chosen - actors.size()];
+    const std::function<void()> event = std::move(line.events.front().second);
+    line.events.pop_front();
+    run_as(line.owner, event);
+  }
+}
+
+void world::pass_time() {
+  // Actors' timers are CAF's to know, so time never jumps far.
+  duration leap = std::chrono::milliseconds(5);
+  for (const auto& line : channels_) {
+    if (!line->events.empty() && line->events.front().first > now())
+      leap = std::min(leap, line->events.front().first - now());
+  }
+  scheduler_of(*system_).advance_time(leap);
+}
+
+}  // namespace troupe::internal::simulation
