@@ -3,19 +3,25 @@ project(troupe VERSION 0.1.0 LANGUAGES CXX)
 
 option(TROUPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TROUPE_WERROR "Treat compiler warnings as errors" OFF)
-set(TROUPE_SANITIZE "" CACHE STRING "address or thread, for a build by Clang; see tests/run.sh")
+set(TROUPE_SANITIZE "" CACHE STRING "address or thread, for a build by Clang; see tests/sanitize.sh")
 option(TROUPE_UNITY "Compile in batches: quicker from clean, slower after an edit" $ENV{TROUPE_UNITY})
 
 include(cmake/build_time.cmake)
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
+if(TROUPE_MISSING)
+  message(FATAL_ERROR "Troupe needs ${TROUPE_MISSING}. cmake/packages.sh names Debian's packages.")
+endif()
+if(TROUPE_SANITIZE)
+  include(cmake/sanitizers.cmake)
+endif()
 
 # Each library may use those above it, and no others.
 troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt)
-troupe_library(learning -O1 troupe_config DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
+troupe_library(learning -O1 troupe_config onednn::onednn OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
                zstd::zstd LibArchive::LibArchive utf8proc::utf8proc absl::flat_hash_map absl::strings)
 troupe_optimise_fully(troupe_learning
-  "learning/((data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*)$")
+  "learning/((base|data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*)$")
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 troupe_library(library -O1 troupe_actors prometheus::core microhttpd::microhttpd)

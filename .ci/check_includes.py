@@ -26,6 +26,7 @@ LEVELS = [
     ["learning/job"],
     ["learning/scoring"],
     ["learning/storage"],
+    ["learning/algorithms"],
     ["learning/plan"],
     ["learning/net"],
     ["learning/net/partition"],

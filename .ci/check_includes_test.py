@@ -21,33 +21,50 @@ def check(name: str, line: str) -> tuple[int, str]:
 
 
 class IncludeDirection(unittest.TestCase):
-    def test_includes_that_run_down_or_level_pass(self) -> None:
+    def test_includes_that_run_down_or_stay_in_a_folder_pass(self) -> None:
         for name, line in [
             ("apps/main.cpp", '#include "actors/runtime/node.hpp"'),
+            ("actors/server/server.cpp", '#include "actors/runtime/log.hpp"'),
             ("messages/payload.hpp", "#include <caf/fwd.hpp>"),
-            ("learning/net/net.cpp", '#include "../shape.hpp"'),
+            ("learning/net/net.cpp", '#include "../base/shape.hpp"'),
             ("config/job.cpp", '#include "config/job.hpp"'),
             ("learning/net/net.cpp", "#include <troupe/error.hpp>"),
+            ("apps/examples/own/own.cpp", "#include <troupe/troupe.hpp>"),
             ("config/job.cpp", '// #include "apps/run.hpp"'),
             ("tests/config/job_test.cpp", '#include "apps/run.hpp"'),
         ]:
             with self.subTest(name=name, line=line):
                 self.assertEqual(check(name, line), (0, ""))
 
-    def test_includes_that_run_up_or_reach_caf_fail(self) -> None:
+    def test_includes_that_run_up_or_sideways_or_reach_caf_fail(self) -> None:
         for name, header in [
             ("apps/main.cpp", '"tests/support/scratch.hpp"'),
             ("actors/stub/stub.cpp", '"apps/run.hpp"'),
+            ("actors/stub/stub.cpp", '"actors/server/server.hpp"'),
+            ("actors/runtime/node.cpp", '"actors/worker/worker.hpp"'),
+            ("actors/runtime/node.cpp", '"actors/runtime/links/tls.hpp"'),
             ("messages/payload.hpp", "<actors/runtime/node.hpp>"),
-            ("messages/payload.hpp", "<troupe/troupe.hpp>"),
+            ("learning/tables/shards.hpp", '"learning/net/net.hpp"'),
             ("learning/net/net.cpp", '"../../messages/payload.hpp"'),
             ("learning/net/net.cpp", "<caf/all.hpp>"),
+            ("learning/net/net.cpp", "<troupe/actors.hpp>"),
+            ("include/troupe/job.hpp", '"config/job.hpp"'),
             ("config/job.cpp", '"learning/base/shape.hpp"'),
             ("config/job.cpp", '"caf/fwd.hpp"'),
         ]:
             with self.subTest(name=name, header=header):
-                message = f"{name}:2: {name.split('/')[0]}/ may not include {header[1:-1]}\n"
+                message = f"{name}:2: {Path(name).parent}/ may not include {header[1:-1]}\n"
                 self.assertEqual(check(name, f"#  include {header}"), (1, message))
+
+    def test_an_example_sees_only_public_headers(self) -> None:
+        status, said = check("apps/examples/own/own.cpp", '#include "config/job.hpp"')
+        self.assertEqual(status, 1)
+        self.assertIn("may not include config/job.hpp", said)
+
+    def test_a_new_folder_needs_a_level(self) -> None:
+        status, said = check("learning/new/new.cpp", "")
+        self.assertEqual(status, 1)
+        self.assertIn("learning/new/ has no place", said)
 
 
 if __name__ == "__main__":

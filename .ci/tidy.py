@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on the given sources, those of one folder together.
+"""Runs clang-tidy on the given sources and headers, those of one folder together.
 
 Nearly all of clang-tidy's time goes into the system's headers, which such a batch reads once. A
-batch can hide a missing include, so with --alone each source that the build batches too is also
-parsed by itself.
+batch can hide a missing include, so each of its sources is also parsed by itself.
 """
 
 import argparse
@@ -30,33 +29,37 @@ def flags_in(command: str) -> Flags:
                     or before == "-isystem"))
 
 
-def configure(build: Path, unity: str) -> dict[Path, Flags]:
-    """The flags of each source that the build compiles by itself."""
-    options = ["-DTROUPE_TESTS=ON", f"-DTROUPE_UNITY={unity}",
-               "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
+def configure(build: Path) -> dict[Path, Flags]:
+    """The flags of each source of the build."""
+    options = ["-DTROUPE_TESTS=ON", "-DTROUPE_UNITY=OFF", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
     subprocess.run(["cmake", "-S", ROOT, "-B", build, *options], check=True,
                    stdout=subprocess.DEVNULL)
     entries = json.loads((build / "compile_commands.json").read_text())
     return {Path(entry["file"]).resolve(): flags_in(entry["command"]) for entry in entries}
 
 
-def batches_of(sources: list[Path], flags: dict[Path, Flags]) -> list[list[Path]]:
-    """A program, a source that checks its own includes, and one that the build lacks stay alone."""
+def flags_for(file: Path, known: dict[Path, Flags]) -> Flags:
+    """A header takes those of a source beside it, or else those that can see every library."""
+    beside = (flags for source, flags in known.items() if source.parent == file.parent)
+    widest = next(flags for source, flags in known.items()
+                  if source.is_relative_to(ROOT / "tests" / "library"))
+    return known.get(file) or next(beside, widest)
+
+
+def batches_of(files: list[Path], flags: dict[Path, Flags]) -> list[list[Path]]:
+    """A program, and a source that checks its own includes, stay alone."""
     batches: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
-    for source in sources:
-        is_alone = source not in flags or re.search(r"int main\(|#error", source.read_text())
-        batches[source if is_alone else source.parent, flags.get(source, ())].append(source)
+    for file in files:
+        is_alone = re.search(r"int main\(|#error", file.read_text())
+        batches[file if is_alone else file.parent, flags[file]].append(file)
     return sorted(batches.values(), key=len, reverse=True)
 
 
-def tidy_command(batch: list[Path], flags: dict[Path, Flags], build: Path, name: str) -> list[str]:
-    tidy = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-    if len(batch) == 1:
-        return [*tidy, "-p", str(build), "--extra-arg=-w", str(batch[0])]
-    joined = build / name
-    joined.write_text("".join(f'#include "{source}"  // NOLINT(bugprone-suspicious-include)\n'
-                              for source in batch))
-    return [*tidy, str(joined), "--", *flags[batch[0]]]
+def tidy_command(batch: list[Path], flags: Flags, joined: Path) -> list[str]:
+    joined.write_text("".join(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n'
+                              for file in batch))
+    return ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(joined),
+            "--", *flags]
 
 
 def passes(command: list[str]) -> bool:
@@ -69,20 +72,17 @@ def passes(command: list[str]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--alone", action="store_true")
     parser.add_argument("build", type=Path)
-    parser.add_argument("sources", type=Path, nargs="+")
+    parser.add_argument("files", type=Path, nargs="+")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
-    sources = [source.resolve() for source in arguments.sources]
-    never_batched = configure(build, "ON")
-    flags = configure(build, "OFF")
-    batches = batches_of(sources, flags)
-    commands = [tidy_command(batch, flags, build, f"batch-{number}.cpp")
+    known = configure(build)
+    flags = {file: flags_for(file, known) for file in map(Path.resolve, arguments.files)}
+    batches = batches_of(list(flags), flags)
+    commands = [tidy_command(batch, flags[batch[0]], build / f"batch-{number}.cpp")
                 for number, batch in enumerate(batches)]
-    commands += [["clang++", "-fsyntax-only", *flags[source], str(source)]
-                 for batch in batches if arguments.alone and len(batch) > 1
-                 for source in batch if source not in never_batched]
+    commands += [["clang++", "-fsyntax-only", *flags[file], str(file)]
+                 for batch in batches if len(batch) > 1 for file in batch if file in known]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return 0 if all(list(pool.map(passes, commands))) else 1
 

@@ -1,24 +1,27 @@
-# Everything here is a Debian 12 package; cmake/packages.sh names them. The installed CMake
-# package reads this file too, perhaps more than once.
+# Finds what the library links, and lists in TROUPE_MISSING whatever is not there. Each is a Debian
+# 12 package; cmake/packages.sh names them. The installed CMake package reads this file too, perhaps
+# more than once, so nothing here may be REQUIRED.
 
-find_package(Threads REQUIRED)
-find_package(OpenMP REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(LibArchive REQUIRED)
-find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(dnnl REQUIRED)
-find_package(OpenSSL REQUIRED)
-find_package(absl REQUIRED)
+set(TROUPE_MISSING "")
 
-# Imports a library whose Debian package has no CMake file.
+foreach(troupe_package Threads OpenMP ZLIB LibArchive fmt spdlog nlohmann_json OpenSSL absl)
+  find_package(${troupe_package} QUIET)
+  if(NOT ${troupe_package}_FOUND)
+    list(APPEND TROUPE_MISSING ${troupe_package})
+  endif()
+endforeach()
+
+# Imports a library whose Debian package has no CMake file that suits.
 function(troupe_import target library header)
   if(TARGET ${target})
     return()
   endif()
-  find_library(TROUPE_${library}_LIBRARY ${library} REQUIRED)
-  find_path(TROUPE_${library}_INCLUDE ${header} REQUIRED)
+  find_library(TROUPE_${library}_LIBRARY ${library})
+  find_path(TROUPE_${library}_INCLUDE ${header})
+  if(NOT TROUPE_${library}_LIBRARY OR NOT TROUPE_${library}_INCLUDE)
+    set(TROUPE_MISSING ${TROUPE_MISSING} ${library} PARENT_SCOPE)
+    return()
+  endif()
   add_library(${target} UNKNOWN IMPORTED)
   set_target_properties(${target} PROPERTIES
     IMPORTED_LOCATION ${TROUPE_${library}_LIBRARY}
@@ -31,5 +34,9 @@ troupe_import(utf8proc::utf8proc utf8proc utf8proc.h)
 troupe_import(caf::core caf_core caf/actor_system.hpp)
 troupe_import(caf::io caf_io caf/io/middleman.hpp)
 troupe_import(microhttpd::microhttpd microhttpd microhttpd.h)
+# Its own CMake file stops with an error if OpenCL is missing, which Troupe does not use.
+troupe_import(onednn::onednn dnnl oneapi/dnnl/dnnl.hpp)
 # Its own CMake file would also load CivetWeb and curl, for parts that Troupe does not use.
 troupe_import(prometheus::core prometheus-cpp-core prometheus/text_serializer.h)
+
+list(JOIN TROUPE_MISSING ", " TROUPE_MISSING)

@@ -5,17 +5,18 @@
 {
   build_packages=(
     g++ cmake ninja-build ccache libcaf-dev libssl-dev nlohmann-json3-dev libfmt-dev libspdlog-dev
-    libcli11-dev libdnnl-dev ocl-icd-opencl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
+    libcli11-dev libdnnl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
     libcurl4-openssl-dev libncurses-dev prometheus-cpp-dev libmicrohttpd-dev libarchive-dev libutf8proc-dev
   )
   data_packages=(dataset-fashion-mnist)
-  test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 iproute2 nftables openmpi-bin
-    dpkg-dev file python3-jsonschema chromium "${data_packages[@]}")
+  unit_test_packages=(libgtest-dev libgmock-dev librapidcheck-dev)
+  test_packages=("${unit_test_packages[@]}" "${data_packages[@]}" python3 python3-jsonschema iproute2
+    nftables openmpi-bin dpkg-dev file chromium)
   # Under systemd, installing it would start a server on every interface. Its tests skip without it.
   [[ -d /run/systemd/system ]] || test_packages+=(prometheus)
   bench_packages=(openmpi-bin libopenmpi-dev pkgconf iproute2)
   # CMake looks for the OpenMP of whichever compiler it is given.
-  fuzz_packages=(clang libclang-rt-dev libomp-dev llvm)
+  sanitizer_packages=(clang lld libclang-rt-dev libomp-dev llvm)
   # clang-tidy cannot parse GCC's omp.h, so it needs LLVM's.
   lint_packages=(clang clang-format clang-tidy libomp-dev shellcheck flake8 mypy eslint git
     "${bench_packages[@]}")

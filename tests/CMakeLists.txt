@@ -1,24 +1,18 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-# Makes <folder>_tests from every source under tests/<folder>. Further arguments are linked.
-function(troupe_tests folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
-  add_executable(${folder}_tests ${sources})
-  target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main rapidcheck)
-  target_compile_definitions(${folder}_tests PRIVATE TROUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  troupe_settings(${folder}_tests -O0)
-  troupe_batch(${folder}_tests gmock/gmock.h gtest/gtest.h)
-  add_test(NAME ${folder} COMMAND ${folder}_tests)
-  set_tests_properties(${folder} PROPERTIES TIMEOUT 600)
+# Makes the program <name>_tests and the test <name>. Further arguments are folders under tests/.
+function(troupe_tests name libraries)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/tests/\\0/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE ${libraries} GTest::gmock GTest::gtest_main rapidcheck)
+  target_compile_definitions(${name}_tests PRIVATE TROUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  troupe_settings(${name}_tests -O0)
+  troupe_batch(${name}_tests gmock/gmock.h gtest/gtest.h)
+  add_test(NAME ${name} COMMAND ${name}_tests)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
-
-troupe_tests(config troupe_config)
-troupe_tests(learning troupe_learning)
-troupe_tests(messages troupe_messages)
-troupe_tests(actors troupe_actors)
-troupe_tests(library troupe_library rank_checks)
-troupe_tests(simulation troupe_library)
 
 # What the ranks of a world check, as threads of library_tests and as processes of rank_program.
 add_library(rank_checks STATIC ranks/mismatches.cpp ranks/sweep.cpp ranks/sweep_types.cpp
@@ -26,6 +20,20 @@ add_library(rank_checks STATIC ranks/mismatches.cpp ranks/sweep.cpp ranks/sweep_
 target_link_libraries(rank_checks PUBLIC troupe::troupe)
 set_target_properties(rank_checks PROPERTIES UNITY_BUILD ${TROUPE_UNITY})
 troupe_settings(rank_checks -O1)
+
+add_subdirectory(fuzz)
+if(TROUPE_SANITIZE)
+  add_subdirectory(sanitizers)
+  return()
+endif()
+
+troupe_tests(config troupe_config config)
+troupe_tests(learning troupe_learning learning)
+troupe_tests(messages troupe_messages messages)
+troupe_tests(actors troupe_actors actors)
+troupe_tests(library "troupe_library;rank_checks" library)
+troupe_tests(simulation troupe_library simulation)
+
 add_executable(rank_program ranks/rank_program.cpp)
 target_link_libraries(rank_program PRIVATE rank_checks)
 troupe_settings(rank_program -O1)
@@ -61,5 +69,3 @@ find_program(TROUPE_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME schema COMMAND ${TROUPE_SYSTEM_PYTHON} -B -m unittest -v test_schema
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/schema)
 set_tests_properties(schema PROPERTIES TIMEOUT 600 ENVIRONMENT READ_JOBS=$<TARGET_FILE:read_jobs>)
-
-add_subdirectory(fuzz)

@@ -25,7 +25,7 @@ needs_prometheus = unittest.skipUnless(shutil.which("prometheus") and shutil.whi
 def documented_metrics():
     """Each one's type and labels, by name."""
     rows = re.findall(r"^\| `(troupe_\w+)` \| (\w+) \|([^|]*)\|",
-                      (ROOT / "docs" / "metrics.md").read_text(), re.M)
+                      (ROOT / "docs" / "monitoring.md").read_text(), re.M)
     shared = {"actor": {"node", "role", "rank"}, "link": {"node", "peer"}, "node": {"node"}}
     return {name: (kind, set(re.findall(r"\w+", labels)) | shared.get(name.split("_")[1], set()))
             for name, kind, labels in rows}

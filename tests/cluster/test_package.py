@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
@@ -54,10 +55,49 @@ class PackageTest(WorldTest):
         self.assertEqual(name, header)
         self.assertAlmostEqual(float(score), float(expected), delta=1e-5)
 
+    def configure(self, prefix, languages, lines, *options):
+        """Configures a project of these lines against the package. Returns its folder and output."""
+        project = self.new_path("project")
+        project.mkdir()
+        (project / "CMakeLists.txt").write_text(
+            f"cmake_minimum_required(VERSION 3.22)\nproject(own LANGUAGES {languages})\n{lines}")
+        return project, self.output_of("cmake", "-S", project, "-B", project / "build",
+                                       f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+
+    def check_an_optional_dependency(self, prefix):
+        lines = 'find_package(troupe QUIET)\nmessage(STATUS "found=${troupe_FOUND}")'
+        for languages, options, found in [
+                ("CXX", ["-DCMAKE_DISABLE_FIND_PACKAGE_OpenCL=ON"], 1),
+                ("CXX", ["-DCMAKE_DISABLE_FIND_PACKAGE_LibArchive=ON"], 0),
+                ("CXX", ["-DCMAKE_FIND_ROOT_PATH=/absent",
+                         "-DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY"], 0),
+                ("NONE", [], 0)]:
+            _, said = self.configure(prefix, languages, lines, *options)
+            self.assertIn(f"-- found={found}\n", said, options)
+
+    def check_a_shared_library(self, prefix):
+        """Links every object of the static libraries into a shared one, and calls it."""
+        archives = " ".join(map(str, prefix.rglob("libtroupe_*.a")))
+        project, _ = self.configure(prefix, "CXX", f"""
+            find_package(troupe REQUIRED)
+            file(WRITE module.cpp [[
+                #include <troupe/troupe.hpp>
+                extern "C" int ranks() {{ return troupe::communicator::from_environment().size(); }}
+            ]])
+            add_library(module SHARED module.cpp)
+            target_link_libraries(module PRIVATE -Wl,--whole-archive {archives}
+                                  -Wl,--no-whole-archive troupe::troupe)""")
+        self.output_of("cmake", "--build", project / "build")
+        call = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).ranks())"
+        run = self.launch(2, sys.executable, "-c", call, project / "build" / "libmodule.so")
+        self.assertEqual(lines_of(run.expect(0)), ["2", "2"])
+
     def test_the_installed_program_and_examples_work(self):
         prefix = self.install()
         troupe, examples = prefix / "bin" / "troupe", self.build_examples(prefix)
         self.check_scoring(troupe, examples["score_row"])
+        self.check_an_optional_dependency(prefix)
+        self.check_a_shared_library(prefix)
 
         out = self.new_out()
         said = self.output_of(examples["own_actors"], self.write_json(self.job.document), out.path)

@@ -1,5 +1,8 @@
+# Only a folder with TROUPE_SANITIZE=address can build this. In others, it gives .ci/lint the
+# compile commands.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(fuzz_targets PRIVATE troupe_messages)
-troupe_settings(fuzz_targets -O0)
-troupe_batch(fuzz_targets)
+add_executable(troupe_fuzz EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(troupe_fuzz PRIVATE troupe_messages)
+target_link_options(troupe_fuzz PRIVATE -fsanitize=fuzzer)
+troupe_settings(troupe_fuzz -O0)
+troupe_batch(troupe_fuzz)

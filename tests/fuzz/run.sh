@@ -4,21 +4,23 @@
 #   tests/fuzz/run.sh [SECONDS] [TARGET...]  each for that long (60), adding to its corpus
 #   tests/fuzz/run.sh --fixed [TARGET...]    a few thousand runs each, from the seeds and a fixed seed
 #
-# Without names, all targets run. Corpora, logs and findings are kept in build-fuzz/.
+# Without names, all targets run. Corpora, logs and findings are kept in build-fuzz/, or
+# with --fixed in build-address/, which tests/sanitize.sh has mostly built already.
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")")
 # shellcheck source=cmake/packages.sh
 source "$root/cmake/packages.sh"
-install_packages "${build_packages[@]}" "${fuzz_packages[@]}"
+install_packages "${build_packages[@]}" "${unit_test_packages[@]}" "${sanitizer_packages[@]}"
 
-build=$root/build-fuzz
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-corpora=$build/corpus
+preset=fuzz
+corpora=$root/build-fuzz/corpus
 limits=(-max_total_time=60)
 if [[ ${1:-} == --fixed ]]; then
+  preset=address
   corpora=$scratch/corpus
   limits=(-seed=1 -runs=5000)
   shift
@@ -27,11 +29,8 @@ elif [[ ${1:-} =~ ^[1-9][0-9]*$ ]]; then
   shift
 fi
 
-# Compiler warnings are GCC's to give.
-flags="-O1 -w -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS"
-flags+=" -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
-cmake -S "$root" -B "$build" --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ -DTROUPE_FUZZ=ON \
-  -DTROUPE_TESTS=OFF -DCMAKE_BUILD_TYPE=Fuzz "-DCMAKE_CXX_FLAGS_FUZZ=$flags"
+build=$root/build-$preset
+cmake -S "$root" --preset "$preset" --log-level=WARNING "-DTROUPE_UNITY=$TROUPE_UNITY"
 cmake --build "$build" --target troupe_fuzz
 fuzzer=$build/tests/fuzz/troupe_fuzz
 
