@@ -75,6 +75,31 @@ file_descriptor::~file_descriptor() {
     ::close(number_);
 }
 
+std::string folder_for_temporaries(const char* otherwise) {
+  const char* const given = std::getenv("TMPDIR");
+  return given != nullptr && *given != '\0' ? given : otherwise;
+}
+
+file_descriptor create_unnamed_file(const std::string& folder) {
+  // NFS has no O_TMPFILE.
+  std::string name = folder + "/troupe-XXXXXX";
+  file_descriptor made(::mkostemp(name.data(), O_CLOEXEC));
+  if (made.is_open())
+    ::unlink(name.c_str());
+  return made;
+}
+
+bool write_all(const file_descriptor& file, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file.number(), bytes.data(), bytes.size());
+    if (written >= 0)
+      bytes = bytes.subspan(static_cast<std::size_t>(written));
+    else if (errno != EINTR)
+      return false;
+  }
+  return true;
+}
+
 mapped_file::mapped_file(const std::filesystem::path& file)
     : mapped_file(open_to_read(file), file) {}
 
@@ -155,28 +180,19 @@ file_writer::file_writer(std::filesystem::path file)
 file_writer file_writer::unnamed(const std::filesystem::path& origin, std::size_t bytes,
                                  std::size_t most_in_memory) {
   const bool in_memory = bytes <= most_in_memory;
-  const char* const given = std::getenv("TMPDIR");
-  const std::string folder = given != nullptr && *given != '\0' ? given : "/var/tmp";
+  const std::string folder = folder_for_temporaries();
   const std::string shown = fmt::format("the copy of {} in {}", origin.string(),
                                         in_memory ? "memory" : folder + " (TMPDIR)");
-  std::string name = folder + "/troupe-copy-XXXXXX";
-  file_descriptor made(in_memory ? ::memfd_create("troupe-copy", MFD_CLOEXEC)
-                                 : ::mkostemp(name.data(), O_CLOEXEC));
+  file_descriptor made = in_memory ? file_descriptor(::memfd_create("troupe-copy", MFD_CLOEXEC))
+                                   : create_unnamed_file(folder);
   if (!made.is_open())
     throw system_error(error_kind::failure, shown, "create it");
-  if (!in_memory)
-    ::unlink(name.c_str());
   return {shown, std::move(made)};
 }
 
 void file_writer::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_.number(), bytes.data(), bytes.size());
-    if (written >= 0)
-      bytes = bytes.subspan(static_cast<std::size_t>(written));
-    else if (errno != EINTR)
-      throw system_error(error_kind::failure, file_, "write it");
-  }
+  if (!write_all(descriptor_, bytes))
+    throw system_error(error_kind::failure, file_, "write it");
 }
 
 void file_writer::write(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -28,8 +29,18 @@ class file_descriptor {
   int number_;
 };
 
-/// An unnamed file of up to this size is held in memory. A larger one lies in `TMPDIR`, or else in
-/// /var/tmp, so that it may be larger than memory.
+/// `TMPDIR`, if it is set. The default suits large files, since /tmp is often memory.
+std::string folder_for_temporaries(const char* otherwise = "/var/tmp");
+
+/// A new file in `folder` that has no name, and so is gone with the last process that holds it.
+/// If it is not open, `errno` says why.
+file_descriptor create_unnamed_file(const std::string& folder);
+
+/// If it returns false, `errno` says why.
+bool write_all(const file_descriptor& file, std::span<const std::byte> bytes);
+
+/// An unnamed file of up to this size is held in memory. A larger one lies in the folder above, so
+/// that it may be larger than memory.
 inline constexpr std::size_t most_unnamed_bytes_in_memory = std::size_t{256} << 20U;
 
 /// A whole regular file, mapped for reading. Errors are `bad_input`, with the file and the cause.

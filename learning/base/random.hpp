@@ -10,8 +10,8 @@ namespace troupe::internal {
 class random_stream {
  public:
   constexpr random_stream(std::uint64_t seed, std::string_view name) : key_(mix(seed)) {
-    for (const char letter : name)
-      key_ = mix(key_ + static_cast<unsigned char>(letter));
+    for (const char byte : name)
+      key_ = mix(key_ + static_cast<unsigned char>(byte));
   }
 
   /// An independent stream for one epoch, step or window.

@@ -9,6 +9,7 @@
 #include "config/error.hpp"
 #include "learning/base/checksum.hpp"
 #include "learning/base/safetensors_index.hpp"
+#include "learning/base/under_key.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -89,19 +90,9 @@ bool matches_checksum(const mapped_file& file, const std::string& digits) {
   return checksum_digits(checksum.value()) == digits;
 }
 
-/// Runs `read`, and puts the file's name before its refusal.
-template <class Read>
-auto naming_file(const std::filesystem::path& file, Read read) {
-  try {
-    return read();
-  } catch (const error& cause) {
-    throw bad_input("{}: {}", file.string(), cause.what());
-  }
-}
-
 mapped_file copy_safetensors(const std::filesystem::path& file) {
   return mapped_file::copy_of(file, most_unnamed_bytes_in_memory, [&](std::string_view start) {
-    naming_file(file, [start] { check_safetensors_start(start); });
+    under_key(file.native(), [start] { check_safetensors_start(start); });
   });
 }
 
@@ -200,10 +191,10 @@ struct safetensors_file::contents {
 safetensors_file::safetensors_file(const std::filesystem::path& file)
     : safetensors_file(file, copy_safetensors(file)) {}
 
-safetensors_file::safetensors_file(const std::filesystem::path& file, const mapped_file& mapping)
-    : contents_(std::make_shared<contents>(contents{file.string(), mapping, naming_file(file, [&] {
-                                                      return index_safetensors(mapping.text());
-                                                    })})) {
+safetensors_file::safetensors_file(const std::filesystem::path& file, const mapped_file& mapping) {
+  const auto index = [&] { return index_safetensors(mapping.text()); };
+  contents_ =
+      std::make_shared<contents>(contents{file.string(), mapping, under_key(file.native(), index)});
   const auto digits = metadata().find(checksum_key);
   if (digits != metadata().end() && !matches_checksum(mapping, digits->second)) {
     throw bad_input(

@@ -59,12 +59,14 @@ struct batch {
   std::size_t rows = 0;
   /// For each source of the data set, `rows` rows in row-major order. Empty for a source of keys.
   std::vector<std::vector<float>> sources;
-  /// For each row, its class number or target.
+  /// Class numbers or targets: [rows, label_count] in row-major order.
   std::vector<float> labels;
   /// For each row, its weight in the loss and the metrics. A row of weight 0 has no keys.
   std::vector<float> weights;
   /// Numbered as `sources` is, and filled for the sources of keys.
   std::vector<key_rows> keys;
+  /// How many labels a row has. Each head of a model predicts one of them.
+  std::size_t label_count = 1;
 
   /// Empties it and keeps its memory.
   void clear(std::size_t source_count) {
@@ -77,6 +79,7 @@ struct batch {
       keys[index].ends.clear();
     }
     labels.clear();
+    label_count = 1;
     weights.clear();
   }
 };

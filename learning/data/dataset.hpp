@@ -23,6 +23,8 @@ struct row_location {
   auto operator<=>(const row_location&) const = default;
 };
 
+inline constexpr std::uint32_t default_window_rows = 65'536;
+
 /// Rows in indexed blocks, whatever the file format. One scan has built the index and checked
 /// the rows. Any number of threads may read at once.
 class dataset {
@@ -47,7 +49,7 @@ class dataset {
   /// Converts the given rows, in order. Reuses the memory of `out`.
   virtual void read(std::span<const row_location> rows, batch& out) const = 0;
 
-  /// The sum of the given rows' weights. Each weighs 1 unless the format says otherwise.
+  /// The sum of the given rows' weights. Each is 1 unless the format says otherwise.
   virtual double weight(std::span<const row_location> rows) const;
 
   /// The rows that were bad and, within `data.max_bad_rows`, keep their place with weight 0.
@@ -55,7 +57,7 @@ class dataset {
   virtual std::vector<row_location> skipped_rows() const { return {}; }
 
   /// How many rows a shuffle may mix at a time, which is what a reader may have to hold.
-  virtual std::uint32_t window_rows() const { return 65'536; }
+  virtual std::uint32_t window_rows() const { return default_window_rows; }
 
   std::uint64_t rows() const;
 };

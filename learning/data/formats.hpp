@@ -1,18 +1,23 @@
 #pragma once
 
-#include <array>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
 #include "learning/data/dataset.hpp"
 #include "learning/data/lineage.hpp"
 
 namespace troupe::internal {
 
-/// A value of `data.format`.
+/// A value of `data.format`. A format's file defines a function that returns this, and formats.cpp
+/// has a line for it.
 struct data_format {
   std::string_view name;
+  std::string_view description;
+  /// Its keys of `data`, beside `format` and `split`.
+  option_list options;
   /// Reads the rest of the `data` section and finishes it, and only then scans the files, so that
   /// a misspelt key is refused at once.
   job_data (*open)(section& options, const lineage& origin);
@@ -20,23 +25,10 @@ struct data_format {
   std::shared_ptr<preprocessor> (*load)(section& saved, reading_rules rules);
 };
 
-/// Where a model file holds `to_json`, and so what errors call that text.
-inline constexpr std::string_view preprocessing_key = "troupe.preprocessing";
+/// The `data` object of a job file, with the keys of every format.
+extern const object_option data_option;
 
-job_data open_idx(section& options, const lineage& origin);
-std::shared_ptr<preprocessor> load_idx(section& saved, reading_rules rules);
-job_data open_csv(section& options, const lineage& origin);
-std::shared_ptr<preprocessor> load_csv(section& saved, reading_rules rules);
-job_data open_libsvm(section& options, const lineage& origin);
-std::shared_ptr<preprocessor> load_libsvm(section& saved, reading_rules rules);
-job_data open_libffm(section& options, const lineage& origin);
-std::shared_ptr<preprocessor> load_libffm(section& saved, reading_rules rules);
-
-inline constexpr std::array data_formats{
-    data_format{"idx", open_idx, load_idx},
-    data_format{"csv", open_csv, load_csv},
-    data_format{"libsvm", open_libsvm, load_libsvm},
-    data_format{"libffm", open_libffm, load_libffm},
-};
+/// The format that the key `format` names.
+data_format read_format(section& options, std::optional<std::string> fallback = {});
 
 }  // namespace troupe::internal

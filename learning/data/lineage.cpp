@@ -1,7 +1,5 @@
 #include "learning/data/lineage.hpp"
 
-#include "learning/data/formats.hpp"
-
 namespace troupe::internal {
 
 lineage::lineage(const data_request& request, std::string_view format)

@@ -18,6 +18,9 @@
 
 namespace troupe::internal {
 
+/// Where a model file holds `preprocessor::to_json`, and so what errors call that text.
+inline constexpr std::string_view preprocessing_key = "troupe.preprocessing";
+
 /// A row as a program holds it. Only the member that suits the model's format may be filled.
 struct raw_row {
   /// Column names and texts, in any order, as a CSV file would hold them once unquoted. Columns
@@ -34,8 +37,8 @@ using note_sink = std::function<void(const std::string&)>;
 using key_lookup = std::function<bool(std::uint64_t)>;
 
 struct stream_options {
-  /// Whether every row needs a label. If not, labels and weights may be absent and are not looked
-  /// at: each row gets label 0 and weight 1.
+  /// Whether every row needs a label. If not, labels and weights may be absent and are not
+  /// read: each row gets label 0 and weight 1.
   bool labelled = false;
   /// Columns whose text, unquoted but not trimmed, is wanted too, by name or by index from 0.
   std::vector<std::string> keep;
@@ -79,10 +82,10 @@ class preprocessor {
   /// For people, and to compare: what a source's values or fields are, in their order.
   virtual std::string describe_source(const source& /*offered*/) const { return {}; }
 
-  reading_rules rules() const { return rules_; }
-
   /// Likewise: what decides a category's key, beside its column and its text.
   virtual std::string describe_keys() const { return {}; }
+
+  reading_rules rules() const { return rules_; }
 
   /// None unless some job of the model's has split its rows.
   std::optional<std::uint64_t> split_seed() const { return split_seed_; }

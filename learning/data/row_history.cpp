@@ -64,7 +64,7 @@ std::string history_to_json(const row_history& history) {
 }
 
 void history_scan::sampler::add(std::uint64_t hash, std::uint32_t trained) {
-  const auto note = [trained](sighting& seen) {
+  const auto note = [trained](occurrences& seen) {
     ++seen.count;
     seen.ever_trained |= trained;
     seen.always_trained &= trained;
@@ -124,14 +124,14 @@ history_scan::crossings history_scan::count_crossings() const {
   };
   for (const job_marks& job : earlier_) {
     for (const row_mark& mark : job.runs) {
-      const sighting& seen = runs_.sought.at(mark.hash);
+      const occurrences& seen = runs_.sought.at(mark.hash);
       count(mark.trained, seen.ever_trained, ~seen.always_trained);
     }
     const auto recurs = [&](const row_mark& mark) { return rows_.sought.at(mark.hash).count > 0; };
     if (static_cast<std::size_t>(std::ranges::count_if(job.rows, recurs)) < beyond_chance)
       continue;
     for (const row_mark& mark : job.rows) {
-      if (const sighting& seen = rows_.sought.at(mark.hash); seen.count > 0)
+      if (const occurrences& seen = rows_.sought.at(mark.hash); seen.count > 0)
         count(mark.trained, seen.always_trained, ~seen.ever_trained);
     }
   }

@@ -25,7 +25,7 @@ struct job_marks {
   std::vector<row_mark> rows;
 };
 
-/// What a run knows of the rows that it and its forerunners have trained on and held out, the
+/// What a run knows of the rows that it and earlier runs have trained on and held out, the
 /// newest job first.
 using row_history = std::vector<job_marks>;
 
@@ -56,7 +56,7 @@ class history_scan {
   static constexpr std::size_t run_rows = 32;
 
   /// What was seen of one hash.
-  struct sighting {
+  struct occurrences {
     std::uint64_t count = 0;
     /// The bits that were set at any time, and every time.
     std::uint32_t ever_trained = 0;
@@ -68,8 +68,8 @@ class history_scan {
     void add(std::uint64_t hash, std::uint32_t trained);
     std::vector<row_mark> unique_marks() const;
 
-    std::map<std::uint64_t, sighting> least;
-    std::map<std::uint64_t, sighting> sought;
+    std::map<std::uint64_t, occurrences> least;
+    std::map<std::uint64_t, occurrences> sought;
   };
 
   row_history earlier_;

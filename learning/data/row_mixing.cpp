@@ -48,12 +48,15 @@ std::shared_ptr<const batch> from_bytes(std::string_view bytes, std::size_t sour
     list.resize(count);
     take(std::as_writable_bytes(std::span{list}));
   });
-  rows->rows = rows->labels.size();
+  rows->rows = rows->weights.size();
+  rows->label_count = rows->labels.size() / rows->rows;
   return rows;
 }
 
 void copy_row(const batch& from, std::size_t row, batch& out) {
-  out.labels.push_back(from.labels[row]);
+  out.label_count = from.label_count;
+  for (std::size_t label = 0; label < from.label_count; ++label)
+    out.labels.push_back(from.labels[row * from.label_count + label]);
   out.weights.push_back(from.weights[row]);
   for (std::size_t index = 0; index < from.sources.size(); ++index) {
     const std::size_t width = from.sources[index].size() / from.rows;

@@ -18,11 +18,9 @@ namespace troupe::internal {
 /// block, the order keeps one window in memory.
 class row_order {
  public:
-  static constexpr std::uint32_t default_window_rows = 65'536;
-
   /// Without a seed, every epoch is in file order.
   row_order(std::vector<std::uint32_t> block_rows, std::optional<std::uint64_t> seed,
-            std::uint32_t window_rows = default_window_rows);
+            std::uint32_t window_rows);
 
   std::uint64_t rows() const { return block_starts_.back(); }
 

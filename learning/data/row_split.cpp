@@ -11,6 +11,13 @@
 namespace troupe::internal {
 namespace {
 
+namespace split_keys {
+constexpr number_option validation{"validation", "The share to validate on.", {0, 1}, 0.0};
+constexpr number_option test{"test", "The share to test on.", {0, 1}, 0.0};
+constexpr boolean_option check{
+    "check", "Whether to refuse a split that moves an earlier run's rows to the other side.", true};
+}  // namespace split_keys
+
 constexpr std::uint32_t group_rows = 64;
 constexpr unsigned share_bits = 32;
 
@@ -24,8 +31,8 @@ std::uint64_t share_of(std::uint64_t rows, std::uint64_t share) {
   return (rows >> share_bits) * share + ((rows & 0xFFFF'FFFFU) * share >> share_bits);
 }
 
-double read_share(section& data, section& shares, std::string_view set) {
-  const double share = shares.number(set, {0, 1}, 0);
+double read_share(section& data, section& shares, const number_option& set) {
+  const double share = set.read(shares);
   if (share > 0 && data.has(set)) {
     throw shares.refuse(set, fmt::format("{} names files for this set already; remove one of them",
                                          data.path_of(set)));
@@ -120,6 +127,13 @@ class part_view final : public dataset {
 
 }  // namespace
 
+constinit const object_option split_option{
+    "split",
+    "Seeded shares of the training rows, for sets that have no files. They must add up to less "
+    "than 1.",
+    {split_keys::validation, split_keys::test, split_keys::check},
+    optional_key};
+
 /// A seeded permutation gives each row of a group a place, and each set owns a run of places.
 struct row_split::group {
   std::uint64_t key = 0;
@@ -137,10 +151,10 @@ struct row_split::group {
 };
 
 row_split::row_split(section& data, std::uint64_t seed) : random_(seed, "split") {
-  section shares = data.child("split");
-  const double validation = read_share(data, shares, "validation");
-  const double test = read_share(data, shares, "test");
-  is_checked_ = shares.boolean("check", true);
+  section shares = data.child(split_option);
+  const double validation = read_share(data, shares, split_keys::validation);
+  const double test = read_share(data, shares, split_keys::test);
+  is_checked_ = split_keys::check.read(shares);
   shares.finish();
   if (validation + test >= 1) {
     throw shares.refuse({}, fmt::format("validation {} and test {} leave no rows to train on; "

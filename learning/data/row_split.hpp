@@ -2,11 +2,13 @@
 
 #include <cstdint>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
 #include "learning/base/random.hpp"
 #include "learning/data/dataset.hpp"
 
 namespace troupe::internal {
+
+extern const object_option split_option;
 
 enum class data_part : std::uint8_t { train, validation, test };
 

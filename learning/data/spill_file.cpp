@@ -1,12 +1,11 @@
 #include "learning/data/spill_file.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
+#include <span>
 #include <system_error>
 
 #include "config/error.hpp"
@@ -42,31 +41,19 @@ void read_range(const file_descriptor& file, std::string_view name, byte_range w
   out.resize(filled);
 }
 
-void spill_file::create() {
-  // /tmp is often memory.
-  const char* const chosen = std::getenv("TMPDIR");
-  folder_ = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
-  std::string path = folder_ + "/troupe-data-XXXXXX";
-  descriptor_ = file_descriptor(::mkostemp(path.data(), O_CLOEXEC));
-  if (!descriptor_.is_open())
-    throw no_room(folder_);
-  ::unlink(path.c_str());
-}
-
 byte_range spill_file::write(std::string_view piece) {
-  if (!descriptor_.is_open())
-    create();
+  if (!descriptor_.is_open()) {
+    descriptor_ = create_unnamed_file(folder_);
+    if (!descriptor_.is_open())
+      throw no_room(folder_);
+  }
   std::string packed(ZSTD_compressBound(piece.size()), '\0');
   const std::size_t size =
       ZSTD_compress(packed.data(), packed.size(), piece.data(), piece.size(), compression_level);
   if (ZSTD_isError(size) != 0)
     throw failure("cannot compress data for {}: {}", name(), ZSTD_getErrorName(size));
-  for (std::size_t written = 0; written < size;) {
-    const ssize_t count = ::write(descriptor_.number(), packed.data() + written, size - written);
-    if (count < 0 && errno != EINTR)
-      throw no_room(folder_);
-    written += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
-  }
+  if (!write_all(descriptor_, std::as_bytes(std::span{packed}.first(size))))
+    throw no_room(folder_);
   size_ += size;
   return {size_ - size, size};
 }

@@ -19,8 +19,8 @@ struct byte_range {
 void read_range(const file_descriptor& file, std::string_view name, byte_range where,
                 std::string& out);
 
-/// Compressed pieces in a temporary file, which is made on first use and has no name, so that it
-/// is gone with the last process that holds it. Errors are `failure`.
+/// Compressed pieces in an unnamed temporary file, which is made on first use. Errors are
+/// `failure`.
 class spill_file {
  public:
   byte_range write(std::string_view piece);
@@ -29,11 +29,10 @@ class spill_file {
   void read(byte_range where, std::string& out) const;
 
  private:
-  void create();
   std::string name() const { return "the temporary file in " + folder_; }
 
   file_descriptor descriptor_;
-  std::string folder_;
+  std::string folder_ = folder_for_temporaries();
   std::uint64_t size_ = 0;
 };
 

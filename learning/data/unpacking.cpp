@@ -2,7 +2,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>
@@ -28,7 +27,7 @@ bool is_at_gzip(byte_source& source) {
 }
 
 /// One or more members, as `cat a.gz b.gz` and parallel compressors make. This is zlib's work since
-/// libarchive does not verify gzip's checksum, and so reads a damaged file without a word.
+/// libarchive does not verify gzip's checksum, and so reads a damaged file with no error.
 class gzip_source final : public byte_source {
  public:
   explicit gzip_source(std::unique_ptr<byte_source> packed)
@@ -46,7 +45,8 @@ class gzip_source final : public byte_source {
     stream_.avail_out = room;
     while (stream_.avail_out == room && !finished_) {
       const auto offered = packed_->peek();
-      stream_.next_in = reinterpret_cast<const Bytef*>(offered.data());
+      // zlib only reads its input.
+      stream_.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(offered.data()));
       stream_.avail_in = zlib_size(offered.size());
       const int status = inflate(&stream_, Z_NO_FLUSH);
       packed_->skip(offered.size() - stream_.avail_in);
@@ -136,14 +136,14 @@ class archive_source final : public byte_source {
       *start = bytes.data();
       return static_cast<la_ssize_t>(bytes.size());
     } catch (...) {
-      source.unread_cause_ = std::current_exception();
+      source.source_error_ = std::current_exception();
       return ARCHIVE_FATAL;
     }
   }
 
   la_ssize_t checked(la_ssize_t result) const {
-    if (unread_cause_)
-      std::rethrow_exception(unread_cause_);
+    if (source_error_)
+      std::rethrow_exception(source_error_);
     if (result >= 0)
       return result;
     const char* const cause = archive_error_string(reader_.get());
@@ -177,7 +177,7 @@ class archive_source final : public byte_source {
           "{}: holds several files, such as {} and {}; unpack it, and name those to read", name(),
           excerpt(member_), excerpt(other));
     }
-    // The checksum of a gzip round it comes last.
+    // The checksum of a gzip layer around it comes last.
     while (!packed_->peek().empty())
       packed_->skip(packed_->peek().size());
     return 0;
@@ -187,7 +187,7 @@ class archive_source final : public byte_source {
   archive_reader reader_ = make_archive_reader();
   std::string member_;
   /// What `packed_` threw, which cannot pass through the library.
-  std::exception_ptr unread_cause_;
+  std::exception_ptr source_error_;
 };
 
 }  // namespace

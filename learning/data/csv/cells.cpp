@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "learning/data/text/byte_masks.hpp"
-#include "learning/data/text/nowhere.hpp"
+#include "learning/base/byte_masks.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -39,7 +38,7 @@ std::size_t skip_padding(std::string_view text, std::size_t place, std::string_v
 /// `storage` must have room, so that earlier results stay valid.
 std::string_view unescape(std::string_view inside, quote_escape escape, std::string& storage) {
   const char mark = escape == quote_escape::doubled ? '"' : '\\';
-  if (inside.find(mark) == nowhere)
+  if (inside.find(mark) == std::string_view::npos)
     return inside;
   const std::size_t first = storage.size();
   for (std::size_t index = 0; index < inside.size(); ++index) {
@@ -56,7 +55,7 @@ std::string_view unescape(std::string_view inside, quote_escape escape, std::str
 split_status split_cells(std::string_view text, const record_syntax& syntax, quote_escape escape,
                          parsed_row& out) {
   const std::string_view separator = syntax.separator;
-  if (separator.size() == 1 && (!syntax.quotes || text.find('"') == nowhere))
+  if (separator.size() == 1 && (!syntax.quotes || text.find('"') == std::string_view::npos))
     return split_plainly(text, separator.front(), out.cells);
   out.cells.clear();
   out.unquoted.clear();
@@ -72,7 +71,7 @@ split_status split_cells(std::string_view text, const record_syntax& syntax, quo
       continue;
     }
     const std::size_t close = closing_quote(text, open, escape);
-    if (close == nowhere)
+    if (close == std::string_view::npos)
       return split_status::bad_quotes;
     const std::size_t end = skip_padding(text, close + 1, separator);
     if (end < text.size() && !text.substr(end).starts_with(separator))
@@ -81,6 +80,17 @@ split_status split_cells(std::string_view text, const record_syntax& syntax, quo
     start = end + separator.size();
   }
   return split_status::fine;
+}
+
+void append_cell(std::string_view cell, const record_syntax& syntax, std::string& out) {
+  if (!syntax.quotes || cell.find_first_of(syntax.separator + "\"\r\n") == std::string_view::npos) {
+    out += cell;
+    return;
+  }
+  out += '"';
+  for (const char byte : cell)
+    out.append(byte == '"' ? 2 : 1, byte);
+  out += '"';
 }
 
 }  // namespace troupe::internal

@@ -3,20 +3,52 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/base/json_string.hpp"
+#include "learning/base/unicode.hpp"
 #include "learning/data/csv/cells.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/data/csv/column_names.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace column_keys {
+constexpr integer_option index{"", "", {0, most_columns - 1}};
+constexpr auto one = shared_as(
+    "column", either_option{"", "A column's name, or its index from 0.", {any_text, index}});
+
+constexpr auto from = with_key("from", "The first.", one);
+constexpr auto to = with_key("to", "The last, which is included.", one);
+constexpr auto range = shared_as(
+    "column_range",
+    object_option{
+        "", "Neighbouring columns. Both ends are names, or both are indices.", {from, to}});
+
+constexpr either_option one_or_range{"", "", {one, range}};
+constexpr auto several = shared_as(
+    "columns",
+    list_option{"", "Names, indices and ranges.", one_or_range, optional_key, {.or_single = true}});
+
+constexpr auto label =
+    with_key("label", "The label's column. Required if the loss needs labels.", one, optional_key);
+constexpr auto weight =
+    with_key("weight", "A column of row weights, 0 or more.", one, optional_key);
+constexpr auto numeric =
+    with_key("numeric", "The columns of the source numeric.", several, optional_key);
+constexpr auto categorical = with_key(
+    "categorical", "The columns of the source categorical. Each is a field with one key a row.",
+    several, optional_key);
+}  // namespace column_keys
 
 constexpr std::array roles{column_role::label, column_role::weight, column_role::numeric,
                            column_role::categorical};
 
 std::size_t read_index(section& owner, std::string_view key) {
-  return owner.integer(key, {0, most_columns - 1});
+  return owner.integer(key, column_keys::index.allowed);
 }
 
 std::string read_name(section& owner, std::string_view key) {
@@ -33,15 +65,15 @@ column read_column(section& owner, std::string_view key, column_role role) {
 }
 
 void read_range(section range, column_role role, std::vector<column>& out) {
-  column first = read_column(range, "from", role);
+  column first = read_column(range, column_keys::from, role);
   if (first.index) {
-    const std::size_t last = read_index(range, "to");
+    const std::size_t last = read_index(range, column_keys::to);
     if (last < *first.index)
-      throw range.refuse("to", "comes before \"from\"; swap them");
+      throw range.refuse(column_keys::to, "comes before \"from\"; swap them");
     for (std::size_t index = *first.index; index <= last; ++index)
       out.push_back({role, {}, index});
   } else {
-    first.last_name = read_name(range, "to");
+    first.last_name = read_name(range, column_keys::to);
     out.push_back(std::move(first));
   }
   range.finish();
@@ -92,30 +124,22 @@ std::string column_json(const column& each) {
 
 }  // namespace
 
-name_index::name_index(std::span<const std::string> names) {
-  for (std::size_t place = 0; place < names.size(); ++place) {
-    const auto [found, is_new] = entries_.try_emplace(fold_name(names[place]), entry{place});
-    found->second.repeated = !is_new;
-  }
-}
+// In the order of `column_role`.
+constinit const option_group column_options{column_keys::label, column_keys::weight,
+                                            column_keys::numeric, column_keys::categorical};
 
-std::optional<std::size_t> name_index::find(std::string_view name) const {
-  const auto found = entries_.find(fold_name(name));
-  return found == entries_.end() ? std::nullopt : std::optional{found->second.place};
-}
-
-bool name_index::is_repeated(std::string_view name) const {
-  const auto found = entries_.find(fold_name(name));
-  return found != entries_.end() && found->second.repeated;
+std::string_view column::key() const {
+  return column_options.members.begin()[static_cast<std::size_t>(role)]->key;
 }
 
 table_columns table_columns::from_job(section& data, bool reads_label) {
   table_columns result;
-  data.has("label");
+  // The key is valid even where the loss needs no labels.
+  data.has(column_keys::label);
   if (reads_label)
-    result.all.push_back(read_column(data, "label", column_role::label));
-  if (data.has("weight"))
-    result.all.push_back(read_column(data, "weight", column_role::weight));
+    result.all.push_back(read_column(data, column_keys::label, column_role::label));
+  if (data.has(column_keys::weight))
+    result.all.push_back(read_column(data, column_keys::weight, column_role::weight));
   for (const column_role role : std::span{roles}.subspan(2)) {
     for (section& item : data.items(column{role}.key())) {
       if (item.holds_object({}))
@@ -263,14 +287,11 @@ std::span<const column> table_columns::with_role(column_role role) const {
           std::ranges::upper_bound(all, role, {}, &column::role)};
 }
 
-std::string no_such_column(std::string_view name, std::span<const std::string> names) {
-  std::vector<std::string> shown(std::min<std::size_t>(names.size(), 1000));
-  std::ranges::transform(names.first(shown.size()), shown.begin(), excerpt);
-  const std::vector<std::string_view> views(shown.begin(), shown.end());
-  if (const auto nearest = nearest_name(excerpt(name), views))
-    return fmt::format("no column \"{}\"; did you mean \"{}\"?", excerpt(name), *nearest);
-  return fmt::format("no column \"{}\", only {}", excerpt(name),
-                     excerpt(fmt::format("{}", fmt::join(shown, ", "))));
+key_hasher make_key_hasher(std::span<const column> categorical, reading_rules rules) {
+  std::vector<std::string> names;
+  for (const column& each : categorical)
+    names.push_back(each.name.empty() ? std::to_string(names.size()) : fold_name(each.name, rules));
+  return key_hasher(names);
 }
 
 }  // namespace troupe::internal

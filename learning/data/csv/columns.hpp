@@ -1,31 +1,30 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
+#include "learning/data/key_hash.hpp"
 #include "learning/data/reading_rules.hpp"
 
 namespace troupe::internal {
 
 enum class column_role : std::uint8_t { label, weight, numeric, categorical };
 
-/// The keys of `data`, in the order of `column_role`.
-inline constexpr std::array<std::string_view, 4> role_keys{"label", "weight", "numeric",
-                                                           "categorical"};
+/// The key of `data` for each role.
+extern const option_group column_options;
 
 /// A column that the model reads. It has a name, an index or both.
 struct column {
   /// Its name, or else its index.
   std::string title() const { return name.empty() ? std::to_string(*index) : name; }
 
-  std::string_view key() const { return role_keys.at(static_cast<std::size_t>(role)); }
+  /// The key of `data` that lists it.
+  std::string_view key() const;
 
   bool is_input() const { return role >= column_role::numeric; }
 
@@ -34,24 +33,6 @@ struct column {
   std::optional<std::size_t> index;
   /// Until the columns are bound, this may stand for all from `name` to `last_name`.
   std::string last_name;
-};
-
-/// Finds columns by name, whatever their case and padding.
-class name_index {
- public:
-  explicit name_index(std::span<const std::string> names);
-
-  /// The first place of `name`.
-  std::optional<std::size_t> find(std::string_view name) const;
-  bool is_repeated(std::string_view name) const;
-
- private:
-  struct entry {
-    std::size_t place = 0;
-    bool repeated = false;
-  };
-
-  std::map<std::string, entry> entries_;
 };
 
 /// The columns that a model reads, by role and within it in the job's order.
@@ -87,7 +68,7 @@ struct table_columns {
   bool has_row_numbers = false;
 };
 
-/// `no column "x"; did you mean "y"?`.
-std::string no_such_column(std::string_view name, std::span<const std::string> names);
+/// Seeds each column by its folded name or, if it has none, by its place among these.
+key_hasher make_key_hasher(std::span<const column> categorical, reading_rules rules);
 
 }  // namespace troupe::internal

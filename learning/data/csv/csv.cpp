@@ -4,19 +4,26 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
 #include "config/names.hpp"
-#include "learning/data/csv/category_keys.hpp"
+#include "learning/data/csv/column_names.hpp"
 #include "learning/data/csv/csv_parser.hpp"
+#include "learning/data/csv/input_columns.hpp"
 #include "learning/data/csv/spelling_audit.hpp"
 #include "learning/data/csv/transforms.hpp"
 #include "learning/data/formats.hpp"
-#include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
+
+constexpr std::string_view csv_format_name = "csv";
+
+constexpr boolean_option check_spelling_option{
+    "check_spelling",
+    "Whether to refuse a file whose unknown categories are known ones in another spelling.", true};
 
 class csv_format final : public text_format {
  public:
@@ -24,7 +31,7 @@ class csv_format final : public text_format {
       : text_format(options, origin),
         columns_(table_columns::from_job(options, reads_label())),
         transforms_(numeric_transforms::from_job(options)),
-        checks_spelling_(options.boolean("check_spelling", true)) {
+        checks_spelling_(check_spelling_option.read(options)) {
     dialect_.read(options);
     const auto named = std::ranges::find_if(columns_.all, [](auto& each) { return !each.index; });
     if (dialect_.header == false && dialect_.columns.empty() && named != columns_.all.end()) {
@@ -45,7 +52,7 @@ class csv_format final : public text_format {
     offer_sources();
   }
 
-  std::string_view name() const override { return "csv"; }
+  std::string_view name() const override { return csv_format_name; }
 
   std::string describe_source(const source& offered) const override {
     std::vector<std::string> parts;
@@ -58,16 +65,9 @@ class csv_format final : public text_format {
     return fmt::format("{}", fmt::join(parts, ", "));
   }
 
-  std::vector<std::string> columns() const override {
-    std::vector<std::string> titles;
-    for (std::size_t input = 0; input < input_titles_.size(); ++input) {
-      if (inputs_by_title_.lower_bound(fold_name(input_titles_[input]))->second == input)
-        titles.push_back(input_titles_[input]);
-    }
-    return titles;
-  }
+  std::vector<std::string> columns() const override { return inputs_.distinct_titles(); }
 
-  void meet(text_file& file, const lineage& origin) override {
+  void inspect_file(text_file& file, const lineage& origin) override {
     if (bound_)
       return;
     const bool is_listed = !dialect_.columns.empty();
@@ -112,8 +112,8 @@ class csv_format final : public text_format {
     return applies ? make_spelling_audit(categorical(), purpose.knows_key) : nullptr;
   }
 
-  void settle(std::vector<std::string>& notes) override {
-    if (const auto large = transforms_.settle(numeric())) {
+  void fit(std::vector<std::string>& notes) override {
+    if (const auto large = transforms_.fit(numeric())) {
       notes.push_back(fmt::format(
           "the numeric columns are standardized, since \"{}\" is too large to train on as it is; "
           "data.numeric_transform chooses otherwise",
@@ -126,7 +126,7 @@ class csv_format final : public text_format {
     if (!row.features.empty() || !row.image.empty())
       throw bad_input("this model was trained on CSV data, so a row needs cells and nothing else");
     thread_local parsed_row parsed;
-    find_cells(row, parsed.cells);
+    inputs_.find_cells(row, parsed.cells);
     parsed.respelt.clear();
     const std::size_t count = numeric().size();
     parsed.numbers.resize(count);
@@ -134,7 +134,7 @@ class csv_format final : public text_format {
     for (std::size_t field = 0; field < count; ++field) {
       const parsed_number number = cells().number(parsed.cells[field], style);
       if (number.status > number_status::missing) {
-        throw bad_input("column \"{}\": {}", excerpt(input_titles_[field]),
+        throw bad_input("column \"{}\": {}", excerpt(inputs_.titles()[field]),
                         why_no_number(parsed.cells[field], style));
       }
       parsed.numbers[field] = number.status == number_status::fine
@@ -146,7 +146,7 @@ class csv_format final : public text_format {
     for (std::size_t field = 0; field < parsed.categories.size(); ++field) {
       std::string_view& text = parsed.categories[field];
       if (cells().respell({&text, 1}, text, style, parsed.respelt))
-        throw bad_input("column \"{}\": {}", excerpt(input_titles_[count + field]),
+        throw bad_input("column \"{}\": {}", excerpt(inputs_.titles()[count + field]),
                         why_rounded(text));
     }
     add_row(parsed, 0, out);
@@ -216,21 +216,16 @@ class csv_format final : public text_format {
   void borrow(const csv_format& earlier, const lineage& origin) {
     for (std::size_t field = 0; field < numeric().size(); ++field) {
       // Numeric columns come first among the inputs.
-      const auto found = earlier.inputs_by_title_.lower_bound(fold_name(numeric()[field].title()));
-      if (found != earlier.inputs_by_title_.end() && found->second < earlier.numeric().size() &&
-          found->first == fold_name(numeric()[field].title()))
-        transforms_.inherit(field, earlier.transforms_, found->second, origin);
+      const auto found = earlier.inputs_.find(numeric()[field].title());
+      if (found && *found < earlier.numeric().size())
+        transforms_.inherit(field, earlier.transforms_, *found, origin);
     }
   }
 
   void offer_sources() {
-    for (const column& each : columns_.all) {
-      if (each.is_input())
-        input_titles_.push_back(each.title());
-    }
-    for (std::size_t input = 0; input < input_titles_.size(); ++input)
-      inputs_by_title_.emplace(fold_name(input_titles_[input]), input);
-    keys_ = category_keys(categorical(), rules());
+    inputs_ = input_columns(columns_);
+    keys_ = make_key_hasher(categorical(), rules());
+    const std::vector<std::string>& titles = inputs_.titles();
     std::vector<source> sources;
     if (!numeric().empty())
       sources.push_back({"numeric", {std::ssize(numeric())}});
@@ -238,7 +233,7 @@ class csv_format final : public text_format {
       sources.push_back({"categorical",
                          {std::ssize(categorical())},
                          source_kind::keys,
-                         {input_titles_.end() - std::ssize(categorical()), input_titles_.end()}});
+                         {titles.end() - std::ssize(categorical()), titles.end()}});
     }
     set_sources(std::move(sources));
   }
@@ -247,9 +242,9 @@ class csv_format final : public text_format {
     dialect_.header_is_hint = dialect_.separator_is_hint = dialect_.columns_are_hint = true;
     dialect_.read(settings);
     columns_.replace_targets(settings);
-    checks_spelling_ = settings.boolean("check_spelling", true);
-    if (!settings.has("weight"))
-      weights_ = settings.is_removed("weight") ? weighing::ignored : weighing::if_present;
+    checks_spelling_ = check_spelling_option.read(settings);
+    if (const std::string_view weight = column{column_role::weight}.key(); !settings.has(weight))
+      weights_ = settings.is_removed(weight) ? weight_use::ignored : weight_use::if_present;
   }
 
   std::string dialect_json() const override { return dialect_.to_json(); }
@@ -264,47 +259,21 @@ class csv_format final : public text_format {
     if (row.categories.empty())
       return;
     key_rows& keys = out.keys.back();
-    for (std::uint32_t field = 0; field < row.categories.size() && row.weight != 0; ++field)
-      keys.entries.push_back({keys_.key(field, row.categories[field]), 1, field});
+    if (row.weight != 0)
+      keys_.append_keys(row.categories, keys.entries);
     keys.ends.push_back(keys.entries.size());
-  }
-
-  /// The trimmed text of each input. A null view stands for one that is not yet found.
-  void find_cells(const raw_row& row, std::vector<std::string_view>& out) const {
-    out.assign(input_titles_.size(), {});
-    for (const auto& [title, text] : row.cells) {
-      const auto found = inputs_by_title_.equal_range(fold_name(title));
-      for (auto input = found.first; input != found.second; ++input) {
-        if (out[input->second].data() != nullptr)
-          throw bad_input("column \"{}\": the row has it twice; keep one", excerpt(title));
-        out[input->second] = text.empty() ? "" : trim(text);
-      }
-    }
-    for (std::size_t input = 0; input < out.size(); ++input) {
-      if (out[input].data() == nullptr) {
-        throw bad_input(
-            "column \"{}\": the row does not have it; give an empty text for a missing "
-            "value",
-            excerpt(input_titles_[input]));
-      }
-    }
   }
 
   csv_dialect dialect_;
   table_columns columns_;
   numeric_transforms transforms_;
   bool checks_spelling_ = true;
-  weighing weights_ = weighing::required;
+  weight_use weights_ = weight_use::required;
   bool bound_ = false;
 
-  /// Of the numeric columns, and then of the categorical ones.
-  std::vector<std::string> input_titles_;
-  /// By folded title. A column may be both numeric and categorical.
-  std::multimap<std::string, std::size_t> inputs_by_title_;
-  category_keys keys_;
+  input_columns inputs_;
+  key_hasher keys_;
 };
-
-}  // namespace
 
 job_data open_csv(section& options, const lineage& origin) {
   return scan_text(std::make_shared<csv_format>(options, origin), options, origin);
@@ -312,6 +281,17 @@ job_data open_csv(section& options, const lineage& origin) {
 
 std::shared_ptr<preprocessor> load_csv(section& saved, reading_rules rules) {
   return std::make_shared<csv_format>(saved, rules);
+}
+
+}  // namespace
+
+data_format csv_data_format() {
+  return {.name = csv_format_name,
+          .description = "A table, which gives the sources numeric and categorical.",
+          .options = {text_format_options, column_options, numeric_transform_option,
+                      check_spelling_option, dialect_options},
+          .open = open_csv,
+          .load = load_csv};
 }
 
 }  // namespace troupe::internal

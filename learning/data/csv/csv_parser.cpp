@@ -7,8 +7,9 @@
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/base/unicode.hpp"
 #include "learning/data/csv/cells.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/data/csv/column_names.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -33,7 +34,7 @@ class csv_parser final : public row_parser {
         (each.role == column_role::numeric ? numeric_ : categorical_).push_back(place);
       } else if (expected.labelled && each.role == column_role::label) {
         label_ = place;
-      } else if (expected.labelled && expected.weights != weighing::ignored) {
+      } else if (expected.labelled && expected.weights != weight_use::ignored) {
         weight_ = place;
         lacks_weights_ = place == absent;
       }
@@ -131,7 +132,7 @@ class csv_parser final : public row_parser {
       if (place > 0)
         result += layout_.syntax.separator;
       if (used_[place])
-        append_cell(scratch.cells[place], result);
+        append_cell(scratch.cells[place], layout_.syntax, result);
     }
     return result;
   }
@@ -234,18 +235,6 @@ class csv_parser final : public row_parser {
                                                     number.value < 0 ? "negative" : "missing")};
     }
     return static_cast<float>(number.value);
-  }
-
-  void append_cell(std::string_view cell, std::string& out) const {
-    if (!layout_.syntax.quotes ||
-        cell.find_first_of(layout_.syntax.separator + "\"\r\n") == std::string_view::npos) {
-      out += cell;
-      return;
-    }
-    out += '"';
-    for (const char byte : cell)
-      out.append(byte == '"' ? 2 : 1, byte);
-    out += '"';
   }
 
   std::vector<std::string> ignored() const {

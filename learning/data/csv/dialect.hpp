@@ -5,10 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "config/section.hpp"
-#include "learning/data/text/numbers.hpp"
+#include "config/nested_option.hpp"
+#include "learning/base/numbers.hpp"
 
 namespace troupe::internal {
+
+extern const option_group dialect_options;
 
 /// The keys that say how CSV files are written. What they leave open is detected, file by file.
 struct csv_dialect {

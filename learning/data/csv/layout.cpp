@@ -1,24 +1,23 @@
 // A header is found by the names that the job uses, if it can be. Otherwise the separator is the
-// one with which most rows fit the job, and the first row is judged by its cells.
+// one with which most rows fit the job, and the first row is classified by its cells.
 
 #include "learning/data/csv/layout.hpp"
 
 #include <algorithm>
 #include <span>
-#include <tuple>
 #include <utility>
 
 #include "config/names.hpp"
 #include "learning/data/csv/cells.hpp"
+#include "learning/data/csv/column_names.hpp"
+#include "learning/data/csv/header_detection.hpp"
 #include "learning/data/csv/misplacement.hpp"
 #include "learning/data/csv/placement.hpp"
 #include "learning/data/csv/sample.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/data/csv/separator_detection.hpp"
 
 namespace troupe::internal {
 namespace {
-
-enum class verdict : std::uint8_t { data, header, unclear };
 
 /// The row that has most of the names that the job uses.
 struct name_match {
@@ -58,8 +57,8 @@ class layout_finder {
     const bool named = match.found > 0 && match.lacking.empty();
     if (!named && !has_positions())
       throw no_header(match);
-    const csv_sample& sample = named ? *match.sample : choose_separator();
-    csv_layout layout = named ? with_named_header(sample, match.row) : by_looks(sample);
+    const csv_sample& sample = named ? *match.sample : choose_separator(file_, samples_, expected_);
+    csv_layout layout = named ? with_named_header(sample, match.row) : by_content(sample);
     const auto below =
         std::ranges::upper_bound(sample.rows, layout.header_line, {}, &sample_row::line);
     const std::span rows{below, sample.rows.end()};
@@ -79,12 +78,6 @@ class layout_finder {
            std::ranges::all_of(expected_.columns.all, [&](const column& each) {
              return each.index || !expected_.needs(each);
            });
-  }
-
-  bool has_names() const {
-    return std::ranges::any_of(expected_.columns.all, [&](const column& each) {
-      return !each.name.empty() && expected_.needs(each);
-    });
   }
 
   void refuse_too_wide() const {
@@ -150,10 +143,6 @@ class layout_finder {
             lack));
   }
 
-  static csv_layout start_layout(const csv_sample& sample) {
-    return {sample.syntax, sample.head_bytes};
-  }
-
   void set_header(const csv_sample& sample, std::size_t row, csv_layout& layout) const {
     const sample_row& header = sample.rows[row];
     layout.head_bytes = header.end_byte;
@@ -183,13 +172,13 @@ class layout_finder {
                          "to true, or remove the line");
     }
     csv_layout layout = with_header(sample, row);
-    // Columns that were given by index have their names from a header that its looks gave away.
+    // Columns that were given by index have their names from a header that was inferred.
     layout.header_is_inferred = !dialect().header && dialect().columns.empty() && has_positions();
     for (std::size_t above = 0; above < row; ++above) {
       if (rows[above].cells.size() != layout.cells ||
           2 * rows[above].filled_cells() <= layout.width)
         continue;
-      const row_evidence evidence = weigh_first_row(rows.subspan(above), layout, expected_);
+      const row_evidence evidence = examine_first_row(rows.subspan(above), layout, expected_);
       if (evidence.misfits == 0 &&
           (evidence.fits > 0 || evidence.label_recurs || !evidence.has_label)) {
         throw file_.refuse(
@@ -202,106 +191,21 @@ class layout_finder {
     return layout;
   }
 
-  /// How well the rows suit the job with one separator: by all their cells, then by their count.
-  std::tuple<std::size_t, std::size_t, std::size_t> score(const csv_sample& sample) const {
-    csv_layout layout = start_layout(sample);
-    std::size_t fitting = 0;
-    std::size_t counted = 0;
-    const std::span rows{sample.rows};
-    const bool placed = place_by_position(rows, expected_, layout).empty();
-    for (std::size_t row = 0; placed && row < rows.size(); ++row) {
-      if (rows[row].cells.size() != layout.cells)
-        continue;
-      ++counted;
-      fitting += weigh_first_row(rows.subspan(row, 1), layout, expected_).misfits == 0 ? 1 : 0;
-    }
-    // Among labelled rows, a reading that leaves no column out comes first.
-    const bool is_whole = std::ranges::count(layout.places, csv_layout::absent) == 0;
-    return {fitting + (expected_.labelled && is_whole && fitting > 0 ? rows.size() : 0), counted,
-            usual_cells(rows)};
-  }
-
-  const csv_sample& choose_separator() const {
-    std::vector<std::tuple<std::size_t, std::size_t, std::size_t>> scores;
-    scores.reserve(samples_.size());
-    for (const csv_sample& sample : samples_)
-      scores.push_back(score(sample));
-    const std::size_t best = std::ranges::max_element(scores) - scores.begin();
-    std::vector<const csv_sample*> rivals{&samples_[best]};
-    for (std::size_t other = 0; other < scores.size(); ++other) {
-      const auto [fitting, counted, cells] = scores[other];
-      if (other != best && fitting > 0 && fitting == std::get<0>(scores[best]) && cells > 1)
-        rivals.push_back(&samples_[other]);
-    }
-    for (const csv_sample* sample : rivals) {
-      if (std::ranges::all_of(rivals, [&](const csv_sample* rival) {
-            return rival == sample || explains(*sample, rival->syntax.separator, dialect());
-          }))
-        return *sample;
-    }
-    throw file_.refuse(rivals[0]->rows.front().line,
-                       fmt::format("the separator is ambiguous, as the rows suit both {} and {}; "
-                                   "set data.separator",
-                                   describe_separator(rivals[0]->syntax.separator),
-                                   describe_separator(rivals[1]->syntax.separator)));
-  }
-
-  verdict judge(std::span<const sample_row> rows, const csv_layout& layout) const {
-    const row_evidence seen = weigh_first_row(rows, layout, expected_);
-    if (const std::size_t texts = seen.misfits + (seen.odd_label ? 1 : 0); texts > 0) {
-      if (seen.fits == 0 && !seen.label_recurs && (texts > 1 || !seen.category_recurs))
-        return verdict::header;
-      // A misfit will be reported as a bad row.
-      return seen.misfits > 0 ? verdict::data : verdict::unclear;
-    }
-    if (counts_columns(rows))
-      return verdict::unclear;
-    if (seen.fits > 0 || seen.label_recurs)
-      return verdict::data;
-    // Among few rows, a label need not recur.
-    if (seen.has_label && rows.size() >= 10)
-      return verdict::unclear;
-    return seen.category_recurs || seen.nameless > 0 || has_names() ? verdict::data
-                                                                    : verdict::unclear;
-  }
-
-  /// The first row below any titles, which are short, or padded with empty cells.
-  std::size_t header_candidate(const csv_sample& sample, const csv_layout& layout) const {
-    const std::span rows{sample.rows};
-    const auto full = std::ranges::find_if(rows, [&](const sample_row& row) {
-      return row.cells.size() == layout.cells && (row.filled_cells() > 1 || layout.width == 1);
-    });
-    const std::size_t row = full - rows.begin();
-    return full != rows.end() && judge(rows.subspan(row), layout) != verdict::data ? row : 0;
-  }
-
-  /// As `judge`, unless `data.header` is true.
-  verdict decide(std::span<const sample_row> rows, const csv_layout& layout) const {
-    const bool whole = rows.front().cells.size() == layout.cells;
-    if (!dialect().header)
-      return whole ? judge(rows, layout) : verdict::data;
-    if (!dialect().header_is_hint || !whole)
-      return verdict::header;
-    const row_evidence seen = weigh_first_row(rows, layout, expected_);
-    const bool is_data = seen.misfits == 0 && seen.fits > 0 && !counts_columns(rows);
-    return is_data ? verdict::unclear : verdict::header;
-  }
-
-  csv_layout by_looks(const csv_sample& sample) const {
+  csv_layout by_content(const csv_sample& sample) const {
     const std::span rows{sample.rows};
     csv_layout layout = start_layout(sample);
     if (const std::string problem = place_by_position(rows, expected_, layout); !problem.empty())
       throw file_.refuse(rows.front().line, problem);
     if (dialect().header == false)
       return layout;
-    const std::size_t row = header_candidate(sample, layout);
-    const verdict found = decide(rows.subspan(row), layout);
-    if (found == verdict::unclear) {
+    const std::size_t row = header_candidate(sample, layout, expected_);
+    const row_verdict found = classify_first_row(rows.subspan(row), layout, expected_);
+    if (found == row_verdict::unclear) {
       throw file_.refuse(rows[row].line,
                          "it is ambiguous whether this line is a header or data; set "
                          "data.header to true or false");
     }
-    if (found == verdict::data) {
+    if (found == row_verdict::data) {
       layout.first_row = rows.front().text;
     } else if (dialect().columns.empty()) {
       layout = with_header(sample, row);

@@ -8,13 +8,13 @@
 #include "learning/data/csv/columns.hpp"
 #include "learning/data/csv/dialect.hpp"
 #include "learning/data/text/cell_rules.hpp"
-#include "learning/data/text/labels.hpp"
+#include "learning/data/text/label_map.hpp"
 #include "learning/data/text/text_file.hpp"
 
 namespace troupe::internal {
 
 /// What becomes of the column of weights, where labels are read.
-enum class weighing : std::uint8_t { required, if_present, ignored };
+enum class weight_use : std::uint8_t { required, if_present, ignored };
 
 /// What is known of a CSV file before it is opened.
 struct csv_expectation {
@@ -25,11 +25,11 @@ struct csv_expectation {
   const std::string& comment;
   reading_rules rules;
   bool labelled = true;
-  weighing weights = weighing::required;
+  weight_use weights = weight_use::required;
 
   bool needs(const column& each) const {
     return each.is_input() ||
-           (labelled && (each.role == column_role::label || weights == weighing::required));
+           (labelled && (each.role == column_role::label || weights == weight_use::required));
   }
 };
 
@@ -42,7 +42,7 @@ struct csv_layout {
   std::size_t head_bytes = 0;
   /// 0 without a header.
   std::uint64_t header_line = 0;
-  /// Whether the header was told from data by its looks alone.
+  /// Whether the header was told from data by its cells alone.
   bool header_is_inferred = false;
   std::size_t title_lines = 0;
   /// From the header or `data.columns`, or empty.

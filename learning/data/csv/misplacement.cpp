@@ -97,8 +97,7 @@ std::string why_misplaced(std::span<const sample_row> rows, const csv_layout& la
     return {};
   return fmt::format(
       "column {} was the label in training, but here it holds values such as \"{}\", so the "
-      "columns "
-      "are not in their places; {}",
+      "columns are not in their places; {}",
       layout.places.front() + 1, excerpt(foreign), remedy);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/names.hpp"
+#include "learning/data/csv/column_names.hpp"
 
 namespace troupe::internal {
 namespace {

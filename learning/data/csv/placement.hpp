@@ -8,8 +8,8 @@
 
 namespace troupe::internal {
 
-/// Each fills in the `names`, `cells`, `width` and `places` of `layout`, and returns why it cannot,
-/// or an empty text. `rows` are those that may hold data.
+// Each fills in the `names`, `cells`, `width` and `places` of `layout`, and returns why it cannot,
+// or an empty text. `rows` are those that may hold data.
 
 /// For a file whose `header` names its columns.
 std::string place_by_header(const sample_row& header, std::span<const sample_row> rows,

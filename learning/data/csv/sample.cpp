@@ -5,8 +5,8 @@
 #include <map>
 
 #include "config/names.hpp"
+#include "learning/base/unicode.hpp"
 #include "learning/data/csv/cells.hpp"
-#include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -67,37 +67,6 @@ csv_sample sample_with(std::string_view separator, const text_file& file, std::s
   return result;
 }
 
-bool recurs(std::span<const sample_row> rows, std::size_t place) {
-  const auto& first = rows.front().cells;
-  return !first[place].empty() && std::ranges::any_of(rows.subspan(1), [&](const sample_row& row) {
-    return row.cells.size() == first.size() && row.cells[place] == first[place] &&
-           row.text != rows.front().text;
-  });
-}
-
-void weigh_label(std::span<const sample_row> rows, std::size_t place, decimal_style style,
-                 const csv_expectation& expected, row_evidence& out) {
-  const label_map& labels = expected.labels;
-  const auto label_in = [&](const sample_row& row) {
-    return labels.read(row.cells[place], parse_number(row.cells[place], style));
-  };
-  const label first = label_in(rows.front());
-  out.has_label = true;
-  out.label_recurs = recurs(rows, place);
-  if (!first.is_text || (labels.is_settled() && labels.find(first))) {
-    ++out.fits;
-  } else if (expected.cells.label_number(first.text, style).status == number_status::missing) {
-    ++out.nameless;
-  } else if (labels.is_settled()) {
-    ++out.misfits;
-  } else {
-    out.odd_label = rows.size() > 1 && std::ranges::all_of(rows, [&](const sample_row& row) {
-                      return row.text == rows.front().text || place >= row.cells.size() ||
-                             !label_in(row).is_text;
-                    });
-  }
-}
-
 }  // namespace
 
 std::size_t sample_row::filled_cells() const {
@@ -136,58 +105,6 @@ std::size_t usual_cells(std::span<const sample_row> rows) {
   const auto usual =
       std::ranges::max_element(rows, {}, [&](const auto& row) { return counts[row.cells.size()]; });
   return usual == rows.end() ? 0 : usual->cells.size();
-}
-
-row_evidence weigh_first_row(std::span<const sample_row> rows, const csv_layout& layout,
-                             const csv_expectation& expected) {
-  const decimal_style style = expected.dialect.numbers_with(layout.syntax.separator);
-  row_evidence result;
-  for (std::size_t number = 0; number < layout.places.size(); ++number) {
-    const std::size_t place = layout.places[number];
-    if (place == csv_layout::absent)
-      continue;
-    const column_role role = expected.columns.all[number].role;
-    const number_status status = expected.cells.number(rows.front().cells[place], style).status;
-    if (role == column_role::label) {
-      weigh_label(rows, place, style, expected, result);
-    } else if (role == column_role::categorical) {
-      result.category_recurs = result.category_recurs || recurs(rows, place);
-      result.nameless += status == number_status::missing ? 1 : 0;
-    } else if (status == number_status::missing) {
-      ++result.nameless;
-    } else {
-      ++(status == number_status::malformed ? result.misfits : result.fits);
-    }
-  }
-  for (const std::string& cell : rows.front().cells)
-    result.nameless += parse_number(cell, style).status == number_status::fine ? 1 : 0;
-  return result;
-}
-
-bool counts_columns(std::span<const sample_row> rows) {
-  const std::vector<std::string>& cells = rows.front().cells;
-  bool above_words = false;
-  for (std::size_t place = 0; place < cells.size(); ++place) {
-    if (cells[place] != std::to_string(place))
-      return false;
-    above_words = above_words || std::ranges::all_of(rows.subspan(1), [&](const sample_row& row) {
-                    return place < row.cells.size() &&
-                           parse_number(row.cells[place], decimal_style::either).status ==
-                               number_status::malformed;
-                  });
-  }
-  // So few numbers could well be data.
-  return cells.size() >= 6 || (above_words && rows.size() >= 10);
-}
-
-bool explains(const csv_sample& sample, std::string_view other, const csv_dialect& dialect) {
-  const decimal_style style = dialect.numbers_with(sample.syntax.separator);
-  return std::ranges::all_of(sample.rows, [&](const sample_row& row) {
-    return std::ranges::all_of(row.cells, [&](const std::string& cell) {
-      return cell.find(other) == std::string::npos ||
-             parse_number(cell, style).status == number_status::fine;
-    });
-  });
 }
 
 void refuse_grouped_numbers(const text_file& file, std::span<const sample_row> rows,

@@ -1,18 +1,19 @@
 #include "learning/data/csv/spelling_audit.hpp"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
-#include <cctype>
 #include <optional>
 #include <utility>
 
 #include "config/names.hpp"
-#include "learning/data/csv/category_keys.hpp"
+#include "learning/base/unicode.hpp"
 #include "learning/data/text/cell_rules.hpp"
 
 namespace troupe::internal {
 namespace {
 
-/// So many first rows are looked at, and then one in `sparse_stride`.
+/// So many first rows are checked, and then one in `sparse_stride`.
 constexpr std::uint64_t dense_rows = 256;
 constexpr std::uint64_t sparse_stride = 127;
 
@@ -50,7 +51,7 @@ std::vector<std::string> other_notations(std::string_view text) {
 /// Calls `is_known` with other spellings of `text`, and returns the first that it takes.
 template <class IsKnown>
 std::optional<respelling> find_respelling(std::string_view text, IsKnown is_known) {
-  if (std::ranges::all_of(text, [](unsigned char byte) { return std::isxdigit(byte) != 0; })) {
+  if (std::ranges::all_of(text, absl::ascii_isxdigit)) {
     std::string padded(text.substr(std::min(text.find_first_not_of('0'), text.size() - 1)));
     for (; padded.size() <= widest_padding; padded.insert(0, "0")) {
       if (is_known(padded))
@@ -72,22 +73,23 @@ std::optional<respelling> find_respelling(std::string_view text, IsKnown is_know
 class spelling_audit final : public file_audit {
  public:
   spelling_audit(std::span<const column> categorical, key_lookup knows_key)
-      : keys_(categorical, reading_rules::canonical), knows_key_(std::move(knows_key)) {
+      : keys_(make_key_hasher(categorical, reading_rules::canonical)),
+        knows_key_(std::move(knows_key)) {
     for (const column& each : categorical)
-      tallies_.push_back({each.title()});
+      columns_.push_back({each.title()});
   }
 
   void observe(const parsed_row& row) override {
     if (++rows_ > dense_rows && rows_ % sparse_stride != 0)
       return;
-    for (std::size_t field = 0; field < tallies_.size(); ++field) {
+    for (std::size_t field = 0; field < columns_.size(); ++field) {
       const std::string_view text = row.categories[field];
       if (text.empty() || text.size() > longest_respelt)
         continue;
       const auto is_known = [&](std::string_view each) {
         return knows_key_(keys_.key(field, each));
       };
-      tally& seen = tallies_[field];
+      spelling_counts& seen = columns_[field];
       ++seen.all;
       if (is_known(text))
         continue;
@@ -100,8 +102,8 @@ class spelling_audit final : public file_audit {
   }
 
   std::string finding() const override {
-    const auto found = std::ranges::find_if(tallies_, &tally::is_respelt);
-    if (found == tallies_.end())
+    const auto found = std::ranges::find_if(columns_, &spelling_counts::is_respelt);
+    if (found == columns_.end())
       return {};
     return fmt::format(
         "column \"{}\" is spelt otherwise than in training, in its {}: it has \"{}\" where "
@@ -114,7 +116,7 @@ class spelling_audit final : public file_audit {
 
  private:
   /// Of one column's values that are not missing.
-  struct tally {
+  struct spelling_counts {
     /// A stray typo is no change of spelling. Nor is an id that is near another by chance.
     bool is_respelt() const {
       const bool are_many =
@@ -131,9 +133,9 @@ class spelling_audit final : public file_audit {
     respelling known;
   };
 
-  category_keys keys_;
+  key_hasher keys_;
   key_lookup knows_key_;
-  std::vector<tally> tallies_;
+  std::vector<spelling_counts> columns_;
   std::uint64_t rows_ = 0;
 };
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
@@ -9,11 +7,12 @@
 #include <vector>
 
 #include "learning/data/csv/columns.hpp"
+#include "learning/data/csv/transform_types.hpp"
 #include "learning/data/lineage.hpp"
 
 namespace troupe::internal {
 
-enum class transform_kind : std::uint8_t { none, standardize, log1p };
+extern const either_option numeric_transform_option;
 
 /// `data.numeric_transform`: what becomes of each numeric column on its way to the model.
 class numeric_transforms {
@@ -25,7 +24,7 @@ class numeric_transforms {
   static numeric_transforms from_saved(section& saved, std::size_t columns);
 
   /// Gives each column its transform. Refuses a transform for a column that is not among them. If
-  /// `picks`, one for which the job has none is left to `settle`, and otherwise it stays as it is.
+  /// `picks`, one for which the job has none is left to `fit`, and otherwise it stays as it is.
   void bind(std::span<const column> numeric, bool picks);
 
   /// Takes over an earlier model's transform and statistics of one column, unless the job gives it
@@ -42,7 +41,7 @@ class numeric_transforms {
 
   /// Turns what was observed into means and deviations. The columns that were left to it are all
   /// standardized if one of them is large, which it returns.
-  std::optional<std::size_t> settle(std::span<const column> numeric);
+  std::optional<std::size_t> fit(std::span<const column> numeric);
 
   void apply(std::span<const double> values, float* out) const;
 
@@ -53,18 +52,15 @@ class numeric_transforms {
 
  private:
   struct transform {
-    transform_kind kind = transform_kind::none;
-    double mean = 0;
-    /// 0 for a constant column.
-    double deviation = 0;
-    /// Whether the job gave its kind.
+    const transform_type* type = &no_transform;
+    /// Whether the job gave its type.
     bool is_given = false;
   };
 
   /// Sums of differences from the first value, which lose nothing to a large common offset.
   struct moments {
     std::size_t field = 0;
-    /// Whether its kind is still to be chosen.
+    /// Whether its type is still to be chosen.
     bool is_open = false;
     double count = 0;
     double first = 0;
@@ -72,9 +68,12 @@ class numeric_transforms {
     double squares = 0;
   };
 
-  std::optional<transform_kind> for_all_;
-  std::map<std::string, transform_kind> by_column_;
+  /// What the job gives: one for all columns, or null, and those for single columns.
+  const transform_type* for_all_ = nullptr;
+  std::map<std::string, const transform_type*> by_column_;
+  /// For each column.
   std::vector<transform> transforms_;
+  std::vector<column_statistics> statistics_;
   /// For the columns whose statistics are still to be learnt.
   std::vector<moments> moments_;
 };

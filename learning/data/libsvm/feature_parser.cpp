@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "config/names.hpp"
-#include "learning/data/text/nowhere.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -44,7 +43,7 @@ class feature_parser final : public row_parser {
   void parse(std::string_view text, parsed_row& out) const override {
     std::string_view rest = text.substr(0, comment_start(text));
     const std::string_view head = take_head(rest);
-    if (head.empty() && labelled_ && rest.find(':') != nowhere) {
+    if (head.empty() && labelled_ && rest.find(':') != std::string_view::npos) {
       throw bad_row{label_column(),
                     "the label is missing; every row needs one. If the first word is a label and "
                     "its weight, set data.label_weights to true"};
@@ -52,7 +51,7 @@ class feature_parser final : public row_parser {
     out.label_text = label_in(head);
     out.label_number = cells_.label_number(out.label_text, decimal_style::point);
     if (out.label_number.status == number_status::malformed &&
-        out.label_text.find_first_of(",;") != nowhere) {
+        out.label_text.find_first_of(",;") != std::string_view::npos) {
       throw bad_row{label_column(),
                     fmt::format("\"{}\" is not one label; give each row one, and check data.format",
                                 excerpt(out.label_text))};
@@ -105,8 +104,9 @@ class feature_parser final : public row_parser {
         rest.remove_prefix(std::min(rest.find("qid:"), rest.size()));
         out.emplace_back(rest.empty() ? rest : take_word(rest).substr(4));
       } else {
-        out.emplace_back(comment == nowhere ? ""
-                                            : trim(text.substr(comment + syntax_.comment.size())));
+        out.emplace_back(comment == std::string_view::npos
+                             ? ""
+                             : trim(text.substr(comment + syntax_.comment.size())));
       }
     }
   }
@@ -131,7 +131,7 @@ class feature_parser final : public row_parser {
 
   float weight_in(std::string_view text, std::string_view head) const {
     const std::size_t colon = head.find(':');
-    if (colon == nowhere || !labelled_)
+    if (colon == std::string_view::npos || !labelled_)
       return 1;
     const parsed_number weight = parse_number(head.substr(colon + 1), decimal_style::point);
     if (weight.status != number_status::fine || weight.value < 0)
@@ -162,7 +162,7 @@ class feature_parser final : public row_parser {
         rest.empty())
       throw wrong_form(text, word);
     const parsed_number number = cells_.number(rest, decimal_style::point);
-    if (number.status == number_status::malformed && rest.find(':') != nowhere)
+    if (number.status == number_status::malformed && rest.find(':') != std::string_view::npos)
       throw wrong_form(text, word);
     if (number.status > number_status::missing) {
       throw blame(text, word,

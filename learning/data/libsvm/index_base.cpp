@@ -7,6 +7,14 @@
 namespace troupe::internal {
 namespace {
 
+namespace base_keys {
+constexpr boolean_option all_sets{"zero_based", "", optional_key};
+constexpr boolean_option train{"train", "Of the training files.", optional_key};
+constexpr boolean_option validation{"validation", "Of the validation files.", optional_key};
+constexpr boolean_option test{"test", "Of the test files.", optional_key};
+constexpr object_option each_set{"", "The same for each set.", {train, validation, test}};
+}  // namespace base_keys
+
 constexpr std::string_view usage_key = "indices";
 
 /// An index that has occurred this often would not be absent by chance.
@@ -24,8 +32,7 @@ class base_audit final : public file_audit {
       return {};
     return fmt::format(
         "its indices may count from {:d}, where those of the earlier training data count from "
-        "{:d}, "
-        "and each feature would then be read as its neighbour; {}",
+        "{:d}, and each feature would then be read as its neighbour; {}",
         from_zero_, !from_zero_, remedy());
   }
 
@@ -77,6 +84,32 @@ class base_audit final : public file_audit {
 };
 
 }  // namespace
+
+constinit const either_option zero_based_option{
+    base_keys::all_sets.key,
+    "Whether indices count from 0. By default they do if a training file uses index 0.",
+    {base_keys::all_sets, base_keys::each_set},
+    optional_key};
+
+void given_bases::read(section& options) {
+  const bool is_by_set = options.holds_object(zero_based_option);
+  section sets = is_by_set ? options.child(zero_based_option) : section();
+  for (const boolean_option* set : {&base_keys::train, &base_keys::validation, &base_keys::test}) {
+    if (const auto base = is_by_set ? set->find(sets) : base_keys::all_sets.find(options))
+      by_set_.emplace(set->key, *base);
+  }
+  sets.finish();
+}
+
+void given_bases::read_for_scoring(section& settings) {
+  if (const auto base = base_keys::all_sets.find(settings))
+    by_set_[""] = *base;
+}
+
+std::optional<bool> given_bases::of(std::string_view set) const {
+  const auto found = by_set_.find(set);
+  return found == by_set_.end() ? std::nullopt : std::optional{found->second};
+}
 
 index_usage index_usage::from_saved(section& saved) {
   index_usage result;

@@ -5,16 +5,36 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
 #include "learning/data/text/row_parser.hpp"
 
 namespace troupe::internal {
+
+extern const either_option zero_based_option;
+
+/// `data.zero_based`: what the user says of each set's numbering.
+class given_bases {
+ public:
+  /// The key speaks of all sets at once, or of each by its name.
+  void read(section& options);
+
+  /// For files that are scored, whose set has no name.
+  void read_for_scoring(section& settings);
+
+  /// Whether the set counts from 0. Nothing if that was not said.
+  std::optional<bool> of(std::string_view set) const;
+
+ private:
+  std::map<std::string, bool, std::less<>> by_set_;
+};
 
 /// How often each of the first indices occurs, and the greatest of all.
 struct index_usage {

@@ -9,7 +9,7 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::size_t most_judged_lines = 256;
+constexpr std::size_t most_examined_lines = 256;
 
 /// What the first words that have a colon, the *heads*, say of themselves.
 struct head_evidence {
@@ -24,7 +24,7 @@ struct head_evidence {
     names.insert(name);
     example = example.empty() ? head : example;
     all_are_ones = all_are_ones && parse_number(head.substr(colon + 1), {}).value == 1;
-    const bool has_classes = labels.has_classes() && labels.is_settled();
+    const bool has_classes = labels.has_classes() && labels.is_fitted();
     has_no_class =
         has_no_class || (has_classes && !labels.find(labels.read(name, parse_number(name, {}))));
     std::uint64_t index = 0;
@@ -70,7 +70,7 @@ std::optional<bool> are_labels(const head_evidence& heads, const line_expectatio
 bool finds_label_weights(text_file& file, const line_expectation& expected) {
   head_evidence heads;
   std::string_view text = file.sample();
-  for (std::size_t count = 0; !text.empty() && count < most_judged_lines; ++count) {
+  for (std::size_t count = 0; !text.empty() && count < most_examined_lines; ++count) {
     const record line = *first_record(text, true, {});
     text.remove_prefix(line.stride);
     heads.add(line.text.substr(0, line.text.find(expected.comment)), expected.labels);

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "learning/data/text/labels.hpp"
+#include "learning/data/text/label_map.hpp"
 #include "learning/data/text/text_file.hpp"
 
 namespace troupe::internal {
@@ -18,8 +18,8 @@ struct line_expectation {
 };
 
 /// Whether a first word such as `1:2` is a label and its weight, as LightGBM and XGBoost write
-/// them, and not the first feature of a line without a label. Judges by the file's first lines, and
-/// reads none. Refuses a file of which either could be true.
+/// them, and not the first feature of a line without a label. Decides by the file's first lines,
+/// and reads none. Refuses a file of which either could be true.
 bool finds_label_weights(text_file& file, const line_expectation& expected);
 
 }  // namespace troupe::internal

@@ -4,9 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <map>
 #include <tuple>
 
 #include "learning/data/formats.hpp"
@@ -17,43 +15,59 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::array<std::string_view, 2> transform_names{"none", "log1p"};
+/// What tells the two formats apart.
+struct feature_syntax {
+  std::string_view name;
+  bool has_fields;
+};
 
-std::optional<bool> read_if_given(section& options, std::string_view key) {
-  return options.has(key) ? std::optional{options.boolean(key)} : std::nullopt;
-}
+constexpr feature_syntax libsvm_syntax{"libsvm", false};
+constexpr feature_syntax libffm_syntax{"libffm", true};
+
+namespace feature_keys {
+constexpr boolean_option label_weights{
+    "label_weights",
+    "Whether a first word such as 1:2 is a label and its weight. By default it is detected.",
+    optional_key};
+constexpr choice_option transform{
+    "numeric_transform",
+    "What becomes of the features' values. By default they go through log1p if they are large.",
+    {"none", "log1p"},
+    optional_key};
+}  // namespace feature_keys
 
 class feature_format final : public text_format {
  public:
-  feature_format(bool has_fields, section& options, const lineage& origin)
+  feature_format(feature_syntax syntax, section& options, const lineage& origin)
       : text_format(options, origin),
-        has_fields_(has_fields),
-        label_weights_(read_if_given(options, "label_weights")) {
-    read_bases(options);
-    if (options.has("numeric_transform"))
-      takes_log_ = options.choice("numeric_transform", transform_names) == "log1p";
+        syntax_(syntax),
+        label_weights_(feature_keys::label_weights.find(options)) {
+    given_bases_.read(options);
+    zero_based_ = given_bases_.of("train");
+    if (options.has(feature_keys::transform))
+      takes_log_ = feature_keys::transform.read_as<bool>(options);
     if (const auto* const earlier = static_cast<const feature_format*>(origin.earlier().get()))
       inherit(*earlier, origin.continues());
     if (!origin.picks_transforms())
       takes_log_ = takes_log_.value_or(false);
-    checks_scale_ = !options.has("numeric_transform") && origin.doubts_inherited_scale();
+    checks_scale_ = !options.has(feature_keys::transform) && origin.doubts_inherited_scale();
     forget_rows();
   }
 
-  feature_format(bool has_fields, section& saved, reading_rules rules)
+  feature_format(feature_syntax syntax, section& saved, reading_rules rules)
       : text_format(saved, rules),
-        has_fields_(has_fields),
+        syntax_(syntax),
         zero_based_(saved.boolean("zero_based")),
-        takes_log_(saved.choice("numeric_transform", transform_names, "none") == "log1p"),
+        takes_log_(feature_keys::transform.read_as<bool>(saved, "none")),
         seen_{.indices = index_usage::from_saved(saved),
               .has_weights = saved.boolean("weighted", false)} {
-    if (has_fields_)
+    if (syntax_.has_fields)
       fields_ = saved.integer("fields", {1, most_fields});
     saved.finish();
     offer_source();
   }
 
-  std::string_view name() const override { return has_fields_ ? "libffm" : "libsvm"; }
+  std::string_view name() const override { return syntax_.name; }
   bool has_one_sort_of_label() const override { return true; }
   std::vector<std::string> columns() const override { return {}; }
 
@@ -63,25 +77,25 @@ class feature_format final : public text_format {
 
   std::unique_ptr<row_parser> detect(text_file& file,
                                      const reading_purpose& purpose) const override {
-    const std::optional<bool> given = given_base(purpose.set);
+    const std::optional<bool> given = given_bases_.of(purpose.set);
     feature_dialect dialect{.doubts_zero = zero_based_ == false && !given,
                             .comment = comment().empty() ? "#" : comment(),
                             .rules = rules()};
     if (given && zero_based_ != given)
       dialect.shift = *given ? 1 : UINT64_MAX;
-    if (has_fields_)
+    if (syntax_.has_fields)
       dialect.fields = fields_.value_or(most_fields);
     // A feature of libffm has two colons, so it cannot pass for a label.
     const line_expectation expected{labels(), dialect.comment, purpose.labelled, seen_.has_weights};
-    dialect.has_label_weights = label_weights_
-                                    ? *label_weights_
-                                    : rules() == reading_rules::canonical &&
-                                          (has_fields_ || finds_label_weights(file, expected));
+    dialect.has_label_weights =
+        label_weights_ ? *label_weights_
+                       : rules() == reading_rules::canonical &&
+                             (syntax_.has_fields || finds_label_weights(file, expected));
     return make_feature_parser(std::move(dialect), cells(), purpose);
   }
 
   std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const override {
-    if (given_base(purpose.set) || rules() == reading_rules::verbatim)
+    if (given_bases_.of(purpose.set) || rules() == reading_rules::verbatim)
       return nullptr;
     return make_base_audit(seen_.indices, zero_based_, purpose.set);
   }
@@ -100,11 +114,11 @@ class feature_format final : public text_format {
 
   void forget_rows() final { seen_ = inherited_; }
 
-  void settle(std::vector<std::string>& notes) override {
+  void fit(std::vector<std::string>& notes) override {
     if (seen_.fields == 0)
       throw bad_input("data.train: no row has a feature; check the files and data.format");
     zero_based_ = zero_based_.value_or(seen_.least_index == 0);
-    if (has_fields_)
+    if (syntax_.has_fields)
       fields_ = fields_.value_or(seen_.fields);
     const double scale = std::sqrt(seen_.squares / std::max(seen_.values, 1.0));
     const bool are_large = scale > largest_raw_scale;
@@ -151,7 +165,8 @@ class feature_format final : public text_format {
     std::vector<std::string> words;
     for (const key_entry& entry :
          std::span{row->features}.first(std::min(row->features.size(), most_shown))) {
-      words.push_back(fmt::format("{}{}:{}", has_fields_ ? fmt::format("{}:", entry.field) : "",
+      words.push_back(fmt::format("{}{}:{}",
+                                  syntax_.has_fields ? fmt::format("{}:", entry.field) : "",
                                   entry.key, entry.value));
     }
     return {show_label(*row), fmt::format("{}{}", fmt::join(words, " "),
@@ -179,31 +194,10 @@ class feature_format final : public text_format {
     return std::make_unique<feature_format>(*this);
   }
 
-  /// `zero_based` is said of all sets at once, or of each by its name.
-  void read_bases(section& options) {
-    if (!options.holds_object("zero_based")) {
-      if (const auto base = read_if_given(options, "zero_based"))
-        given_bases_ = {{"train", *base}, {"validation", *base}, {"test", *base}};
-    } else {
-      section sets = options.child("zero_based");
-      for (const char* set : {"train", "validation", "test"}) {
-        if (const auto base = read_if_given(sets, set))
-          given_bases_[set] = *base;
-      }
-      sets.finish();
-    }
-    zero_based_ = given_base("train");
-  }
-
-  std::optional<bool> given_base(std::string_view set) const {
-    const auto found = given_bases_.find(set);
-    return found == given_bases_.end() ? std::nullopt : std::optional{found->second};
-  }
-
   void inherit(const feature_format& earlier, bool continues) {
     if (continues && takes_log_ && takes_log_ != earlier.takes_log_) {
       throw bad_input("data.numeric_transform: the run that this one continues has {}; keep that",
-                      transform_names.at(*earlier.takes_log_ ? 1 : 0));
+                      feature_keys::transform.choices.begin()[*earlier.takes_log_ ? 1 : 0]);
     }
     if (continues)
       fields_ = earlier.fields_;
@@ -215,9 +209,8 @@ class feature_format final : public text_format {
   }
 
   void expect_other_files(section& settings) override {
-    label_weights_ = read_if_given(settings, "label_weights");
-    if (const auto base = read_if_given(settings, "zero_based"))
-      given_bases_[""] = *base;
+    label_weights_ = feature_keys::label_weights.find(settings);
+    given_bases_.read_for_scoring(settings);
   }
 
   std::string schema_json() const override {
@@ -250,7 +243,7 @@ class feature_format final : public text_format {
     keys.ends.push_back(keys.entries.size());
   }
 
-  bool has_fields_;
+  feature_syntax syntax_;
   /// These three are empty until they are known.
   std::optional<std::uint32_t> fields_;
   /// Of the training files.
@@ -261,31 +254,36 @@ class feature_format final : public text_format {
   extent inherited_;
   bool checks_scale_ = false;
 
-  /// By set, with no name for files that are scored.
-  std::map<std::string, bool, std::less<>> given_bases_;
+  given_bases given_bases_;
   std::optional<bool> label_weights_;
 };
 
-job_data open_features(bool has_fields, section& options, const lineage& origin) {
-  return scan_text(std::make_shared<feature_format>(has_fields, options, origin), options, origin);
+template <const feature_syntax& Syntax>
+data_format declare_feature_format(std::string_view description) {
+  return {.name = Syntax.name,
+          .description = description,
+          .options = {text_format_options, zero_based_option, feature_keys::label_weights,
+                      feature_keys::transform},
+          .open =
+              [](section& options, const lineage& origin) {
+                return scan_text(std::make_shared<feature_format>(Syntax, options, origin), options,
+                                 origin);
+              },
+          .load = [](section& saved, reading_rules rules) -> std::shared_ptr<preprocessor> {
+            return std::make_shared<feature_format>(Syntax, saved, rules);
+          }};
 }
 
 }  // namespace
 
-job_data open_libsvm(section& options, const lineage& origin) {
-  return open_features(false, options, origin);
+data_format libsvm_data_format() {
+  return declare_feature_format<libsvm_syntax>(
+      "Lines of index:value, which give the source features.");
 }
 
-std::shared_ptr<preprocessor> load_libsvm(section& saved, reading_rules rules) {
-  return std::make_shared<feature_format>(false, saved, rules);
-}
-
-job_data open_libffm(section& options, const lineage& origin) {
-  return open_features(true, options, origin);
-}
-
-std::shared_ptr<preprocessor> load_libffm(section& saved, reading_rules rules) {
-  return std::make_shared<feature_format>(true, saved, rules);
+data_format libffm_data_format() {
+  return declare_feature_format<libffm_syntax>(
+      "Lines of field:index:value, which give the source features.");
 }
 
 }  // namespace troupe::internal

@@ -1,13 +1,14 @@
 #include "learning/data/text/cell_rules.hpp"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
 #include "config/names.hpp"
-#include "learning/data/text/nowhere.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/base/json_string.hpp"
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -18,13 +19,11 @@ constexpr std::array<std::string_view, 13> usual_missing{
 constexpr std::size_t longest_word = 6;
 
 bool is_word(std::string_view text, std::string_view lower) {
-  return std::ranges::equal(text, lower, [](char letter, char wanted) {
-    return (letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) == wanted;
-  });
+  return std::ranges::equal(text, lower, {}, [](char byte) { return absl::ascii_tolower(byte); });
 }
 
 bool may_be_word(std::string_view text) {
-  return text.empty() || (text.size() <= longest_word && (text[0] < '0' || text[0] > '9'));
+  return text.empty() || (text.size() <= longest_word && !absl::ascii_isdigit(text[0]));
 }
 
 bool is_usual_missing(std::string_view text) {
@@ -34,14 +33,14 @@ bool is_usual_missing(std::string_view text) {
 
 std::string_view take_digits(std::string_view& text) {
   const auto* const end =
-      std::ranges::find_if(text, [](char letter) { return letter < '0' || letter > '9'; });
+      std::ranges::find_if_not(text, [](char byte) { return absl::ascii_isdigit(byte); });
   const std::string_view digits(text.begin(), end);
   text.remove_prefix(digits.size());
   return digits;
 }
 
-bool take_one_of(std::string_view& text, std::string_view letters) {
-  const bool found = !text.empty() && letters.find(text.front()) != nowhere;
+bool take_one_of(std::string_view& text, std::string_view bytes) {
+  const bool found = !text.empty() && bytes.find(text.front()) != std::string_view::npos;
   text.remove_prefix(found ? 1 : 0);
   return found;
 }
@@ -64,6 +63,13 @@ std::optional<std::size_t> exponent_in(std::string_view rest, std::string_view w
 
 }  // namespace
 
+constinit const list_option missing_option{
+    "missing",
+    "The texts for a missing value, in place of NA, NULL, None and their like.",
+    any_text,
+    optional_key,
+    {.or_single = true}};
+
 std::optional<bool> boolean_in(std::string_view text) {
   if (is_word(text, "true"))
     return true;
@@ -83,7 +89,7 @@ std::optional<whole_number> whole_number_in(std::string_view text, decimal_style
   const bool may_be_grouped =
       style == decimal_style::either && fraction.size() == 3 && rest.empty();
   if (!exponent || may_be_grouped || (rest.empty() && fraction.empty()) ||
-      fraction.find_first_not_of('0', *exponent) != nowhere)
+      fraction.find_first_not_of('0', *exponent) != std::string_view::npos)
     return std::nullopt;
   whole_number result{std::string(whole).append(fraction.substr(0, *exponent))};
   const std::size_t written = result.digits.size();
@@ -96,6 +102,15 @@ std::optional<whole_number> whole_number_in(std::string_view text, decimal_style
   return result;
 }
 
+std::string why_no_number(std::string_view text, decimal_style style) {
+  std::string_view reason = "is not a finite number; correct it";
+  if (parse_number(text, style).status == number_status::too_large)
+    reason = "is too large for float32; scale the values down";
+  else if (is_grouped_number(text))
+    reason = R"(is ambiguous as a number; set data.decimal to its decimal mark, "." or ",")";
+  return fmt::format("\"{}\" {}", excerpt(text), reason);
+}
+
 std::string why_rounded(std::string_view text) {
   return fmt::format(
       "\"{}\" is an id that lost digits as a floating-point number; export the column again, as "
@@ -104,11 +119,11 @@ std::string why_rounded(std::string_view text) {
 }
 
 void cell_rules::read(section& options) {
-  if (options.is_removed("missing"))
+  if (options.is_removed(missing_option))
     listed_.reset();
-  if (!options.has("missing"))
+  if (!options.has(missing_option))
     return;
-  listed_ = options.texts("missing");
+  listed_ = options.texts(missing_option);
   for (std::string& text : *listed_)
     text = std::string(trim(text));
 }
@@ -163,14 +178,16 @@ parsed_number cell_rules::label_number(std::string_view text, decimal_style styl
 std::optional<std::size_t> cell_rules::respell(std::span<std::string_view> cells,
                                                std::string_view record, decimal_style style,
                                                std::deque<std::string>& storage) const {
-  const auto has = [record](char byte) { return record.find(byte) != nowhere; };
+  const auto has = [record](char byte) { return record.find(byte) != std::string_view::npos; };
   if (has('\r')) {
     for (std::string_view& cell : cells)
-      cell = cell.find('\r') == nowhere ? cell : storage.emplace_back(unify_line_ends(cell));
+      cell = cell.find('\r') == std::string_view::npos
+                 ? cell
+                 : storage.emplace_back(unify_line_ends(cell));
   }
   if (rules_ == reading_rules::verbatim)
     return std::nullopt;
-  // Most records have neither, and their cells need only a look at their length.
+  // Most records have neither, and only the length of their cells is checked.
   const bool has_floats = has('.') || has('+') || style != decimal_style::point;
   const bool has_accents = !is_ascii(record);
   for (std::size_t field = 0; field < cells.size(); ++field) {

@@ -7,11 +7,13 @@
 #include <string_view>
 #include <vector>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
+#include "learning/base/numbers.hpp"
 #include "learning/data/reading_rules.hpp"
-#include "learning/data/text/numbers.hpp"
 
 namespace troupe::internal {
+
+extern const list_option missing_option;
 
 /// What `false` or `true` stands for, in any case.
 std::optional<bool> boolean_in(std::string_view text);
@@ -64,6 +66,9 @@ class cell_rules {
   reading_rules rules_;
   std::optional<std::vector<std::string>> listed_;
 };
+
+/// What is wrong with a text that is no `fine` number, and what to do.
+std::string why_no_number(std::string_view text, decimal_style style);
 
 /// Why a cell for which `respell` stopped is refused.
 std::string why_rounded(std::string_view text);

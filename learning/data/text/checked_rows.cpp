@@ -4,39 +4,9 @@
 #include <utility>
 
 #include "config/names.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
-namespace {
-
-constexpr std::size_t most_named_problems = 5;
-
-}  // namespace
-
-bad_row_budget::bad_row_budget(section& data)
-    : allowed_(data.integer("max_bad_rows", {.least = 0}, 0)) {}
-
-void bad_row_budget::spend(const std::string& problem) {
-  if (allowed_ == 0)
-    throw bad_input("{}. To skip such rows, set data.max_bad_rows", problem);
-  if (spent_ == allowed_) {
-    throw bad_input("{}. That makes {} bad rows, and data.max_bad_rows is {}. The first was {}",
-                    problem, spent_ + 1, allowed_, first_problems_.front());
-  }
-  if (++spent_ <= most_named_problems)
-    first_problems_.push_back(problem);
-}
-
-std::vector<std::string> bad_row_budget::notes() const {
-  std::vector<std::string> lines;
-  if (spent_ > 0) {
-    lines.push_back(fmt::format("skipped {} bad row{}, of the {} that data.max_bad_rows allows",
-                                spent_, spent_ == 1 ? "" : "s", allowed_));
-  }
-  for (const std::string& problem : first_problems_)
-    lines.push_back("skipped " + problem);
-  return lines;
-}
 
 checked_rows::checked_rows(text_file file, const text_format& format,
                            const reading_purpose& purpose, bad_row_budget& budget)
@@ -93,7 +63,7 @@ void checked_rows::check() {
 
 void checked_rows::check_label() {
   label_ = labels_.read(row_.label_text, row_.label_number);
-  const auto known = labels_.is_settled() ? labels_.find(label_) : std::nullopt;
+  const auto known = labels_.is_fitted() ? labels_.find(label_) : std::nullopt;
   target_ = known.value_or(0);
   if (known)
     return;
@@ -106,7 +76,7 @@ void checked_rows::check_label() {
                                     "data.label_values",
                                     excerpt(row_.label_text))};
   }
-  if (labels_.is_settled())
+  if (labels_.is_fitted())
     throw bad_row{parser_->label_column(), labels_.why_unknown(label_)};
   if (row_.label_text.size() > most_class_bytes) {
     throw bad_row{parser_->label_column(),

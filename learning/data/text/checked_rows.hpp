@@ -5,30 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "learning/data/text/bad_row_budget.hpp"
 #include "learning/data/text/text_format.hpp"
 
 namespace troupe::internal {
 
-/// `data.max_bad_rows`.
-class bad_row_budget {
- public:
-  explicit bad_row_budget(section& data);
-
-  /// Counts a bad row, or throws `problem` if that is one too many.
-  void spend(const std::string& problem);
-
-  std::uint64_t spent() const { return spent_; }
-
-  /// Lines that count the skipped rows, and name the first few.
-  std::vector<std::string> notes() const;
-
- private:
-  std::uint64_t allowed_;
-  std::uint64_t spent_ = 0;
-  std::vector<std::string> first_problems_;
-};
-
-/// The rows of one file in order, each either good or paid for from a budget.
+/// The rows of one file in order, each either good or counted against a budget.
 class checked_rows {
  public:
   /// Keeps `format` and `budget` by reference.
@@ -46,7 +28,7 @@ class checked_rows {
   const parsed_row& row() const { return row_; }
   const label& row_label() const { return label_; }
 
-  /// The label's number, once the labels are settled.
+  /// The label's number, once the labels are fitted.
   float target() const { return target_; }
 
   /// Such as `a.csv, line 7, column 1 (clicked)`.

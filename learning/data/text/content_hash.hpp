@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "learning/data/text/labels.hpp"
+#include "learning/data/text/label.hpp"
 #include "learning/data/text/row_parser.hpp"
 
 namespace troupe::internal {

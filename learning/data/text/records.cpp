@@ -4,9 +4,8 @@
 #include <bit>
 #include <utility>
 
-#include "learning/data/text/byte_masks.hpp"
-#include "learning/data/text/nowhere.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/base/byte_masks.hpp"
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -36,7 +35,7 @@ bool opens_cell(std::string_view text, std::size_t quote, std::string_view separ
   return quote == 0 || text.substr(0, quote).ends_with(separator);
 }
 
-/// Where the record ends, which is the size of `text` if more text might change that. `nowhere` if
+/// Where the record ends, which is the size of `text` if more text might change that. `npos` if
 /// its quotes are wrong.
 std::size_t quoted_record_end(std::string_view text, std::size_t quote, bool is_last,
                               std::string_view separator, quote_escape escape) {
@@ -45,14 +44,14 @@ std::size_t quoted_record_end(std::string_view text, std::size_t quote, bool is_
   while (place < text.size() && text[place] == '"') {
     if (opens_cell(text, place, separator)) {
       place = closing_quote(text.substr(0, most_record_bytes), place, escape);
-      if (place == nowhere)
-        return is_last || text.size() > most_record_bytes ? nowhere : text.size();
+      if (place == std::string_view::npos)
+        return is_last || text.size() > most_record_bytes ? std::string_view::npos : text.size();
       do {
         ++place;
       } while (place < text.size() && is_padding(text[place], separator));
       if (place < text.size() && !text.substr(place).starts_with(separator) &&
           text[place] != '\n' && text[place] != '\r')
-        return nowhere;
+        return std::string_view::npos;
     } else {
       ++place;
     }
@@ -74,7 +73,7 @@ record_kind kind_of(std::string_view text, const record_syntax& syntax) {
   if (std::ranges::all_of(text, is_blank))
     return syntax.blanks_are_rows && text != "\x1A" ? record_kind::row : record_kind::blank;
   if (!syntax.separators_are_rows && std::ranges::all_of(text, [&](char byte) {
-        return syntax.separator.find(byte) != nowhere || is_blank(byte);
+        return syntax.separator.find(byte) != std::string_view::npos || is_blank(byte);
       }))
     return record_kind::separators;
   return text == syntax.header ? record_kind::header : record_kind::row;
@@ -101,7 +100,7 @@ std::optional<record> first_record(std::string_view text, bool is_last,
     const std::size_t whole = is_escaped ? end
                                          : quoted_record_end(text, quote, is_last, syntax.separator,
                                                              quote_escape::doubled);
-    while (whole != nowhere && end < whole) {
+    while (whole != std::string_view::npos && end < whole) {
       found.lines += text.substr(end, 2) == "\r\n" ? 0 : 1;
       end = next_stop(text, end + 1, false, found.plain);
     }
@@ -118,12 +117,12 @@ std::optional<record> first_record(std::string_view text, bool is_last,
 std::size_t closing_quote(std::string_view text, std::size_t open, quote_escape escape) {
   if (escape == quote_escape::backslash) {
     std::size_t place = text.find_first_of("\"\\", open + 1);
-    while (place != nowhere && text[place] == '\\')
+    while (place != std::string_view::npos && text[place] == '\\')
       place = text.find_first_of("\"\\", place + 2);
     return place;
   }
   std::size_t place = text.find('"', open + 1);
-  while (place != nowhere && place + 1 < text.size() && text[place + 1] == '"')
+  while (place != std::string_view::npos && place + 1 < text.size() && text[place + 1] == '"')
     place = text.find('"', place + 2);
   return place;
 }

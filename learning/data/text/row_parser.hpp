@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "learning/base/numbers.hpp"
 #include "learning/data/batch.hpp"
-#include "learning/data/text/numbers.hpp"
 #include "learning/data/text/records.hpp"
 
 namespace troupe::internal {

@@ -2,16 +2,17 @@
 // cuts all rows into blocks.
 
 #include <absl/container/flat_hash_set.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
+#include "learning/data/file_sets.hpp"
 #include "learning/data/row_mixing.hpp"
 #include "learning/data/row_split.hpp"
 #include "learning/data/text/checked_rows.hpp"
 #include "learning/data/text/content_hash.hpp"
-#include "learning/data/text/globs.hpp"
 #include "learning/data/text/text_dataset.hpp"
 
 namespace troupe::internal {
@@ -27,13 +28,6 @@ constexpr std::size_t most_counted_fractions = 16;
 constexpr std::size_t shown_rows = 5;
 constexpr std::size_t most_file_notes = 10;
 
-struct file_set {
-  std::string name;
-  std::shared_ptr<const dataset> job_data::*target;
-  std::vector<std::filesystem::path> patterns;
-  std::vector<named_path> files;
-};
-
 /// Scans sets one after another, the training set first.
 class scanner {
  public:
@@ -41,8 +35,8 @@ class scanner {
       : format_(format), origin_(origin), split_(split), budget_(std::move(budget)) {}
 
   scanned_set scan(const file_set& set, const key_lookup& knows_key) {
-    training_ = set.name == "train";
-    set_ = {.key = "data." + set.name, .first_block = store_->blocks()};
+    training_ = set.target == &job_data::train;
+    set_ = {.key = set.key(), .first_block = store_->blocks()};
     hash_ = {};
     const std::uint64_t spent_before = budget_.spent();
     for (const named_path& file : set.files) {
@@ -86,7 +80,7 @@ class scanner {
   void scan_file(const std::filesystem::path& path, const reading_purpose& purpose) {
     text_file file(path, content_stream::origin::regular_file, format_.encoding());
     if (training_)
-      format_.meet(file, origin_);
+      format_.inspect_file(file, origin_);
     checked_rows rows(std::move(file), format_, purpose, budget_);
     store_->begin_file(path, rows.parser());
     const std::uint64_t rows_before = set_.rows;
@@ -138,16 +132,16 @@ class scanner {
     if (!labels.has_classes() ||
         (labels.may_be_soft(rows.row_label()) && set_.labels.size() >= most_counted_fractions))
       return;
-    label_tally& tally = set_.labels[rows.row_label()];
-    if (tally.rows++ > 0)
+    label_occurrences& seen = set_.labels[rows.row_label()];
+    if (seen.rows++ > 0)
       return;
-    tally.first_row = set_.rows;
-    tally.first_place = rows.label_place();
-    if (set_.labels.size() > most_classes && !labels.is_settled()) {
+    seen.first_row = set_.rows;
+    seen.first_place = rows.label_place();
+    if (set_.labels.size() > most_classes && !labels.is_fitted()) {
       throw bad_input(
           "{}: there are more than {} distinct labels; check data.label, or use the "
           "loss mse for labels that are amounts",
-          tally.first_place, most_classes);
+          seen.first_place, most_classes);
     }
   }
 
@@ -194,34 +188,10 @@ class scanner {
   std::size_t row_cells_ = 0;
 };
 
-std::vector<file_set> read_sets(section& options) {
-  options.require("train");
-  std::vector<file_set> sets{{"train", &job_data::train},
-                             {"validation", &job_data::validation},
-                             {"test", &job_data::test}};
-  std::erase_if(sets, [&](const file_set& set) { return !options.has(set.name); });
-  for (file_set& set : sets) {
-    set.patterns = options.files(set.name);
-    if (set.patterns.empty())
-      throw options.refuse(set.name, "the list is empty; name at least one file");
-  }
-  return sets;
-}
-
-void find_files(std::vector<file_set>& sets, const lineage& origin, job_data& data) {
-  set_overlap_check overlaps;
-  for (file_set& set : sets) {
-    const std::string key = "data." + set.name;
-    set.files = expand_globs(set.patterns, key, origin.request().frozen_globs, data);
-    if (!origin.format_1_run())
-      overlaps.add(key, set.files);
-  }
-}
-
 /// Whether the job or an earlier model gives the classes, so that they need not be learnt.
-bool take_classes(label_map& labels, const label_census& census, const lineage& origin) {
+bool take_classes(label_map& labels, const label_counts& counts, const lineage& origin) {
   const auto* const earlier = static_cast<const text_format*>(origin.earlier().get());
-  return labels.is_settled() || (earlier != nullptr && labels.borrow(earlier->labels(), census));
+  return labels.is_fitted() || (earlier != nullptr && labels.borrow(earlier->labels(), counts));
 }
 
 /// Knows the keys of a few evenly spaced blocks, and those that `earlier` knows.
@@ -249,7 +219,7 @@ key_lookup sample_keys(const dataset& training, key_lookup earlier) {
 job_data scan_text(const std::shared_ptr<text_format>& format, section& options,
                    const lineage& origin) {
   const data_request& request = origin.request();
-  std::vector<file_set> sets = read_sets(options);
+  std::vector<file_set> sets = read_file_sets(options);
   const row_split split(options, origin.split_seed());
   const bad_row_budget budget(options);
   options.finish();
@@ -259,7 +229,7 @@ job_data scan_text(const std::shared_ptr<text_format>& format, section& options,
   std::optional<scanner> pass(std::in_place, *format, origin, split, budget);
   scanned_set training = pass->scan(sets.front(), request.knows_key);
   if (label_map& labels = format->labels(); !take_classes(labels, training.labels, origin)) {
-    labels.settle(training.labels, format->has_one_sort_of_label());
+    labels.fit(training.labels, format->has_one_sort_of_label());
     if (!labels.knows_all(training.labels)) {
       // Only now is it known which labels are the rare ones, whose rows must count for nothing.
       format->forget_rows();
@@ -268,7 +238,7 @@ job_data scan_text(const std::shared_ptr<text_format>& format, section& options,
     if (!origin.format_1_run())
       labels.require_plain_positive();
   }
-  format->settle(data.notes);
+  format->fit(data.notes);
   origin.end_history(pass->history(), split, *format);
   data.train = make_text_dataset(std::move(training), format, pass->store());
   const key_lookup trained =

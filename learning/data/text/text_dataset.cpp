@@ -6,19 +6,12 @@
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/base/prefetch.hpp"
 
 namespace troupe::internal {
 namespace {
 
-constexpr std::size_t cache_line_bytes = 64;
-
-/// The CPU cannot guess where a shuffled row begins. It follows a long one by itself.
-void prefetch(std::string_view text) {
-  const std::size_t count = std::min(text.size(), 8 * cache_line_bytes);
-  for (std::size_t offset = 0; offset < count; offset += cache_line_bytes)
-    __builtin_prefetch(text.data() + offset);
-  __builtin_prefetch(text.data() + count);
-}
+constexpr std::size_t prefetched_row_bytes = 512;
 
 class text_dataset final : public dataset {
  public:
@@ -51,14 +44,14 @@ class text_dataset final : public dataset {
   void require_labels_below(std::int64_t classes) const override {
     if (format_->labels().kind() != label_kind::classes)
       return;
-    for (const auto& [name, tally] : set_.labels) {
+    for (const auto& [name, seen] : set_.labels) {
       const auto number = static_cast<std::int64_t>(*format_->labels().find(name));
       if (number < classes)
         continue;
       throw bad_input(
           "{}: {}: the label \"{}\" is class {}, but the model has {} classes (0 to {}); these "
           "labels need a last layer of {} units",
-          set_.key, tally.first_place, excerpt(name.spelling()), number, classes, classes - 1,
+          set_.key, seen.first_place, excerpt(name.spelling()), number, classes, classes - 1,
           format_->classes().size());
     }
   }
@@ -99,8 +92,10 @@ class text_dataset final : public dataset {
     thread_local parsed_row scratch;
     store_->fetch(set_.first_block, rows, fetched);
     for (std::size_t index = 0; index < rows.size(); ++index) {
-      if (index + lead < rows.size())
-        prefetch(fetched.rows[index + lead].text);
+      if (index + lead < rows.size()) {
+        const std::string_view ahead = fetched.rows[index + lead].text;
+        prefetch(ahead.data(), std::min(ahead.size(), prefetched_row_bytes));
+      }
       visit(is_skipped(rows[index]) ? nullptr : &fetched.rows[index], scratch);
     }
     fetched.blocks.clear();

@@ -20,13 +20,13 @@ struct scanned_set {
   std::vector<row_location> skipped;
   /// Of the fields that are read, however they were saved.
   std::uint64_t content_hash = 0;
-  /// Whether some row weighs other than 1.
+  /// Whether some row has a weight other than 1.
   bool has_weights = false;
   /// Empty if labels are any numbers.
-  label_census labels;
+  label_counts labels;
 };
 
-/// `format` must be settled, and `store` hold the set's blocks.
+/// `format` must be fitted, and `store` hold the set's blocks.
 std::shared_ptr<const dataset> make_text_dataset(scanned_set set,
                                                  std::shared_ptr<const text_format> format,
                                                  std::shared_ptr<const block_store> store);

@@ -26,8 +26,15 @@ void* open_converter(const std::string& encoding) {
 
 }  // namespace
 
+constinit const text_option encoding_option{
+    "encoding",
+    "The text's encoding, by any name that iconv -l lists.",
+    "utf-8",
+    {.pattern = "^[A-Za-z0-9][A-Za-z0-9_.:-]*$",
+     .examples = {"utf-8", "latin-1", "windows-1252", "windows-1251", "shift_jis"}}};
+
 std::string read_encoding(section& options) {
-  std::string name = lower_case(options.text("encoding"));
+  std::string name = lower_case(encoding_option.read(options));
   if (name == "utf-8" || name == "utf8" || name == "ascii" || name == "auto")
     return {};
   // iconv passes over other characters, and after a slash takes flags that drop or replace some.
@@ -36,7 +43,7 @@ std::string read_encoding(section& options) {
       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.:-") == std::string::npos;
   void* const converter = is_name ? open_converter(name) : nullptr;
   if (converter == nullptr) {
-    throw options.refuse("encoding",
+    throw options.refuse(encoding_option,
                          fmt::format("unknown encoding \"{}\"; give a name that `iconv -l` lists, "
                                      "such as \"windows-1252\", \"shift_jis\" or \"utf-16\"",
                                      excerpt(name)));

@@ -3,9 +3,11 @@
 #include <memory>
 #include <string>
 
-#include "config/section.hpp"
+#include "config/option.hpp"
 
 namespace troupe::internal {
+
+extern const text_option encoding_option;
 
 /// Reads `encoding` from a `data` section, as a name that `text_decoder` takes. Empty for UTF-8.
 std::string read_encoding(section& options);

@@ -6,8 +6,7 @@
 #include <utility>
 
 #include "config/units.hpp"
-#include "learning/data/text/nowhere.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -52,7 +51,7 @@ void text_file::refuse_other_than_text() const {
       throw bad_input("{}: is {}; save it as UTF-8 text", name(), kind);
   }
   const std::string_view start = unread().substr(0, 4096);
-  if (start.substr(0, start.find_first_of("\r\n")).find('\0') != nowhere) {
+  if (start.substr(0, start.find_first_of("\r\n")).find('\0') != std::string_view::npos) {
     throw refuse(
         1,
         "has a zero byte, so the file is not text in UTF-8; check data.format, or name its "
@@ -111,7 +110,7 @@ std::string_view text_file::sample() {
   if (ended_)
     return unread();
   const std::size_t last = certain().find_last_of("\r\n");
-  if (last == nowhere)
+  if (last == std::string_view::npos)
     throw too_long();
   return unread().substr(0, last + 1);
 }

@@ -17,8 +17,7 @@ namespace troupe::internal {
 /// What to say of a row with bytes that are not UTF-8.
 inline constexpr std::string_view not_utf8 =
     "holds a zero byte, or bytes that are no characters of UTF-8; correct them, or name the file's "
-    "encoding in "
-    "data.encoding, such as \"windows-1252\", \"shift_jis\" or \"utf-16\"";
+    "encoding in data.encoding, such as \"windows-1252\", \"shift_jis\" or \"utf-16\"";
 
 /// A record that is a row, and where it was found.
 struct row_text {

@@ -3,11 +3,27 @@
 #include <utility>
 
 #include "config/names.hpp"
-#include "learning/data/text/globs.hpp"
+#include "learning/base/json_string.hpp"
+#include "learning/base/unicode.hpp"
+#include "learning/data/file_sets.hpp"
+#include "learning/data/globs.hpp"
+#include "learning/data/text/bad_row_budget.hpp"
 #include "learning/data/text/text_stream.hpp"
-#include "learning/data/text/unicode.hpp"
 
 namespace troupe::internal {
+namespace {
+
+constexpr text_option comment_option{
+    "comment",
+    "Lines that begin with this text are no rows. In libsvm and libffm, # begins a comment by "
+    "default.",
+    optional_key};
+
+}  // namespace
+
+constinit const option_group text_format_options{file_set_options,    label_values_option,
+                                                 max_bad_rows_option, comment_option,
+                                                 encoding_option,     missing_option};
 
 error outgrown(std::string_view what) {
   return bad_input(
@@ -30,7 +46,7 @@ text_format::text_format(section& options, const lineage& origin)
     return;
   labels_.keep(earlier->labels_);
   if (rules() == reading_rules::canonical && cells_.to_json() != earlier->cells_.to_json()) {
-    throw options.refuse("missing",
+    throw options.refuse(missing_option,
                          "differs from that of the run that this one continues, which would give "
                          "some cells other keys; leave it out to keep that run's");
   }
@@ -42,13 +58,15 @@ text_format::text_format(section& saved, reading_rules rules)
 }
 
 void text_format::read_shared_keys(section& options) {
-  if (options.is_removed("encoding"))
+  if (options.is_removed(encoding_option))
     encoding_.clear();
-  if (options.has("encoding"))
+  if (options.has(encoding_option))
     stored_encoding_ = encoding_ = read_encoding(options);
-  comment_ = options.text("comment", options.is_removed("comment") ? "" : comment_);
+  if (options.is_removed(comment_option))
+    comment_.clear();
+  comment_ = comment_option.read(options, comment_);
   if (!comment_.empty() && (!is_printable(comment_) || trim(comment_) != comment_))
-    throw options.refuse("comment",
+    throw options.refuse(comment_option,
                          "must be the visible text that begins a comment, such as \"#\"");
   cells_.read(options);
 }
@@ -76,9 +94,10 @@ std::unique_ptr<row_stream> text_format::open(std::vector<std::filesystem::path>
   std::unique_ptr<text_format> adjusted = clone();
   adjusted->read_shared_keys(settings);
   adjusted->expect_other_files(settings);
-  if (settings.is_removed("label_values"))
-    throw settings.refuse("label_values", "cannot be removed, since the classes are the model's");
-  if (settings.has("label_values")) {
+  if (settings.is_removed(label_values_option))
+    throw settings.refuse(label_values_option,
+                          "cannot be removed, since the classes are the model's");
+  if (settings.has(label_values_option)) {
     adjusted->labels_ = label_map(settings, labels_.kind(), rules());
     adjusted->labels_.keep(labels_);
   }

@@ -7,11 +7,14 @@
 
 #include "learning/data/lineage.hpp"
 #include "learning/data/text/cell_rules.hpp"
-#include "learning/data/text/labels.hpp"
+#include "learning/data/text/label_map.hpp"
 #include "learning/data/text/row_parser.hpp"
 #include "learning/data/text/text_file.hpp"
 
 namespace troupe::internal {
+
+/// The keys of `data` that all text formats have.
+extern const option_group text_format_options;
 
 /// What a file is read for.
 struct reading_purpose {
@@ -58,14 +61,14 @@ class text_format : public preprocessor {
   virtual std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const = 0;
 
   /// Shows it each training file before `detect`, so that the first can name the columns.
-  virtual void meet(text_file& /*file*/, const lineage& /*origin*/) {}
+  virtual void inspect_file(text_file& /*file*/, const lineage& /*origin*/) {}
 
   /// Shows it a good row of the training files. `trains` is false for one that is split off.
   virtual void observe(const parsed_row& row, bool trains) = 0;
   virtual void forget_rows() = 0;
 
   /// Ends the learning, and fixes the sources. Adds a note on whatever it chose by itself.
-  virtual void settle(std::vector<std::string>& notes) = 0;
+  virtual void fit(std::vector<std::string>& notes) = 0;
 
   /// Adds a row to a batch. One of weight 0 gets no keys.
   void add_row(const parsed_row& row, float label, batch& out) const;

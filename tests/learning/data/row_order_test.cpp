@@ -43,10 +43,10 @@ TEST(row_order, is_file_order_without_a_seed) {
 }
 
 TEST(row_order, makes_each_epoch_another_permutation) {
-  const auto file_order = epoch_of({uneven_blocks(), std::nullopt}, 0);
+  const auto file_order = epoch_of({uneven_blocks(), std::nullopt, default_window_rows}, 0);
   ASSERT_EQ(file_order.size(), 1072U);
   std::set<std::vector<std::uint32_t>> seen{file_order};
-  for (const std::uint32_t window_rows : {5U, 536U, 1071U, row_order::default_window_rows}) {
+  for (const std::uint32_t window_rows : {5U, 536U, 1071U, default_window_rows}) {
     for (std::uint64_t trial = 0; trial < 9; ++trial) {
       auto rows = epoch_of({uneven_blocks(), trial / 3, window_rows}, trial % 3);
       EXPECT_TRUE(seen.insert(rows).second);
@@ -75,25 +75,25 @@ TEST(row_order, draws_a_window_from_few_blocks) {
 }
 
 TEST(row_order, mixes_all_blocks_of_a_set_that_fits_the_window) {
-  row_order order(std::vector<std::uint32_t>(64, 1024), 1);
+  row_order order(std::vector<std::uint32_t>(64, 1024), 1, default_window_rows);
   EXPECT_EQ(blocks_among(rows_at(order, 0, 0, 1024)), 64U);
 }
 
 TEST(row_order, gives_every_permutation_the_same_chance) {
   std::map<std::vector<std::uint32_t>, int> counts;
   for (std::uint64_t epoch = 0; epoch < 6000; ++epoch)
-    ++counts[epoch_of({{3}, 1}, epoch)];
+    ++counts[epoch_of({{3}, 1, default_window_rows}, epoch)];
   EXPECT_EQ(counts.size(), 6U);
   for (const auto& [rows, count] : counts)
     EXPECT_NEAR(count, 1000, 100);
 }
 
 TEST(row_order, reaches_the_end_of_more_rows_than_memory_holds) {
-  row_order order(std::vector<std::uint32_t>(1000, 4'000'000'000U), 1);
+  row_order order(std::vector<std::uint32_t>(1000, 4'000'000'000U), 1, default_window_rows);
   ASSERT_EQ(order.rows(), 4'000'000'000'000U);
   std::vector<row_location> last(1);
   order.locate(2, order.rows() - 1, last);
-  EXPECT_GE(last[0].row, 4'000'000'000U - row_order::default_window_rows);
+  EXPECT_GE(last[0].row, 4'000'000'000U - default_window_rows);
   EXPECT_THAT(error_from([&] { order.locate(2, order.rows(), last); }, error_kind::failure),
               testing::HasSubstr("cannot read 1 rows"));
 }

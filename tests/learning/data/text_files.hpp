@@ -1,14 +1,13 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "learning/data/batch_reader.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "tests/support/gzip.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -38,20 +37,6 @@ inline std::string as_utf16(std::string_view text, bool big_endian) {
   for (const char byte : as_latin1(text))
     result += big_endian ? std::string{'\0', byte} : std::string{byte, '\0'};
   return result;
-}
-
-inline std::string as_gzip(std::string text) {
-  z_stream stream{};
-  deflateInit2(&stream, 1, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
-  std::string packed(deflateBound(&stream, text.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(text.data());
-  stream.avail_in = static_cast<uInt>(text.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  deflate(&stream, Z_FINISH);
-  packed.resize(stream.total_out);
-  deflateEnd(&stream);
-  return packed;
 }
 
 /// A line for each row: `label*weight`, the values, and `field:key:value` for each key.

@@ -1,9 +1,12 @@
-#include "learning/data/text/globs.hpp"
+#include "learning/data/globs.hpp"
 
-#include <fnmatch.h>
-#include <sys/stat.h>
+#include <glob.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <clocale>
+#include <memory>
+#include <new>
 #include <set>
 #include <string>
 #include <system_error>
@@ -33,23 +36,73 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+error cannot_list(std::string_view key, const fs::path& folder, std::error_code cause) {
+  return bad_input("{}: {}: cannot list it: {}", key, folder.string(), cause.message());
+}
+
+/// The pattern that matches only `path`.
+std::string as_literal_pattern(const fs::path& path) {
+  std::string pattern;
+  for (const char byte : path.native()) {
+    if (std::string_view("*?[\\").find(byte) != std::string_view::npos)
+      pattern += '\\';
+    pattern += byte;
+  }
+  return pattern;
+}
+
+/// Runs glob(3) in the C locale, whichever a program has set. In others, `?` and `[a-z]` match
+/// other names, and the nodes of a job must all find the same files.
+int glob_bytewise(const std::string& pattern, glob_t& out, std::error_code& problem) {
+  auto* const plain = ::newlocale(LC_ALL_MASK, "C", nullptr);
+  if (plain == nullptr)
+    return GLOB_NOSPACE;
+  auto* const usual = ::uselocale(plain);
+  const int status = ::glob(pattern.c_str(), GLOB_ERR | GLOB_NOSORT, nullptr, &out);
+  problem.assign(errno, std::generic_category());
+  ::uselocale(usual);
+  ::freelocale(plain);
+  return status;
+}
+
+/// Adds what one part of a pattern matches in `folder`. Taking a part at a time lets each be a
+/// literal name, and keeps the search out of hidden folders, which may be unreadable.
 void add_matches(const fs::path& folder, const fs::path& part, std::string_view key,
                  std::vector<std::string>& out) {
   if (is_there(folder / part)) {
     out.push_back(folder / part);
     return;
   }
-  std::error_code problem;
-  if (!has_wildcards(part) || !fs::is_directory(folder, problem))
+  if (!has_wildcards(part) || !is_folder(folder))
     return;
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&::globfree)> owner(&found, ::globfree);
+  std::error_code problem;
+  const int status = glob_bytewise(as_literal_pattern(folder) / part, found, problem);
+  if (status == GLOB_NOSPACE)
+    throw std::bad_alloc();
+  if (status == GLOB_ABORTED)
+    throw cannot_list(key, folder, problem);
+  for (const char* const match : std::span{found.gl_pathv, found.gl_pathc}) {
+    const fs::path name = fs::path(match).filename();
+    if (name != "." && name != ".." && (!is_hidden(name) || is_hidden(part)))
+      out.push_back(folder / name);
+  }
+}
+
+/// Sorted bytewise.
+std::vector<std::string> visible_entries(const fs::path& folder, std::string_view key) {
+  std::vector<std::string> entries;
+  std::error_code problem;
   for (fs::directory_iterator entry(folder, problem); !problem && entry != fs::directory_iterator();
        entry.increment(problem)) {
-    const fs::path name = entry->path().filename();
-    if ((!is_hidden(name) || is_hidden(part)) && ::fnmatch(part.c_str(), name.c_str(), 0) == 0)
-      out.push_back(entry->path());
+    if (!is_hidden(entry->path().filename()))
+      entries.push_back(entry->path());
   }
   if (problem)
-    throw bad_input("{}: {}: cannot list it: {}", key, folder.string(), problem.message());
+    throw cannot_list(key, folder, problem);
+  std::ranges::sort(entries);
+  return entries;
 }
 
 /// Adds `path` or, if it is a folder, the files at any depth in it. A link may lead to a folder
@@ -62,10 +115,7 @@ void add_files(const std::string& path, std::string_view key, std::set<fs::path>
   }
   if (!visited.insert(fs::canonical(path)).second)
     return;
-  std::vector<std::string> entries;
-  add_matches(path, "*", key, entries);
-  std::ranges::sort(entries);
-  for (const std::string& entry : entries)
+  for (const std::string& entry : visible_entries(path, key))
     add_files(entry, key, visited, out);
 }
 
@@ -119,24 +169,6 @@ std::vector<named_path> expand_globs(std::span<const fs::path> patterns, std::st
     data.globs[pattern] = std::move(matches);
   }
   return files;
-}
-
-void set_overlap_check::add(std::string_view key, std::span<const named_path> files) {
-  for (const named_path& file : files) {
-    struct stat status {};
-    if (::stat(file.path.c_str(), &status) != 0)
-      continue;
-    const auto& [first_key, first] =
-        uses_.try_emplace({status.st_dev, status.st_ino}, key, file).first->second;
-    const bool are_outright = first.path == first.pattern && file.path == file.pattern;
-    if (first_key == key || are_outright || first.pattern == file.pattern)
-      continue;
-    const bool is_firsts_fault = first.path != first.pattern;
-    throw bad_input(
-        "{}: {} also matches {}, which is in {}; narrow the pattern, or move that file away",
-        is_firsts_fault ? first_key : key, (is_firsts_fault ? first : file).pattern.string(),
-        file.path.string(), is_firsts_fault ? key : first_key);
-  }
 }
 
 }  // namespace troupe::internal

@@ -6,16 +6,30 @@
 #include <optional>
 #include <utility>
 
+#include "learning/base/prefetch.hpp"
+#include "learning/base/under_key.hpp"
 #include "learning/data/formats.hpp"
-#include "learning/data/idx_file.hpp"
-#include "learning/data/idx_preprocessor.hpp"
+#include "learning/data/idx/idx_file.hpp"
+#include "learning/data/idx/idx_preprocessor.hpp"
 #include "learning/data/row_split.hpp"
 
 namespace troupe::internal {
 namespace {
 
+namespace idx_keys {
+constexpr path_option images{"images", "Images of unsigned bytes."};
+constexpr path_option labels{"labels", "Class numbers from 0. Required if the loss needs labels.",
+                             optional_key};
+constexpr auto files = shared_as(
+    "idx_files", object_option{"", "A pair of IDX files, plain or compressed.", {images, labels}});
+constexpr auto train = with_key("train", "The images to train on.", files);
+constexpr auto validation =
+    with_key("validation", "The images for validation and early stopping.", files, optional_key);
+constexpr auto test = with_key("test", "The images to test on.", files, optional_key);
+}  // namespace idx_keys
+
 constexpr std::uint32_t rows_per_block = 1024;
-constexpr std::size_t cache_line_bytes = 64;
+constexpr std::size_t prefetched_image_bytes = 1024;
 
 /// A file that the job names.
 struct named_file {
@@ -27,18 +41,8 @@ struct named_file {
     return bad_input("{}: {}: {}", key, path.string(), reason);
   }
 
-  /// Runs an action whose errors name the file, and adds the key to them.
-  template <class Action>
-  auto with_key(Action action) const {
-    try {
-      return action();
-    } catch (const error& cause) {
-      throw error(cause.kind(), fmt::format("{}: {}", key, cause.what()));
-    }
-  }
-
   idx_file open() const {
-    return with_key([&] {
+    return under_key(key, [&] {
       idx_file file(path);
       file.require_fits_memory();
       return file;
@@ -47,7 +51,7 @@ struct named_file {
 
   std::vector<std::uint8_t> read_all(idx_file& file) const {
     std::vector<std::uint8_t> elements;
-    with_key([&] { file.read_rows(file.rows_left(), elements); });
+    under_key(key, [&] { file.read_rows(file.rows_left(), elements); });
     return elements;
   }
 };
@@ -59,10 +63,11 @@ struct named_pair {
 };
 
 named_pair read_names(section options, label_kind kind) {
-  named_pair names{{options.path() + ".images", options.file("images")}};
-  options.has("labels");
+  named_pair names{{options.path_of(idx_keys::images), idx_keys::images.read(options)}};
+  // The key is valid even where the loss needs no labels.
+  options.has(idx_keys::labels);
   if (kind != label_kind::none)
-    names.labels = {options.path() + ".labels", options.file("labels")};
+    names.labels = {options.path_of(idx_keys::labels), idx_keys::labels.read(options)};
   options.finish();
   return names;
 }
@@ -77,11 +82,11 @@ struct open_pair {
   explicit open_pair(named_pair files)
       : names(std::move(files)),
         images(names.images.open()),
-        labels(names.labels ? std::optional{names.labels->open()} : std::nullopt),
-        row_shape(names.images.with_key(
-            [&] { return image_shape(images, labels ? &*labels : nullptr); })) {
+        labels(names.labels ? std::optional{names.labels->open()} : std::nullopt) {
+    const idx_file* const given_labels = labels ? &*labels : nullptr;
+    row_shape = under_key(names.images.key, [&] { return image_shape(images, given_labels); });
     if (labels)
-      names.labels->with_key([&] { require_labels_of(images, *labels); });
+      under_key(names.labels->key, [&] { require_labels_of(images, *labels); });
   }
 
   void require_shape(const shape& other, std::string_view whose) const {
@@ -166,10 +171,12 @@ class idx_dataset final : public dataset {
     out.keys.assign(1, {});
     out.sources[0].resize(rows.size() * row_bytes_);
     out.labels.resize(rows.size());
+    out.label_count = 1;
     out.weights.assign(rows.size(), 1.0F);
+    const std::size_t prefetched_bytes = std::min(row_bytes_, prefetched_image_bytes);
     for (std::size_t slot = 0; slot < rows.size(); ++slot) {
       if (slot + 1 < rows.size())
-        prefetch(number_of(rows[slot + 1]));
+        prefetch(&images_[number_of(rows[slot + 1]) * row_bytes_], prefetched_bytes);
       const std::size_t row = number_of(rows[slot]);
       scale_to_unit({&images_[row * row_bytes_], row_bytes_}, &out.sources[0][slot * row_bytes_]);
       out.labels[slot] = labels_[row];
@@ -186,13 +193,6 @@ class idx_dataset final : public dataset {
     return std::size_t{location.block} * rows_per_block + location.row;
   }
 
-  /// The CPU cannot guess where a shuffled row begins. It follows a long one by itself.
-  void prefetch(std::size_t row) const {
-    const std::size_t count = std::min(row_bytes_, 16 * cache_line_bytes);
-    for (std::size_t offset = 0; offset < count; offset += cache_line_bytes)
-      __builtin_prefetch(&images_[row * row_bytes_ + offset]);
-  }
-
   named_file labels_file_;
   label_kind label_kind_;
   reading_rules rules_;
@@ -204,13 +204,11 @@ class idx_dataset final : public dataset {
   std::uint64_t fingerprint_;
 };
 
-}  // namespace
-
 job_data open_idx(section& options, const lineage& origin) {
   const data_request& request = origin.request();
-  const named_pair train_names = read_names(options.child("train"), request.labels);
-  const auto validation_names = read_names_if_given(options, "validation", request.labels);
-  const auto test_names = read_names_if_given(options, "test", request.labels);
+  const named_pair train_names = read_names(options.child(idx_keys::train), request.labels);
+  const auto validation_names = read_names_if_given(options, idx_keys::validation, request.labels);
+  const auto test_names = read_names_if_given(options, idx_keys::test, request.labels);
   const row_split split(options, origin.split_seed());
   options.finish();
 
@@ -236,6 +234,16 @@ job_data open_idx(section& options, const lineage& origin) {
     data.test = std::make_shared<idx_dataset>(*test, origin);
   split.apply(data);
   return data;
+}
+
+}  // namespace
+
+data_format idx_data_format() {
+  return {.name = idx_format_name,
+          .description = "MNIST's format, which gives the source image, scaled to 0..1.",
+          .options = {idx_keys::train, idx_keys::validation, idx_keys::test},
+          .open = open_idx,
+          .load = load_idx_preprocessor};
 }
 
 }  // namespace troupe::internal

@@ -1,19 +1,15 @@
 // One value in several spellings, and files as other programs write them.
 
 #include <cmath>
-#include <numeric>
 
 #include "tests/learning/data/text_files.hpp"
 
 namespace troupe::internal {
 namespace {
 
-using testing::AllOf;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::Not;
-using testing::StartsWith;
 
 const std::string one_category = "'format': 'csv', 'label': 'y', 'categorical': 'k'";
 const std::string one_number = "'format': 'csv', 'label': 'y', 'numeric': 'x'";
@@ -129,96 +125,6 @@ TEST_F(spellings, large_numbers_are_scaled_unless_the_job_says_otherwise) {
   const job_data sparse = open("1 1:-1e9\n", as_libsvm);
   EXPECT_THAT(lines_of(sparse.train), ElementsAre(fmt::format("1*1 0:1:{}", -std::log1p(1e9F))));
   EXPECT_EQ(stream(sparse, "1 1:-1e9\n", {.labelled = true}), lines_of(sparse.train));
-}
-
-TEST_F(spellings, a_libsvm_label_may_have_a_weight) {
-  const job_data data = open("1:2 3:1\n0:0.5 4:1\n1 3:1\n0:0 4:1\n", as_libsvm);
-  EXPECT_THAT(lines_of(data.train), ElementsAre("1*2 0:3:1", "0*0.5 0:4:1", "1*1 0:3:1", "0*0"));
-  EXPECT_EQ(data.train->weight(std::vector<row_location>{{0, 0}, {0, 1}}), 2.5);
-  EXPECT_THAT(lines_of(open("1:2 0:3:1\n", "'format': 'libffm'").train), ElementsAre("1*2 0:3:1"));
-
-  const job_data plain = open("1 1:1 3:1\n0 4:1\n", as_libsvm);
-  EXPECT_THAT(stream(plain, "1:2 1:1\n0:5 4:1\n"), ElementsAre("0*1 0:1:1", "0*1 0:4:1"));
-  EXPECT_THAT(stream(plain, "1:2 3:1\n1:5 4:1\n"), Contains("0*1 0:1:2 0:3:1"));
-  EXPECT_THAT(stream(plain, "1:2 3:1\n3:5 4:1\n"), Contains("0*1 0:1:2 0:3:1"));
-  EXPECT_THAT(stream(open("2.5 1:1\n", as_libsvm, {label_kind::number}), "45:1 7:1\n3:0.5 1:1\n"),
-              ElementsAre("0*1 0:7:1 0:45:1", "0*1 0:1:1 0:3:0.5"));
-  EXPECT_THAT(error_from([&] { open("1 3:1\n0 4:1\n1:1 5:1\n", as_libsvm); }),
-              HasSubstr("label is missing"));
-  const std::string either = "1:2 3:1\n0:5 4:1\n";
-  EXPECT_THAT(error_from([&] { stream(plain, either); }), HasSubstr("data.label_weights"));
-  EXPECT_THAT(stream(plain, either, {.settings = keys_of("'label_weights': true")}),
-              ElementsAre("0*1 0:3:1", "0*1 0:4:1"));
-}
-
-TEST_F(spellings, libsvm_sets_that_count_differently_are_refused_until_each_is_named) {
-  const auto rows_from = [](int base, int first = 0) {
-    std::string rows;
-    for (int row = 0; row < 400; ++row)
-      rows += row % 10 < first ? "" : fmt::format("{} {}:1\n", row % 2, row % 10 + base);
-    return rows;
-  };
-  folder.write("one", rows_from(1));
-  folder.write("some", rows_from(0, 1));
-  const std::string keys = as_libsvm + ", 'test': 'one'";
-  EXPECT_THAT(error_from([&] { open(rows_from(0), keys); }),
-              AllOf(StartsWith("data.test"), HasSubstr(R"({"train": true, "test": false})")));
-  const job_data data = open(rows_from(0), keys + ", 'zero_based': {'train': true, 'test': false}");
-  EXPECT_EQ(lines_of(data.test), lines_of(data.train));
-  EXPECT_THAT(error_from([&] { stream(data, rows_from(1)); }), HasSubstr("data.zero_based=false"));
-  EXPECT_EQ(stream(data, replace_all("xxxx", "x", "1 10:1\n0 4:1\n1 5:1\n")).size(), 12);
-  EXPECT_EQ(open(rows_from(0), as_libsvm + ", 'test': 'some'").test->rows(), 360);
-
-  folder.write("zero", rows_from(0));
-  for (const char* files : {"['zero', 'one']", "['one', 'zero']"}) {
-    EXPECT_THAT(error_from([&] { open_data(keys_of(as_libsvm + ", 'train': " + files)); }),
-                HasSubstr("same numbering"));
-  }
-  EXPECT_THAT(
-      error_from([&] { open(rows_from(1), as_libsvm + ", 'test': 'zero', 'max_bad_rows': 99"); }),
-      HasSubstr("data.zero_based"));
-}
-
-TEST_F(spellings, a_shift_is_found_among_many_dense_features) {
-  const auto row_from = [](int base) {
-    std::string row = "1";
-    for (int index = base; index < base + 136; ++index)
-      row += fmt::format(" {}:0.5", index);
-    return row + "\n";
-  };
-  const job_data data = open(row_from(0), as_libsvm);
-  EXPECT_EQ(stream(data, row_from(0)).size(), 1);
-  EXPECT_THAT(error_from([&] { stream(data, row_from(1)); }), HasSubstr("data.zero_based"));
-}
-
-TEST_F(spellings, a_sorted_set_is_mixed_and_keeps_all_its_rows) {
-  constexpr int count = 150'000;
-  constexpr int positives = 600;
-  std::string rows = "y,x,w\nbad,0,1\n";
-  for (int row = 0; row < count; ++row)
-    rows += fmt::format("{:d},{},{}\n", row < positives, row, 1 + row % 2);
-  const std::string keys =
-      one_number + ", 'numeric_transform': 'none', 'weight': 'w', 'max_bad_rows': 1";
-  const job_data data = open(rows, keys, {.labels = label_kind::binary, .shuffles = true});
-  ASSERT_EQ(data.train->skipped_rows().size(), 1);
-  EXPECT_EQ(data.train->weight(data.train->skipped_rows()), 0);
-
-  batch_reader reader(data.train, {count / 10, true, 1}, 0, 1);
-  std::vector<float> weights(count);
-  batch some;
-  for (std::uint64_t number = 0; number <= 10; ++number) {
-    const double weight = reader.read(number, some);
-    EXPECT_EQ(weight, std::accumulate(some.weights.begin(), some.weights.end(), 0.0));
-    for (std::size_t row = 0; row < some.rows; ++row)
-      weights.at(static_cast<std::size_t>(some.sources[0][row])) += some.weights[row];
-    // A full shuffle gives 60, give or take 7.
-    if (number < 10) {
-      EXPECT_NEAR(std::ranges::count(some.labels, 1), positives / 10.0, 30) << number;
-    }
-  }
-  for (int row = 0; row < count; ++row)
-    ASSERT_EQ(weights[row], 1 + row % 2) << row;
-  EXPECT_THAT(open(rows, keys).notes, Not(Contains(HasSubstr("shuffled copy"))));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "learning/data/text/labels.hpp"
+#include "learning/data/text/label_map.hpp"
 
 #include <fmt/format.h>
 
@@ -6,52 +6,27 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <tuple>
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/base/json_string.hpp"
+#include "learning/base/unicode.hpp"
 #include "learning/data/text/cell_rules.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/data/text/class_choice.hpp"
 
 namespace troupe::internal {
 namespace {
 
 constexpr std::array<std::string_view, 4> kind_names{"classes", "binary", "number", "none"};
 
-/// What `0` and `1`, `false` and `true`, and `no` and `yes` stand for, in any case.
-std::optional<bool> truth_of(const label& name) {
-  if (!name.is_text)
-    return name.number == 0 || name.number == 1 ? std::optional{name.number == 1} : std::nullopt;
-  const std::string word = name.text.size() <= 3 ? lower_case(name.text) : "";
-  return word == "no" || word == "yes" ? word == "yes" : boolean_in(name.text);
-}
+constexpr double largest_label = std::numeric_limits<float>::max();
+constexpr number_option label_value{"",
+                                    "0 to 1, a class from 0, or any number, as the loss needs.",
+                                    {-largest_label, largest_label}};
 
 label_kind read_kind(section& saved) {
   return static_cast<label_kind>(std::ranges::find(kind_names, saved.choice("kind", kind_names)) -
                                  kind_names.begin());
-}
-
-/// Of a file whose labels mix numbers and texts, whether most rows have texts.
-bool is_mostly_text(const label_census& census) {
-  std::array<std::uint64_t, 2> rows{};
-  for (const auto& [name, tally] : census)
-    rows[name.is_text ? 1 : 0] += tally.rows;
-  return rows[1] > rows[0];
-}
-
-/// The two commonest, sorted. A tie goes to numbers, to 0 and 1, and then to the one seen first.
-std::vector<label> two_commonest(std::vector<label> labels, const label_census& census) {
-  // Clicks can be rarer than a junk label.
-  if (!is_mostly_text(census) && std::ranges::count(labels, false, &label::is_text) >= 2)
-    std::erase_if(labels, [](const label& name) { return name.is_text; });
-  std::ranges::sort(labels, {}, [&](const label& name) {
-    const label_tally& tally = census.at(name);
-    return std::tuple{~tally.rows, name.is_text, name.number != 0 && name.number != 1,
-                      tally.first_row};
-  });
-  labels.resize(std::min<std::size_t>(labels.size(), 2));
-  std::ranges::sort(labels);
-  return labels;
 }
 
 /// The pair of labels that a binary one implies by itself.
@@ -67,29 +42,20 @@ std::vector<label> pair_around(const label& only) {
 
 }  // namespace
 
-label::label(std::string_view written, parsed_number parsed) {
-  // Long ids that differ could round to one double.
-  const bool exact =
-      std::abs(parsed.value) < 0x1p53 || written.find_first_of(".,eE") != std::string_view::npos;
-  is_text = parsed.status != number_status::fine || !exact;
-  number = parsed.status == number_status::fine ? parsed.value : 0;
-  if (is_text)
-    text = unify_line_ends(written);
-}
-
-std::string label::spelling() const {
-  if (is_text || !text.empty())
-    return text;
-  return std::abs(number) < 0x1p53 ? fmt::format("{}", number) : fmt::format("{:.16e}", number);
-}
+constinit const map_option label_values_option{
+    "label_values",
+    "From each label's text to its number. Two text labels need it, unless they are false and true "
+    "or no and yes.",
+    label_value, optional_key};
 
 label_map::label_map(section& data, label_kind kind, reading_rules rules)
     : kind_(kind), rules_(rules) {
-  if (!data.has("label_values") || kind == label_kind::none)
+  if (!data.has(label_values_option) || kind == label_kind::none)
     return;
-  read_values(data.child("label_values"));
+  read_values(data.child(label_values_option));
   if (values_.empty())
-    throw data.refuse("label_values", "is empty; give each label's number, or leave the key out");
+    throw data.refuse(label_values_option,
+                      "is empty; give each label's number, or leave the key out");
   given_ = true;
   name_classes();
 }
@@ -108,9 +74,8 @@ label_map::label_map(section saved, reading_rules rules)
 }
 
 void label_map::read_values(section values) {
-  constexpr double largest = std::numeric_limits<float>::max();
   const bounds<double> allowed =
-      kind_ == label_kind::binary ? bounds<double>{0, 1} : bounds<double>{-largest, largest};
+      kind_ == label_kind::binary ? bounds<double>{0, 1} : label_value.allowed;
   for (const std::string& key : values.keys()) {
     const auto value = kind_ == label_kind::classes
                            ? static_cast<float>(values.integer(key, {0, most_classes - 1}))
@@ -189,8 +154,8 @@ std::optional<float> label_map::find(const label& wanted) const {
   return truth_of(wanted);
 }
 
-bool label_map::knows_all(const label_census& census) const {
-  return std::ranges::all_of(census, [&](auto& entry) { return find(entry.first).has_value(); });
+bool label_map::knows_all(const label_counts& counts) const {
+  return std::ranges::all_of(counts, [&](auto& entry) { return find(entry.first).has_value(); });
 }
 
 std::string label_map::why_unknown(const label& wanted) const {
@@ -209,41 +174,8 @@ std::string label_map::why_unknown(const label& wanted) const {
       kind_ == label_kind::binary ? ", or use the loss cross_entropy for more than two" : "");
 }
 
-std::vector<label> label_map::choose_two(std::vector<label> labels,
-                                         const label_census& census) const {
-  if (rules_ == reading_rules::verbatim)
-    return two_commonest(std::move(labels), census);
-  std::int64_t lead_of_unit_range = 0;
-  for (const auto& [name, tally] : census) {
-    const auto rows = static_cast<std::int64_t>(tally.rows);
-    lead_of_unit_range += name.is_fraction() || truth_of(name).has_value() ? rows : -rows;
-  }
-  if (lead_of_unit_range > 0 && std::ranges::any_of(labels, &label::is_fraction))
-    return {label_of("0"), label_of("1")};
-  // The commonest spelling of each truth value stands for the others.
-  std::ranges::stable_sort(labels, {}, [&](const label& name) { return ~census.at(name).rows; });
-  std::array<bool, 2> seen{};
-  std::erase_if(labels, [&](const label& name) {
-    const auto truth = truth_of(name);
-    return truth && std::exchange(seen.at(*truth ? 1 : 0), true);
-  });
-  return two_commonest(std::move(labels), census);
-}
-
-void label_map::settle(const label_census& census, bool one_sort) {
-  const bool texts = is_mostly_text(census);
-  std::vector<label> labels;
-  for (const auto& [name, tally] : census) {
-    if (!one_sort || name.is_text == texts)
-      labels.push_back(name);
-  }
-  if (kind_ == label_kind::binary)
-    labels = choose_two(std::move(labels), census);
-  if (std::ranges::any_of(labels, &label::is_text))
-    std::ranges::sort(labels, {}, &label::spelling);
-  if (rules_ == reading_rules::canonical && kind_ == label_kind::binary && labels.size() == 2 &&
-      truth_of(labels[0]) == true && truth_of(labels[1]) == false)
-    std::swap(labels[0], labels[1]);
+void label_map::fit(const label_counts& counts, bool one_sort) {
+  std::vector<label> labels = choose_classes(counts, kind_, rules_, one_sort);
   const bool only_one = kind_ == label_kind::binary && labels.size() == 1;
   if (only_one)
     labels = pair_around(labels.front());
@@ -252,7 +184,7 @@ void label_map::settle(const label_census& census, bool one_sort) {
     classes_.push_back(name.spelling());
   }
   // A 1 alone leaves open whether its opposite is 0 or -1.
-  if (only_one && census.contains(label_of("1")))
+  if (only_one && counts.contains(label_of("1")))
     values_.emplace(label_of("-1"), 0.0F);
 }
 
@@ -268,14 +200,13 @@ void label_map::require_plain_positive() const {
     return;
   throw bad_input(
       "data.label_values: the labels are {0} and {1}, and it is not known which is the positive "
-      "one, "
-      "whose probability the model gives; set this key to {{{0}: 1, {1}: 0}} or to {{{0}: 0, {1}: "
-      "1}}",
+      "one, whose probability the model gives; set this key to {{{0}: 1, {1}: 0}} or to "
+      "{{{0}: 0, {1}: 1}}",
       json_string(classes_[0]), json_string(classes_[1]));
 }
 
-bool label_map::borrow(const label_map& earlier, const label_census& census) {
-  if (kind_ != earlier.kind_ || !earlier.knows_all(census))
+bool label_map::borrow(const label_map& earlier, const label_counts& counts) {
+  if (kind_ != earlier.kind_ || !earlier.knows_all(counts))
     return false;
   *this = earlier;
   return true;

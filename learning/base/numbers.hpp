@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 
 namespace troupe::internal {
@@ -36,19 +35,16 @@ inline parsed_number parse_number(std::string_view text, decimal_style style) {
   std::uint32_t whole = 0;
   if (text.empty() || text.size() > 9)
     return parse_any_number(text, style);
-  for (const char letter : text) {
-    if (letter < '0' || letter > '9')
+  for (const char digit : text) {
+    if (digit < '0' || digit > '9')
       return parse_any_number(text, style);
-    whole = whole * 10 + static_cast<std::uint32_t>(letter - '0');
+    whole = whole * 10 + static_cast<std::uint32_t>(digit - '0');
   }
   return {static_cast<double>(whole)};
 }
 
-/// Whether some `data.decimal` makes it a number.
+/// Whether it is a number in one of the grouped styles.
 bool is_grouped_number(std::string_view text);
-
-/// What is wrong with a text that is no `fine` number, and what to do.
-std::string why_no_number(std::string_view text, decimal_style style);
 
 /// Reads nothing but digits. Returns false for other text, or a number beyond 64 bits.
 bool parse_index(std::string_view text, std::uint64_t& out);

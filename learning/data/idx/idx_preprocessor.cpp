@@ -1,14 +1,13 @@
 // What a model keeps of the `idx` format, which is only the shape of an image, and how it reads
 // new images.
 
-#include "learning/data/idx_preprocessor.hpp"
+#include "learning/data/idx/idx_preprocessor.hpp"
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "learning/data/formats.hpp"
-#include "learning/data/idx_file.hpp"
+#include "learning/data/idx/idx_file.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -98,7 +97,7 @@ class idx_preprocessor final : public preprocessor {
   idx_preprocessor(shape row_shape, reading_rules rules)
       : preprocessor(rules), sources_{{"image", std::move(row_shape)}} {}
 
-  std::string_view name() const override { return "idx"; }
+  std::string_view name() const override { return idx_format_name; }
   const std::vector<source>& sources() const override { return sources_; }
   const std::vector<std::string>& classes() const override { return classes_; }
   std::vector<std::string> columns() const override { return {}; }
@@ -156,7 +155,7 @@ std::shared_ptr<preprocessor> make_idx_preprocessor(shape row_shape, reading_rul
   return std::make_shared<idx_preprocessor>(std::move(row_shape), rules);
 }
 
-std::shared_ptr<preprocessor> load_idx(section& saved, reading_rules rules) {
+std::shared_ptr<preprocessor> load_idx_preprocessor(section& saved, reading_rules rules) {
   std::vector<section> sources = saved.children("sources");
   saved.finish();
   if (sources.size() != 1 || sources[0].text("name") != "image")

@@ -1,6 +1,6 @@
-#include "learning/data/text/numbers.hpp"
+#include "learning/base/numbers.hpp"
 
-#include <fmt/core.h>
+#include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,6 @@
 #include <string>
 
 #include "config/names.hpp"
-#include "learning/data/text/nowhere.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -19,10 +18,6 @@ constexpr parsed_number malformed{.status = number_status::malformed};
 
 /// The least magnitude that rounds to infinity in float32.
 constexpr double float_overflow = 0x1.ffffffp127;
-
-bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
-}
 
 bool is_missing(std::string_view text) {
   if (text.empty() || text == "?")
@@ -47,26 +42,27 @@ bool underflows(std::string_view text) {
 bool parse_short(std::string_view text, parsed_number& out) {
   static constexpr std::array powers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                      1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-  if (text.empty() || text.size() >= powers.size() || !is_digit(text.front()))
+  if (text.empty() || text.size() >= powers.size() || !absl::ascii_isdigit(text.front()))
     return false;
   std::int64_t digits = 0;
-  std::size_t point = nowhere;
+  std::size_t point = std::string_view::npos;
   for (std::size_t index = 0; index < text.size(); ++index) {
-    if (is_digit(text[index]))
+    if (absl::ascii_isdigit(text[index]))
       digits = digits * 10 + (text[index] - '0');
-    else if (text[index] == '.' && point == nowhere)
+    else if (text[index] == '.' && point == std::string_view::npos)
       point = index;
     else
       return false;
   }
-  out.value = static_cast<double>(digits) / powers[point == nowhere ? 0 : text.size() - 1 - point];
-  out.mark = point == nowhere ? '\0' : '.';
+  out.value = static_cast<double>(digits) /
+              powers[point == std::string_view::npos ? 0 : text.size() - 1 - point];
+  out.mark = point == std::string_view::npos ? '\0' : '.';
   return true;
 }
 
 /// `text` has no sign, and a point for its mark.
 parsed_number parse_magnitude(std::string_view text) {
-  if (text.empty() || !(is_digit(text.front()) || text.front() == '.'))
+  if (text.empty() || !(absl::ascii_isdigit(text.front()) || text.front() == '.'))
     return malformed;
   parsed_number result;
   const auto [end, problem] = std::from_chars(text.begin(), text.end(), result.value);
@@ -74,7 +70,7 @@ parsed_number parse_magnitude(std::string_view text) {
     return malformed;
   if (problem != std::errc{} ? !underflows(text) : result.value >= float_overflow)
     result.status = number_status::too_large;
-  result.mark = text.find('.') == nowhere ? '\0' : '.';
+  result.mark = text.find('.') == std::string_view::npos ? '\0' : '.';
   return result;
 }
 
@@ -82,19 +78,19 @@ parsed_number parse_magnitude(std::string_view text) {
 bool is_grouped(std::string_view whole, char divider) {
   for (std::size_t index = 0; index < whole.size(); ++index) {
     const bool divides = (whole.size() - index) % 4 == 0;
-    if (divides ? whole[index] != divider : !is_digit(whole[index]))
+    if (divides ? whole[index] != divider : !absl::ascii_isdigit(whole[index]))
       return false;
   }
-  return is_digit(whole.front()) && whole.front() != '0';
+  return absl::ascii_isdigit(whole.front()) && whole.front() != '0';
 }
 
 parsed_number parse_local_magnitude(std::string_view text, decimal_style style) {
   const char mark = style == decimal_style::grouped_point ? '.' : ',';
   const char divider = mark == '.' ? ',' : '.';
   const std::string_view whole = text.substr(0, text.find(mark));
-  if (text.find(divider, whole.size()) != nowhere)
+  if (text.find(divider, whole.size()) != std::string_view::npos)
     return malformed;
-  if (whole.find(divider) != nowhere &&
+  if (whole.find(divider) != std::string_view::npos &&
       (style == decimal_style::either || !is_grouped(whole, divider)))
     return malformed;
   std::string plain(text);
@@ -114,8 +110,8 @@ parsed_number parse_any_number(std::string_view text, decimal_style style) {
     return is_missing(text) ? parsed_number{.status = number_status::missing} : malformed;
   parsed_number result;
   if (style == decimal_style::grouped_comma || !parse_short(magnitude, result)) {
-    const bool plain = style == decimal_style::point ||
-                       (style != decimal_style::grouped_comma && text.find(',') == nowhere);
+    const bool plain = style == decimal_style::point || (style != decimal_style::grouped_comma &&
+                                                         text.find(',') == std::string_view::npos);
     result = plain ? parse_magnitude(magnitude) : parse_local_magnitude(magnitude, style);
   }
   // `-0` and `0` must give the same bits.
@@ -127,15 +123,6 @@ parsed_number parse_any_number(std::string_view text, decimal_style style) {
 bool is_grouped_number(std::string_view text) {
   return parse_number(text, decimal_style::grouped_point).status == number_status::fine ||
          parse_number(text, decimal_style::grouped_comma).status == number_status::fine;
-}
-
-std::string why_no_number(std::string_view text, decimal_style style) {
-  std::string_view reason = "is not a finite number; correct it";
-  if (parse_number(text, style).status == number_status::too_large)
-    reason = "is too large for float32; scale the values down";
-  else if (is_grouped_number(text))
-    reason = R"(is ambiguous as a number; set data.decimal to its decimal mark, "." or ",")";
-  return fmt::format("\"{}\" {}", excerpt(text), reason);
 }
 
 bool parse_index(std::string_view text, std::uint64_t& out) {

@@ -60,7 +60,7 @@ TEST_F(csv, reads_a_file_the_same_however_it_was_saved) {
       head + "1,1.5,Köln,\n0,-2," + odd + ",\n1,,,\n",
       "y,x,städte,\n" + body,
       head + "1,1.5,Köln\n\xEF\xBB\xBF" + head + "0,-2," + odd + "\n1,,\n",
-      as_gzip(clean),
+      gzipped(clean),
       replace_all(replace_all(clean, "ö", "o\u0308"), "ä", "a\u0308"),
       replace_all(clean, "1,,", "1,None,\\N"),
   };
@@ -211,7 +211,7 @@ TEST_F(csv, skips_bad_rows_within_one_budget_and_learns_nothing_from_them) {
               AllOf(StartsWith("data.test"), HasSubstr("3 bad rows")));
 }
 
-TEST_F(csv, weighs_rows_and_transforms_columns) {
+TEST_F(csv, reads_weights_and_transforms_columns) {
   const job_data data = open(
       "id,w,a,b,c,d,k,y\n1,0.5,-3,1e9,7,5,x,2.5\n2,0,2000,1000000002,7,-0,x,-1\n",
       "'format': 'csv', 'label': 'y', 'weight': 'W', 'numeric': [{'from': 'a', 'to': 'c'}, 5], "

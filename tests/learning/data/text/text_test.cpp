@@ -1,11 +1,10 @@
-// LIBSVM and libffm, and what all text formats share: blocks, files, limits and properties.
+// What all text formats share: blocks, files, limits and properties.
 
 #include <cstdlib>
 #include <thread>
 
-#include "learning/base/random.hpp"
-#include "learning/data/text/numbers.hpp"
 #include "learning/data/text/records.hpp"
+#include "tests/learning/base/dice.hpp"
 #include "tests/learning/data/text_files.hpp"
 
 namespace troupe::internal {
@@ -31,87 +30,11 @@ std::string counting_rows(int first, int end) {
   return rows;
 }
 
-class dice {
- public:
-  explicit dice(std::uint64_t seed) : random_(seed, "dice") {}
-
-  std::size_t below(std::size_t limit) { return random_.below(throws_++, limit); }
-  std::string one_of(const std::vector<std::string>& texts) { return texts[below(texts.size())]; }
-
- private:
-  random_stream random_;
-  std::uint64_t throws_ = 0;
-};
-
-TEST_F(text, libsvm_gives_the_same_rows_however_they_are_written) {
-  const job_data clean = open("1 1:0.5 7:1\n0\n1 3:-2\n", libsvm);
-  EXPECT_THAT(clean.train->sources(), ElementsAre(source{"features", {}, source_kind::keys}));
-  EXPECT_THAT(lines_of(clean.train), ElementsAre("1*1 0:1:0.5 0:7:1", "0*1", "1*1 0:3:-2"));
-  for (const char* variant : {"# made today\r\n+1 qid:3 7:1\t1:.5 # a\r\n\r\n0 qid:4 \r\n1.0 3:-2",
-                              "1 1:0.5 2:0 7:1\n0 4:NaN\n 1  3:-2e0\n"})
-    expect_same(open(variant, libsvm), clean);
-  for (const char* variant :
-       {"1 0:0.5 6:1\n-1\n1 2:-2\n", "4 1:0.5 7:1\n2\n4 3:-2\n", "yes 1:0.5 7:1\nno\nyes 3:-2\n"})
-    EXPECT_EQ(lines_of(open(variant, libsvm).train), lines_of(clean.train)) << variant;
-  EXPECT_THAT(lines_of(open("1 5:2 18446744073709551615:1 5:1\n", libsvm).train),
-              ElementsAre("1*1 0:5:1 0:5:2 0:18446744073709551615:1"));
-  EXPECT_THAT(lines_of(open("1 5:1\n", libsvm + ", 'zero_based': true").train),
-              ElementsAre("1*1 0:6:1"));
-  EXPECT_THAT(
-      stream(clean, "3:1 2:1\nodd qid:9 1:1 # id 7\n", {.keep = {"label", "qid", "comment"}}),
-      ElementsAre("0*1 0:2:1 0:3:1|||", "0*1 0:1:1|odd|9|id 7"));
-  EXPECT_THAT(stream(clean, "0:1\n", {.settings = keys_of("'zero_based': true")}),
-              ElementsAre("0*1 0:1:1"));
-}
-
-TEST_F(text, libffm_groups_keys_into_fields) {
-  const job_data data = open("1 2:5:1 0:9:0.5 0:0:1\n0 1:3:1\n", libffm);
-  EXPECT_THAT(data.train->sources(), ElementsAre(source{"features", {3}, source_kind::keys}));
-  EXPECT_THAT(lines_of(data.train), ElementsAre("1*1 0:1:1 0:10:0.5 2:6:1", "0*1 1:4:1"));
-  batch rows;
-  rows.clear(1);
-  data.preprocessing->append({.features = std::vector<key_entry>{{5, 1, 2}, {9, 0.5, 0}}}, rows);
-  EXPECT_THAT(lines_of(rows), ElementsAre("0*1 0:10:0.5 2:6:1"));
-  const std::vector<key_entry> beyond{{5, 1, 3}};
-  EXPECT_THAT(error_from([&] { data.preprocessing->append({.features = beyond}, rows); }),
-              HasSubstr("field 3"));
-}
-
-TEST_F(text, refuses_bad_features_with_place_and_cause) {
-  folder.write("fields", "1 0:1:1\n1 1:1:1 2:1:1\n");
-  folder.write("zero", "1 0:1\n");
-  for (const auto& [content, keys, place, cause] : std::vector<refusal>{
-           {"1 1:1\n\n0 2:1 3:x\n", libsvm, "train, line 3, column 7", "not a finite number"},
-           {"1 1:1e40\n", libsvm, "line 1, column 3", "too large"},
-           {"1 -1:1\n", libsvm, "line 1, column 3", "index:value"},
-           {"1 1:1 2\n", libsvm, "line 1, column 7", "index:value"},
-           {"1 1:\n", libsvm, "line 1, column 3", "index:value"},
-           {"1 18446744073709551616:1\n", libsvm, "line 1, column 3", "2^64"},
-           {"1 qid:a 1:1\n", libsvm, "line 1, column 3", "qid"},
-           {"1:1\n", libsvm, "line 1, column 1", "label is missing"},
-           {"python 1:1\n2 1:1\n3 1:1\n", libsvm, "line 1, column 1", "unknown label"},
-           {"1,2,a\n", libsvm, "line 1, column 1", "data.format"},
-           {"1\n0\n", libsvm, "data.train", "no row has a feature"},
-           {"1 0:1:1\n", libsvm, "line 1, column 3", "libffm"},
-           {"1 1:1\n", libffm, "line 1, column 3", "libsvm"},
-           {"1 65536:1:1\n", libffm, "line 1, column 3", "limit"},
-           {"1 1:1:1\n", libffm + ", 'test': 'fields'", "fields, line 2, column 9",
-            "fields 0 to 1"},
-           {"1 1:1\n", libsvm + ", 'test': 'zero'", "zero, line 1, column 3", "data.zero_based"},
-           {"1 1:1\n", libsvm + ", 'test': 'no*'", "data.test", "no file matches"},
-           {"1 1:1\n", libsvm + ", 'header': true", "data.header", "unknown key"},
-       }) {
-    EXPECT_THAT(error_from([&, &lines = content, &job = keys] { open(lines, job); }),
-                AllOf(HasSubstr(place), HasSubstr(cause)))
-        << content;
-  }
-}
-
 TEST_F(text, many_files_read_as_their_concatenation) {
   const job_data whole =
       open("y,x,k\n" + counting_rows(0, 1007) + "1,7,ä\n" + counting_rows(0, 1100), table);
   std::filesystem::create_directory(folder / "[day]");
-  folder.write("[day]/B", as_gzip("y,x,k\n" + counting_rows(0, 1000)));
+  folder.write("[day]/B", gzipped("y,x,k\n" + counting_rows(0, 1000)));
   folder.write("[day]/a", replace_all("y,x,k\n" + counting_rows(1000, 1007), ",", ";"));
   folder.write("[day]/b", "");
   folder.write("[day]/c", "y,x,k\n");
@@ -133,7 +56,7 @@ TEST_F(text, many_files_read_as_their_concatenation) {
 TEST_F(text, threads_read_a_shuffled_set_that_is_larger_than_the_cache) {
   constexpr int count = 100'000;
   const std::string rows = "y,x,k\n" + counting_rows(0, count - 1) + "1,99999,ä\n";
-  const job_data data = open(as_gzip(replace_all(rows, "\n", "\r\n")), table);
+  const job_data data = open(gzipped(replace_all(rows, "\n", "\r\n")), table);
   EXPECT_EQ(data.train->fingerprint(), open(rows, table).train->fingerprint());
   std::vector<int> visits(count);
   const auto work = [&](std::uint32_t worker) {
@@ -183,26 +106,9 @@ TEST_F(text, fails_if_a_file_changes_or_cannot_be_spilled) {
 
   const std::string usual = std::filesystem::temp_directory_path();
   setenv("TMPDIR", (folder / "absent").c_str(), 1);
-  EXPECT_THAT(error_from([&] { open(as_gzip("1 1:1\n"), libsvm); }, error_kind::failure),
+  EXPECT_THAT(error_from([&] { open(gzipped("1 1:1\n"), libsvm); }, error_kind::failure),
               HasSubstr("set TMPDIR"));
   setenv("TMPDIR", usual.c_str(), 1);
-}
-
-TEST(text_numbers, agree_with_the_c_library) {
-  dice roll(1);
-  for (int round = 0; round < 5000; ++round) {
-    const std::string written = fmt::format(
-        "{}{}{}{}", roll.one_of({"", "-", "+"}), roll.below(std::size_t{1} << roll.below(60)),
-        roll.one_of({"", ".", fmt::format(".0{}", roll.below(1'000'000'000))}),
-        roll.one_of({"", "e-3", "E+10", "e-400"}));
-    const double expected = std::strtod(written.c_str(), nullptr);
-    EXPECT_EQ(parse_number(written, decimal_style::point).value, expected) << written;
-    EXPECT_EQ(parse_number(replace_all(written, ".", ","), decimal_style::either).value, expected)
-        << written;
-  }
-  for (const char* written : {".", "-", "+-1", "1e", "e5", "1 2", "1.2.3", "1,5", "infinity", "1f"})
-    EXPECT_EQ(parse_number(written, decimal_style::point).status, number_status::malformed)
-        << written;
 }
 
 /// The bytes, and the key that names their encoding.
@@ -215,7 +121,7 @@ std::pair<std::string, std::string> in_random_encoding(const std::string& conten
       {as_utf16(lines, false), "utf-16le"},
       {"\xFE\xFF" + as_utf16(lines, true), "UTF-16"}};
   const auto& [encoded, name] = choices[roll.below(choices.size())];
-  return {roll.below(4) == 0 ? as_gzip(encoded) : encoded, ", 'encoding': '" + name + "'"};
+  return {roll.below(4) == 0 ? gzipped(encoded) : encoded, ", 'encoding': '" + name + "'"};
 }
 
 std::string random_line(const std::vector<std::string>& cells, std::size_t turn,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
+#include <cstddef>
 #include <cstring>
 #include <string_view>
 
@@ -16,7 +16,7 @@ class byte_group {
  public:
   static constexpr std::size_t size = 16;
 
-  /// Past the end of `text`, it holds a letter that nobody looks for.
+  /// Past the end of `text`, it holds `x`, which no search is for.
   byte_group(std::string_view text, std::size_t first) {
     if (text.size() - first >= size) {
       std::memcpy(&bytes_, text.data() + first, size);

@@ -1,6 +1,5 @@
-#include "learning/data/text/unicode.hpp"
+#include "learning/base/unicode.hpp"
 
-#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -8,10 +7,8 @@
 #include <cstdlib>
 #include <memory>
 #include <new>
-#include <vector>
 
-#include "config/names.hpp"
-#include "learning/data/text/byte_masks.hpp"
+#include "learning/base/byte_masks.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -19,17 +16,6 @@ namespace {
 const utf8proc_uint8_t* bytes_of(std::string_view text) {
   return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
 }
-
-/// The character that begins a text, or else its first byte and a code of -1.
-struct character {
-  explicit character(std::string_view rest) {
-    const auto count = utf8proc_iterate(bytes_of(rest), std::ssize(rest), &code);
-    text = rest.substr(0, count > 0 ? count : 1);
-  }
-
-  utf8proc_int32_t code = -1;
-  std::string_view text;
-};
 
 /// Leaves a text that is not UTF-8 as it is.
 std::string mapped(std::string_view text, int options) {
@@ -42,13 +28,12 @@ std::string mapped(std::string_view text, int options) {
   return std::string(count < 0 ? text : std::string_view(reinterpret_cast<char*>(start), count));
 }
 
-bool folds_in_format_1(utf8proc_int32_t code) {
-  const auto within = [code](int first, int last) { return code >= first && code <= last; };
-  return (within(0, 0x17F) && code != 0x149) || (within(0x386, 0x3AB) && code != 0x390) ||
-         code == 0x3C2 || within(0x400, 0x42F) || code == 0x490;
-}
-
 }  // namespace
+
+utf8_character::utf8_character(std::string_view rest) {
+  const auto count = utf8proc_iterate(bytes_of(rest), std::ssize(rest), &code);
+  text = rest.substr(0, count > 0 ? count : 1);
+}
 
 bool is_ascii(std::string_view text) {
   unsigned unusual = 0;
@@ -64,7 +49,7 @@ std::size_t count_character_bytes(std::string_view text) {
       ++count;
       continue;
     }
-    const character next(text.substr(count));
+    const utf8_character next(text.substr(count));
     if (next.code <= 0)
       break;
     count += next.text.size();
@@ -74,14 +59,19 @@ std::size_t count_character_bytes(std::string_view text) {
 
 std::string composed(std::string_view text) {
   // Everything below U+0300, whose first byte this is, stands composed.
-  const auto is_settled = [](char byte) { return static_cast<unsigned char>(byte) < 0xCC; };
-  return std::ranges::all_of(text, is_settled) ? std::string(text) : mapped(text, UTF8PROC_COMPOSE);
+  const auto is_composed = [](char byte) { return static_cast<unsigned char>(byte) < 0xCC; };
+  return std::ranges::all_of(text, is_composed) ? std::string(text)
+                                                : mapped(text, UTF8PROC_COMPOSE);
+}
+
+std::string case_folded(std::string_view text) {
+  return mapped(text, UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE);
 }
 
 std::string in_case(std::string_view text, letter_case wanted) {
   std::string result;
   for (bool raises = wanted != letter_case::lower; !text.empty();) {
-    const character next(text);
+    const utf8_character next(text);
     text.remove_prefix(next.text.size());
     std::array<utf8proc_uint8_t, 4> bytes{};
     const auto count = utf8proc_encode_char(
@@ -105,22 +95,6 @@ std::string_view trim_slowly(std::string_view text) {
   return text;
 }
 
-std::string fold_name(std::string_view name, reading_rules rules) {
-  if (is_ascii(name) && name.find('\r') == std::string_view::npos)
-    return lower_case(trim(name));
-  constexpr int folding = UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE;
-  const std::string unified = unify_line_ends(trim(name));
-  if (rules == reading_rules::canonical)
-    return mapped(unified, folding);
-  std::string result;
-  for (std::string_view rest = unified; !rest.empty();) {
-    const character next(rest);
-    result += folds_in_format_1(next.code) ? mapped(next.text, folding) : std::string(next.text);
-    rest.remove_prefix(next.text.size());
-  }
-  return result;
-}
-
 std::string unify_line_ends(std::string_view text) {
   std::string result;
   for (std::size_t index = 0; index < text.size(); ++index) {
@@ -128,25 +102,6 @@ std::string unify_line_ends(std::string_view text) {
       result += text[index] == '\r' ? '\n' : text[index];
   }
   return result;
-}
-
-std::string json_string(std::string_view text) {
-  std::string result = "\"";
-  for (const char byte : text) {
-    if (byte == '"' || byte == '\\')
-      result += '\\';
-    if (static_cast<unsigned char>(byte) < 0x20)
-      result += fmt::format("\\u{:04x}", static_cast<int>(byte));
-    else
-      result += byte;
-  }
-  return result + '"';
-}
-
-std::string json_list(std::span<const std::string> texts) {
-  std::vector<std::string> quoted(texts.size());
-  std::ranges::transform(texts, quoted.begin(), json_string);
-  return fmt::format("[{}]", fmt::join(quoted, ","));
 }
 
 }  // namespace troupe::internal

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <map>
 #include <span>
-#include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "learning/data/dataset.hpp"
@@ -29,15 +25,5 @@ std::vector<named_path> expand_globs(std::span<const std::filesystem::path> patt
 
 /// As `expand_globs`, for paths that a shell has expanded.
 std::vector<std::filesystem::path> expand_folders(std::span<const std::filesystem::path> paths);
-
-/// Refuses a file that a pattern puts in two sets. Naming it alike for both is meant.
-class set_overlap_check {
- public:
-  void add(std::string_view key, std::span<const named_path> files);
-
- private:
-  /// By device and inode: the first set's key, and how it names the file.
-  std::map<std::pair<std::uint64_t, std::uint64_t>, std::pair<std::string, named_path>> uses_;
-};
 
 }  // namespace troupe::internal

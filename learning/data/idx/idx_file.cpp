@@ -1,4 +1,4 @@
-#include "learning/data/idx_file.hpp"
+#include "learning/data/idx/idx_file.hpp"
 
 #include <algorithm>
 #include <array>
@@ -50,8 +50,7 @@ std::size_t read_bytes(content_stream& content, std::span<std::uint8_t> out) {
 error too_large(const std::filesystem::path& file, const shape& dimensions) {
   return bad_input(
       "{}: its header claims the shape {}, which is more than the {}; it may be damaged, or "
-      "written "
-      "little-endian",
+      "written little-endian",
       file.string(), format_shape(dimensions), usable_memory().description);
 }
 

@@ -1,0 +1,33 @@
+#include "learning/base/numbers.hpp"
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "tests/learning/base/dice.hpp"
+
+namespace troupe::internal {
+namespace {
+
+TEST(numbers, agree_with_the_c_library) {
+  dice roll(1);
+  for (int round = 0; round < 5000; ++round) {
+    const std::string written = fmt::format(
+        "{}{}{}{}", roll.one_of({"", "-", "+"}), roll.below(std::size_t{1} << roll.below(60)),
+        roll.one_of({"", ".", fmt::format(".0{}", roll.below(1'000'000'000))}),
+        roll.one_of({"", "e-3", "E+10", "e-400"}));
+    const double expected = std::strtod(written.c_str(), nullptr);
+    EXPECT_EQ(parse_number(written, decimal_style::point).value, expected) << written;
+    std::string with_comma = written;
+    std::ranges::replace(with_comma, '.', ',');
+    EXPECT_EQ(parse_number(with_comma, decimal_style::either).value, expected) << written;
+  }
+  for (const char* written : {".", "-", "+-1", "1e", "e5", "1 2", "1.2.3", "1,5", "infinity", "1f"})
+    EXPECT_EQ(parse_number(written, decimal_style::point).status, number_status::malformed)
+        << written;
+}
+
+}  // namespace
+}  // namespace troupe::internal
