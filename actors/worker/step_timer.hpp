@@ -16,7 +16,7 @@ class step_timer {
 
   void enter(part next, duration now) {
     const std::lock_guard lock(mutex_);
-    settle(now);
+    add_time_until(now);
     if (part_ != part::waiting) {
       last_work_ = part_;
       work_ended_ = now;
@@ -27,7 +27,7 @@ class step_timer {
   /// Time in validations and tests, and before and after the run, is no part of a step.
   void count(bool counts, duration now) {
     const std::lock_guard lock(mutex_);
-    settle(now);
+    add_time_until(now);
     counts_ = counts;
   }
 
@@ -36,7 +36,7 @@ class step_timer {
   part list(figure_list& figures, duration now) {
     constexpr std::array<std::string_view, 3> names = {"data", "compute", "waiting"};
     const std::lock_guard lock(mutex_);
-    settle(now);
+    add_time_until(now);
     for (std::size_t index = 0; index < names.size(); ++index)
       add_figure(figures, measure::step_seconds, totals_.at(index), names.at(index));
     return part_ == part::waiting && now - work_ended_ < std::chrono::milliseconds(10) ? last_work_
@@ -44,7 +44,7 @@ class step_timer {
   }
 
  private:
-  void settle(duration now) {
+  void add_time_until(duration now) {
     // Two threads may come here in another order than they read the clock.
     now = std::max(now, since_);
     if (counts_)

@@ -1,7 +1,9 @@
 #include "actors/worker/worker.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "learning/kernels/rounding.hpp"
 #include "messages/gradients.hpp"
 
 namespace troupe::internal {
@@ -13,24 +15,29 @@ worker::worker(training_setup setup, std::uint32_t number, executor& compute_thr
       group_(setup_.group_of(number)),
       timetable_(setup_.timetable_of(group_)),
       compute_thread_(compute_thread),
+      payloads_(setup_.job->layout),
       round_(timetable_.first_step),
       allowed_until_(round_ + 1),
       place_(timetable_.first()),
       steps_done_(timetable_.first_step),
       permitted_until_(setup_.cluster().worker_groups > 1 ? 0 : no_round),
       fetches_(setup_.job->layout.buckets.size()),
-      pulls_(setup_.job->layout.lookups.size()) {
-  buffers_.values.resize(fetches_.size());
-  buffers_.gradients.resize(fetches_.size());
-  buffers_.keys.resize(pulls_.size());
-  buffers_.rows.resize(pulls_.size());
-  buffers_.row_gradients.resize(pulls_.size());
+      pulls_(setup_.job->layout.lookups.size()) {}
+
+void worker::make_algorithm() {
+  if (setup_.cluster().compute_precision == precision::bfloat16 && !cpu_multiplies_bfloat16())
+    throw bad_input(
+        "cluster.compute_precision: the CPU of node {} has no bfloat16 instructions (AVX-512 "
+        "BF16); use float32",
+        setup_.cluster().nodes[setup_.here].name);
+  const prepared_job& job = *setup_.job;
+  algorithm_ =
+      job.algorithm.make({job.spec, job.data, job.model, job.layout, setup_.rank_of(number_)});
 }
 
 void worker::on(actor_address from, message::load /*order*/) {
   context().offload(
-      compute_thread_,
-      [this] { algorithm_ = make_worker_algorithm(setup_, setup_.rank_of(number_)); },
+      compute_thread_, [this] { make_algorithm(); },
       [this, from] { post(trainer_at{from.index}, message::loaded{}); });
 }
 
@@ -60,6 +67,20 @@ bool worker::may_begin() const {
          (place_->set != phase::train || place_->step < permitted_until_);
 }
 
+round_order worker::order_for(const round_place& place) const {
+  const auto measures_layers = [this](const round_place& round) {
+    return round.set == phase::train && setup_.job->debugs(timetable_.job_step_after(round));
+  };
+  round_order order{.batch = {place.set, place.batch},
+                    .step = timetable_.shares.batch_of(group_, place.step),
+                    .measures_layers = measures_layers(place)};
+  if (const auto next = timetable_.after(place)) {
+    order.next = {next->set, next->batch};
+    order.next_measures_layers = measures_layers(*next);
+  }
+  return order;
+}
+
 void worker::begin_round() {
   const bool is_over = !place_ || round_ >= halt_round_;
   timer_.count(!is_over && place_->set == phase::train, context().now());
@@ -72,23 +93,13 @@ void worker::begin_round() {
     return;
   state_ = state::in_round;
   round_began_ = context().awake();
-  const auto measures_layers = [this](const round_place& place) {
-    return place.set == phase::train && setup_.job->debugs(timetable_.job_step_after(place));
-  };
   const bool follows_round = order_.next.has_value();
-  order_ = {{place_->set, place_->batch},
-            std::nullopt,
-            timetable_.shares.batch_of(group_, place_->step),
-            measures_layers(*place_)};
-  if (const auto next = timetable_.after(*place_)) {
-    order_.next = {next->set, next->batch};
-    order_.next_measures_layers = measures_layers(*next);
-  }
+  order_ = order_for(*place_);
   operations_ = &algorithm_->operations(place_->set);
   for (const operation& task : *operations_) {
     if (!task.ranks.empty() && task.subject >= exchanges_.size()) {
       exchanges_.resize(task.subject + 1);
-      buffers_.exchanged.resize(std::max(buffers_.exchanged.size(), exchanges_.size()));
+      payloads_.exchanged.resize(exchanges_.size());
     }
   }
   progress_.begin(*operations_, follows_round);
@@ -106,22 +117,22 @@ void worker::advance() {
 
 void worker::start_exchange(std::size_t index) {
   const operation& task = (*operations_)[index];
-  const stub_at door{setup_.here};
+  const stub_at own_stub{setup_.here};
   if (task.kind == operation_kind::fetch) {
     fetches_[task.subject] = index;
-    post(door, message::fetch{task.subject, place_->step});
+    post(own_stub, message::fetch{task.subject, place_->step});
   } else if (task.kind == operation_kind::push) {
-    push({task.subject, place_->step, std::move(buffers_.gradients[task.subject]),
-          buffers_.weightless});
+    push({task.subject, place_->step, std::move(payloads_.gradients[task.subject]),
+          payloads_.results.weightless});
     progress_.finish(index);
   } else if (task.kind == operation_kind::pull) {
     pulls_[task.subject] = index;
-    post(door,
-         message::pull{task.subject, round_, std::move(buffers_.keys[task.subject]), place_->step,
+    post(own_stub,
+         message::pull{task.subject, round_, std::move(payloads_.keys[task.subject]), place_->step,
                        place_->set == phase::train ? pull_kind::training : pull_kind::evaluation});
   } else if (task.kind == operation_kind::push_rows) {
-    post(door, message::push_rows{task.subject, place_->step,
-                                  std::exchange(buffers_.row_gradients[task.subject], {})});
+    post(own_stub, message::push_rows{task.subject, place_->step,
+                                      std::exchange(payloads_.row_gradients[task.subject], {})});
     progress_.finish(index);
   } else {
     exchanges_[task.subject] = index;
@@ -130,9 +141,9 @@ void worker::start_exchange(std::size_t index) {
 }
 
 void worker::push(message::push share) {
-  const stub_at door{setup_.here};
+  const stub_at own_stub{setup_.here};
   if (setup_.job->layout.buckets[share.bucket].gradient_format == precision::float32) {
-    post(door, std::move(share));
+    post(own_stub, std::move(share));
     return;
   }
   // The compute thread works in order, so this leaves before the round can end.
@@ -140,12 +151,12 @@ void worker::push(message::push share) {
   context().offload(
       compute_thread_,
       [this, rounded] { rounded->gradient = to_bfloat16(rounded->gradient, *setup_.pool); },
-      [this, door, rounded] { post(door, std::move(*rounded)); });
+      [this, own_stub, rounded] { post(own_stub, std::move(*rounded)); });
 }
 
 message::collective_call worker::call_for(const operation& task) {
   message::collective_call call{
-      {group_, round_, task.subject}, {}, std::move(buffers_.exchanged[task.subject])};
+      {group_, round_, task.subject}, {}, std::move(payloads_.exchanged[task.subject])};
   for (const std::uint32_t rank : task.ranks)
     call.group.push_back(setup_.worker_of(group_, rank));
   if (task.kind == operation_kind::collective) {
@@ -181,7 +192,8 @@ void worker::compute(const std::vector<std::size_t>& run) {
   for (const std::size_t index : run) {
     const operation& task = (*operations_)[index];
     timer_.enter(task.reads_data ? step_timer::part::data : step_timer::part::compute, start);
-    algorithm_->compute(task, order_, buffers_);
+    pooled_buffers buffers(setup_.job->layout, *setup_.pool, payloads_);
+    algorithm_->compute(task, order_, buffers);
     const duration end = read_clock();
     context().trace_work(task.name, start, end);
     start = end;
@@ -190,13 +202,13 @@ void worker::compute(const std::vector<std::size_t>& run) {
 }
 
 void worker::on(actor_address /*from*/, message::bucket_values reply) {
-  buffers_.values.at(reply.bucket) = std::move(reply.values);
+  payloads_.values.at(reply.bucket) = std::move(reply.values);
   progress_.finish(fetches_[reply.bucket]);
   advance();
 }
 
 void worker::on(actor_address /*from*/, message::pulled_rows reply) {
-  buffers_.rows.at(reply.lookup) = std::move(reply.rows);
+  payloads_.rows.at(reply.lookup) = std::move(reply.rows);
   progress_.finish(pulls_[reply.lookup]);
   advance();
 }
@@ -204,26 +216,27 @@ void worker::on(actor_address /*from*/, message::pulled_rows reply) {
 void worker::on(actor_address /*from*/, message::collective_result result) {
   const std::size_t index = exchanges_.at(result.id.operation);
   if ((*operations_)[index].kind != operation_kind::send)
-    buffers_.exchanged[result.id.operation] = std::move(result.buffer);
+    payloads_.exchanged[result.id.operation] = std::move(result.buffer);
   progress_.finish(index);
   advance();
 }
 
 void worker::end_round() {
-  std::fill(buffers_.values.begin(), buffers_.values.end(), payload{});
-  std::fill(buffers_.rows.begin(), buffers_.rows.end(), table_rows{});
+  std::fill(payloads_.values.begin(), payloads_.values.end(), payload{});
+  std::fill(payloads_.rows.begin(), payloads_.rows.end(), table_rows{});
   const round_place done = *std::exchange(place_, timetable_.after(*place_));
   const bool trained = done.set == phase::train;
   if (trained) {
-    last_totals_ = buffers_.totals;
+    last_totals_ = payloads_.results.totals;
     steps_done_ = done.step + 1;
   }
   if (timetable_.stops_early && done.is_periodic() && !(place_ && place_->is_periodic()))
     verdict_round_ = round_;
   post(the_barrier,
-       message::arrive{round_, trained ? round_kind::send : round_kind::receive,
-                       std::exchange(buffers_.totals, {}), std::move(buffers_.ranked),
-                       order_.measures_layers ? buffers_.layer_squares : std::vector<double>{}});
+       message::arrive{
+           round_, trained ? round_kind::send : round_kind::receive,
+           std::exchange(payloads_.results.totals, {}), std::move(payloads_.ranked),
+           order_.measures_layers ? payloads_.results.layer_squares : std::vector<double>{}});
   ++round_;
   state_ = state::between_rounds;
   begin_round();

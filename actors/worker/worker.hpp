@@ -1,15 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "actors/runtime/actor_logic.hpp"
+#include "actors/worker/pooled_buffers.hpp"
 #include "actors/worker/step_timer.hpp"
-#include "actors/worker/worker_algorithm.hpp"
+#include "learning/algorithms/worker_algorithm.hpp"
+#include "messages/training_setup.hpp"
 
 namespace troupe::internal {
 
-/// Runs rounds on its part of each batch. A round is a list of operations; the Worker starts
-/// whichever are ready, so gradients leave while the backward pass goes on.
+/// Runs rounds on its part of each batch. The job's algorithm lists a round's operations, and the
+/// Worker starts whichever are ready, so gradients leave while the backward pass goes on.
 class worker final : public logic_of<role::worker> {
  public:
   /// `number` counts through all groups.
@@ -35,7 +40,9 @@ class worker final : public logic_of<role::worker> {
  private:
   enum class state { idle, between_rounds, in_round, completed };
 
+  void make_algorithm();
   bool may_begin() const;
+  round_order order_for(const round_place& place) const;
   message::collective_call call_for(const operation& task);
   void begin_round();
   void advance();
@@ -51,7 +58,7 @@ class worker final : public logic_of<role::worker> {
   const timetable timetable_;
   executor& compute_thread_;
   std::unique_ptr<worker_algorithm> algorithm_;
-  workspace buffers_;
+  round_payloads payloads_;
 
   state state_ = state::idle;
   std::uint64_t round_;
@@ -61,6 +68,7 @@ class worker final : public logic_of<role::worker> {
   /// None once the timetable is through.
   std::optional<round_place> place_;
   std::uint64_t steps_done_;
+  /// With several groups, steps before this one may begin.
   std::uint64_t permitted_until_;
   /// A round whose release, with early stopping's verdict, must come before anything goes on.
   std::optional<std::uint64_t> verdict_round_;
@@ -72,7 +80,7 @@ class worker final : public logic_of<role::worker> {
   /// pulling.
   std::vector<std::size_t> fetches_;
   std::vector<std::size_t> pulls_;
-  /// By subject.
+  /// By subject, the operation that exchanges with other Workers.
   std::vector<std::size_t> exchanges_;
   round_order order_;
   bool computing_ = false;

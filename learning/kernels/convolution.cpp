@@ -1,5 +1,7 @@
 #include "learning/kernels/convolution.hpp"
 
+#include <algorithm>
+
 namespace troupe::internal {
 
 // Each is defined in the file of its name.

@@ -2,6 +2,8 @@
 
 #include <dnnl.h>
 
+#include <algorithm>
+
 #include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
@@ -38,8 +40,18 @@ void copy(std::span<const float> in, std::span<float> out) {
   copy_run(in.data(), out.data(), in.size());
 }
 
+void set_zero(std::span<float> out) {
+  std::ranges::fill(out, 0.0F);
+}
+
 bool all_finite(std::span<const float> values) {
   return run_is_finite(values);
+}
+
+std::optional<float> first_outside(std::span<const float> values, float least, float most) {
+  const auto found =
+      std::ranges::find_if(values, [=](float value) { return value < least || value > most; });
+  return found == values.end() ? std::nullopt : std::optional{*found};
 }
 
 std::string instruction_set(precision factors) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
@@ -12,7 +13,12 @@ void add(std::span<const float> left, std::span<const float> right, std::span<fl
 
 void copy(std::span<const float> in, std::span<float> out);
 
+void set_zero(std::span<float> out);
+
 bool all_finite(std::span<const float> values);
+
+/// The first value that is below `least` or above `most`, which a NaN is not.
+std::optional<float> first_outside(std::span<const float> values, float least, float most);
 
 /// The instruction set that the kernels chose on this CPU, such as `avx2`. Results depend on it.
 std::string instruction_set(precision factors = precision::float32);

@@ -5,8 +5,8 @@
 
 namespace troupe::internal {
 
-/// The sum of `term(index)` over [0, count). Terms are dealt to a fixed number of lanes, so the
-/// loop is vectorised and yet rounds alike on every CPU.
+/// The sum of `term(index)` over [0, count). Terms go in turn to a fixed number of SIMD lanes, so
+/// the loop is vectorised and yet rounds alike on every CPU.
 template <class Term>
 [[gnu::always_inline]] inline double lane_sum(std::size_t count, Term term) {
   constexpr std::size_t width = 16;

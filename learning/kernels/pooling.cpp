@@ -26,16 +26,16 @@ struct pixel_block {
   bool is_two_by_two() const { return lines.count == 2 && columns.count == 2; }
 };
 
-struct leader {
+struct pixel_value {
   float value = 0;
   std::uint32_t pixel = 0;
 
-  [[gnu::always_inline]] leader against(leader other) const {
+  [[gnu::always_inline]] pixel_value against(pixel_value other) const {
     const bool loses = (other.value > value) | std::isnan(other.value);
     return {loses ? other.value : value, loses ? other.pixel : pixel};
   }
 
-  [[gnu::always_inline]] leader after_relu() const {
+  [[gnu::always_inline]] pixel_value after_relu() const {
     const float result = rectified(value);
     return {result, result <= 0 ? no_winner : pixel};
   }
@@ -46,7 +46,7 @@ template <class Choose>
                                                std::uint32_t* winners, Choose choose) {
   TROUPE_INDEPENDENT
   for (std::size_t channel = 0; channel < channels; ++channel) {
-    const leader chosen = choose(channel);
+    const pixel_value chosen = choose(channel);
     out[channel] = chosen.value;
     winners[channel] = chosen.pixel;
   }
@@ -55,9 +55,12 @@ template <class Choose>
 void pool_block(pixel_block block, std::size_t channels, bool rectifies, const float* image,
                 float* out, std::uint32_t* winners) {
   const auto at = [=](std::size_t line, std::size_t column, std::size_t channel) {
-    return leader{image[block.pixel(line, column) * channels + channel], block.pixel(line, column)};
+    return pixel_value{image[block.pixel(line, column) * channels + channel],
+                       block.pixel(line, column)};
   };
-  const auto so_far = [=](std::size_t channel) { return leader{out[channel], winners[channel]}; };
+  const auto so_far = [=](std::size_t channel) {
+    return pixel_value{out[channel], winners[channel]};
+  };
   if (block.is_two_by_two()) {
     choose_each(channels, out, winners, [=](std::size_t channel) {
       return at(0, 0, channel)

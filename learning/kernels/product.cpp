@@ -34,7 +34,7 @@ struct product_form {
 };
 
 /// One thread's primitives, and the memory that they work in.
-class product_desk {
+class product_cache {
  public:
   void multiply(const matrix& left, const matrix& right, std::span<float> out,
                 const product_options& options) {
@@ -98,7 +98,7 @@ class product_desk {
 
 void multiply_by_sgemm(const matrix& left, const matrix& right, std::span<float> out,
                        const product_options& options) {
-  const auto letter = [](const matrix& factor) { return factor.is_transposed ? 'T' : 'N'; };
+  const auto transpose_flag = [](const matrix& factor) { return factor.is_transposed ? 'T' : 'N'; };
   const auto stride = [](const matrix& factor) {
     return static_cast<dnnl_dim_t>(factor.is_transposed ? factor.rows : factor.columns);
   };
@@ -106,11 +106,12 @@ void multiply_by_sgemm(const matrix& left, const matrix& right, std::span<float>
   const auto columns = static_cast<dnnl_dim_t>(right.columns);
   const auto depth = static_cast<dnnl_dim_t>(left.columns);
   for (dnnl_dim_t index = 0; index < static_cast<dnnl_dim_t>(options.count); ++index) {
-    const dnnl_status_t status = dnnl_sgemm(letter(left), letter(right), rows, columns, depth, 1,
-                                            left.elements + index * rows * depth, stride(left),
-                                            right.elements + index * depth * columns, stride(right),
-                                            options.mode == product_mode::accumulate ? 1 : 0,
-                                            out.data() + index * rows * columns, columns);
+    const dnnl_status_t status =
+        dnnl_sgemm(transpose_flag(left), transpose_flag(right), rows, columns, depth, 1,
+                   left.elements + index * rows * depth, stride(left),
+                   right.elements + index * depth * columns, stride(right),
+                   options.mode == product_mode::accumulate ? 1 : 0,
+                   out.data() + index * rows * columns, columns);
     dnnl::error::wrap_c_api(status, dnnl_status2str(status));
   }
   if (!options.bias.empty())
@@ -125,8 +126,8 @@ void multiply(const matrix& left, const matrix& right, std::span<float> out,
     if (std::min({left.rows, left.columns, right.columns}) < thinnest_for_matmul) {
       multiply_by_sgemm(left, right, out, options);
     } else {
-      static thread_local product_desk desk;
-      desk.multiply(left, right, out, options);
+      static thread_local product_cache cache;
+      cache.multiply(left, right, out, options);
     }
   } catch (const dnnl::error& refusal) {
     one_dnn::throw_if_out_of_memory(refusal);

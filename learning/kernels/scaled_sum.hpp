@@ -4,7 +4,7 @@
 
 namespace troupe::internal {
 
-/// out = left + scale × right.
+/// out = left + scale × right. `out` may be either input.
 void add_scaled(std::span<const float> left, std::span<const float> right, float scale,
                 std::span<float> out);
 

@@ -35,8 +35,8 @@ template <class Visit>
   }
 }
 
-[[gnu::always_inline]] inline void add_scaled(const float* in, float factor, float* out,
-                                              std::size_t count) {
+[[gnu::always_inline]] inline void accumulate_scaled(const float* in, float factor, float* out,
+                                                     std::size_t count) {
 #pragma omp simd
   for (std::size_t index = 0; index < count; ++index)
     out[index] += factor * in[index];
@@ -47,7 +47,7 @@ TROUPE_VECTORISED void gather(const lookup_spec& spec, const key_rows& keys,
   const float* values = table.rows.data();
   for_entries(spec, keys, table.slots.data(), out.size() / (spec.fields * spec.dim),
               [&](std::size_t place, std::size_t row, float factor) {
-                add_scaled(values + row, factor, out.data() + place, spec.dim);
+                accumulate_scaled(values + row, factor, out.data() + place, spec.dim);
               });
 }
 
@@ -56,7 +56,7 @@ TROUPE_VECTORISED void scatter(const lookup_spec& spec, const key_rows& keys,
   float* gradients = table.gradients.data();
   for_entries(spec, keys, table.slots.data(), slopes.size() / (spec.fields * spec.dim),
               [&](std::size_t place, std::size_t row, float factor) {
-                add_scaled(slopes.data() + place, factor, gradients + row, spec.dim);
+                accumulate_scaled(slopes.data() + place, factor, gradients + row, spec.dim);
               });
 }
 

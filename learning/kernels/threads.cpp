@@ -17,11 +17,11 @@ namespace {
 
 /// libgomp exits if it cannot start a thread, so this throws first.
 void try_starting_threads(std::uint32_t count) {
-  std::mutex gate;
+  std::mutex mutex;
   std::vector<std::jthread> started;
-  const std::lock_guard closed(gate);
+  const std::lock_guard held(mutex);
   while (started.size() < count)
-    started.emplace_back([&gate] { const std::lock_guard passed(gate); });
+    started.emplace_back([&mutex] { const std::lock_guard waited(mutex); });
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ using winograd::planes;
 using winograd::tiling;
 
 /// One kernel thread's memory.
-struct bench {
+struct thread_scratch {
   buffer<float> patches;
   buffer<float> products;
   buffer<float> pixel;
@@ -24,15 +24,15 @@ struct bench {
 };
 
 /// Several times a layer's weights. Nothing in it outlives a call, so layers share it.
-struct workshop {
+struct winograd_scratch {
   buffer<float> spare;
   buffer<float> taps;
   buffer<float> filters;
-  std::vector<bench> benches;
+  std::vector<thread_scratch> by_thread;
 };
 
-workshop& callers_workshop() {
-  static thread_local workshop own;
+winograd_scratch& callers_scratch() {
+  static thread_local winograd_scratch own;
   return own;
 }
 
@@ -50,22 +50,22 @@ class winograd_convolution final : public convolution {
 
   void forward(std::span<const float> images, std::span<const float> weights,
                std::span<const float> bias, std::span<float> out) override {
-    workshop& shop = callers_workshop();
-    const std::span<float> by_input = shop.spare.room_for(weights.size());
+    winograd_scratch& scratch = callers_scratch();
+    const std::span<float> by_input = scratch.spare.room_for(weights.size());
     transpose_each(weights, shape_.outputs, shape_.inputs * 9, by_input);
-    const std::span<float> taps = shop.taps.room_for(weights.size());
+    const std::span<float> taps = scratch.taps.room_for(weights.size());
     for (std::size_t row = 0; row < shape_.inputs * 9; ++row)
       copy(by_input.subspan(row * shape_.outputs, shape_.outputs), taps_of(taps, row));
-    winograd::transform_filters(taps, false, shop.filters.room_for(planes * pairs_).data());
+    winograd::transform_filters(taps, false, scratch.filters.room_for(planes * pairs_).data());
     convolve(shape_, images, bias, out);
   }
 
   void input_gradient(std::span<const float> output_gradient, std::span<const float> weights,
                       std::span<float> out) override {
-    workshop& shop = callers_workshop();
-    const std::span<float> taps = shop.taps.room_for(weights.size());
+    winograd_scratch& scratch = callers_scratch();
+    const std::span<float> taps = scratch.taps.room_for(weights.size());
     transpose_each(weights, pairs_, 9, taps);
-    winograd::transform_filters(taps, true, shop.filters.room_for(planes * pairs_).data());
+    winograd::transform_filters(taps, true, scratch.filters.room_for(planes * pairs_).data());
     convolve(shape_.reversed(), output_gradient, {}, out);
   }
 
@@ -73,7 +73,7 @@ class winograd_convolution final : public convolution {
                            std::span<float> weight_gradient,
                            std::span<float> bias_gradient) override {
     const std::size_t threads =
-        for_each_block(shape_, images, [&](bench& own, range tiles, bool is_first) {
+        for_each_block(shape_, images, [&](thread_scratch& own, range tiles, bool is_first) {
           const std::span<float> slopes =
               own.products.room_for(planes * tiles.count * shape_.outputs);
           winograd::spread_tiles(shape_, output_gradient.data(), tiles, zeros_.data(),
@@ -89,16 +89,16 @@ class winograd_convolution final : public convolution {
           sum_rows(slopes.subspan(winograd::plane_of_sums * plane, plane), pixel);
           add(sums.last(shape_.outputs), pixel, sums.last(shape_.outputs));
         });
-    workshop& shop = callers_workshop();
+    winograd_scratch& scratch = callers_scratch();
     const std::span<float> sums =
-        shop.benches.front().sums.room_for(planes * pairs_ + shape_.outputs);
+        scratch.by_thread.front().sums.room_for(planes * pairs_ + shape_.outputs);
     for (std::size_t thread = 1; thread < threads; ++thread)
-      add(sums, shop.benches[thread].sums.room_for(sums.size()), sums);
+      add(sums, scratch.by_thread[thread].sums.room_for(sums.size()), sums);
     copy(sums.last(bias_gradient.size()), bias_gradient);
 
-    const std::span<float> taps = shop.taps.room_for(weight_gradient.size());
+    const std::span<float> taps = scratch.taps.room_for(weight_gradient.size());
     winograd::restore_filters(sums.data(), taps);
-    const std::span<float> by_input = shop.spare.room_for(weight_gradient.size());
+    const std::span<float> by_input = scratch.spare.room_for(weight_gradient.size());
     for (std::size_t row = 0; row < shape_.inputs * 9; ++row)
       copy(taps_of(taps, row), by_input.subspan(row * shape_.outputs, shape_.outputs));
     transpose_each(by_input, shape_.inputs * 9, shape_.outputs, weight_gradient);
@@ -118,14 +118,14 @@ class winograd_convolution final : public convolution {
     const std::size_t tiles =
         images.size() / (shape.height * shape.width * shape.inputs) * shape.tiles_an_image();
     const std::size_t threads = std::min(kernel_threads(), tiles);
-    workshop& shop = callers_workshop();
-    shop.benches.resize(std::max(shop.benches.size(), threads));
+    winograd_scratch& scratch = callers_scratch();
+    scratch.by_thread.resize(std::max(scratch.by_thread.size(), threads));
     zeros_.resize(std::max(shape.inputs, shape.outputs));
     const auto run = [&](range own) {
       for (std::size_t thread = own.first; thread < own.end(); ++thread) {
         const range part = even_part(tiles, threads, thread);
         for (std::size_t first = part.first; first < part.end(); first += block_)
-          work(shop.benches[thread], range{first, std::min(block_, part.end() - first)},
+          work(scratch.by_thread[thread], range{first, std::min(block_, part.end() - first)},
                first == part.first);
       }
     };
@@ -133,7 +133,7 @@ class winograd_convolution final : public convolution {
     return threads;
   }
 
-  matrix patches_of(const tiling& shape, std::span<const float> images, bench& own,
+  matrix patches_of(const tiling& shape, std::span<const float> images, thread_scratch& own,
                     range tiles) const {
     float* const patches = own.patches.room_for(planes * tiles.count * shape.inputs).data();
     winograd::transform_patches(shape, images.data(), tiles, zeros_.data(), patches);
@@ -142,9 +142,9 @@ class winograd_convolution final : public convolution {
 
   void convolve(const tiling& shape, std::span<const float> images, std::span<const float> bias,
                 std::span<float> out) {
-    const matrix filters{callers_workshop().filters.room_for(planes * pairs_).data(), shape.inputs,
+    const matrix filters{callers_scratch().filters.room_for(planes * pairs_).data(), shape.inputs,
                          shape.outputs};
-    for_each_block(shape, images, [&](bench& own, range tiles, bool /*is_first*/) {
+    for_each_block(shape, images, [&](thread_scratch& own, range tiles, bool /*is_first*/) {
       const std::span<float> products = own.products.room_for(planes * tiles.count * shape.outputs);
       multiply(patches_of(shape, images, own, tiles), filters, products, {.count = planes});
       winograd::gather_tiles(shape, products.data(), tiles,

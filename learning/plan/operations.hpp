@@ -8,7 +8,7 @@
 namespace troupe::internal {
 
 enum class operation_kind {
-  compute,     ///< Runs on the worker's executor.
+  compute,     ///< Runs on the Worker's compute thread.
   fetch,       ///< Waits for a bucket's values.
   push,        ///< Sends a bucket's gradient.
   collective,  ///< Sums a buffer of float64 over some Workers.

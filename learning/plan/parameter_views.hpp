@@ -7,28 +7,18 @@
 
 #include "learning/kernels/buffer.hpp"
 #include "learning/plan/plan.hpp"
+#include "learning/plan/round_memory.hpp"
 
 namespace troupe::internal {
-
-/// One Worker's buckets in one round.
-class bucket_memory {
- public:
-  virtual ~bucket_memory() = default;
-
-  virtual std::span<const float> values(std::uint32_t bucket) = 0;
-
-  /// The same room each time in a round. At first it holds anything.
-  virtual std::span<float> gradients(std::uint32_t bucket) = 0;
-};
 
 struct bucket_run {
   std::uint32_t bucket = 0;
   range elements;
 };
 
-/// Lends layers their parameters out of a Worker's buckets, and puts their gradients there. A layer
-/// works in its bucket itself unless it has a tied parameter; then it gets copies, and its
-/// gradients are added.
+/// Finds each layer's parameters in a Worker's buckets, and puts their gradients there. A layer
+/// works in its bucket itself unless it has a tied parameter. Then it gets copies, and its
+/// gradients are added to the bucket's.
 class parameter_views {
  public:
   /// `model` must outlive it.
@@ -45,14 +35,14 @@ class parameter_views {
 
   /// The buckets that the layer reads on this Worker, ascending.
   const std::vector<std::uint32_t>& buckets_of(std::size_t layer) const {
-    return loans_[layer].buckets;
+    return views_[layer].buckets;
   }
 
   /// How many bytes its copies take.
   std::uint64_t copied_bytes() const;
 
  private:
-  struct tensor_loan {
+  struct tensor_view {
     parameter_use use;
     /// Within the tensor as the layer sees it.
     range elements;
@@ -60,8 +50,8 @@ class parameter_views {
     std::vector<holding> runs;
   };
 
-  struct layer_loan {
-    std::vector<tensor_loan> tensors;
+  struct layer_view {
+    std::vector<tensor_view> tensors;
     std::size_t count = 0;
     std::vector<std::uint32_t> buckets;
     /// Set if it works in its bucket itself.
@@ -70,20 +60,20 @@ class parameter_views {
     bool is_copied = false;
   };
 
-  void copy_values(const tensor_loan& tensor, bucket_memory& memory, std::span<float> out);
-  void add_gradients(const tensor_loan& tensor, std::span<const float> gradients,
+  void copy_values(const tensor_view& tensor, bucket_memory& memory, std::span<float> out);
+  void add_gradients(const tensor_view& tensor, std::span<const float> gradients,
                      bucket_memory& memory);
   std::span<float> gradients_of(std::uint32_t bucket, bucket_memory& memory);
 
   const graph& model_;
-  std::vector<layer_loan> loans_;
+  std::vector<layer_view> views_;
   /// By bucket: whether gradients are added in it, and whether it is yet to be zeroed for that.
   std::vector<bool> accumulates_;
   std::vector<bool> needs_zeros_;
   buffer<float> gradients_;
-  /// A whole transposed parameter, as its owner and as its borrower sees it.
-  buffer<float> as_owned_;
-  buffer<float> as_borrowed_;
+  /// A whole transposed parameter, as it is stored and as the layer that shares it sees it.
+  buffer<float> stored_;
+  buffer<float> transposed_;
 };
 
 }  // namespace troupe::internal

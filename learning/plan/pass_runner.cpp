@@ -1,6 +1,6 @@
 #include "learning/plan/pass_runner.hpp"
 
-#include <algorithm>
+#include "learning/kernels/elementwise.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -27,7 +27,7 @@ pass_runner::pass_runner(const std::shared_ptr<const graph>& model, const plan& 
       exchanges_(layout, rank, batch_sizes),
       training_(training_operations(model_, layout, exchanges_)),
       evaluation_(evaluation_operations(model_, layout, exchanges_)),
-      lender_(model_, layout, rank),
+      parameters_(model_, layout, rank),
       net_(model, threads, layout.parts, rank) {}
 
 void pass_runner::begin(std::span<const batch> rows, std::size_t batch_rows,
@@ -35,7 +35,7 @@ void pass_runner::begin(std::span<const batch> rows, std::size_t batch_rows,
   batch_rows_ = batch_rows;
   is_training_ = context.set == phase::train;
   net_.begin(rows, batch_rows, context);
-  lender_.begin_round();
+  parameters_.begin_round();
 }
 
 void pass_runner::compute(const operation& task, round_memory& memory, const table_pass& table) {
@@ -45,20 +45,20 @@ void pass_runner::compute(const operation& task, round_memory& memory, const tab
   };
   switch (static_cast<pass_action>(task.action)) {
     case pass_action::sum_forward:
-      return net_.sum_forward(subject, lender_.values(subject, memory),
+      return net_.sum_forward(subject, parameters_.values(subject, memory),
                               sums(direction::forward, model_.layers[subject].traits.forward_sums));
     case pass_action::forward:
       take_sums(subject, direction::forward, memory);
-      return net_.forward(subject, lender_.values(subject, memory), table);
+      return net_.forward(subject, parameters_.values(subject, memory), table);
     case pass_action::sum_backward:
       return net_.sum_backward(
-          subject, lender_.values(subject, memory),
+          subject, parameters_.values(subject, memory),
           sums(direction::backward, model_.layers[subject].traits.backward_sums));
     case pass_action::backward:
       take_sums(subject, direction::backward, memory);
-      net_.backward(subject, lender_.values(subject, memory),
-                    lender_.gradient_room(subject, memory), table);
-      return lender_.keep_gradients(subject, memory);
+      net_.backward(subject, parameters_.values(subject, memory),
+                    parameters_.gradient_room(subject, memory), table);
+      return parameters_.keep_gradients(subject, memory);
     case pass_action::pack_values:
       return pack(subject, direction::forward, memory);
     case pass_action::unpack_values:
@@ -108,7 +108,7 @@ void pass_runner::unpack(std::size_t connection, direction way, round_memory& me
   const std::span<float> out =
       is_forward ? net_.room_for_output(connection) : net_.room_for_input_gradient(connection);
   if (!is_forward)
-    std::fill(out.begin(), out.end(), 0.0F);
+    set_zero(out);
   const arrival how = is_forward ? arrival::overwrites : arrival::adds;
   for (const transfer end : exchanges_.traffic(connection, way).incoming) {
     const tile theirs = tile_of(both.from, end.peer, batch_rows_);

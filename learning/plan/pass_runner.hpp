@@ -5,20 +5,11 @@
 #include <span>
 
 #include "learning/net/net.hpp"
-#include "learning/plan/back_propagation.hpp"
 #include "learning/plan/parameter_views.hpp"
+#include "learning/plan/pass_operations.hpp"
+#include "learning/plan/round_memory.hpp"
 
 namespace troupe::internal {
-
-/// One Worker's buffers in one round: its buckets, and what it exchanges with other Workers.
-class round_memory : public bucket_memory {
- public:
-  /// The buffer that the exchange of this subject will send, add up or fill.
-  virtual std::span<std::byte> room(std::uint32_t subject, std::size_t bytes) = 0;
-
-  /// What that exchange brought.
-  virtual std::span<const std::byte> result(std::uint32_t subject) = 0;
-};
 
 /// Does the arithmetic of one Worker's back-propagation. Its caller reads the batches, looks up
 /// tables' rows, takes the loss from `pass`, and runs the exchanges.
@@ -60,7 +51,7 @@ class pass_runner {
   worker_exchanges exchanges_;
   operation_list training_;
   operation_list evaluation_;
-  parameter_views lender_;
+  parameter_views parameters_;
   net net_;
   std::size_t batch_rows_ = 0;
   bool is_training_ = false;

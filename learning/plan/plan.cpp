@@ -15,7 +15,7 @@ constexpr std::size_t small_parameter = 512;
 /// Longer runs are cut again, so that a Server updates one part while the next is on its way.
 constexpr std::size_t longest_slice = std::size_t{256} * 1024;
 
-/// Cuts buckets into slices, and deals the slices to Servers.
+/// Cuts buckets into slices, and assigns the slices to Servers.
 class slicer {
  public:
   explicit slicer(plan& result)
@@ -81,27 +81,24 @@ class slicer {
   }
 
   plan& plan_;
-  /// The elements dealt so far to each of the lcm(server groups, servers) runs.
+  /// The elements assigned so far to each of the lcm(server groups, servers) runs.
   std::vector<std::size_t> loads_;
   /// The bucket being cut.
   std::uint32_t index_ = 0;
 };
 
 void group_tables(const graph& model, plan& result) {
-  const auto keys_of = [&](const table_spec& table) {
-    return result.parts.of_layer(table.layer).inputs.front();
-  };
   for (std::size_t index = 0; index < model.tables.size(); ++index) {
-    const table_spec& table = model.tables[index];
+    const auto inputs = key_inputs(model, result.parts, index);
     auto group = std::ranges::find_if(result.lookups, [&](const lookup& other) {
-      return keys_of(model.tables[other.tables.front()]) == keys_of(table);
+      return key_inputs(model, result.parts, other.tables.front()) == inputs;
     });
     if (group == result.lookups.end())
-      group = result.lookups.insert(group, {table.source});
+      group = result.lookups.insert(group, {result.parts.activations[inputs.front()].origin});
     result.tables.push_back(
         {static_cast<std::uint32_t>(group - result.lookups.begin()), group->tables.size()});
     group->tables.push_back(index);
-    group->dims.push_back(table.dim);
+    group->dims.push_back(model.tables[index].dim);
   }
 }
 
@@ -113,9 +110,9 @@ plan make_plan(const graph& model, const plan_settings& settings) {
   result.partitioning = describe_partitioning(model, result.parts);
   result.buckets = fill_buckets(model, result.parts, settings);
   result.holdings.resize(model.parameters.size());
-  slicer knife(result);
+  slicer slices(result);
   for (std::uint32_t index = 0; index < result.buckets.size(); ++index) {
-    knife.cut(index);
+    slices.cut(index);
     for (const piece& run : result.buckets[index].pieces)
       result.holdings[run.parameter].push_back({index, run.elements, run.offset});
   }

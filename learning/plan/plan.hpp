@@ -54,10 +54,10 @@ struct holding {
   std::size_t offset = 0;
 };
 
-/// The sparse tables that read one source on the same Workers. They share their keys, and so their
-/// messages.
+/// The sparse tables that read the same sources on the same Workers. They share their keys, and so
+/// their messages.
 struct lookup {
-  /// Index into `graph::sources`.
+  /// The first of them, as an index into `graph::sources`.
   std::size_t source = 0;
   /// Indices into `graph::tables`, ascending, and the `dim` of each.
   std::vector<std::size_t> tables;

@@ -6,9 +6,9 @@
 
 #include <cstdint>
 #include <span>
+#include <troupe/elements.hpp>
 #include <vector>
 
-#include "include/troupe/elements.hpp"
 #include "learning/base/ranges.hpp"
 
 namespace troupe::internal {

@@ -7,8 +7,6 @@
 namespace troupe::internal {
 namespace {
 
-enum round_stage : int { validating, testing, training, validating_finally, testing_finally };
-
 /// How many of the steps up to `step` a period fires at.
 std::uint64_t firings_until(const period& when, std::uint64_t step) {
   return step < when.after ? 0 : (step - when.after) / when.every_steps + 1;
@@ -38,33 +36,34 @@ bool timetable::is_scheduled(const measuring& set, std::uint64_t step) const {
          (step == 0 ? 0 : firings_until(set.when, shares.batch_of(group, step - 1)));
 }
 
-std::optional<round_place> timetable::from_stage(std::uint64_t step, int stage) const {
-  if (stage <= validating && is_due(validation, step))
+std::optional<round_place> timetable::first_from(std::uint64_t step, activity earliest) const {
+  if (earliest <= activity::validate && is_due(validation, step))
     return round_place{step, phase::validation};
-  if (stage <= testing && is_due(test, step))
+  if (earliest <= activity::test && is_due(test, step))
     return round_place{step, phase::test};
   if (step < end_step)
     return round_place{step, phase::train, shares.batch_of(group, step)};
-  if (stage <= validating_finally && validation.all_batches > 0)
+  if (earliest <= activity::final_validation && validation.all_batches > 0)
     return round_place{step, phase::validation, 0, true};
-  if (stage <= testing_finally && test.all_batches > 0)
+  if (earliest <= activity::final_test && test.all_batches > 0)
     return round_place{step, phase::test, 0, true};
   return std::nullopt;
 }
 
 std::optional<round_place> timetable::first() const {
-  return from_stage(first_step, resumed ? training : validating);
+  return first_from(first_step, resumed ? activity::train : activity::validate);
 }
 
 std::optional<round_place> timetable::after(const round_place& done) const {
   if (done.set == phase::train)
-    return from_stage(done.step + 1, validating);
+    return first_from(done.step + 1, activity::validate);
   const bool validates = done.set == phase::validation;
   const measuring& set = validates ? validation : test;
   if (done.batch + 1 < (done.is_final ? set.all_batches : set.batches))
     return round_place{done.step, done.set, done.batch + 1, done.is_final};
-  return from_stage(done.step,
-                    (done.is_final ? validating_finally : validating) + (validates ? 1 : 2));
+  if (done.is_final)
+    return first_from(done.step, validates ? activity::final_test : activity::none);
+  return first_from(done.step, validates ? activity::test : activity::train);
 }
 
 std::string name_round(const round_place& place) {

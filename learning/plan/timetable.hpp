@@ -2,15 +2,16 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "config/job.hpp"
 #include "learning/base/phase.hpp"
 
 namespace troupe::internal {
 
-/// Deals a job's batches to its worker groups. The first group takes those before `alone_until`,
-/// and from there they go round. A group counts its own steps, and all but the first begin at
-/// `alone_until`. With one group, step s takes batch s.
+/// Divides a job's batches among its worker groups. The first group takes those before
+/// `alone_until`, and from there the groups take turns. A group counts its own steps, and all but
+/// the first begin at `alone_until`. With one group, step s takes batch s.
 struct batch_shares {
   std::uint64_t batches = 0;
   std::uint32_t groups = 1;
@@ -74,8 +75,11 @@ struct timetable {
  private:
   bool is_due(const measuring& set, std::uint64_t step) const;
 
-  /// The first round at `step` from that stage on: validate, test, train, and the final two.
-  std::optional<round_place> from_stage(std::uint64_t step, int stage) const;
+  /// What a group may do at one step, in the order in which it does them.
+  enum class activity { validate, test, train, final_validation, final_test, none };
+
+  /// The first round at `step` that is not for an activity before `earliest`.
+  std::optional<round_place> first_from(std::uint64_t step, activity earliest) const;
 };
 
 /// Such as `step 12` or `validation batch 3`.

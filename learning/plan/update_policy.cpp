@@ -6,10 +6,18 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "learning/base/vectorised.hpp"
+#include "learning/kernels/moving_average.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace clip_keys {
+constexpr number_option norm{"norm",
+                             "Scales all of a step's gradients down to this Euclidean norm.",
+                             optimizer_option_bounds, optional_key, open_end::least};
+constexpr number_option value{"value", "Limits each element of a gradient to plus or minus this.",
+                              optimizer_option_bounds, optional_key, open_end::least};
+}  // namespace clip_keys
 
 /// The `lr` that an optimizer has read from `options`, its default included, or 0.
 double base_rate_of(const section& options) {
@@ -17,25 +25,15 @@ double base_rate_of(const section& options) {
   return rate.is_number() ? rate.get<double>() : 0;
 }
 
-std::optional<double> read_clip_limit(section& clip, const std::string& key,
+std::optional<double> read_clip_limit(section& clip, const number_option& key,
                                       job_identity& identity) {
-  if (!clip.has(key))
+  const std::optional<double> limit = key.find(clip);
+  if (!limit)
     return std::nullopt;
-  const double limit = clip.number(key, optimizer_option_bounds);
-  if (static_cast<float>(limit) == 0)
+  if (static_cast<float>(*limit) == 0)
     throw clip.refuse(key, "must be above 0; to clip nothing, remove this key");
-  identity["train.clip." + key] = fmt::format("{}", limit);
+  identity[fmt::format("train.clip.{}", key.key)] = fmt::format("{}", *limit);
   return limit;
-}
-
-TROUPE_VECTORISED bool move_towards(float share, std::size_t count, const float* __restrict targets,
-                                    const float* __restrict values, float* __restrict next_values) {
-  finite_check check;
-  for (std::size_t index = 0; index < count; ++index) {
-    next_values[index] = values[index] + share * (targets[index] - values[index]);
-    check.see(next_values[index]);
-  }
-  return check.passed();
 }
 
 /// Others may be reading the gradient, so it is clipped into a buffer that stays in the cache.
@@ -60,14 +58,18 @@ bool apply_clipped(const optimizer& rule, const step_factors& step, const update
 
 }  // namespace
 
+constinit const object_option clip_option = shared_as(
+    "clip", object_option{
+                "clip", "Limits on gradients.", {clip_keys::norm, clip_keys::value}, optional_key});
+
 update_policy::update_policy(const train_spec& train, std::shared_ptr<const optimizer> rule,
                              job_identity& identity)
     : rule_(std::move(rule)), schedule_(train.schedule, base_rate_of(train.optimizer)) {
   if (!schedule_.canonical().empty())
     identity["train.schedule"] = schedule_.canonical();
   section clip = train.clip;
-  most_value_ = read_clip_limit(clip, "value", identity);
-  most_norm_ = read_clip_limit(clip, "norm", identity);
+  most_value_ = read_clip_limit(clip, clip_keys::value, identity);
+  most_norm_ = read_clip_limit(clip, clip_keys::norm, identity);
   clip.finish();
 }
 
@@ -96,10 +98,8 @@ bool update_policy::apply(const parameter& tensor, const step_factors& step,
     std::copy_n(run.values, run.gradient.size(), run.next_values);
     return true;
   }
-  if (tensor.averaging) {
-    return move_towards(*tensor.averaging, run.gradient.size(), run.gradient.data(), run.values,
-                        run.next_values);
-  }
+  if (tensor.averaging)
+    return move_towards(run.gradient, *tensor.averaging, run.values, run.next_values);
   update_run scaled = run;
   scaled.rate_scale *= step.rate_scale * tensor.settings.rate_scale;
   scaled.decay_scale *= tensor.settings.decay_scale;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "config/job.hpp"
+#include "config/nested_option.hpp"
 #include "learning/base/identity.hpp"
 #include "learning/net/graph/graph.hpp"
 #include "learning/optimizers/optimizer.hpp"
@@ -12,6 +13,9 @@
 #include "learning/optimizers/step_factors.hpp"
 
 namespace troupe::internal {
+
+/// `train.clip`.
+extern const object_option clip_option;
 
 /// How a step changes a dense parameter: the optimizer, with the schedule, clipping and the
 /// parameter's own settings. Threads may share it.

@@ -46,6 +46,12 @@ TEST(elementwise, all_finite_sees_every_position) {
   }
 }
 
+TEST(elementwise, first_outside_allows_both_ends) {
+  EXPECT_EQ(first_outside(std::vector{0.0F, 1.0F, not_a_number}, 0, 1), std::nullopt);
+  EXPECT_EQ(first_outside(std::vector{0.5F, 2.0F, -1.0F}, 0, 1), 2.0F);
+  EXPECT_EQ(first_outside(std::vector{-0.5F}, 0, 1), -0.5F);
+}
+
 TEST(elementwise, names_the_instruction_set) {
   EXPECT_THAT(instruction_set(), testing::AnyOf("avx512", "avx2", "avx", "sse4.1", "generic"));
 }

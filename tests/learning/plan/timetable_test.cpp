@@ -29,7 +29,7 @@ TEST(timetable, validates_then_tests_then_trains_and_resumes_at_training) {
   EXPECT_EQ(rounds_in(rounds), "2 v3 V V T ");
 }
 
-TEST(timetable, deals_every_batch_once_after_a_warm_up) {
+TEST(timetable, assigns_every_batch_once_after_a_warm_up) {
   const auto of_group = [](batch_shares shares, std::uint32_t group) {
     return rounds_in({shares, group, group == 0 ? 0 : shares.alone_until, shares.end_step(group)});
   };

@@ -1,11 +1,14 @@
-// Runs a worker algorithm that the program has registered.
+// Makes a program's own worker algorithm an entry of the same registry as the built-in ones.
 
 #include <algorithm>
 #include <troupe/worker_algorithm.hpp>
 
-#include "actors/worker/own_code.hpp"
-#include "actors/worker/whole_net_algorithm.hpp"
 #include "config/names.hpp"
+#include "learning/algorithms/algorithm_type.hpp"
+#include "learning/algorithms/whole_net_algorithm.hpp"
+#include "learning/base/random.hpp"
+#include "learning/kernels/scaled_sum.hpp"
+#include "library/extensions/own_code.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -37,15 +40,16 @@ std::size_t place_of_name(std::string_view what, std::string_view name,
 
 class own_algorithm final : public whole_net_algorithm, private training_step {
  public:
-  own_algorithm(const training_setup& setup, std::uint32_t rank)
-      : whole_net_algorithm(setup, rank),
-        whose_(fmt::format("train.algorithm ({})", job().algorithm.type)),
-        own_(job().algorithm.make()) {
-    for (const internal::source& offered : job().model->sources)
+  own_algorithm(const algorithm_setup& setup, const std::string& name,
+                std::unique_ptr<troupe::worker_algorithm> own)
+      : whole_net_algorithm(setup, name),
+        whose_(fmt::format("train.algorithm ({})", name)),
+        own_(std::move(own)) {
+    for (const internal::source& offered : model().sources)
       source_names_.push_back(offered.name);
-    for (const parameter& tensor : job().model->parameters)
+    for (const parameter& tensor : model().parameters)
       parameter_names_.push_back(tensor.name);
-    for (const bucket& part : job().layout.buckets)
+    for (const bucket& part : layout().buckets)
       pass_gradients_.emplace_back(part.count);
   }
 
@@ -69,7 +73,7 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
 
   loss_totals measure(const round_order& round, const batch_part& part, bucket_memory& buckets,
                       std::vector<ranked_row>& ranked) override {
-    run_layers(job().model->layers.size(), round.batch.set, round, part, buckets);
+    run_layers(model().layers.size(), round.batch.set, round, part, buckets);
     const loss_totals totals = layers().loss(part.batch_weight);
     layers().rank_rows(ranked);
     return totals;
@@ -78,7 +82,7 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
   std::uint64_t number() const override { return step_.round->batch.number; }
 
   std::uint64_t seed() const override {
-    return random_stream(job().spec.train.seed, "train.algorithm").bits(number());
+    return random_stream(job_seed(), "train.algorithm").bits(number());
   }
 
   std::size_t rows() const override { return step_.part->rows.rows; }
@@ -104,7 +108,7 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
   }
 
   double forward() override {
-    run_layers(job().model->layers.size(), phase::train, *step_.round, *step_.part, *step_.buckets);
+    run_layers(model().layers.size(), phase::train, *step_.round, *step_.part, *step_.buckets);
     const loss_totals totals = layers().loss(batch_weight());
     step_.totals = step_.totals.value_or(totals);
     step_.may_go_back = true;
@@ -113,7 +117,7 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
 
   std::span<const float> output() override {
     require_flat_output("output");
-    return layers().output_of(source_names_.size() + job().model->layers.size() - 1);
+    return layers().output_of(source_names_.size() + model().layers.size() - 1);
   }
 
   std::span<float> output_gradient() override {
@@ -126,17 +130,14 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
     // Layers that work in place overwrite the loss's gradient.
     step_.may_go_back = false;
     scratch_buckets scratch(*step_.buckets, pass_gradients_);
-    for (std::size_t layer = job().model->layers.size(); layer-- > 0;) {
-      layers().backward(layer, lender().values(layer, scratch),
-                        lender().gradient_room(layer, scratch));
-      lender().keep_gradients(layer, scratch);
+    for (std::size_t layer = model().layers.size(); layer-- > 0;) {
+      layers().backward(layer, parameters().values(layer, scratch),
+                        parameters().gradient_room(layer, scratch));
+      parameters().keep_gradients(layer, scratch);
     }
     for (std::uint32_t index = 0; index < pass_gradients_.size(); ++index) {
       const std::span<float> total = step_.buckets->gradients(index);
-      const float* const more = pass_gradients_[index].data();
-#pragma omp simd
-      for (std::size_t element = 0; element < total.size(); ++element)
-        total[element] += scale * more[element];
+      add_scaled(total, pass_gradients_[index], scale, total);
     }
   }
 
@@ -148,17 +149,17 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
   /// Inside the net, a row of several channels is not row-major.
   void require_flat_output(std::string_view call) const {
     require_forward(call);
-    if (job().model->layers.back().output.size() != 1)
+    if (model().layers.back().output.size() != 1)
       throw bad_input("{} needs flat rows; end the model with a flatten layer", call);
   }
 
   /// Only a partitioned plan cuts a parameter.
   const holding& holding_of(std::string_view name) const {
-    return job().layout.holdings[place_of_name("parameter", name, parameter_names_)].front();
+    return layout().holdings[place_of_name("parameter", name, parameter_names_)].front();
   }
 
   std::string whose_;
-  std::shared_ptr<troupe::worker_algorithm> own_;
+  std::unique_ptr<troupe::worker_algorithm> own_;
   std::vector<std::string> source_names_;
   std::vector<std::string> parameter_names_;
   /// By bucket.
@@ -166,11 +167,43 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
   step_state step_;
 };
 
-}  // namespace
-
-std::unique_ptr<worker_algorithm> make_own_algorithm(const training_setup& setup,
-                                                     std::uint32_t rank) {
-  return std::make_unique<own_algorithm>(setup, rank);
+algorithm_maker read_own_algorithm(const std::string& name, const worker_algorithm_maker& make,
+                                   section& options) {
+  // The program's maker declares its options by reading them.
+  make_own_part(make, options);
+  return [name, make, options](const algorithm_setup& setup) {
+    section unshared = options;
+    return std::make_unique<own_algorithm>(setup, name, make_own_part(make, unshared));
+  };
 }
 
+/// `training_step` runs a pass without a pause in which Workers could exchange anything.
+void require_independent_passes(const algorithm_request& request) {
+  require_loss_gradient(request);
+  require_whole_dense_net(request);
+  for (const graph_layer& node : request.model.layers) {
+    if (node.traits.forward_sums + node.traits.backward_sums > 0) {
+      throw request.refuse(
+          fmt::format("cannot train '{}', a {}, which needs sums over all workers' "
+                      "rows; use layer_norm, or back_propagation",
+                      node.name, node.type));
+    }
+  }
+}
+
+}  // namespace
 }  // namespace troupe::internal
+
+namespace troupe {
+
+void register_worker_algorithm(const std::string& name, worker_algorithm_maker make) {
+  internal::require_registrable("worker algorithm", name, make != nullptr);
+  auto read = [name, make = std::move(make)](internal::section& options) {
+    return internal::read_own_algorithm(name, make, options);
+  };
+  internal::register_algorithm_type({.name = name,
+                                     .read = std::move(read),
+                                     .require_suitable = internal::require_independent_passes});
+}
+
+}  // namespace troupe

@@ -1,6 +1,9 @@
 #pragma once
 
+// The operations of one Worker's forward and backward pass, and the order that they need.
+
 #include <array>
+#include <cstdint>
 #include <vector>
 
 #include "learning/net/partition/connection.hpp"
@@ -63,9 +66,6 @@ class worker_exchanges {
   /// By activation, and then by direction.
   std::vector<std::array<connection_traffic, 2>> traffic_;
 };
-
-/// The sizes of the batches that a set of `rows` is cut into.
-std::vector<std::size_t> batch_sizes_of(std::uint64_t rows, std::uint32_t batch_size);
 
 /// Whether several Workers must add up the sums that this layer asks for when training.
 bool shares_sums(const graph& model, const plan& layout, std::size_t layer, direction way);

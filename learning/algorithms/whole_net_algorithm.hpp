@@ -1,25 +1,29 @@
 #pragma once
 
-#include <array>
 #include <optional>
+#include <string>
+#include <vector>
 
-#include "actors/worker/worker_algorithm.hpp"
-#include "learning/data/batch_reader.hpp"
+#include "learning/algorithms/algorithm_type.hpp"
+#include "learning/algorithms/set_readers.hpp"
+#include "learning/algorithms/worker_algorithm.hpp"
+#include "learning/net/net.hpp"
 #include "learning/plan/parameter_views.hpp"
 
 namespace troupe::internal {
 
-/// The frame of an algorithm whose round is one computation, on all of a model without tables:
-/// fetch every bucket, compute, push every bucket, and meanwhile read the next batch.
+/// The base of an algorithm whose round is one computation, on the whole of a model without tables.
+/// A round fetches every bucket, computes, pushes every bucket, and meanwhile reads the next batch.
 class whole_net_algorithm : public worker_algorithm {
  public:
-  whole_net_algorithm(const training_setup& setup, std::uint32_t rank);
+  /// `name` is what traces and errors call the computation.
+  whole_net_algorithm(const algorithm_setup& setup, std::string name);
 
   const operation_list& operations(phase set) const final {
     return set == phase::train ? training_ : evaluation_;
   }
 
-  void compute(const operation& task, const round_order& round, workspace& buffers) final;
+  void compute(const operation& task, const round_order& round, round_buffers& buffers) final;
 
  protected:
   /// This Worker's rows of a batch. There may be none.
@@ -41,32 +45,28 @@ class whole_net_algorithm : public worker_algorithm {
   void run_layers(std::size_t count, phase set, const round_order& round, const batch_part& part,
                   bucket_memory& buckets);
 
-  const prepared_job& job() const { return job_; }
+  const graph& model() const { return *setup_.model; }
+  const plan& layout() const { return setup_.layout; }
+  std::uint64_t job_seed() const { return setup_.spec.train.seed; }
   net& layers() { return net_; }
-  parameter_views& lender() { return lender_; }
+  parameter_views& parameters() { return parameters_; }
 
  private:
   void read(batch_number wanted);
 
-  const prepared_job& job_;
-  buffer_pool& pool_;
-  std::uint32_t rank_;
+  algorithm_setup setup_;
+  std::string name_;
   operation_list training_;
   operation_list evaluation_;
-  parameter_views lender_;
+  parameter_views parameters_;
   net net_;
-  /// By phase.
-  std::array<std::optional<batch_reader>, phase_words.size()> readers_;
+  set_readers readers_;
   std::optional<batch_number> batch_read_;
   batch_part part_;
   std::vector<ranked_row> ranked_;
 };
 
-std::unique_ptr<worker_algorithm> make_contrastive_divergence(const training_setup& setup,
-                                                              std::uint32_t rank);
-
-/// One that the program has registered.
-std::unique_ptr<worker_algorithm> make_own_algorithm(const training_setup& setup,
-                                                     std::uint32_t rank);
+/// Refuses a model with tables, and a plan that divides the model among Workers.
+void require_whole_dense_net(const algorithm_request& request);
 
 }  // namespace troupe::internal

@@ -1,4 +1,4 @@
-#include "learning/plan/back_propagation.hpp"
+#include "learning/plan/pass_operations.hpp"
 
 #include <algorithm>
 #include <map>
@@ -18,7 +18,7 @@ class pass_builder {
         layout_(layout),
         exchanges_(exchanges),
         rank_(exchanges.rank()),
-        lender_(model, layout, rank_) {}
+        parameters_(model, layout, rank_) {}
 
   void add_forward_pass(bool training) {
     for (std::uint32_t index = 0; index < layout_.buckets.size(); ++index) {
@@ -29,8 +29,8 @@ class pass_builder {
     }
     compute(pass_action::take_batch, "take the batch");
     // Pulls then leave as a round begins, and reach every Server before it has applied the last
-    // step. A later one could queue behind the whole pass of the Worker that shares its compute
-    // thread.
+    // step. A later pull could queue behind a whole pass of the Worker with which the Server shares
+    // its compute thread.
     list_.back().is_done_ahead = true;
     first_pull_ = list_.size();
     for (std::uint32_t index = 0; index < layout_.lookups.size(); ++index)
@@ -79,12 +79,15 @@ class pass_builder {
   void add_backward(std::size_t layer) {
     add_sums(layer, direction::backward);
     compute(pass_action::backward, "backward " + model_.layers[layer].name, layer);
-    for (const std::uint32_t bucket : lender_.buckets_of(layer)) {
+    for (const std::uint32_t bucket : parameters_.buckets_of(layer)) {
       if (first_readers_.at(bucket) == layer)
         exchange(operation_kind::push, fmt::format("push bucket {}", bucket), bucket);
     }
+    // Of all that read a lookup's tables, the first reader of the first is the last to run
+    // backward.
     const auto table = model_.layers[layer].table;
-    if (table && layout_.tables[*table].position == 0) {
+    if (table && layout_.tables[*table].position == 0 &&
+        readers_of(model_, *table).front() == layer) {
       const std::uint32_t index = layout_.tables[*table].lookup;
       exchange(operation_kind::push_rows, "push rows for " + source_of(index), index);
     }
@@ -134,7 +137,7 @@ class pass_builder {
   }
 
   void await_values(std::size_t layer) {
-    for (const std::uint32_t bucket : lender_.buckets_of(layer)) {
+    for (const std::uint32_t bucket : parameters_.buckets_of(layer)) {
       list_.back().needs.push_back(fetches_.at(bucket));
       first_readers_.try_emplace(bucket, layer);
     }
@@ -158,7 +161,7 @@ class pass_builder {
   const plan& layout_;
   const worker_exchanges& exchanges_;
   std::uint32_t rank_;
-  parameter_views lender_;
+  parameter_views parameters_;
   operation_list list_;
   /// What the next computation needs: the last one, and then any exchanges that bring its input.
   std::vector<std::size_t> awaited_;
@@ -190,10 +193,6 @@ worker_exchanges::worker_exchanges(const plan& layout, std::uint32_t rank,
       add_route({way.to, way.from}, subject++, rank, traffic_[number].back());
     }
   }
-}
-
-std::vector<std::size_t> batch_sizes_of(std::uint64_t rows, std::uint32_t batch_size) {
-  return {std::min<std::uint64_t>(rows, batch_size), rows % batch_size};
 }
 
 bool shares_sums(const graph& model, const plan& layout, std::size_t layer, direction way) {

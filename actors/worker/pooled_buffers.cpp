@@ -1,0 +1,56 @@
+#include "actors/worker/pooled_buffers.hpp"
+
+#include <utility>
+
+namespace troupe::internal {
+
+round_payloads::round_payloads(const plan& layout)
+    : values(layout.buckets.size()),
+      gradients(layout.buckets.size()),
+      keys(layout.lookups.size()),
+      rows(layout.lookups.size()),
+      row_gradients(layout.lookups.size()) {}
+
+std::span<const float> pooled_buffers::values(std::uint32_t bucket) {
+  return payloads_.values[bucket].view<float>();
+}
+
+std::span<float> pooled_buffers::gradients(std::uint32_t bucket) {
+  payload& gradient = payloads_.gradients[bucket];
+  if (gradient.empty())
+    gradient = pool_.allocate<float>(layout_.buckets[bucket].count);
+  return gradient.writable<float>();
+}
+
+std::span<std::byte> pooled_buffers::room(std::uint32_t subject, std::size_t bytes) {
+  payloads_.exchanged[subject] = pool_.allocate<std::byte>(bytes);
+  return payloads_.exchanged[subject].writable<std::byte>();
+}
+
+std::span<const std::byte> pooled_buffers::result(std::uint32_t subject) {
+  return taken_.emplace_back(std::move(payloads_.exchanged[subject])).view<std::byte>();
+}
+
+void pooled_buffers::set_keys(std::uint32_t lookup, const batch_keys& keys) {
+  payloads_.keys[lookup] = {pool_.copy_of(keys.keys()), pool_.copy_of(keys.occurrences()),
+                            pool_.copy_of(keys.fields()), keys.ends()};
+}
+
+std::span<const float> pooled_buffers::rows(table_place table) {
+  return payloads_.rows[table.lookup].at(table.position).view<float>();
+}
+
+std::span<float> pooled_buffers::row_gradients(table_place table) {
+  table_rows& of_lookup = payloads_.row_gradients[table.lookup];
+  of_lookup.resize(layout_.lookups[table.lookup].tables.size());
+  payload& gradients = of_lookup[table.position];
+  if (gradients.empty())
+    gradients = pool_.allocate<float>(rows(table).size());
+  return gradients.writable<float>();
+}
+
+void pooled_buffers::set_ranked(std::span<const ranked_row> ranked) {
+  payloads_.ranked = pool_.copy_of(ranked);
+}
+
+}  // namespace troupe::internal
