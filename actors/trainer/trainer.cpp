@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "actors/runtime/links/link_manager.hpp"
 #include "actors/runtime/log.hpp"
 #include "config/units.hpp"
 
@@ -18,15 +17,11 @@ trainer::trainer(trainer_settings settings, node& home, executor& storage)
     : logic_of(0), settings_(std::move(settings)), home_(home), storage_(storage) {}
 
 void trainer::start() {
-  begin_waiting(reminder::soon);
+  begin_waiting(log_throttle::first_delay);
   if (home_.index() == tracker_node)
     join();
   else
-    dial(tracker_node, settings_.tracker);
-}
-
-void trainer::dial(node_index node, const address& where) {
-  home_.links().submit([node, where](link_manager& manager) { manager.dial(node, where); });
+    home_.links().dial(tracker_node, settings_.tracker);
 }
 
 void trainer::join() {
@@ -64,18 +59,18 @@ void trainer::redial_peer(const peer& other, const message::link_closed& event) 
     post(the_tracker, message::peer_lost{other.node, dial_failure_});
     return;
   }
-  if (reminder_.is_due(context().awake()))
+  if (waiting_log_.is_due(context().awake()))
     log_info("node {} is waiting for node {}: {}", name_of(home_.index()), name_of(other.node),
              dial_failure_);
   context().after(longest_redial, [this, other, then = generation()] {
     if (generation() == then && unlinked_.contains(other.node))
-      dial(other.node, other.where);
+      home_.links().dial(other.node, other.where);
   });
 }
 
-void trainer::begin_waiting(duration first_reminder_after) {
+void trainer::begin_waiting(duration first_log_after) {
   awaited_since_ = context().awake();
-  reminder_.restart(awaited_since_, first_reminder_after);
+  waiting_log_.restart(awaited_since_, first_log_after);
 }
 
 std::string trainer::tracker_name() const {
@@ -96,7 +91,7 @@ void trainer::lose_tracker(const message::link_closed& event) {
       return;
     }
     count_lost_tracker(event.cause);
-    begin_waiting(reminder::seldom);
+    begin_waiting(log_throttle::interval);
     redial_delay_ = {};
   }
   redial_delay_ = std::clamp(2 * redial_delay_, shortest_redial, longest_redial);
@@ -128,7 +123,7 @@ void trainer::redial_tracker() {
         if (*finished)
           end({ending::finished});
         else if (!ended_)
-          dial(tracker_node, settings_.tracker);
+          home_.links().dial(tracker_node, settings_.tracker);
       });
 }
 
@@ -139,23 +134,21 @@ void trainer::tick() {
   if (context().awake() - awaited_since_ > limit)
     throw failure("{} did not answer within cluster.start_timeout ({}): {}", tracker_name(),
                   format_duration(limit), dial_failure_);
-  if (reminder_.is_due(context().awake()))
+  if (waiting_log_.is_due(context().awake()))
     log_info("waiting for {}: {}", tracker_name(), dial_failure_);
 }
 
 void trainer::on(actor_address /*from*/, message::place order) {
   end_generation();
   enter_generation(order.generation);
-  const generation_setup scene{
+  const generation_setup setup{
       order.generation,       home_.index(), std::move(order.actors),
       std::move(order.ranks), order.start,   std::make_shared<buffer_pool>(settings_.shared_bytes)};
-  home_.route_by(scene.actors);
-  home_.links().submit([number = order.generation, pool = scene.pool](link_manager& manager) {
-    manager.begin_generation(number, pool);
-  });
-  for (new_actor& member : settings_.cast(scene)) {
-    cast_.push_back(member.address);
-    home_.spawn(member.address, std::move(member.logic));
+  home_.route_by(setup.actors);
+  home_.links().begin_generation(order.generation, setup.pool);
+  for (new_actor& made : settings_.make_actors(setup)) {
+    spawned_.push_back(made.address);
+    home_.spawn(made.address, std::move(made.logic));
   }
   // The Tracker's node is linked with every member already.
   if (home_.index() != tracker_node)
@@ -170,37 +163,37 @@ void trainer::on(actor_address /*from*/, message::begin_phase order) {
   if (order.phase == start_phase::link)
     link_peers();
   else if (order.phase == start_phase::load)
-    load_cast();
+    load_actors();
   else
-    run_cast();
+    run_actors();
   report_if_done();
 }
 
 void trainer::link_peers() {
-  begin_waiting(reminder::soon);
+  begin_waiting(log_throttle::first_delay);
   for (const peer& other : peers_) {
     if (other.node < home_.index())
-      dial(other.node, other.where);
+      home_.links().dial(other.node, other.where);
   }
 }
 
-void trainer::load_cast() {
-  for (const actor_address member : cast_) {
-    if (member.kind == role::worker)
-      post(worker_at{member.index}, message::load{});
-    else if (member.kind == role::server)
-      post(server_at{member.index}, message::load{});
+void trainer::load_actors() {
+  for (const actor_address actor : spawned_) {
+    if (actor.kind == role::worker)
+      post(worker_at{actor.index}, message::load{});
+    else if (actor.kind == role::server)
+      post(server_at{actor.index}, message::load{});
     else
       continue;
-    unloaded_.insert(member);
+    unloaded_.insert(actor);
   }
 }
 
-void trainer::run_cast() {
-  for (const actor_address member : cast_) {
-    if (member.kind == role::worker)
-      post(worker_at{member.index}, message::run{});
-    else if (member.kind == role::barrier)
+void trainer::run_actors() {
+  for (const actor_address actor : spawned_) {
+    if (actor.kind == role::worker)
+      post(worker_at{actor.index}, message::run{});
+    else if (actor.kind == role::barrier)
       post(the_barrier, message::run{});
   }
 }
@@ -221,13 +214,12 @@ void trainer::on(actor_address /*from*/, message::halt order) {
   // Hanging up tells a Tracker that is leaving that we have heard.
   tracker_leaves_ = order.tracker_leaves;
   if (tracker_leaves_)
-    home_.links().submit(
-        [](link_manager& manager) { manager.hang_up(tracker_node, "it was stopped"); });
+    home_.links().hang_up(tracker_node, "it was stopped");
 }
 
 void trainer::end_generation() {
-  home_.dismiss_generation();
-  cast_.clear();
+  home_.stop_generation();
+  spawned_.clear();
   peers_.clear();
   phase_.reset();
   unlinked_.clear();

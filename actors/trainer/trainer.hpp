@@ -2,12 +2,15 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
+#include <string>
+#include <vector>
 
-#include "actors/runtime/generation_setup.hpp"
+#include "actors/runtime/log_throttle.hpp"
 #include "actors/runtime/node.hpp"
-#include "actors/runtime/reminder.hpp"
 #include "config/failure_count.hpp"
+#include "messages/generation_setup.hpp"
 
 namespace troupe::internal {
 
@@ -18,7 +21,7 @@ struct trainer_settings {
   /// The most memory to share with other processes in a generation; 0 for none.
   std::size_t shared_bytes = 0;
   /// Makes the logic of the actors that a generation puts on this node.
-  std::function<std::vector<new_actor>(const generation_setup&)> cast;
+  std::function<std::vector<new_actor>(const generation_setup&)> make_actors;
   /// Whether the run's folder says that the job is done. It may block.
   std::function<bool()> job_is_finished;
   /// The step of the newest checkpoint there. It may block.
@@ -54,16 +57,15 @@ class trainer final : public logic_of<role::trainer> {
   void on(actor_address /*from*/, message::collective_result /*result*/) override {}
 
  private:
-  void dial(node_index node, const address& where);
   void join();
   void lose_tracker(const message::link_closed& event);
   void count_lost_tracker(const std::string& cause);
   void redial_tracker();
   void redial_peer(const peer& other, const message::link_closed& event);
-  void begin_waiting(duration first_reminder_after);
+  void begin_waiting(duration first_log_after);
   void link_peers();
-  void load_cast();
-  void run_cast();
+  void load_actors();
+  void run_actors();
   void report_if_done();
   void end_generation();
   void end(const message::shut_down& how, bool from_tracker = false);
@@ -77,7 +79,7 @@ class trainer final : public logic_of<role::trainer> {
   bool joined_ = false;
   /// While the Tracker or a peer cannot be reached: since when, and why the last dial failed.
   duration awaited_since_{};
-  reminder reminder_;
+  log_throttle waiting_log_;
   duration redial_delay_{};
   std::string dial_failure_ = "no answer yet";
   bool tracker_leaves_ = false;
@@ -86,7 +88,7 @@ class trainer final : public logic_of<role::trainer> {
   bool ended_ = false;
 
   /// Of the live generation; all empty between generations.
-  std::vector<actor_address> cast_;
+  std::vector<actor_address> spawned_;
   std::vector<peer> peers_;
   std::optional<start_phase> phase_;
   std::set<node_index> unlinked_;

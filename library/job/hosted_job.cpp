@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+// The public `hosted_job`: a program's CAF handles to the actors of its `local_nodes`.
 
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
@@ -6,7 +6,8 @@
 #include <caf/send.hpp>
 #include <troupe/actors.hpp>
 
-#include "library/job/job_host.hpp"
+#include "library/job/handle_registry.hpp"
+#include "library/job/local_nodes.hpp"
 #include "library/job/public_answers.hpp"
 #include "messages/typed_actors.hpp"
 
@@ -21,93 +22,16 @@ caf::error to_caf(const error& cause) {
           caf::make_message(std::string(cause.what()))};
 }
 
-/// Which actors the program has spawned, and whether it has started them.
-class roll_call {
- public:
-  explicit roll_call(job_host& host) : host_(host) {}
-
-  job_host& host() const { return host_; }
-
-  /// `spawn` makes the handle's actor.
-  caf::actor enter(actor_address address, const std::function<caf::actor()>& spawn) {
-    const std::lock_guard lock(mutex_);
-    const std::string name = to_string(public_name(address));
-    if (!host_.actors().contains(address))
-      throw bad_input("cannot spawn {}: the job gives this process only {}", name,
-                      list_actors(false));
-    if (present_.contains(address))
-      throw bad_input("cannot spawn {} twice; copy its handle instead", name);
-    return present_[address] = spawn();
-  }
-
-  void leave(actor_address address) {
-    const std::lock_guard lock(mutex_);
-    present_.erase(address);
-    host_.stop(false);
-    left_.notify_all();
-  }
-
-  void start() {
-    // Starting waits on the disk, so handlers must not share this lock.
-    const std::lock_guard only_one(starting_);
-    {
-      const std::lock_guard lock(mutex_);
-      if (started_)
-        throw bad_input("the job is already started; to run it again, make a new hosted_job");
-      if (!all_present())
-        throw bad_input("cannot start the job: spawn {} first", list_actors(true));
-    }
-    host_.start();
-    const std::lock_guard lock(mutex_);
-    started_ = true;
-    if (!all_present())
-      host_.stop(false);
-  }
-
-  void require_started() {
-    const std::lock_guard lock(mutex_);
-    if (!started_)
-      throw bad_input("the job has not started: {}call hosted_job::start",
-                      all_present() ? "" : fmt::format("spawn {}, then ", list_actors(true)));
-  }
-
-  /// Calls `dismiss` for each handle, and blocks until all have ended.
-  void dismiss_all(const std::function<void(const caf::actor&)>& dismiss) {
-    std::unique_lock lock(mutex_);
-    for (const auto& entry : present_)
-      dismiss(entry.second);
-    left_.wait(lock, [this] { return present_.empty(); });
-  }
-
- private:
-  bool all_present() const { return present_.size() == host_.actors().size(); }
-
-  std::string list_actors(bool only_missing) const {
-    std::vector<std::string> names;
-    for (const auto& entry : host_.actors()) {
-      if (!only_missing || !present_.contains(entry.first))
-        names.push_back(to_string(public_name(entry.first)));
-    }
-    return fmt::format("{}", fmt::join(names, ", "));
-  }
-
-  job_host& host_;
-  std::mutex starting_;
-  std::mutex mutex_;
-  std::condition_variable left_;
-  std::map<actor_address, caf::actor> present_;
-  bool started_ = false;
-};
-
-/// What a public handle points to. It passes requests to the desk, and answers to the requester.
+/// What a public handle points to. It turns requests into queries, and sends their answers back.
 /// One class serves all six interfaces, since a typed one costs seconds to compile; its handlers
 /// are made from the interface's signatures, and so cannot differ from them.
-class front final : public caf::event_based_actor {
+class handle_actor final : public caf::event_based_actor {
  public:
-  using behavior_maker = caf::behavior (*)(front&);
+  using behavior_maker = caf::behavior (*)(handle_actor&);
 
-  front(caf::actor_config& config, roll_call* roll, actor_address address, behavior_maker maker)
-      : event_based_actor(config), roll_(*roll), address_(address), maker_(maker) {}
+  handle_actor(caf::actor_config& config, handle_registry* handles, actor_address address,
+               behavior_maker maker)
+      : event_based_actor(config), handles_(*handles), address_(address), maker_(maker) {}
 
   const char* name() const override { return "troupe"; }
 
@@ -115,15 +39,15 @@ class front final : public caf::event_based_actor {
   caf::behavior behavior_for(
       caf::detail::type_list<caf::typed_mpi<caf::detail::type_list<Requests>,
                                             caf::output_tuple<Replies>>...> /*signatures*/) {
-    return {[this](const Requests& request) { pass_on<Replies>(request); }...,
+    return {[this](const Requests& request) { take_request<Replies>(request); }...,
             [](continuation& next) { next.action(); }};
   }
 
   /// Exits with the job's error, if it has one, after all answers that are on their way.
-  void retire() {
-    roll_.host().desk().ask(address_, [this](const actor_view& view, const actor_logic*) {
+  void quit_with_outcome() {
+    handles_.nodes().requests().ask(address_, [this](const actor_view& view, const actor_logic*) {
       try {
-        answer_to(await_outcome{}, {roll_.host().prepared(), view});
+        answer_to(await_outcome{}, {handles_.nodes().prepared(), view});
         quit();
       } catch (const error& cause) {
         quit(to_caf(cause));
@@ -143,27 +67,27 @@ class front final : public caf::event_based_actor {
   }
 
   template <class Reply, class Request>
-  void pass_on(const Request& request) {
+  void take_request(const Request& request) {
     const std::uint64_t number = requests_++;
     promises_.emplace(number, make_response_promise());
     try {
       if constexpr (!std::is_same_v<Request, get_status>)
-        roll_.require_started();
+        handles_.require_started();
     } catch (const error& cause) {
       deliver(number, caf::make_message(to_caf(cause)));
       return;
     }
     if constexpr (std::is_same_v<Request, stop_job>)
-      roll_.host().stop(true);
-    inquire(number, [request](const asked_actor& actor) {
+      handles_.nodes().stop(true);
+    query(number, [request](const asked_actor& actor) {
       std::optional<Reply> reply = answer_to(request, actor);
       return reply ? std::optional{caf::make_message(std::move(*reply))} : std::nullopt;
     });
   }
 
-  void inquire(std::uint64_t number, answerer answer) {
-    roll_.host().desk().ask(
-        address_, [this, self = caf::actor(this), &job = roll_.host().prepared(), number,
+  void query(std::uint64_t number, answerer answer) {
+    handles_.nodes().requests().ask(
+        address_, [this, self = caf::actor(this), &job = handles_.nodes().prepared(), number,
                    answer = std::move(answer)](const actor_view& view, const actor_logic* logic) {
           std::optional<caf::message> reply;
           try {
@@ -190,10 +114,10 @@ class front final : public caf::event_based_actor {
     for (auto& entry : std::exchange(promises_, {}))
       entry.second.deliver(
           to_caf(failure("{} was ended before it could answer", to_string(public_name(address_)))));
-    roll_.leave(address_);
+    handles_.remove(address_);
   }
 
-  roll_call& roll_;
+  handle_registry& handles_;
   actor_address address_;
   behavior_maker maker_;
   std::uint64_t requests_ = 0;
@@ -215,36 +139,36 @@ class hosted_job::state {
   state(caf::actor_system& system, internal::job description, const std::filesystem::path& out,
         const std::string& node)
       : system_(system),
-        host_(system, std::move(description), out, {node, "hosting_options.node"}),
-        roll_(host_) {}
+        nodes_(system, std::move(description), out, {node, "hosting_options.node"}),
+        handles_(nodes_) {}
 
   ~state() {
-    host_.abandon();
-    roll_.dismiss_all([](const caf::actor& handle) {
+    nodes_.abandon();
+    handles_.end_all([](const caf::actor& handle) {
       auto* const actor =
-          static_cast<internal::front*>(caf::actor_cast<caf::abstract_actor*>(handle));
-      caf::anon_send(handle, internal::continuation{[actor] { actor->retire(); }});
+          static_cast<internal::handle_actor*>(caf::actor_cast<caf::abstract_actor*>(handle));
+      caf::anon_send(handle, internal::continuation{[actor] { actor->quit_with_outcome(); }});
     });
   }
 
-  const internal::job_host& host() const { return host_; }
-  void start() { roll_.start(); }
+  const internal::local_nodes& nodes() const { return nodes_; }
+  void start() { handles_.start(); }
 
   /// Handles are hidden, so that `await_all_actors_done` waits for the job and not for them.
   template <class Handle>
   Handle spawn(internal::actor_address address) {
-    const internal::front::behavior_maker maker = [](internal::front& actor) {
+    const internal::handle_actor::behavior_maker maker = [](internal::handle_actor& actor) {
       return actor.behavior_for(typename Handle::signatures{});
     };
-    return caf::actor_cast<Handle>(roll_.enter(address, [&] {
-      return system_.spawn<internal::front, caf::hidden>(&roll_, address, maker);
+    return caf::actor_cast<Handle>(handles_.add(address, [&] {
+      return system_.spawn<internal::handle_actor, caf::hidden>(&handles_, address, maker);
     }));
   }
 
  private:
   caf::actor_system& system_;
-  internal::job_host host_;
-  internal::roll_call roll_;
+  internal::local_nodes nodes_;
+  internal::handle_registry handles_;
 };
 
 error error_of(const caf::error& cause) {
@@ -266,7 +190,7 @@ hosted_job::~hosted_job() = default;
 
 std::vector<actor_name> hosted_job::actors() const {
   std::vector<actor_name> names;
-  for (const auto& entry : state_->host().actors())
+  for (const auto& entry : state_->nodes().actors())
     names.push_back(internal::public_name(entry.first));
   return names;
 }
@@ -300,7 +224,7 @@ void hosted_job::start() {
 }
 
 telemetry_snapshot hosted_job::telemetry() const {
-  return state_->host().telemetry();
+  return state_->nodes().telemetry();
 }
 
 }  // namespace troupe

@@ -7,7 +7,7 @@
 #include "config/overrides.hpp"
 #include "config/shortage.hpp"
 #include "learning/kernels/caller_settings.hpp"
-#include "library/job/job_host.hpp"
+#include "library/job/local_nodes.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -44,11 +44,12 @@ job_summary public_summary(const job_end& end, const std::filesystem::path& out)
           public_metrics(written.test)};
 }
 
-job_end wait_and_tell(job_host& host, const std::function<void(const telemetry_snapshot&)>& tell) {
-  std::future<job_end> end = host.outcome();
-  for (bool over = !tell; !over;) {
+job_end await_end(local_nodes& nodes,
+                  const std::function<void(const telemetry_snapshot&)>& on_telemetry) {
+  std::future<job_end> end = nodes.outcome();
+  for (bool over = !on_telemetry; !over;) {
     over = end.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
-    tell(host.telemetry());
+    on_telemetry(nodes.telemetry());
   }
   return end.get();
 }
@@ -63,13 +64,13 @@ job_end run_in_process(job description, const std::filesystem::path& out,
   std::optional<signals_blocked> mask(std::in_place);
   node_system system;
   mask.reset();
-  job_host host(system.actors(), std::move(description), out,
-                {options.node, "run_options.node", options.fresh, system.loop()});
+  local_nodes nodes(system.actors(), std::move(description), out,
+                    {options.node, "run_options.node", options.fresh, system.loop()});
   mask.emplace();
-  host.start();
+  nodes.start();
   mask.reset();
-  const std::stop_callback stopper(options.stop, [&host] { host.stop(true); });
-  return wait_and_tell(host, options.on_telemetry);
+  const std::stop_callback stopper(options.stop, [&nodes] { nodes.stop(true); });
+  return await_end(nodes, options.on_telemetry);
 }
 
 }  // namespace

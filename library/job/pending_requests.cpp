@@ -8,49 +8,49 @@ pending_requests::pending_requests(const std::map<actor_address, node_index>& ac
                                    std::vector<node_index> hosted)
     : hosted_(std::move(hosted)) {
   for (const auto& [address, first_node] : actors)
-    seats_[address].view = {address, first_node};
+    slots_[address].view = {address, first_node};
 }
 
 template <class Change>
-void pending_requests::with_seat(actor_address address, Change change) {
-  const auto found = seats_.find(address);
-  if (found == seats_.end())
+void pending_requests::with_slot(actor_address address, Change change) {
+  const auto found = slots_.find(address);
+  if (found == slots_.end())
     return;
   const std::lock_guard lock(found->second.mutex);
   change(found->second);
 }
 
-void pending_requests::seat::put_pending(const actor_logic* readable) {
-  std::erase_if(pending, [&](const inquiry& question) { return question(view, readable); });
+void pending_requests::actor_slot::try_answers(const actor_logic* readable) {
+  std::erase_if(pending, [&](const actor_query& query) { return query(view, readable); });
 }
 
-void pending_requests::seat::put_pending_if_vacant() {
+void pending_requests::actor_slot::try_answers_unless_running() {
   if (!view.running)
-    put_pending(view.end ? logic.get() : nullptr);
+    try_answers(view.end ? logic.get() : nullptr);
 }
 
-void pending_requests::ask(actor_address address, inquiry question) {
+void pending_requests::ask(actor_address address, actor_query query) {
   std::shared_ptr<node> home;
-  with_seat(address, [&](seat& place) {
-    place.pending.push_back(std::move(question));
-    place.put_pending_if_vacant();
-    home = place.home.lock();
+  with_slot(address, [&](actor_slot& slot) {
+    slot.pending.push_back(std::move(query));
+    slot.try_answers_unless_running();
+    home = slot.home.lock();
   });
   if (home)
-    home->nudge(address);
+    home->wake(address);
 }
 
 void pending_requests::open() {
-  for (const auto& entry : seats_)
-    with_seat(entry.first, [](seat& place) { place.view.started = true; });
+  for (const auto& entry : slots_)
+    with_slot(entry.first, [](actor_slot& slot) { slot.view.started = true; });
 }
 
 void pending_requests::close(const job_end& end) {
-  for (const auto& entry : seats_) {
-    with_seat(entry.first, [&](seat& place) {
-      place.view.running = false;
-      place.view.end = end;
-      place.put_pending_if_vacant();
+  for (const auto& entry : slots_) {
+    with_slot(entry.first, [&](actor_slot& slot) {
+      slot.view.running = false;
+      slot.view.end = end;
+      slot.try_answers_unless_running();
     });
   }
 }
@@ -65,15 +65,15 @@ bool pending_requests::is_hosted(actor_address address, const placement& actors)
 }
 
 void pending_requests::placed(node_index here, const placement& actors) {
-  with_seat(trainer_at{here}, [](seat& place) { place.view.cast.clear(); });
-  for (const auto& entry : seats_) {
-    with_seat(entry.first, [&](seat& place) {
-      place.view.elsewhere = !is_hosted(entry.first, actors);
-      if (!place.view.elsewhere)
+  with_slot(trainer_at{here}, [](actor_slot& slot) { slot.view.spawned.clear(); });
+  for (const auto& entry : slots_) {
+    with_slot(entry.first, [&](actor_slot& slot) {
+      slot.view.elsewhere = !is_hosted(entry.first, actors);
+      if (!slot.view.elsewhere)
         return;
-      place.view.running = false;
-      place.logic.reset();
-      place.put_pending_if_vacant();
+      slot.view.running = false;
+      slot.logic.reset();
+      slot.try_answers_unless_running();
     });
   }
 }
@@ -81,36 +81,37 @@ void pending_requests::placed(node_index here, const placement& actors) {
 void pending_requests::spawned(node& home, actor_address address,
                                std::shared_ptr<actor_logic> logic) {
   if (is_per_generation(address.kind))
-    with_seat(trainer_at{home.index()}, [&](seat& place) { place.view.cast.push_back(address); });
-  with_seat(address, [&](seat& place) {
-    place.view.node = home.index();
-    place.view.running = true;
-    place.view.generation = logic->generation();
-    place.view.handled = 0;
-    place.home = home.weak_from_this();
-    place.logic = std::move(logic);
+    with_slot(trainer_at{home.index()},
+              [&](actor_slot& slot) { slot.view.spawned.push_back(address); });
+  with_slot(address, [&](actor_slot& slot) {
+    slot.view.node = home.index();
+    slot.view.running = true;
+    slot.view.generation = logic->generation();
+    slot.view.handled = 0;
+    slot.home = home.weak_from_this();
+    slot.logic = std::move(logic);
   });
 }
 
 void pending_requests::acted(actor_address address, const actor_logic& logic,
                              const actor_record& record) {
-  with_seat(address, [&](seat& place) {
-    if (place.logic.get() != &logic)
+  with_slot(address, [&](actor_slot& slot) {
+    if (slot.logic.get() != &logic)
       return;
-    place.view.generation = logic.generation();
-    place.view.handled = record.handled;
-    place.put_pending(&logic);
+    slot.view.generation = logic.generation();
+    slot.view.handled = record.handled;
+    slot.try_answers(&logic);
   });
 }
 
 void pending_requests::ended(actor_address address, const actor_logic& logic,
                              const actor_record& record) {
-  with_seat(address, [&](seat& place) {
-    if (place.logic.get() != &logic)
+  with_slot(address, [&](actor_slot& slot) {
+    if (slot.logic.get() != &logic)
       return;
-    place.view.running = false;
-    place.view.handled = record.handled;
-    place.put_pending_if_vacant();
+    slot.view.running = false;
+    slot.view.handled = record.handled;
+    slot.try_answers_unless_running();
   });
 }
 

@@ -35,25 +35,27 @@ struct actor_view {
   bool elsewhere = false;
   std::uint64_t generation = 0;
   std::uint64_t handled = 0;
-  /// Of a Trainer's newest generation.
-  std::vector<actor_address> cast;
+  /// What a Trainer has spawned for its newest generation.
+  std::vector<actor_address> spawned;
   std::optional<job_end> end;
 };
 
-/// Returns whether it is answered; if not, it is put again whenever the view may have changed. It
-/// must answer once the view has an end. The logic is that of the running actor, or after the end
-/// that of the last one; otherwise it is null.
-using inquiry = std::function<bool(const actor_view&, const actor_logic*)>;
+/// Returns whether it is answered; if not, it is called again whenever the view may have changed.
+/// It must answer once the view has an end. The logic is that of the running actor, or after the
+/// end that of the last one; otherwise it is null.
+using actor_query = std::function<bool(const actor_view&, const actor_logic*)>;
 
-/// Puts a program's inquiries to whichever actor is at an address, from inside that actor, and
-/// keeps them between generations. Any thread may use it.
+/// Runs a program's queries inside whichever actor is at an address, and keeps those that must
+/// wait, also between generations. Any thread may use it.
 class pending_requests final : public node_watcher {
  public:
   /// `actors` are those that may be asked, each with its first node.
   pending_requests(const std::map<actor_address, node_index>& actors,
                    std::vector<node_index> hosted);
 
-  void ask(actor_address address, inquiry question);
+  void ask(actor_address address, actor_query query);
+
+  /// The job has started.
   void open();
 
   /// Every actor must have ended.
@@ -65,29 +67,29 @@ class pending_requests final : public node_watcher {
   void ended(actor_address address, const actor_logic& logic, const actor_record& record) override;
 
  private:
-  struct seat {
+  struct actor_slot {
     std::mutex mutex;
     actor_view view;
     std::weak_ptr<node> home;
     /// Outlives its actor, so that the last generation can be asked after the end.
     std::shared_ptr<actor_logic> logic;
-    std::vector<inquiry> pending;
+    std::vector<actor_query> pending;
 
-    void put_pending(const actor_logic* readable);
+    void try_answers(const actor_logic* readable);
 
     /// Does nothing while the actor runs, since only it may then read its logic.
-    void put_pending_if_vacant();
+    void try_answers_unless_running();
   };
 
-  /// Calls `change` with the seat locked, if the address has one.
+  /// Calls `change` with the slot locked, if the address has one.
   template <class Change>
-  void with_seat(actor_address address, Change change);
+  void with_slot(actor_address address, Change change);
 
   bool is_hosted(actor_address address, const placement& actors) const;
 
   const std::vector<node_index> hosted_;
   /// Its keys never change.
-  std::map<actor_address, seat> seats_;
+  std::map<actor_address, actor_slot> slots_;
 };
 
 }  // namespace troupe::internal

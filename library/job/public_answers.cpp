@@ -91,7 +91,7 @@ std::optional<job_outcome> answer_to(stop_job /*request*/, const asked_actor& ac
 std::optional<trainer_cast> answer_to(get_cast /*request*/, const asked_actor& actor) {
   if (actor.logic == nullptr || actor.view.generation == 0)
     return keep_waiting(actor.view, "cast");
-  return trainer_cast{actor.view.generation, public_names(actor.view.cast)};
+  return trainer_cast{actor.view.generation, public_names(actor.view.spawned)};
 }
 
 std::optional<worker_progress> answer_to(get_progress /*request*/, const asked_actor& actor) {
@@ -152,7 +152,7 @@ std::optional<steps_done> answer_to(await_steps request, const asked_actor& acto
   if (request.steps > actor.job.total_steps)
     throw bad_input("await_steps: {} were asked for, but the job has only {}", request.steps,
                     std::max(done, actor.job.total_steps));
-  // This is put after each of the Barrier's messages, so it formats nothing until the end.
+  // This is called after each of the Barrier's messages, so it formats nothing until the end.
   if (!actor.view.end)
     return std::nullopt;
   return keep_waiting(actor.view, fmt::format("more than {} steps done", done));

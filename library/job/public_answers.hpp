@@ -1,7 +1,7 @@
 #pragma once
 
 // The reply to each public request, read from the actor's own logic. Each is none while the request
-// must wait, and throws if it can never be answered. The arguments are those of an `inquiry`.
+// must wait, and throws if it can never be answered. The arguments are those of an `actor_query`.
 
 #include <optional>
 #include <troupe/actors.hpp>

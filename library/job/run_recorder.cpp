@@ -10,7 +10,6 @@
 #include "library/telemetry/status_json.hpp"
 
 namespace troupe::internal {
-
 namespace {
 
 std::optional<set_result> result_of(const evaluation& given, const dataset* data,
@@ -18,7 +17,7 @@ std::optional<set_result> result_of(const evaluation& given, const dataset* data
   if (given.totals.rows == 0)
     return std::nullopt;
   return set_result{static_cast<std::uint64_t>(given.totals.rows) - data->skipped_rows().size(),
-                    given.metrics_by(*model.loss)};
+                    metrics_of(model.heads, given)};
 }
 
 job_identity arithmetic_of(const cluster_spec& cluster) {
@@ -40,20 +39,8 @@ run_recorder::run_recorder(std::shared_ptr<const prepared_job> job, std::filesys
     : job_(std::move(job)),
       out_(std::move(out)),
       store_(out_, [](const std::string& text) { write_log(log_level::warning, text); }),
-      cache_(std::move(cache)),
-      progress_(*job_, cache_.get()) {
-  show([this](job_view& shown) { shown.total_steps = job_->total_steps; });
-  if (cache_)
-    cache_->derive_by([described = job_](job_view& shown) {
-      shown.samples = described->samples_after(shown.step);
-      shown.epoch = described->cut_at(std::max<std::uint64_t>(shown.step, 1) - 1).epoch + 1;
-    });
-}
-
-void run_recorder::show(const std::function<void(job_view&)>& change) const {
-  if (cache_)
-    cache_->change_job(change);
-}
+      telemetry_(job_, std::move(cache)),
+      progress_(*job_, telemetry_) {}
 
 generation_start run_recorder::begin_generation(bool planned) {
   if (planned)
@@ -73,10 +60,8 @@ generation_start run_recorder::begin_generation(bool planned) {
   store_.publish(run_files::metrics, [&](const std::filesystem::path& file) {
     progress_.restart(start_, newest ? out_ / run_files::metrics : "", file);
   });
-  show_start(newest);
-  if (store_.is_recovery())
-    progress_.show_recovery();
-  const starting_point start = take_up(newest.has_value());
+  telemetry_.begin_generation(start_, store_, newest);
+  const starting_point start = find_start(newest.has_value());
   if (start_.best.exists)
     best_steps_.assign(1, start_.best.step);
   if (start.only_measures && start.step != start_.step)
@@ -93,34 +78,7 @@ generation_start run_recorder::begin_generation(bool planned) {
   return {store_.generation(), start, store_.is_recovery()};
 }
 
-void run_recorder::show_start(const std::optional<checkpoint>& newest) const {
-  show([this](job_view& job) {
-    job.status = store_.is_recovery() ? "recovering" : "starting";
-    job.generation = store_.generation();
-    job.recoveries = store_.recoveries();
-    job.step = start_.step;
-    job.samples = job_->samples_after(start_.step);
-    job.samples_per_second = 0;
-    job.train_seconds = in_seconds(duration(start_.train_nanoseconds));
-  });
-  if (!cache_ || !newest)
-    return;
-  std::error_code unknown;
-  const auto written = std::filesystem::last_write_time(newest->folder(), unknown);
-  cache_->note_checkpoint(
-      start_.step,
-      unknown ? duration{}
-              : std::max(duration{}, std::filesystem::file_time_type::clock::now() - written));
-}
-
-void run_recorder::note_running(const std::vector<node_index>& present) {
-  show([&](job_view& job) {
-    job.status = "running";
-    job.started_with = present;
-  });
-}
-
-starting_point run_recorder::take_up(bool from_checkpoint) const {
+starting_point run_recorder::find_start(bool from_checkpoint) const {
   starting_point start{start_.step, from_checkpoint, false, {}, 0, start_.best};
   start.best.last_step_is_better = false;
   start.follows_failure = follows_failure_;
@@ -177,7 +135,7 @@ void run_recorder::commit(const message::cut_reached& reached, std::vector<shard
       start_.train_nanoseconds + static_cast<std::uint64_t>(reached.elapsed.count());
   where.updates = reached.updates;
   where.group_steps = reached.group_steps;
-  where.alone_until = take_up(false).alone_until;
+  where.alone_until = find_start(false).alone_until;
   where.best = reached.best;
   if (where.best.exists)
     best_steps_.push_back(where.best.step);
@@ -193,13 +151,12 @@ void run_recorder::commit(const message::cut_reached& reached, std::vector<shard
   }
   saved_ = where;
   follows_failure_ = false;
-  if (cache_)
-    cache_->note_checkpoint(where.step, {});
+  telemetry_.note_checkpoint(where.step);
 }
 
 void run_recorder::conclude(ending how, const std::string& cause, const evaluations& results) {
   end_progress();
-  show([](job_view& job) { job.status = "concluding"; });
+  telemetry_.note_concluding();
   if (!std::filesystem::exists(out_ / run_files::label))
     throw deleted_run(out_);
   if (store_.generation() == 0)
@@ -224,8 +181,8 @@ void run_recorder::conclude(ending how, const std::string& cause, const evaluati
 }
 
 void run_recorder::conclude_abandoned(ending how, const std::string& cause) {
-  if (cache_)
-    cache_->name_run(read_run_label(out_).value_or(run_label{}).id);
+  if (telemetry_cache* const cache = telemetry_.cache())
+    cache->name_run(read_run_label(out_).value_or(run_label{}).id);
   store_.begin_generation();
   if (const auto step = newest_checkpoint_step(out_))
     saved_ = read_manifest(checkpoint_folder(out_, *step)).where;
@@ -257,19 +214,19 @@ void run_recorder::write_summary(ending how, const std::string& cause,
     for (const table_settings& table : job_->tables)
       summary.table_rows[table.name] = last.table_rows(table.name);
   }
+  telemetry_.note_end(summary);
   write_report(summary);
   store_.publish(run_files::summary, to_json(summary));
 }
 
 void run_recorder::write_report(const run_summary& summary) const {
-  if (!cache_)
+  if (telemetry_.cache() == nullptr)
     return;
-  progress_.show_end(summary);
   try {
     if (std::filesystem::exists(out_ / run_files::report) &&
         !is_own_report(out_ / run_files::report))
       throw failure("the folder has a file of that name which Troupe did not write");
-    store_.publish(run_files::report, report_page(status_json(cache_->view())));
+    store_.publish(run_files::report, report_page(status_json(telemetry_.cache()->view())));
   } catch (const error& cause) {
     log_warning("the run leaves no {}: {}", run_files::report, cause.what());
   }

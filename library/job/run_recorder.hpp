@@ -6,6 +6,7 @@
 #include "actors/tracker/job_recorder.hpp"
 #include "learning/job/prepared_job.hpp"
 #include "learning/storage/checkpoint_store.hpp"
+#include "library/job/job_telemetry.hpp"
 #include "library/job/progress_log.hpp"
 
 namespace troupe::internal {
@@ -20,29 +21,28 @@ class run_recorder final : public job_recorder {
   generation_start begin_generation(bool planned) override;
   void require_current() const override { store_.require_current(); }
   void list_nodes(const std::vector<node_listing>& nodes) override;
-  void note_running(const std::vector<node_index>& present) override;
-  void report(const message::progress& news) override { progress_.show(news); }
-  void note(const message::measured& news) override { progress_.show(news); }
-  void note_loss(const std::string& cause) override { progress_.note_loss(cause); }
+  void note_running(const std::vector<node_index>& present) override {
+    telemetry_.note_running(present);
+  }
+  void report(const message::progress& done) override { progress_.add(done); }
+  void note(const message::measured& results) override { progress_.add(results); }
+  void note_loss(const std::string& cause) override { telemetry_.note_loss(cause); }
   void save_reports() override;
-  void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override;
+  void commit(const message::cut_reached& reached, std::vector<shard_record> shards) override;
   void conclude(ending how, const std::string& cause, const evaluations& results) override;
 
   /// Leaves the summary of a job that ended without its Tracker.
   void conclude_abandoned(ending how, const std::string& cause);
 
  private:
-  void show(const std::function<void(job_view&)>& change) const;
-  void show_start(const std::optional<checkpoint>& newest) const;
   void write_report(const run_summary& summary) const;
-  starting_point take_up(bool from_checkpoint) const;
-  /// Whether a job that ends so replaces the run that `--fresh` has set aside.
+  starting_point find_start(bool from_checkpoint) const;
   void write_summary(ending how, const std::string& cause, const evaluations& results) const;
 
   std::shared_ptr<const prepared_job> job_;
   std::filesystem::path out_;
   checkpoint_store store_;
-  std::shared_ptr<telemetry_cache> cache_;
+  job_telemetry telemetry_;
   progress_log progress_;
   /// Where this generation began, and the newest checkpoint.
   cut start_;

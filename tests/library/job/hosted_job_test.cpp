@@ -11,9 +11,7 @@
 #include "actors/runtime/node_system.hpp"
 #include "learning/base/safetensors.hpp"
 #include "learning/storage/run_folder.hpp"
-#include "library/job/live_node.hpp"
-#include "library/telemetry/metrics_text.hpp"
-#include "library/telemetry/pages.hpp"
+#include "library/job/running_node.hpp"
 #include "tests/support/idx_files.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -76,7 +74,7 @@ class hosted : public testing::Test {
     run_lock lock(setup.out);
     lock.label(setup.job->identity, false);
     node_system own;
-    live_node(own.actors(), own.loop(), setup, listener({"127.0.0.1", 0}, "test")).wait();
+    running_node(own.actors(), own.loop(), setup, listener({"127.0.0.1", 0}, "test")).wait();
     return contents_of(setup.out / run_files::model);
   }
 
@@ -158,37 +156,6 @@ TEST_F(hosted, telemetry_is_there_before_the_start_and_after_the_end) {
   EXPECT_EQ(job->telemetry().sum("troupe_actor_steps_total", {{"role", "worker"}}), 2 * 24);
   EXPECT_THAT(error_from([&] { host({.settings = {"telemetry.enabled=false"}})->telemetry(); }),
               HasSubstr("telemetry.enabled"));
-}
-
-TEST(served_telemetry, any_name_is_one_label_and_no_series_comes_twice) {
-  node_report report;
-  report.actors.push_back({.address = server_at{1},
-                           .figures = {{measure::held_rows, "a\"\\\n", 1},
-                                       {measure::held_rows, "\xFF", 2},
-                                       {measure::held_rows, "\\xff", 9'007'199'254'740'000},
-                                       {measure::queued_frames, "", 5}}});
-  const std::string text =
-      metrics_text({.node_names = {"é"},
-                    .nodes = {{0, node_state::live, std::make_shared<node_report>(report)}}});
-  EXPECT_THAT(text, testing::EndsWith(R"(# TYPE troupe_actor_table_rows gauge
-troupe_actor_table_rows{node="é",role="server",rank="1",table="\\xff"} 9007199254740002
-troupe_actor_table_rows{node="é",role="server",rank="1",table="a\"\\\n"} 1
-)"));
-}
-
-TEST(served_telemetry, a_node_is_unhealthy_while_its_own_report_is_stale) {
-  const cluster_spec cluster{.nodes = {{"first"}, {"second"}},
-                             .failure_timeout = std::chrono::seconds(1)};
-  const auto cache = std::make_shared<telemetry_cache>(cluster, 0);
-  const http_page health = telemetry_pages(cache, cluster).back();
-  cache->pin(0, {.process = 1});
-  const auto pinned = std::chrono::steady_clock::now();
-  std::this_thread::sleep_until(pinned + cluster.failure_timeout);
-  cache->pin(1, {.process = 2});
-  EXPECT_EQ(health.render().status, 503);
-  EXPECT_THAT(health.render().body, HasSubstr("node first has not inspected"));
-  cache->pin(0, {.process = 1});
-  EXPECT_EQ(health.render().status, 200);
 }
 
 TEST_F(hosted, a_running_job_answers_stops_and_resumes) {

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <future>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "actors/runtime/links/link_broker.hpp"
 #include "actors/runtime/thread_executors.hpp"
-#include "library/job/training_node.hpp"
+#include "library/job/node_actors.hpp"
 #include "library/telemetry/http_server.hpp"
 #include "library/telemetry/port.hpp"
 
@@ -18,17 +21,17 @@ struct node_outcome {
   bool from_tracker = false;
 };
 
-/// A node of a training job, on real threads and sockets, in any actor system that has CAF's I/O
+/// One node of a training job, on real threads and sockets, in any actor system that has CAF's I/O
 /// module. Destroying it early is, to the other nodes, the same as killing it.
-class live_node {
+class running_node {
  public:
   /// `loop` is the system's shared loop, or null if it has a scheduler of CAF's own.
   /// `on_end` is called from inside the Trainer, once `wait` would no longer block.
   /// With `telemetry`, it makes a cache and serves it there, until `stop_serving`.
-  live_node(caf::actor_system& system, shared_loop* loop, node_setup setup, listener socket,
-            std::optional<telemetry_port> telemetry = {},
-            std::shared_ptr<node_watcher> watcher = {}, std::function<void()> on_end = {});
-  ~live_node();
+  running_node(caf::actor_system& system, shared_loop* loop, node_setup setup, listener socket,
+               std::optional<telemetry_port> telemetry = {},
+               std::shared_ptr<node_watcher> watcher = {}, std::function<void()> on_end = {});
+  ~running_node();
 
   node& home() { return *home_; }
 

@@ -1,13 +1,14 @@
-#include "library/job/live_node.hpp"
+#include "library/job/running_node.hpp"
 
 #include "learning/base/unique_id.hpp"
+#include "library/job/training_links.hpp"
 #include "library/telemetry/pages.hpp"
 
 namespace troupe::internal {
 
-live_node::live_node(caf::actor_system& system, shared_loop* loop, node_setup setup,
-                     listener socket, std::optional<telemetry_port> telemetry,
-                     std::shared_ptr<node_watcher> watcher, std::function<void()> on_end)
+running_node::running_node(caf::actor_system& system, shared_loop* loop, node_setup setup,
+                           listener socket, std::optional<telemetry_port> telemetry,
+                           std::shared_ptr<node_watcher> watcher, std::function<void()> on_end)
     : threads_(loop), home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index)) {
   if (telemetry) {
     setup.cache = std::make_shared<telemetry_cache>(home_->cluster(), setup.index);
@@ -33,13 +34,13 @@ live_node::live_node(caf::actor_system& system, shared_loop* loop, node_setup se
                    if (on_end)
                      on_end();
                  });
-  // Only now is there a Tracker to hear those who are let in.
+  // Only now is there a Tracker to hear those who are admitted.
   links_->listen(std::move(socket));
 }
 
-live_node::~live_node() {
+running_node::~running_node() {
   links_->stop();
-  home_->dismiss_all();
+  home_->stop_all();
   home_->wait_until_empty();
 }
 

@@ -6,33 +6,34 @@
 #include <troupe/telemetry.hpp>
 
 #include "learning/storage/run_folder.hpp"
-#include "library/job/live_node.hpp"
 #include "library/job/pending_requests.hpp"
+#include "library/job/running_node.hpp"
 
 namespace troupe::internal {
 
-struct host_settings {
+struct local_settings {
   /// Every node is hosted if this is empty.
   std::string node;
   /// What errors call `node`.
   std::string_view node_option;
   bool fresh = false;
-  /// As for `live_node`.
+  /// As for `running_node`.
   shared_loop* loop = nullptr;
 };
 
-/// Runs all of a job's nodes, or one, in a program's actor system, and frees their threads, ports
-/// and folder as soon as the job is over. Any thread may use it.
-class job_host {
+/// The nodes of a job that run inside a program: all of them, or one. It frees their threads, ports
+/// and folder as soon as the job is over. `troupe::job` and `troupe::hosted_job` are both built on
+/// it. Any thread may use it.
+class local_nodes {
  public:
-  job_host(caf::actor_system& system, job description, const std::filesystem::path& out,
-           const host_settings& settings);
+  local_nodes(caf::actor_system& system, job description, const std::filesystem::path& out,
+              const local_settings& settings);
 
   /// To the job, the same as killing the nodes.
-  ~job_host();
+  ~local_nodes();
 
   const prepared_job& prepared() const { return *setup_.job; }
-  pending_requests& desk() const { return *desk_; }
+  pending_requests& requests() const { return *requests_; }
 
   /// Those that the hosted nodes get while no node is lost, each with its node.
   const std::map<actor_address, node_index>& actors() const { return actors_; }
@@ -51,14 +52,14 @@ class job_host {
   /// has telemetry off.
   telemetry_snapshot telemetry() const;
 
-  /// Ends the nodes at once. Returns when the desk is closed.
+  /// Ends the nodes at once. Returns when every pending request has its answer.
   void abandon();
 
  private:
-  using live_nodes = std::map<node_index, std::unique_ptr<live_node>>;
+  using running_nodes = std::map<node_index, std::unique_ptr<running_node>>;
 
-  live_nodes start_nodes(std::optional<run_lock>& lock);
-  void supervise(live_nodes nodes, std::optional<run_lock> lock);
+  running_nodes start_nodes(std::optional<run_lock>& lock);
+  void supervise(running_nodes nodes, std::optional<run_lock> lock);
 
   /// Blocks until a node's part is over. None once the job is abandoned.
   std::optional<node_index> next_to_end();
@@ -70,7 +71,7 @@ class job_host {
   const std::vector<node_index> hosted_;
   const node_setup setup_;
   const std::map<actor_address, node_index> actors_;
-  const std::shared_ptr<pending_requests> desk_;
+  const std::shared_ptr<pending_requests> requests_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -7,7 +7,7 @@
 
 #include "actors/runtime/node_system.hpp"
 #include "learning/storage/run_folder.hpp"
-#include "library/job/live_node.hpp"
+#include "library/job/running_node.hpp"
 #include "tests/support/record_tally.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/small_job.hpp"
@@ -28,26 +28,26 @@ std::map<role, actor_record> train(const scratch_folder& folder, const std::stri
                    folder / name};
   run_lock lock(setup.out);
   lock.label(setup.job->identity, false);
-  const auto tally = std::make_shared<record_tally>();
-  std::vector<std::unique_ptr<live_node>> nodes;
+  const auto records = std::make_shared<record_tally>();
+  std::vector<std::unique_ptr<running_node>> nodes;
   for (const host& where : hosts) {
     listener socket({"127.0.0.1", 0}, "test");
     setup.index = static_cast<node_index>(nodes.size());
     setup.advertised = socket.bound();
     if (nodes.empty())
       setup.tracker = socket.bound();
-    nodes.push_back(std::make_unique<live_node>(where.system, where.loop, setup, std::move(socket),
-                                                std::nullopt, tally));
+    nodes.push_back(std::make_unique<running_node>(where.system, where.loop, setup,
+                                                   std::move(socket), std::nullopt, records));
   }
   // The Tracker's node ends last, once the others have hung up.
   for (; !nodes.empty(); nodes.pop_back()) {
     const node_outcome outcome = nodes.back()->wait();
     EXPECT_EQ(outcome.how, ending::finished) << outcome.cause;
   }
-  return tally->totals();
+  return records->totals();
 }
 
-TEST(embedding, all_actors_work_in_an_actor_system_of_the_programs_own) {
+TEST(running_node, all_actors_work_in_an_actor_system_of_the_programs_own) {
   const scratch_folder folder;
   caf::actor_system_config config;
   config.load<caf::io::middleman>();
@@ -64,7 +64,7 @@ TEST(embedding, all_actors_work_in_an_actor_system_of_the_programs_own) {
   system.await_all_actors_done();
 }
 
-TEST(embedding, the_threading_model_does_not_change_the_model) {
+TEST(running_node, the_threading_model_does_not_change_the_model) {
   const scratch_folder folder;
   std::set<std::string> models;
   for (const threading model :

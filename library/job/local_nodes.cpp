@@ -1,12 +1,12 @@
-#include "library/job/job_host.hpp"
+#include "library/job/local_nodes.hpp"
 
 #include <algorithm>
 #include <numeric>
 
 #include "actors/runtime/links/node_addresses.hpp"
 #include "actors/runtime/log.hpp"
-#include "actors/tracker/placing.hpp"
-#include "library/job/job_start.hpp"
+#include "actors/tracker/placement.hpp"
+#include "library/job/node_selection.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -17,7 +17,7 @@ std::vector<node_index> every_node(const cluster_spec& cluster) {
   return all;
 }
 
-std::vector<node_index> nodes_to_host(const cluster_spec& cluster, const host_settings& settings) {
+std::vector<node_index> nodes_to_host(const cluster_spec& cluster, const local_settings& settings) {
   if (settings.node.empty())
     return every_node(cluster);
   const node_index index = find_node(cluster, settings.node, settings.node_option);
@@ -25,17 +25,17 @@ std::vector<node_index> nodes_to_host(const cluster_spec& cluster, const host_se
   return {index};
 }
 
-std::map<actor_address, node_index> actors_dealt_to(const std::vector<node_index>& hosted,
-                                                    const cluster_spec& cluster) {
-  const placement dealt = place_actors(cluster, every_node(cluster));
+std::map<actor_address, node_index> actors_placed_on(const std::vector<node_index>& hosted,
+                                                     const cluster_spec& cluster) {
+  const placement placed = place_actors(cluster, every_node(cluster));
   std::map<actor_address, node_index> actors{{the_tracker, tracker_node},
                                              {the_barrier, tracker_node}};
   for (const node_index index : hosted)
     actors[trainer_at{index}] = index;
-  for (std::uint32_t rank = 0; rank < dealt.workers.size(); ++rank)
-    actors[worker_at{rank}] = actors[stub_at{dealt.workers[rank]}] = dealt.workers[rank];
-  for (std::uint32_t number = 0; number < dealt.servers.size(); ++number)
-    actors[server_at{number}] = dealt.servers[number];
+  for (std::uint32_t rank = 0; rank < placed.workers.size(); ++rank)
+    actors[worker_at{rank}] = actors[stub_at{placed.workers[rank]}] = placed.workers[rank];
+  for (std::uint32_t number = 0; number < placed.servers.size(); ++number)
+    actors[server_at{number}] = placed.servers[number];
   std::erase_if(actors, [&](const auto& entry) {
     return !std::binary_search(hosted.begin(), hosted.end(), entry.second);
   });
@@ -44,22 +44,22 @@ std::map<actor_address, node_index> actors_dealt_to(const std::vector<node_index
 
 }  // namespace
 
-job_host::job_host(caf::actor_system& system, job description, const std::filesystem::path& out,
-                   const host_settings& settings)
+local_nodes::local_nodes(caf::actor_system& system, job description,
+                         const std::filesystem::path& out, const local_settings& settings)
     : system_(system),
       loop_(settings.loop),
       fresh_(settings.fresh),
       hosted_(nodes_to_host(description.cluster, settings)),
       setup_(prepare_nodes(std::move(description), out, fresh_)),
-      actors_(actors_dealt_to(hosted_, prepared().spec.cluster)),
-      desk_(std::make_shared<pending_requests>(actors_, hosted_)),
+      actors_(actors_placed_on(hosted_, prepared().spec.cluster)),
+      requests_(std::make_shared<pending_requests>(actors_, hosted_)),
       cache_(std::make_shared<telemetry_cache>(prepared().spec.cluster, hosted_.front())) {}
 
-job_host::~job_host() {
+local_nodes::~local_nodes() {
   abandon();
 }
 
-void job_host::start() {
+void local_nodes::start() {
   if (const auto summary = fresh_ ? std::nullopt : prepared().finished_in(setup_.out)) {
     cache_->change_job([&](job_view& seen) {
       seen.status = summary->status;
@@ -69,20 +69,20 @@ void job_host::start() {
       seen.train_seconds = summary->train_seconds;
       seen.recoveries = summary->recoveries;
     });
-    desk_->open();
-    desk_->close({ending::finished, {}, summary->steps});
+    requests_->open();
+    requests_->close({ending::finished, {}, summary->steps});
     return;
   }
   std::optional<run_lock> lock;
-  live_nodes nodes = start_nodes(lock);
+  running_nodes nodes = start_nodes(lock);
   const std::lock_guard guard(mutex_);
   first_node_ = nodes.begin()->second->home().weak_from_this();
   cache_ = nodes.begin()->second->cache();
-  desk_->open();
-  supervisor_ = std::thread(&job_host::supervise, this, std::move(nodes), std::move(lock));
+  requests_->open();
+  supervisor_ = std::thread(&local_nodes::supervise, this, std::move(nodes), std::move(lock));
 }
 
-job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
+local_nodes::running_nodes local_nodes::start_nodes(std::optional<run_lock>& lock) {
   const cluster_spec& cluster = prepared().spec.cluster;
   std::map<node_index, node_addresses> addresses;
   std::map<node_index, std::optional<telemetry_port>> served;
@@ -105,7 +105,7 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
 
   node_setup setup = setup_;
   setup.tracker = lock ? ports.at(tracker_node).advertised : cluster.nodes[tracker_node].where;
-  live_nodes nodes;
+  running_nodes nodes;
   for (const node_index index : hosted_) {
     setup.index = index;
     setup.advertised = ports.at(index).advertised;
@@ -115,13 +115,13 @@ job_host::live_nodes job_host::start_nodes(std::optional<run_lock>& lock) {
       changed_.notify_one();
     };
     nodes[index] =
-        std::make_unique<live_node>(system_, loop_, setup, std::move(ports.at(index).socket),
-                                    std::move(served.at(index)), desk_, note_end);
+        std::make_unique<running_node>(system_, loop_, setup, std::move(ports.at(index).socket),
+                                       std::move(served.at(index)), requests_, note_end);
   }
   return nodes;
 }
 
-std::optional<node_index> job_host::next_to_end() {
+std::optional<node_index> local_nodes::next_to_end() {
   std::unique_lock guard(mutex_);
   changed_.wait(guard, [this] { return abandoned_ || !ended_.empty(); });
   if (ended_.empty())
@@ -131,7 +131,7 @@ std::optional<node_index> job_host::next_to_end() {
   return index;
 }
 
-void job_host::supervise(live_nodes nodes, std::optional<run_lock> lock) {
+void local_nodes::supervise(running_nodes nodes, std::optional<run_lock> lock) {
   job_end end{ending::failed,
               "the hosted_job was destroyed while the job ran; run it again to go on from its last "
               "checkpoint"};
@@ -149,22 +149,22 @@ void job_host::supervise(live_nodes nodes, std::optional<run_lock> lock) {
   }
   // All at once, so that none takes another's end for a failure.
   for (const auto& entry : nodes)
-    entry.second->home().dismiss_all();
+    entry.second->home().stop_all();
   nodes.clear();
   lock.reset();
-  desk_->close(end);
+  requests_->close(end);
 }
 
-void job_host::stop(bool whole_job) {
+void local_nodes::stop(bool whole_job) {
   const std::lock_guard guard(mutex_);
   if (const auto home = first_node_.lock())
     request_stop(*home, whole_job || hosted_.size() == prepared().spec.cluster.nodes.size());
 }
 
-std::future<job_end> job_host::outcome() {
+std::future<job_end> local_nodes::outcome() {
   const auto end = std::make_shared<std::promise<job_end>>();
   auto future = end->get_future();
-  desk_->ask(trainer_at{hosted_.front()}, [end](const actor_view& view, const actor_logic*) {
+  requests_->ask(trainer_at{hosted_.front()}, [end](const actor_view& view, const actor_logic*) {
     if (view.end)
       end->set_value(*view.end);
     return view.end.has_value();
@@ -172,7 +172,7 @@ std::future<job_end> job_host::outcome() {
   return future;
 }
 
-telemetry_snapshot job_host::telemetry() const {
+telemetry_snapshot local_nodes::telemetry() const {
   if (!prepared().spec.telemetry.enabled)
     throw bad_input(
         "the job has telemetry.enabled set to false; remove that to read its telemetry");
@@ -182,7 +182,7 @@ telemetry_snapshot job_host::telemetry() const {
   return telemetry_snapshot(cache->view());
 }
 
-void job_host::abandon() {
+void local_nodes::abandon() {
   {
     const std::lock_guard guard(mutex_);
     abandoned_ = true;

@@ -1,18 +1,21 @@
 #pragma once
 
-// Puts a training job on a node, whatever runs its actors and carries its bytes.
+// What the `troupe` binary and a program do alike before a job's nodes start.
 
 #include <filesystem>
-#include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "actors/monitor/telemetry_cache.hpp"
-#include "actors/runtime/links/link_manager.hpp"
-#include "actors/runtime/node.hpp"
+#include "actors/runtime/links/tls.hpp"
 #include "learning/job/prepared_job.hpp"
+#include "learning/storage/run_folder.hpp"
+#include "messages/actor_address.hpp"
 
 namespace troupe::internal {
 
+/// All that one node needs in order to take part in a job.
 struct node_setup {
   std::shared_ptr<const prepared_job> job;
   /// The run's folder. It must be locked and labelled before the Tracker's node starts.
@@ -33,17 +36,10 @@ struct node_setup {
 /// folder that holds another job, and keeps the settings that decide the bits of the one there.
 node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh);
 
-/// Told how the node's part ended, and whether the Tracker said so.
-using end_handler = std::function<void(const message::shut_down&, bool from_tracker)>;
+/// Gives the locked folder to the job, and begins its trace.
+void claim_folder(run_lock& lock, const prepared_job& job, bool fresh);
 
-/// `incarnation` must differ from that of any other process that has run this node.
-link_settings training_links(const node_setup& setup, const std::shared_ptr<node>& home,
-                             std::uint64_t incarnation);
-
-/// Spawns the Tracker, if it belongs here, and the Trainer, which does the rest.
-void start_training(const node_setup& setup, node& home, executors& threads, end_handler on_end);
-
-/// Asks for a checkpoint, after which the whole job stops, or only this node leaves it.
-void request_stop(node& home, bool whole_job);
+/// Logs what `train.init_from` matched, and what is about to run.
+void announce(const prepared_job& job);
 
 }  // namespace troupe::internal

@@ -1,0 +1,81 @@
+#include "library/job/generation_actors.hpp"
+
+#include "actors/barrier/barrier.hpp"
+#include "actors/collective/collective.hpp"
+#include "actors/server/server.hpp"
+#include "actors/stub/stub.hpp"
+#include "actors/worker/worker.hpp"
+#include "config/names.hpp"
+
+namespace troupe::internal {
+namespace {
+
+std::optional<balance_check> make_balance_check(const std::shared_ptr<const prepared_job>& job) {
+  if (!job->checks_balance())
+    return std::nullopt;
+  const auto name_key = [job](const heavy_key& heavy) {
+    const source& keys = job->model->sources[job->layout.lookups.at(heavy.lookup).source];
+    return heavy.field < keys.field_names.size()
+               ? fmt::format("column \"{}\"", excerpt(keys.field_names[heavy.field]))
+               : keys.name;
+  };
+  const cluster_spec& cluster = job->spec.cluster;
+  return balance_check(job->spec.train.balance, cluster.servers,
+                       cluster.workers * job->layout.lookups.size(), name_key);
+}
+
+std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
+  const train_spec& train = setup.job->spec.train;
+  barrier_settings settings{.cluster = setup.cluster(),
+                            .start = setup.start,
+                            .checkpoint = train.checkpoint,
+                            .report = train.report,
+                            .max_staleness = train.max_staleness,
+                            .balance = make_balance_check(setup.job),
+                            .needs_gradient_norm = [job = setup.job](std::uint64_t step) {
+                              return job->needs_gradient_norm(step);
+                            }};
+  for (std::uint32_t group = 0; group < setup.cluster().worker_groups; ++group)
+    settings.groups.push_back(setup.timetable_of(group));
+  if (train.early_stopping) {
+    settings.patience = train.early_stopping->patience;
+    settings.score = [job = setup.job](const evaluation& result) {
+      return job->score_of(metrics_of(job->model->heads, result));
+    };
+  }
+  return std::make_shared<barrier>(setup.generation, std::move(settings));
+}
+
+}  // namespace
+
+std::vector<new_actor> make_generation_actors(const training_setup& setup, executors& threads) {
+  std::vector<new_actor> actors;
+  if (setup.here == tracker_node)
+    actors.push_back({the_barrier, make_barrier(setup)});
+  std::size_t compute_thread = 0;
+  for (const neighbours& own : setup.ranks) {
+    actors.push_back(
+        {worker_at{own.rank},
+         std::make_shared<worker>(setup, own.rank, threads.compute_thread(compute_thread++))});
+    actors.push_back({collective_at{own.rank},
+                      std::make_shared<collective>(setup.generation, own, setup.patience())});
+  }
+  // One group's updates must not queue behind another's pass. A lone group waits for both anyway.
+  if (setup.cluster().worker_groups == 1)
+    compute_thread = 0;
+  if (!setup.ranks.empty())
+    actors.push_back({stub_at{setup.here},
+                      setup.job->spec.cluster.exchange == exchange_kind::allreduce
+                          ? make_ring_stub(setup, threads.compute_thread(compute_thread))
+                          : make_server_stub(setup, threads.compute_thread(compute_thread))});
+  for (std::uint32_t number = 0; number < setup.actors.servers.size(); ++number) {
+    if (setup.actors.servers[number] == setup.here)
+      actors.push_back(
+          {server_at{number},
+           std::make_shared<server>(setup, number, threads.compute_thread(compute_thread++),
+                                    threads.storage())});
+  }
+  return actors;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,86 @@
+#include "library/job/node_setup.hpp"
+
+#include "actors/monitor/trace_file.hpp"
+#include "actors/runtime/log.hpp"
+#include "config/names.hpp"
+#include "learning/kernels/threads.hpp"
+#include "learning/storage/checkpoint_store.hpp"
+#include "learning/storage/model_source.hpp"
+
+namespace troupe::internal {
+namespace {
+
+void require_apart(std::string_view key, const std::filesystem::path& input,
+                   const std::filesystem::path& out) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(run_holding(input), out, ignored))
+    throw bad_input("{}: the run's own --out would replace {}; give it another --out", key,
+                    input.string());
+}
+
+void keep_earlier_arithmetic(cluster_spec& cluster, const std::filesystem::path& out) {
+  const auto newest = read_run_label(out) ? newest_manifest(out) : std::nullopt;
+  if (!newest)
+    return;
+  if (newest->arithmetic.empty()) {
+    log_info(
+        "this run of format 1 does not record its workers and threads; its bits stay the same "
+        "only if they are still {} and {}",
+        cluster.workers, cluster.threads_per_worker);
+  }
+  const job_identity by_default = arithmetic_settings(cluster);
+  keep_arithmetic(cluster, newest->arithmetic);
+  for (const auto& [key, value] : arithmetic_settings(cluster)) {
+    if (value != by_default.at(key))
+      log_info("{} stays {}, as in the run so far; set it to change that", key, value);
+  }
+}
+
+}  // namespace
+
+node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh) {
+  // Not normalised, since `link/..` need not be the folder that holds the link.
+  node_setup setup{.out = std::filesystem::absolute(out)};
+  if (!description.cluster.tls.empty())
+    setup.tls.emplace(description.cluster.tls);
+  require_apart("train.continue_from", description.train.continue_from, setup.out);
+  for (const std::filesystem::path& file : description.train.init_from)
+    require_apart("train.init_from", file, setup.out);
+  if (!fresh) {
+    undo_half_replacement(setup.out);
+    keep_earlier_arithmetic(description.cluster, setup.out);
+  }
+  require_kernel_threads(description.cluster.threads_per_worker);
+  setup.job = std::make_shared<prepared_job>(std::move(description), fresh ? "" : setup.out);
+  for (const std::string& note : setup.job->data.notes)
+    log_info("{}", note);
+  if (!fresh)
+    require_same_job(setup.out, setup.job->identity);
+  return setup;
+}
+
+void claim_folder(run_lock& lock, const prepared_job& job, bool fresh) {
+  const std::filesystem::path& trace = job.spec.telemetry.trace;
+  if (!trace.empty())
+    check_trace(trace);
+  lock.label(job.identity, fresh, job.data.globs, job.data.preprocessing->to_run_json(),
+             job.origin_record);
+  if (!trace.empty())
+    begin_trace(trace);
+}
+
+void announce(const prepared_job& job) {
+  const cluster_spec& cluster = job.spec.cluster;
+  for (const std::string& line : job.initial.report())
+    log_info("train.init_from: {}", line);
+  const auto in_groups = [](std::size_t groups, const std::string& each) {
+    return groups == 1 ? each : fmt::format("{} groups of {}", groups, each);
+  };
+  log_info("training {} on {}: {}, {}, exchange {}", count_of(job.total_steps, "step"),
+           count_of(cluster.nodes.size(), "node"),
+           in_groups(cluster.worker_groups, count_of(cluster.workers, "worker")),
+           in_groups(cluster.server_groups, count_of(cluster.servers, "server")),
+           to_string(cluster.exchange));
+}
+
+}  // namespace troupe::internal
