@@ -8,6 +8,13 @@
 #undef XXH_INLINE_ALL
 
 namespace troupe::internal {
+namespace {
+
+std::uint64_t hash_key(std::string_view text, std::uint64_t seed) {
+  return XXH3_64bits_withSeed(text.data(), text.size(), seed);
+}
+
+}  // namespace
 
 key_hasher::key_hasher(std::span<const std::string> field_names) {
   for (const std::string& name : field_names)
@@ -15,13 +22,13 @@ key_hasher::key_hasher(std::span<const std::string> field_names) {
 }
 
 std::uint64_t key_hasher::key(std::size_t field, std::string_view text) const {
-  return XXH3_64bits_withSeed(text.data(), text.size(), seeds_[field]);
+  return hash_key(text, seeds_[field]);
 }
 
 [[gnu::flatten]] void key_hasher::append_keys(std::span<const std::string_view> texts,
                                               std::vector<key_entry>& out) const {
   for (std::uint32_t field = 0; field < texts.size(); ++field)
-    out.push_back({key(field, texts[field]), 1, field});
+    out.push_back({hash_key(texts[field], seeds_[field]), 1, field});
 }
 
 }  // namespace troupe::internal
