@@ -13,5 +13,5 @@ else()
 endif()
 
 # Compiler warnings are GCC's to give.
-add_compile_options(${sanitizers} -w -gline-tables-only -fno-omit-frame-pointer)
+add_compile_options(${sanitizers} -DTROUPE_SANITIZED -w -gline-tables-only -fno-omit-frame-pointer)
 add_link_options(${sanitizers} -fuse-ld=lld)

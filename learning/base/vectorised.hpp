@@ -4,8 +4,9 @@
 #include <cstdint>
 
 /// Compiles a function once for each instruction set, and picks one when the program loads.
-/// Nothing is fused or reassociated, so all of them give the same bits.
-#if defined(__x86_64__)
+/// Nothing is fused or reassociated, so all of them give the same bits. A sanitizer would crash
+/// in the code that picks, which runs before the sanitizer has started.
+#if defined(__x86_64__) && !defined(TROUPE_SANITIZED)
 #define TROUPE_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define TROUPE_VECTORISED
