@@ -17,11 +17,13 @@ std::vector<std::size_t> count_readers(const partitioned_graph& parts) {
     for (const std::size_t input : made.inputs)
       ++readers[input];
   }
+  for (const std::size_t scored : parts.scored)
+    ++readers[scored];
   return readers;
 }
 
 void plan_outputs(const graph& model, const partitioned_graph& parts, memory_plan& plan) {
-  const std::vector<std::size_t> readers = count_readers(parts);
+  const std::vector<std::size_t>& readers = plan.readers;
   plan.outputs.resize(readers.size());
   for (std::size_t number = 0; number < readers.size(); ++number) {
     const activation& read = parts.activations[number];
@@ -48,22 +50,26 @@ void plan_outputs(const graph& model, const partitioned_graph& parts, memory_pla
 
 void plan_input_gradients(const partitioned_graph& parts, memory_plan& plan) {
   std::vector<bool> written(plan.outputs.size(), false);
+  const auto room_for_part = [&](std::size_t input) {
+    std::optional<std::size_t> target = plan.outputs[input].gradient;
+    if (target && written[input])
+      target = add_buffer(plan, input);
+    written[input] = true;
+    return target;
+  };
+  for (const std::size_t scored : parts.scored)
+    plan.head_gradients.push_back(room_for_part(scored));
   plan.input_gradients.resize(plan.outputs.size());
   for (auto number = parts.order.rbegin(); number != parts.order.rend(); ++number) {
-    for (const std::size_t input : parts.activations[*number].inputs) {
-      std::optional<std::size_t> target = plan.outputs[input].gradient;
-      if (target && written[input])
-        target = add_buffer(plan, input);
-      written[input] = true;
-      plan.input_gradients[*number].push_back(target);
-    }
+    for (const std::size_t input : parts.activations[*number].inputs)
+      plan.input_gradients[*number].push_back(room_for_part(input));
   }
 }
 
 }  // namespace
 
 memory_plan plan_memory(const graph& model, const partitioned_graph& parts) {
-  memory_plan plan;
+  memory_plan plan{.readers = count_readers(parts)};
   plan_outputs(model, parts, plan);
   plan_input_gradients(parts, plan);
   return plan;

@@ -22,10 +22,14 @@ struct memory_plan {
   std::vector<std::size_t> sized_as;
   /// For each activation.
   std::vector<output> outputs;
+  /// For each activation, how often layers, connections and heads read it.
+  std::vector<std::size_t> readers;
   /// For each activation and each of its inputs, where that input's gradient is written. The first
   /// reader to run backward writes the gradient itself. Any other gets a buffer of its own, which
   /// is then added to it.
   std::vector<std::vector<std::optional<std::size_t>>> input_gradients;
+  /// The same for each head. Heads come before all layers, in their own order.
+  std::vector<std::optional<std::size_t>> head_gradients;
 };
 
 memory_plan plan_memory(const graph& model, const partitioned_graph& parts);

@@ -1,11 +1,74 @@
 #include "learning/net/net.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/threads.hpp"
 
 namespace troupe::internal {
+
+net::net(std::shared_ptr<const graph> model, std::uint32_t threads, partitioned_graph parts,
+         std::uint32_t rank)
+    : model_(std::move(model)), threads_(threads), store_(*model_, std::move(parts), rank) {
+  for (std::size_t layer = 0; layer < model_->layers.size(); ++layer) {
+    add_layer(layer, rank);
+    if (layer > 0)
+      layers_[layer - 1].is_absorbed = can_absorb_previous(layer);
+  }
+  for (const model_head& head : model_->heads)
+    heads_.emplace_back(head, static_cast<std::uint32_t>(heads_.size()));
+}
+
+void net::add_layer(std::size_t layer, std::uint32_t rank) {
+  const graph_layer& node = model_->layers[layer];
+  const activation& output = store_.parts().of_layer(layer);
+  const std::size_t features = output.blocks[rank].features.count;
+  running_layer& running = layers_.emplace_back();
+  if (features > 0)
+    running.instance = features == output.features ? node.make() : node.make_part(features);
+  running.pass.inputs.resize(node.inputs.size());
+  running.pass.input_gradients.resize(node.inputs.size());
+  for (const parameter_use& use : node.uses)
+    running.value_count += elements_used(*model_, store_.parts(), layer, use, rank).count;
+  running.adds_to_table_gradients = node.table && readers_of(*model_, *node.table).back() != layer;
+}
+
+bool net::can_absorb_previous(std::size_t layer) const {
+  const graph_layer& node = model_->layers[layer];
+  const graph_layer& before = model_->layers[layer - 1];
+  const std::vector<activation>& activations = store_.parts().activations;
+  const std::size_t input = activations[number_of(layer)].inputs.front();
+  if (!node.traits.can_rectify || !before.traits.is_rectifier || input != number_of(layer - 1))
+    return false;
+  const auto always_runs = [](const graph_layer& each) {
+    return std::ranges::count(each.phases, false) == 0;
+  };
+  // In place, a skipped layer leaves its input as its output, and likewise their gradients.
+  const std::vector<memory_plan::output>& outputs = store_.plan().outputs;
+  return outputs[input].values == outputs[activations[input].inputs.front()].values &&
+         store_.plan().readers[input] == 1 && always_runs(before) && always_runs(node);
+}
+
+void net::begin(const batch& rows, const pass_context& context) {
+  reset(context);
+  store_.begin(rows, context.first_row);
+}
+
+void net::begin(std::span<const batch> rows, std::size_t batch_rows, const pass_context& context) {
+  reset(context);
+  store_.begin(rows, batch_rows);
+}
+
+void net::reset(const pass_context& context) {
+  use_kernel_threads(threads_);
+  context_ = context;
+  squares_.assign(context.measures_layers ? 2 * layers_.size() : 0, 0.0);
+  for (running_layer& running : layers_) {
+    running.forward_sums.clear();
+    running.backward_sums.clear();
+  }
+}
 
 void net::sum_forward(std::size_t layer, std::span<const float> values, std::span<double> out) {
   if (!has_rows(layer))
@@ -51,25 +114,47 @@ void net::forward(std::size_t layer, std::span<const float> values, const table_
 }
 
 loss_totals net::loss(double batch_weight) {
-  return model_->loss->score(outputs_[parts_.scored], batch_of(parts_.scored), batch_weight,
-                             loss_gradient());
+  loss_totals totals;
+  totals.heads.reserve(heads_.size());
+  for (std::size_t head = 0; head < heads_.size(); ++head) {
+    const std::size_t scored = store_.parts().scored[head];
+    totals.heads.push_back(heads_[head].score(store_.values(scored), store_.batch_of(scored),
+                                              batch_weight, store_.room_for_head_gradient(head)));
+    store_.keep_head_gradient(head);
+    totals.loss += model_->heads[head].weight * totals.heads.back().loss;
+  }
+  // All heads score the same rows.
+  totals.weight = totals.heads.front().weight;
+  totals.rows = static_cast<double>(store_.batch_of(store_.parts().scored.front()).rows);
+  return totals;
 }
 
 void net::backward(std::size_t layer, std::span<const float> values, std::span<float> gradients,
                    const table_pass& table) {
   check_lent(layer, values.size());
   check_lent(layer, gradients.size());
+  if (has_rows(layer) && table.gradients.size() != table.rows.size()) {
+    throw failure("layer '{}' was lent {} table values, but room for {} gradients",
+                  model_->layers[layer].name, table.rows.size(), table.gradients.size());
+  }
+  if (!layers_[layer].adds_to_table_gradients) {
+    write_gradients(layer, values, gradients, table);
+    return;
+  }
+  const std::span<float> own = table_gradients_.room_for(table.gradients.size());
+  write_gradients(layer, values, gradients, {table.slots, table.rows, own});
+  add(table.gradients, own, table.gradients);
+}
+
+void net::write_gradients(std::size_t layer, std::span<const float> values,
+                          std::span<float> gradients, const table_pass& table) {
   if (!has_rows(layer)) {
     std::fill(gradients.begin(), gradients.end(), 0.0F);
     std::fill(table.gradients.begin(), table.gradients.end(), 0.0F);
     return;
   }
-  if (table.gradients.size() != table.rows.size()) {
-    throw failure("layer '{}' was lent {} table values, but room for {} gradients",
-                  model_->layers[layer].name, table.rows.size(), table.gradients.size());
-  }
   lend_table(layer, table);
-  const auto& targets = plan_.input_gradients[parts_.first_layer + layer];
+  const auto& targets = store_.plan().input_gradients[number_of(layer)];
   const auto is_needed = [](std::optional<std::size_t> target) { return target.has_value(); };
   running_layer& running = layers_[layer];
   layer_pass& pass = prepare_backward(layer, values);
@@ -90,36 +175,24 @@ void net::backward(std::size_t layer, std::span<const float> values, std::span<f
   } else {
     pass_gradient_through(layer);
   }
-  keep_input_gradients(parts_.first_layer + layer);
+  store_.keep_input_gradients(number_of(layer));
 }
 
-std::span<float> net::room_for_output(std::size_t number) {
-  const std::span<float> room = memory(plan_.outputs[number].values);
-  outputs_[number] = room;
-  return room;
-}
-
-void net::keep_input_gradients(std::size_t number) {
-  const auto& targets = plan_.input_gradients[number];
-  for (std::size_t index = 0; index < targets.size(); ++index) {
-    const auto total = plan_.outputs[parts_.activations[number].inputs[index]].gradient;
-    if (targets[index] != total)
-      add(memory(total), memory(targets[index]), memory(total));
-  }
-}
-
-void net::predict(std::vector<float>& out) const {
-  out.resize(outputs_[parts_.scored].size());
-  model_->loss->predict(outputs_[parts_.scored], out);
+void net::predict(std::vector<float>& out, std::size_t head) const {
+  const std::span<const float> output = store_.values(store_.parts().scored[head]);
+  out.resize(output.size());
+  model_->heads[head].loss->predict(output, out);
 }
 
 void net::rank_rows(std::vector<ranked_row>& out) const {
-  model_->loss->rank(outputs_[parts_.scored], batch_of(parts_.scored), out);
+  out.clear();
+  for (const head_scorer& head : heads_)
+    head.rank(out);
 }
 
 std::optional<std::size_t> net::first_layer_not_finite() const {
   for (std::size_t index = 0; index < layers_.size(); ++index) {
-    if (!all_finite(outputs_[parts_.first_layer + index]))
+    if (!all_finite(store_.values(number_of(index))))
       return index;
   }
   return std::nullopt;
@@ -128,18 +201,18 @@ std::optional<std::size_t> net::first_layer_not_finite() const {
 layer_pass& net::prepare_forward(std::size_t layer, std::span<const float> values) {
   const graph_layer& node = model_->layers[layer];
   layer_pass& pass = layers_[layer].pass;
-  const std::size_t number = parts_.first_layer + layer;
-  pass.rows = rows_[number].count;
+  const std::size_t number = number_of(layer);
+  pass.rows = store_.rows_of(number).count;
   for (std::size_t index = 0; index < pass.inputs.size(); ++index)
-    pass.inputs[index] = outputs_[parts_.activations[number].inputs[index]];
+    pass.inputs[index] = store_.values(store_.parts().activations[number].inputs[index]);
   pass.values = values;
-  pass.output = room_for_output(number);
+  pass.output = store_.room_for_values(number);
   pass.training = context_.set == phase::train;
   pass.factors = pass.training ? context_.factors : precision::float32;
   pass.rectifies = layer > 0 && is_skipped(layer - 1);
-  pass.first_row = rows_[number].first;
-  if (share_of_[number])
-    pass.row_weights = std::span(batch_of(number).weights).first(pass.rows);
+  pass.first_row = store_.rows_of(number).first;
+  if (store_.has_batch(number))
+    pass.row_weights = std::span(store_.batch_of(number).weights).first(pass.rows);
   pass.random = random_stream(context_.seed, node.name).branch(context_.batch_number);
   pass.forward_sums = pass.backward_sums = {};
   use_kernel_threads(threads_);
@@ -149,10 +222,10 @@ layer_pass& net::prepare_forward(std::size_t layer, std::span<const float> value
 layer_pass& net::prepare_backward(std::size_t layer, std::span<const float> values) {
   layer_pass& pass = layers_[layer].pass;
   pass.values = values;
-  const std::size_t number = parts_.first_layer + layer;
-  pass.output_gradient = gradient_of(number);
+  const std::size_t number = number_of(layer);
+  pass.output_gradient = store_.gradient(number);
   for (std::size_t index = 0; index < pass.input_gradients.size(); ++index)
-    pass.input_gradients[index] = memory(plan_.input_gradients[number][index]);
+    pass.input_gradients[index] = store_.room_for_input_gradient(number, index);
   use_kernel_threads(threads_);
   return pass;
 }
@@ -180,11 +253,29 @@ void net::measure(std::size_t place, std::span<const float> values) {
     squares_[place] += value * value;
 }
 
-std::span<float> net::memory(std::optional<std::size_t> number) {
-  if (!number)
-    return {};
-  const std::size_t like = plan_.sized_as[*number];
-  return buffers_[*number].room_for(rows_[like].count * parts_.activations[like].row_size(rank_));
+void net::check_lent(std::size_t layer, std::size_t count) const {
+  if (count != layers_[layer].value_count) {
+    throw failure("layer '{}' has {} parameter values, but was lent {}", model_->layers[layer].name,
+                  layers_[layer].value_count, count);
+  }
+}
+
+void net::lend_table(std::size_t layer, const table_pass& table) {
+  const graph_layer& node = model_->layers[layer];
+  if (!node.table)
+    return;
+  const table_spec& spec = model_->tables[*node.table];
+  const key_rows& keys = store_.batch_of(number_of(layer)).keys[node.input_numbers.front()];
+  std::uint32_t last_slot = 0;
+  for (const std::uint32_t slot : table.slots)
+    last_slot = std::max(last_slot, slot);
+  if (table.slots.size() != keys.entries.size() ||
+      (!table.slots.empty() && last_slot >= table.rows.size() / spec.dim)) {
+    throw failure("layer '{}' has {} keys to look up, but was lent {} slots into {} rows",
+                  node.name, keys.entries.size(), table.slots.size(), table.rows.size() / spec.dim);
+  }
+  layers_[layer].pass.keys = &keys;
+  layers_[layer].pass.table = table;
 }
 
 }  // namespace troupe::internal

@@ -9,9 +9,9 @@
 
 #include "learning/data/batch.hpp"
 #include "learning/kernels/buffer.hpp"
+#include "learning/net/activation_store.hpp"
 #include "learning/net/graph/graph.hpp"
-#include "learning/net/losses/loss.hpp"
-#include "learning/net/memory_plan.hpp"
+#include "learning/net/losses/head_scorer.hpp"
 
 namespace troupe::internal {
 
@@ -29,9 +29,9 @@ struct pass_context {
   precision factors = precision::float32;
 };
 
-/// One worker's activations for a graph. It owns no parameter or table and never communicates: the
-/// caller runs layers one at a time, and lends each its values and the room for its gradients. For
-/// one thread at a time, though not always the same one.
+/// Runs a graph's layers and heads for one worker. It owns no parameter or table and never
+/// communicates: the caller runs layers one at a time, and lends each its values and the room for
+/// its gradients. For one thread at a time, though not always the same one.
 class net {
  public:
   /// The whole graph. Kernels use `threads` threads, whatever the environment says.
@@ -46,18 +46,21 @@ class net {
   /// be empty. A pass runs `forward` on each layer in order, then `loss`, and when training,
   /// `backward` on each layer in reverse.
   void begin(const batch& rows, const pass_context& context);
-  void begin(const batch& rows, bool training) {
-    begin(rows, pass_context{training ? phase::train : phase::test});
-  }
 
   /// The rows of each batch that this rank must read.
-  const std::vector<row_share>& shares() const { return shares_; }
+  const std::vector<row_share>& shares() const { return store_.shares(); }
 
   /// Starts a rank's pass over a batch of `batch_rows`. `rows` has one for each of `shares`.
   void begin(std::span<const batch> rows, std::size_t batch_rows, const pass_context& context);
 
-  /// The rows that a layer works on. It must not be one that divides features.
-  const batch& rows_of(std::size_t layer) const { return batch_of(parts_.first_layer + layer); }
+  /// The keys of this pass that any reader of a table looks up. They last until the next call. The
+  /// caller gives each a slot, so a key has one row however many readers meet it.
+  std::span<const key_entry> keys_of_table(std::size_t table) {
+    return store_.keys_of_table(table);
+  }
+
+  /// Those among them that are this reader's. It must be lent just their slots.
+  range keys_of_reader(std::size_t layer) const { return store_.keys_of_reader(layer); }
 
   /// When training, before the `forward` or `backward` of a layer whose traits ask for sums: writes
   /// those of these rows. `take_sums` must then be given the totals over the whole batch. Without
@@ -70,20 +73,21 @@ class net {
   /// table needs `table` too.
   void forward(std::size_t layer, std::span<const float> values, const table_pass& table = {});
 
-  /// When training, also starts the gradient of the loss summed over rows / `batch_weight`.
+  /// When training, also starts the gradient of `loss_totals::loss` / `batch_weight`.
   loss_totals loss(double batch_weight);
 
   /// Overwrites all of `gradients`, which is laid out as `values`, and all of `table.gradients`.
-  /// The table's slots and rows must equal those given to `forward`.
+  /// The table's slots and rows must equal those given to `forward`. All readers of one table must
+  /// be lent the same room for its gradients: the last of them overwrites that, and each other adds
+  /// to it.
   void backward(std::size_t layer, std::span<const float> values, std::span<float> gradients,
                 const table_pass& table = {});
 
   /// After the forward pass: replaces `out` with each row's probabilities, one for each logit, or
   /// with its predicted number.
-  void predict(std::vector<float>& out) const;
+  void predict(std::vector<float>& out, std::size_t head = 0) const;
 
-  /// After the forward pass: replaces `out` with the rows that have weight, or with none unless
-  /// there are two classes.
+  /// After `loss`: replaces `out` with the rows that have weight, for each head with two classes.
   void rank_rows(std::vector<ranked_row>& out) const;
 
   /// After the forward pass: the first layer whose output holds a NaN or an infinity.
@@ -95,21 +99,21 @@ class net {
 
   /// An activation's values in this pass, unless a later layer has worked in place on them. Sources
   /// and layers are numbered as in `graph_layer::input_numbers`.
-  std::span<const float> output_of(std::size_t number) const { return outputs_[number]; }
-  std::span<float> gradient_of(std::size_t number) {
-    return memory(plan_.outputs[number].gradient);
-  }
+  std::span<const float> output_of(std::size_t number) const { return store_.values(number); }
+  std::span<float> gradient_of(std::size_t number) { return store_.gradient(number); }
 
-  /// The gradient of what the loss reads. `loss` fills it, and `backward` starts from it.
-  std::span<float> loss_gradient() { return gradient_of(parts_.scored); }
+  /// The gradient of what a head reads. `loss` fills it, and `backward` starts from it.
+  std::span<float> loss_gradient(std::size_t head = 0) {
+    return gradient_of(store_.parts().scored[head]);
+  }
 
   /// The caller runs connections: it fills their output forward. Backward it fills their input's
   /// gradient, and then calls `keep_input_gradients`.
-  std::span<float> room_for_output(std::size_t number);
+  std::span<float> room_for_output(std::size_t number) { return store_.room_for_values(number); }
   std::span<float> room_for_input_gradient(std::size_t number) {
-    return memory(plan_.input_gradients[number].front());
+    return store_.room_for_input_gradient(number, 0);
   }
-  void keep_input_gradients(std::size_t number);
+  void keep_input_gradients(std::size_t number) { store_.keep_input_gradients(number); }
 
  private:
   /// A layer's instance, and its memory in this pass.
@@ -120,46 +124,39 @@ class net {
     std::size_t value_count = 0;
     /// Of a `relu` whose work the next layer can do.
     bool is_absorbed = false;
+    /// Whether a later layer reads its table too.
+    bool adds_to_table_gradients = false;
     /// Totals for `forward` and then for `backward`, as far as this pass has got.
     std::vector<double> forward_sums;
     std::vector<double> backward_sums;
   };
 
-  void add_layer(std::size_t layer);
-  void absorb_relu_before(std::size_t layer);
+  void add_layer(std::size_t layer, std::uint32_t rank);
+  bool can_absorb_previous(std::size_t layer) const;
+  void reset(const pass_context& context);
   /// A pass that measures layers needs the output of each.
   bool is_skipped(std::size_t layer) const {
     return layers_[layer].is_absorbed && !context_.measures_layers;
   }
-  void add_share(std::size_t number);
-  void take_batches(std::span<const batch> rows, const pass_context& context);
-  const batch& batch_of(std::size_t number) const { return batches_[share_of_[number].value()]; }
-  bool has_rows(std::size_t layer) const { return rows_[parts_.first_layer + layer].count > 0; }
+  std::size_t number_of(std::size_t layer) const { return store_.parts().first_layer + layer; }
+  bool has_rows(std::size_t layer) const { return store_.rows_of(number_of(layer)).count > 0; }
   layer_pass& prepare_forward(std::size_t layer, std::span<const float> values);
   layer_pass& prepare_backward(std::size_t layer, std::span<const float> values);
+  void write_gradients(std::size_t layer, std::span<const float> values, std::span<float> gradients,
+                       const table_pass& table);
   void pass_gradient_through(std::size_t layer);
   void measure(std::size_t place, std::span<const float> values);
-  std::span<float> memory(std::optional<std::size_t> number);
-  std::span<const float> read_source(std::size_t number);
   void check_lent(std::size_t layer, std::size_t count) const;
   void lend_table(std::size_t layer, const table_pass& table);
 
   std::shared_ptr<const graph> model_;
   std::uint32_t threads_;
-  partitioned_graph parts_;
-  std::uint32_t rank_;
-  memory_plan plan_;
-  std::vector<buffer<float>> buffers_;
+  activation_store store_;
   std::vector<running_layer> layers_;
-  std::vector<row_share> shares_;
+  std::vector<head_scorer> heads_;
+  /// One reader's part of the gradients of a shared table.
+  buffer<float> table_gradients_;
 
-  /// By activation: its place in `shares_` if it needs a batch, and its rows and values in this
-  /// pass.
-  std::vector<std::optional<std::size_t>> share_of_;
-  std::vector<range> rows_;
-  std::vector<std::span<const float>> outputs_;
-
-  std::span<const batch> batches_;
   pass_context context_;
   std::vector<double> squares_;
 };

@@ -107,6 +107,7 @@ loss_totals gibbs_chain::score(visible_data data, std::span<const float> reconst
     totals.loss += data.weights[row] * sum;
     totals.weight += data.weights[row];
   }
+  totals.heads.push_back({totals.loss, totals.weight});
   return totals;
 }
 

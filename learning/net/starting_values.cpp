@@ -10,6 +10,7 @@
 
 #include "config/error.hpp"
 #include "config/names.hpp"
+#include "learning/base/under_key.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/tables/table_tensors.hpp"
 
@@ -77,12 +78,8 @@ starting_values::starting_values(std::vector<parameter> parameters, std::uint64_
       origins_(parameters_.size()) {
   for (const table_spec& table : tables)
     tables_.push_back({{}, table.name, table.dim});
-  try {
-    for (std::size_t number = 0; number < files_.size(); ++number)
-      take_from(number);
-  } catch (const error& cause) {
-    throw bad_input("train.init_from: {}", cause.what());
-  }
+  for (std::size_t number = 0; number < files_.size(); ++number)
+    under_key("train.init_from", [&] { take_from(number); });
 }
 
 void starting_values::take_from(std::size_t number) {

@@ -6,9 +6,11 @@
 #include <set>
 #include <utility>
 
-#include "learning/base/choose_type.hpp"
+#include "learning/net/graph/layer_keys.hpp"
+#include "learning/net/graph/placement_keys.hpp"
 #include "learning/net/graph/ties.hpp"
 #include "learning/net/graph/wiring.hpp"
+#include "learning/tables/table_settings.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -36,34 +38,11 @@ void check_input(const section& options, const layer_type& type, const layer_inp
   check_size(options, fmt::format("a row of '{}'", input.name), input.row_shape, most_row_values);
 }
 
-void read_phases(section& options, std::span<const layer_input> inputs, graph_layer& added) {
-  if (!options.has("phases"))
-    return;
-  added.phases = {};
-  for (section& item : options.items("phases")) {
-    const auto* const word = std::ranges::find(phase_words, item.choice("", phase_words));
-    if (std::exchange(added.phases.at(word - phase_words.begin()), true))
-      throw item.refuse("", fmt::format("\"{}\" is listed twice", *word));
-  }
-  if (std::ranges::count(added.phases, true) == 0)
-    throw options.refuse("phases", "list at least one of train, validation and test");
-  if (std::ranges::count(added.phases, false) == 0)
-    return;
-  constexpr std::string_view rule = "outside its phases a layer passes its input through";
-  if (inputs.size() != 1 || inputs.front().kind == source_kind::keys)
-    throw options.refuse("phases", fmt::format("{}, so it must have one input, of numbers", rule));
-  if (inputs.front().row_shape != added.output) {
-    throw options.refuse(
-        "phases", fmt::format("{}, so it must keep the shape, but this one turns {} into {}", rule,
-                              format_shape(inputs.front().row_shape), format_shape(added.output)));
-  }
-}
-
 void allow_parts(const layer_type& type, const std::vector<layer_input>& inputs,
                  graph_layer& added) {
-  added.divides_features = type.name == "linear" || type.name == "conv2d";
+  added.divides_features = type.features != nullptr;
   if (added.divides_features) {
-    added.make_part = [make = type.make, key = type.name == "linear" ? "units" : "channels",
+    added.make_part = [make = type.make, key = std::string(type.features->key),
                        options = added.options, inputs](std::size_t features) {
       nlohmann::json narrowed = nlohmann::json::parse(options.canonical());
       narrowed[key] = features;
@@ -92,7 +71,7 @@ class graph_builder {
   /// Its inputs must have been added.
   void add_layer(const layer_spec& spec, const std::vector<std::string>& input_names) {
     section options = spec.options;
-    const layer_type type = choose_type(options, "type", types_);
+    const layer_type type = read_layer_type(options, types_);
     graph_layer added{.name = spec.name, .type = std::string(type.name), .inputs = input_names};
     std::vector<layer_input> inputs;
     for (const std::string& name : input_names) {
@@ -106,9 +85,9 @@ class graph_builder {
       add_table(*added.traits.table, options, added);
     const std::vector<parameter_settings> settings =
         read_parameter_settings(options, added.traits.parameters);
-    read_phases(options, inputs, added);
-    options.has("partition");
-    options.has("mesh");
+    added.phases = read_phases(options, inputs, added.output).value_or(added.phases);
+    options.has(placement_keys::partition);
+    options.has(placement_keys::mesh);
     options.finish();
 
     check_size(options, "a row of its output", added.output, most_row_values);
@@ -124,12 +103,21 @@ class graph_builder {
     graph_.layers.push_back(std::move(added));
   }
 
-  graph finish(section model) {
-    tie_parameters(borrowed_, graph_);
-    graph_.loss = make_loss(model, outputs_.back(), graph_.sources);
-    model.finish();
-    graph_.classes = graph_.loss->classes();
-    nlohmann::json description = nlohmann::json::parse(model.canonical());
+  /// All layers must have been added.
+  void add_head(const head_spec& spec) {
+    const std::size_t number = spec.layer.empty() ? outputs_.size() - 1 : numbers_.at(spec.layer);
+    section options = spec.options;
+    graph_.heads.push_back({spec.name, number - graph_.sources.size(), spec.label, spec.weight,
+                            make_loss(options, outputs_[number], graph_.sources)});
+    options.finish();
+    if (graph_.heads.size() == 1)
+      first_head_ = options.canonical();
+  }
+
+  void tie() { tie_parameters(tied_, graph_); }
+
+  graph finish() {
+    nlohmann::json description = nlohmann::json::parse(first_head_);
     description["layers"] = described_;
     graph_.canonical = description.dump();
     return std::move(graph_);
@@ -153,21 +141,30 @@ class graph_builder {
         added.parameters.push_back(graph_.parameters.size());
         graph_.parameters.push_back(declared);
       } else {
-        borrowed_.push_back(
+        tied_.push_back(
             {declared, added.uses.size() - 1, options.child("parameters").child(tensor.name)});
       }
     }
   }
 
   void add_table(const layer_table& table, section& options, graph_layer& added) {
-    for (const std::string_view key : {"optimizer", "admit", "evict"})
-      options.has(key);
-    claim_name(options, added.name + ".keys");
-    claim_name(options, added.name + ".values");
-    added.table = graph_.tables.size();
-    graph_.tables.push_back({added.name, graph_.layers.size(), added.input_numbers.front(),
-                             static_cast<std::uint32_t>(table.dim), table.initial_deviation,
-                             options});
+    const std::string& name = table.name.empty() ? added.name : table.name;
+    added.table = std::ranges::find(graph_.tables, name, &table_spec::name) - graph_.tables.begin();
+    if (*added.table < graph_.tables.size()) {
+      if (const std::uint32_t dim = graph_.tables[*added.table].dim; dim != table.dim) {
+        throw options.refuse("", fmt::format("it needs rows of {} values, but shares the table {}, "
+                                             "whose rows have {}; give the layers matching sizes",
+                                             table.dim, name, dim));
+      }
+      return;
+    }
+    // Only the first reader may say how the table is trained.
+    for (const option* declared : table_keys.members)
+      options.has(*declared);
+    claim_name(options, name + ".keys");
+    claim_name(options, name + ".values");
+    graph_.tables.push_back(
+        {name, static_cast<std::uint32_t>(table.dim), table.initial_deviation, options});
   }
 
   void claim_name(const section& options, const std::string& tensor) {
@@ -200,19 +197,38 @@ class graph_builder {
   std::vector<layer_input> outputs_;
   std::map<std::string, std::size_t> numbers_;
   std::set<std::string> tensor_names_;
-  std::vector<borrowed_tensor> borrowed_;
+  std::vector<tied_tensor> tied_;
   std::vector<nlohmann::json> described_;
+  std::string first_head_;
 };
 
 }  // namespace
 
 graph build_graph(const model_spec& model, std::vector<source> sources,
                   std::span<const layer_type> types) {
-  const std::vector<wired_layer> order = wire_layers(model, sources);
+  const head_spec only{.options = model.options};
+  return build_graph(model, {&only, 1}, std::move(sources), types);
+}
+
+graph build_graph(const model_spec& model, std::span<const head_spec> heads,
+                  std::vector<source> sources, std::span<const layer_type> types) {
+  const std::vector<wired_layer> order = wire_layers(model, heads, sources);
   graph_builder builder(std::move(sources), types);
   for (const wired_layer& wired : order)
     builder.add_layer(model.layers[wired.listed], wired.inputs);
-  return builder.finish(model.options);
+  builder.tie();
+  for (const head_spec& head : heads)
+    builder.add_head(head);
+  return builder.finish();
+}
+
+std::vector<std::size_t> readers_of(const graph& model, std::size_t table) {
+  std::vector<std::size_t> readers;
+  for (std::size_t layer = 0; layer < model.layers.size(); ++layer) {
+    if (model.layers[layer].table == table)
+      readers.push_back(layer);
+  }
+  return readers;
 }
 
 }  // namespace troupe::internal

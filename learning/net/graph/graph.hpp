@@ -16,7 +16,8 @@
 #include "learning/data/batch.hpp"
 #include "learning/layers/layer.hpp"
 #include "learning/net/graph/parameter_settings.hpp"
-#include "learning/net/losses/loss.hpp"
+#include "learning/net/losses/head.hpp"
+#include "learning/tables/table_spec.hpp"
 
 namespace troupe::internal {
 
@@ -36,22 +37,6 @@ inline void initial_values(const parameter& tensor, std::uint64_t seed, std::siz
                            std::span<float> out) {
   initial_values(tensor.settings.start, seed, tensor.name, first, out);
 }
-
-/// A sparse table, as its layer declares it.
-struct table_spec {
-  /// Its layer's name.
-  std::string name;
-  /// Indices into `graph::layers`, and into `graph::sources` for its keys.
-  std::size_t layer = 0;
-  std::size_t source = 0;
-  /// How many values a row has.
-  std::uint32_t dim = 1;
-  /// First values are normal with this deviation, or 0.
-  float initial_deviation = 0;
-  /// Its layer's object, of which `optimizer`, `admit` and `evict` are still to be read. They say
-  /// how it is trained, so they are no part of `graph::canonical`.
-  section options;
-};
 
 /// The parameter behind a tensor that a layer declares: its own, or one that it shares.
 struct parameter_use {
@@ -73,7 +58,7 @@ struct graph_layer {
   std::vector<std::size_t> input_numbers;
   /// Makes an instance for one worker.
   std::function<std::unique_ptr<layer>()> make;
-  /// Index into `graph::tables`, if it has one.
+  /// Index into `graph::tables`, if it reads one. The keys are those of its only input.
   std::optional<std::size_t> table;
   /// One for each tensor that it declares.
   std::vector<parameter_use> uses;
@@ -96,21 +81,28 @@ struct graph_layer {
 /// building it starts no thread.
 struct graph {
   std::vector<source> sources;
-  /// Each reads only sources and earlier layers. The last feeds the loss.
+  /// Each reads only sources and earlier layers.
   std::vector<graph_layer> layers;
   /// In the order of their layers.
   std::vector<parameter> parameters;
-  /// How many classes the loss tells apart, or 0 if it predicts a number.
-  std::int64_t classes = 0;
-  /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section.
-  std::string canonical;
-  std::shared_ptr<const loss_function> loss;
-  /// In the order of their layers.
+  /// In the order of their first readers.
   std::vector<table_spec> tables;
+  /// At least one.
+  std::vector<model_head> heads;
+  /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section. Such a
+  /// section has one loss, so it describes only the first head.
+  std::string canonical;
 };
 
 /// Refuses unknown types, options and inputs, cycles, unused layers and mismatched shapes.
 graph build_graph(const model_spec& model, std::vector<source> sources,
                   std::span<const layer_type> types = layer_types());
+
+/// With these heads in place of the one that `model` declares.
+graph build_graph(const model_spec& model, std::span<const head_spec> heads,
+                  std::vector<source> sources, std::span<const layer_type> types);
+
+/// The layers that read one of the graph's tables, ascending. There is at least one.
+std::vector<std::size_t> readers_of(const graph& model, std::size_t table);
 
 }  // namespace troupe::internal

@@ -87,24 +87,45 @@ error cycle_error(const model_spec& model, const std::vector<links>& layers,
       "inputs", fmt::format("the layers form a cycle: {} '{}'", text, model.layers[start].name));
 }
 
-void refuse_unused(const model_spec& model, const std::vector<links>& layers) {
+/// The layers that the heads read. One that names none reads the last of those that are `unread`.
+std::vector<std::string> scored_layers(const model_spec& model, std::span<const head_spec> heads,
+                                       const std::vector<std::size_t>& unread) {
+  if (heads.size() == 1 && heads.front().layer.empty())
+    return {model.layers[unread.back()].name};
+  std::vector<std::string> names;
+  for (const head_spec& head : heads) {
+    if (std::ranges::count(model.layers, head.layer, &layer_spec::name) == 0) {
+      throw head.options.refuse("", fmt::format("its loss reads '{}', which is not a layer ({})",
+                                                head.layer, names_of(model.layers)));
+    }
+    names.push_back(head.layer);
+  }
+  return names;
+}
+
+void refuse_unused(const model_spec& model, std::span<const head_spec> heads,
+                   const std::vector<links>& layers) {
   std::vector<std::size_t> unread;
   for (std::size_t index = 0; index < layers.size(); ++index) {
     if (layers[index].readers.empty())
       unread.push_back(index);
   }
-  if (unread.size() > 1) {
-    const layer_spec& unused = model.layers[unread.front()];
-    throw unused.options.refuse(
-        "", fmt::format("nothing reads '{}', and the loss reads only '{}'; remove it, or name it "
-                        "in another layer's inputs",
-                        unused.name, model.layers[unread.back()].name));
+  const std::vector<std::string> scored = scored_layers(model, heads, unread);
+  for (const std::size_t index : unread) {
+    const layer_spec& spec = model.layers[index];
+    if (std::ranges::count(scored, spec.name) == 0) {
+      throw spec.options.refuse(
+          "", fmt::format("nothing reads '{}', and the loss reads only '{}'; remove it, or name it "
+                          "in another layer's inputs",
+                          spec.name, fmt::join(scored, "', '")));
+    }
   }
 }
 
 }  // namespace
 
-std::vector<wired_layer> wire_layers(const model_spec& model, std::span<const source> sources) {
+std::vector<wired_layer> wire_layers(const model_spec& model, std::span<const head_spec> heads,
+                                     std::span<const source> sources) {
   if (model.layers.empty())
     throw model.options.refuse("layers", "a model needs at least one layer");
   const std::vector<links> layers = link_layers(model, sources);
@@ -127,7 +148,7 @@ std::vector<wired_layer> wire_layers(const model_spec& model, std::span<const so
   }
   if (order.size() < layers.size())
     throw cycle_error(model, layers, awaited);
-  refuse_unused(model, layers);
+  refuse_unused(model, heads, layers);
   return order;
 }
 

@@ -7,6 +7,7 @@
 
 #include "config/job.hpp"
 #include "learning/data/batch.hpp"
+#include "learning/net/losses/head.hpp"
 
 namespace troupe::internal {
 
@@ -17,8 +18,9 @@ struct wired_layer {
   std::vector<std::string> inputs;
 };
 
-/// Orders the layers so that each follows its inputs, keeping the listed order where it can. The
-/// last is the only one that no other reads. Refuses unknown inputs, cycles and unused layers.
-std::vector<wired_layer> wire_layers(const model_spec& model, std::span<const source> sources);
+/// Orders the layers so that each follows its inputs, keeping the listed order where it can.
+/// Refuses unknown inputs, cycles, and layers that neither another layer nor a head reads.
+std::vector<wired_layer> wire_layers(const model_spec& model, std::span<const head_spec> heads,
+                                     std::span<const source> sources);
 
 }  // namespace troupe::internal

@@ -24,33 +24,29 @@ struct logistic {
 /// The log loss of the sigmoid of a row's logit, against a label from 0 to 1.
 class binary_cross_entropy final : public loss_function {
  public:
-  std::int64_t classes() const override { return 2; }
+  binary_cross_entropy() : loss_function({.form = loss_form::log_loss, .classes = 2}) {}
 
-  loss_totals score(std::span<const float> output, const batch& rows, double batch_weight,
-                    std::span<float> gradient) const override {
-    loss_totals totals{.rows = static_cast<double>(rows.rows)};
-    for (std::size_t row = 0; row < rows.rows; ++row) {
-      const double weight = rows.weights[row];
-      gradient[row] = 0;
+  double score(const loss_pass& pass) const override {
+    double sum = 0;
+    for (std::size_t row = 0; row < pass.rows.rows; ++row) {
+      const double weight = pass.rows.weights[row];
+      pass.gradient[row] = 0;
       if (weight == 0)
         continue;
-      const double label = rows.labels[row];
+      const double label = pass.labels[row];
       if (!(label >= 0 && label <= 1)) {
         throw bad_input(
             "binary_cross_entropy needs labels from 0 to 1, not {}; check data.label_values",
-            rows.labels[row]);
+            pass.labels[row]);
       }
-      const logistic result(output[row]);
+      const logistic result(pass.output[row]);
       const double probability = result.probability();
-      totals.loss += weight * result.loss(label);
-      totals.correct += weight * (static_cast<float>(probability) > 0.5F ? label : 1 - label);
-      totals.weight += weight;
-      totals.prediction += weight * probability;
-      totals.label += weight * label;
-      gradient[row] =
-          static_cast<float>((probability - label) * share_of_batch(weight, batch_weight));
+      sum += weight * result.loss(label);
+      pass.predictions[row] = probability;
+      pass.gradient[row] =
+          static_cast<float>((probability - label) * share_of_batch(weight, pass.divisor));
     }
-    return totals;
+    return sum;
   }
 
   void predict(std::span<const float> output, std::span<float> out) const override {
@@ -59,12 +55,19 @@ class binary_cross_entropy final : public loss_function {
   }
 };
 
-}  // namespace
-
 std::unique_ptr<loss_function> make_binary_cross_entropy(section& model, const layer_input& output,
                                                          std::span<const source> /*sources*/) {
   require_one_output(model, output);
   return std::make_unique<binary_cross_entropy>();
+}
+
+}  // namespace
+
+loss_type binary_cross_entropy_loss() {
+  return {.name = "binary_cross_entropy",
+          .description = "The last layer gives the logit of class 1.",
+          .labels = [](section& /*model*/) { return label_kind::binary; },
+          .make = make_binary_cross_entropy};
 }
 
 }  // namespace troupe::internal

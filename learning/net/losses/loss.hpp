@@ -1,62 +1,77 @@
 #pragma once
 
+// A loss is a file in this folder that returns a `loss_type`, and a line in `registry.cpp`.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
-#include <vector>
+#include <string_view>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
 #include "learning/data/batch.hpp"
 #include "learning/layers/layer.hpp"
-#include "learning/net/metrics/metrics.hpp"
+#include "learning/net/metrics/metric_type.hpp"
 
 namespace troupe::internal {
 
-/// Scores the last layer's output against the labels or a source. It keeps no state, so threads
-/// may share it.
+/// The memory of one loss in one pass.
+struct loss_pass {
+  const batch& rows;
+  std::span<const float> output;
+  /// One for each row.
+  std::span<const float> labels;
+  /// What the gradient of the summed loss is divided by.
+  double divisor = 1;
+  /// Laid out as `output`.
+  std::span<float> gradient;
+  /// As in `scored_rows`.
+  std::span<double> predictions;
+};
+
+/// Scores a layer's output against labels or a source. It keeps no state, so threads may share it.
 class loss_function {
  public:
+  explicit loss_function(const prediction_task& task) : task_(task) {}
   virtual ~loss_function() = default;
 
-  /// How many classes it tells apart, or 0 if it predicts numbers.
-  virtual std::int64_t classes() const = 0;
+  const prediction_task& task() const { return task_; }
 
-  /// Overwrites `gradient`, which is laid out as `output`, with that of the summed loss divided
-  /// by `batch_weight`. A row of weight 0 counts in `rows` and in nothing else.
-  virtual loss_totals score(std::span<const float> output, const batch& rows, double batch_weight,
-                            std::span<float> gradient) const = 0;
+  /// Returns the weighted sum of the rows' losses. Overwrites `gradient`, and the `predictions` of
+  /// the rows that have weight. Refuses a label of such a row that does not suit it.
+  virtual double score(const loss_pass& pass) const = 0;
 
   /// Overwrites `out`, which is laid out as `output`, with probabilities or predicted numbers.
   virtual void predict(std::span<const float> output, std::span<float> out) const = 0;
 
-  /// Replaces `out` with the rows that have weight, or with none unless there are two classes.
-  void rank(std::span<const float> output, const batch& rows, std::vector<ranked_row>& out) const;
-
-  /// `loss`, and whichever other metrics apply. None if the rows have no weight.
-  named_metrics metrics(const loss_totals& totals, std::optional<double> auc) const;
-
-  virtual bool reads_labels() const { return true; }
+  /// The source that it reads in place of labels, by its place among the data's.
+  virtual std::optional<std::size_t> target() const { return std::nullopt; }
 
   /// Whether it is an RBM's, which only the layer itself can compute. `score` then throws.
   virtual bool is_reconstruction() const { return false; }
 
- protected:
-  /// Those that follow `loss`. By default, whichever of `accuracy`, `auc`, `log_loss`, `rmse`,
-  /// `mean_prediction` and `mean_label` suit the count of classes.
-  virtual void add_metrics(const loss_totals& totals, std::optional<double> auc,
-                           named_metrics& named) const;
+ private:
+  prediction_task task_;
 };
 
-/// Reads a loss's own keys from the job's `model` object.
-using loss_maker = std::unique_ptr<loss_function>(section& model, const layer_input& output,
-                                                  std::span<const source> sources);
+/// A value of `model.loss`. Its functions read its options from the job's `model` object.
+struct loss_type {
+  std::string_view name;
+  std::string_view description;
+  option_list options;
+  /// Needs no layer, so that the data can be opened before the model's shapes are known.
+  label_kind (*labels)(section& model) = nullptr;
+  /// Refuses an `output` that does not suit it.
+  std::unique_ptr<loss_function> (*make)(section& model, const layer_input& output,
+                                         std::span<const source> sources) = nullptr;
+};
 
-/// Reads `loss` from the job's `model` object, and refuses an `output` that does not suit it.
+/// `loss`, and with it the options of each.
+extern const option_group loss_keys;
+
+/// These two read `loss`, and call that type's function.
 std::unique_ptr<loss_function> make_loss(section& model, const layer_input& output,
-                                         std::span<const source> sources = {});
-
-/// Needs no layer, so that the data can be opened before the model's shapes are known.
+                                         std::span<const source> sources);
 label_kind labels_of(section model);
 
 /// For a loss on one value a row: refuses any other `output`.

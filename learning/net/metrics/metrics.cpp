@@ -1,75 +1,32 @@
 #include "learning/net/metrics/metrics.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
-#include <bit>
 
 namespace troupe::internal {
 namespace {
 
-struct class_weights {
-  double positive = 0;
-  double negative = 0;
-};
-
-void operator+=(class_weights& sum, const class_weights& more) {
-  sum = {sum.positive + more.positive, sum.negative + more.negative};
-}
-
-/// Unsigned numbers in the order of their floats.
-std::uint32_t ordered_bits(float value) {
-  constexpr std::uint32_t sign = 0x8000'0000;
-  // Adding 0 turns -0 into 0.
-  const auto bits = std::bit_cast<std::uint32_t>(value + 0.0F);
-  return (bits & sign) != 0 ? ~bits : bits | sign;
+void add_head_totals(head_totals& sum, const head_totals& more) {
+  sum.loss += more.loss;
+  sum.weight += more.weight;
+  sum.sums.resize(std::max(sum.sums.size(), more.sums.size()));
+  for (std::size_t metric = 0; metric < more.sums.size(); ++metric)
+    sum.sums[metric] += more.sums[metric];
 }
 
 }  // namespace
 
-struct auc_tally::bins {
-  /// At most two bins become one, so the map's order cannot change a sum.
-  void drop_one_bit() {
-    absl::flat_hash_map<std::uint32_t, class_weights> merged(weights.size());
-    for (const auto& [bits, held] : weights)
-      merged[bits >> 1U] += held;
-    weights = std::move(merged);
-    ++dropped_bits;
-  }
-
-  absl::flat_hash_map<std::uint32_t, class_weights> weights;
-  unsigned dropped_bits = 0;
-};
-
-auc_tally::auc_tally() : bins_(std::make_unique<bins>()) {}
-auc_tally::auc_tally(auc_tally&& other) noexcept = default;
-auc_tally& auc_tally::operator=(auc_tally&& other) noexcept = default;
-auc_tally::~auc_tally() = default;
-
-void auc_tally::add(std::span<const ranked_row> rows) {
-  for (const ranked_row& row : rows) {
-    const double weight = row.weight;
-    bins_->weights[ordered_bits(row.probability) >> bins_->dropped_bits] +=
-        class_weights{weight * row.label, weight * (1.0 - row.label)};
-    while (bins_->weights.size() > most_bins)
-      bins_->drop_one_bit();
-  }
+void operator+=(loss_totals& sum, const loss_totals& more) {
+  sum.loss += more.loss;
+  sum.weight += more.weight;
+  sum.rows += more.rows;
+  sum.heads.resize(std::max(sum.heads.size(), more.heads.size()));
+  for (std::size_t head = 0; head < more.heads.size(); ++head)
+    add_head_totals(sum.heads[head], more.heads[head]);
 }
 
-std::optional<double> auc_tally::value() const {
-  std::vector<std::pair<std::uint32_t, class_weights>> sorted(bins_->weights.begin(),
-                                                              bins_->weights.end());
-  std::sort(sorted.begin(), sorted.end(),
-            [](const auto& left, const auto& right) { return left.first < right.first; });
-  class_weights below;
-  double area = 0;
-  for (const auto& [bits, held] : sorted) {
-    area += held.positive * (below.negative + held.negative / 2);
-    below += held;
-  }
-  if (below.positive == 0 || below.negative == 0)
-    return std::nullopt;
-  return area / (below.positive * below.negative);
+std::optional<double> value_of(const named_metrics& metrics, std::string_view name) {
+  const auto found = std::ranges::find(metrics, name, &named_metrics::value_type::first);
+  return found == metrics.end() ? std::nullopt : std::optional{found->second};
 }
 
 }  // namespace troupe::internal

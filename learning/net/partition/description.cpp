@@ -52,11 +52,11 @@ described_step describe_step(const graph& model, const partitioned_graph& parts,
 /// Within a DOT string, a backslash begins an escape and an ampersand an entity.
 std::string escape_label(std::string_view text) {
   std::string escaped;
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\')
+  for (const char byte : text) {
+    if (byte == '"' || byte == '\\')
       escaped += '\\';
-    escaped += letter;
-    if (letter == '&')
+    escaped += byte;
+    if (byte == '&')
       escaped += "amp;";
   }
   return escaped;
@@ -85,13 +85,12 @@ std::vector<described_step> describe_steps(const graph& model, const partitioned
     if (whole.kind == activation_kind::connection)
       step.name += fmt::format("/{}", ++connections[whole.origin]);
   }
-  const std::size_t scored = places.at(parts.scored);
-  steps.push_back({"loss",
-                   "loss",
-                   activation_kind::layer,
-                   {scored},
-                   steps[scored].workers,
-                   steps[scored].block});
+  std::vector<std::size_t> scored;
+  scored.reserve(parts.scored.size());
+  for (const std::size_t number : parts.scored)
+    scored.push_back(places.at(number));
+  const described_step& first = steps[scored.front()];
+  steps.push_back({"loss", "loss", activation_kind::layer, scored, first.workers, first.block});
   return steps;
 }
 

@@ -1,32 +1,32 @@
 #include "learning/net/partition/partitioned_graph.hpp"
 
 #include <algorithm>
-#include <array>
+#include <set>
 
+#include "learning/net/graph/placement_keys.hpp"
 #include "learning/net/partition/meshes.hpp"
 
 namespace troupe::internal {
 namespace {
 
 /// What the job asks for one layer.
-struct layer_wish {
+struct placement_request {
   bool by_features = false;
   std::optional<process_mesh> mesh;
 };
 
-layer_wish read_wish(const graph_layer& node, std::uint32_t workers) {
-  constexpr std::array<std::string_view, 2> ways{"batch", "features"};
+placement_request read_placement(const graph_layer& node, std::uint32_t workers) {
   section options = node.options;
-  const bool by_features = options.choice("partition", ways, "batch") == "features";
+  const bool by_features = placement_keys::partition.read(options) == "features";
   if (by_features && !node.divides_features) {
     throw options.refuse(
-        "partition",
+        placement_keys::partition,
         fmt::format("only linear and conv2d layers can be partitioned by features, and '{}' is of "
                     "type {}; remove the key",
                     node.name, node.type));
   }
   if (by_features && std::ranges::count(node.phases, false) > 0) {
-    throw options.refuse("partition",
+    throw options.refuse(placement_keys::partition,
                          "a layer that is limited to phases cannot be partitioned by features; "
                          "remove one of the two keys");
   }
@@ -60,25 +60,26 @@ class partitioner {
     }
   }
 
-  void place(std::size_t layer, const layer_wish& wish) {
+  void place(std::size_t layer, const placement_request& request) {
     const graph_layer& node = model_.layers[layer];
     const std::size_t number = parts_.first_layer + layer;
     activation made = parts_.activations[number];
-    const process_mesh mesh = wish.mesh ? *wish.mesh : inherited_mesh(node);
-    const bool follows = !wish.mesh && can_follow_inputs(node);
-    if (wish.by_features && !has_model_axis(mesh))
-      throw lacks_model_axis(node, mesh, wish.mesh.has_value());
+    const process_mesh mesh = request.mesh ? *request.mesh : inherited_mesh(node);
+    const bool follows = !request.mesh && can_follow_inputs(node);
+    if (request.by_features && !has_model_axis(mesh))
+      throw lacks_model_axis(node, mesh, request.mesh.has_value());
     made.blocks = follows ? parts_.activations[node.input_numbers.front()].blocks
                           : lay_out(mesh, made.features,
-                                    wish.by_features ? division::features : division::rows);
-    made.has_gradient = !node.uses.empty() || node.table || layer + 1 == model_.layers.size();
+                                    request.by_features ? division::features : division::rows);
+    made.has_gradient = !node.uses.empty() || node.table ||
+                        std::ranges::count(model_.heads, layer, &model_head::layer) > 0;
     for (const std::size_t input : node.input_numbers) {
-      made.inputs.push_back(follows ? input : bring(input, made.blocks));
+      made.inputs.push_back(follows ? input : in_layout(input, made.blocks));
       made.has_gradient = made.has_gradient || parts_.activations[input].has_gradient;
     }
     parts_.activations[number] = std::move(made);
     parts_.order.push_back(number);
-    parts_.layers.push_back({mesh, follows || wish.by_features});
+    parts_.layers.push_back({mesh, follows || request.by_features});
   }
 
   partitioned_graph finish() {
@@ -89,10 +90,11 @@ class partitioner {
     const process_mesh ascending({groups.size(), groups.front().size()}, ranks,
                                  {std::string(data_axis), std::string(model_axis)});
     const block_layout scored = lay_out(ascending, 1, division::rows);
-    parts_.scored = bring(parts_.order.back(), scored);
+    for (const model_head& head : model_.heads)
+      parts_.scored.push_back(in_layout(parts_.first_layer + head.layer, scored));
     for (std::size_t index = 0; index < parts_.first_layer; ++index) {
       if (parts_.activations[index].blocks.empty())
-        bring(index, scored);
+        in_layout(index, scored);
     }
     return std::move(parts_);
   }
@@ -127,7 +129,7 @@ class partitioner {
   error lacks_model_axis(const graph_layer& node, const process_mesh& mesh, bool is_own) const {
     const bool is_inherited = !is_own && (mesh != cluster_ || has_model_axis(cluster_));
     return node.options.refuse(
-        "partition",
+        placement_keys::partition,
         fmt::format(
             "features are divided along the axis \"model\", but the mesh of '{}'{} is {}; {}",
             node.name, is_inherited ? ", which comes from its inputs," : "", describe_mesh(mesh),
@@ -156,7 +158,7 @@ class partitioner {
 
   /// The activation that gives each of `readers` its rows of `number`, whole. Inserts it if need
   /// be.
-  std::size_t bring(std::size_t number, const block_layout& readers) {
+  std::size_t in_layout(std::size_t number, const block_layout& readers) {
     activation wanted = parts_.activations[number];
     wanted.blocks = readers;
     for (block& own : wanted.blocks)
@@ -187,16 +189,16 @@ class partitioner {
 };
 
 partitioned_graph place_layers(const graph& model, process_mesh cluster,
-                               std::span<const layer_wish> wishes) {
+                               std::span<const placement_request> requests) {
   partitioner placer(model, std::move(cluster));
-  for (std::size_t layer = 0; layer < wishes.size(); ++layer)
-    placer.place(layer, wishes[layer]);
+  for (std::size_t layer = 0; layer < requests.size(); ++layer)
+    placer.place(layer, requests[layer]);
   return placer.finish();
 }
 
 partitioned_graph divide_batch_only(const graph& model, std::uint32_t workers) {
   return place_layers(model, read_cluster_mesh({}, workers),
-                      std::vector<layer_wish>(model.layers.size()));
+                      std::vector<placement_request>(model.layers.size()));
 }
 
 }  // namespace
@@ -204,13 +206,14 @@ partitioned_graph divide_batch_only(const graph& model, std::uint32_t workers) {
 partitioned_graph partition_graph(const graph& model, const section& cluster_mesh,
                                   std::uint32_t workers) {
   process_mesh cluster = read_cluster_mesh(cluster_mesh, workers);
-  std::vector<layer_wish> wishes;
+  std::vector<placement_request> requests;
   for (const graph_layer& node : model.layers)
-    wishes.push_back(read_wish(node, workers));
+    requests.push_back(read_placement(node, workers));
   partitioned_graph plain = divide_batch_only(model, workers);
-  if (std::ranges::none_of(wishes, [](const auto& wish) { return wish.by_features || wish.mesh; }))
+  if (std::ranges::none_of(requests,
+                           [](const auto& request) { return request.by_features || request.mesh; }))
     return plain;
-  partitioned_graph parts = place_layers(model, std::move(cluster), wishes);
+  partitioned_graph parts = place_layers(model, std::move(cluster), requests);
   parts.is_partitioned = !std::ranges::equal(parts.activations, plain.activations, {},
                                              &activation::blocks, &activation::blocks);
   return parts;
@@ -218,6 +221,14 @@ partitioned_graph partition_graph(const graph& model, const section& cluster_mes
 
 partitioned_graph whole_graph(const graph& model) {
   return divide_batch_only(model, 1);
+}
+
+std::vector<std::size_t> key_inputs(const graph& model, const partitioned_graph& parts,
+                                    std::size_t table) {
+  std::set<std::size_t> inputs;
+  for (const std::size_t layer : readers_of(model, table))
+    inputs.insert(parts.of_layer(layer).inputs.front());
+  return {inputs.begin(), inputs.end()};
 }
 
 range elements_used(const graph& model, const partitioned_graph& parts, std::size_t layer,

@@ -28,7 +28,7 @@ struct activation {
   /// Of a whole row. One that is no image has one pixel.
   std::size_t pixels = 1;
   std::size_t features = 0;
-  /// Whether a parameter, a table or the loss needs its gradient.
+  /// Whether a parameter, a table or a head needs its gradient.
   bool has_gradient = false;
 
   /// How many values a row of this rank's block has.
@@ -48,8 +48,9 @@ struct partitioned_graph {
   std::vector<activation> activations;
   /// The layers and connections among them, in the order of the forward pass.
   std::vector<std::size_t> order;
-  /// The one that the loss reads. Its rows are whole, and ascend with the ranks.
-  std::size_t scored = 0;
+  /// The one that each head reads. All have the same rows, which are whole, and ascend with the
+  /// ranks.
+  std::vector<std::size_t> scored;
   /// One for each of `graph::layers`.
   std::vector<layer_placement> layers;
   std::size_t first_layer = 0;
@@ -65,6 +66,11 @@ partitioned_graph partition_graph(const graph& model, const section& cluster_mes
 
 /// The whole graph on one Worker, whatever its layers ask for.
 partitioned_graph whole_graph(const graph& model);
+
+/// The activations whose keys the readers of a table look up, ascending and each once. Tables with
+/// the same ones meet the same keys.
+std::vector<std::size_t> key_inputs(const graph& model, const partitioned_graph& parts,
+                                    std::size_t table);
 
 /// The elements of one of a layer's tensors that `rank` computes with, as the layer sees it.
 range elements_used(const graph& model, const partitioned_graph& parts, std::size_t layer,
