@@ -4,7 +4,8 @@
 
 namespace troupe::internal {
 
-lookup_state::lookup_state(const lookup& layout, const group_steps& groups, std::uint32_t workers)
+lookup_state::lookup_state(const lookup& layout, const steps_by_group& groups,
+                           std::uint32_t workers)
     : layout_(layout), workers_(workers) {
   for (const auto& [group, step] : groups)
     groups_[group] = {step, step};

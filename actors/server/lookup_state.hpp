@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "actors/server/lookup_tables.hpp"
-#include "actors/server/slice_state.hpp"
+#include "actors/server/server_setup.hpp"
 
 namespace troupe::internal {
 
@@ -19,7 +19,7 @@ class lookup_state {
     message::get_rows request;
   };
 
-  lookup_state(const lookup& layout, const group_steps& groups, std::uint32_t workers);
+  lookup_state(const lookup& layout, const steps_by_group& groups, std::uint32_t workers);
 
   /// How many of the group's steps have been taken out, and how many of those are applied.
   std::uint64_t step_of(std::uint32_t group) const { return groups_.at(group).step; }
@@ -28,7 +28,7 @@ class lookup_state {
   /// Keeps a share. A repeat counts once; a share that cannot be part of the sum is an error.
   void accumulate(message::update_rows share);
 
-  /// As for a slice.
+  /// These four are as in `slice_state`.
   bool is_whole(std::uint32_t group, std::optional<std::uint32_t> poured_contributors) const;
   row_shares shares_of(std::uint32_t group) const;
   row_shares take_update(std::uint32_t group);

@@ -45,7 +45,7 @@ std::optional<lookup_tables::bad_row> lookup_tables::apply(const row_shares& sha
   return std::nullopt;
 }
 
-void lookup_tables::weigh(const row_shares& shares, square_sum& total) {
+void lookup_tables::add_squares(const row_shares& shares, square_sum& total) {
   merge_keys(shares);
   for (std::size_t table = 0; table < tables_.size(); ++table) {
     sum_gradients(shares, table);
@@ -123,7 +123,7 @@ void lookup_tables::merge(const message::synced_rows& reply) {
   }
 }
 
-void lookup_tables::list(figure_list& figures) const {
+void lookup_tables::add_sizes(figure_list& figures) const {
   for (const sparse_table& table : tables_) {
     add_figure(figures, measure::held_rows, table.rows(), table.settings().name);
     add_figure(figures, measure::held_bytes, table.memory_bytes(), table.settings().name);

@@ -42,18 +42,24 @@ class lookup_tables {
   std::optional<bad_row> apply(const row_shares& shares, const step_factors& factors);
 
   /// Adds the squares of the gradient that `apply` would use.
-  void weigh(const row_shares& shares, square_sum& total);
+  void add_squares(const row_shares& shares, square_sum& total);
 
   pinned_lookup snapshot();
 
-  void list(figure_list& figures) const;
+  /// Adds the rows and bytes that each table holds.
+  void add_sizes(figure_list& figures) const;
 
   /// Begins to record changes for syncs. `masters` has one for each table, or none.
   void replicate(std::vector<table_master> masters);
 
+  /// Fills in the rows that have changed since the last sync.
   void take_changes(message::sync_rows& out, buffer_pool& pool);
+
+  /// The master's part: adds a group's changes to the global rows, and answers it.
   message::synced_rows exchange(std::uint32_t server_group, const message::sync_rows& changes,
                                 buffer_pool& pool);
+
+  /// Takes the master's answer, and keeps what has changed here meanwhile.
   void merge(const message::synced_rows& reply);
 
  private:

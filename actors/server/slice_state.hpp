@@ -4,38 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "learning/job/prepared_job.hpp"
-#include "messages/actor_address.hpp"
-#include "messages/buffer_pool.hpp"
-#include "messages/parameters.hpp"
+#include "actors/server/server_setup.hpp"
+#include "actors/server/slice_update.hpp"
 
 namespace troupe::internal {
-
-/// For each worker group that a Server serves, the step that it takes next.
-using group_steps = std::map<std::uint32_t, std::uint64_t>;
-
-/// A slice at one version. Copying it copies references, which pins that version.
-struct slice_version {
-  std::uint64_t version = 0;
-  std::uint64_t updates = 0;
-  payload values;
-  std::vector<payload> state;
-};
-
-/// The sum, as float32, of shares that are in rank order. There is at least one.
-payload sum_of(const std::vector<message::update>& shares, buffer_pool& pool);
-
-/// One step's update of one slice, with all that it needs to run away from the Server.
-struct slice_update {
-  slice_version content;
-  /// In rank order. None if nothing was accumulated.
-  std::vector<message::update> shares;
-
-  /// Moves `content` on to the next version. If something is not finite, it is left unusable and
-  /// the parameter at fault is returned.
-  std::optional<std::size_t> apply(const prepared_job& job, const slice& part,
-                                   const step_factors& factors, buffer_pool& pool);
-};
 
 /// A slice on its Server: its version, and for each worker group the shares of coming steps and who
 /// is waiting. Groups' steps apply one at a time, as they become whole.
@@ -46,12 +18,12 @@ class slice_state {
     std::uint32_t group = 0;
   };
 
-  slice_state(message::put creation, std::uint32_t contributors, const group_steps& groups);
+  slice_state(slice_version content, std::uint32_t contributors, const steps_by_group& groups);
 
   /// How many of the group's steps are applied.
   std::uint64_t step_of(std::uint32_t group) const { return groups_.at(group).step; }
 
-  /// While an update is out, it has the earlier values and no state.
+  /// While an update runs, it has the earlier values and no state.
   const slice_version& content() const { return content_; }
   bool updating() const { return updating_for_.has_value(); }
 
@@ -65,10 +37,11 @@ class slice_state {
   /// Of the group's next step, in rank order.
   std::vector<message::update> shares_of(std::uint32_t group) const;
 
+  /// The group's next step, which must be whole. The slice is `updating` until `finish_update`.
   slice_update take_update(std::uint32_t group);
   void finish_update(slice_version next);
 
-  /// Not while an update is out.
+  /// Not while an update runs.
   void replace_values(payload values) { content_.values = std::move(values); }
 
   /// Parks a request until `version` of the group's steps are applied.

@@ -29,7 +29,7 @@ class server_groups : public testing::TestWithParam<int> {
     for (std::uint32_t group = 0; group < groups; ++group) {
       contexts.emplace_back(servers.emplace_back(setup, group, compute_thread, compute_thread));
       for (std::uint32_t index = 0; index < slices().size(); ++index)
-        servers[group].on(trainer_at{0}, message::put{index, 0, 0, whole(index, 0)});
+        servers[group].add_slice(index, {0, 0, whole(index, 0)});
     }
   }
 
@@ -39,7 +39,7 @@ class server_groups : public testing::TestWithParam<int> {
   }
 
   /// Lets one Server run a task or pass on its oldest message. Returns whether any has work left.
-  bool stir() {
+  bool advance_one() {
     const auto from = static_cast<std::uint32_t>(random() % groups);
     fake_context& context = contexts[from];
     if (random() % 2 == 0) {
@@ -81,7 +81,7 @@ TEST_P(server_groups, lose_no_update_however_late_their_syncs_are) {
     ++steps[group];
     expected -= static_cast<float>(gradient);
     for (auto left = random() % 60; left > 0; --left)
-      stir();
+      advance_one();
   }
   for (fake_context& context : contexts)
     context.run_all();
@@ -89,7 +89,7 @@ TEST_P(server_groups, lose_no_update_however_late_their_syncs_are) {
     for (server& each : servers)
       each.on(the_barrier, message::flush{});
     while (flushed < round * groups)
-      ASSERT_TRUE(stir() || flushed == round * groups) << "a flush is never answered";
+      ASSERT_TRUE(advance_one() || flushed == round * groups) << "a flush is never answered";
   }
   for (const server& each : servers) {
     for (std::uint32_t index = 0; index < slices().size(); ++index)

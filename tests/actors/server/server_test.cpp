@@ -1,5 +1,6 @@
 #include "actors/server/server.hpp"
 
+#include <cmath>
 #include <limits>
 
 #include "learning/storage/checkpoint_store.hpp"
@@ -38,11 +39,11 @@ class one_server : public testing::Test {
   }
 
   /// Creates slice 1 alone, full of 10, with state of 0.
-  void put(std::uint64_t version = 0) {
-    message::put creation{1, version, 0, filled(setup, size_of(1), 10)};
+  void add_slice(std::uint64_t version = 0) {
+    slice_version content{version, 0, filled(setup, size_of(1), 10)};
     for (std::size_t count = setup.job->update_rule->state_names().size(); count > 0; --count)
-      creation.state.push_back(filled(setup, size_of(1), 0));
-    logic->on(trainer_at{0}, std::move(creation));
+      content.state.push_back(filled(setup, size_of(1), 0));
+    logic->add_slice(1, std::move(content));
   }
 
   /// From the Stub whose node is the share's first rank.
@@ -84,7 +85,7 @@ TEST_F(one_server, loads_the_initial_values) {
 
 TEST_F(one_server, answers_a_get_once_the_version_is_reached) {
   start({plain_sgd});
-  put(7);
+  add_slice(7);
   logic->on(stub_at{4}, message::get{1, 3});
   EXPECT_EQ(context->take_one<message::slice_values>().version, 7U);
   logic->on(stub_at{4}, message::get{1, 8});
@@ -103,7 +104,7 @@ TEST_F(one_server, answers_a_get_once_the_version_is_reached) {
 
 TEST_F(one_server, applies_a_step_once_however_often_its_shares_come) {
   start({plain_sgd});
-  put();
+  add_slice();
   share(0, {0, 2}, 1);
   share(0, {0, 2}, 1);
   EXPECT_FALSE(context->has_tasks());
@@ -121,7 +122,7 @@ TEST_F(one_server, applies_a_step_once_however_often_its_shares_come) {
 
 TEST_F(one_server, adds_shares_along_the_tree_and_not_as_they_arrive) {
   start({plain_sgd});
-  put();
+  add_slice();
   share(0, {2, 1}, 1);
   share(0, {1, 1}, -1e30F);
   share(0, {0, 1}, 1e30F);
@@ -131,7 +132,7 @@ TEST_F(one_server, adds_shares_along_the_tree_and_not_as_they_arrive) {
 
 TEST_F(one_server, keeps_a_later_steps_shares_apart) {
   start({plain_sgd});
-  put();
+  add_slice();
   share(1, {0, 3}, 4);
   EXPECT_FALSE(context->has_tasks());
   share(0, {0, 3}, 1);
@@ -143,7 +144,7 @@ TEST_F(one_server, keeps_a_later_steps_shares_apart) {
 
 TEST_F(one_server, a_pour_waits_for_the_shares_that_it_overtook) {
   start({plain_sgd});
-  put();
+  add_slice();
   share(0, {0, 1}, 1);
   logic->on(the_barrier, message::pour{0, 2});
   EXPECT_FALSE(context->has_tasks());
@@ -158,7 +159,7 @@ TEST_F(one_server, a_pour_waits_for_the_shares_that_it_overtook) {
 
 TEST_F(one_server, adam_does_not_move_if_nothing_was_accumulated) {
   start();
-  put();
+  add_slice();
   share(0, {0, 3}, 1);
   context->run_all();
   const std::vector<float> before = values_at(1);
@@ -175,9 +176,9 @@ TEST_F(one_server, adam_does_not_move_if_nothing_was_accumulated) {
 
 TEST_F(one_server, refuses_what_cannot_be_part_of_the_job) {
   start();
-  put();
+  add_slice();
   const auto refusal = [](auto action) { return error_from(action, error_kind::failure); };
-  EXPECT_THAT(refusal([&] { put(); }), HasSubstr("slice 1 twice"));
+  EXPECT_THAT(refusal([&] { add_slice(); }), HasSubstr("slice 1 twice"));
   EXPECT_THAT(refusal([&] { share(0, {0, 3}, 1, 2); }), HasSubstr("which it does not have"));
   EXPECT_THAT(refusal([&] { share(0, {1, 2}, 1); }), HasSubstr("2 ranks from 1 on"));
   const message::update too_short{1, 0, {0, 1}, filled(setup, 3, 0)};
@@ -230,7 +231,7 @@ TEST_F(one_server, saves_a_pinned_version_unchanged_by_later_updates) {
 
 TEST_F(one_server, saves_at_once_if_it_has_the_version_and_fails_if_it_is_past_it) {
   start();
-  put(4);
+  add_slice(4);
   logic->on(the_barrier, message::save{4});
   context->run_all();
   EXPECT_EQ(context->take_one<message::shard_saved>().shard.runs.size(), 3U);
@@ -241,13 +242,31 @@ TEST_F(one_server, saves_at_once_if_it_has_the_version_and_fails_if_it_is_past_i
 
 TEST_F(one_server, lets_no_gradient_overtake_the_save_that_follows_a_measurement) {
   start({plain_sgd, "train.test.every=4"});
-  put(4);
+  add_slice(4);
   share(4, {0, 3}, 1);
   logic->on(the_barrier, message::save{4});
   logic->on(the_barrier, message::pour{4, 3});
   context->run_all();
   EXPECT_EQ(context->take_one<message::shard_saved>().updates, 0U);
   EXPECT_THAT(values_at(5), Each(9));
+}
+
+TEST_F(one_server, measures_a_whole_gradient_and_applies_it_only_when_poured) {
+  start({plain_sgd, R"(train.clip={"norm": 1})"});
+  add_slice();
+  share(0, {0, 2}, 1);
+  logic->on(the_barrier, message::measure_gradient{0});
+  EXPECT_FALSE(context->has_tasks());
+  EXPECT_EQ(wait_of(*logic), "step 0: no gradient from worker 2");
+  share(0, {2, 1}, 2);
+  context->run_all();
+  const auto measured = context->take_one<message::gradient_squares>();
+  EXPECT_DOUBLE_EQ(measured.squares.view<square_sum>().front().norm(),
+                   3 * std::sqrt(static_cast<double>(size_of(1))));
+  EXPECT_THAT(values_at(0), Each(10));
+  logic->on(the_barrier, message::pour{0, 3, 0, 3});
+  context->run_all();
+  EXPECT_THAT(values_at(1), Each(testing::FloatEq(9)));
 }
 
 TEST_F(one_server, without_slices_still_confirms_and_saves) {
@@ -261,7 +280,7 @@ TEST_F(one_server, without_slices_still_confirms_and_saves) {
 
 TEST_F(one_server, of_an_old_generation_cannot_save) {
   start();
-  put();
+  add_slice();
   store.begin_generation();
   logic->on(the_barrier, message::save{0});
   EXPECT_THAT(error_from([&] { context->run_all(); }, error_kind::failure),

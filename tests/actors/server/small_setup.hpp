@@ -1,7 +1,6 @@
 #pragma once
 
-#include "actors/runtime/training_setup.hpp"
-#include "actors/tracker/placing.hpp"
+#include "messages/training_setup.hpp"
 #include "tests/support/fake_context.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/small_job.hpp"

@@ -1,4 +1,4 @@
-#include "actors/server/server_storage.hpp"
+#include "actors/server/server_content.hpp"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@ namespace troupe::internal {
 namespace {
 
 /// One field of a slice. Without a checkpoint, values are the initial ones and state is zero.
-payload load_field(const training_setup& setup, const checkpoint* origin, const slice& part,
+payload load_field(const server_setup& setup, const checkpoint* origin, const slice& part,
                    const std::string& field) {
   payload buffer = setup.pool->allocate<float>(part.elements.count);
   for (const piece& run : part.pieces) {
@@ -25,19 +25,19 @@ payload load_field(const training_setup& setup, const checkpoint* origin, const 
   return buffer;
 }
 
-std::vector<message::put> load_slices(const training_setup& setup, const checkpoint* origin,
-                                      std::uint32_t server) {
+std::map<std::uint32_t, slice_version> load_slices(const server_setup& setup,
+                                                   const checkpoint* origin, std::uint32_t server) {
   const prepared_job& job = *setup.job;
-  std::vector<message::put> slices;
+  std::map<std::uint32_t, slice_version> slices;
   for (std::uint32_t index = 0; index < job.layout.slices.size(); ++index) {
     const slice& part = job.layout.slices[index];
     if (part.server != server)
       continue;
-    slices.push_back({index, setup.start.step,
-                      origin != nullptr ? origin->content().where.updates : 0,
-                      load_field(setup, origin, part, values_field)});
+    slice_version& loaded = slices[index];
+    loaded = {setup.start.step, origin != nullptr ? origin->content().where.updates : 0,
+              load_field(setup, origin, part, values_field)};
     for (const std::string& field : job.update_rule->state_names())
-      slices.back().state.push_back(load_field(setup, origin, part, field));
+      loaded.state.push_back(load_field(setup, origin, part, field));
   }
   return slices;
 }
@@ -55,15 +55,14 @@ std::vector<sparse_table> load_tables(const prepared_job& job, const checkpoint*
 
 }  // namespace
 
-server_content load_server(const training_setup& setup, std::uint32_t server,
-                           bool holds_global_rows) {
+server_content load_server(const server_setup& setup, bool holds_global_rows) {
   const prepared_job& job = *setup.job;
   std::optional<checkpoint> resumed;
   if (setup.start.from_checkpoint)
     resumed.emplace(checkpoint_folder(setup.out, setup.start.step));
   const checkpoint* const origin = resumed ? &*resumed : job.continued ? &*job.continued : nullptr;
   const cluster_spec& cluster = setup.cluster();
-  const std::uint32_t number = server % cluster.servers;
+  const std::uint32_t number = setup.number % cluster.servers;
   server_content content{load_slices(setup, origin, number)};
   for (const lookup& group : job.layout.lookups) {
     content.tables.emplace_back(group, load_tables(job, origin, group, number),
@@ -77,36 +76,6 @@ server_content load_server(const training_setup& setup, std::uint32_t server,
       content.tables.back().replicate(std::move(masters));
   }
   return content;
-}
-
-shard_record save_server(const training_setup& setup, std::uint32_t server, std::uint64_t version,
-                         const pinned_version& content) {
-  const prepared_job& job = *setup.job;
-  const std::vector<std::string> state_names = job.update_rule->state_names();
-  std::vector<run_key> runs;
-  std::vector<std::span<const float>> values;
-  const auto add_field = [&](const slice& part, const std::string& field, const payload& buffer) {
-    for (const piece& run : part.pieces) {
-      runs.push_back({job.model->parameters[run.parameter].name, field, run.elements});
-      values.push_back(buffer.view<float>().subspan(run.offset, run.elements.count));
-    }
-  };
-  for (const auto& [index, pinned] : content.slices) {
-    add_field(job.layout.slices[index], values_field, pinned.values);
-    for (std::size_t field = 0; field < state_names.size(); ++field)
-      add_field(job.layout.slices[index], state_names[field], pinned.state[field]);
-  }
-  table_snapshots tables;
-  for (const auto& entry : content.lookups)
-    tables.insert(tables.end(), entry.second.tables.begin(), entry.second.tables.end());
-  try {
-    return write_shard(stage_checkpoint(setup.out, setup.generation, version) /
-                           fmt::format("shard-{}.bin", server),
-                       std::move(runs), values, tables);
-  } catch (const error& cause) {
-    throw failure("cannot write the checkpoint of step {} on node {}: {}", version,
-                  job.spec.cluster.nodes[setup.here].name, cause.what());
-  }
 }
 
 }  // namespace troupe::internal

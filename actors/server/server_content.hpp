@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "actors/server/lookup_tables.hpp"
+#include "actors/server/server_setup.hpp"
+#include "actors/server/slice_update.hpp"
+
+namespace troupe::internal {
+
+/// What a Server holds as a generation starts.
+struct server_content {
+  /// By their index in the plan.
+  std::map<std::uint32_t, slice_version> slices;
+  /// By lookup.
+  std::vector<lookup_tables> tables;
+};
+
+/// Reads it from the generation's checkpoint or from the run that the job continues, or else makes
+/// the initial values. It blocks, so it belongs on an executor.
+server_content load_server(const server_setup& setup, bool holds_global_rows);
+
+}  // namespace troupe::internal
