@@ -1,5 +1,6 @@
 #include "actors/barrier/barrier.hpp"
 
+#include "learning/kernels/square_sum.hpp"
 #include "messages/buffer_pool.hpp"
 #include "tests/support/fake_context.hpp"
 #include "tests/support/scratch.hpp"
@@ -26,7 +27,7 @@ TEST(quorum, counts_a_repeat_once) {
   EXPECT_THAT(members.missing(), ElementsAre(0, 1));
 }
 
-TEST(quorum, refuses_the_unknown_the_completed_and_a_quarrel) {
+TEST(quorum, refuses_the_unknown_the_completed_and_a_disagreement) {
   quorum members(3, 0);
   members.complete(2);
   members.arrive(0, {0, round_kind::send});
@@ -298,8 +299,8 @@ TEST_F(barrier_rounds, ranks_each_set_over_the_rows_of_all_workers) {
   send(21, {0.5F, 0.25F, 0.5F});
   complete();
   const evaluations results = context->take_one<message::run_ended>().results;
-  EXPECT_EQ(results.validation.auc, 0.5);
-  EXPECT_EQ(results.test.auc, 0.75);
+  EXPECT_EQ(results.validation.ranked.at(0).value, 0.5);
+  EXPECT_EQ(results.test.ranked.at(0).value, 0.75);
 }
 
 TEST_F(barrier_rounds, ends_the_sampling_or_the_job_at_the_balance_verdict) {
@@ -394,13 +395,45 @@ TEST_F(barrier_rounds, names_a_stuck_group_while_the_other_goes_on) {
               HasSubstr("step 1: no gradient from worker 3 of group 1 for 1m"));
 }
 
+TEST_F(barrier_rounds, flushes_the_server_groups_twice_before_it_saves) {
+  settings.cluster.worker_groups = settings.cluster.server_groups = 2;
+  settings.checkpoint = {.every_steps = 1};
+  start();
+  run_rounds(0, 1);
+  for (int flush = 0; flush < 2; ++flush) {
+    EXPECT_THAT(saves(), IsEmpty());
+    const auto flushed = receivers(context->take<message::flush>());
+    EXPECT_THAT(flushed, ElementsAre(0, 1, 2, 3));
+    for (const std::uint32_t server : flushed)
+      logic->on(server_at{server}, message::flushed{});
+  }
+  EXPECT_THAT(saves(), ElementsAre(1));
+  EXPECT_THAT(context->take_one<message::cut_reached>().group_steps, ElementsAre(1, 0));
+}
+
+TEST_F(barrier_rounds, pours_with_the_norm_once_every_server_has_measured) {
+  settings.needs_gradient_norm = [](std::uint64_t) { return true; };
+  start();
+  arrive(0);
+  buffer_pool pool;
+  for (const auto& order : context->take<message::measure_gradient>()) {
+    EXPECT_THAT(context->take<message::pour>(), IsEmpty());
+    square_sum part;
+    part.add(std::array{order.to.index == 0 ? 3.0F : 4.0F});
+    logic->on(order.to, message::gradient_squares{0, 0, pool.copy_of<square_sum>({&part, 1})});
+  }
+  const auto pours = context->take<message::pour>();
+  ASSERT_THAT(receivers(pours), ElementsAre(0, 1));
+  EXPECT_EQ(pours[0].norm, 5);
+}
+
 TEST_F(barrier_rounds, reports_every_row_once) {
   settings.report = {.every_steps = 8};
   start();
   run_rounds(0, 22);
   std::vector<std::pair<std::uint64_t, double>> reports;
-  for (const auto& news : context->take<message::progress>())
-    reports.emplace_back(news.step, news.totals.rows);
+  for (const auto& report : context->take<message::progress>())
+    reports.emplace_back(report.step, report.totals.rows);
   EXPECT_EQ(reports, (decltype(reports){{8, 96}, {16, 96}, {20, 48}}));
 }
 

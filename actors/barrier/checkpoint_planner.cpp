@@ -1,0 +1,103 @@
+#include "actors/barrier/checkpoint_planner.hpp"
+
+#include <algorithm>
+
+#include "config/units.hpp"
+
+namespace troupe::internal {
+
+checkpoint_planner::checkpoint_planner(actor_self self, const barrier_settings& settings,
+                                       const worker_groups& groups,
+                                       const evaluator& evaluation_so_far)
+    : self_(self),
+      settings_(settings),
+      groups_(groups),
+      evaluator_(evaluation_so_far),
+      undecided_step_(settings.start.step + 1) {
+  if (settings.start.from_checkpoint)
+    last_saved_ = settings.start.step;
+}
+
+bool checkpoint_planner::is_due(std::uint64_t step) const {
+  const duration unsaved = groups_.elapsed() - last_ordered_;
+  if (settings_.checkpoint.fires(step, unsaved))
+    return true;
+  // The next failure may come sooner than the next checkpoint. So one is taken each time that the
+  // generation's age doubles, and no failure undoes much more than half of its work.
+  constexpr duration shortest_interval = std::chrono::milliseconds(100);
+  return settings_.start.follows_failure && saving_.empty() && step >= settings_.checkpoint.after &&
+         unsaved >= std::max(shortest_interval, last_ordered_);
+}
+
+bool checkpoint_planner::order_ahead_of(std::uint64_t step) {
+  const bool by_clock = settings_.checkpoint.every_steps == 0;
+  for (; undecided_step_ <= step + round_lead; ++undecided_step_) {
+    if (undecided_step_ >= groups_.first().last_step() || (by_clock && !saving_.empty()) ||
+        !is_due(undecided_step_))
+      continue;
+    // If the disk is slower than the checkpoints come, training waits and memory stays bounded.
+    if (!saving_.empty() && *saving_.begin() <= step)
+      return false;
+    save(undecided_step_);
+  }
+  return true;
+}
+
+void checkpoint_planner::save(std::uint64_t step) {
+  if (!saving_.insert(step).second)
+    return;
+  last_ordered_ = groups_.elapsed();
+  // Every server group holds the whole model, so the first one saves it.
+  for (std::uint32_t server = 0; server < settings_.cluster.servers; ++server)
+    self_.post(server_at{server}, message::save{step, groups_.are_several()});
+}
+
+void checkpoint_planner::reach(std::uint64_t step) {
+  if (step == groups_.first().last_step() && !has_saved(step))
+    save(step);
+  if (saving_.contains(step)) {
+    last_saved_ = step;
+    self_.post(the_tracker, position_now());
+  }
+}
+
+void checkpoint_planner::cancel_after(std::uint64_t step) {
+  saving_.erase(saving_.upper_bound(step), saving_.end());
+}
+
+message::cut_reached checkpoint_planner::begin_now() {
+  last_ordered_ = groups_.elapsed();
+  return position_now();
+}
+
+void checkpoint_planner::save_flushed(const message::cut_reached& position) {
+  save(position.step);
+  last_saved_ = position.step;
+  self_.post(the_tracker, position);
+}
+
+message::cut_reached checkpoint_planner::position_now() const {
+  return {groups_.steps_done(), groups_.elapsed(), groups_.steps_of_each(), evaluator_.best()};
+}
+
+void checkpoint_planner::check_deadline() {
+  // Training may go on past a checkpoint, so its deadline cannot rely on the job falling silent.
+  if (saving_.empty() || !last_saved_ || *saving_.begin() > *last_saved_)
+    return;
+  const duration now = self_.context().awake();
+  if (!overdue_ || overdue_->first != *saving_.begin())
+    overdue_ = {*saving_.begin(), now};
+  if (now - overdue_->second > settings_.cluster.step_timeout)
+    throw failure(
+        "the checkpoint of step {} is not written after cluster.step_timeout ({}); the "
+        "disk under --out is stuck or too slow",
+        overdue_->first, format_duration(settings_.cluster.step_timeout));
+}
+
+std::optional<awaited> checkpoint_planner::waiting_for() const {
+  if (saving_.empty())
+    return std::nullopt;
+  return awaited{fmt::format("step {}", *saving_.begin()), "checkpoint commit", {the_tracker}};
+}
+
+}  // namespace troupe::internal
