@@ -58,14 +58,14 @@ void row_router::answer(std::uint32_t server, table_rows rows) {
   answers_[server] = std::move(rows);
 }
 
-std::map<std::uint32_t, table_rows> row_router::deal_rows() {
-  std::map<std::uint32_t, table_rows> dealt;
+std::map<std::uint32_t, table_rows> row_router::rows_by_rank() {
+  std::map<std::uint32_t, table_rows> rows;
   for (const auto& [rank, worker] : askers_) {
     for (std::size_t table = 0; table < tables_.dims.size(); ++table)
-      dealt[rank].push_back(gather(worker, table));
+      rows[rank].push_back(gather(worker, table));
   }
   std::fill(answers_.begin(), answers_.end(), table_rows{});
-  return dealt;
+  return rows;
 }
 
 payload row_router::gather(const asker& worker, std::size_t table) const {

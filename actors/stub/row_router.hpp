@@ -12,7 +12,7 @@
 namespace troupe::internal {
 
 /// A Stub's work on one lookup. It merges the keys of the node's Workers, so that the node asks for
-/// each once a round, deals the answers back out, and cuts gradients by Server.
+/// each once a round, gives each Worker its part of the answers, and splits gradients by Server.
 class row_router {
  public:
   /// `workers` counts those of the group on this node.
@@ -28,7 +28,7 @@ class row_router {
   void answer(std::uint32_t server, table_rows rows);
 
   /// Each Worker's rows, by rank, once all answers are in. It may run on a compute thread.
-  std::map<std::uint32_t, table_rows> deal_rows();
+  std::map<std::uint32_t, table_rows> rows_by_rank();
 
   /// The part of a Worker's gradients that goes to one Server.
   message::update_rows share_of(std::uint32_t rank, const message::push_rows& push,

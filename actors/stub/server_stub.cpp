@@ -54,7 +54,7 @@ class server_stub final : public stub {
   }
 
   void on(actor_address /*from*/, message::collective_result /*result*/) override {
-    throw failure("a stub on the servers road got the result of a collective");
+    throw failure("a stub of the servers exchange got the result of a collective");
   }
 
  private:
@@ -78,13 +78,13 @@ class server_stub final : public stub {
   void add_bucket(std::uint32_t bucket) {
     const auto& contributors = layout().buckets[bucket].contributors;
     std::map<std::uint32_t, std::vector<std::uint32_t>> places_by_group;
-    for (const neighbours& seat : setup().ranks) {
-      if (!std::ranges::binary_search(contributors, setup().rank_of(seat.rank)))
+    for (const neighbours& local : setup().ranks) {
+      if (!std::ranges::binary_search(contributors, setup().rank_of(local.rank)))
         continue;
-      const std::uint32_t group = setup().group_of(seat.rank);
-      places_by_group[group].push_back(place_in(bucket, seat.rank));
+      const std::uint32_t group = setup().group_of(local.rank);
+      places_by_group[group].push_back(place_in(bucket, local.rank));
       buckets_.try_emplace({group, bucket}, bucket_state{group, bucket})
-          .first->second.workers.push_back(seat.rank);
+          .first->second.workers.push_back(local.rank);
     }
     for (const auto& [group, places] : places_by_group)
       buckets_[{group, bucket}].subtrees =
@@ -106,7 +106,7 @@ class server_stub final : public stub {
     return std::nullopt;
   }
 
-  /// Returns whether this is the first word of that version.
+  /// Begins to put that version together. Returns false if it has begun already.
   bool expect(bucket_state& state, std::uint64_t version) {
     if (std::exchange(state.version, version) == version)
       return false;

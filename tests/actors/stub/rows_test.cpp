@@ -29,8 +29,8 @@ class sparse_rows : public testing::Test {
   void start(std::vector<std::string> settings = {}) {
     settings.insert(settings.begin(), {one_table, "cluster.workers=3", "cluster.servers=2"});
     setup = small_setup(folder, std::move(settings), {0, 1, 2}, small_sparse_job);
-    door = make_ring_stub(setup, compute_thread);
-    context.emplace(*door);
+    logic = make_ring_stub(setup, compute_thread);
+    context.emplace(*logic);
     for (std::uint32_t number = 0; number < 2; ++number) {
       server_contexts.emplace_back(
           servers.emplace_back(setup, number, compute_thread, compute_thread));
@@ -47,12 +47,12 @@ class sparse_rows : public testing::Test {
     batch_keys& listed = pulled.at(rank);
     listed.index(entries);
     buffer_pool& pool = *setup.pool;
-    door->on(worker_at{rank},
-             message::pull{0,
-                           round,
-                           {pool.copy_of(listed.keys()), pool.copy_of(listed.occurrences()),
-                            pool.copy_of(listed.fields()), listed.ends()},
-                           round});
+    logic->on(worker_at{rank},
+              message::pull{0,
+                            round,
+                            {pool.copy_of(listed.keys()), pool.copy_of(listed.occurrences()),
+                             pool.copy_of(listed.fields()), listed.ends()},
+                            round});
     context->run_all();
   }
 
@@ -65,7 +65,7 @@ class sparse_rows : public testing::Test {
     std::vector<float> ordered;
     for (const std::uint64_t key : pulled.at(rank).keys())
       ordered.push_back(gradients.at(key));
-    door->on(worker_at{rank}, message::push_rows{0, step, {setup.pool->copy_of<float>(ordered)}});
+    logic->on(worker_at{rank}, message::push_rows{0, step, {setup.pool->copy_of<float>(ordered)}});
   }
 
   template <class Message>
@@ -81,7 +81,7 @@ class sparse_rows : public testing::Test {
     for (std::uint32_t number = 0; number < 2; ++number) {
       server_contexts[number].run_all();
       for (const auto& reply : server_contexts[number].take<message::row_values>())
-        door->on(server_at{number}, static_cast<const message::row_values&>(reply));
+        logic->on(server_at{number}, static_cast<const message::row_values&>(reply));
     }
     context->run_all();
     std::vector<key_values> got;
@@ -97,7 +97,7 @@ class sparse_rows : public testing::Test {
   scratch_folder folder;
   training_setup setup;
   named_executor compute_thread;
-  std::shared_ptr<stub> door;
+  std::shared_ptr<stub> logic;
   std::optional<fake_context> context;
   std::deque<server> servers;
   std::deque<fake_context> server_contexts;
@@ -118,12 +118,12 @@ TEST_F(sparse_rows, a_node_asks_for_each_key_once_and_samples_the_load_unmerged)
     }
   }
   EXPECT_THAT(asked, UnorderedElementsAre(1, 2, 3, 4, 5));
-  EXPECT_EQ(wait_of(*door), "step 0: no rows from server 0, server 1");
+  EXPECT_EQ(wait_of(*logic), "step 0: no rows from server 0, server 1");
   const sparse_load load = context->take<message::load_sample>().at(0).load;
   EXPECT_EQ(load.bytes_by_server.at(0) + load.bytes_by_server.at(1), 4 * 12);
   EXPECT_EQ(load.heaviest.at(0).key, 2);
 
-  door->on(the_barrier, message::sampled_enough{});
+  logic->on(the_barrier, message::sampled_enough{});
   pull(0, 1, {1});
   EXPECT_THAT(context->take<message::load_sample>(), IsEmpty());
 }

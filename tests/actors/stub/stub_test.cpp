@@ -10,7 +10,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 /// The job has one bucket, and starts at step 5.
-class stub_road : public testing::Test {
+class stub_exchange : public testing::Test {
  protected:
   void start(std::vector<std::string> settings, const std::vector<std::uint32_t>& ranks) {
     setup = small_setup(folder, std::move(settings), ranks);
@@ -59,7 +59,7 @@ class stub_road : public testing::Test {
   std::optional<fake_context> context;
 };
 
-TEST_F(stub_road, servers_are_asked_once_for_all_local_workers) {
+TEST_F(stub_exchange, servers_are_asked_once_for_all_local_workers) {
   start({"cluster.workers=3", "cluster.servers=2"}, {0, 1, 2});
   tell(worker_at{0}, message::fetch{0, 5});
   tell(worker_at{1}, message::fetch{0, 5});
@@ -82,7 +82,7 @@ TEST_F(stub_road, servers_are_asked_once_for_all_local_workers) {
   EXPECT_EQ(wait_of(*logic), "nobody");
 }
 
-TEST_F(stub_road, servers_get_the_sums_of_whole_subtrees_only) {
+TEST_F(stub_exchange, servers_get_the_sums_of_whole_subtrees_only) {
   start({"cluster.workers=5", "cluster.servers=2"}, {1, 2, 3});
   const auto expect_share = [&](range ranks, float sum) {
     context->run_all();
@@ -104,7 +104,7 @@ TEST_F(stub_road, servers_get_the_sums_of_whole_subtrees_only) {
   expect_share({2, 2}, 6);
 }
 
-TEST_F(stub_road, servers_get_a_sum_along_the_tree_and_not_by_arrival) {
+TEST_F(stub_exchange, servers_get_a_sum_along_the_tree_and_not_by_arrival) {
   start({"cluster.workers=3", "cluster.servers=1"}, {0, 1, 2});
   push(2, 1);
   push(1, -1e30F);
@@ -113,7 +113,7 @@ TEST_F(stub_road, servers_get_a_sum_along_the_tree_and_not_by_arrival) {
   EXPECT_THAT(floats_of(context->take<message::update>().at(0).gradient), Each(1));
 }
 
-TEST_F(stub_road, servers_replies_park_until_fetched_and_stale_ones_are_dropped) {
+TEST_F(stub_exchange, servers_replies_park_until_fetched_and_stale_ones_are_dropped) {
   start({"cluster.workers=3", "cluster.servers=2"}, {2});
   tell(worker_at{2}, message::fetch{0, 5});
   reply_all(5);
@@ -135,7 +135,7 @@ TEST_F(stub_road, servers_replies_park_until_fetched_and_stale_ones_are_dropped)
   EXPECT_EQ(floats_of(old.values), floats_of(counting({0, bucket_size()})));
 }
 
-TEST_F(stub_road, groups_that_share_parameters_read_the_newest_copy) {
+TEST_F(stub_exchange, groups_that_share_parameters_read_the_newest_copy) {
   for (const bool shares : {false, true}) {
     start({"cluster.worker_groups=2", fmt::format("cluster.share_parameters={}", shares)}, {0, 1});
     for (const std::uint32_t group : {0, 1}) {
@@ -153,7 +153,7 @@ TEST_F(stub_road, groups_that_share_parameters_read_the_newest_copy) {
   }
 }
 
-TEST_F(stub_road, ring_scatters_to_the_ranks_server_and_gathers_its_reply) {
+TEST_F(stub_exchange, ring_scatters_to_the_ranks_server_and_gathers_its_reply) {
   start({"cluster.workers=3"}, {1});
   const range own = ring_segment(bucket_size(), 3, 1);
   const auto expect_gather = [&](std::uint64_t version) {
@@ -189,7 +189,7 @@ TEST_F(stub_road, ring_scatters_to_the_ranks_server_and_gathers_its_reply) {
   EXPECT_TRUE(context->sent.empty());
 }
 
-TEST_F(stub_road, ring_rank_without_a_segment_takes_part_but_asks_no_server) {
+TEST_F(stub_exchange, ring_rank_without_a_segment_takes_part_but_asks_no_server) {
   start({"cluster.workers=50"}, {49});
   ASSERT_EQ(layout().slices.size(), 49U);
   tell(worker_at{49}, message::fetch{0, 5});

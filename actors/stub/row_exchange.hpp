@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "actors/runtime/actor_self.hpp"
+#include "actors/stub/row_router.hpp"
+#include "messages/training_setup.hpp"
+
+namespace troupe::internal {
+
+/// Moves the rows of one lookup between the Servers and one group's Workers on a node. Its
+/// `row_router` rearranges the keys and rows, and it sends and awaits the messages.
+class row_exchange {
+ public:
+  /// `workers` counts those of the group on this node.
+  row_exchange(actor_self self, const training_setup& setup, executor& compute_thread,
+               std::uint32_t group, std::uint32_t lookup, std::size_t workers);
+
+  /// Once all the Workers have pulled, each Server is asked for its keys.
+  void pull(std::uint32_t rank, message::pull request);
+
+  /// Once all the Servers have answered, each Worker is sent its rows.
+  void add_rows(server_at sender, table_rows rows);
+
+  /// Sends every Server its share of a Worker's gradients, even an empty one.
+  void push(std::uint32_t rank, const message::push_rows& gradients);
+
+  std::optional<awaited> waiting_for() const;
+
+ private:
+  void ask_servers(std::vector<payload> keys);
+  void answer_workers_if_whole();
+
+  /// Merging several Workers' keys is work for the compute thread. One Worker's need none, and must
+  /// not queue behind it.
+  void run(std::function<void()> work, std::function<void()> then);
+
+  actor_self self_;
+  const training_setup& setup_;
+  executor& compute_thread_;
+  row_router router_;
+  /// What every Server is asked, but for the keys.
+  message::get_rows request_;
+  std::set<std::uint32_t> unanswered_servers_;
+};
+
+}  // namespace troupe::internal
