@@ -50,13 +50,7 @@ buffer_pool::buffer buffer_pool::carve(std::size_t capacity) {
     private_ = {memory_region::make_private(std::max(size, smallest_private_region))};
   auto* const header = new (&source.region->bytes()[source.used]) buffer_header;
   source.used += size;
-  held_bytes_ += size;
   return {source.region, header};
-}
-
-std::size_t buffer_pool::held_bytes() const {
-  const std::lock_guard lock(mutex_);
-  return held_bytes_;
 }
 
 }  // namespace troupe::internal

@@ -42,9 +42,6 @@ class buffer_pool {
   /// Null if nothing is shared.
   const memory_region* shared_region() const { return shared_.region.get(); }
 
-  /// The memory that all its buffers take, free ones too.
-  std::size_t held_bytes() const;
-
  private:
   struct arena {
     std::shared_ptr<memory_region> region;
@@ -61,11 +58,10 @@ class buffer_pool {
   payload allocate_bytes(std::size_t size);
   buffer carve(std::size_t capacity);
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   arena shared_;
   arena private_;
   std::map<std::size_t, std::vector<buffer>> buffers_by_capacity_;
-  std::size_t held_bytes_ = 0;
 };
 
 }  // namespace troupe::internal

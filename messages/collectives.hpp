@@ -8,9 +8,9 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <troupe/elements.hpp>
 #include <vector>
 
-#include "include/troupe/elements.hpp"
 #include "messages/payload.hpp"
 
 namespace troupe::internal {
@@ -75,6 +75,7 @@ std::string describe(const call_signature& call);
 namespace message {
 
 /// Hands over a buffer of `signature.count` elements, which the Collective works on in place.
+/// Answered with `collective_result`.
 struct collective_call {
   call_id id;
   call_signature signature;
@@ -93,11 +94,12 @@ struct collective_result {
   payload buffer;
 };
 
+/// A piece of a call's buffer, from one Collective to a neighbour.
 struct chunk {
   call_id id;
   call_signature signature;
-  /// Which hop of the algorithm this is.
-  std::uint32_t leg = 0;
+  /// Counts the steps of the algorithm.
+  std::uint32_t hop = 0;
   /// The index of its first element.
   std::uint64_t first = 0;
   /// Unset if nothing would wait for the credit.

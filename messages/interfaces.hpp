@@ -1,5 +1,19 @@
 #pragma once
 
+// Each role's whole protocol: what it accepts and what it sends. The messages and their contracts
+// are in a header for each topic:
+//
+//   membership.hpp    joining, and the start and end of a generation
+//   parameters.hpp    dense values and gradients
+//   rows.hpp          the rows of sparse tables
+//   rounds.hpp        keeping step, reports and checkpoints
+//   replicas.hpp      syncs between server groups
+//   collectives.hpp   reducing and gathering
+//   worlds.hpp        what a program's ranks ask of their Tracker
+//   telemetry.hpp     watching a job
+//
+// Besides what is listed here, an actor that fails sends its Trainer a `fault`.
+
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -25,11 +39,16 @@ struct message_list {
 
 namespace message {
 
-/// The messages that each role accepts. Its typed CAF interface, the handlers that its logic must
+/// The messages that a role accepts. Its typed CAF interface, the handlers that its logic must
 /// have and the check on every send all follow from this list.
 template <role Role>
 struct accepted_by;
 
+/// Admits nodes, starts generations and commits checkpoints. It sends
+/// - to Trainers: place, begin_phase, halt, shut_down
+/// - to the Barrier: wind_down, committed
+/// - to the first Monitor: last_call
+/// - to a program's ranks: roll_call, served
 template <>
 struct accepted_by<role::tracker> {
   using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress,
@@ -37,42 +56,74 @@ struct accepted_by<role::tracker> {
                             leaving, print_line, save_state, load_state, give_up, all_heard>;
 };
 
+/// Keeps its node joined, and spawns the node's other actors for each generation. It sends
+/// - to the Tracker: join, phase_done, stop, fault, peer_lost
+/// - to its node's actors: load, run
+/// - to the Tracker, as a program's rank: call_stalled, calls_made, leaving, print_line,
+///   save_state, load_state
+/// - to its Collective, as a program's rank: collective_call
 template <>
 struct accepted_by<role::trainer> {
   using list = message_list<place, begin_phase, loaded, halt, shut_down, stop, fault, link_opened,
                             link_closed, roll_call, served, collective_result>;
 };
 
+/// Runs the model on its part of each batch. It sends
+/// - to its Trainer: loaded
+/// - to its Stub: fetch, push, pull, push_rows
+/// - to its Collective: collective_call
+/// - to the Barrier: arrive, complete
 template <>
 struct accepted_by<role::worker> {
   using list =
       message_list<load, run, bucket_values, pulled_rows, collective_result, release, permit>;
 };
 
+/// Gets parameters for a node's Workers, and sends their gradients on. It sends
+/// - to Workers: bucket_values, pulled_rows
+/// - to Servers: get, update, get_rows, update_rows
+/// - to Collectives: collective_call
+/// - to the Barrier: load_sample
 template <>
 struct accepted_by<role::stub> {
   using list = message_list<fetch, push, slice_values, collective_result, pull, push_rows,
                             row_values, sampled_enough>;
 };
 
+/// Owns a part of the parameters, adds up their gradients and runs the optimizer. It sends
+/// - to its Trainer: loaded
+/// - to Stubs: slice_values, row_values
+/// - to the Barrier: gradient_squares, poured, flushed
+/// - to other Servers: sync_slice, synced_slice, sync_rows, synced_rows
+/// - to the Tracker: shard_saved
 template <>
 struct accepted_by<role::server> {
-  using list =
-      message_list<load, put, get, update, get_rows, update_rows, pour, save, measure_gradient,
-                   sync_slice, synced_slice, sync_rows, synced_rows, flush>;
+  using list = message_list<load, get, update, get_rows, update_rows, pour, save, measure_gradient,
+                            sync_slice, synced_slice, sync_rows, synced_rows, flush>;
 };
 
+/// Waits for every Worker to finish a round, and decides when to report, save and stop. It sends
+/// - to Workers: release, permit
+/// - to Servers: measure_gradient, pour, save, flush
+/// - to Stubs: sampled_enough
+/// - to the Tracker: progress, measured, cut_reached, run_ended
 template <>
 struct accepted_by<role::barrier> {
   using list = message_list<run, arrive, complete, poured, wind_down, committed, load_sample,
                             gradient_squares, flushed>;
 };
 
+/// Passes one rank's chunks round the ring or along the tree. It sends
+/// - to other Collectives: chunk, credit
+/// - to its caller: collective_result
 template <>
 struct accepted_by<role::collective> {
   using list = message_list<collective_call, chunk, credit>;
 };
 
+/// Inspects its node's actors and links. It sends
+/// - to other Monitors: node_news, clock_query, clock_answer, last_call
+/// - to the Tracker: all_heard
 template <>
 struct accepted_by<role::monitor> {
   using list = message_list<node_news, clock_query, clock_answer, last_call>;
@@ -81,7 +132,7 @@ struct accepted_by<role::monitor> {
 /// A message's place here is its number on the wire: any change needs a new `protocol_version`.
 using variant = std::variant<
     join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down, stop, fault,
-    link_opened, link_closed, peer_lost, fetch, bucket_values, push, put, get, update, slice_values,
+    link_opened, link_closed, peer_lost, fetch, bucket_values, push, get, update, slice_values,
     arrive, complete, pour, poured, release, save, shard_saved, cut_reached, committed, wind_down,
     progress, run_ended, collective_call, collective_result, chunk, credit, pull, pulled_rows,
     push_rows, get_rows, row_values, update_rows, load_sample, sampled_enough, call_stalled,
@@ -125,7 +176,8 @@ class any : public variant {
 
 }  // namespace message
 
-inline constexpr std::uint32_t protocol_version = 5;
+/// Nodes that differ in it refuse each other.
+inline constexpr std::uint32_t protocol_version = 6;
 
 template <role Role, class Message>
 concept accepts = message::accepted_by<Role>::list::template holds<Message>;

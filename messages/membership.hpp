@@ -6,6 +6,11 @@
 //   Tracker -> Trainer   place, then begin_phase for link, load and run
 //   Trainer -> Tracker   phase_done, after each but the last
 //
+// and how a generation ends:
+//
+//   Trainer -> Tracker   stop, fault, peer_lost
+//   Tracker -> Trainer   halt, shut_down
+//
 // No phase begins until every node has done the one before, so no message reaches an actor that
 // does not exist yet. Messages marked `any_generation` pass the generation filter.
 
@@ -53,8 +58,9 @@ struct starting_point {
   bool from_checkpoint = false;
   /// Training is over, and this checkpoint holds the job's model.
   bool only_measures = false;
-  /// As in `cut`.
+  /// Each worker group's own count of steps, if there are several groups.
   std::vector<std::uint64_t> group_steps;
+  /// The first group trains alone before this step.
   std::uint64_t alone_until = 0;
   best_so_far best;
   /// A failure has undone work, and no checkpoint was committed since.
@@ -78,6 +84,7 @@ struct node_info {
   std::string telemetry;
 };
 
+/// A node to link with.
 struct peer {
   node_index node = 0;
   address where;
@@ -87,6 +94,7 @@ enum class start_phase : std::uint8_t { place, link, load, run };
 
 namespace message {
 
+/// A node asks to take part, each time that it has linked with the Tracker's node.
 struct join {
   static constexpr bool any_generation = true;
   node_info info;
@@ -94,7 +102,7 @@ struct join {
   std::uint64_t last_generation = 0;
 };
 
-/// Begins a generation.
+/// Begins a generation. The Trainer spawns the node's actors, and answers `phase_done`.
 struct place {
   static constexpr bool any_generation = true;
   std::uint64_t generation = 0;
@@ -106,19 +114,21 @@ struct place {
   starting_point start;
 };
 
+/// Every node has done the phase before this one.
 struct begin_phase {
   start_phase phase = start_phase::link;
 };
 
+/// This node is ready for the next phase.
 struct phase_done {
   start_phase phase = start_phase::place;
 };
 
-/// Trainer to its actors, each of which answers `loaded`.
+/// From a Trainer to its Workers and Servers: read what you start from, and answer `loaded`.
 struct load {};
 struct loaded {};
 
-/// Trainer to its Workers and Barrier.
+/// From a Trainer to its Workers and Barrier: begin the first round.
 struct run {};
 
 /// Tracker to Trainers: the generation is over; wait for the next.

@@ -1,14 +1,16 @@
 #pragma once
 
-// How values and gradients move. Version v of a parameter is its value after v steps, so step s
-// reads version s and makes version s + 1. Where worker groups share Servers, each counts its own
+// How dense values and gradients move. Version v of a parameter is its value after v steps, so step
+// s reads version s and makes version s + 1. Where worker groups share Servers, each counts its own
 // steps, and its version v is whatever a slice holds once its first v steps are applied.
 //
 //   Worker -> Stub     fetch, push          Stub -> Worker     bucket_values
 //   Stub   -> Server   get, update          Server -> Stub     slice_values
+//
+// A *bucket* is the parameters of some neighbouring layers, and a *slice* is the part of a bucket
+// that one Server owns. `group` is always a worker group.
 
 #include <cstdint>
-#include <vector>
 
 #include "config/precision.hpp"
 #include "learning/base/ranges.hpp"
@@ -16,19 +18,20 @@
 
 namespace troupe::internal::message {
 
-/// Answered once the Stub holds that version.
+/// Asks for a bucket. Answered with `bucket_values` once the Stub holds that version.
 struct fetch {
   std::uint32_t bucket = 0;
   std::uint64_t version = 0;
 };
 
+/// Other Workers may be reading the same buffer.
 struct bucket_values {
   std::uint32_t bucket = 0;
   std::uint64_t version = 0;
   payload values;
 };
 
-/// Hands the gradient's buffer over to the Stub, in `cluster.wire_precision`.
+/// A Worker's gradient of a bucket, in `cluster.wire_precision`. The Stub takes the buffer over.
 struct push {
   std::uint32_t bucket = 0;
   std::uint64_t step = 0;
@@ -37,26 +40,15 @@ struct push {
   bool weightless = false;
 };
 
-/// Creates a slice on its Server, and hands the buffers over.
-struct put {
-  std::uint32_t slice = 0;
-  std::uint64_t version = 0;
-  /// How many times the optimizer has been applied to it.
-  std::uint64_t updates = 0;
-  payload values;
-  /// One for each of the optimizer's state names.
-  std::vector<payload> state;
-};
-
-/// Answered once the slice's version is at least `version`.
+/// Asks for a slice. Answered with `slice_values` once its version is at least `version`.
 struct get {
   std::uint32_t slice = 0;
   std::uint64_t version = 0;
   std::uint32_t group = 0;
 };
 
-/// One share of a step's gradient. Answered with the next version once all shares are in and
-/// applied. A repeat counts once.
+/// One share of a step's gradient. Answered with `slice_values` of the next version, once all
+/// shares are in and applied. A repeat counts once.
 struct update {
   std::uint32_t slice = 0;
   std::uint64_t step = 0;
@@ -69,6 +61,7 @@ struct update {
   precision format = precision::float32;
 };
 
+/// A slice's values, to each Stub that waits for them.
 struct slice_values {
   std::uint32_t slice = 0;
   std::uint64_t version = 0;

@@ -13,7 +13,8 @@
 
 namespace troupe::internal::message {
 
-/// The working value less its baseline. One is in flight for each slice and group.
+/// A slice's working value less its baseline, which the master scales and adds to the global value.
+/// Answered with `synced_slice`. At most one is in flight for each slice and group.
 struct sync_slice {
   std::uint32_t slice = 0;
   float scale = 1;
@@ -23,12 +24,14 @@ struct sync_slice {
   bool has_updated = false;
 };
 
+/// The global value with that change added. It is the sender's next baseline.
 struct synced_slice {
   std::uint32_t slice = 0;
   payload global;
 };
 
-/// For each of the lookup's tables, the rows that have changed.
+/// As `sync_slice`, for the rows that have changed in each of the lookup's tables. Answered with
+/// `synced_rows`.
 struct sync_rows {
   std::uint32_t lookup = 0;
   float scale = 1;
@@ -38,13 +41,15 @@ struct sync_rows {
   std::uint64_t updates = 0;
 };
 
+/// For each table, the global rows of those keys, and of all that other groups have changed since
+/// the sender last synced.
 struct synced_rows {
   std::uint32_t lookup = 0;
   std::vector<payload> keys;
   table_rows global;
 };
 
-/// Answered once everything has been through a sync that began after this came.
+/// Answered with `flushed` once everything has been through a sync that began after this came.
 struct flush {};
 struct flushed {};
 

@@ -1,21 +1,25 @@
 #pragma once
 
-// How a job keeps step, reports and checkpoints. Each worker group numbers its rounds on from the
-// step at which the generation starts, and its `timetable` says what each is for.
+// How a job keeps step, reports and checkpoints. A *round* is a training step, or one batch of a
+// validation or test. Each worker group numbers its rounds on from the step at which the generation
+// starts, and its `timetable` says what each is for. To *pour* a step is to have the Servers apply
+// its gradients.
 //
-//   Worker  -> Barrier   arrive, complete       Barrier -> Worker    release, permit
-//   Barrier -> Server    save, measure_gradient, pour      Server  -> Barrier   gradient_squares,
-//   poured Server  -> Tracker   shard_saved Barrier -> Tracker   progress, measured, cut_reached,
-//   run_ended Tracker -> Barrier   wind_down, committed
+//   Worker  -> Barrier   arrive, complete
+//   Barrier -> Worker    release, permit
+//   Barrier -> Server    measure_gradient, pour, save
+//   Server  -> Barrier   gradient_squares, poured
+//   Server  -> Tracker   shard_saved
+//   Barrier -> Tracker   progress, measured, cut_reached, run_ended
+//   Tracker -> Barrier   wind_down, committed
 
-#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <vector>
 
 #include "config/section.hpp"
-#include "learning/net/losses/loss.hpp"
-#include "learning/storage/checkpoint.hpp"
+#include "learning/net/metrics/metrics.hpp"
+#include "learning/storage/manifest.hpp"
 #include "messages/payload.hpp"
 
 namespace troupe::internal {
@@ -33,18 +37,7 @@ enum class round_kind : std::uint8_t {
   receive,  ///< Values were only read: it just releases.
 };
 
-/// What all rows of one set gave.
-struct evaluation {
-  loss_totals totals;
-  /// NaN where there is none.
-  double auc = std::numeric_limits<double>::quiet_NaN();
-
-  named_metrics metrics_by(const loss_function& loss) const {
-    return loss.metrics(totals, std::isnan(auc) ? std::nullopt : std::optional{auc});
-  }
-};
-
-/// One for a set that the job lacks has no rows.
+/// A set that the job lacks has no rows.
 struct evaluations {
   evaluation validation;
   evaluation test;
@@ -52,6 +45,8 @@ struct evaluations {
 
 namespace message {
 
+/// The Worker has finished a round. Answered with `release` once all have, and the step is applied.
+/// A repeat counts once.
 struct arrive {
   std::uint64_t round = 0;
   round_kind kind = round_kind::send;
@@ -64,30 +59,33 @@ struct arrive {
   std::vector<double> layer_squares;
 };
 
-/// Takes the Worker out of the quorum for good.
+/// The Worker will begin no more rounds, so nobody waits for it again. It has no answer.
 struct complete {};
 
 /// Applies whatever the group's step accumulated. A gradient may still be on another link, so the
-/// Server first awaits the shares of the `contributors` ranks that arrived.
+/// Server first awaits the shares of the `contributors` ranks that arrived. Answered with `poured`.
 struct pour {
   std::uint64_t step = 0;
   std::uint32_t contributors = 0;
   std::uint32_t group = 0;
-  /// Of the whole gradient, if the step was weighed.
+  /// Of the whole gradient, if it was measured.
   double norm = 0;
 };
 
+/// Every slice and table of the Server has had the step.
 struct poured {
   std::uint64_t step = 0;
   std::uint32_t group = 0;
 };
 
-/// Comes before the pour of a step whose gradient is clipped by its norm, or reported.
+/// Comes before the pour of a step whose gradient is clipped by its norm, or reported. Answered
+/// with `gradient_squares` once all shares are in. The Server applies nothing until the pour.
 struct measure_gradient {
   std::uint64_t step = 0;
   std::uint32_t group = 0;
 };
 
+/// One Server's part of a step's gradient norm.
 struct gradient_squares {
   std::uint64_t step = 0;
   std::uint32_t group = 0;
@@ -97,26 +95,30 @@ struct gradient_squares {
   std::vector<double> parameter_squares;
 };
 
-/// Holds a group back for a warm-up or a bound on staleness.
+/// Only with several groups. It holds one back for a warm-up or a bound on staleness.
 struct permit {
   /// Steps before this one may begin.
   std::uint64_t until_step = 0;
+  /// As in `release`.
   std::uint64_t halt_round = no_round;
 };
 
+/// The round is over for the whole group.
 struct release {
   std::uint64_t round = 0;
   /// Workers complete instead of beginning this round.
   std::uint64_t halt_round = no_round;
 };
 
-/// Pins each slice as it reaches `version`, and writes the shard in the background.
+/// The Server keeps each slice and table as that reaches `version`, and writes them while training
+/// goes on. It then sends the Tracker `shard_saved`.
 struct save {
   std::uint64_t version = 0;
   /// Groups that run on their own have no common version, so whatever is there now is saved.
   bool at_once = false;
 };
 
+/// One Server's file of a checkpoint is written.
 struct shard_saved {
   std::uint64_t version = 0;
   shard_record shard;
@@ -124,17 +126,20 @@ struct shard_saved {
   std::uint64_t updates = 0;
 };
 
-/// Every step before `step` is poured, so its shards may be committed.
+/// Every step before `step` is applied, so the Tracker may commit that checkpoint once it has every
+/// Server's shard. Answered with `committed`.
 struct cut_reached {
   std::uint64_t step = 0;
   /// Spent training in this generation.
   duration elapsed{};
+  /// Each group's own count, if there are several.
   std::vector<std::uint64_t> group_steps;
   best_so_far best;
   /// The Tracker fills it in from the shards.
   std::uint64_t updates = 0;
 };
 
+/// The checkpoint of that step is on disk, and a restart would begin from it.
 struct committed {
   std::uint64_t step = 0;
 };
@@ -142,23 +147,25 @@ struct committed {
 /// Asks for a checkpoint and a halt as soon as all can make it.
 struct wind_down {};
 
+/// The training figures for one line of the log.
 struct progress {
   /// How many steps are done.
   std::uint64_t step = 0;
   duration elapsed{};
-  /// Since the last report.
+  /// This and the totals are since the last report.
   duration interval{};
   loss_totals totals;
-  /// If there are several groups.
+  /// Each group's own count, if there are several.
   std::vector<std::uint64_t> group_steps;
-  /// NaN where there is none.
-  double auc = std::numeric_limits<double>::quiet_NaN();
+  /// From a sample of the rows.
+  std::vector<ranked_metric> ranked;
 };
 
-/// A periodic validation or test, or a debug report.
+/// The results of a periodic validation or test, or the figures of a debug report.
 struct measured {
   std::uint64_t step = 0;
   evaluations results;
+  /// These two are as in `arrive` and `gradient_squares`, added over all senders.
   std::vector<double> layer_squares;
   std::vector<double> parameter_squares;
 };

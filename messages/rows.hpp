@@ -18,7 +18,7 @@
 
 namespace troupe::internal {
 
-/// A Worker's `batch_keys`.
+/// A batch's distinct keys, listed by Server: a Worker's `batch_keys` in a form that can be sent.
 struct key_list {
   payload keys;
   payload occurrences;
@@ -45,7 +45,8 @@ inline bool are_rows_for(const table_rows& rows, std::size_t keys,
 
 namespace message {
 
-/// Answered once all of the group's Workers on the node have asked for the round.
+/// Asks for the rows of a batch's keys. Answered with `pulled_rows`, once all of the group's
+/// Workers on the node have asked for the round and the Servers have answered.
 struct pull {
   std::uint32_t lookup = 0;
   std::uint64_t round = 0;
@@ -54,19 +55,21 @@ struct pull {
   pull_kind kind = pull_kind::training;
 };
 
+/// In the order of the pull's keys.
 struct pulled_rows {
   std::uint32_t lookup = 0;
   table_rows rows;
 };
 
-/// For the keys of the Worker's last pull.
+/// A Worker's gradients, for the keys of its last pull.
 struct push_rows {
   std::uint32_t lookup = 0;
   std::uint64_t step = 0;
   table_rows gradients;
 };
 
-/// Answered once the tables are at `version`. It changes nothing.
+/// Asks one Server for the node's distinct keys. Answered with `row_values` once the tables are at
+/// `version`. It changes nothing.
 struct get_rows {
   std::uint32_t lookup = 0;
   std::uint64_t version = 0;
@@ -75,13 +78,15 @@ struct get_rows {
   std::uint32_t group = 0;
 };
 
+/// In the order of the request's keys.
 struct row_values {
   std::uint32_t lookup = 0;
   table_rows rows;
   std::uint32_t group = 0;
 };
 
-/// One Worker's share of a step, sent even if it holds no key. A repeat counts once.
+/// One Worker's share of a step, sent even if it holds no key. It has no answer, and a repeat
+/// counts once.
 struct update_rows {
   std::uint32_t lookup = 0;
   std::uint64_t step = 0;
@@ -98,6 +103,7 @@ struct load_sample {
   sparse_load load;
 };
 
+/// The balance check has its verdict, so the Stub sends no more samples.
 struct sampled_enough {};
 
 }  // namespace message

@@ -3,10 +3,12 @@
 // How a job is watched. Each node's Monitor inspects its actors and links a few times a second, and
 // tells the Monitor on the Tracker's node. Monitors outlast generations.
 //
-//   Monitor -> first Monitor   node_news, clock_query      first Monitor -> Monitor  clock_answer
-//   Tracker -> first Monitor   last_call, passed on to all; it answers all_heard
+//   Monitor       -> first Monitor   node_news, clock_query
+//   first Monitor -> Monitor         clock_answer, last_call
+//   Tracker       -> first Monitor   last_call
+//   first Monitor -> Tracker         all_heard
 //
-// A last call comes before the job ends, and before a generation ends on purpose.
+// The Tracker collects the telemetry before the job ends, and before a generation ends on purpose.
 
 #include <cstdint>
 #include <string>
@@ -131,7 +133,7 @@ struct trace_span {
 
 namespace message {
 
-/// A node's inspection also reaches its own Monitor as this.
+/// A node's latest inspection. It also reaches the node's own Monitor as this.
 struct node_news {
   static constexpr bool any_generation = true;
   node_report report;
@@ -142,11 +144,13 @@ struct node_news {
   bool is_last = false;
 };
 
+/// Asks the first Monitor for its time, so that all nodes' traces use one clock.
 struct clock_query {
   static constexpr bool any_generation = true;
   duration asked{};
 };
 
+/// `asked` is the query's own, and `answered` is by the first Monitor's clock.
 struct clock_answer {
   static constexpr bool any_generation = true;
   duration asked{};
@@ -154,12 +158,14 @@ struct clock_answer {
   bool wants_trace = false;
 };
 
+/// Has every node inspect itself once more, so that the final figures are whole.
 struct last_call {
   static constexpr bool any_generation = true;
   /// Those that are present.
   std::vector<node_index> nodes;
 };
 
+/// Every node has answered the `last_call`.
 struct all_heard {
   static constexpr bool any_generation = true;
 };

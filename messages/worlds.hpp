@@ -30,6 +30,8 @@ struct call_stalled {
   duration missed_deadline{};
 };
 
+/// Asks a rank how many calls it has made on a channel, to name those that are missing from a
+/// stalled call. Answered with `calls_made`.
 struct roll_call {
   std::uint64_t channel = 0;
 };
@@ -50,19 +52,22 @@ struct give_up {
   std::string cause;
 };
 
+/// For the Tracker's standard output. Answered with `served` once it is written.
 struct print_line {
   std::string text;
 };
 
-/// Answered once every rank's is committed. Only rank 0 sends `global`.
+/// A rank's part of a checkpoint. Answered with `served` once every rank's is committed. Only rank
+/// 0 sends `global`.
 struct save_state {
   payload global;
   payload local;
 };
 
+/// Asks for the newest checkpoint. Answered with `served`.
 struct load_state {};
 
-/// Only the answer to `load_state` carries state.
+/// The Tracker has done what was asked. Only the answer to `load_state` carries state.
 struct served {
   std::uint64_t version = 0;
   payload global;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -68,16 +69,19 @@ TEST(buffer_pool, reuses_a_buffer_only_when_no_part_of_it_is_held) {
 TEST(buffer_pool, stops_growing_when_steps_repeat) {
   buffer_pool pool(1 << 16);
   std::vector<payload> last_step;
+  std::set<const void*> buffers_seen;
   const auto step = [&] {
     last_step = {pool.allocate<float>(10), pool.allocate<float>(3000), pool.allocate<float>(3000),
                  pool.allocate<float>(100'000)};
+    for (const payload& buffer : last_step)
+      buffers_seen.insert(start_of(buffer));
   };
   step();
   step();
-  const std::size_t settled = pool.held_bytes();
+  const std::size_t settled = buffers_seen.size();
   for (int count = 0; count < 100; ++count)
     step();
-  EXPECT_EQ(pool.held_bytes(), settled);
+  EXPECT_EQ(buffers_seen.size(), settled);
 }
 
 TEST(buffer_pool, falls_back_from_shared_to_private_memory) {

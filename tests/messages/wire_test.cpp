@@ -109,8 +109,9 @@ TEST(wire, carries_every_member_of_every_message) {
 }
 
 TEST(wire, carries_empty_texts_lists_and_payloads) {
-  for (const envelope& mail : {envelope{.body = message::place{}}, envelope{.body = message::put{}},
-                               envelope{.body = message::join{}}})
+  for (const envelope& mail :
+       {envelope{.body = message::place{}}, envelope{.body = message::update_rows{}},
+        envelope{.body = message::join{}}})
     EXPECT_EQ(leaves_of(decode(encode(mail))), leaves_of(mail));
 }
 
