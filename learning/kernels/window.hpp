@@ -25,7 +25,7 @@ struct window_axis {
 
   /// The input positions under the window at `place`, padding left out.
   range covered(std::size_t place) const {
-    const range padded = overlap({place * stride, kernel}, {padding, input});
+    const range padded = overlap(range{place * stride, kernel}, {padding, input});
     return {padded.first - padding, padded.count};
   }
 };

@@ -64,7 +64,7 @@ void claim_folder(run_lock& lock, const prepared_job& job, bool fresh) {
   if (!trace.empty())
     check_trace(trace);
   lock.label(job.identity, fresh, job.data.globs, job.data.preprocessing->to_run_json(),
-             job.origin_record);
+             job.origin);
   if (!trace.empty())
     begin_trace(trace);
 }

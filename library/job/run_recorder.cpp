@@ -215,11 +215,11 @@ void run_recorder::write_summary(ending how, const std::string& cause,
       summary.table_rows[table.name] = last.table_rows(table.name);
   }
   telemetry_.note_end(summary);
-  write_report(summary);
+  write_report();
   store_.publish(run_files::summary, to_json(summary));
 }
 
-void run_recorder::write_report(const run_summary& summary) const {
+void run_recorder::write_report() const {
   if (telemetry_.cache() == nullptr)
     return;
   try {

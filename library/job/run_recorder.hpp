@@ -35,7 +35,7 @@ class run_recorder final : public job_recorder {
   void conclude_abandoned(ending how, const std::string& cause);
 
  private:
-  void write_report(const run_summary& summary) const;
+  void write_report() const;
   starting_point find_start(bool from_checkpoint) const;
   void write_summary(ending how, const std::string& cause, const evaluations& results) const;
 
