@@ -12,7 +12,7 @@
 
 namespace troupe::internal {
 
-/// The road that dense gradients take.
+/// How dense gradients get to their Servers.
 enum class exchange_kind { allreduce, servers };
 
 /// Whether nodes on one host may pass tensors through shared memory.
@@ -26,6 +26,20 @@ struct node_spec {
   bool serves = true;
 };
 
+struct object_option;
+
+/// The key `cluster`, with all of its own.
+extern const object_option cluster_option;
+
+/// Those of the job file, which also hold for a cluster that is made in code.
+namespace cluster_defaults {
+inline constexpr duration failure_timeout = std::chrono::seconds(10);
+inline constexpr duration rejoin_timeout = std::chrono::seconds(30);
+inline constexpr duration start_timeout = std::chrono::minutes(10);
+inline constexpr duration step_timeout = std::chrono::minutes(30);
+inline constexpr std::uint32_t max_restarts = 10;
+}  // namespace cluster_defaults
+
 /// The `cluster` section, with every default filled in.
 struct cluster_spec {
   /// Never empty. The first hosts the Tracker.
@@ -36,11 +50,11 @@ struct cluster_spec {
   std::uint32_t threads_per_worker = 1;
   exchange_kind exchange = exchange_kind::allreduce;
   transport_kind transport = transport_kind::automatic;
-  duration failure_timeout = std::chrono::seconds(10);
-  duration rejoin_timeout = std::chrono::seconds(30);
-  duration start_timeout = std::chrono::minutes(10);
-  duration step_timeout = std::chrono::minutes(30);
-  std::uint32_t max_restarts = 10;
+  duration failure_timeout = cluster_defaults::failure_timeout;
+  duration rejoin_timeout = cluster_defaults::rejoin_timeout;
+  duration start_timeout = cluster_defaults::start_timeout;
+  duration step_timeout = cluster_defaults::step_timeout;
+  std::uint32_t max_restarts = cluster_defaults::max_restarts;
   /// The folder that `troupe certs` made, or empty for plain links.
   std::filesystem::path tls;
   bool insecure = false;

@@ -5,34 +5,59 @@
 #include "config/json_text.hpp"
 #include "config/json_values.hpp"
 #include "config/names.hpp"
+#include "config/nested_option.hpp"
 #include "config/overrides.hpp"
 
 namespace troupe::internal {
 namespace {
 
+namespace telemetry_keys {
+constexpr boolean_option enabled{"enabled", "Whether nodes gather telemetry and serve it.", true};
+constexpr text_option listen{"listen",
+                             "HOST[:PORT] on which each node serves HTTP, read-only and without "
+                             "authentication. Without a port it takes a free one.",
+                             "127.0.0.1"};
+constexpr path_option trace{
+    "trace", "A file for the timeline of all actors, in the Chrome trace format. It needs enabled.",
+    optional_key};
+}  // namespace telemetry_keys
+
+namespace job_keys {
+constexpr text_option schema{"$schema", "Where an editor finds this schema. Troupe ignores it.",
+                             optional_key};
+constexpr deferred_option data{"data", "The files, and how to read them."};
+constexpr deferred_option model{"model", "The layers and the loss."};
+constexpr object_option telemetry{
+    "telemetry",
+    "What a running job tells about itself. It is no part of the job's identity.",
+    {telemetry_keys::enabled, telemetry_keys::listen, telemetry_keys::trace},
+    optional_key};
+}  // namespace job_keys
+
 telemetry_spec read_telemetry(section options) {
-  telemetry_spec spec{.enabled = options.boolean("enabled", true)};
-  if (options.has("listen"))
-    spec.listen = parse_address(options.text("listen"), options.path_of("listen"));
-  if (options.has("trace"))
-    spec.trace = options.file("trace");
+  telemetry_spec spec{.enabled = telemetry_keys::enabled.read(options)};
+  spec.listen =
+      parse_address(telemetry_keys::listen.read(options), options.path_of(telemetry_keys::listen));
+  if (options.has(telemetry_keys::trace))
+    spec.trace = telemetry_keys::trace.read(options);
   if (!spec.enabled && !spec.trace.empty())
-    throw options.refuse("trace", "a trace needs telemetry.enabled");
+    throw options.refuse(telemetry_keys::trace, "a trace needs telemetry.enabled");
   options.finish();
   return spec;
 }
 
 job read_job(section options) {
-  // It tells an editor where the JSON Schema is.
-  options.text("$schema", "");
-  options.has("cluster");
-  options.has("telemetry");
-  for (const auto* key : {"data", "model", "train"})
-    options.require(key);
+  job_keys::schema.find(options);
+  for (const option* declared : job_option.members)
+    options.has(*declared);
+  for (const option* declared : job_option.members) {
+    if (declared->need == presence::required)
+      options.require(*declared);
+  }
   options.finish();
-  return {read_cluster(options.child("cluster")), options.child("data"),
-          read_model(options.child("model")), read_train(options.child("train")),
-          read_telemetry(options.child("telemetry"))};
+  return {read_cluster(options.child(cluster_option)), options.child(job_keys::data),
+          read_model(options.child(job_keys::model)), read_train(options.child(train_option)),
+          read_telemetry(options.child(job_keys::telemetry))};
 }
 
 job job_from_text(std::string_view text, std::string_view source,
@@ -48,6 +73,12 @@ job job_from_text(std::string_view text, std::string_view source,
 }
 
 }  // namespace
+
+constinit const object_option job_option{
+    "",
+    "A training job. troupe check also holds its keys to each other and to the data.",
+    {job_keys::schema, cluster_option, job_keys::data, job_keys::model, train_option,
+     job_keys::telemetry}};
 
 job load_job(const std::filesystem::path& file, const job_overrides& overrides) {
   return job_from_text(read_json_text(file, "job file"), file.string(), file.parent_path(),

@@ -12,6 +12,10 @@
 
 namespace troupe::internal {
 
+struct object_option;
+struct option_group;
+struct list_option;
+
 /// When a periodic action happens: by steps if `every_steps` is not 0, or else by the clock.
 struct period {
   std::uint64_t every_steps = 0;
@@ -38,7 +42,7 @@ struct model_spec {
   section options;
 };
 
-/// `train.balance_check`.
+/// `train.balance_check`, with the defaults of its keys.
 struct balance_spec {
   enum class action { off, warn, stop };
 
@@ -63,13 +67,14 @@ struct early_stopping_spec {
   std::uint64_t patience = 0;
 };
 
+/// The `train` section, as `read_train` fills it in.
 struct train_spec {
   /// At least one of the two is set.
   std::optional<std::uint64_t> epochs;
   std::optional<std::uint64_t> steps;
   std::uint32_t batch_size = 0;
   std::uint64_t seed = 0;
-  bool shuffle = true;
+  bool shuffle = false;
   /// Each is read by its owner, and all but the first may be empty.
   section optimizer;
   section schedule;
@@ -78,8 +83,8 @@ struct train_spec {
   std::vector<std::filesystem::path> init_from;
   /// An earlier run's folder, or empty.
   std::filesystem::path continue_from;
-  period checkpoint{.every_time = std::chrono::seconds(30)};
-  period report{.every_time = std::chrono::seconds(1)};
+  period checkpoint;
+  period report;
   balance_spec balance;
   std::optional<measuring_spec> validate;
   std::optional<measuring_spec> test;
@@ -90,15 +95,15 @@ struct train_spec {
   // These matter only with several groups.
   std::optional<std::uint64_t> max_staleness;
   std::uint64_t warmup_steps = 0;
-  std::uint64_t sync_every = 10;
+  std::uint64_t sync_every = 0;
   /// By default, 1 / server groups.
   std::optional<double> sync_scale;
 };
 
 /// No part of a job's identity, and nodes need not agree on `listen` or `trace`.
 struct telemetry_spec {
-  bool enabled = true;
-  address listen{"127.0.0.1", 0};
+  bool enabled = false;
+  address listen;
   /// Empty for no trace.
   std::filesystem::path trace;
 };
@@ -111,6 +116,14 @@ struct job {
   train_spec train;
   telemetry_spec telemetry;
 };
+
+/// The keys of a whole job file, and those of `train`.
+extern const object_option job_option;
+extern const object_option train_option;
+
+/// `model.layers`, and the `name` and `inputs` of each layer.
+extern const list_option layers_option;
+extern const option_group layer_wiring_keys;
 
 /// What the command line changes in a job file.
 struct job_overrides {

@@ -20,11 +20,11 @@ error error_at(std::string_view source, std::string_view text, std::size_t offse
                std::string_view reason) {
   std::size_t line = 1;
   std::size_t column = 1;
-  for (const char letter : text.substr(0, offset)) {
-    if (letter == '\n') {
+  for (const char byte : text.substr(0, offset)) {
+    if (byte == '\n') {
       ++line;
       column = 1;
-    } else if ((static_cast<unsigned char>(letter) & 0xc0) != 0x80) {
+    } else if ((static_cast<unsigned char>(byte) & 0xc0) != 0x80) {
       ++column;
     }
   }

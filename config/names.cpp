@@ -1,16 +1,29 @@
 #include "config/names.hpp"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 #include <numeric>
 #include <vector>
 
 namespace troupe::internal {
 namespace {
 
-bool is_control(char letter) {
-  return static_cast<unsigned char>(letter) < 0x20 || letter == 0x7f;
+bool is_control(char byte) {
+  return static_cast<unsigned char>(byte) < 0x20 || byte == 0x7f;
+}
+
+/// Users name columns and layers in any script. Text that is not UTF-8 stays as it is.
+std::string without_case(std::string_view name) {
+  utf8proc_uint8_t* folded = nullptr;
+  const utf8proc_ssize_t size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(name.data()),
+                                             std::ssize(name), &folded, UTF8PROC_CASEFOLD);
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(folded, std::free);
+  return size < 0 ? std::string(name) : std::string(folded, folded + size);
 }
 
 /// The fewest insertions, deletions, replacements and swaps of neighbours from one to the other.
@@ -42,11 +55,11 @@ bool extends(std::string_view longer, std::string_view shorter) {
 
 std::optional<std::string_view> nearest_name(std::string_view given,
                                              std::span<const std::string_view> names) {
-  const auto typed = lower_case(given);
+  const auto typed = without_case(given);
   std::optional<std::string_view> nearest;
   std::size_t least = std::string::npos;
   for (const auto name : names) {
-    const auto valid = lower_case(name);
+    const auto valid = without_case(name);
     const auto distance = edit_distance(typed, valid);
     const auto longer = std::max(typed.size(), valid.size());
     const auto tolerated = longer < 2 ? 0 : std::max<std::size_t>(1, longer / 3);
@@ -74,25 +87,24 @@ bool is_printable(std::string_view name) {
 std::string excerpt(std::string_view text) {
   constexpr std::size_t most_bytes = 100;
   std::string result;
-  for (const char letter : text) {
-    const bool continues_character = (static_cast<unsigned char>(letter) & 0xc0) == 0x80;
+  for (const char byte : text) {
+    const bool continues_character = (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
     if (result.size() >= most_bytes + (continues_character ? 3 : 0))
       return result + "...";
-    if (is_control(letter))
-      result += fmt::format("\\x{:02x}", static_cast<int>(letter));
+    if (is_control(byte))
+      result += fmt::format("\\x{:02x}", static_cast<int>(byte));
     else
-      result += letter;
+      result += byte;
   }
   return result;
 }
 
 std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) {
-    if (letter >= 'A' && letter <= 'Z')
-      letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return result;
+  return absl::AsciiStrToLower({text.data(), text.size()});
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace troupe::internal

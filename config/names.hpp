@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,7 +21,11 @@ bool is_printable(std::string_view name);
 /// `text` made safe for a one-line message: shortened, and with control characters escaped.
 std::string excerpt(std::string_view text);
 
-/// `text` with its ASCII letters in lower case, whatever the locale.
+/// `text` with its ASCII letters in lower case, whatever the locale. It is for host names, keywords
+/// and the like, in which no other letter is valid.
 std::string lower_case(std::string_view text);
+
+/// Such as `1 step` or `2 steps`.
+std::string count_of(std::size_t count, std::string_view noun);
 
 }  // namespace troupe::internal

@@ -81,4 +81,11 @@ struct deferred_option : option {
       : option{option_kind::deferred, name, about, given, name} {}
 };
 
+/// The declarations in `options`, with each group replaced by its members.
+std::vector<const option*> without_groups(const option_list& options);
+
+/// What `section::canonical` gives once those of `options` that have a default have been read from
+/// an empty object.
+std::string defaults_of(const option_list& options);
+
 }  // namespace troupe::internal

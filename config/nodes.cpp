@@ -1,7 +1,6 @@
 #include "config/nodes.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <map>
 #include <optional>
@@ -14,6 +13,41 @@ namespace {
 
 constexpr std::int64_t most_nodes = 4096;
 constexpr const char* default_host = "127.0.0.1";
+
+namespace one_node {
+constexpr text_option name{
+    "name", "Unique, printable, without / and not auto. By default node and its index.",
+    optional_key};
+constexpr text_option host{"host", "Where the others reach it: a name, or an IPv4 or IPv6 address.",
+                           default_host};
+constexpr integer_option port{
+    "port",
+    "0 takes any free port. Only the first node needs a fixed one, and only with --node.",
+    {0, 65535},
+    0};
+constexpr choice_option role{"", "", {"worker", "server"}};
+constexpr list_option roles{"roles",
+                            "Which actors it may host. A first node with [] only tracks.",
+                            role,
+                            optional_key,
+                            {.or_single = true, .fallback = role.choices}};
+constexpr auto whole =
+    shared_as("node", object_option{"", "One process of the job.", {name, host, port, roles}});
+}  // namespace one_node
+
+constexpr integer_option node_count{"nodes", "", {1, most_nodes}, 1};
+constexpr list_option node_list{
+    node_count.key, "", one_node::whole, optional_key, {.length = node_count.allowed}};
+constexpr either_option nodes_option{
+    node_count.key,
+    "A count of local nodes, or a list of nodes. The first hosts the Tracker.",
+    {node_count, node_list},
+    optional_key};
+constexpr text_option tracker_option{
+    "tracker",
+    "HOST:PORT or [IPV6]:PORT of the first node. By default TROUPE_TRACKER.",
+    optional_key,
+    {.examples = {"127.0.0.1:24600"}}};
 
 std::string default_name(std::size_t index) {
   return fmt::format("node{}", index);
@@ -40,8 +74,8 @@ address parse_tracker(std::string_view text, std::string_view setting) {
 void place_tracker(section& cluster, node_spec& first) {
   const char* variable = std::getenv("TROUPE_TRACKER");
   std::optional<address> tracker;
-  if (cluster.has("tracker"))
-    tracker = parse_tracker(cluster.text("tracker"), cluster.path_of("tracker"));
+  if (cluster.has(tracker_option))
+    tracker = parse_tracker(tracker_option.read(cluster), cluster.path_of(tracker_option));
   else if (first.where.port == 0 && variable != nullptr && *variable != '\0')
     tracker = parse_tracker(variable, "TROUPE_TRACKER");
   if (tracker && first.where.port == 0)
@@ -52,29 +86,32 @@ std::string read_name(section& options, std::size_t index) {
   auto name = read_given_name(options, default_name(index));
   // Names appear in messages, on command lines and in file names.
   if (!is_printable(name) || name.size() > 128 || name.find('/') != std::string::npos)
-    throw options.refuse("name", "a name is 1 to 128 printable characters, without \"/\"");
+    throw options.refuse(one_node::name, "a name is 1 to 128 printable characters, without \"/\"");
   if (name == "auto")
-    throw options.refuse("name", "\"auto\" is reserved for --node auto; choose another name");
+    throw options.refuse(one_node::name,
+                         "\"auto\" is reserved for --node auto; choose another name");
   return name;
 }
 
 void read_roles(section& options, node_spec& node) {
-  constexpr std::array<std::string_view, 2> known{"worker", "server"};
+  const std::span known(one_node::role.choices.begin(), one_node::role.choices.end());
+  const name_list& by_default = one_node::roles.form.fallback;
   node.works = node.serves = false;
-  for (const auto& role : options.texts("roles", std::vector<std::string>{"worker", "server"})) {
+  for (const auto& role : options.texts(
+           one_node::roles, std::vector<std::string>(by_default.begin(), by_default.end()))) {
     if (std::find(known.begin(), known.end(), role) == known.end())
-      throw options.refuse("roles", fmt::format("unknown role \"{}\"; {}", excerpt(role),
-                                                suggest_name(role, known)));
+      throw options.refuse(one_node::roles, fmt::format("unknown role \"{}\"; {}", excerpt(role),
+                                                        suggest_name(role, known)));
     (role == "worker" ? node.works : node.serves) = true;
   }
 }
 
 node_spec read_node(section& options, std::size_t index) {
   node_spec node{.name = read_name(options, index)};
-  node.where = parse_reachable(options.text("host", default_host), options.path_of("host"));
+  node.where = parse_reachable(one_node::host.read(options), options.path_of(one_node::host));
   if (node.where.port != 0)
-    throw options.refuse("host", "give the port under the key \"port\"");
-  node.where.port = static_cast<std::uint16_t>(options.integer("port", {0, 65535}, 0));
+    throw options.refuse(one_node::host, "give the port under the key \"port\"");
+  node.where.port = static_cast<std::uint16_t>(one_node::port.read(options));
   read_roles(options, node);
   options.finish();
   return node;
@@ -86,23 +123,24 @@ void require_distinct(const std::vector<node_spec>& nodes, const std::vector<sec
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     const auto& node = nodes[index];
     if (const auto first = by_name.emplace(node.name, index).first->second; first != index)
-      throw entries[index].refuse("name", fmt::format("\"{}\" is already the name of {}", node.name,
-                                                      entries[first].path()));
+      throw entries[index].refuse(one_node::name, fmt::format("\"{}\" is already the name of {}",
+                                                              node.name, entries[first].path()));
     if (node.where.port == 0)
       continue;
     const auto where = to_string(
         {node.where.host == "localhost" ? default_host : node.where.host, node.where.port});
     if (const auto first = by_address.emplace(where, index).first->second; first != index)
       throw entries[index].refuse(
-          "port", fmt::format("{} is already the address of node {}", where, nodes[first].name));
+          one_node::port,
+          fmt::format("{} is already the address of node {}", where, nodes[first].name));
   }
 }
 
 std::vector<node_spec> listed_nodes(section& cluster) {
-  auto entries = cluster.children("nodes");
+  auto entries = cluster.children(node_list);
   if (entries.empty() || entries.size() > most_nodes)
-    throw cluster.refuse("nodes", fmt::format("expected 1 to {} nodes, found a list of {}",
-                                              most_nodes, entries.size()));
+    throw cluster.refuse(node_list, fmt::format("expected 1 to {} nodes, found a list of {}",
+                                                most_nodes, entries.size()));
   std::vector<node_spec> nodes;
   nodes.reserve(entries.size());
   for (auto& entry : entries)
@@ -110,14 +148,14 @@ std::vector<node_spec> listed_nodes(section& cluster) {
   place_tracker(cluster, nodes.front());
   require_distinct(nodes, entries);
   if (std::none_of(nodes.begin(), nodes.end(), [](const node_spec& node) { return node.works; }))
-    throw cluster.refuse("nodes", "no node has the role \"worker\"");
+    throw cluster.refuse(node_list, "no node has the role \"worker\"");
   if (std::none_of(nodes.begin(), nodes.end(), [](const node_spec& node) { return node.serves; }))
-    throw cluster.refuse("nodes", "no node has the role \"server\", which holds the parameters");
+    throw cluster.refuse(node_list, "no node has the role \"server\", which holds the parameters");
   return nodes;
 }
 
 std::vector<node_spec> counted_nodes(section& cluster) {
-  const auto count = static_cast<std::size_t>(cluster.integer("nodes", {1, most_nodes}, 1));
+  const auto count = static_cast<std::size_t>(node_count.read(cluster));
   std::vector<node_spec> nodes{{default_name(0), {default_host, 0}}};
   place_tracker(cluster, nodes.front());
   // Following a loopback Tracker keeps the whole cluster in one address family.
@@ -130,8 +168,10 @@ std::vector<node_spec> counted_nodes(section& cluster) {
 
 }  // namespace
 
+constinit const option_group node_keys{nodes_option, tracker_option};
+
 std::vector<node_spec> read_nodes(section& cluster) {
-  return cluster.holds_list("nodes") ? listed_nodes(cluster) : counted_nodes(cluster);
+  return cluster.holds_list(nodes_option) ? listed_nodes(cluster) : counted_nodes(cluster);
 }
 
 }  // namespace troupe::internal

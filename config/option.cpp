@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/units.hpp"
-
 namespace troupe::internal {
 namespace {
 
@@ -64,10 +62,6 @@ std::optional<std::string> choice_option::find(section& from) const {
 
 std::size_t choice_option::place_of(std::string_view name) const {
   return std::find(choices.begin(), choices.end(), name) - choices.begin();
-}
-
-duration duration_option::read(section& from) const {
-  return fallback ? from.time(key, parse_duration(*fallback, key)) : from.time(key);
 }
 
 std::vector<std::int64_t> integers_option::read(

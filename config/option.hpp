@@ -189,15 +189,15 @@ struct choice_option : option {
   std::size_t place_of(std::string_view name) const;
 };
 
-/// A positive duration. The default is written as in a job file, such as `"30s"`.
+/// A positive duration.
 struct duration_option : option {
   constexpr duration_option(std::string_view name, std::string_view about,
-                            if_absent<std::string_view> absent = {})
+                            if_absent<duration> absent = {})
       : option{option_kind::time, name, about, absent.need, {}}, fallback(absent.value) {}
 
-  duration read(section& from) const;
+  duration read(section& from) const { return from.time(key, fallback); }
 
-  std::optional<std::string_view> fallback;
+  std::optional<duration> fallback;
 };
 
 /// A positive count of bytes.

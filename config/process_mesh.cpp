@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 #include <set>
 #include <span>
 #include <utility>
 
 #include "config/json_values.hpp"
+#include "config/mesh_keys.hpp"
 #include "config/names.hpp"
 
 namespace troupe {
@@ -17,8 +17,9 @@ namespace {
 
 using internal::bad_input;
 using internal::json;
+namespace mesh_keys = internal::mesh_keys;
 
-constexpr std::size_t most_mesh_ids = std::size_t{1} << 20U;
+constexpr std::size_t most_mesh_ids = mesh_keys::most_places;
 
 std::size_t count_places(const std::vector<std::size_t>& shape) {
   std::size_t count = shape.empty() ? 0 : 1;
@@ -47,8 +48,7 @@ bool holds_all(const process_mesh& outer, const process_mesh& inner) {
 void flatten_ids(const json& nested, std::span<const std::size_t> shape, const std::string& path,
                  std::vector<int>& ids) {
   if (shape.empty()) {
-    ids.push_back(
-        static_cast<int>(internal::as_integer(nested, path, {0, std::numeric_limits<int>::max()})));
+    ids.push_back(static_cast<int>(internal::as_integer(nested, path, mesh_keys::id.allowed)));
     return;
   }
   if (!nested.is_array() || nested.size() != shape.front())
@@ -103,19 +103,19 @@ process_mesh process_mesh::of_shape(std::vector<std::size_t> shape, std::vector<
 process_mesh process_mesh::from_json(std::string_view text) {
   const json whole = internal::parse_json(text, "mesh", "mesh");
   internal::section options({whole, {}}, "mesh");
-  std::vector<std::string> axes = options.texts("axes", std::vector<std::string>{});
-  const bool has_ids = options.has("ids");
-  const bool has_shape = options.has("shape");
+  std::vector<std::string> axes = options.texts(mesh_keys::axes, std::vector<std::string>{});
+  const bool has_ids = options.has(mesh_keys::ids);
+  const bool has_shape = options.has(mesh_keys::shape);
   options.finish();
   if (has_ids == has_shape)
     throw options.refuse("", R"(give either "shape" or "ids")");
   if (has_ids)
-    return from_nested_ids(whole.at("ids"), std::move(axes));
-  if (!options.holds_list("shape"))
-    throw internal::mismatch(whole.at("shape"), "mesh.shape", "a list");
+    return from_nested_ids(whole.at(mesh_keys::ids.key), std::move(axes));
+  if (!options.holds_list(mesh_keys::shape))
+    throw internal::mismatch(whole.at(mesh_keys::shape.key), "mesh.shape", "a list");
   std::vector<std::size_t> shape;
-  for (internal::section& length : options.items("shape"))
-    shape.push_back(length.integer("", {1, most_mesh_ids}));
+  for (internal::section& length : options.items(mesh_keys::shape))
+    shape.push_back(mesh_keys::axis_length.read(length));
   return of_shape(std::move(shape), std::move(axes));
 }
 

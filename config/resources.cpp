@@ -34,13 +34,13 @@ allowance<std::uint64_t> usable_memory(const cgroup& group) {
 quota_watch::quota_watch(cgroup group, time_point now)
     : group_(std::move(group)),
       has_quota_(group_.cores().has_value()),
-      last_look_(now),
+      last_reading_(now),
       throttled_(group_.throttled_time()) {}
 
 bool quota_watch::is_tight(time_point now) {
   using std::chrono::seconds;
-  time_point last = last_look_;
-  if (has_quota_ && now - last >= seconds(1) && last_look_.compare_exchange_strong(last, now)) {
+  time_point last = last_reading_;
+  if (has_quota_ && now - last >= seconds(1) && last_reading_.compare_exchange_strong(last, now)) {
     // A group that just fills its quota is held back a little, and loses nothing by polling.
     const std::chrono::nanoseconds throttled = group_.throttled_time();
     if (throttled - throttled_.exchange(throttled) > (now - last) / 10)

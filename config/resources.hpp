@@ -36,7 +36,7 @@ class quota_watch {
  private:
   const cgroup group_;
   const bool has_quota_;
-  std::atomic<time_point> last_look_;
+  std::atomic<time_point> last_reading_;
   std::atomic<std::chrono::nanoseconds> throttled_;
   std::atomic<time_point> tight_until_{};
 };

@@ -21,9 +21,9 @@ struct time_unit {
 constexpr std::array<time_unit, 7> time_units{
     {{"ns", 1ns}, {"us", 1us}, {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}, {"d", 24h}}};
 
-/// Removes and returns the longest start of `text` that is made of `letters`.
-std::string_view take(std::string_view& text, std::string_view letters) {
-  const auto taken = text.substr(0, text.find_first_not_of(letters));
+/// Removes and returns the longest start of `text` that is made of `characters`.
+std::string_view take(std::string_view& text, std::string_view characters) {
+  const auto taken = text.substr(0, text.find_first_not_of(characters));
   text.remove_prefix(taken.size());
   return taken;
 }

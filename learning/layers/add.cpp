@@ -30,8 +30,6 @@ class add_layer final : public layer {
   shape row_shape_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_add(section& options, std::span<const layer_input> inputs) {
   const layer_input& first = inputs.front();
   for (const layer_input& input : inputs) {
@@ -44,6 +42,12 @@ std::unique_ptr<layer> make_add(section& options, std::span<const layer_input> i
     }
   }
   return std::make_unique<add_layer>(first.row_shape);
+}
+
+}  // namespace
+
+layer_type add_layer_type() {
+  return {.name = "add", .description = "Adds inputs of one shape.", .make = make_add};
 }
 
 }  // namespace troupe::internal

@@ -4,6 +4,15 @@
 namespace troupe::internal {
 namespace {
 
+namespace avg_pool_keys {
+constexpr boolean_option count_include_pad{"count_include_pad",
+                                           "Whether padding counts in the mean.", true};
+constexpr integer_option divisor_override{"divisor_override",
+                                          "Divides each sum, in place of the window's size.",
+                                          {1, most_row_values},
+                                          optional_key};
+}  // namespace avg_pool_keys
+
 class avg_pool_layer final : public layer {
  public:
   explicit avg_pool_layer(const average_pooling& pooling) : pooling_(pooling) {}
@@ -24,14 +33,22 @@ class avg_pool_layer final : public layer {
   average_pooling pooling_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_avg_pool(section& options, std::span<const layer_input> inputs) {
   average_pooling pooling{read_pooling_window(options, only_input(options, inputs))};
-  pooling.counts_padding = options.boolean("count_include_pad", true);
-  if (options.has("divisor_override"))
-    pooling.divisor = options.integer("divisor_override", {1, most_row_values});
+  pooling.counts_padding = avg_pool_keys::count_include_pad.read(options);
+  if (options.has(avg_pool_keys::divisor_override))
+    pooling.divisor = avg_pool_keys::divisor_override.read(options);
   return std::make_unique<avg_pool_layer>(pooling);
+}
+
+}  // namespace
+
+layer_type avg_pool_layer_type() {
+  return {.name = "avg_pool",
+          .description = "The mean of each window.",
+          .options = {pooling_window_keys, avg_pool_keys::count_include_pad,
+                      avg_pool_keys::divisor_override},
+          .make = make_avg_pool};
 }
 
 }  // namespace troupe::internal

@@ -9,6 +9,19 @@
 namespace troupe::internal {
 namespace {
 
+namespace batch_norm_keys {
+constexpr number_option eps{"eps", "Added to the variance.", {1e-30, 1e9}, 1e-5};
+constexpr number_option momentum{
+    "momentum", "The batch's share in the running statistics.", {0, 1}, 0.1};
+constexpr boolean_option affine{"affine", "Whether it has a weight and a bias.", true};
+constexpr auto running_mean =
+    tensor_option("running_mean", "The running mean. It takes only frozen.");
+constexpr auto running_var =
+    tensor_option("running_var", "The running variance. It takes only frozen.");
+constexpr auto parameters =
+    parameters_option({weight_tensor, bias_tensor, running_mean, running_var});
+}  // namespace batch_norm_keys
+
 /// Its parameters are `weight` and `bias` if it is affine, and then the two running statistics.
 class batch_norm_layer final : public layer {
  public:
@@ -81,14 +94,22 @@ class batch_norm_layer final : public layer {
   channel_normaliser kernel_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_batch_norm(section& options, std::span<const layer_input> inputs) {
-  const double epsilon = options.number("eps", {1e-30, 1e9}, 1e-5);
-  const auto momentum = static_cast<float>(options.number("momentum", {0, 1}, 0.1));
-  const bool is_affine = options.boolean("affine", true);
+  const double epsilon = batch_norm_keys::eps.read(options);
+  const auto momentum = static_cast<float>(batch_norm_keys::momentum.read(options));
+  const bool is_affine = batch_norm_keys::affine.read(options);
   return std::make_unique<batch_norm_layer>(only_input(options, inputs).row_shape, epsilon,
                                             momentum, is_affine);
+}
+
+}  // namespace
+
+layer_type batch_norm_layer_type() {
+  return {.name = "batch_norm",
+          .description = "Normalises each channel over the worker group's whole batch.",
+          .options = {batch_norm_keys::eps, batch_norm_keys::momentum, batch_norm_keys::affine},
+          .make = make_batch_norm,
+          .parameters = &batch_norm_keys::parameters};
 }
 
 }  // namespace troupe::internal

@@ -53,10 +53,16 @@ class concat_layer final : public layer {
   std::size_t width_ = 0;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_concat(section& /*options*/, std::span<const layer_input> inputs) {
   return std::make_unique<concat_layer>(inputs);
+}
+
+}  // namespace
+
+layer_type concat_layer_type() {
+  return {.name = "concat",
+          .description = "Flattens its inputs, and puts them side by side.",
+          .make = make_concat};
 }
 
 }  // namespace troupe::internal

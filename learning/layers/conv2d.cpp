@@ -4,6 +4,10 @@
 namespace troupe::internal {
 namespace {
 
+namespace conv2d_keys {
+constexpr integer_option channels{"channels", "The output's channels.", {1, most_row_values}};
+}  // namespace conv2d_keys
+
 class conv2d_layer final : public layer {
  public:
   explicit conv2d_layer(const convolution_spec& spec)
@@ -44,14 +48,23 @@ class conv2d_layer final : public layer {
   std::unique_ptr<convolution> kernel_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_conv2d(section& options, std::span<const layer_input> inputs) {
   convolution_spec spec;
-  spec.output_channels = options.integer("channels", {1, most_row_values});
-  spec.has_bias = options.boolean("bias", true);
-  spec.window = read_window(options, only_input(options, inputs), default_stride::one);
+  spec.output_channels = conv2d_keys::channels.read(options);
+  spec.has_bias = has_bias_option.read(options);
+  spec.window = read_convolution_window(options, only_input(options, inputs));
   return std::make_unique<conv2d_layer>(spec);
+}
+
+}  // namespace
+
+layer_type conv2d_layer_type() {
+  return {.name = "conv2d",
+          .description = "A convolution of [channels, height, width].",
+          .options = {conv2d_keys::channels, convolution_window_keys, has_bias_option},
+          .make = make_conv2d,
+          .parameters = &weight_and_bias_option,
+          .features = &conv2d_keys::channels};
 }
 
 }  // namespace troupe::internal

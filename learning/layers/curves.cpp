@@ -1,12 +1,18 @@
 #include "learning/kernels/curves.hpp"
 
-#include <array>
 #include <utility>
 
 #include "learning/layers/layer.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace curve_keys {
+constexpr number_option scale{"scale", "Multiplies the result.", {1e-9, 1e9}, 1.7159};
+constexpr number_option slope{"slope", "Multiplies the input.", {1e-9, 1e9}, 2.0 / 3};
+constexpr choice_option approximate{
+    "approximate", "Whether to approximate it by tanh.", {"none", "tanh"}, "none"};
+}  // namespace curve_keys
 
 class curve_layer final : public layer {
  public:
@@ -42,8 +48,6 @@ std::unique_ptr<layer> make_curve(const activation_curve& function, output_range
   return std::make_unique<curve_layer>(function, range, only_input(options, inputs).row_shape);
 }
 
-}  // namespace
-
 std::unique_ptr<layer> make_sigmoid(section& options, std::span<const layer_input> inputs) {
   return make_curve({activation_curve::form::sigmoid}, output_range::bounded, options, inputs);
 }
@@ -53,19 +57,41 @@ std::unique_ptr<layer> make_tanh(section& options, std::span<const layer_input> 
 }
 
 std::unique_ptr<layer> make_scaled_tanh(section& options, std::span<const layer_input> inputs) {
-  constexpr bounds<double> allowed{1e-9, 1e9};
-  const auto scale = static_cast<float>(options.number("scale", allowed, 1.7159));
-  const auto slope = static_cast<float>(options.number("slope", allowed, 2.0 / 3));
+  const auto scale = static_cast<float>(curve_keys::scale.read(options));
+  const auto slope = static_cast<float>(curve_keys::slope.read(options));
   // A wide one is a usual way to cap logits.
   const output_range range = scale < 4 ? output_range::bounded : output_range::any;
   return make_curve({activation_curve::form::tanh, scale, slope}, range, options, inputs);
 }
 
 std::unique_ptr<layer> make_gelu(section& options, std::span<const layer_input> inputs) {
-  static constexpr std::array<std::string_view, 2> approximations{"none", "tanh"};
-  const bool by_tanh = options.choice("approximate", approximations, "none") == "tanh";
+  const bool by_tanh = curve_keys::approximate.read(options) == "tanh";
   return make_curve({by_tanh ? activation_curve::form::gelu_by_tanh : activation_curve::form::gelu},
                     output_range::any, options, inputs);
+}
+
+}  // namespace
+
+layer_type sigmoid_layer_type() {
+  return {.name = "sigmoid", .description = "1 / (1 + exp(-x)).", .make = make_sigmoid};
+}
+
+layer_type tanh_layer_type() {
+  return {.name = "tanh", .description = "tanh(x).", .make = make_tanh};
+}
+
+layer_type scaled_tanh_layer_type() {
+  return {.name = "scaled_tanh",
+          .description = "scale * tanh(slope * x).",
+          .options = {curve_keys::scale, curve_keys::slope},
+          .make = make_scaled_tanh};
+}
+
+layer_type gelu_layer_type() {
+  return {.name = "gelu",
+          .description = "x times the normal distribution function of x.",
+          .options = {curve_keys::approximate},
+          .make = make_gelu};
 }
 
 }  // namespace troupe::internal

@@ -8,6 +8,10 @@
 namespace troupe::internal {
 namespace {
 
+namespace dropout_keys {
+constexpr number_option p{"p", "The probability of 0.", {0, 1}, 0.5};
+}  // namespace dropout_keys
+
 /// Keeps no mask, since drawing it again is as quick as reading it.
 class dropout_layer final : public layer {
  public:
@@ -35,11 +39,18 @@ class dropout_layer final : public layer {
   shape row_shape_;
 };
 
+std::unique_ptr<layer> make_dropout(section& options, std::span<const layer_input> inputs) {
+  const double probability = dropout_keys::p.read(options);
+  return std::make_unique<dropout_layer>(probability, only_input(options, inputs).row_shape);
+}
+
 }  // namespace
 
-std::unique_ptr<layer> make_dropout(section& options, std::span<const layer_input> inputs) {
-  const double probability = options.number("p", {0, 1}, 0.5);
-  return std::make_unique<dropout_layer>(probability, only_input(options, inputs).row_shape);
+layer_type dropout_layer_type() {
+  return {.name = "dropout",
+          .description = "In training, 0 with probability p, and otherwise x / (1 - p).",
+          .options = {dropout_keys::p},
+          .make = make_dropout};
 }
 
 }  // namespace troupe::internal

@@ -1,9 +1,16 @@
-#include <array>
-
-#include "learning/layers/layer.hpp"
+#include "learning/layers/table_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace embedding_keys {
+constexpr integer_option dim{"dim", "The values of a table row.", {1, most_table_dim}};
+constexpr choice_option pooling{
+    "pooling",
+    "none keeps the fields apart. By default none if the source has fields, else sum.",
+    {"none", "sum", "mean"},
+    optional_key};
+}  // namespace embedding_keys
 
 /// The table rows of a row's keys, by field or pooled.
 class embedding_layer final : public layer {
@@ -30,15 +37,12 @@ class embedding_layer final : public layer {
   layer_table table_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_embedding(section& options, std::span<const layer_input> inputs) {
-  static constexpr std::array<std::string_view, 3> poolings{"none", "sum", "mean"};
   const layer_input& input = only_keys(options, inputs);
   const bool has_fields = !input.row_shape.empty();
   lookup_spec spec;
-  spec.dim = options.integer("dim", {1, most_table_dim});
-  const std::string pooling = options.choice("pooling", poolings, has_fields ? "none" : "sum");
+  spec.dim = embedding_keys::dim.read(options);
+  const std::string pooling = embedding_keys::pooling.read(options, has_fields ? "none" : "sum");
   if (pooling != "none") {
     spec.pooling = pooling == "sum" ? key_pooling::sum : key_pooling::mean;
   } else if (has_fields) {
@@ -46,11 +50,21 @@ std::unique_ptr<layer> make_embedding(section& options, std::span<const layer_in
     spec.fields = input.row_shape.front();
   } else {
     throw options.refuse(
-        "pooling",
+        embedding_keys::pooling,
         fmt::format(R"('{}' has no fields to keep apart; use "sum" or "mean")", input.name));
   }
-  return std::make_unique<embedding_layer>(spec,
-                                           read_table(options, spec.dim, embedding_deviation));
+  return std::make_unique<embedding_layer>(spec, read_table(options, spec.dim, init_std_option));
+}
+
+}  // namespace
+
+layer_type embedding_layer_type() {
+  return {.name = "embedding",
+          .description = "Looks keys up in a sparse table.",
+          .options = {embedding_keys::dim, embedding_keys::pooling},
+          .make = make_embedding,
+          .training_options = {init_std_option, table_keys},
+          .reads_keys = true};
 }
 
 }  // namespace troupe::internal

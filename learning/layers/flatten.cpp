@@ -26,10 +26,16 @@ class flatten_layer final : public layer {
   row_layout row_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_flatten(section& options, std::span<const layer_input> inputs) {
   return std::make_unique<flatten_layer>(only_input(options, inputs).row_shape);
+}
+
+}  // namespace
+
+layer_type flatten_layer_type() {
+  return {.name = "flatten",
+          .description = "Flattens a row, channel by channel.",
+          .make = make_flatten};
 }
 
 }  // namespace troupe::internal

@@ -1,8 +1,16 @@
 #include "learning/kernels/pair_products.hpp"
-#include "learning/layers/layer.hpp"
+#include "learning/layers/table_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace fm_keys {
+constexpr integer_option dim{
+    "dim",
+    "The values of a table row. Required with a source of keys, and refused otherwise.",
+    {1, most_table_dim},
+    optional_key};
+}  // namespace fm_keys
 
 /// The sum of dot products over all pairs of fields of a [fields, dim] input.
 class fm_of_fields final : public layer {
@@ -41,13 +49,11 @@ class fm_of_keys final : public layer {
   pair_products kernel_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_fm(section& options, std::span<const layer_input> inputs) {
   const layer_input& input = only_input(options, inputs);
   if (input.kind == source_kind::keys) {
-    const std::int64_t dim = options.integer("dim", {1, most_table_dim});
-    return std::make_unique<fm_of_keys>(read_table(options, dim, embedding_deviation));
+    const std::int64_t dim = fm_keys::dim.read(options);
+    return std::make_unique<fm_of_keys>(read_table(options, dim, init_std_option));
   }
   if (input.row_shape.size() != 2) {
     throw options.refuse(
@@ -55,12 +61,26 @@ std::unique_ptr<layer> make_fm(section& options, std::span<const layer_input> in
                         "embedding without pooling, or a source of keys with a dim of its own",
                         input.name, format_shape(input.row_shape)));
   }
-  if (options.has("dim")) {
+  if (options.has(fm_keys::dim)) {
     throw options.refuse(
-        "dim", fmt::format("fm takes its vectors from '{}' and has no table; remove this key",
-                           input.name));
+        fm_keys::dim,
+        fmt::format("fm takes its vectors from '{}' and has no table; remove this key",
+                    input.name));
   }
   return std::make_unique<fm_of_fields>(input.row_shape[1]);
+}
+
+}  // namespace
+
+layer_type fm_layer_type() {
+  return {.name = "fm",
+          .description =
+              "The sum of dot products over all pairs of keys, or of fields. Only with keys has it "
+              "a table.",
+          .options = {fm_keys::dim},
+          .make = make_fm,
+          .training_options = {init_std_option, table_keys},
+          .reads_keys = true};
 }
 
 }  // namespace troupe::internal

@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "config/nested_option.hpp"
 #include "config/precision.hpp"
-#include "config/section.hpp"
 #include "learning/base/random.hpp"
 #include "learning/base/shape.hpp"
 #include "learning/data/batch.hpp"
@@ -22,11 +22,6 @@ namespace troupe::internal {
 /// The most values in one row of a layer's output, and in one parameter.
 constexpr std::int64_t most_row_values = std::int64_t{1} << 28;
 constexpr std::int64_t most_parameter_values = std::int64_t{1} << 32;
-/// The most values in one row of a table.
-constexpr std::int64_t most_table_dim = 4096;
-
-/// That of an embedding's first values.
-constexpr float embedding_deviation = 0.01F;
 
 /// How a parameter's first values are drawn.
 struct initialiser {
@@ -54,6 +49,8 @@ struct layer_table {
   std::size_t dim = 1;
   /// First values are normal with this deviation, or 0.
   float initial_deviation = 0;
+  /// Layers that give the same name share one table. By default it is the name of the layer.
+  std::string name;
 };
 
 /// Which values a layer can give, whatever its input.
@@ -73,6 +70,8 @@ struct layer_traits {
   /// Whether each output depends on the same element of the inputs alone, whatever its place, so
   /// that the layer can be made for any part of a row.
   bool is_elementwise = false;
+  /// Whether it gives max(x, 0), which a next layer that `can_rectify` may do in its place.
+  bool is_rectifier = false;
   /// How many sums over the whole batch it needs before a training `forward`, and before
   /// `backward`.
   std::size_t forward_sums = 0;
@@ -148,27 +147,55 @@ struct layer_input {
 /// Reads a layer's own options, and makes it. `inputs` is never empty.
 using layer_maker = std::unique_ptr<layer>(section& options, std::span<const layer_input> inputs);
 
-/// A value of a layer's `type` key.
+/// A value of a layer's `type` key. A layer's file defines a function that returns this, and
+/// `registry.cpp` lists that function.
 struct layer_type {
   std::string_view name;
+  std::string_view description;
+  /// `make` must read each of them that has a default, so that a stored model holds them all.
+  option_list options;
   std::function<layer_maker> make;
+  /// The `parameters_option` that names its dense tensors, if it has any.
+  const object_option* parameters = nullptr;
+  /// The option that counts its output's features, if a part of each tensor gives a part of those.
+  /// Such a layer can be partitioned by features.
+  const integer_option* features = nullptr;
+  /// Keys that only say how its table is trained, and do not change what a trained model computes.
+  /// They are stored only where they differ from their defaults.
+  option_list training_options;
   /// Whether it may be given a source of keys.
   bool reads_keys = false;
 };
+
+/// The key that a layer's `parameters` object has for one of its tensors.
+constexpr deferred_option tensor_option(std::string_view name, std::string_view description) {
+  return shared_as("parameter", deferred_option{name, description, optional_key});
+}
+
+constexpr object_option parameters_option(
+    const option_list& tensors,
+    std::string_view description = "Settings for each of its tensors.") {
+  return {"parameters", description, tensors, optional_key};
+}
+
+inline constexpr auto weight_tensor = tensor_option("weight", "The weights.");
+inline constexpr auto bias_tensor = tensor_option("bias", "The bias.");
+inline constexpr auto weight_and_bias_option =
+    shared_as("weight_and_bias",
+              parameters_option({weight_tensor, bias_tensor}, "Settings for weight and bias."));
+inline constexpr boolean_option has_bias_option{"bias", "Whether it adds a bias.", true};
 
 std::span<const layer_type> built_in_layers();
 
 /// Those, and the ones that the program has registered.
 std::vector<layer_type> layer_types();
 
+/// Adds a `type` for jobs and models in this process. Any thread may call it. A taken name is
+/// `bad_input`.
+void register_layer_type(std::string name, std::function<layer_maker> make);
+
 /// The input of a layer that takes exactly one.
 const layer_input& only_input(const section& options, std::span<const layer_input> inputs);
-
-/// Likewise, where that must be a source of keys.
-const layer_input& only_keys(const section& options, std::span<const layer_input> inputs);
-
-/// A table whose first values have the deviation that `init_std` gives, or else `deviation`.
-layer_table read_table(section& options, std::size_t dim, float deviation);
 
 /// A `weight` whose first dimension counts the outputs, and perhaps a `bias`, both starting
 /// within ±1/sqrt(fan-in).

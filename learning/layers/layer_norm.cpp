@@ -10,6 +10,19 @@
 namespace troupe::internal {
 namespace {
 
+namespace layer_norm_keys {
+constexpr integer_option dimension{"", "", {1, most_row_values}};
+constexpr list_option normalized_shape{"normalized_shape",
+                                       "Those dimensions. By default the whole row.",
+                                       dimension,
+                                       optional_key,
+                                       {.or_single = true}};
+constexpr number_option eps{"eps", "Added to the variance.", {1e-30, 1e9}, 1e-5};
+constexpr boolean_option elementwise_affine{"elementwise_affine",
+                                            "Whether it has a weight and a bias.", true};
+constexpr boolean_option bias{"bias", "Whether it has the bias, if it has the weight.", true};
+}  // namespace layer_norm_keys
+
 /// Works in PyTorch's order, where the normalised dimensions come last and match the parameters.
 class layer_norm_layer final : public layer {
  public:
@@ -51,9 +64,10 @@ class layer_norm_layer final : public layer {
 };
 
 shape read_normalized_shape(section& options, const layer_input& input) {
-  constexpr std::string_view key = "normalized_shape";
+  constexpr std::string_view key = layer_norm_keys::normalized_shape;
   const shape& row = input.row_shape;
-  shape normalized = options.integers(key, options.items(key).size(), {1, most_row_values}, row);
+  shape normalized =
+      options.integers(key, options.items(key).size(), layer_norm_keys::dimension.allowed, row);
   if (normalized.empty() || normalized.size() > row.size() ||
       !std::equal(normalized.rbegin(), normalized.rend(), row.rbegin())) {
     throw options.refuse(
@@ -65,16 +79,15 @@ shape read_normalized_shape(section& options, const layer_input& input) {
   return normalized;
 }
 
-}  // namespace
-
 std::unique_ptr<layer> make_layer_norm(section& options, std::span<const layer_input> inputs) {
   const layer_input& input = only_input(options, inputs);
   const shape normalized = read_normalized_shape(options, input);
-  const double epsilon = options.number("eps", {1e-30, 1e9}, 1e-5);
-  const bool is_affine = options.boolean("elementwise_affine", true);
-  const bool has_bias = options.boolean("bias", is_affine);
+  const double epsilon = layer_norm_keys::eps.read(options);
+  const bool is_affine = layer_norm_keys::elementwise_affine.read(options);
+  const bool has_bias = layer_norm_keys::bias.read(options, is_affine);
   if (has_bias && !is_affine)
-    throw options.refuse("bias", "there is none without elementwise_affine; remove one of the two");
+    throw options.refuse(layer_norm_keys::bias,
+                         "there is none without elementwise_affine; remove one of the two");
   std::vector<layer_parameter> parameters;
   if (is_affine)
     parameters.push_back({.name = "weight", .dimensions = normalized, .initial_centre = 1});
@@ -82,6 +95,17 @@ std::unique_ptr<layer> make_layer_norm(section& options, std::span<const layer_i
     parameters.push_back({"bias", normalized});
   return std::make_unique<layer_norm_layer>(input.row_shape, std::move(parameters),
                                             element_count(normalized), epsilon);
+}
+
+}  // namespace
+
+layer_type layer_norm_layer_type() {
+  return {.name = "layer_norm",
+          .description = "Normalises each row over its last dimensions.",
+          .options = {layer_norm_keys::normalized_shape, layer_norm_keys::eps,
+                      layer_norm_keys::elementwise_affine, layer_norm_keys::bias},
+          .make = make_layer_norm,
+          .parameters = &weight_and_bias_option};
 }
 
 }  // namespace troupe::internal

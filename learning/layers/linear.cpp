@@ -4,6 +4,10 @@
 namespace troupe::internal {
 namespace {
 
+namespace linear_keys {
+constexpr integer_option units{"units", "The outputs of a row.", {1, most_row_values}};
+}  // namespace linear_keys
+
 /// output = input × weightᵀ + bias.
 class linear_layer final : public layer {
  public:
@@ -41,11 +45,9 @@ class linear_layer final : public layer {
   bool has_bias_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_linear(section& options, std::span<const layer_input> inputs) {
-  const std::int64_t units = options.integer("units", {1, most_row_values});
-  const bool has_bias = options.boolean("bias", true);
+  const std::int64_t units = linear_keys::units.read(options);
+  const bool has_bias = has_bias_option.read(options);
   const layer_input& input = only_input(options, inputs);
   const std::size_t features = element_count(input.row_shape);
   if (input.row_shape.size() != 1) {
@@ -54,6 +56,17 @@ std::unique_ptr<layer> make_linear(section& options, std::span<const layer_input
                                          features, input.name, format_shape(input.row_shape)));
   }
   return std::make_unique<linear_layer>(features, units, has_bias);
+}
+
+}  // namespace
+
+layer_type linear_layer_type() {
+  return {.name = "linear",
+          .description = "x times the transposed weight, plus the bias, on flat rows.",
+          .options = {linear_keys::units, has_bias_option},
+          .make = make_linear,
+          .parameters = &weight_and_bias_option,
+          .features = &linear_keys::units};
 }
 
 }  // namespace troupe::internal

@@ -28,11 +28,18 @@ class max_pool_layer final : public layer {
   buffer<std::uint32_t> winners_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_max_pool(section& options, std::span<const layer_input> inputs) {
   return std::make_unique<max_pool_layer>(
       read_pooling_window(options, only_input(options, inputs)));
+}
+
+}  // namespace
+
+layer_type max_pool_layer_type() {
+  return {.name = "max_pool",
+          .description = "The greatest value of each window.",
+          .options = {pooling_window_keys},
+          .make = make_max_pool};
 }
 
 }  // namespace troupe::internal

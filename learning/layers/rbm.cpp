@@ -1,13 +1,22 @@
 #include "learning/layers/rbm.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "learning/kernels/buffer.hpp"
 #include "learning/kernels/curves.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace rbm_keys {
+constexpr integer_option units{"units", "Hidden units.", {1, most_row_values}};
+constexpr choice_option hidden{"hidden",
+                               "gaussian units are linear, with noise of variance 1.",
+                               {"binary", "gaussian"},
+                               "binary"};
+constexpr auto visible_bias = tensor_option("visible_bias", "The visible units' bias.");
+constexpr auto parameters = parameters_option({weight_tensor, bias_tensor, visible_bias});
+}  // namespace rbm_keys
 
 /// Gives the hidden units' means. To back-propagation it is a linear layer and perhaps a sigmoid.
 class rbm_layer final : public layer {
@@ -50,6 +59,19 @@ class rbm_layer final : public layer {
   buffer<float> slopes_;
 };
 
+std::unique_ptr<layer> make_rbm(section& options, std::span<const layer_input> inputs) {
+  const std::size_t units = rbm_keys::units.read(options);
+  const bool is_gaussian = rbm_keys::hidden.read(options) == "gaussian";
+  const layer_input& input = only_input(options, inputs);
+  const std::size_t visible = element_count(input.row_shape);
+  if (input.row_shape.size() != 1) {
+    throw options.refuse("", fmt::format("rbm needs flat rows, such as [{}], but '{}' gives {}; "
+                                         "put a flatten layer between them",
+                                         visible, input.name, format_shape(input.row_shape)));
+  }
+  return std::make_unique<rbm_layer>(rbm{visible, units, is_gaussian});
+}
+
 }  // namespace
 
 void rbm::hidden_means(std::span<const float> values, std::span<const float> given,
@@ -67,18 +89,12 @@ void rbm::visible_means(std::span<const float> values, std::span<const float> gi
   apply_curve({activation_curve::form::sigmoid}, out, out);
 }
 
-std::unique_ptr<layer> make_rbm(section& options, std::span<const layer_input> inputs) {
-  static constexpr std::array<std::string_view, 2> kinds{"binary", "gaussian"};
-  const std::size_t units = options.integer("units", {1, most_row_values});
-  const bool is_gaussian = options.choice("hidden", kinds, "binary") == "gaussian";
-  const layer_input& input = only_input(options, inputs);
-  const std::size_t visible = element_count(input.row_shape);
-  if (input.row_shape.size() != 1) {
-    throw options.refuse("", fmt::format("rbm needs flat rows, such as [{}], but '{}' gives {}; "
-                                         "put a flatten layer between them",
-                                         visible, input.name, format_shape(input.row_shape)));
-  }
-  return std::make_unique<rbm_layer>(rbm{visible, units, is_gaussian});
+layer_type rbm_layer_type() {
+  return {.name = "rbm",
+          .description = "A restricted Boltzmann machine, which gives its hidden units' means.",
+          .options = {rbm_keys::units, rbm_keys::hidden},
+          .make = make_rbm,
+          .parameters = &rbm_keys::parameters};
 }
 
 std::optional<rbm> rbm_of(const layer& instance) {

@@ -47,8 +47,6 @@ struct rbm {
                      std::span<float> out) const;
 };
 
-layer_maker make_rbm;
-
 /// None for a layer of any other type.
 std::optional<rbm> rbm_of(const layer& instance);
 

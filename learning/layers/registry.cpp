@@ -1,39 +1,74 @@
-#include <array>
+#include <algorithm>
+#include <deque>
+#include <mutex>
 
+#include "config/part.hpp"
 #include "learning/layers/layer.hpp"
 
 namespace troupe::internal {
 
-// Each is defined in the file of its name, or in curves.cpp.
-layer_maker make_add, make_avg_pool, make_batch_norm, make_concat, make_conv2d, make_dropout,
-    make_embedding, make_flatten, make_fm, make_gelu, make_layer_norm, make_linear, make_lrn,
-    make_max_pool, make_relu, make_scaled_tanh, make_sigmoid, make_softmax, make_sparse_linear,
-    make_tanh;
+/// Each function is defined in the file of its layer's name, or in curves.cpp.
+static std::vector<layer_type> list_layers() {
+  std::vector<layer_type> types;
+  TROUPE_ADD_PART(types, add_layer_type);
+  TROUPE_ADD_PART(types, avg_pool_layer_type);
+  TROUPE_ADD_PART(types, batch_norm_layer_type);
+  TROUPE_ADD_PART(types, concat_layer_type);
+  TROUPE_ADD_PART(types, conv2d_layer_type);
+  TROUPE_ADD_PART(types, dropout_layer_type);
+  TROUPE_ADD_PART(types, embedding_layer_type);
+  TROUPE_ADD_PART(types, flatten_layer_type);
+  TROUPE_ADD_PART(types, fm_layer_type);
+  TROUPE_ADD_PART(types, gelu_layer_type);
+  TROUPE_ADD_PART(types, layer_norm_layer_type);
+  TROUPE_ADD_PART(types, linear_layer_type);
+  TROUPE_ADD_PART(types, lrn_layer_type);
+  TROUPE_ADD_PART(types, max_pool_layer_type);
+  TROUPE_ADD_PART(types, rbm_layer_type);
+  TROUPE_ADD_PART(types, relu_layer_type);
+  TROUPE_ADD_PART(types, scaled_tanh_layer_type);
+  TROUPE_ADD_PART(types, sigmoid_layer_type);
+  TROUPE_ADD_PART(types, softmax_layer_type);
+  TROUPE_ADD_PART(types, sparse_linear_layer_type);
+  TROUPE_ADD_PART(types, tanh_layer_type);
+  return types;
+}
 
 std::span<const layer_type> built_in_layers() {
-  static const std::array types{
-      layer_type{"add", make_add},                            //
-      layer_type{"avg_pool", make_avg_pool},                  //
-      layer_type{"batch_norm", make_batch_norm},              //
-      layer_type{"concat", make_concat},                      //
-      layer_type{"conv2d", make_conv2d},                      //
-      layer_type{"dropout", make_dropout},                    //
-      layer_type{"embedding", make_embedding, true},          //
-      layer_type{"flatten", make_flatten},                    //
-      layer_type{"fm", make_fm, true},                        //
-      layer_type{"gelu", make_gelu},                          //
-      layer_type{"layer_norm", make_layer_norm},              //
-      layer_type{"linear", make_linear},                      //
-      layer_type{"lrn", make_lrn},                            //
-      layer_type{"max_pool", make_max_pool},                  //
-      layer_type{"relu", make_relu},                          //
-      layer_type{"scaled_tanh", make_scaled_tanh},            //
-      layer_type{"sigmoid", make_sigmoid},                    //
-      layer_type{"softmax", make_softmax},                    //
-      layer_type{"sparse_linear", make_sparse_linear, true},  //
-      layer_type{"tanh", make_tanh},                          //
-  };
-  return types;
+  static const std::vector<layer_type> all = list_layers();
+  return all;
+}
+
+namespace {
+
+struct layer_registry {
+  std::mutex lock;
+  std::vector<layer_type> types = list_layers();
+  /// What the names of registered types view.
+  std::deque<std::string> names;
+};
+
+/// Made on first use, since a program may register its types before `main`.
+layer_registry& known_layers() {
+  static layer_registry registry;
+  return registry;
+}
+
+}  // namespace
+
+std::vector<layer_type> layer_types() {
+  layer_registry& registry = known_layers();
+  const std::lock_guard guard(registry.lock);
+  return registry.types;
+}
+
+void register_layer_type(std::string name, std::function<layer_maker> make) {
+  layer_registry& registry = known_layers();
+  const std::lock_guard guard(registry.lock);
+  if (std::ranges::count(registry.types, name, &layer_type::name) > 0)
+    throw bad_input("cannot register the layer '{}': the name is taken; choose another", name);
+  registry.types.push_back(
+      {.name = registry.names.emplace_back(std::move(name)), .make = std::move(make)});
 }
 
 }  // namespace troupe::internal

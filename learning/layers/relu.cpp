@@ -15,6 +15,7 @@ class relu_layer final : public layer {
             .works_in_place = true,
             .needs_output = true,
             .is_elementwise = true,
+            .is_rectifier = true,
             .range = output_range::not_negative};
   }
 
@@ -28,10 +29,14 @@ class relu_layer final : public layer {
   shape row_shape_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_relu(section& options, std::span<const layer_input> inputs) {
   return std::make_unique<relu_layer>(only_input(options, inputs).row_shape);
+}
+
+}  // namespace
+
+layer_type relu_layer_type() {
+  return {.name = "relu", .description = "max(x, 0).", .make = make_relu};
 }
 
 }  // namespace troupe::internal

@@ -9,7 +9,7 @@
 
 namespace troupe::internal {
 
-/// Lends a kernel its tensors in the order that it needs: with each [rows, columns] matrix
+/// Gives a kernel its tensors in the order that it needs: with each [rows, columns] matrix
 /// transposed. Where that changes nothing, the kernel gets the tensors themselves.
 class reordering {
  public:

@@ -6,6 +6,11 @@
 namespace troupe::internal {
 namespace {
 
+namespace softmax_keys {
+constexpr integer_option dim{
+    "dim", "1 is the features or channels, and -1 the last dimension.", {}, 1};
+}  // namespace softmax_keys
+
 class softmax_layer final : public layer {
  public:
   softmax_layer(const shape& row_shape, std::size_t axis)
@@ -36,19 +41,28 @@ class softmax_layer final : public layer {
   reordering order_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_softmax(section& options, std::span<const layer_input> inputs) {
   const layer_input& input = only_input(options, inputs);
   const std::int64_t rank = std::ssize(input.row_shape);
-  const std::int64_t dim = options.integer("dim", {}, 1);
+  const std::int64_t dim = softmax_keys::dim.read(options);
   if (dim == 0 || dim > rank || dim < -rank) {
     throw options.refuse(
-        "dim", fmt::format("'{}' gives rows of shape {}, and dimension 0 is the batch; give 1 to "
-                           "{}, or count back from -1",
-                           input.name, format_shape(input.row_shape), rank));
+        softmax_keys::dim,
+        fmt::format("'{}' gives rows of shape {}, and dimension 0 is the batch; give 1 to "
+                    "{}, or count back from -1",
+                    input.name, format_shape(input.row_shape), rank));
   }
   return std::make_unique<softmax_layer>(input.row_shape, dim > 0 ? dim - 1 : rank + dim);
+}
+
+}  // namespace
+
+layer_type softmax_layer_type() {
+  return {.name = "softmax",
+          .description =
+              "Probabilities along one dimension. Losses take logits, so put none before them.",
+          .options = {softmax_keys::dim},
+          .make = make_softmax};
 }
 
 }  // namespace troupe::internal

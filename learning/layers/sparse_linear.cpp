@@ -1,8 +1,14 @@
 #include "learning/kernels/matrix.hpp"
-#include "learning/layers/layer.hpp"
+#include "learning/layers/table_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace sparse_linear_keys {
+constexpr integer_option units{"units", "The values of a table row.", {1, most_table_dim}};
+constexpr auto init_std = with_default(init_std_option, 0);
+constexpr auto parameters = parameters_option({bias_tensor});
+}  // namespace sparse_linear_keys
 
 /// output = Σ value × the key's table row + bias.
 class sparse_linear_layer final : public layer {
@@ -36,13 +42,23 @@ class sparse_linear_layer final : public layer {
   bool has_bias_;
 };
 
-}  // namespace
-
 std::unique_ptr<layer> make_sparse_linear(section& options, std::span<const layer_input> inputs) {
   only_keys(options, inputs);
-  const std::int64_t units = options.integer("units", {1, most_table_dim});
-  const layer_table table = read_table(options, units, 0);
-  return std::make_unique<sparse_linear_layer>(table, options.boolean("bias", true));
+  const std::int64_t units = sparse_linear_keys::units.read(options);
+  const layer_table table = read_table(options, units, sparse_linear_keys::init_std);
+  return std::make_unique<sparse_linear_layer>(table, has_bias_option.read(options));
+}
+
+}  // namespace
+
+layer_type sparse_linear_layer_type() {
+  return {.name = "sparse_linear",
+          .description = "The sum of the keys' table rows, plus a bias.",
+          .options = {sparse_linear_keys::units, has_bias_option},
+          .make = make_sparse_linear,
+          .parameters = &sparse_linear_keys::parameters,
+          .training_options = {sparse_linear_keys::init_std, table_keys},
+          .reads_keys = true};
 }
 
 }  // namespace troupe::internal

@@ -5,13 +5,14 @@
 
 namespace troupe::internal {
 
-enum class default_stride { one, kernel };
+/// `kernel`, `stride` and `padding`, each one integer or [height, width]. Pooling adds `ceil_mode`.
+extern const option_group convolution_window_keys;
+extern const option_group pooling_window_keys;
 
-/// Reads `kernel`, `stride` and `padding`, each one integer or [height, width]. Refuses an input
-/// that is no image, or that the kernel does not fit in.
-sliding_window read_window(section& options, const layer_input& input, default_stride fallback);
+/// Refuses an input that is no image, or that the kernel does not fit in.
+sliding_window read_convolution_window(section& options, const layer_input& input);
 
-/// Likewise, with `ceil_mode`, for a layer whose every window must cover some of the image.
+/// Likewise, for a layer whose every window must cover some of the image.
 sliding_window read_pooling_window(section& options, const layer_input& input);
 
 /// [channels, height, width] of the image that `window` gives.

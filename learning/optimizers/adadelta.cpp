@@ -2,10 +2,16 @@
 
 #include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/common_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace adadelta_keys {
+constexpr auto lr = rate_option(1);
+constexpr number_option rho{"rho", "The decay of the running averages.", {0, 1}, 0.9};
+constexpr auto eps = epsilon_option(1e-6);
+}  // namespace adadelta_keys
 
 struct adadelta_factors {
   float rate = 0;
@@ -42,10 +48,10 @@ TROUPE_VECTORISED bool adadelta_update(adadelta_factors factors, std::size_t cou
 class adadelta final : public optimizer {
  public:
   explicit adadelta(section& options)
-      : rate_(options.number("lr", optimizer_option_bounds, 1)),
-        decay_(options.number("rho", {0, 1}, 0.9)),
-        epsilon_(options.number("eps", optimizer_option_bounds, 1e-6)),
-        weight_decay_(options.number("weight_decay", optimizer_option_bounds, 0)) {}
+      : rate_(adadelta_keys::lr.read(options)),
+        decay_(adadelta_keys::rho.read(options)),
+        epsilon_(adadelta_keys::eps.read(options)),
+        weight_decay_(weight_decay_option.read(options)) {}
 
   std::vector<std::string> state_names() const override { return {"square_avg", "acc_delta"}; }
 
@@ -69,10 +75,18 @@ class adadelta final : public optimizer {
   double weight_decay_;
 };
 
-}  // namespace
-
 std::unique_ptr<optimizer> make_adadelta(section& options) {
   return std::make_unique<adadelta>(options);
+}
+
+}  // namespace
+
+optimizer_type adadelta_optimizer_type() {
+  return {
+      .name = "adadelta",
+      .description = "Adadelta.",
+      .options = {adadelta_keys::lr, adadelta_keys::rho, adadelta_keys::eps, weight_decay_option},
+      .make = make_adadelta};
 }
 
 }  // namespace troupe::internal

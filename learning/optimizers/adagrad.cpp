@@ -2,10 +2,20 @@
 
 #include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/common_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace adagrad_keys {
+constexpr auto lr = rate_option(1e-2);
+constexpr number_option lr_decay{"lr_decay",
+                                 "Divides the rate by 1 plus this times the updates so far.",
+                                 optimizer_option_bounds, 0};
+constexpr number_option initial_sum{
+    "initial_accumulator_value", "What the sum of squares starts as.", optimizer_option_bounds, 0};
+constexpr auto eps = epsilon_option(1e-10);
+}  // namespace adagrad_keys
 
 struct adagrad_factors {
   float rate = 0;
@@ -37,11 +47,11 @@ TROUPE_VECTORISED bool adagrad_update(adagrad_factors factors, std::size_t count
 class adagrad final : public optimizer {
  public:
   explicit adagrad(section& options)
-      : rate_(options.number("lr", optimizer_option_bounds, 1e-2)),
-        rate_decay_(options.number("lr_decay", optimizer_option_bounds, 0)),
-        weight_decay_(options.number("weight_decay", optimizer_option_bounds, 0)),
-        initial_sum_(options.number("initial_accumulator_value", optimizer_option_bounds, 0)),
-        epsilon_(options.number("eps", optimizer_option_bounds, 1e-10)) {}
+      : rate_(adagrad_keys::lr.read(options)),
+        rate_decay_(adagrad_keys::lr_decay.read(options)),
+        weight_decay_(weight_decay_option.read(options)),
+        initial_sum_(adagrad_keys::initial_sum.read(options)),
+        epsilon_(adagrad_keys::eps.read(options)) {}
 
   std::vector<std::string> state_names() const override { return {"sum"}; }
 
@@ -66,10 +76,18 @@ class adagrad final : public optimizer {
   double epsilon_;
 };
 
-}  // namespace
-
 std::unique_ptr<optimizer> make_adagrad(section& options) {
   return std::make_unique<adagrad>(options);
+}
+
+}  // namespace
+
+optimizer_type adagrad_optimizer_type() {
+  return {.name = "adagrad",
+          .description = "Adagrad.",
+          .options = {adagrad_keys::lr, adagrad_keys::lr_decay, adagrad_keys::initial_sum,
+                      adagrad_keys::eps, weight_decay_option},
+          .make = make_adagrad};
 }
 
 }  // namespace troupe::internal

@@ -4,10 +4,20 @@
 
 #include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/common_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace adam_keys {
+constexpr auto lr = rate_option(1e-3);
+constexpr auto eps = epsilon_option(1e-8);
+constexpr boolean_option amsgrad{"amsgrad",
+                                 "Whether to divide by the greatest second moment so far.", false};
+constexpr number_option decoupled_decay{"weight_decay",
+                                        "Each step takes lr times this share of a value away.",
+                                        optimizer_option_bounds, 1e-2};
+}  // namespace adam_keys
 
 /// One update's constants, worked out in double precision and rounded once, as PyTorch's are.
 struct adam_factors {
@@ -62,21 +72,14 @@ TROUPE_VECTORISED bool adam_update(adam_factors factors, const update_run& run, 
                          run.next_values, run.state[0], run.state[1], peaks);
 }
 
-/// Enters the job's identity only when it is on, so that the runs of jobs without it still resume.
-bool read_amsgrad(section& options) {
-  return options.has("amsgrad") && section(options).boolean("amsgrad") &&
-         options.boolean("amsgrad");
-}
-
 class adam final : public optimizer {
  public:
   adam(section& options, bool decoupled)
-      : rate_(options.number("lr", optimizer_option_bounds, 1e-3)),
+      : rate_(adam_keys::lr.read(options)),
         betas_(read_betas(options)),
-        epsilon_(options.number("eps", optimizer_option_bounds, 1e-8)),
-        weight_decay_(
-            options.number("weight_decay", optimizer_option_bounds, decoupled ? 1e-2 : 0)),
-        amsgrad_(read_amsgrad(options)),
+        epsilon_(adam_keys::eps.read(options)),
+        weight_decay_((decoupled ? adam_keys::decoupled_decay : weight_decay_option).read(options)),
+        amsgrad_(adam_keys::amsgrad.read(options)),
         decoupled_(decoupled) {}
 
   std::vector<std::string> state_names() const override {
@@ -112,14 +115,30 @@ class adam final : public optimizer {
   bool decoupled_;
 };
 
-}  // namespace
-
 std::unique_ptr<optimizer> make_adam(section& options) {
   return std::make_unique<adam>(options, false);
 }
 
 std::unique_ptr<optimizer> make_adamw(section& options) {
   return std::make_unique<adam>(options, true);
+}
+
+}  // namespace
+
+optimizer_type adam_optimizer_type() {
+  return {.name = "adam",
+          .description = "Adam.",
+          .options = {adam_keys::lr, betas_option, adam_keys::eps, adam_keys::amsgrad,
+                      weight_decay_option},
+          .make = make_adam};
+}
+
+optimizer_type adamw_optimizer_type() {
+  return {.name = "adamw",
+          .description = "Adam with decoupled weight decay.",
+          .options = {adam_keys::lr, betas_option, adam_keys::eps, adam_keys::amsgrad,
+                      adam_keys::decoupled_decay},
+          .make = make_adamw};
 }
 
 }  // namespace troupe::internal

@@ -2,10 +2,15 @@
 
 #include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/common_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace adamax_keys {
+constexpr auto lr = rate_option(2e-3);
+constexpr auto eps = epsilon_option(1e-8);
+}  // namespace adamax_keys
 
 struct adamax_factors {
   float weight_decay = 0;
@@ -39,10 +44,10 @@ TROUPE_VECTORISED bool adamax_update(adamax_factors factors, std::size_t count,
 class adamax final : public optimizer {
  public:
   explicit adamax(section& options)
-      : rate_(options.number("lr", optimizer_option_bounds, 2e-3)),
+      : rate_(adamax_keys::lr.read(options)),
         betas_(read_betas(options)),
-        epsilon_(options.number("eps", optimizer_option_bounds, 1e-8)),
-        weight_decay_(options.number("weight_decay", optimizer_option_bounds, 0)) {}
+        epsilon_(adamax_keys::eps.read(options)),
+        weight_decay_(weight_decay_option.read(options)) {}
 
   std::vector<std::string> state_names() const override { return {"exp_avg", "exp_inf"}; }
 
@@ -67,10 +72,17 @@ class adamax final : public optimizer {
   double weight_decay_;
 };
 
-}  // namespace
-
 std::unique_ptr<optimizer> make_adamax(section& options) {
   return std::make_unique<adamax>(options);
+}
+
+}  // namespace
+
+optimizer_type adamax_optimizer_type() {
+  return {.name = "adamax",
+          .description = "Adam with the infinity norm.",
+          .options = {adamax_keys::lr, betas_option, adamax_keys::eps, weight_decay_option},
+          .make = make_adamax};
 }
 
 }  // namespace troupe::internal

@@ -8,10 +8,19 @@
 
 #include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/common_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace ftrl_keys {
+constexpr auto lr = rate_option(1e-2, open_end::least);
+constexpr number_option beta{"beta", "Added to the root of the sum of squares.",
+                             optimizer_option_bounds, 0};
+constexpr number_option l1{"l1", "The L1 penalty, which holds weak values at 0.",
+                           optimizer_option_bounds, 0};
+constexpr number_option l2{"l2", "The L2 penalty.", optimizer_option_bounds, 0};
+}  // namespace ftrl_keys
 
 struct ftrl_factors {
   float rate = 0;
@@ -64,13 +73,6 @@ TROUPE_VECTORISED bool ftrl_update(ftrl_factors factors, std::size_t count,
   return check.passed();
 }
 
-/// Enters the job's identity only above 0, so that the runs of jobs without it still resume.
-double read_ftrl_weight_decay(section& options) {
-  constexpr std::string_view key = "weight_decay";
-  const bool is_set = options.has(key) && section(options).number(key, optimizer_option_bounds) > 0;
-  return is_set ? options.number(key, optimizer_option_bounds) : 0;
-}
-
 class ftrl final : public optimizer {
  public:
   explicit ftrl(const ftrl_factors& factors) : factors_(factors) {}
@@ -100,19 +102,27 @@ class ftrl final : public optimizer {
   ftrl_factors factors_;
 };
 
-}  // namespace
-
 std::unique_ptr<optimizer> make_ftrl(section& options) {
   const ftrl_factors factors{
-      .rate = static_cast<float>(options.number("lr", optimizer_option_bounds, 1e-2)),
-      .beta = static_cast<float>(options.number("beta", optimizer_option_bounds, 0)),
-      .l1 = static_cast<float>(options.number("l1", optimizer_option_bounds, 0)),
-      .l2 = static_cast<float>(options.number("l2", optimizer_option_bounds, 0)),
-      .weight_decay = static_cast<float>(read_ftrl_weight_decay(options)),
+      .rate = static_cast<float>(ftrl_keys::lr.read(options)),
+      .beta = static_cast<float>(ftrl_keys::beta.read(options)),
+      .l1 = static_cast<float>(ftrl_keys::l1.read(options)),
+      .l2 = static_cast<float>(ftrl_keys::l2.read(options)),
+      .weight_decay = static_cast<float>(weight_decay_option.read(options)),
   };
   if (factors.rate == 0)
-    throw options.refuse("lr", "must be above 0, since ftrl divides by it");
+    throw options.refuse(ftrl_keys::lr, "must be above 0, since ftrl divides by it");
   return std::make_unique<ftrl>(factors);
+}
+
+}  // namespace
+
+optimizer_type ftrl_optimizer_type() {
+  return {.name = "ftrl",
+          .description = "FTRL-Proximal. It needs one server group.",
+          .options = {ftrl_keys::lr, ftrl_keys::beta, ftrl_keys::l1, ftrl_keys::l2,
+                      weight_decay_option},
+          .make = make_ftrl};
 }
 
 }  // namespace troupe::internal

@@ -5,9 +5,10 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
 
 namespace troupe::internal {
 
@@ -46,14 +47,26 @@ class optimizer {
 /// What rates, decays and the like may be. The limit keeps each of them a finite float32.
 constexpr bounds<double> optimizer_option_bounds{0, 1e30};
 
-/// The `betas` of Adam and its kin.
-std::vector<double> read_betas(section& options);
+/// The form of `train.optimizer`, and of a table's own.
+extern const object_option optimizer_option;
 
 /// Reads and finishes `options`, the job's `train.optimizer` or a table's own.
 std::unique_ptr<optimizer> make_optimizer(section& options);
 
 /// Reads a type's own options, and leaves finishing them to its caller.
 using optimizer_maker = std::function<std::unique_ptr<optimizer>(section&)>;
+
+/// A value of an optimizer's `type` key. An optimizer's file defines a function that returns this,
+/// and `registry.cpp` lists that function.
+struct optimizer_type {
+  std::string_view name;
+  std::string_view description;
+  /// `make` must read each of them that has a default, so that a run's identity holds them all.
+  option_list options;
+  optimizer_maker make;
+};
+
+std::span<const optimizer_type> built_in_optimizers();
 
 /// Adds a `type` for jobs in this process. Any thread may call it. A taken name is `bad_input`.
 void register_optimizer_type(std::string name, optimizer_maker make);

@@ -2,10 +2,18 @@
 
 #include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/common_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace rmsprop_keys {
+constexpr auto lr = rate_option(1e-2);
+constexpr number_option alpha{"alpha", "The decay of the mean square.", {0, 1}, 0.99};
+constexpr auto eps = epsilon_option(1e-8);
+constexpr boolean_option centered{
+    "centered", "Whether to divide by the deviation, and not the root mean square.", false};
+}  // namespace rmsprop_keys
 
 struct rmsprop_factors {
   float rate = 0;
@@ -63,12 +71,12 @@ TROUPE_VECTORISED bool rmsprop_update(rmsprop_factors factors, const update_run&
 class rmsprop final : public optimizer {
  public:
   explicit rmsprop(section& options)
-      : rate_(options.number("lr", optimizer_option_bounds, 1e-2)),
-        decay_(options.number("alpha", {0, 1}, 0.99)),
-        epsilon_(options.number("eps", optimizer_option_bounds, 1e-8)),
-        weight_decay_(options.number("weight_decay", optimizer_option_bounds, 0)),
-        momentum_(options.number("momentum", optimizer_option_bounds, 0)),
-        centered_(options.boolean("centered", false)) {}
+      : rate_(rmsprop_keys::lr.read(options)),
+        decay_(rmsprop_keys::alpha.read(options)),
+        epsilon_(rmsprop_keys::eps.read(options)),
+        weight_decay_(weight_decay_option.read(options)),
+        momentum_(momentum_option.read(options)),
+        centered_(rmsprop_keys::centered.read(options)) {}
 
   std::vector<std::string> state_names() const override {
     std::vector<std::string> names{"square_avg"};
@@ -102,10 +110,18 @@ class rmsprop final : public optimizer {
   bool centered_;
 };
 
-}  // namespace
-
 std::unique_ptr<optimizer> make_rmsprop(section& options) {
   return std::make_unique<rmsprop>(options);
+}
+
+}  // namespace
+
+optimizer_type rmsprop_optimizer_type() {
+  return {.name = "rmsprop",
+          .description = "RMSprop.",
+          .options = {rmsprop_keys::lr, rmsprop_keys::alpha, rmsprop_keys::eps, momentum_option,
+                      rmsprop_keys::centered, weight_decay_option},
+          .make = make_rmsprop};
 }
 
 }  // namespace troupe::internal

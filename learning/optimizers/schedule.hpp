@@ -4,9 +4,12 @@
 #include <functional>
 #include <string>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
 
 namespace troupe::internal {
+
+/// The form of `train.schedule`.
+extern const object_option schedule_option;
 
 /// What multiplies every learning rate in each step. It is a function of the step alone.
 class rate_schedule {

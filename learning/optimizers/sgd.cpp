@@ -1,9 +1,17 @@
 #include "learning/base/vectorised.hpp"
 #include "learning/kernels/subnormals.hpp"
-#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/common_options.hpp"
 
 namespace troupe::internal {
 namespace {
+
+namespace sgd_keys {
+constexpr auto lr = rate_option(1e-3);
+constexpr number_option dampening{
+    "dampening", "The share of each gradient that the velocity leaves out.", {0, 1}, 0};
+constexpr boolean_option nesterov{
+    "nesterov", "Nesterov's momentum. It needs a momentum and no dampening.", false};
+}  // namespace sgd_keys
 
 struct sgd_factors {
   float rate = 0;
@@ -76,23 +84,30 @@ class sgd final : public optimizer {
   sgd_factors factors_;
 };
 
-}  // namespace
-
 std::unique_ptr<optimizer> make_sgd(section& options) {
   sgd_factors factors;
-  factors.rate = static_cast<float>(options.number("lr", optimizer_option_bounds, 1e-3));
-  factors.weight_decay =
-      static_cast<float>(options.number("weight_decay", optimizer_option_bounds, 0));
-  factors.momentum = static_cast<float>(options.number("momentum", optimizer_option_bounds, 0));
-  const double dampening = options.number("dampening", {0, 1}, 0);
+  factors.rate = static_cast<float>(sgd_keys::lr.read(options));
+  factors.weight_decay = static_cast<float>(weight_decay_option.read(options));
+  factors.momentum = static_cast<float>(momentum_option.read(options));
+  const double dampening = sgd_keys::dampening.read(options);
   factors.intake = static_cast<float>(1 - dampening);
-  if (options.boolean("nesterov", false)) {
+  if (sgd_keys::nesterov.read(options)) {
     if (factors.momentum == 0 || dampening != 0)
-      throw options.refuse("nesterov", "needs a momentum above 0, and no dampening");
+      throw options.refuse(sgd_keys::nesterov, "needs a momentum above 0, and no dampening");
     factors.gradient_share = 1;
     factors.velocity_share = factors.momentum;
   }
   return std::make_unique<sgd>(factors);
+}
+
+}  // namespace
+
+optimizer_type sgd_optimizer_type() {
+  return {.name = "sgd",
+          .description = "Stochastic gradient descent.",
+          .options = {sgd_keys::lr, momentum_option, sgd_keys::dampening, sgd_keys::nesterov,
+                      weight_decay_option},
+          .make = make_sgd};
 }
 
 }  // namespace troupe::internal

@@ -17,6 +17,13 @@ TEST(names, a_slip_finds_its_name) {
   EXPECT_EQ(nearest_name("rl", names), "lr");
 }
 
+TEST(names, case_is_ignored_in_any_script) {
+  constexpr std::array<std::string_view, 2> columns{"город", "\xff\xfe"};
+  EXPECT_EQ(nearest_name("ГОРОД", columns), "город");
+  EXPECT_EQ(nearest_name("\xff\xfe", columns), "\xff\xfe");
+  EXPECT_EQ(nearest_name("", columns), std::nullopt);
+}
+
 TEST(names, one_letter_is_no_slip_for_another) {
   EXPECT_EQ(nearest_name("y", std::array<std::string_view, 1>{"0"}), std::nullopt);
 }

@@ -1,10 +1,13 @@
 """Valid jobs that between them hold every kind of object that a job file can.
 
 A key is probed in the first of them that has it, or else in the first that could. So a key that
-is only valid beside another must appear here.
+is only valid beside another must appear here. A type that works with any values of its required
+keys need not: `plain_jobs` makes its job from the schema.
 """
 
 import struct
+
+from places import SCHEMA
 
 ROWS = range(8)
 
@@ -43,9 +46,23 @@ def flat(*layers, **options):
     return job({"type": "flatten"}, *layers, **options)
 
 
-def measured(metric, seed):
-    return {**seed, "data": {**seed["data"], "validation": seed["data"]["train"]},
-            "train": {**seed["train"], "early_stopping": {"metric": metric}}}
+def least_objects(definition):
+    """An object of each type, with the least value above 0 for each key that it requires."""
+    for part in SCHEMA["definitions"][definition]["allOf"]:
+        least = {"type": part["if"]["properties"]["type"]["const"]}
+        for key in part["then"].get("required", []):
+            least[key] = max(part["then"]["properties"][key].get("minimum", 1), 1)
+        yield least
+
+
+def plain_jobs():
+    """Jobs for each layer, initialiser, optimizer and schedule. Not all are valid."""
+    for layer in least_objects("layer"):
+        yield from (dense({**layer, "parameters": {}}), flat({**layer, "parameters": {}}, linear()))
+    for init in least_objects("initialiser"):
+        yield flat(linear(parameters={"weight": {"init": init}}))
+    for key in "optimizer", "schedule":
+        yield from (dense(**{key: least}) for least in least_objects(key))
 
 
 SEEDS = [
@@ -63,35 +80,13 @@ SEEDS = [
     job({"type": "embedding", "dim": 2, "admit": {}, "evict": {}}, data=LIBSVM),
     job({"type": "sparse_linear", "units": 2, "parameters": {}}, data=LIBFFM),
     job({"type": "fm", "dim": 2}, data=LIBSVM, loss="binary_cross_entropy"),
-    measured("loss", dense(model={"top_k": 1})),
-    measured("rmse", flat(linear(16), loss="mse", model={"target": "image"})),
+    dense(data={**IDX, "validation": IMAGES}, model={"top_k": 1}, early_stopping={}),
+    flat(linear(16), loss="mse", model={"target": "image"}),
     flat({"type": "rbm", "units": 2, "parameters": {}}, loss="reconstruction",
          algorithm={"type": "contrastive_divergence"}),
     dense(algorithm={"type": "back_propagation"}),
-
-    *(dense({"type": name}) for name in [
-        "add", "concat", "dropout", "gelu", "layer_norm", "scaled_tanh", "sigmoid", "softmax",
-        "tanh"]),
-    dense({"type": "batch_norm", "parameters": {}}),
-    dense({"type": "conv2d", "channels": 1, "kernel": 2}),
-    dense({"type": "max_pool", "kernel": 2}),
-    dense({"type": "avg_pool", "kernel": 2}),
-    dense({"type": "lrn", "size": 1}),
-
-    flat(linear(parameters={"weight": {}})),
     flat(linear(16, name="first"), linear(16, parameters={
         "weight": {"share_from": "first.weight", "transpose": True}})),
-    *(flat(linear(parameters={"weight": {"init": {"type": name}}})) for name in [
-        "constant", "uniform", "normal", "kaiming_uniform", "kaiming_normal", "xavier_uniform",
-        "xavier_normal"]),
-
-    dense(optimizer={"type": "sgd", "momentum": 0.9, "nesterov": False}),
-    *(dense(optimizer={"type": name}) for name in [
-        "adadelta", "adagrad", "adam", "adamax", "adamw", "ftrl", "rmsprop"]),
-    *(dense(schedule={"type": name, "period": 5}) for name in [
-        "cosine", "exponential", "inverse_time", "linear", "step"]),
     dense(schedule={"type": "fixed", "warmup": 2}),
-    dense(schedule={"type": "inverse", "gamma": 0.5}),
-    dense(schedule={"type": "milestones", "steps": [5]}),
     dense(schedule={"type": "milestones", "steps": [5], "lrs": [0.1]}),
 ]

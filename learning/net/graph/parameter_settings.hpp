@@ -25,6 +25,9 @@ struct parameter_settings {
   bool transposed = false;
 };
 
+/// The form that each `tensor_option` refers to.
+extern const object_option parameter_option;
+
 /// Reads and finishes `parameters` in a layer's `options`. Gives one for each of `declared`.
 std::vector<parameter_settings> read_parameter_settings(section& options,
                                                         std::span<const layer_parameter> declared);

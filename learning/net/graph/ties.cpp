@@ -8,11 +8,11 @@
 namespace troupe::internal {
 namespace {
 
-/// Borrowed tensors too.
+/// Tied tensors too.
 using tensors_by_name = std::map<std::string_view, const parameter*>;
 
-void check_lender(const borrowed_tensor& borrower, const tensors_by_name& tensors) {
-  const parameter& declared = borrower.declared;
+void check_tie(const tied_tensor& tie, const tensors_by_name& tensors) {
+  const parameter& declared = tie.declared;
   const auto found = tensors.find(declared.settings.share_from);
   if (found == tensors.end()) {
     std::vector<std::string_view> names;
@@ -20,40 +20,40 @@ void check_lender(const borrowed_tensor& borrower, const tensors_by_name& tensor
       if (entry.first != declared.name)
         names.push_back(entry.first);
     }
-    throw borrower.options.refuse(
+    throw tie.options.refuse(
         "share_from",
         fmt::format("no layer has a dense tensor \"{}\"; {}", excerpt(declared.settings.share_from),
                     suggest_name(declared.settings.share_from, names)));
   }
-  const parameter& lender = *found->second;
-  if (lender.averaging || declared.averaging) {
-    throw borrower.options.refuse("share_from",
-                                  fmt::format("{} is a running statistic, which cannot be shared",
-                                              lender.averaging ? lender.name : declared.name));
+  const parameter& shared = *found->second;
+  if (shared.averaging || declared.averaging) {
+    throw tie.options.refuse("share_from",
+                             fmt::format("{} is a running statistic, which cannot be shared",
+                                         shared.averaging ? shared.name : declared.name));
   }
-  const shape reversed(lender.dimensions.rbegin(), lender.dimensions.rend());
+  const shape reversed(shared.dimensions.rbegin(), shared.dimensions.rend());
   const bool transposed = declared.settings.transposed;
-  if ((transposed ? reversed : lender.dimensions) == declared.dimensions)
+  if ((transposed ? reversed : shared.dimensions) == declared.dimensions)
     return;
-  const bool fits_otherwise = (transposed ? lender.dimensions : reversed) == declared.dimensions;
-  throw borrower.options.refuse(
+  const bool fits_otherwise = (transposed ? shared.dimensions : reversed) == declared.dimensions;
+  throw tie.options.refuse(
       "share_from",
       fmt::format("{} has shape {}, but {}{} has {}; {}", declared.name,
-                  format_shape(declared.dimensions), lender.name, transposed ? " transposed" : "",
-                  format_shape(transposed ? reversed : lender.dimensions),
+                  format_shape(declared.dimensions), shared.name, transposed ? " transposed" : "",
+                  format_shape(transposed ? reversed : shared.dimensions),
                   fits_otherwise && reversed.size() == 2
                       ? fmt::format("set \"transpose\" to {}", !transposed)
                       : "give the layers matching sizes"));
 }
 
-parameter_use follow_chain(const borrowed_tensor& borrower, const tensors_by_name& tensors,
+parameter_use follow_chain(const tied_tensor& tie, const tensors_by_name& tensors,
                            const graph& model) {
   std::vector<std::string_view> chain;
   bool transposed = false;
-  const parameter* tensor = &borrower.declared;
+  const parameter* tensor = &tie.declared;
   for (; !tensor->settings.share_from.empty(); tensor = tensors.at(tensor->settings.share_from)) {
     if (std::ranges::count(chain, tensor->name) > 0) {
-      throw borrower.options.refuse(
+      throw tie.options.refuse(
           "share_from",
           fmt::format("the sharing forms a cycle: {}, {}; let one of them keep its own",
                       fmt::join(chain, ", "), tensor->name));
@@ -66,17 +66,16 @@ parameter_use follow_chain(const borrowed_tensor& borrower, const tensors_by_nam
 
 }  // namespace
 
-void tie_parameters(std::span<const borrowed_tensor> borrowed, graph& model) {
+void tie_parameters(std::span<const tied_tensor> ties, graph& model) {
   tensors_by_name tensors;
   for (const parameter& owned : model.parameters)
     tensors[owned.name] = &owned;
-  for (const borrowed_tensor& borrower : borrowed)
-    tensors[borrower.declared.name] = &borrower.declared;
-  for (const borrowed_tensor& borrower : borrowed)
-    check_lender(borrower, tensors);
-  for (const borrowed_tensor& borrower : borrowed)
-    model.layers[borrower.declared.layer].uses[borrower.use] =
-        follow_chain(borrower, tensors, model);
+  for (const tied_tensor& tie : ties)
+    tensors[tie.declared.name] = &tie.declared;
+  for (const tied_tensor& tie : ties)
+    check_tie(tie, tensors);
+  for (const tied_tensor& tie : ties)
+    model.layers[tie.declared.layer].uses[tie.use] = follow_chain(tie, tensors, model);
 }
 
 }  // namespace troupe::internal

@@ -9,8 +9,8 @@
 namespace troupe::internal {
 
 /// A tensor that a layer declares, and takes from elsewhere through `share_from`.
-struct borrowed_tensor {
-  /// Its `layer` is the borrower.
+struct tied_tensor {
+  /// Its `layer` is the one that declares it.
   parameter declared;
   /// Index into that layer's `uses`.
   std::size_t use = 0;
@@ -18,8 +18,8 @@ struct borrowed_tensor {
   section options;
 };
 
-/// Points each borrower's use at the parameter where its chain ends. Refuses unknown names,
+/// Points each tied tensor's use at the parameter where its chain ends. Refuses unknown names,
 /// cycles, running statistics and shapes that differ.
-void tie_parameters(std::span<const borrowed_tensor> borrowed, graph& model);
+void tie_parameters(std::span<const tied_tensor> ties, graph& model);
 
 }  // namespace troupe::internal

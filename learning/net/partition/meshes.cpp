@@ -5,10 +5,21 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "config/mesh_keys.hpp"
 #include "config/names.hpp"
+#include "learning/net/graph/placement_keys.hpp"
 
 namespace troupe::internal {
 namespace {
+
+// Training gives a meaning to only two names. A program's own meshes may have any.
+constexpr choice_option axis_option{"", "", {data_axis, model_axis}};
+constexpr list_option axes_option{
+    mesh_keys::axes,
+    "data divides the batch, and model the features of partitioned layers.",
+    axis_option,
+    optional_key,
+    {.or_single = true, .length = {.least = 1}}};
 
 /// `path` ends in `mesh`, with which all of the mesh's own refusals begin.
 process_mesh parse_mesh(const nlohmann::json& given, std::string_view path) {
@@ -32,7 +43,7 @@ process_mesh read_mesh(const nlohmann::json& given, const std::string& path, std
     throw bad_input("{}: it has {} axes, but training knows only \"data\" and \"model\"", path,
                     mesh.shape().size());
   }
-  if (!given.contains("axes")) {
+  if (!given.contains(mesh_keys::axes)) {
     std::vector<std::string> axes{std::string(only_axis)};
     if (mesh.shape().size() == 2)
       axes = {std::string(data_axis), std::string(model_axis)};
@@ -51,6 +62,11 @@ process_mesh read_mesh(const nlohmann::json& given, const std::string& path, std
 
 }  // namespace
 
+constinit const object_option mesh_option{
+    "mesh",
+    "Workers in an array of one or two axes. Give either shape or ids.",
+    {mesh_keys::shape, mesh_keys::ids, axes_option}};
+
 process_mesh read_cluster_mesh(const section& options, std::uint32_t workers) {
   if (options.keys().empty())
     return process_mesh::of_shape({workers}, {std::string(data_axis)});
@@ -67,12 +83,13 @@ process_mesh read_cluster_mesh(const section& options, std::uint32_t workers) {
 
 std::optional<process_mesh> read_layer_mesh(section& layer_options, std::uint32_t workers,
                                             bool is_partitioned) {
-  if (!layer_options.has("mesh"))
+  if (!layer_options.has(placement_keys::mesh))
     return std::nullopt;
-  nlohmann::json given = nlohmann::json::parse(layer_options.json_text()).at("mesh");
+  nlohmann::json given =
+      nlohmann::json::parse(layer_options.json_text()).at(placement_keys::mesh.key);
   if (given.is_array())
-    given = nlohmann::json{{"ids", given}};
-  return read_mesh(given, layer_options.path_of("mesh"), workers,
+    given = nlohmann::json{{mesh_keys::ids.key, given}};
+  return read_mesh(given, layer_options.path_of(placement_keys::mesh), workers,
                    is_partitioned ? model_axis : data_axis);
 }
 

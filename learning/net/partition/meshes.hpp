@@ -5,13 +5,16 @@
 #include <string>
 #include <string_view>
 
-#include "config/section.hpp"
+#include "config/nested_option.hpp"
 #include "include/troupe/process_mesh.hpp"
 
 namespace troupe::internal {
 
 inline constexpr std::string_view data_axis = "data";
 inline constexpr std::string_view model_axis = "model";
+
+/// The form of `cluster.mesh` and of a layer's.
+extern const object_option mesh_option;
 
 /// `cluster.mesh`, which must hold each of a group's workers. One data axis if it is empty.
 process_mesh read_cluster_mesh(const section& options, std::uint32_t workers);

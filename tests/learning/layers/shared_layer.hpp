@@ -21,8 +21,12 @@ struct shared_layer {
 
   std::unique_ptr<layer> make() const {
     section own = options;
-    auto made = choose_type(own, "type", built_in_layers()).make(own, sources);
+    const layer_type type = choose_type(own, "type", built_in_layers());
+    auto made = type.make(own, sources);
     own.finish();
+    // `with_defaults` adds these to a stored run, which could not go on if its job lacked one.
+    EXPECT_THAT(section::parse(own.canonical()).keys(),
+                testing::IsSupersetOf(section::parse(defaults_of(type.options)).keys()));
     return made;
   }
 

@@ -141,23 +141,16 @@ TEST(optimizers, refuse_bad_options) {
   }
 }
 
-TEST(optimizers, enter_later_options_in_the_identity_only_when_they_are_set) {
-  const std::string adam = R"("betas":[0.9,0.999],"eps":1e-08,"lr":0.001,"type":"adam",)";
-  const std::string ftrl = R"("beta":0.0,"l1":0.0,"l2":0.0,"lr":0.01,"type":"ftrl")";
-  const std::vector<std::pair<std::string, std::string>> cases{
-      {R"({"type": "adam"})", adam + R"("weight_decay":0.0)"},
-      {R"({"type": "adam", "amsgrad": false})", adam + R"("weight_decay":0.0)"},
-      {R"({"type": "adam", "amsgrad": true})",
-       R"("amsgrad":true,)" + adam + R"("weight_decay":0.0)"},
-      {R"({"type": "ftrl"})", ftrl},
-      {R"({"type": "ftrl", "weight_decay": 0})", ftrl},
-      {R"({"type": "ftrl", "weight_decay": 0.5})", ftrl + R"(,"weight_decay":0.5)"},
-  };
-  for (const auto& [text, members] : cases) {
-    section options = section::parse(text);
-    make_optimizer(options);
-    EXPECT_EQ(options.canonical(), "{" + members + "}");
+TEST(optimizers, enter_each_declared_default_in_the_identity) {
+  for (const optimizer_type& type : built_in_optimizers()) {
+    section options;
+    type.make(options);
+    EXPECT_EQ(options.canonical(), defaults_of(type.options)) << type.name;
   }
+  section adam = section::parse(R"({"type": "adam", "amsgrad": true})");
+  make_optimizer(adam);
+  EXPECT_EQ(adam.canonical(), R"({"amsgrad":true,"betas":[0.9,0.999],"eps":1e-08,"lr":0.001,)"
+                              R"("type":"adam","weight_decay":0.0})");
 }
 
 TEST(optimizers, can_be_registered_once_under_a_free_name) {

@@ -70,7 +70,7 @@ TEST(parameter_settings, only_what_differs_from_the_defaults_is_canonical) {
                     {2, 3, 3})
         .canonical;
   };
-  EXPECT_EQ(pooled(R"(, "ceil_mode": false)").find("ceil_mode"), std::string::npos);
+  EXPECT_EQ(pooled(R"(, "ceil_mode": false)"), pooled(""));
   EXPECT_THAT(pooled(R"(, "ceil_mode": true)"), testing::HasSubstr(R"("ceil_mode":true)"));
 }
 

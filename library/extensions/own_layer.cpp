@@ -1,21 +1,14 @@
-// Puts a program's own layers, optimizers and worker algorithms behind the internal interfaces.
+// Puts a program's own layers behind the internal interface.
 
 #include <algorithm>
-#include <set>
 #include <troupe/layer.hpp>
-#include <troupe/optimizer.hpp>
-#include <troupe/worker_algorithm.hpp>
 
-#include "actors/worker/own_code.hpp"
-#include "config/names.hpp"
 #include "learning/kernels/buffer.hpp"
-#include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/matrix.hpp"
-#include "learning/layers/extensions.hpp"
+#include "learning/layers/layer.hpp"
 #include "learning/layers/row_layout.hpp"
-#include "learning/optimizers/optimizer.hpp"
-#include "learning/plan/algorithm_spec.hpp"
-#include "learning/storage/checkpoint.hpp"
+#include "library/extensions/own_code.hpp"
+#include "library/extensions/tensor_names.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -120,72 +113,6 @@ class own_layer final : public layer {
   troupe::layer::gradients slopes_;
 };
 
-class own_optimizer final : public optimizer {
- public:
-  own_optimizer(std::string whose, std::unique_ptr<troupe::optimizer> own,
-                std::vector<std::string> state_names)
-      : whose_(std::move(whose)), own_(std::move(own)), state_names_(std::move(state_names)) {}
-
-  std::vector<std::string> state_names() const override { return state_names_; }
-
-  bool apply(const update_run& run) const override {
-    const std::span values(run.next_values, run.gradient.size());
-    std::copy_n(run.values, values.size(), values.begin());
-    // A table's every row comes here, so the memory is kept.
-    thread_local std::vector<std::span<float>> state;
-    state.clear();
-    for (float* const field : run.state)
-      state.emplace_back(field, values.size());
-    call_own_code(whose_, [&] {
-      own_->apply(
-          {run.update_number, run.rate_scale, run.decay_scale, run.gradient, values, state});
-    });
-    return all_finite(run.gradient) && all_finite(values) && std::ranges::all_of(state, all_finite);
-  }
-
- private:
-  std::string whose_;
-  std::unique_ptr<troupe::optimizer> own_;
-  std::vector<std::string> state_names_;
-};
-
-/// Such as `model.layers[2] (prelu)`.
-std::string name_own_part(section& options) {
-  return fmt::format("{} ({})", options.path(), options.text("type"));
-}
-
-/// Calls a program's maker. The reader's errors already say where they are.
-template <class Maker, class... Arguments>
-auto make_own_part(const Maker& make, section& options, const Arguments&... arguments) {
-  option_reader reader(options);
-  try {
-    if (auto made = make(reader, arguments...))
-      return made;
-  } catch (const error&) {
-    throw;
-  } catch (const std::exception& cause) {
-    throw bad_input("{}: its maker threw: {}", name_own_part(options), cause.what());
-  }
-  throw bad_input("{}: its maker returned null; it must return an object or throw",
-                  name_own_part(options));
-}
-
-/// These names become parts of tensors' names, in files and in dotted keys.
-void require_tensor_names(const std::string& whose, std::string_view what,
-                          const std::vector<std::string>& names, std::set<std::string> taken) {
-  const auto is_plain = [](char letter) {
-    return letter == '_' || (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') ||
-           (letter >= 'A' && letter <= 'Z');
-  };
-  for (const std::string& name : names) {
-    if (name.empty() || !std::ranges::all_of(name, is_plain) || !taken.insert(name).second) {
-      throw bad_input(
-          "{}: its {} \"{}\" needs another name: an unused one, of letters, digits and _", whose,
-          what, excerpt(name));
-    }
-  }
-}
-
 layer_traits traits_of_own(const std::string& whose, const troupe::layer& own) {
   layer_traits traits{.output = call_own_code(whose, [&] { return own.output_shape(); }),
                       .needs_output = true};
@@ -202,13 +129,6 @@ layer_traits traits_of_own(const std::string& whose, const troupe::layer& own) {
   }
   require_tensor_names(whose, "parameter", names, {});
   return traits;
-}
-
-void require_registrable(std::string_view what, const std::string& name, bool has_maker) {
-  if (!is_printable(name) || !has_maker) {
-    throw bad_input("cannot register the {} '{}': give a printable name and a function", what,
-                    excerpt(name));
-  }
 }
 
 }  // namespace
@@ -228,24 +148,6 @@ void register_layer(const std::string& name, layer_maker make) {
     const std::string whose = internal::name_own_part(options);
     internal::layer_traits traits = internal::traits_of_own(whose, *own);
     return std::make_unique<internal::own_layer>(whose, std::move(own), std::move(traits), shapes);
-  });
-}
-
-void register_optimizer(const std::string& name, optimizer_maker make) {
-  internal::require_registrable("optimizer", name, make != nullptr);
-  internal::register_optimizer_type(name, [make = std::move(make)](internal::section& options) {
-    std::unique_ptr<optimizer> own = internal::make_own_part(make, options);
-    const std::string whose = internal::name_own_part(options);
-    auto names = internal::call_own_code(whose, [&] { return own->state_names(); });
-    internal::require_tensor_names(whose, "state", names, {std::string(internal::values_field)});
-    return std::make_unique<internal::own_optimizer>(whose, std::move(own), std::move(names));
-  });
-}
-
-void register_worker_algorithm(const std::string& name, worker_algorithm_maker make) {
-  internal::require_registrable("worker algorithm", name, make != nullptr);
-  internal::register_algorithm_type(name, [make = std::move(make)](internal::section& options) {
-    return internal::make_own_part(make, options);
   });
 }
 

@@ -1,0 +1,26 @@
+#include "learning/job/job_schema.hpp"
+
+#include "config/job.hpp"
+#include "config/json_schema.hpp"
+#include "learning/algorithms/algorithm_type.hpp"
+#include "learning/data/formats.hpp"
+#include "learning/net/graph/layer_keys.hpp"
+#include "learning/net/graph/parameter_settings.hpp"
+#include "learning/net/losses/loss.hpp"
+#include "learning/net/metrics/metric_type.hpp"
+#include "learning/net/partition/meshes.hpp"
+#include "learning/optimizers/optimizer.hpp"
+#include "learning/optimizers/schedule.hpp"
+#include "learning/plan/update_policy.hpp"
+
+namespace troupe::internal {
+
+std::string job_schema() {
+  const object_option model{"model", "The layers and the loss.", {loss_keys, layers_option}};
+  const text_option metric{"metric", "", {}, {.names = early_stopping_metrics}};
+  return json_schema("Troupe job", job_option,
+                     {data_option, model, layer_option, parameter_option, mesh_option,
+                      optimizer_option, schedule_option, clip_option, algorithm_option, metric});
+}
+
+}  // namespace troupe::internal
