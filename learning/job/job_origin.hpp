@@ -8,9 +8,12 @@
 #include "learning/data/dataset.hpp"
 #include "learning/net/starting_values.hpp"
 #include "learning/storage/checkpoint.hpp"
-#include "learning/storage/run_folder.hpp"
+#include "learning/storage/run_label.hpp"
 
 namespace troupe::internal {
+
+inline constexpr const char* continue_from_key = "train.continue_from";
+inline constexpr const char* init_from_key = "train.init_from";
 
 /// What a job starts from: `train.continue_from` or `train.init_from`, opened, and the run that it
 /// resumes.
@@ -21,18 +24,11 @@ struct job_origin {
   /// What all that means for the job's data.
   data_request request_data(const job& spec) const;
 
-  /// Refuses weights that were trained on other inputs or classes than `model` gives them.
-  void require_read_alike(const graph& model, const starting_values& initial,
-                          const preprocessor& ours) const;
-
   std::optional<run_label> resumed;
   /// Whether that run goes on from its own checkpoints alone, since what it started from is gone or
   /// may have moved on. Neither `continued` nor `weights` is opened then.
   bool is_detached = false;
-  /// The optimizer's updates in the runs that the job continues.
-  std::uint64_t earlier_updates = 0;
-  /// For `run_label::origin`.
-  std::string record;
+  run_origin record;
 
   std::optional<checkpoint> continued;
   std::vector<named_weights> weights;

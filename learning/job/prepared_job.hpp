@@ -6,14 +6,15 @@
 #include <optional>
 
 #include "config/job.hpp"
+#include "learning/algorithms/algorithm_type.hpp"
 #include "learning/data/dataset.hpp"
 #include "learning/net/graph/graph.hpp"
 #include "learning/net/starting_values.hpp"
-#include "learning/plan/algorithm_spec.hpp"
 #include "learning/plan/plan.hpp"
 #include "learning/plan/timetable.hpp"
 #include "learning/plan/update_policy.hpp"
 #include "learning/storage/checkpoint.hpp"
+#include "learning/storage/run_label.hpp"
 #include "learning/storage/summary.hpp"
 #include "learning/tables/table_settings.hpp"
 
@@ -30,10 +31,9 @@ struct prepared_job {
 
   job spec;
   std::shared_ptr<const optimizer> update_rule;
-  /// These three are as in `job_origin`.
+  /// The checkpoint of `train.continue_from`, unless a resumed run no longer needs it.
   std::optional<checkpoint> continued;
-  std::uint64_t earlier_updates = 0;
-  std::string origin_record;
+  run_origin origin;
   job_data data;
   std::shared_ptr<const graph> model;
   plan layout;
@@ -79,7 +79,7 @@ struct prepared_job {
   std::optional<run_summary> finished_in(const std::filesystem::path& run) const;
 
  private:
-  prepared_job(job& description, const job_origin& origin);
+  prepared_job(job& description, const job_origin& start);
 };
 
 }  // namespace troupe::internal

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "learning/net/metrics/ranking.hpp"
 #include "learning/net/rbm_chain.hpp"
 #include "learning/scoring/unknown_keys.hpp"
 
@@ -23,7 +24,7 @@ void require_known_labels(const batch& rows, std::int64_t classes, std::uint64_t
 /// None unless the loss is an RBM's.
 std::optional<gibbs_chain> chain_of(const graph& model) {
   const auto machine = rbm_of(*model.layers.back().make());
-  if (!machine || !model.loss->is_reconstruction())
+  if (!machine || !model.heads.front().loss->is_reconstruction())
     return std::nullopt;
   return gibbs_chain(*machine);
 }
@@ -39,23 +40,23 @@ loss_totals reconstruct(gibbs_chain& chain, const saved_model& saved, const batc
 file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
                          section settings, note_sink note) {
   const std::string names = files.size() == 1 ? files.front().string() : "the files";
-  const auto stream = saved.preprocessing->open(std::move(files),
-                                                {.labelled = true,
-                                                 .settings = std::move(settings),
-                                                 .note = std::move(note),
-                                                 .reads_labels = saved.model->loss->reads_labels(),
-                                                 .knows_key = known_keys(saved)});
+  const prediction_task& task = saved.head().loss->task();
+  const auto stream = saved.preprocessing->open(std::move(files), {.labelled = true,
+                                                                   .settings = std::move(settings),
+                                                                   .note = std::move(note),
+                                                                   .reads_labels = task.has_labels,
+                                                                   .knows_key = known_keys(saved)});
   scorer runner(saved);
   std::optional<gibbs_chain> chain = chain_of(*saved.model);
   loss_totals totals;
-  auc_tally auc;
-  unknown_key_tally unknown(*saved.model);
+  row_ranking ranking;
+  unknown_key_counter unknown(*saved.model);
   batch rows;
   std::vector<std::string> kept;
   std::vector<ranked_row> ranked;
   std::uint64_t done = 0;
   for (; stream->next(runner.batch_rows(), rows, kept); done += rows.rows) {
-    require_known_labels(rows, saved.model->classes, done + 1);
+    require_known_labels(rows, task.classes, done + 1);
     runner.predict(rows, done + 1);
     totals += chain ? reconstruct(*chain, saved, rows, runner.pass()) : runner.pass().loss(1);
     if (!std::isfinite(totals.loss)) {
@@ -65,13 +66,14 @@ file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::
           done + 1, done + rows.rows);
     }
     runner.pass().rank_rows(ranked);
-    auc.add(ranked);
+    ranking.add(ranked);
     unknown.add(rows, runner);
   }
   if (done == stream->skipped_rows())
     throw bad_input("there are no good rows in {}, so there is nothing to evaluate", names);
-  return {done - stream->skipped_rows(), saved.model->loss->metrics(totals, auc.value()),
-          stream->skipped_rows(), unknown.shares(), positive_class(saved.classes)};
+  return {done - stream->skipped_rows(),
+          metrics_of(saved.model->heads, {totals, ranking.metrics()}), stream->skipped_rows(),
+          unknown.shares(), positive_class(saved.classes)};
 }
 
 std::string to_json(const file_evaluation& result) {

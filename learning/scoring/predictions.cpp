@@ -40,7 +40,7 @@ prediction_counts write_predictions(const saved_model& saved,
   const auto stream = saved.preprocessing->open(std::move(files), std::move(options));
 
   scorer runner(saved);
-  unknown_key_tally unknown(*saved.model);
+  unknown_key_counter unknown(*saved.model);
   batch rows;
   std::vector<std::string> kept;
   const std::size_t width = saved.outputs.size();

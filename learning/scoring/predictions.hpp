@@ -17,7 +17,7 @@ std::vector<std::string> prediction_columns(const saved_model& saved);
 struct prediction_counts {
   /// The bad rows, whose results are empty.
   std::uint64_t skipped_rows = 0;
-  /// As from `unknown_key_tally`.
+  /// As from `unknown_key_counter`.
   named_metrics unknown_keys;
 };
 

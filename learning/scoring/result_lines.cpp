@@ -5,8 +5,9 @@
 
 #include "config/error.hpp"
 #include "config/names.hpp"
-#include "learning/data/text/numbers.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/base/json_string.hpp"
+#include "learning/base/numbers.hpp"
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -40,8 +41,8 @@ class csv_lines final : public result_lines {
         trim(cell).size() != cell.size() || cell.find_first_of(",;\t\"\r\n") != std::string::npos;
     text += is_quoted ? "\"" : "";
     text += is_formula(cell) ? "'" : "";
-    for (const char letter : cell)
-      text.append(letter == '"' ? 2 : 1, letter);
+    for (const char byte : cell)
+      text.append(byte == '"' ? 2 : 1, byte);
     text += is_quoted ? "\"," : ",";
   }
 

@@ -35,7 +35,7 @@ void read_description(saved_model& saved) {
     throw damaged(saved, "it has no checksum");
   const std::string& model = metadata_of(saved, "troupe.model");
   saved.preprocessing =
-      read_preprocessing(saved.path.string(), metadata_of(saved, "troupe.preprocessing"));
+      read_preprocessing(saved.path.string(), metadata_of(saved, std::string(preprocessing_key)));
   saved.model =
       std::make_shared<graph>(read_graph(saved.path.string(), model, *saved.preprocessing));
 }
@@ -101,7 +101,8 @@ void map_tables(saved_model& saved) {
 }
 
 void name_outputs(saved_model& saved) {
-  const auto count = static_cast<std::size_t>(saved.model->classes);
+  const prediction_task& task = saved.head().loss->task();
+  const auto count = static_cast<std::size_t>(task.classes);
   saved.classes = saved.preprocessing->classes();
   if (saved.classes.size() > count) {
     throw damaged(saved, fmt::format("it names {} classes, but its loss tells {} apart",
@@ -109,12 +110,11 @@ void name_outputs(saved_model& saved) {
   }
   while (saved.classes.size() < count)
     saved.classes.push_back(std::to_string(saved.classes.size()));
-  const std::size_t width = element_count(saved.model->layers.back().output);
-  if (width == 1) {
+  if (task.width == 1) {
     saved.outputs = {count == 0 ? "prediction" : "probability"};
     return;
   }
-  for (std::size_t index = 0; count == 0 && index < width; ++index)
+  for (std::size_t index = 0; count == 0 && index < task.width; ++index)
     saved.outputs.push_back(fmt::format("prediction_{}", index));
   for (const std::string& name : saved.classes)
     saved.outputs.push_back("probability_" + name);

@@ -18,6 +18,9 @@ struct saved_model : opened_model {
   /// Takes what `open_model` does. Errors are `bad_input`, and name the file. Starts no thread.
   explicit saved_model(const std::filesystem::path& file_or_run);
 
+  /// A model file describes one.
+  const model_head& head() const { return model->heads.front(); }
+
   /// Whether a row's results are a probability for each of `classes`.
   bool scores_each_class() const { return outputs.size() > 1 && !classes.empty(); }
 

@@ -13,7 +13,7 @@ struct saved_table {
   /// Writes each wanted key's place in `keys`, or `absent`.
   void find(std::span<const std::uint64_t> wanted, std::span<std::size_t> places) const;
 
-  /// Whether a few evenly spaced keys ascend. Looking at all would mean reading the whole table.
+  /// Whether a few evenly spaced keys ascend. Checking all would mean reading the whole table.
   bool seems_sorted() const;
 
   /// Ascending.

@@ -21,11 +21,11 @@ scorer::scorer(const saved_model& saved)
       keys_(saved.model->sources.size()) {}
 
 std::span<const float> scorer::predict(const batch& rows, std::uint64_t first_number) {
-  net_.begin(rows, false);
+  net_.begin(rows, {.set = phase::test});
   number_keys(rows);
   for (std::size_t layer = 0; layer < saved_.values.size(); ++layer) {
-    const std::optional<std::size_t> table = saved_.model->layers[layer].table;
-    net_.forward(layer, saved_.values[layer], table ? fetch_rows(*table) : table_pass{});
+    const graph_layer& node = saved_.model->layers[layer];
+    net_.forward(layer, saved_.values[layer], node.table ? fetch_rows(node) : table_pass{});
   }
   net_.predict(results_);
   require_finite(rows, first_number);
@@ -42,10 +42,10 @@ void scorer::number_keys(const batch& rows) {
   }
 }
 
-table_pass scorer::fetch_rows(std::size_t table) {
-  const table_spec& spec = saved_.model->tables[table];
-  const saved_table& stored = saved_.tables[table];
-  source_keys& keys = keys_[spec.source];
+table_pass scorer::fetch_rows(const graph_layer& reader) {
+  const table_spec& spec = saved_.model->tables[*reader.table];
+  const saved_table& stored = saved_.tables[*reader.table];
+  source_keys& keys = keys_[reader.input_numbers.front()];
   places_.resize(keys.known.size());
   stored.find(keys.distinct.keys(), places_);
   table_rows_.assign(places_.size() * spec.dim, 0.0F);

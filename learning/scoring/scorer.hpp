@@ -43,7 +43,7 @@ class scorer {
   };
 
   void number_keys(const batch& rows);
-  table_pass fetch_rows(std::size_t table);
+  table_pass fetch_rows(const graph_layer& reader);
   void require_finite(const batch& rows, std::uint64_t first_number) const;
 
   const saved_model& saved_;

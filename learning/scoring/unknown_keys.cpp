@@ -1,6 +1,6 @@
 #include "learning/scoring/unknown_keys.hpp"
 
-#include <algorithm>
+#include "learning/tables/stored_keys.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -14,19 +14,20 @@ std::string name_of_field(const source& keys, std::size_t field) {
 }  // namespace
 
 key_lookup known_keys(const saved_model& saved) {
-  return [&saved](std::uint64_t key) {
-    return std::ranges::any_of(saved.tables, [key](const saved_table& table) {
-      return std::ranges::binary_search(table.keys, key);
-    });
-  };
+  stored_keys keys;
+  for (const table_spec& table : saved.model->tables)
+    keys.add(saved.file, table.name + ".keys");
+  return keys;
 }
 
-unknown_key_tally::unknown_key_tally(const graph& model) : sources_(model.sources) {
-  for (const table_spec& table : model.tables)
-    counts_.try_emplace(table.source);
+unknown_key_counter::unknown_key_counter(const graph& model) : sources_(model.sources) {
+  for (const graph_layer& node : model.layers) {
+    if (node.table)
+      counts_.try_emplace(node.input_numbers.front());
+  }
 }
 
-void unknown_key_tally::add(const batch& rows, const scorer& runner) {
+void unknown_key_counter::add(const batch& rows, const scorer& runner) {
   for (auto& [source, fields] : counts_) {
     const std::vector<key_entry>& entries = rows.keys[source].entries;
     for (std::size_t entry = 0; entry < entries.size(); ++entry) {
@@ -39,7 +40,7 @@ void unknown_key_tally::add(const batch& rows, const scorer& runner) {
   }
 }
 
-named_metrics unknown_key_tally::shares() const {
+named_metrics unknown_key_counter::shares() const {
   named_metrics named;
   for (const auto& [source, fields] : counts_) {
     for (std::size_t field = 0; field < fields.size(); ++field) {

@@ -9,14 +9,14 @@
 
 namespace troupe::internal {
 
-/// Whether any table of `saved`, which must outlive the result, has a row for a key.
+/// Whether any table of `saved` has a row for a key.
 key_lookup known_keys(const saved_model& saved);
 
 /// Counts occurrences in the sources that some table reads.
-class unknown_key_tally {
+class unknown_key_counter {
  public:
   /// Keeps `model` by reference.
-  explicit unknown_key_tally(const graph& model);
+  explicit unknown_key_counter(const graph& model);
 
   /// `runner` has just scored `rows`.
   void add(const batch& rows, const scorer& runner);

@@ -12,19 +12,6 @@ namespace troupe::internal {
 
 static_assert(std::endian::native == std::endian::little, "shards hold little-endian floats");
 
-mapped_file map_checkpoint_file(const std::filesystem::path& file,
-                                std::optional<std::size_t> copied_in_memory) {
-  std::error_code problem;
-  const auto type = std::filesystem::status(file, problem).type();
-  if (type == std::filesystem::file_type::not_found)
-    throw damaged_checkpoint(fmt::format("{} is missing", file.string()));
-  try {
-    return copied_in_memory ? mapped_file::copy_of(file, *copied_in_memory) : mapped_file(file);
-  } catch (const error& unreadable) {
-    throw failure("cannot read a checkpoint: {}", unreadable.what());
-  }
-}
-
 shard_record write_shard(const std::filesystem::path& file, std::vector<run_key> runs,
                          std::span<const std::span<const float>> values,
                          std::span<const std::shared_ptr<table_snapshot>> tables) {

@@ -4,85 +4,16 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "config/error.hpp"
-#include "learning/base/file_io.hpp"
-#include "learning/base/identity.hpp"
-#include "learning/base/ranges.hpp"
-#include "learning/plan/early_stopping.hpp"
+#include "learning/storage/manifest.hpp"
 
 namespace troupe::internal {
 
 class table_snapshot;
-
-/// The field that holds a tensor's own values. Optimizer state has the optimizer's names.
-inline constexpr const char* values_field = "values";
-
-/// A run of one field of one tensor. Checkpoints are keyed by these, never by Server.
-struct run_key {
-  std::string tensor;
-  std::string field;
-  range elements;
-};
-
-/// Consecutive shards of one sparse table. Each is its rows and then its keys that wait for
-/// admission, as records by ascending key.
-struct table_record {
-  std::string table;
-  std::uint32_t dim = 0;
-  /// The names of the optimizer's state.
-  std::vector<std::string> state;
-  std::uint32_t first_shard = 0;
-  /// A count for each shard.
-  std::vector<std::uint64_t> rows;
-  std::vector<std::uint64_t> waiting;
-};
-
-/// A file of float32 runs and then of tables, one after another.
-struct shard_record {
-  std::string file;
-  std::uint64_t checksum = 0;
-  std::vector<run_key> runs;
-  std::vector<table_record> tables;
-};
-
-/// Where in a job a checkpoint was cut.
-struct cut {
-  /// How many steps are done.
-  std::uint64_t step = 0;
-  /// The optimizer's updates, with those of the runs that this one continues.
-  std::uint64_t updates = 0;
-  /// The next row to read.
-  std::uint64_t epoch = 0;
-  std::uint64_t row = 0;
-  std::uint64_t train_nanoseconds = 0;
-  /// With several worker groups: the step that each has reached, as in `batch_shares`.
-  std::vector<std::uint64_t> group_steps;
-  std::uint64_t alone_until = 0;
-  best_so_far best;
-
-  /// The step whose model the job keeps if it ends here.
-  std::uint64_t model_step() const {
-    return best.exists && !best.last_step_is_better ? best.step : step;
-  }
-};
-
-struct manifest {
-  cut where;
-  job_identity identity;
-  std::vector<shard_record> shards;
-  /// How the job turns its files into sources, as JSON. It may be empty.
-  std::string preprocessing;
-  /// The job's `model` section, as a model file has it. Empty in format 1.
-  std::string model;
-  /// What decided the model's bits, and is no part of the identity. Empty in format 1.
-  job_identity arithmetic;
-};
 
 /// Writes and syncs a shard. `values[i]` is the content of `runs[i]`. It uses up the snapshots.
 shard_record write_shard(const std::filesystem::path& file, std::vector<run_key> runs,
@@ -92,26 +23,6 @@ shard_record write_shard(const std::filesystem::path& file, std::vector<run_key>
 /// Writes and syncs a shard whose bytes mean nothing to Troupe.
 shard_record write_opaque_shard(const std::filesystem::path& file,
                                 std::span<const std::byte> bytes);
-
-/// Writes and syncs the manifest, which makes the shards in `folder` a checkpoint.
-void write_manifest(const std::filesystem::path& folder, const manifest& content);
-
-/// A checkpoint's files are missing, or are not what was written.
-class damaged_checkpoint : public error {
- public:
-  explicit damaged_checkpoint(const std::string& message) : error(error_kind::failure, message) {}
-};
-
-/// That of the checkpoint in `folder`. Throws as the constructor of `checkpoint` does.
-manifest read_manifest(const std::filesystem::path& folder);
-
-/// That of a run's newest checkpoint whose manifest is not damaged. The run may be live.
-std::optional<manifest> newest_manifest(const std::filesystem::path& run);
-
-/// Maps a checkpoint's file, or a copy of it that is in memory up to the given size. A missing file
-/// is damage. One that cannot be read is a plain error: the checkpoint may be perfectly good.
-mapped_file map_checkpoint_file(const std::filesystem::path& file,
-                                std::optional<std::size_t> copied_in_memory);
 
 /// Where a checkpoint holds `count` records of `words` 32-bit words each.
 struct stored_records {

@@ -27,7 +27,7 @@ class deleted_run : public error {
 std::filesystem::path stage_checkpoint(const std::filesystem::path& run, std::uint64_t generation,
                                        std::uint64_t step);
 
-/// The Tracker's hold on a run's folder.
+/// The Tracker's access to a run's folder.
 ///
 /// Each generation claims its number by an exclusive mkdir and stages all its writes in that
 /// folder. Its successor moves the folder away before reading anything, so a process that wakes

@@ -1,10 +1,10 @@
-// Reads and writes a checkpoint's manifest.
+#include "learning/storage/manifest.hpp"
 
 #include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "learning/base/checksum.hpp"
-#include "learning/storage/checkpoint.hpp"
+#include "learning/net/graph/stored_defaults.hpp"
 #include "learning/storage/run_files.hpp"
 
 namespace troupe::internal {
@@ -72,6 +72,19 @@ json checked_content(const std::filesystem::path& file) {
 
 }  // namespace
 
+mapped_file map_checkpoint_file(const std::filesystem::path& file,
+                                std::optional<std::size_t> copied_in_memory) {
+  std::error_code problem;
+  const auto type = std::filesystem::status(file, problem).type();
+  if (type == std::filesystem::file_type::not_found)
+    throw damaged_checkpoint(fmt::format("{} is missing", file.string()));
+  try {
+    return copied_in_memory ? mapped_file::copy_of(file, *copied_in_memory) : mapped_file(file);
+  } catch (const error& unreadable) {
+    throw failure("cannot read a checkpoint: {}", unreadable.what());
+  }
+}
+
 manifest read_manifest(const std::filesystem::path& folder) {
   const std::filesystem::path file = folder / run_files::manifest;
   const json content = checked_content(file);
@@ -81,7 +94,7 @@ manifest read_manifest(const std::filesystem::path& folder) {
                     file.string(), content.at("format").dump(), checkpoint_format);
     manifest result{{content.at("step"), content.at("updates"), content.at("epoch"),
                      content.at("row"), content.at("train_nanoseconds")},
-                    content.at("identity").get<job_identity>()};
+                    with_defaults(content.at("identity").get<job_identity>())};
     for (const json& shard : content.at("shards"))
       result.shards.push_back(shard_from(shard, file));
     result.where.group_steps = content.value("group_steps", std::vector<std::uint64_t>{});

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "learning/base/safetensors.hpp"
 #include "learning/storage/table_storage.hpp"
 #include "learning/tables/record_store.hpp"
 
@@ -76,7 +75,7 @@ void write_model(file_writer& file, const graph& model, std::string_view preproc
        {checksum_key, ""},
        {"troupe.format", model_format},
        {"troupe.model", model.canonical},
-       {"troupe.preprocessing", std::string(preprocessing)}},
+       {std::string(preprocessing_key), std::string(preprocessing)}},
       [&](std::size_t index, std::size_t first, std::span<float> out) {
         if (index < model.parameters.size())
           values.read(tensors[index].name, values_field, first, out);
@@ -94,6 +93,11 @@ void write_model(const std::filesystem::path& file, const graph& model,
   file_writer out(file);
   write_model(out, model, preprocessing, values);
   out.sync_and_close();
+}
+
+std::string preprocessing_of(const safetensors_file& file) {
+  const auto found = file.metadata().find(std::string(preprocessing_key));
+  return found == file.metadata().end() ? "" : found->second;
 }
 
 std::shared_ptr<const preprocessor> read_preprocessing(std::string_view place,

@@ -107,9 +107,9 @@ std::string model_section_in(const job_identity& identity) {
     if (!key.starts_with("model."))
       continue;
     std::string pointer = "/";
-    for (const char letter : key) {
-      if (letter != ']')
-        pointer += letter == '.' || letter == '[' ? '/' : letter;
+    for (const char byte : key) {
+      if (byte != ']')
+        pointer += byte == '.' || byte == '[' ? '/' : byte;
     }
     whole[nlohmann::json::json_pointer(pointer)] = nlohmann::json::parse(value);
   }

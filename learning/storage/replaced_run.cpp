@@ -50,15 +50,15 @@ void move_run(const fs::path& from, const fs::path& to, run_kind kind) {
 }
 
 /// What is on its way out lies here, so that no half-deleted run is ever put back.
-fs::path emptied_bin(const fs::path& run) {
-  fs::path bin = run / run_files::generations / "discarded";
-  fs::remove_all(bin);
-  return bin;
+fs::path emptied_trash(const fs::path& run) {
+  fs::path trash = run / run_files::generations / "discarded";
+  fs::remove_all(trash);
+  return trash;
 }
 
 void discard_run(const fs::path& run, run_kind kind) {
-  move_run(run, emptied_bin(run), kind);
-  emptied_bin(run);
+  move_run(run, emptied_trash(run), kind);
+  emptied_trash(run);
 }
 
 }  // namespace
@@ -91,8 +91,8 @@ void restore_replaced_run(const fs::path& run, run_kind kind) {
 void discard_replaced_run(const fs::path& run) {
   if (!fs::exists(run_files::replaced_folder(run)))
     return;
-  move_into_place(run_files::replaced_folder(run), emptied_bin(run));
-  emptied_bin(run);
+  move_into_place(run_files::replaced_folder(run), emptied_trash(run));
+  emptied_trash(run);
 }
 
 }  // namespace troupe::internal

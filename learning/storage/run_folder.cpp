@@ -1,25 +1,20 @@
 #include "learning/storage/run_folder.hpp"
 
-#include <absl/strings/escaping.h>
 #include <fcntl.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "config/error.hpp"
 #include "learning/base/unique_id.hpp"
-#include "learning/storage/checkpoint.hpp"
 
 namespace troupe::internal {
 namespace {
 
 namespace fs = std::filesystem;
-using nlohmann::json;
 
 constexpr const char* label_name = run_files::label;
 constexpr const char* lock_name = run_files::lock;
@@ -32,7 +27,7 @@ void refuse_foreign_files(const fs::path& folder) {
   std::vector<const char*> names(job_results.begin(), job_results.end());
   names.insert(names.end(), {run_files::checkpoints, run_files::generations});
   for (const char* name : names) {
-    // The label is written first, so looking for it last cannot race with a starting run.
+    // The label is written first, so checking for it last cannot race with a starting run.
     if (fs::exists(folder / name) && !fs::exists(folder / label_name))
       throw bad_input("{} holds {} but no {}, so it is not a run's folder; choose another --out",
                       folder.string(), name, label_name);
@@ -91,54 +86,7 @@ file_descriptor lock_folder(const fs::path& folder, bool members_may_wait) {
   return lock;
 }
 
-template <class Convert>
-glob_matches convert_paths(const glob_matches& globs, Convert convert) {
-  glob_matches converted;
-  for (const auto& [pattern, files] : globs)
-    std::ranges::transform(files, std::back_inserter(converted[convert(pattern)]), convert);
-  return converted;
-}
-
-/// A path need not be UTF-8, and JSON must be.
-glob_matches escaped(const glob_matches& globs) {
-  return convert_paths(globs, [](const std::string& path) { return absl::CEscape(path); });
-}
-
-glob_matches unescaped(const glob_matches& globs) {
-  return convert_paths(globs, [](const std::string& text) {
-    std::string path;
-    return absl::CUnescape(text, &path) ? path : text;
-  });
-}
-
-void write_label(const fs::path& folder, const job_identity& identity, const glob_matches& globs,
-                 const std::string& preprocessing, const std::string& origin) {
-  const json label = {{"format", 2},
-                      {"id", fmt::format("{:016x}", unique_id())},
-                      {"identity", identity},
-                      {"globs", escaped(globs)},
-                      {"preprocessing", preprocessing},
-                      {"origin", origin}};
-  const fs::path staged = folder / fmt::format("{}.new", label_name);
-  file_writer out(staged);
-  out.write(label.dump(2) + "\n");
-  out.sync_and_close();
-  move_into_place(staged, folder / label_name);
-  sync_folder(folder);
-}
-
-std::string preprocessing_in(const json& label, const fs::path& folder) {
-  if (label.contains("preprocessing"))
-    return label["preprocessing"];
-  const std::string stored = newest_manifest(folder).value_or(manifest{}).preprocessing;
-  return stored.empty() ? "{}" : stored;
-}
-
 }  // namespace
-
-run_kind kind_of(const job_identity& identity) {
-  return identity.contains("the count of ranks") ? run_kind::program : run_kind::job;
-}
 
 /// It only asks, since a lock that was held for an instant could turn a starting job away.
 bool is_in_use(const fs::path& folder) {
@@ -161,35 +109,6 @@ void undo_half_replacement(const fs::path& folder) {
   restore_replaced_run(folder, kind_of(read_run_label(folder).value_or(run_label{}).identity));
 }
 
-std::optional<run_label> read_run_label(const fs::path& folder) {
-  std::error_code ignored;
-  if (!fs::exists(folder / label_name, ignored))
-    return std::nullopt;
-  try {
-    const json label = json::parse(mapped_file(folder / label_name).text());
-    return run_label{label.at("id"), label.at("identity").get<job_identity>(),
-                     unescaped(label.value("globs", glob_matches{})),
-                     preprocessing_in(label, folder), label.value("origin", "")};
-  } catch (const json::exception&) {
-    throw bad_input(
-        "{} is damaged or not Troupe's; restore it, choose another --out, or start over with "
-        "--fresh",
-        (folder / label_name).string());
-  }
-}
-
-void require_same_job(const fs::path& folder, const job_identity& identity) {
-  const auto label = read_run_label(folder);
-  if (!label || label->identity == identity)
-    return;
-  const bool has_model = kind_of(label->identity) == run_kind::job &&
-                         kind_of(identity) == run_kind::job && newest_checkpoint_step(folder);
-  throw bad_input(
-      "{} holds another job: {}. Choose another --out{}, or start over with --fresh",
-      folder.string(), describe_difference(identity, "here", label->identity, "in the folder"),
-      has_model ? " (with this folder as train.continue_from, to keep what it has learnt)" : "");
-}
-
 run_lock::run_lock(fs::path folder, bool members_may_wait) : folder_(std::move(folder)) {
   std::error_code problem;
   fs::create_directories(folder_, problem);
@@ -210,7 +129,7 @@ run_lock::~run_lock() {
 }
 
 void run_lock::label(const job_identity& identity, bool fresh, const glob_matches& globs,
-                     const std::string& preprocessing, const std::string& origin) {
+                     const std::string& preprocessing, const std::optional<run_origin>& origin) {
   if (fs::exists(folder_ / label_name)) {
     if (!fresh) {
       require_same_job(folder_, identity);
@@ -219,7 +138,8 @@ void run_lock::label(const job_identity& identity, bool fresh, const glob_matche
     set_run_aside(folder_, kind_to_replace(folder_, kind_of(identity)));
     replacing_ = kind_of(identity);
   }
-  write_label(folder_, identity, globs, preprocessing, origin);
+  write_run_label(folder_,
+                  {fmt::format("{:016x}", unique_id()), identity, globs, preprocessing, origin});
 }
 
 folder_membership::folder_membership(fs::path folder) : folder_(std::move(folder)) {

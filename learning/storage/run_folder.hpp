@@ -5,28 +5,10 @@
 #include <string>
 
 #include "learning/base/file_io.hpp"
-#include "learning/base/identity.hpp"
-#include "learning/data/dataset.hpp"
-#include "learning/storage/replaced_run.hpp"
 #include "learning/storage/run_files.hpp"
+#include "learning/storage/run_label.hpp"
 
 namespace troupe::internal {
-
-/// Whose folder it is.
-struct run_label {
-  /// Random. Nodes that read the same one share the folder.
-  std::string id;
-  job_identity identity;
-  /// The files that the job's globs matched when it first started, which it keeps.
-  glob_matches globs;
-  /// How the job read its data when it first started, as JSON. For a run of format 1 it is that of
-  /// the newest checkpoint, or `{}`.
-  std::string preprocessing;
-  /// What the job started from, as `job_origin` records it.
-  std::string origin;
-};
-
-run_kind kind_of(const job_identity& identity);
 
 /// Whether a live job holds the folder.
 bool is_in_use(const std::filesystem::path& folder);
@@ -37,12 +19,6 @@ bool was_left_half_replaced(const std::filesystem::path& folder);
 
 /// If so, puts that run back.
 void undo_half_replacement(const std::filesystem::path& folder);
-
-/// None if the folder holds no run.
-std::optional<run_label> read_run_label(const std::filesystem::path& folder);
-
-/// Refuses, with the difference, a folder that holds another job.
-void require_same_job(const std::filesystem::path& folder, const job_identity& identity);
 
 /// Exclusive use of a run's folder. It lasts until this process, and those forked from it, end or
 /// drop it.
@@ -60,7 +36,7 @@ class run_lock {
   /// Makes the folder this job's. If it holds another, it is refused and left untouched, unless
   /// `fresh`, which sets any earlier run aside.
   void label(const job_identity& identity, bool fresh, const glob_matches& globs = {},
-             const std::string& preprocessing = {}, const std::string& origin = {});
+             const std::string& preprocessing = {}, const std::optional<run_origin>& origin = {});
 
  private:
   std::filesystem::path folder_;

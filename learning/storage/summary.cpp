@@ -1,13 +1,11 @@
 #include "learning/storage/summary.hpp"
 
-#include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "learning/storage/run_folder.hpp"
+#include "learning/storage/run_files.hpp"
 
 namespace troupe::internal {
-
 namespace {
 
 using nlohmann::ordered_json;
@@ -32,11 +30,6 @@ std::optional<set_result> read_set(const ordered_json& summary, const char* key)
 }
 
 }  // namespace
-
-std::optional<double> set_result::metric(std::string_view name) const {
-  const auto found = std::ranges::find(metrics, name, &named_metrics::value_type::first);
-  return found == metrics.end() ? std::nullopt : std::optional{found->second};
-}
 
 std::string to_json(const run_summary& summary) {
   ordered_json out = {{"status", summary.status},

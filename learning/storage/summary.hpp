@@ -17,7 +17,7 @@ struct set_result {
   named_metrics metrics;
 
   /// None if the metric does not apply.
-  std::optional<double> metric(std::string_view name) const;
+  std::optional<double> metric(std::string_view name) const { return value_of(metrics, name); }
 };
 
 /// The content of `summary.json`.

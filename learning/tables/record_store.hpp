@@ -81,7 +81,7 @@ class record_store {
     return probe(hash, [&](std::uint32_t number) { return table_words::key(at(number)) == key; });
   }
 
-  /// `find` in three stages, so that the cache misses of many keys can overlap. The second gives
+  /// `find` in three steps, so that the cache misses of many keys can overlap. The second gives
   /// the likely record, and fetches its first `words`.
   void prefetch_slot(std::uint64_t hash) const { __builtin_prefetch(&slots_[home_of(hash)]); }
 

@@ -35,7 +35,6 @@ struct row_values {
   std::vector<bool> has_row;
 };
 
-/// A table as it was between two updates. Another thread may write it out while updates go on.
 class table_snapshot;
 
 /// The shards of one table that one Server holds. What a shard holds depends on the settings and

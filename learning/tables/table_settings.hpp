@@ -4,9 +4,10 @@
 #include <memory>
 #include <string>
 
+#include "config/nested_option.hpp"
 #include "learning/base/identity.hpp"
-#include "learning/net/graph/graph.hpp"
 #include "learning/optimizers/optimizer.hpp"
+#include "learning/tables/table_spec.hpp"
 
 namespace troupe::internal {
 
@@ -37,9 +38,14 @@ struct table_settings {
   std::uint64_t idle_steps = 0;
   /// For the whole table, and divided evenly among its shards. 0 is no cap.
   std::uint64_t memory_cap_bytes = 0;
+
+  bool needs_admission() const { return admit_count > 1 || admit_probability < 1; }
 };
 
-/// Reads the `optimizer`, `admit` and `evict` of a table's layer. `job_rule` stands in for an
+/// `optimizer`, `admit` and `evict`, which every layer with a table takes.
+extern const option_group table_keys;
+
+/// Reads those keys. `job_rule` stands in for an
 /// absent `optimizer`. Enters what is set in `identity`, though not under `model`, since a
 /// continued run may change it.
 table_settings read_table_settings(const table_spec& table, std::uint64_t seed,

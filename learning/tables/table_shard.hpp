@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "config/error.hpp"
 #include "learning/tables/record_store.hpp"
 #include "learning/tables/table_settings.hpp"
 
@@ -90,6 +91,13 @@ class table_shard {
 /// What a table shares with its snapshots.
 struct held_shards {
   held_shards(table_settings table, range which);
+
+  table_shard& shard_for(std::uint64_t key) {
+    const std::size_t index = shard_of(key) - numbers.first;
+    if (index >= numbers.count)
+      throw failure("table {}: key {} came to a Server without its shard", settings.name, key);
+    return shards[index];
+  }
 
   void evict(std::uint32_t update);
 

@@ -54,7 +54,7 @@ class table_master {
   /// other groups have changed since this one last came. `update` is the `last_update` of
   /// the group's working table, by which the global rows age.
   keyed_rows exchange(std::uint32_t group, std::span<const std::uint64_t> keys,
-                      std::span<const float> changes, float scale, std::uint64_t update = 0);
+                      std::span<const float> changes, float scale, std::uint64_t update);
 
   /// Keys that have a global row.
   std::uint64_t rows() const;
