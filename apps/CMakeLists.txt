@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
-find_package(CURL REQUIRED)
+find_package(CURL 7.87 REQUIRED)
+set(CURSES_NEED_NCURSES ON)
 set(CURSES_NEED_WIDE ON)
 find_package(Curses REQUIRED)
 
@@ -11,8 +12,7 @@ troupe_batch(troupe_launcher)
 
 file(GLOB watch_sources CONFIGURE_DEPENDS watch/*.cpp)
 add_library(troupe_watch STATIC ${watch_sources})
-target_link_libraries(troupe_watch PUBLIC troupe_library PRIVATE CURL::libcurl ${CURSES_LIBRARIES} cpp-httplib)
-target_compile_definitions(troupe_watch PRIVATE CPPHTTPLIB_OPENSSL_SUPPORT CPPHTTPLIB_ZLIB_SUPPORT CPPHTTPLIB_BROTLI_SUPPORT)
+target_link_libraries(troupe_watch PUBLIC troupe_library PRIVATE CURL::libcurl ${CURSES_LIBRARIES})
 troupe_settings(troupe_watch -O1)
 troupe_batch(troupe_watch)
 

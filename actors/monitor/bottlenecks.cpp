@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "actors/monitor/actor_names.hpp"
 #include "actors/monitor/diagnosis.hpp"
 #include "actors/monitor/measures.hpp"
-#include "actors/monitor/phrases.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -73,7 +73,7 @@ double share_of(const placed_actor& worker, std::string_view part) {
 }
 
 finding blame(const cluster_view& view, const placed_actor& actor, const std::string& reason) {
-  return {"straggler", fmt::format("{} is the straggler: {}", phrase_for(view, actor), reason),
+  return {"straggler", fmt::format("{} is the straggler: {}", name_with_node(view, actor), reason),
           actor.node->index, actor.report->address};
 }
 
@@ -199,7 +199,7 @@ std::optional<finding> find_busy_machine(const cluster_view& view) {
   return finding{"busy_machine",
                  fmt::format("{} {} {} for a core {}{:.0f}% of the time; there is more to run than "
                              "the machine's cores or the CPU limit allow",
-                             is_one ? "node" : "nodes", short_list(names),
+                             is_one ? "node" : "nodes", list_in_words(names),
                              is_one ? "waits" : "wait", is_one ? "" : "up to ", 100 * longest)};
 }
 

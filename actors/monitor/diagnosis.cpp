@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "actors/monitor/phrases.hpp"
+#include "actors/monitor/actor_names.hpp"
 
 namespace troupe::internal {
 namespace {
 
 /// A recovery stays in the diagnosis for this long.
-constexpr auto recovery_is_news = std::chrono::minutes(1);
+constexpr auto recovery_shown_for = std::chrono::minutes(1);
 
 std::string with_cause(const std::string& text, const std::string& cause) {
   return cause.empty() ? text : text + ": " + cause;
@@ -46,7 +46,7 @@ std::optional<finding> recent_recovery(const cluster_view& view) {
   const auto age =
       std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now() - last.when);
   const bool is_under_way = view.job->status == "recovering";
-  if (!is_under_way && age > recovery_is_news)
+  if (!is_under_way && age > recovery_shown_for)
     return std::nullopt;
   return finding{
       "recovery",
@@ -72,7 +72,7 @@ std::vector<finding> nodes_gone_without(const cluster_view& view) {
     return {};
   return {{"missing_node",
            fmt::format("going on without {} {}, whose actors have moved to the others",
-                       names.size() == 1 ? "node" : "nodes", short_list(names)),
+                       names.size() == 1 ? "node" : "nodes", list_in_words(names)),
            first}};
 }
 

@@ -5,7 +5,7 @@
 
 namespace troupe::internal {
 
-/// When a wait is worth a word. Both come well before the job's deadlines.
+/// How long a wait must be for the diagnosis to name it. Both come well before the job's deadlines.
 struct stall_limits {
   explicit stall_limits(const cluster_spec& cluster);
 

@@ -7,7 +7,7 @@ namespace {
 
 constexpr monitor_at first_monitor{tracker_node};
 
-/// A busy node's timers are a little late anyway: its loop turns between tasks, or every 2 ms.
+/// A busy node's timers are a little late anyway: its event loop runs between tasks, or every 2 ms.
 constexpr duration shortest_pause = std::chrono::milliseconds(8);
 
 constexpr std::size_t most_unwritten_spans = 10 * trace_buffer::most_spans;
@@ -37,7 +37,7 @@ void monitor::name_run() {
 void monitor::tick() {
   if (is_first() && settings_.cache->generation() != closing_generation_) {
     closing_ = false;
-    unheard_.clear();
+    awaited_nodes_.clear();
   }
   if (closing_ && is_first())
     settings_.cache->renew(tracker_node);
@@ -60,32 +60,32 @@ void monitor::inspect(bool is_last) {
   });
 }
 
-void monitor::on(actor_address from, message::node_news news) {
-  const bool is_last = news.is_last;
+void monitor::on(actor_address from, message::node_news update) {
+  const bool is_last = update.is_last;
   if (from.index == home_.index()) {
-    take_own(std::move(news));
+    take_own(std::move(update));
   } else {
-    write_trace(from.index, news);
-    // What follows a node's last news would show its actors dismissed.
-    if (!closing_ || unheard_.contains(from.index))
-      settings_.cache->pin(from.index, std::move(news.report));
+    write_trace(from.index, update);
+    // What follows a node's final report would show it without its actors.
+    if (!closing_ || awaited_nodes_.contains(from.index))
+      settings_.cache->store(from.index, std::move(update.report));
   }
   // The recorder's last writes queue behind the trace's, on the one storage thread.
-  if (is_last && unheard_.erase(from.index) > 0 && unheard_.empty()) {
+  if (is_last && awaited_nodes_.erase(from.index) > 0 && awaited_nodes_.empty()) {
     settings_.cache->keep_reports();
     post(the_tracker, message::all_heard{});
   }
 }
 
-void monitor::take_own(message::node_news news) {
+void monitor::take_own(message::node_news update) {
   inspecting_ = false;
-  node_report& report = news.report;
+  node_report& report = update.report;
   report.url = settings_.url;
   add_figure(report.figures, measure::paused_seconds, paused_);
   add_figure(report.figures, measure::core_wait_seconds, core_wait_.total());
   rates_.add_rates(report, context().now());
-  settings_.cache->pin(home_.index(), report);
-  has_cast_ = std::ranges::any_of(report.actors, [](const actor_report& actor) {
+  settings_.cache->store(home_.index(), report);
+  has_workers_or_servers_ = std::ranges::any_of(report.actors, [](const actor_report& actor) {
     return actor.address.kind == role::worker || actor.address.kind == role::server;
   });
   if (!std::exchange(probing_, true))
@@ -93,28 +93,28 @@ void monitor::take_own(message::node_news news) {
   if (!closing_)
     log_stall();
   if (is_first()) {
-    home_.trace()->take_into(news);
-    write_trace(tracker_node, news);
-  } else if (news.is_last || ++inspections_ % 2 == 0) {
-    pass_on(std::move(news));
+    take_spans(update);
+    write_trace(tracker_node, update);
+  } else if (update.is_last || ++inspections_ % 2 == 0) {
+    pass_on(std::move(update));
   }
 }
 
-void monitor::pass_on(message::node_news news) {
-  const auto link = std::ranges::find(news.report.links, tracker_node, &link_report::peer);
+void monitor::pass_on(message::node_news update) {
+  const auto link = std::ranges::find(update.report.links, tracker_node, &link_report::peer);
   // Reports must not pile up behind a link that does not drain.
-  if (link == news.report.links.end() ||
-      (!news.is_last && link->silent > stall_limits(home_.cluster()).silence))
+  if (link == update.report.links.end() ||
+      (!update.is_last && link->silent > stall_limits(home_.cluster()).silence))
     return;
   if (const auto offset = offset_.value()) {
-    home_.trace()->take_into(news);
-    for (trace_span& span : news.spans)
+    take_spans(update);
+    for (trace_span& span : update.spans)
       span.start += *offset;
   }
   // The answer also keeps the link from falling silent in that direction.
-  if (!news.is_last)
+  if (!update.is_last)
     post(first_monitor, message::clock_query{context().now()});
-  post(first_monitor, std::move(news));
+  post(first_monitor, std::move(update));
 }
 
 void monitor::on(actor_address from, message::clock_query query) {
@@ -124,7 +124,7 @@ void monitor::on(actor_address from, message::clock_query query) {
 
 void monitor::on(actor_address /*from*/, message::clock_answer answer) {
   offset_.note(answer, context().now());
-  home_.trace()->turn(answer.wants_trace);
+  home_.trace()->set_on(answer.wants_trace);
   if (std::exchange(closing_, false))
     inspect(true);
 }
@@ -137,25 +137,31 @@ void monitor::on(actor_address /*from*/, message::last_call order) {
     return;
   }
   closing_generation_ = settings_.cache->generation();
-  unheard_.clear();
+  awaited_nodes_.clear();
   for (const node_view& other : settings_.cache->view_of_stalls().nodes) {
     if (other.state != node_state::silent && std::ranges::count(order.nodes, other.index) > 0)
-      unheard_.insert(other.index);
+      awaited_nodes_.insert(other.index);
   }
-  for (const node_index other : unheard_) {
+  for (const node_index other : awaited_nodes_) {
     if (other != tracker_node)
       post(monitor_at{other}, order);
   }
-  unheard_.insert(tracker_node);
+  awaited_nodes_.insert(tracker_node);
   inspect(true);
 }
 
-void monitor::write_trace(node_index node, message::node_news& news) {
+void monitor::take_spans(message::node_news& update) {
+  trace_batch batch = home_.trace()->take();
+  update.spans = std::move(batch.spans);
+  update.spans_lost = batch.lost;
+}
+
+void monitor::write_trace(node_index node, message::node_news& update) {
   if (!settings_.trace)
     return;
-  const std::size_t count = news.spans.size();
+  const std::size_t count = update.spans.size();
   const bool is_behind = unwritten_spans_ + count > most_unwritten_spans;
-  if ((is_behind || news.spans_lost > 0) && !std::exchange(warned_of_lost_spans_, true))
+  if ((is_behind || update.spans_lost > 0) && !std::exchange(warned_of_lost_spans_, true))
     log_warning("the trace has gaps, since its spans came faster than they could be stored");
   if (is_behind || count == 0)
     return;
@@ -163,12 +169,12 @@ void monitor::write_trace(node_index node, message::node_news& news) {
   const auto takes_more = std::make_shared<bool>();
   context().offload(
       storage_,
-      [this, node, takes_more, spans = std::move(news.spans)] {
+      [this, node, takes_more, spans = std::move(update.spans)] {
         *takes_more = settings_.trace->add(node, spans);
       },
       [this, count, takes_more] {
         unwritten_spans_ -= count;
-        home_.trace()->turn(*takes_more);
+        home_.trace()->set_on(*takes_more);
       });
 }
 
@@ -180,12 +186,12 @@ void monitor::log_stall() {
   if (cause != nullptr && (cause->kind == "silent_node" ||
                            (cause->kind == "stall" && view.job && view.job->status == "running")))
     blamed = fmt::format("{} {} {}", cause->kind, cause->node.value_or(0), step_of(view));
-  // A node that wakes from a freeze has not read its sockets yet, so one look is not enough.
+  // A node that wakes from a freeze has not read its sockets yet, so one inspection is not enough.
   if (std::exchange(suspect_, blamed) != blamed || blamed.empty())
     return;
   if (std::exchange(logged_, blamed) != blamed)
-    reminder_.restart(context().awake(), reminder::seldom);
-  else if (!reminder_.is_due(context().awake()))
+    throttle_.restart(context().awake(), log_throttle::interval);
+  else if (!throttle_.is_due(context().awake()))
     return;
   for (const finding& line : view.diagnosis)
     log_warning("{}", line.text);
@@ -193,7 +199,7 @@ void monitor::log_stall() {
 
 /// The delays vary, so that they cannot fall into step with whatever throttles the process.
 void monitor::probe_for_pauses() {
-  probing_ = has_cast_;
+  probing_ = has_workers_or_servers_;
   if (!probing_)
     return;
   const duration delay = std::chrono::milliseconds(10 + ++probes_ * 17 % 41);

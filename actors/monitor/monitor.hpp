@@ -8,8 +8,8 @@
 #include "actors/monitor/rate_window.hpp"
 #include "actors/monitor/telemetry_cache.hpp"
 #include "actors/monitor/trace_file.hpp"
+#include "actors/runtime/log_throttle.hpp"
 #include "actors/runtime/node.hpp"
-#include "actors/runtime/reminder.hpp"
 
 namespace troupe::internal {
 
@@ -23,7 +23,7 @@ struct monitor_settings {
 };
 
 /// Inspects its node every tick, and keeps the node's cache current. The one on the Tracker's node
-/// also hears the others, and writes the trace. Each logs a stall that its node can explain.
+/// also gets the others' reports, and writes the trace. Each logs the stalls that it can explain.
 class monitor final : public logic_of<role::monitor> {
  public:
   monitor(monitor_settings settings, node& home, executor& storage);
@@ -32,7 +32,7 @@ class monitor final : public logic_of<role::monitor> {
   void tick() override;
   bool recover_from(const error& cause) override;
 
-  void on(actor_address from, message::node_news news) override;
+  void on(actor_address from, message::node_news update) override;
   void on(actor_address from, message::clock_query query) override;
   void on(actor_address from, message::clock_answer answer) override;
   void on(actor_address from, message::last_call order) override;
@@ -41,9 +41,10 @@ class monitor final : public logic_of<role::monitor> {
   bool is_first() const { return home_.index() == tracker_node; }
   void name_run();
   void inspect(bool is_last);
-  void take_own(message::node_news news);
-  void pass_on(message::node_news news);
-  void write_trace(node_index node, message::node_news& news);
+  void take_own(message::node_news update);
+  void pass_on(message::node_news update);
+  void take_spans(message::node_news& update);
+  void write_trace(node_index node, message::node_news& update);
   void log_stall();
   void probe_for_pauses();
 
@@ -56,7 +57,7 @@ class monitor final : public logic_of<role::monitor> {
   bool inspecting_ = false;
   std::uint64_t inspections_ = 0;
   /// Whether the node has Workers or Servers. An idle one is not woken by probes.
-  bool has_cast_ = false;
+  bool has_workers_or_servers_ = false;
   bool probing_ = false;
   std::uint64_t probes_ = 0;
   duration paused_{};
@@ -66,17 +67,17 @@ class monitor final : public logic_of<role::monitor> {
   std::size_t unwritten_spans_ = 0;
   bool warned_of_lost_spans_ = false;
 
-  /// Whom the last inspection blamed, and whom the log has.
+  /// Whom the last inspection blamed, and whom the last line in the log did.
   std::string suspect_;
   std::string logged_;
-  reminder reminder_;
+  log_throttle throttle_;
 
-  /// A last call has come. The first Monitor then keeps what it learns from it, unless another
-  /// generation begins. Another goes on once it has answered.
+  /// The Tracker has asked for the final reports. The first Monitor then keeps those, unless
+  /// another generation begins. Any other goes on once it has answered.
   bool closing_ = false;
   std::uint64_t closing_generation_ = 0;
-  /// On the Tracker's node: whose last news is due, until the Tracker is answered.
-  std::set<node_index> unheard_;
+  /// On the Tracker's node: whose final report is due, until the Tracker is answered.
+  std::set<node_index> awaited_nodes_;
 };
 
 }  // namespace troupe::internal

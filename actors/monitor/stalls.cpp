@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "actors/monitor/actor_names.hpp"
 #include "actors/monitor/diagnosis.hpp"
-#include "actors/monitor/phrases.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -39,23 +39,23 @@ class stall_finder {
     return found == actors_.end() ? nullptr : &found->second;
   }
 
-  std::string phrase_at(actor_address address) const {
+  std::string name_at(actor_address address) const {
     const placed_actor* const actor = actor_at(address);
-    return actor != nullptr ? phrase_for(view_, *actor) : name_of(address);
+    return actor != nullptr ? name_with_node(view_, *actor) : name_of(address);
   }
 
   void name_silent_nodes() {
     for (const node_view& host : view_.nodes) {
       if (host.state != node_state::silent)
         continue;
-      const std::string cast =
+      const std::string hosted =
           host.index == tracker_node ? "the Tracker" : workers_and_servers_of(host);
       findings_.push_back(
           {"silent_node",
            fmt::format(
                "step {}: node {}{} has been silent for {}; its process is stopped or cut off",
                step_of(view_), name_of_node(view_, host.index),
-               cast.empty() ? "" : fmt::format(" ({})", cast),
+               hosted.empty() ? "" : fmt::format(" ({})", hosted),
                format_duration(silence_of(host.index))),
            host.index});
     }
@@ -84,7 +84,7 @@ class stall_finder {
   void name_missing_nodes() {
     const placed_actor* const waiter =
         actor_at(view_.job ? actor_address(the_tracker) : trainer_at{view_.here});
-    // The Tracker's word that the job runs is newer than its last inspection.
+    // The job's status is newer than the Tracker's last inspection.
     if (waiter == nullptr || (view_.job && view_.job->status == "running"))
       return;
     std::vector<std::string> names;
@@ -103,18 +103,18 @@ class stall_finder {
           {"missing_node",
            fmt::format("{}waiting for {} {} to {}, for {} now",
                        view_.job ? fmt::format("step {}: ", view_.job->step) : "",
-                       names.size() == 1 ? "node" : "nodes", short_list(names),
+                       names.size() == 1 ? "node" : "nodes", list_in_words(names),
                        view_.job ? "join" : "answer", format_duration(waiter->report->since)),
            first});
   }
 
-  /// The Barrier hears every round, so it knows whether the job moves. Before that, the Tracker.
+  /// The Barrier sees every round, so it knows whether the job moves. Before that, the Tracker.
   const placed_actor* stalled_waiter() const {
     for (const auto& [address, actor] : actors_) {
-      const bool judges = view_.job
-                              ? address.kind == role::barrier || address.kind == role::tracker
-                              : address.kind == role::worker && actor.report->state != "completed";
-      if (judges && actor.report->since > limits_.stall &&
+      const bool shows_progress =
+          view_.job ? address.kind == role::barrier || address.kind == role::tracker
+                    : address.kind == role::worker && actor.report->state != "completed";
+      if (shows_progress && actor.report->since > limits_.stall &&
           (!actor.report->wait.whom.empty() || is_busy(*actor.report)))
         return &actor;
     }
@@ -172,7 +172,7 @@ class stall_finder {
       const actor_report& actor = *culprit->report;
       findings_.push_back(
           {"stall",
-           fmt::format("{}: {} has been {} for {}", lead, phrase_for(view_, *culprit),
+           fmt::format("{}: {} has been {} for {}", lead, name_with_node(view_, *culprit),
                        actor.state == "reading" ? "reading its input" : actor.state,
                        format_duration(actor.since)),
            culprit->node->index, actor.address});
@@ -212,11 +212,11 @@ class stall_finder {
         return;
       std::vector<std::string> whom;
       for (const actor_address other : shared.whom)
-        whom.push_back(phrase_at(other));
-      findings_.push_back(
-          {"waiting", fmt::format("{}: {} {} no {} from {}", std::get<2>(key),
-                                  short_list(shared.who), shared.who.size() == 1 ? "has" : "have",
-                                  std::get<3>(key), short_list(whom))});
+        whom.push_back(name_at(other));
+      findings_.push_back({"waiting", fmt::format("{}: {} {} no {} from {}", std::get<2>(key),
+                                                  list_in_words(shared.who),
+                                                  shared.who.size() == 1 ? "has" : "have",
+                                                  std::get<3>(key), list_in_words(whom))});
     }
   }
 

@@ -6,7 +6,7 @@
 
 namespace troupe::internal {
 
-/// The job's sparse tables, from each Server's last word. A Server that is lost or still loading
+/// The job's sparse tables, from each Server's last report. A Server that is lost or still loading
 /// keeps its part, since the rows are not gone with it.
 class table_sizes {
  public:

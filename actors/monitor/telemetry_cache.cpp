@@ -18,7 +18,7 @@ const actor_report* barrier_in(const std::shared_ptr<const node_report>& report)
 }
 
 /// It takes the place of a point at the same step.
-void enter_point(std::vector<curve_point>& points, const curve_point& point) {
+void insert_point(std::vector<curve_point>& points, const curve_point& point) {
   const auto place = std::ranges::lower_bound(points, point.step, {}, &curve_point::step);
   if (place != points.end() && place->step == point.step)
     *place = point;
@@ -31,9 +31,9 @@ void enter_point(std::vector<curve_point>& points, const curve_point& point) {
 telemetry_cache::telemetry_cache(const cluster_spec& cluster, node_index here)
     : limits_(cluster), tables_(cluster.servers), reports_(cluster.nodes.size()) {
   for (const node_spec& entry : cluster.nodes)
-    frame_.node_names.push_back(entry.name);
-  frame_.here = here;
-  frame_.workers_a_group = cluster.workers;
+    common_.node_names.push_back(entry.name);
+  common_.here = here;
+  common_.workers_a_group = cluster.workers;
 }
 
 cluster_view telemetry_cache::view() const {
@@ -51,7 +51,7 @@ cluster_view telemetry_cache::view_of_stalls() const {
 cluster_view telemetry_cache::copy(bool with_curves) const {
   const std::lock_guard lock(mutex_);
   const clock::time_point now = clock::now();
-  cluster_view seen = frame_;
+  cluster_view seen = common_;
   for (node_index node = 0; node < reports_.size(); ++node) {
     if (seen.here == tracker_node || node == tracker_node || node == seen.here)
       seen.nodes.push_back(node_as_seen(node, now));
@@ -70,7 +70,7 @@ cluster_view telemetry_cache::copy(bool with_curves) const {
     job.curves[set] = points.points();
   for (const auto& [set, point] : job.metrics) {
     if (set != "train")
-      enter_point(job.curves[set], point);
+      insert_point(job.curves[set], point);
   }
   return seen;
 }
@@ -80,32 +80,32 @@ void telemetry_cache::catch_up(job_view& job, clock::time_point now) const {
     return;
   job.train_seconds += in_seconds(now - timed_);
   // An older report may show the Barrier of the generation before.
-  const pinned_report& own = reports_[tracker_node];
-  if (const actor_report* const judge = barrier_in(own.report);
-      judge != nullptr && own.when > entered_) {
-    job.step = std::max(job.step, judge->step);
-    job.samples_per_second = rate_of(judge->figures, measure::samples);
+  const stored_report& own = reports_[tracker_node];
+  if (const actor_report* const barrier_report = barrier_in(own.report);
+      barrier_report != nullptr && own.when > entered_) {
+    job.step = std::max(job.step, barrier_report->step);
+    job.samples_per_second = rate_of(barrier_report->figures, measure::samples);
   }
   derive_(job);
 }
 
-void telemetry_cache::settle(clock::time_point now) {
+void telemetry_cache::update_job(clock::time_point now) {
   catch_up(job_, now);
   timed_ = now;
 }
 
-const std::vector<telemetry_cache::pinned_report>& telemetry_cache::shown_reports() const {
-  const bool looks_back = job_.only_measures && job_.status == "finished" && !trained_.empty();
-  return looks_back ? trained_ : reports_;
+const std::vector<telemetry_cache::stored_report>& telemetry_cache::shown_reports() const {
+  const bool shows_training = job_.only_measures && job_.status == "finished" && !trained_.empty();
+  return shows_training ? trained_ : reports_;
 }
 
 node_view telemetry_cache::node_as_seen(node_index node, clock::time_point now) const {
-  const std::vector<pinned_report>& reports = shown_reports();
-  const auto& own = reports[frame_.here].report;
+  const std::vector<stored_report>& reports = shown_reports();
+  const auto& own = reports[common_.here].report;
   if (!own)
-    return {node, node == frame_.here && !job_.is_over() ? node_state::live : node_state::absent};
+    return {node, node == common_.here && !job_.is_over() ? node_state::live : node_state::absent};
   node_view seen{node, node_state::live};
-  if (node != frame_.here) {
+  if (node != common_.here) {
     const auto link = std::ranges::find(own->links, node, &link_report::peer);
     if (link == own->links.end())
       return {node, node_state::absent};
@@ -113,22 +113,22 @@ node_view telemetry_cache::node_as_seen(node_index node, clock::time_point now) 
       seen.state = node_state::silent;
     seen.age = link->silent;
   }
-  if (const pinned_report& pinned = reports[node]; pinned.report) {
-    seen.report = pinned.report;
-    seen.age = now - pinned.when;
+  if (const stored_report& stored = reports[node]; stored.report) {
+    seen.report = stored.report;
+    seen.age = now - stored.when;
   }
   seen.is_stale = seen.state == node_state::silent || seen.age > rate_window::length;
   return seen;
 }
 
-void telemetry_cache::pin(node_index node, node_report report) {
+void telemetry_cache::store(node_index node, node_report report) {
   drop_unknown(report);
-  pinned_report pinned{std::make_shared<node_report>(std::move(report)), clock::now()};
+  stored_report stored{std::make_shared<node_report>(std::move(report)), clock::now()};
   const std::lock_guard lock(mutex_);
-  tables_.note(*pinned.report);
-  std::swap(reports_.at(node), pinned);
+  tables_.note(*stored.report);
+  std::swap(reports_.at(node), stored);
   // The Barrier may be gone by the time that its last step is asked for.
-  settle(clock::now());
+  update_job(clock::now());
 }
 
 void telemetry_cache::renew(node_index node) {
@@ -139,13 +139,13 @@ void telemetry_cache::renew(node_index node) {
 void telemetry_cache::name_run(std::string_view id) {
   std::string tag = run_tag(id);
   const std::lock_guard lock(mutex_);
-  frame_.run = std::move(tag);
+  common_.run = std::move(tag);
 }
 
 void telemetry_cache::note_end(const std::string& status, const std::string& cause) {
   change_job([&](job_view& job) {
-    frame_.ended = status;
-    frame_.ending_cause = cause;
+    common_.ended = status;
+    common_.ending_cause = cause;
     // The recorder says it first, unless it could write no summary.
     if (job.status != status) {
       job.status = status;
@@ -161,15 +161,15 @@ std::uint64_t telemetry_cache::generation() const {
 
 void telemetry_cache::keep_reports() {
   const std::lock_guard lock(mutex_);
-  const actor_report* const judge = barrier_in(reports_[tracker_node].report);
-  if (judge != nullptr && value_of(judge->figures, measure::steps) > 0)
+  const actor_report* const barrier_report = barrier_in(reports_[tracker_node].report);
+  if (barrier_report != nullptr && value_of(barrier_report->figures, measure::steps) > 0)
     trained_ = reports_;
 }
 
 void telemetry_cache::change_job(const std::function<void(job_view&)>& change) {
   const std::lock_guard lock(mutex_);
   const clock::time_point now = clock::now();
-  settle(now);
+  update_job(now);
   const std::string before = job_.status;
   change(job_);
   if (job_.status != before)

@@ -25,7 +25,7 @@ class telemetry_cache {
   cluster_view view_of_stalls() const;
 
   /// The node's own newest inspection, or another node's.
-  void pin(node_index node, node_report report);
+  void store(node_index node, node_report report);
 
   /// The report stays, and counts as new.
   void renew(node_index node);
@@ -51,21 +51,23 @@ class telemetry_cache {
  private:
   using clock = std::chrono::steady_clock;
 
-  struct pinned_report {
+  struct stored_report {
     std::shared_ptr<const node_report> report;
     clock::time_point when;
   };
 
   cluster_view copy(bool with_curves) const;
   node_view node_as_seen(node_index node, clock::time_point now) const;
-  const std::vector<pinned_report>& shown_reports() const;
-  /// Brings the job up to the Barrier's word, which is newer than the last line of metrics.
+  const std::vector<stored_report>& shown_reports() const;
+  /// Brings the job up to the Barrier's report, which is newer than the last line of metrics.
   void catch_up(job_view& job, clock::time_point now) const;
-  void settle(clock::time_point now);
+  /// Does that to `job_`.
+  void update_job(clock::time_point now);
 
   const stall_limits limits_;
   mutable std::mutex mutex_;
-  cluster_view frame_;
+  /// Without nodes, job and diagnosis.
+  cluster_view common_;
   job_view job_;
   std::function<void(job_view&)> derive_ = [](job_view&) {};
   /// When `job_.train_seconds` was right, and when its status last changed.
@@ -74,9 +76,9 @@ class telemetry_cache {
   std::map<std::string, curve> curves_;
   table_sizes tables_;
   clock::time_point checkpointed_;
-  std::vector<pinned_report> reports_;
+  std::vector<stored_report> reports_;
   /// Of the last generation that trained, if that ended on purpose.
-  std::vector<pinned_report> trained_;
+  std::vector<stored_report> trained_;
 };
 
 }  // namespace troupe::internal

@@ -9,8 +9,8 @@
 
 #include "actors/monitor/view.hpp"
 #include "actors/runtime/log.hpp"
+#include "config/json_text.hpp"
 #include "config/units.hpp"
-#include "library/telemetry/status_json.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -88,7 +88,7 @@ std::uint32_t trace_file::thread_for(node_index node, const trace_span& span, st
       span.track % tracks;
   const auto name = [&](std::string_view what, const std::string& text) {
     events += fmt::format(R"({}{{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})",
-                          "\n,", what, node + 1, thread, lossy_json_string(text));
+                          "\n,", what, node + 1, thread, to_text(text));
   };
   if (named_nodes_.insert(node).second)
     name("process_name", node_names_.at(node));
@@ -107,7 +107,7 @@ bool trace_file::add(node_index node, const std::vector<trace_span>& spans) {
     const std::uint32_t thread = thread_for(node, span, events);
     fmt::format_to(std::back_inserter(events),
                    R"({}{{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f}}})", "\n,",
-                   lossy_json_string(span.name), node + 1, thread, in_microseconds(span.start),
+                   to_text(span.name), node + 1, thread, in_microseconds(span.start),
                    in_microseconds(span.length));
   }
   try {

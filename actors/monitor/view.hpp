@@ -87,7 +87,7 @@ enum class node_state {
 struct node_view {
   node_index index = 0;
   node_state state = node_state::absent;
-  /// Never null. It is empty if the node is absent, or this node does not hear its reports.
+  /// Never null. It is empty if the node is absent, or this node does not get its reports.
   std::shared_ptr<const node_report> report = std::make_shared<node_report>();
   duration age{};
   /// The report is too old for its rates to say anything about the present.

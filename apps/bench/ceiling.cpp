@@ -63,7 +63,7 @@ int print_ceiling(const char* file) {
   use_kernel_threads(1);
   double seconds = 0;
   for (const graph_layer& node : job.model->layers) {
-    if (node.type == "linear" || node.type == "conv2d")
+    if (node.divides_features)
       seconds += median_seconds(*job.model, node, rows);
   }
   fmt::print("{}\n", static_cast<double>(rows) / seconds);

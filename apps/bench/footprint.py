@@ -15,7 +15,7 @@ from results import Bench, rounded, table
 from training import FASHION_MLP
 
 WORKER_COUNTS = [2, 4, 8, 16, 32, 64]
-ROADS = ["allreduce", "servers"]
+EXCHANGES = ["allreduce", "servers"]
 MIB = 1 << 20
 IDLE_SECONDS = 10
 
@@ -53,11 +53,11 @@ def counts_by_node(status: dict[str, Any]) -> dict[str, list[float]]:
     return counts
 
 
-def footprint(bench: Bench, workers: int, road: str) -> Footprint:
+def footprint(bench: Bench, workers: int, exchange: str) -> Footprint:
     # The test set is smaller, so that reading the data does not hide Troupe's own share.
     images = load_job(FASHION_MLP, {}).document["data"]["test"]
     with endless_run(bench.troupe, FASHION_MLP, {
-            "cluster": {"nodes": workers, "workers": workers, "exchange": road},
+            "cluster": {"nodes": workers, "workers": workers, "exchange": exchange},
             "data": {"format": "idx", "train": images}, "train.checkpoint.every": "1h",
             "train.report.every": 1}) as run:
         start_seconds = run.seconds_to_first_step()
@@ -72,20 +72,20 @@ def footprint(bench: Bench, workers: int, road: str) -> Footprint:
 
 def growth_table(bench: Bench) -> str:
     rows = []
-    for road in ROADS:
+    for exchange in EXCHANGES:
         for workers in WORKER_COUNTS:
-            print(f"{workers} workers by {road}", file=sys.stderr)
-            taken = footprint(bench, workers, road)
-            rows.append([f"`{road}`" if workers == WORKER_COUNTS[0] else "", workers,
+            print(f"{workers} workers by {exchange}", file=sys.stderr)
+            taken = footprint(bench, workers, exchange)
+            rows.append([f"`{exchange}`" if workers == WORKER_COUNTS[0] else "", workers,
                          rounded(taken.start_seconds), rounded(taken.step_messages),
                          rounded(taken.step_bytes / MIB), rounded(taken.memory_bytes / MIB)])
-    return table(["Road", "Workers", "Seconds to step 1", "Messages a step", "MiB sent a step",
+    return table(["Exchange", "Workers", "Seconds to step 1", "Messages a step", "MiB sent a step",
                   "MiB of memory"], rows)
 
 
-def large_model_row(bench: Bench, road: str) -> list[str]:
+def large_model_row(bench: Bench, exchange: str) -> list[str]:
     with endless_run(bench.troupe, FASHION_MLP, {
-            "model.layers": perceptron([8000, 8000, 4000]), "cluster.exchange": road,
+            "model.layers": perceptron([8000, 8000, 4000]), "cluster.exchange": exchange,
             "train.checkpoint.every": "1h", "train.report.every": 1}) as run:
         start_seconds = run.seconds_to_first_step()
         reports = []
@@ -94,12 +94,14 @@ def large_model_row(bench: Bench, road: str) -> list[str]:
             reports.append(run.last_report())
         seconds, steps = (reports[1][key] - reports[0][key] for key in ("train_seconds", "step"))
         memory = sum(map(memory_bytes, run.process_ids().values()))
-    return [f"`{road}`", rounded(start_seconds), rounded(seconds / steps), rounded(memory / MIB)]
+    return [f"`{exchange}`", rounded(start_seconds), rounded(seconds / steps),
+            rounded(memory / MIB)]
 
 
 def large_model_table(bench: Bench) -> str:
     return table(["102 million parameters", "Seconds to step 1", "Seconds a step",
-                  "MiB of memory, both nodes"], [large_model_row(bench, road) for road in ROADS])
+                  "MiB of memory, both nodes"],
+                 [large_model_row(bench, exchange) for exchange in EXCHANGES])
 
 
 def idle_shares(bench: Bench) -> list[float]:

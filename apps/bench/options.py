@@ -8,7 +8,7 @@ from processes import CORES, cpu_flags
 from results import Bench, table, with_range
 from training import DEEP_FM, FASHION_CNN, FASHION_MLP, Contender, measure, troupe
 
-TITLES = ["Job", "Setting", "Samples/s", "Test quality", "Gain"]
+TITLES = ["Job, 1 epoch", "Setting", "Samples/s", "Test quality", "Gain"]
 
 
 def compare(bench: Bench, file: Path, variants: dict[str, dict[str, Any]]) -> list[list[str]]:

@@ -115,15 +115,15 @@ bool measure_cap(std::uint32_t dim, std::string_view type) {
       settings_of(dim, type, R"(, "admit": {"count": 2}, "evict": {"memory": "64MB"})");
   feeder source(settings);
   const meter used;
-  constexpr std::uint64_t stage_keys = many_rows / 2;
+  constexpr std::uint64_t keys_a_reading = many_rows / 2;
   fmt::print("dim {:>2}, {:<7}", dim, type);
-  for (std::uint64_t key = 0; key < 6 * stage_keys; key += batch_keys) {
-    source.feed(key, key < 2 * stage_keys ? 1 : 2);
-    if ((key + batch_keys) % stage_keys == 0)
+  for (std::uint64_t key = 0; key < 6 * keys_a_reading; key += batch_keys) {
+    source.feed(key, key < 2 * keys_a_reading ? 1 : 2);
+    if ((key + batch_keys) % keys_a_reading == 0)
       fmt::print(" {:>6.1f}", used.bytes() / mebibyte);
   }
   fmt::print("  peak {:.1f}; {:.0f} ns a key\n", used.peak_bytes() / mebibyte,
-             used.seconds() * 1e9 / (6 * stage_keys));
+             used.seconds() * 1e9 / (6 * keys_a_reading));
   return used.peak_bytes() <= 1.3 * static_cast<double>(settings.memory_cap_bytes);
 }
 
@@ -133,21 +133,21 @@ bool measure_checkpoint(std::uint64_t rows, const std::filesystem::path& folder)
   for (std::uint64_t key = 0; key < rows; key += batch_keys)
     source.feed(key, 1);
   fmt::print("{:>8} rows", rows);
-  const auto stage = [](std::string_view name, const std::function<void()>& work) {
+  const auto measure_phase = [](std::string_view name, const std::function<void()>& work) {
     const meter used;
     work();
     fmt::print("  {} {:.1f} MiB, {:.2f} s;", name, used.peak_bytes() / mebibyte, used.seconds());
   };
-  stage("write", [&] {
+  measure_phase("write", [&] {
     const std::array snapshots{source.table.snapshot()};
     write_manifest(folder, {.shards = {write_shard(folder / "shard", {}, {}, snapshots)}});
   });
   const checkpoint saved(folder);
-  stage("verify", [&] { saved.verify(); });
-  stage("export", [&] {
+  measure_phase("verify", [&] { saved.verify(); });
+  measure_phase("export", [&] {
     write_model(folder / "model", {.tables = {{.name = "table", .dim = 8}}}, "{}", saved);
   });
-  stage("load", [&] { load_table(saved, settings, all_shards); });
+  measure_phase("load", [&] { load_table(saved, settings, all_shards); });
   fmt::print("\n");
   return true;
 }

@@ -13,11 +13,11 @@
 
 #include "actors/collective/collective.hpp"
 #include "actors/runtime/node_system.hpp"
-#include "actors/tracker/placing.hpp"
+#include "actors/tracker/placement.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/node_policy.hpp"
 #include "learning/storage/run_folder.hpp"
-#include "library/job/live_node.hpp"
+#include "library/job/running_node.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -105,7 +105,7 @@ int time_allreduce(threading model, node_index rank, listener& socket, double& r
   if (rank == 0)
     links->listen(std::move(socket));
   else
-    links->submit([&](link_manager& manager) { manager.dial(0, socket.bound()); });
+    links->dial(0, socket.bound());
   // Rank 0 has its last sum before rank 1 does, but need not wait: the supervisor ends rank 1.
   std::_Exit(exit_status_of([&] {
     const double figure = median_us.get();
@@ -142,7 +142,7 @@ double samples_per_second(threading model, const std::shared_ptr<const prepared_
   run_two([&](node_index index) -> int {
     const node_setup setup{job, out, index, sockets[index].bound(), sockets[0].bound()};
     node_system system(model);
-    const live_node running(system.actors(), system.loop(), setup, std::move(sockets[index]));
+    const running_node running(system.actors(), system.loop(), setup, std::move(sockets[index]));
     std::_Exit(running.wait().how == ending::finished ? 0 : 1);
   });
   const double speed = read_summary(out).value().samples_per_second();

@@ -25,7 +25,7 @@ from results import Bar, Bench, plot_bars, rounded, table, with_range
 from troupe_runs import add_troupe_option, positive, run_troupe
 
 FASHION_MLP, FASHION_CNN = EXAMPLES / "fashion-mlp.json", EXAMPLES / "fashion-cnn.json"
-DEEP_FM, LOGISTIC = JOBS / "clicks-deepfm.json", JOBS / "clicks-logistic.json"
+DEEP_FM, LOGISTIC = JOBS / "bench-deepfm.json", JOBS / "bench-logistic.json"
 
 Summary = dict[str, Any]
 TITLES = ["Trainer", "Samples/s", "Test quality", "Troupe's ratio"]
@@ -156,7 +156,8 @@ def section(bench: Bench) -> str:
         # The speed of a pass is the same in every epoch, and the peers' take minutes.
         job = load_job(file, {"train.epochs": 1} if file == FASHION_CNN else {})
         contenders = [troupe(bench.troupe, job), *peers_of(job)]
-        rows += [[f"`{file.stem}`" if place == 0 else "", *row]
+        name = f"`{file.stem}`, 1 epoch" if file == FASHION_CNN else f"`{file.stem}`"
+        rows += [[name if place == 0 else "", *row]
                  for place, row in enumerate(measure(contenders, bench.repeats))]
         most = ceiling(bench, job)
         shares.append([f"`{file.stem}`", rounded(most),

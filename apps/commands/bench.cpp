@@ -4,15 +4,25 @@
 #include <troupe/communicator.hpp>
 
 #include "apps/bench/checked_sums.hpp"
-#include "apps/commands/commands.hpp"
 #include "apps/commands/print_table.hpp"
-#include "apps/commands/world_options.hpp"
+#include "apps/commands/shared_arguments.hpp"
 #include "apps/launcher/world_launcher.hpp"
+#include "config/error.hpp"
 #include "config/resources.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
 namespace {
+
+struct bench_arguments {
+  world_arguments world;
+  std::string bytes;
+  /// Empty leaves it to the environment.
+  std::string transport;
+  std::string buffers = "ordinary";
+  std::string algorithm = "auto";
+  bool json = false;
+};
 
 struct allreduce_timing {
   std::uint64_t bytes = 0;
@@ -29,9 +39,9 @@ std::vector<std::uint64_t> parse_sizes(const bench_arguments& arguments) {
     if (bytes % sizeof(float) != 0)
       throw bad_input("--bytes: {} is no whole number of float32 values; give a multiple of 4",
                       bytes);
-    if (bytes > memory.amount / static_cast<std::uint64_t>(arguments.ranks))
+    if (bytes > memory.amount / static_cast<std::uint64_t>(arguments.world.ranks))
       throw bad_input("--bytes: {} for each of {} ranks is more than the {}", format_size(bytes),
-                      arguments.ranks, memory.description);
+                      arguments.world.ranks, memory.description);
     sizes.push_back(bytes);
   }
   return sizes;
@@ -75,7 +85,7 @@ void print_timings(const bench_arguments& arguments, const std::vector<allreduce
         {format_size(timing.bytes), fmt::format("{:.1f}", timing.median_us),
          fmt::format("{:.3f}", static_cast<double>(timing.bytes) / timing.median_us / 1e3),
          std::to_string(timing.repeats)});
-  print_table(fmt::format("allreduce of float32 with -n {}, in {} buffers", arguments.ranks,
+  print_table(fmt::format("allreduce of float32 with -n {}, in {} buffers", arguments.world.ranks,
                           arguments.buffers),
               rows);
 }
@@ -105,14 +115,34 @@ int run_bench_rank(const bench_arguments& arguments, const std::vector<std::uint
   return 0;
 }
 
-}  // namespace
-
-int bench_command(const bench_arguments& arguments) {
+int bench_allreduce(const bench_arguments& arguments) {
   const std::vector<std::uint64_t> sizes = parse_sizes(arguments);
-  world_launch plan{tracker_options({arguments.ranks})};
+  world_launch plan{arguments.world.tracker_options()};
   plan.options.out.clear();
   plan.program = [&] { return run_bench_rank(arguments, sizes); };
   return launch_world(std::move(plan));
+}
+
+void declare_bench(command_parser& parser) {
+  command_parser& allreduce =
+      parser.subcommand("allreduce", "Time checked float32 sums over N processes");
+  bench_arguments& arguments = allreduce.runs(bench_allreduce);
+  arguments.world.declare_only_ranks(allreduce);
+  allreduce.text("--bytes", "LIST", arguments.bytes, "Buffer sizes, as in 8,64k,16MB").required();
+  allreduce.choice("--transport", {"auto", "tcp"}, arguments.transport,
+                   "With tcp, no shared memory (auto)");
+  allreduce.choice(
+      "--buffers", {"ordinary", "shared"}, arguments.buffers,
+      fmt::format("Shared ones come from the communicator's allocator ({})", arguments.buffers));
+  allreduce.choice("--algorithm", {"auto", "ring", "tree"}, arguments.algorithm,
+                   fmt::format("With auto, the size decides ({})", arguments.algorithm));
+  allreduce.flag("--json", arguments.json, "Prints a list of {bytes, median_us}");
+}
+
+}  // namespace
+
+command_type bench_command() {
+  return {"bench", "Time a collective on this machine", declare_bench};
 }
 
 }  // namespace troupe::internal

@@ -6,22 +6,26 @@
 #include "actors/runtime/links/node_addresses.hpp"
 #include "actors/runtime/links/tls.hpp"
 #include "actors/runtime/log.hpp"
-#include "actors/tracker/placing.hpp"
-#include "apps/commands/commands.hpp"
+#include "actors/tracker/placement.hpp"
 #include "apps/commands/memory_estimate.hpp"
 #include "apps/commands/print_table.hpp"
+#include "apps/commands/shared_arguments.hpp"
+#include "config/names.hpp"
 #include "config/resources.hpp"
 #include "config/units.hpp"
 #include "learning/job/prepared_job.hpp"
 #include "learning/kernels/rounding.hpp"
 #include "learning/net/partition/description.hpp"
 #include "learning/net/partition/meshes.hpp"
-#include "learning/plan/back_propagation.hpp"
 #include "learning/tables/shards.hpp"
-#include "library/job/job_start.hpp"
 
 namespace troupe::internal {
 namespace {
+
+struct check_arguments {
+  job_arguments job;
+  bool graphviz = false;
+};
 
 /// Tries the addresses that must be this machine's. Others can be checked only where they run.
 void check_addresses(const cluster_spec& cluster) {
@@ -77,9 +81,10 @@ void print_layers(const graph& model) {
     std::vector<std::string> tensors;
     for (std::size_t index = 0; index < layer.uses.size(); ++index)
       tensors.push_back(describe_tensor(model, layer, index));
-    if (layer.table)
-      tensors.push_back(
-          fmt::format("{}.values [keys, {}]", layer.name, model.tables[*layer.table].dim));
+    if (layer.table) {
+      const table_spec& table = model.tables[*layer.table];
+      tensors.push_back(fmt::format("{}.values [keys, {}]", table.name, table.dim));
+    }
     rows.push_back({layer.name, layer.type, fmt::format("{}", fmt::join(layer.inputs, ", ")),
                     format_shape(layer.output),
                     tensors.empty() ? "-" : fmt::format("{}", fmt::join(tensors, ", "))});
@@ -146,16 +151,16 @@ void print_plan(const prepared_job& job) {
 }
 
 void print_operations(const prepared_job& job) {
-  const worker_exchanges first(job.layout, 0, {full_batch_rows(job)});
   text_table operations;
-  for (const operation& task : training_operations(*job.model, job.layout, first))
+  for (const operation& task :
+       job.algorithm.list_step(*job.model, job.layout, full_batch_rows(job)))
     operations.push_back(
         {std::to_string(operations.size()), task.name,
          task.needs.empty() ? "at once" : fmt::format("after {}", fmt::join(task.needs, ", "))});
   print_table(job.layout.parts.is_partitioned ? "A step of worker 0" : "A step", operations);
 }
 
-/// The numbers of the actors on `node`, which are dealt in runs.
+/// The numbers of the actors on `node`, which are consecutive.
 range hosted(const std::vector<node_index>& hosts, node_index node) {
   return {static_cast<std::size_t>(std::find(hosts.begin(), hosts.end(), node) - hosts.begin()),
           static_cast<std::size_t>(std::count(hosts.begin(), hosts.end(), node))};
@@ -244,9 +249,7 @@ void print_placement(const prepared_job& job) {
                 job.spec.train.batch_size, cluster.workers);
 }
 
-}  // namespace
-
-int check_command(const check_arguments& arguments) {
+int check_job(const check_arguments& arguments) {
   const prepared_job job(load_job(arguments.job.file, arguments.job.overrides));
   check_addresses(job.spec.cluster);
   if (arguments.graphviz) {
@@ -261,7 +264,7 @@ int check_command(const check_arguments& arguments) {
     print_workers(job);
   }
   print_plan(job);
-  if (job.algorithm.type == algorithm_spec{}.type)
+  if (job.algorithm.list_step)
     print_operations(job);
   print_placement(job);
   if (job.spec.cluster.compute_precision == precision::bfloat16 && !cpu_multiplies_bfloat16())
@@ -272,6 +275,20 @@ int check_command(const check_arguments& arguments) {
     fmt::print("train.init_from: {}\n", plain_text(line));
   fmt::print("The job is ready to run.\n");
   return 0;
+}
+
+void declare_check(command_parser& parser) {
+  check_arguments& arguments = parser.runs(check_job);
+  arguments.job.declare(parser);
+  parser.flag("--graphviz", arguments.graphviz,
+              "Prints only the partitioned graph, in the DOT language");
+}
+
+}  // namespace
+
+command_type check_command() {
+  return {"check", "Check a job, its data and its addresses, and print its plan, without training",
+          declare_check};
 }
 
 }  // namespace troupe::internal

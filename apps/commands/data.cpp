@@ -4,8 +4,8 @@
 #include <span>
 #include <utility>
 
-#include "apps/commands/commands.hpp"
 #include "apps/commands/print_table.hpp"
+#include "apps/commands/shared_arguments.hpp"
 #include "config/names.hpp"
 #include "learning/data/batch_reader.hpp"
 #include "learning/job/job_origin.hpp"
@@ -16,8 +16,7 @@ namespace {
 
 constexpr std::uint32_t shown_rows = 5;
 
-/// The model matters only by its labels, so that a job whose layers are still wrong can be looked
-/// at.
+/// The model matters only by its labels, so this works for a job whose layers are still wrong.
 job_data open_job_data(const job& spec) {
   data_request request = job_origin(spec.train).request_data(spec);
   request.shuffles = false;
@@ -97,9 +96,7 @@ void print_first_rows(const job_data& data, bool labelled) {
   print_table("First training rows, as the model gets them", rows);
 }
 
-}  // namespace
-
-int data_command(const job_arguments& arguments) {
+int describe_data(const job_arguments& arguments) {
   job spec = load_job(arguments.file, arguments.overrides);
   const job_data data = open_job_data(spec);
   fmt::print("Format: {}\n\n", spec.data.text("format"));
@@ -112,6 +109,17 @@ int data_command(const job_arguments& arguments) {
   for (const std::string& note : data.notes)
     fmt::print("Note: {}\n", plain_text(note));
   return 0;
+}
+
+void declare_data(command_parser& parser) {
+  parser.runs(describe_data).declare(parser);
+}
+
+}  // namespace
+
+command_type data_command() {
+  return {"data", "Print how a job's data is read: format, columns, row counts and first rows",
+          declare_data};
 }
 
 }  // namespace troupe::internal

@@ -1,12 +1,18 @@
 #include <unistd.h>
 
 #include "actors/runtime/log.hpp"
-#include "apps/commands/commands.hpp"
+#include "apps/commands/command.hpp"
 #include "learning/storage/model_source.hpp"
 
 namespace troupe::internal {
+namespace {
 
-int export_command(const export_arguments& arguments) {
+struct export_arguments {
+  std::filesystem::path model;
+  std::filesystem::path file;
+};
+
+int export_run(const export_arguments& arguments) {
   const std::filesystem::path& file = arguments.file;
   std::error_code ignored;
   if (file.extension() != ".safetensors" && std::filesystem::exists(file, ignored))
@@ -19,17 +25,31 @@ int export_command(const export_arguments& arguments) {
   if (!model.note.empty())
     write_log(log_level::info, model.note);
   // Whoever loads the file meanwhile gets the whole of the old one, or of the new.
-  const std::filesystem::path staged = fmt::format("{}.{}.new", file.string(), ::getpid());
+  const std::filesystem::path temporary = fmt::format("{}.{}.new", file.string(), ::getpid());
   try {
-    file_writer out(staged);
+    file_writer out(temporary);
     out.write(model.file.bytes());
     out.sync_and_close();
-    move_into_place(staged, file);
+    move_into_place(temporary, file);
   } catch (const error&) {
-    std::filesystem::remove(staged, ignored);
+    std::filesystem::remove(temporary, ignored);
     throw;
   }
   return 0;
+}
+
+void declare_export(command_parser& parser) {
+  export_arguments& arguments = parser.runs(export_run);
+  parser.text("RUN", "DIR", arguments.model, "A run's folder, or one of its checkpoints")
+      .required();
+  parser.text("FILE", "FILE", arguments.file, "The model file to write").required();
+}
+
+}  // namespace
+
+command_type export_command() {
+  return {"export", "Write a run's latest model to a file, whether or not the run has finished",
+          declare_export};
 }
 
 }  // namespace troupe::internal

@@ -6,13 +6,20 @@
 #include <cstring>
 #include <sstream>
 
-#include "apps/commands/commands.hpp"
-#include "apps/commands/world_options.hpp"
+#include "apps/commands/shared_arguments.hpp"
 #include "apps/launcher/world_launcher.hpp"
 #include "config/error.hpp"
 
 namespace troupe::internal {
 namespace {
+
+struct launch_arguments {
+  world_arguments world;
+  int max_restarts = 10;
+  /// Its name, and then its arguments.
+  std::vector<std::string> program;
+  std::vector<std::string> unknown;
+};
 
 /// 0 if `file` looks executable, and otherwise the error's number.
 int obstacle_to_executing(const std::filesystem::path& file) {
@@ -47,13 +54,34 @@ int execute(std::vector<std::string> words) {
                   errno == ENOENT ? "its interpreter is missing" : std::strerror(errno));
 }
 
+int launch_program(const launch_arguments& arguments) {
+  if (!arguments.unknown.empty())
+    throw bad_input("launch has no option \"{}\"; the program and its arguments go after --",
+                    arguments.unknown.front());
+  if (arguments.program.empty())
+    throw bad_input("launch needs a program, as in: troupe launch -n 4 -- ./program");
+  require_executable(arguments.program.front());
+  return launch_world({arguments.world.tracker_options(), arguments.world.fresh,
+                       static_cast<std::uint32_t>(arguments.max_restarts),
+                       [&arguments] { return execute(arguments.program); }});
+}
+
+void declare_launch(command_parser& parser) {
+  launch_arguments& arguments = parser.runs(launch_program);
+  arguments.world.declare(parser);
+  parser.count("--max-restarts", 0, 1'000'000, arguments.max_restarts,
+               fmt::format("How many deaths to recover from without a new checkpoint ({})",
+                           arguments.max_restarts));
+  parser.words_after_dashes(arguments.program, arguments.unknown);
+  parser.footer(
+      "The program and its arguments follow --, as in: troupe launch -n 4 -- ./kmeans 50");
+}
+
 }  // namespace
 
-int launch_command(const launch_arguments& arguments) {
-  require_executable(arguments.program.front());
-  return launch_world({tracker_options(arguments.world), arguments.world.fresh,
-                       arguments.max_restarts,
-                       [&arguments] { return execute(arguments.program); }});
+command_type launch_command() {
+  return {"launch", "Run N ranks of a program that uses the library, and restart those that die",
+          declare_launch};
 }
 
 }  // namespace troupe::internal

@@ -69,12 +69,20 @@ std::uint64_t pulled_bytes(const prepared_job& job) {
   batch first;
   batch_keys keys(1);
   std::uint64_t bytes = 0;
-  for (const table_spec& table : job.model->tables) {
-    const block_layout& blocks = job.layout.parts.of_layer(table.layer).blocks;
+  for (std::uint32_t index = 0; index < job.model->tables.size(); ++index) {
+    const auto layers = readers_of(*job.model, index);
+    const block_layout& blocks = job.layout.parts.of_layer(layers.front()).blocks;
     const std::vector<std::uint32_t> ranks = holders_of(blocks);
     reader.read(0, blocks[ranks.front()].rows.of(full_batch_rows(job)), first);
-    keys.index(first.keys[table.source].entries);
-    bytes += keys.keys().size() * table.dim * sizeof(float) * ranks.size() / blocks.size();
+    // A key that several of the table's layers read is pulled once.
+    std::vector<key_entry> entries;
+    for (const auto layer : layers) {
+      const auto& own = first.keys[job.model->layers[layer].input_numbers.front()].entries;
+      entries.insert(entries.end(), own.begin(), own.end());
+    }
+    keys.index(entries);
+    const std::size_t row_bytes = job.model->tables[index].dim * sizeof(float);
+    bytes += keys.keys().size() * row_bytes * ranks.size() / blocks.size();
   }
   return bytes;
 }

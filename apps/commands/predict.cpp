@@ -6,12 +6,19 @@
 #include <cstring>
 
 #include "actors/runtime/log.hpp"
-#include "apps/commands/commands.hpp"
+#include "apps/commands/shared_arguments.hpp"
 #include "config/names.hpp"
 #include "learning/scoring/predictions.hpp"
+#include "learning/scoring/result_lines.hpp"
 
 namespace troupe::internal {
 namespace {
+
+struct predict_arguments {
+  scoring_arguments scoring;
+  std::string keep;
+  std::string format = "csv";
+};
 
 std::vector<std::string> split_columns(const std::string& list) {
   std::vector<std::string> names;
@@ -39,9 +46,7 @@ void report_unknown_keys(const named_metrics& shares) {
     log_info("keys that are unknown to the model: {}", fmt::format("{}", fmt::join(parts, ", ")));
 }
 
-}  // namespace
-
-int predict_command(const predict_arguments& arguments) {
+int predict_files(const predict_arguments& arguments) {
   const scoring_arguments& scoring = arguments.scoring;
   const stream_options options{
       .keep = split_columns(arguments.keep),
@@ -57,11 +62,28 @@ int predict_command(const predict_arguments& arguments) {
       log_warning("the output has two columns named {}: the kept one comes first", name);
   }
   const auto [skipped, unknown_keys] =
-      write_predictions(saved, scoring.files, options, write_out, arguments.format);
+      write_predictions(saved, scoring.paths(), options, write_out, arguments.format);
   report_unknown_keys(unknown_keys);
   if (skipped > 0)
     log_warning("the results of {} bad row{} are empty", skipped, skipped == 1 ? "" : "s");
   return 0;
+}
+
+void declare_predict(command_parser& parser) {
+  predict_arguments& arguments = parser.runs(predict_files);
+  arguments.scoring.declare(parser);
+  parser.text("--keep", "COLUMNS", arguments.keep,
+              "Columns to copy to the output, by name or index from 0, with commas between them");
+  parser.choice(
+      "--format", std::vector<std::string>(result_formats.begin(), result_formats.end()),
+      arguments.format,
+      fmt::format("With jsonl, kept cells stay exactly as they are ({})", arguments.format));
+}
+
+}  // namespace
+
+command_type predict_command() {
+  return {"predict", "Write a model's results for each row", declare_predict};
 }
 
 }  // namespace troupe::internal

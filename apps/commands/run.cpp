@@ -1,30 +1,44 @@
+#include <cstdlib>
+
 #include "actors/runtime/links/launched_node.hpp"
 #include "actors/runtime/links/node_addresses.hpp"
-#include "apps/commands/commands.hpp"
+#include "apps/commands/shared_arguments.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/node_policy.hpp"
 #include "apps/launcher/node_process.hpp"
+#include "config/names.hpp"
 #include "config/plain_text.hpp"
+#include "learning/net/metrics/metric_type.hpp"
 #include "learning/storage/run_folder.hpp"
-#include "library/job/job_start.hpp"
+#include "library/job/node_selection.hpp"
+#include "library/job/node_setup.hpp"
 #include "library/job/run_recorder.hpp"
 #include "library/telemetry/pages.hpp"
 
 namespace troupe::internal {
 namespace {
 
+struct run_arguments {
+  job_arguments job;
+  std::filesystem::path out;
+  bool fresh = false;
+  /// Empty to start every node.
+  std::string node;
+  std::string listen;
+  std::string advertise;
+  std::string trace;
+};
+
 namespace fs = std::filesystem;
 
 void print_set(std::string_view name, const std::optional<set_result>& set) {
   if (!set)
     return;
-  std::string figures;
-  for (const char* metric :
-       {"accuracy", "top_k_accuracy", "auc", "rmse", "squared_error", "loss"}) {
-    if (const auto value = set->metric(metric))
-      figures += fmt::format("{} {:.4f}, ", metric, *value);
-  }
-  fmt::print("{} {}over {}\n", name, figures, count_of(set->rows, "row"));
+  std::string others;
+  std::string loss;
+  for (const auto& [metric, value] : headline_metrics(set->metrics))
+    (metric == "loss" ? loss : others) += fmt::format("{} {:.4f}, ", metric, value);
+  fmt::print("{} {}{}over {}\n", name, others, loss, count_of(set->rows, "row"));
 }
 
 void print_results(const fs::path& out, int status) {
@@ -144,8 +158,8 @@ int run_all_nodes(const run_arguments& arguments, job description) {
 }
 
 launcher_rank require_launcher() {
-  if (const auto seat = find_launcher())
-    return *seat;
+  if (const auto rank = find_launcher())
+    return *rank;
   throw bad_input(
       "--node auto: no launcher gave this process a rank; start it with mpirun, srun or torchrun, "
       "or in a Kubernetes indexed Job. A batch script is no job step, so use srun inside it");
@@ -166,8 +180,8 @@ int run_one_node(const run_arguments& arguments, job description) {
         "--fresh cannot be used with --node, since a restart of the node would wipe the "
         "job's progress; remove the folder, or choose another --out");
   const address_overrides overrides = overrides_of(arguments);
-  const auto seat = arguments.node == "auto" ? std::optional{require_launcher()} : std::nullopt;
-  const node_index index = seat ? seat_node(description.cluster, *seat, overrides)
+  const auto rank = arguments.node == "auto" ? std::optional{require_launcher()} : std::nullopt;
+  const node_index index = rank ? node_of_rank(description.cluster, *rank, overrides)
                                 : find_node(description.cluster, arguments.node, "--node");
   const cluster_spec cluster = description.cluster;
   const node_addresses addresses = choose_addresses(cluster, index, overrides);
@@ -176,7 +190,7 @@ int run_one_node(const run_arguments& arguments, job description) {
 
   node_setup setup = prepare_nodes(std::move(description), arguments.out, arguments.fresh);
   // A launcher joins the output of its ranks.
-  const bool prints = !seat || index == tracker_node;
+  const bool prints = !rank || index == tracker_node;
   if (prints ? already_finished(setup) : setup.job->finished_in(setup.out).has_value())
     return 0;
   auto telemetry = open_telemetry_port(setup.job->spec, index, addresses.advertise.host, setup.out);
@@ -185,8 +199,8 @@ int run_one_node(const run_arguments& arguments, job description) {
   if (index == tracker_node)
     claim_folder(lock.emplace(setup.out, true), *setup.job, false);
   open_port port = open_node_port(cluster, index, addresses);
-  if (seat)
-    require_reachable(*seat, addresses, port);
+  if (rank)
+    require_reachable(*rank, addresses, port);
   if (index == tracker_node) {
     announce(*setup.job);
     announce(telemetry);
@@ -203,11 +217,42 @@ int run_one_node(const run_arguments& arguments, job description) {
   }));
 }
 
+int run_job(const run_arguments& arguments) {
+  job_overrides overrides = arguments.job.overrides;
+  if (!arguments.trace.empty()) {
+    // A job's paths may hold ${NAME}. What such a variable holds is taken as it is.
+    ::setenv("TROUPE_TRACE_FILE", arguments.trace.c_str(), 1);
+    overrides.settings.emplace_back("telemetry.trace=${TROUPE_TRACE_FILE}");
+  }
+  job description = load_job(arguments.job.file, overrides);
+  return (arguments.node.empty() ? run_all_nodes : run_one_node)(arguments, std::move(description));
+}
+
+void declare_run(command_parser& parser) {
+  run_arguments& arguments = parser.runs(run_job);
+  arguments.job.declare(parser);
+  parser.text("--out", "DIR", arguments.out, "The folder for the model, metrics and checkpoints")
+      .required();
+  parser.flag("--fresh", arguments.fresh, "Removes the run in DIR, and starts over");
+  const command_option node =
+      parser.text("--node", "NAME", arguments.node,
+                  "Runs only this node, or with auto that of the launcher's rank");
+  parser
+      .text("--listen", "HOST[:PORT]", arguments.listen,
+            "Where the node listens (its host and port in the job)")
+      .needs(node);
+  parser
+      .text("--advertise", "HOST[:PORT]", arguments.advertise,
+            "Where the other nodes reach it (where it listens)")
+      .needs(node);
+  parser.text("--trace", "FILE", arguments.trace,
+              "Writes a timeline of all actors, which Perfetto opens");
+}
+
 }  // namespace
 
-int run_command(const run_arguments& arguments) {
-  job description = load_job(arguments.job.file, arguments.job.overrides);
-  return (arguments.node.empty() ? run_all_nodes : run_one_node)(arguments, std::move(description));
+command_type run_command() {
+  return {"run", "Train a job, or resume it", declare_run};
 }
 
 }  // namespace troupe::internal

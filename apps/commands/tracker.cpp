@@ -6,8 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "apps/commands/commands.hpp"
-#include "apps/commands/world_options.hpp"
+#include "apps/commands/shared_arguments.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/stop_signals.hpp"
 #include "library/ranks/tracker_host.hpp"
@@ -19,9 +18,12 @@ namespace {
 /// Where Rabit's ranks look for their tracker unless they are told.
 constexpr std::uint16_t usual_tracker_port = 9000;
 
+struct tracker_arguments {
+  world_arguments world;
+  std::string listen = fmt::format("127.0.0.1:{}", usual_tracker_port);
+};
+
 address listening_address(const std::string& text) {
-  if (text.empty())
-    return {"127.0.0.1", usual_tracker_port};
   address where = parse_address(text, "--listen");
   // An absent port reads as 0 too, which here asks for a free one.
   const auto colon = text.rfind(':');
@@ -52,10 +54,8 @@ int await_outcome(const tracker_host& host, const sigset_t& signals) {
   return 0;
 }
 
-}  // namespace
-
-int tracker_command(const tracker_arguments& arguments) {
-  const communicator_options options = tracker_options(arguments.world);
+int host_tracker(const tracker_arguments& arguments) {
+  const communicator_options options = arguments.world.tracker_options();
   address where = listening_address(arguments.listen);
   listener socket = open_world_port(where, options);
   where.port = socket.bound().port;
@@ -85,6 +85,19 @@ int tracker_command(const tracker_arguments& arguments) {
     return 0;
   throw error(outcome.how == ending::refused ? error_kind::bad_input : error_kind::failure,
               outcome.cause);
+}
+
+void declare_tracker(command_parser& parser) {
+  tracker_arguments& arguments = parser.runs(host_tracker);
+  arguments.world.declare(parser);
+  parser.text("--listen", "HOST[:PORT]", arguments.listen,
+              fmt::format("Where it listens; port 0 takes a free one ({})", arguments.listen));
+}
+
+}  // namespace
+
+command_type tracker_command() {
+  return {"tracker", "Run a Tracker alone, for ranks that something else starts", declare_tracker};
 }
 
 }  // namespace troupe::internal

@@ -19,8 +19,8 @@ troupe=${TROUPE:-$(command -v "$root/build/troupe" || echo troupe)}
 
 # A run's model holds the layers below its RBM too, so the next needs only that one file.
 start=()
-for stage in rbm1 rbm2 rbm3 autoencoder; do
-  echo "== $stage"
-  "$troupe" run "$root/config/examples/fashion-$stage.json" --out "$out/$stage" "${start[@]}" "$@"
-  start=(--set "train.init_from=$out/$stage/model.safetensors")
+for job in rbm1 rbm2 rbm3 autoencoder; do
+  echo "== $job"
+  "$troupe" run "$root/config/examples/fashion-$job.json" --out "$out/$job" "${start[@]}" "$@"
+  start=(--set "train.init_from=$out/$job/model.safetensors")
 done

@@ -36,8 +36,8 @@ class node_policy final : public restart_policy {
   }
 
   std::optional<supervision_result> review() override {
-    if (!result_ && last_resort_ && nodes_.now() - gave_up_at_ > leader_grace)
-      result_ = last_resort_;
+    if (!result_ && fallback_ && nodes_.now() - gave_up_at_ > leader_grace)
+      result_ = fallback_;
     if (!result_ && nodes_.frozen_for(0) > plan_.longest_leader_freeze) {
       log_warning("{} has been frozen for {}, and the job cannot go on without it", nodes_.name(0),
                   format_duration(plan_.longest_leader_freeze));
@@ -52,7 +52,7 @@ class node_policy final : public restart_policy {
 
   void exited(std::size_t index, int status) {
     const bool stopped = status > stopped_by_signal;
-    if (stopped && !stopping() && !last_resort_) {
+    if (stopped && !stopping() && !fallback_) {
       log_info("{} left on a signal of its own; restarting it", nodes_.name(index));
       nodes_.start(index);
     } else if (index == 0) {
@@ -79,7 +79,7 @@ class node_policy final : public restart_policy {
       give_up(index, {stop_status(), event});
     } else if (plan_.has_failed()) {
       give_up(index, {1, event});
-    } else if (last_resort_ || restarts_.add(plan_.newest_checkpoint()) > plan_.max_restarts) {
+    } else if (fallback_ || restarts_.add(plan_.newest_checkpoint()) > plan_.max_restarts) {
       give_up(index, {1, fmt::format("{}, and cluster.max_restarts ({}) allows no further restart "
                                      "without a new checkpoint",
                                      event, plan_.max_restarts)});
@@ -90,19 +90,19 @@ class node_policy final : public restart_policy {
   }
 
   void give_up(std::size_t index, supervision_result why) {
-    if (!last_resort_) {
-      last_resort_ = std::move(why);
+    if (!fallback_) {
+      fallback_ = std::move(why);
       gave_up_at_ = nodes_.now();
     }
     if (index == 0)
-      result_ = last_resort_;
+      result_ = fallback_;
   }
 
   const node_supervision& plan_;
   supervisor& nodes_;
   failure_count restarts_;
   /// The result, unless the leader gives one soon.
-  std::optional<supervision_result> last_resort_;
+  std::optional<supervision_result> fallback_;
   duration gave_up_at_{};
   std::optional<supervision_result> result_;
 };

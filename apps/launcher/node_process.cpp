@@ -7,7 +7,7 @@
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/stop_signals.hpp"
 #include "config/shortage.hpp"
-#include "library/job/live_node.hpp"
+#include "library/job/running_node.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -35,12 +35,12 @@ std::atomic<int> stop_signal = 0;
 }
 
 /// What it starts is never destroyed, as the header says.
-live_node& start_node(const node_setup& setup, listener socket,
-                      std::optional<telemetry_port> telemetry, sigset_t signals, bool launched) {
+running_node& start_node(const node_setup& setup, listener socket,
+                         std::optional<telemetry_port> telemetry, sigset_t signals, bool launched) {
   try {
     static auto* const system = new node_system;
-    static auto* const running = new live_node(system->actors(), system->loop(), setup,
-                                               std::move(socket), std::move(telemetry));
+    static auto* const running = new running_node(system->actors(), system->loop(), setup,
+                                                  std::move(socket), std::move(telemetry));
     std::thread(relay_signals, signals, std::ref(running->home()), launched).detach();
     return *running;
   } catch (const std::system_error& cause) {
@@ -55,7 +55,7 @@ int run_node_process(const node_setup& setup, listener socket,
                      std::optional<telemetry_port> telemetry, bool launched) {
   set_log_node(setup.job->spec.cluster.nodes[setup.index].name);
   const sigset_t signals = block_stop_signals({stop_job_signal});
-  live_node& running =
+  running_node& running =
       start_node(setup, std::move(socket), std::move(telemetry), signals, launched);
   const node_outcome outcome = running.wait();
   running.stop_serving();

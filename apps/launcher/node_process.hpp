@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/runtime/links/listener.hpp"
-#include "library/job/training_node.hpp"
+#include "library/job/node_setup.hpp"
 #include "library/telemetry/port.hpp"
 
 namespace troupe::internal {

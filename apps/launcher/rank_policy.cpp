@@ -11,10 +11,10 @@ namespace {
 
 constexpr std::size_t tracker_child = 0;
 
-/// After a verdict, the ranks have this long to print their errors.
-constexpr duration last_words_grace = std::chrono::seconds(2);
+/// Once the outcome is known, the ranks have this long to print their errors.
+constexpr duration error_output_grace = std::chrono::seconds(2);
 
-/// A rank's exit and the Tracker's word of it each wait this long for the other.
+/// A rank's exit and the Tracker's report of it each wait this long for the other.
 constexpr duration confirmation_grace = std::chrono::seconds(4);
 
 std::size_t child_of(std::uint32_t rank) {
@@ -36,8 +36,8 @@ std::string describe_end(const supervisor& children, std::size_t child, int stat
 
 }  // namespace
 
-rank_policy::rank_policy(supervisor& children, const news_pipe& from_tracker,
-                         const news_pipe& to_tracker, rules limits)
+rank_policy::rank_policy(supervisor& children, const event_pipe& from_tracker,
+                         const event_pipe& to_tracker, rules limits)
     : children_(children),
       from_tracker_(from_tracker),
       to_tracker_(to_tracker),
@@ -48,7 +48,7 @@ void rank_policy::stop(bool at_once) {
   const int signal = children_.stop_signal();
   if (!at_once)
     children_.signal_all(signal == SIGHUP ? SIGTERM : signal);
-  verdict_ = {stopped_by_signal + signal};
+  outcome_ = {stopped_by_signal + signal};
   leaver_may_explain_ = false;
   deadline_ = children_.now() + (at_once ? duration{} : limits_.failure_timeout);
 }
@@ -64,65 +64,65 @@ void rank_policy::ended(std::size_t child, const child_end& how) {
 
 std::optional<supervision_result> rank_policy::review() {
   // The Tracker posts before it tells any rank, so whatever made a rank exit is in the pipe by now.
-  while (const auto news = from_tracker_.take())
-    hear(*news);
-  if (!verdict_ && tracker_is_sound()) {
+  while (const auto event = from_tracker_.take())
+    handle_event(*event);
+  if (!outcome_ && tracker_is_healthy()) {
     kill_frozen_ranks();
     if (lost_)
-      judge_lost_rank(*lost_);
-    judge_exits();
+      handle_lost_rank(*lost_);
+    handle_exits();
   }
   const bool all_ended = count_of_exits() == ranks_.size();
-  if (!verdict_)
+  if (!outcome_)
     return all_ended && !any_has_failed() ? std::optional{supervision_result{}} : std::nullopt;
   if (some_rank_waits_ && count_of_exits() > 0)
     fail_world("troupe launch was stopped, so the other ranks will not join");
   return all_ended || children_.now() >= deadline_ ? std::optional{final_result()} : std::nullopt;
 }
 
-void rank_policy::hear(const world_news& news) {
-  switch (news.what) {
-    case world_news::kind::joined:
+void rank_policy::handle_event(const tracker_event& event) {
+  switch (event.what) {
+    case tracker_event::kind::joined:
       if (phase_ == phase::starting)
         phase_ = phase::joining;
       some_rank_waits_ = phase_ == phase::joining;
       break;
-    case world_news::kind::began:
+    case tracker_event::kind::began:
       phase_ = phase::running;
       some_rank_waits_ = false;
       lost_.reset();
-      if (!verdict_)
+      if (!outcome_)
         leavers_.clear();
       for (rank_state& rank : ranks_)
         rank = {rank.status, rank.ended_at};
       break;
-    case world_news::kind::lost:
+    case tracker_event::kind::lost:
       if (phase_ == phase::running) {
         phase_ = phase::joining;
-        lost_ = news.number;
-        ranks_.at(news.number).has_left = false;
+        lost_ = event.number;
+        ranks_.at(event.number).has_left = false;
         lost_at_ = children_.now();
       }
       break;
-    case world_news::kind::left:
-      if (phase_ == phase::running && !verdict_) {
-        ranks_.at(news.number).has_left = true;
-        leavers_.push_back(news.number);
+    case tracker_event::kind::left:
+      if (phase_ == phase::running && !outcome_) {
+        ranks_.at(event.number).has_left = true;
+        leavers_.push_back(event.number);
       }
       break;
-    case world_news::kind::finished:
+    case tracker_event::kind::finished:
       phase_ = phase::finished;
       break;
-    case world_news::kind::failed:
+    case tracker_event::kind::failed:
       world_has_failed_ = true;
-      leaver_may_explain_ = leaver_may_explain_ || !verdict_;
-      conclude(static_cast<int>(news.number), news.cause);
+      leaver_may_explain_ = leaver_may_explain_ || !outcome_;
+      conclude(static_cast<int>(event.number), event.cause);
       break;
   }
 }
 
 /// Otherwise the ranks' exits prove nothing, and wait.
-bool rank_policy::tracker_is_sound() {
+bool rank_policy::tracker_is_healthy() {
   const auto end = std::exchange(tracker_end_, std::nullopt);
   if (phase_ == phase::finished)
     return true;
@@ -144,7 +144,7 @@ bool rank_policy::tracker_is_sound() {
     some_rank_waits_ = false;
     children_.start(tracker_child);
   }
-  return !verdict_;
+  return !outcome_;
 }
 
 /// A frozen rank does no harm until others wait for it to join.
@@ -167,36 +167,36 @@ void rank_policy::kill_frozen_ranks() {
   }
 }
 
-void rank_policy::judge_lost_rank(std::uint32_t rank) {
+void rank_policy::handle_lost_rank(std::uint32_t rank) {
   const rank_state& state = ranks_[rank];
   if (!state.status) {
     // It may have woken from a freeze and be joining again, for which it needs the others back.
-    if (!state.excused && count_of_exits() > 0 && passed(lost_at_, confirmation_grace))
+    if (!state.may_exit && count_of_exits() > 0 && passed(lost_at_, confirmation_grace))
       begin_recovery(fmt::format("rank {} lost touch with the Tracker", rank));
   } else if (*state.status == 0) {
     if (some_rank_waits_ || any_has_failed())
       conclude(1, fmt::format("rank {} exited with status 0 while the others still needed it; "
                               "every rank must make the same calls, and then shut down",
                               rank));
-  } else if (state.excused && means_signal(*state.status)) {
+  } else if (state.may_exit && means_signal(*state.status)) {
     restart(rank);
   } else {
-    judge_first(rank);
+    handle_first_exit(rank);
   }
 }
 
-void rank_policy::judge_exits() {
-  for (std::uint32_t rank = 0; rank < ranks_.size() && !verdict_ && !lost_; ++rank) {
+void rank_policy::handle_exits() {
+  for (std::uint32_t rank = 0; rank < ranks_.size() && !outcome_ && !lost_; ++rank) {
     const rank_state& state = ranks_[rank];
-    if (state.status.value_or(0) == 0 || state.excused)
+    if (state.status.value_or(0) == 0 || state.may_exit)
       continue;
     const bool awaits_tracker =
         phase_ == phase::running && (!state.has_left || means_signal(*state.status));
     if (!awaits_tracker || passed(state.ended_at, confirmation_grace))
-      judge_first(rank);
+      handle_first_exit(rank);
   }
-  for (std::uint32_t rank = 0; rank < ranks_.size() && !verdict_; ++rank) {
-    if (ranks_[rank].status && ranks_[rank].excused)
+  for (std::uint32_t rank = 0; rank < ranks_.size() && !outcome_; ++rank) {
+    if (ranks_[rank].status && ranks_[rank].may_exit)
       restart(rank);
     else if (ranks_[rank].status == 0 && some_rank_waits_ && !lost_)
       conclude(1, fmt::format("rank {} exited with status 0 without joining the others, which "
@@ -205,7 +205,7 @@ void rank_policy::judge_exits() {
   }
 }
 
-void rank_policy::judge_first(std::uint32_t rank) {
+void rank_policy::handle_first_exit(std::uint32_t rank) {
   const int status = *ranks_[rank].status;
   const std::string event = describe_end(children_, child_of(rank), status);
   if (!means_signal(status))
@@ -231,10 +231,10 @@ bool rank_policy::begin_recovery(const std::string& event) {
     if (phase_ != phase::starting) {
       phase_ = phase::joining;
       for (rank_state& rank : ranks_)
-        rank.excused = true;
+        rank.may_exit = true;
     }
   }
-  return !verdict_;
+  return !outcome_;
 }
 
 void rank_policy::restart(std::uint32_t rank) {
@@ -246,16 +246,16 @@ void rank_policy::restart(std::uint32_t rank) {
 }
 
 void rank_policy::conclude(int status, const std::string& cause) {
-  if (verdict_)
+  if (outcome_)
     return;
-  verdict_ = {status, cause};
-  deadline_ = children_.now() + last_words_grace;
+  outcome_ = {status, cause};
+  deadline_ = children_.now() + error_output_grace;
   fail_world(cause);
 }
 
 void rank_policy::fail_world(const std::string& cause) {
   if (!std::exchange(world_has_failed_, true))
-    to_tracker_.post({world_news::kind::failed, 1, cause});
+    to_tracker_.post({tracker_event::kind::failed, 1, cause});
 }
 
 supervision_result rank_policy::final_result() const {
@@ -264,7 +264,7 @@ supervision_result rank_policy::final_result() const {
     if (leaver_may_explain_ && status != 0 && !means_signal(status))
       return {status, describe_end(children_, child_of(rank), status)};
   }
-  return *verdict_;
+  return *outcome_;
 }
 
 bool rank_policy::any_has_failed() const {

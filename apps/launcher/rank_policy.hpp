@@ -6,18 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "apps/launcher/news_pipe.hpp"
+#include "apps/launcher/event_pipe.hpp"
 #include "apps/launcher/supervisor.hpp"
 #include "config/failure_count.hpp"
 
 namespace troupe::internal {
 
-/// The restarts of a world. Child 0 is its Tracker, and child r + 1 the keeper of rank r.
+/// The restarts of a world. Child 0 is its Tracker, and child r + 1 the supervisor of rank r.
 ///
 /// When a rank goes, the others get an error and may exit too, in any order and with any status. So
-/// only the *first* to go is judged, and the Tracker says which that was. If a signal ended it, a
+/// only the *first* to go counts, and the Tracker says which that was. If a signal ended it, a
 /// *recovery* begins, in which each other process may exit once and be restarted for free. If it
-/// chose its status, that is the *verdict*, and nothing is restarted.
+/// chose its status, that is the *outcome*, and nothing is restarted.
 class rank_policy final : public restart_policy {
  public:
   struct rules {
@@ -28,7 +28,7 @@ class rank_policy final : public restart_policy {
     std::filesystem::path out;
   };
 
-  rank_policy(supervisor& children, const news_pipe& from_tracker, const news_pipe& to_tracker,
+  rank_policy(supervisor& children, const event_pipe& from_tracker, const event_pipe& to_tracker,
               rules limits);
 
   void stop(bool at_once) override;
@@ -42,18 +42,18 @@ class rank_policy final : public restart_policy {
     /// Set from its exit until its restart.
     std::optional<int> status;
     duration ended_at{};
-    /// It was there when the recovery began, so its exit is no news.
-    bool excused = false;
+    /// It was there when the recovery began, so its exit counts as no new failure.
+    bool may_exit = false;
     bool has_left = false;
     std::optional<duration> frozen_since;
   };
 
-  void hear(const world_news& news);
-  bool tracker_is_sound();
+  void handle_event(const tracker_event& event);
+  bool tracker_is_healthy();
   void kill_frozen_ranks();
-  void judge_lost_rank(std::uint32_t rank);
-  void judge_exits();
-  void judge_first(std::uint32_t rank);
+  void handle_lost_rank(std::uint32_t rank);
+  void handle_exits();
+  void handle_first_exit(std::uint32_t rank);
   bool begin_recovery(const std::string& event);
   void restart(std::uint32_t rank);
   void conclude(int status, const std::string& cause);
@@ -65,8 +65,8 @@ class rank_policy final : public restart_policy {
   bool passed(duration since, duration length) const { return children_.now() - since > length; }
 
   supervisor& children_;
-  const news_pipe& from_tracker_;
-  const news_pipe& to_tracker_;
+  const event_pipe& from_tracker_;
+  const event_pipe& to_tracker_;
   rules limits_;
 
   std::vector<rank_state> ranks_;
@@ -79,12 +79,12 @@ class rank_policy final : public restart_policy {
   duration lost_at_{};
   failure_count failures_;
 
-  std::optional<supervision_result> verdict_;
+  std::optional<supervision_result> outcome_;
   duration deadline_{};
   bool world_has_failed_ = false;
-  /// The ranks that shut down before the verdict, in order.
+  /// The ranks that shut down before the outcome was known, in order.
   std::vector<std::uint32_t> leavers_;
-  /// The verdict is the Tracker's, which cannot know the status of a rank that left too early.
+  /// The outcome is the Tracker's, which cannot know the status of a rank that left too early.
   bool leaver_may_explain_ = false;
 };
 

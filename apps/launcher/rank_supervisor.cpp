@@ -16,14 +16,14 @@ namespace troupe::internal {
 namespace {
 
 pid_t fork_program(const std::function<int()>& program) {
-  const pid_t keeper = ::getpid();
+  const pid_t parent = ::getpid();
   const pid_t forked = ::fork();
   if (forked < 0)
     throw std::system_error(errno, std::generic_category(), "cannot start a rank");
   if (forked > 0)
     return forked;
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (::getppid() != keeper)
+  if (::getppid() != parent)
     std::_Exit(1);
   for (int signal = 1; signal < NSIG; ++signal) {
     // Under `nohup`, the ranks must outlive the terminal too.
@@ -36,9 +36,9 @@ pid_t fork_program(const std::function<int()>& program) {
   std::_Exit(exit_status_of(program));
 }
 
-class rank_family {
+class rank_processes {
  public:
-  explicit rank_family(pid_t program) : program_(program) {}
+  explicit rank_processes(pid_t program) : program_(program) {}
 
   bool program_has_ended() const { return ended_; }
   int status() const { return status_; }
@@ -78,18 +78,18 @@ class rank_family {
 
 }  // namespace
 
-int keep_rank(pid_t launcher, const std::function<int()>& program) {
+int supervise_rank(pid_t launcher, const std::function<int()>& program) {
   const sigset_t stops = block_stop_signals();
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
   ::closefrom(STDERR_FILENO + 1);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  rank_family family(fork_program(program));
+  rank_processes processes(fork_program(program));
   bool stopping = false;
   bool from_terminal = false;
   // A script dies of SIGTERM at once, while the program under it may have things to put away.
-  while (family.reap() && (!family.program_has_ended() || stopping)) {
+  while (processes.reap() && (!processes.program_has_ended() || stopping)) {
     siginfo_t origin{};
     const int signal = ::sigwaitinfo(&all, &origin);
     if (::getppid() != launcher || (signal == stop_job_signal && origin.si_pid == launcher))
@@ -99,11 +99,11 @@ int keep_rank(pid_t launcher, const std::function<int()>& program) {
       // Ctrl-C has reached the whole process group already. A hangup comes again as SIGTERM.
       from_terminal = from_terminal || (signal == SIGINT && origin.si_code == SI_KERNEL);
       if (!from_terminal && signal != SIGHUP)
-        family.send(signal);
+        processes.send(signal);
     }
   }
-  family.kill();
-  return family.status();
+  processes.kill();
+  return processes.status();
 }
 
 }  // namespace troupe::internal

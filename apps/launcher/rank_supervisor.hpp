@@ -10,9 +10,9 @@ namespace troupe::internal {
 /// and only the standard streams open, and returns its status as a shell would.
 ///
 /// A rank is often a script that starts the real program, and the kernel ends only direct children
-/// with their parent. So this process stays as the keeper of all that `program` starts. It passes
+/// with their parent. So this process stays to supervise all that `program` starts. It passes
 /// SIGINT and SIGTERM on to them, and kills them when `program` ends, or at the `stop_job_signal`
 /// that `launcher`, its parent, sends or dies with.
-int keep_rank(pid_t launcher, const std::function<int()>& program);
+int supervise_rank(pid_t launcher, const std::function<int()>& program);
 
 }  // namespace troupe::internal

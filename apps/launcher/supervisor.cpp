@@ -119,7 +119,7 @@ void supervisor::reap(std::size_t child, restart_policy& policy) {
   state.frozen_since = WIFSTOPPED(status) ? std::optional{now()} : std::nullopt;
   if (!WIFEXITED(status) && !WIFSIGNALED(status))
     return;
-  // A rank's keeper passes on its program's signal as a shell does.
+  // A rank's supervisor passes on its program's signal as a shell does.
   state.cause_of_death = deaths_.explain(shell_status(status) - stopped_by_signal, now());
   policy.ended(child, {std::exchange(state.process, 0), WIFSIGNALED(status) ? WTERMSIG(status) : 0,
                        shell_status(status)});

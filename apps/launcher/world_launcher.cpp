@@ -11,6 +11,7 @@
 #include "apps/launcher/exit_status.hpp"
 #include "apps/launcher/rank_policy.hpp"
 #include "apps/launcher/rank_supervisor.hpp"
+#include "learning/base/file_io.hpp"
 #include "library/ranks/tracker_host.hpp"
 #include "library/ranks/world_folder.hpp"
 
@@ -20,8 +21,7 @@ namespace {
 class temporary_folder {
  public:
   temporary_folder() {
-    const char* const given = std::getenv("TMPDIR");
-    const std::filesystem::path parent = given != nullptr && *given != '\0' ? given : "/tmp";
+    const std::filesystem::path parent = folder_for_temporaries("/tmp");
     std::string name = std::filesystem::absolute(parent / "troupe-launch-XXXXXX");
     if (::mkdtemp(name.data()) == nullptr)
       throw failure("cannot make a folder for checkpoints in {}: {}; give --out, or set TMPDIR",
@@ -42,8 +42,8 @@ class temporary_folder {
   std::filesystem::path path_;
 };
 
-world_events posting_to(const news_pipe& pipe) {
-  using kind = world_news::kind;
+world_events posting_to(const event_pipe& pipe) {
+  using kind = tracker_event::kind;
   world_events events;
   events.joined = [&pipe] { pipe.post({kind::joined}); };
   events.began = [&pipe] { pipe.post({kind::began}); };
@@ -93,8 +93,8 @@ class world_launcher {
     ::prctl(PR_SET_PDEATHSIG, SIGCONT);
     {
       tracker_host host(plan_.options, std::move(socket_), *secret_, posting_to(from_tracker_));
-      while (const auto news = to_tracker_.wait())
-        host.fail(news->cause);
+      while (const auto event = to_tracker_.wait())
+        host.fail(event->cause);
       // A stuck disk or a full pipe must not keep it alive.
       ::alarm(2);
     }
@@ -115,7 +115,7 @@ class world_launcher {
       ::setenv(name, value.c_str(), 1);
     if (rank != 0)
       ::dup2(file_descriptor(::open("/dev/null", O_RDONLY)).number(), STDIN_FILENO);
-    return keep_rank(launcher_, plan_.program);
+    return supervise_rank(launcher_, plan_.program);
   }
 
   const pid_t launcher_ = ::getpid();
@@ -124,8 +124,8 @@ class world_launcher {
   std::optional<world_secret> secret_;
   std::optional<temporary_folder> scratch_;
   std::optional<run_lock> lock_;
-  news_pipe from_tracker_;
-  news_pipe to_tracker_;
+  event_pipe from_tracker_;
+  event_pipe to_tracker_;
 };
 
 }  // namespace

@@ -1,16 +1,15 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <memory>
 #include <string>
-#include <thread>
-#include <vector>
 
 #include "config/address.hpp"
 
 namespace troupe::internal {
 
-struct http_answer {
+struct http_result {
   enum class kind {
     pending,   ///< Nothing whole has come yet.
     refused,   ///< No connection could be made.
@@ -20,34 +19,38 @@ struct http_answer {
   };
 
   kind outcome = kind::pending;
-  int code = 0;
+  long code = 0;
   std::string body;
 };
 
-/// GET requests that run side by side, and never through a proxy. Those that are still under way
-/// are cut off when it is destroyed, so no server can hold up its owner.
+/// GET requests over plain HTTP that run side by side, use no proxy and follow no redirect. They
+/// advance only within `wait`. Those that are still under way are cut off when it is destroyed, so
+/// no server can hold up its owner.
 class http_requests {
  public:
   using time_point = std::chrono::steady_clock::time_point;
 
-  http_requests() = default;
+  /// The most descriptors that so many requests have open at once: a socket for each, and a pair
+  /// more while its name is looked up. libcurl keeps another pair for itself.
+  static constexpr std::size_t files_needed(std::size_t count) { return 3 * count + 2; }
+
+  http_requests();
   http_requests(const http_requests&) = delete;
   http_requests& operator=(const http_requests&) = delete;
   ~http_requests();
 
   void start(const address& server, const std::string& path);
 
-  /// Waits until the first `count` requests have ended, or until `deadline`.
-  void wait(std::size_t count, time_point deadline) const;
+  /// Runs all requests until the first `count` have ended, or until `deadline`.
+  void wait(std::size_t count, time_point deadline);
 
   /// Requests are numbered in the order of their start.
-  http_answer reply(std::size_t number) const;
+  const http_result& result(std::size_t number) const;
 
  private:
-  struct exchange;
+  struct state;
 
-  std::vector<std::shared_ptr<exchange>> exchanges_;
-  std::vector<std::thread> threads_;
+  std::unique_ptr<state> state_;
 };
 
 }  // namespace troupe::internal

@@ -18,7 +18,7 @@ using loose::list;
 using loose::member;
 using loose::total;
 using loose::value;
-using phrases = std::vector<std::string>;
+using text_list = std::vector<std::string>;
 
 constexpr bool numeric = true;
 
@@ -50,7 +50,7 @@ std::string as_percent(double share) {
   return fmt::format("{:.0f}%", 100 * share);
 }
 
-void add_fact(text_page& page, std::string_view label, const phrases& parts,
+void add_fact(text_page& page, std::string_view label, const text_list& parts,
               std::string_view between = ", ") {
   if (!parts.empty())
     page.add(fmt::format("{:<10}  ", label), fmt::format("{}", fmt::join(parts, between)));
@@ -60,7 +60,7 @@ void add_fact(text_page& page, std::string_view label, const phrases& parts,
 void add_metrics(text_page& page, const value& sets, const value& steps = {}) {
   for (const char* set : {"train", "validation", "test"}) {
     const value& metrics = member(sets, set);
-    phrases parts;
+    text_list parts;
     for (const auto& [name, figure] : loose::members(metrics)) {
       if (name == "log_loss" && figure == member(metrics, "loss"))
         continue;
@@ -90,17 +90,24 @@ void add_recoveries(text_page& page, const value& job) {
                           whole(loose::number(each, "to_step")), loose::text(each, "cause"))});
 }
 
-phrases parts_of_a_step(const value& job) {
+text_list parts_of_a_step(const value& job) {
   const double all = total(job, "step_seconds");
   if (all <= 0)
     return {};
-  phrases parts;
+  text_list parts;
   for (const char* part : {"data", "compute", "waiting"}) {
     const double seconds = total(member(job, "step_seconds"), part);
     parts.push_back(fmt::format("{} {} ({})", part, as_time(seconds), as_percent(seconds / all)));
   }
   parts.front().insert(0, as_time(all) + ": ");
   return parts;
+}
+
+/// Takes a job or a summary.
+text_list speed_of(const value& run) {
+  return {whole(loose::number(run, "samples_per_second")) + " samples/s",
+          fmt::format("{} samples in {}", whole(loose::number(run, "samples")),
+                      as_time(loose::number(run, "train_seconds")))};
 }
 
 void add_job(text_page& page, const value& job) {
@@ -112,11 +119,9 @@ void add_job(text_page& page, const value& job) {
             "recoveries " + count("recoveries")});
   if (const std::string cause = loose::text(job, "error"); !cause.empty())
     add_fact(page, "error", {cause});
-  add_fact(page, "speed",
-           {count("samples_per_second") + " samples/s",
-            fmt::format("{} samples in {}", count("samples"),
-                        as_time(loose::number(job, "train_seconds"))),
-            "staleness " + count("staleness_steps")});
+  text_list speed = speed_of(job);
+  speed.push_back(fmt::format("staleness {}", count("staleness_steps")));
+  add_fact(page, "speed", speed);
   if (const auto left = loose::number(job, "seconds_left"))
     add_fact(
         page, "time left",
@@ -150,10 +155,7 @@ void add_summary(text_page& page, const value& summary) {
                                : fmt::format("{} at step {}", status, count("steps")),
             "recoveries " + count("recoveries")});
   if (total(summary, "samples") > 0)
-    add_fact(page, "speed",
-             {count("samples_per_second") + " samples/s",
-              fmt::format("{} samples in {}", count("samples"),
-                          as_time(loose::number(summary, "train_seconds")))});
+    add_fact(page, "speed", speed_of(summary));
   add_model(page, summary);
   add_metrics(page, summary);
   const value& tables = member(summary, "table_rows");
@@ -162,7 +164,7 @@ void add_summary(text_page& page, const value& summary) {
              {fmt::format("{}: {} rows", table.first, whole(total(tables, table.first.c_str())))});
 }
 
-/// A dash for those of a node that is not heard.
+/// A dash for those of a node whose reports are stale.
 std::string rate_cell(const value& owner, const char* key, std::string (*format)(double)) {
   const value& rates = member(owner, "rates");
   const auto is_null = [](const value& rate) { return rate.is_null(); };
@@ -187,7 +189,7 @@ text_page::row node_row(const value& node) {
 std::string wait_in_words(const value& wait) {
   if (!wait.is_object())
     return {};
-  phrases whom;
+  text_list whom;
   for (const value& actor : list(wait, "whom"))
     whom.push_back(loose::text(actor));
   std::string words = loose::text(wait, "what");
@@ -244,7 +246,7 @@ std::vector<text_page::row> rows_of(const value& status, const char* key,
 
 }  // namespace
 
-std::vector<std::string> status_lines(const sighting& seen, std::size_t width) {
+std::vector<std::string> status_lines(const job_status& seen, std::size_t width) {
   const value& status = seen.document();
   text_page page(width);
   const auto& findings = list(status, "diagnosis");
@@ -276,9 +278,9 @@ std::vector<std::string> status_lines(const sighting& seen, std::size_t width) {
   return page.lines();
 }
 
-void print_status(const sighting& seen) {
-  const auto size = size_of_terminal();
-  fmt::print("{}\n", fmt::join(status_lines(seen, size ? size->columns : unlimited_width), "\n"));
+void print_status(const job_status& seen) {
+  const std::size_t width = terminal_width().value_or(unlimited_width);
+  fmt::print("{}\n", fmt::join(status_lines(seen, width), "\n"));
 }
 
 }  // namespace troupe::internal

@@ -1,10 +1,11 @@
 #include "apps/watch/text_layout.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <clocale>
-#include <cwchar>
 
 #include "config/plain_text.hpp"
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -12,21 +13,17 @@ namespace {
 /// Less than this is not worth wrapping into.
 constexpr std::size_t least_room = 16;
 
-std::size_t cells_of_character(char32_t code) {
-  if (code < 0x80)
-    return 1;
-  // The process's own locale stays "C", in which no such character has a width.
-  static const auto unicode = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  auto* const before = ::uselocale(unicode);
-  const int cells = ::wcwidth(static_cast<wchar_t>(code));
-  ::uselocale(before);
-  return cells < 0 ? 1 : static_cast<std::size_t>(cells);
+/// Removes the first character of `text`, and returns its width.
+std::size_t take_cells(std::string_view& text) {
+  const utf8_character first(text);
+  text.remove_prefix(first.text.size());
+  return first.code < 0 ? 1 : static_cast<std::size_t>(utf8proc_charwidth(first.code));
 }
 
 std::size_t cells_of(std::string_view text) {
   std::size_t cells = 0;
   while (!text.empty())
-    cells += cells_of_character(take_character(text));
+    cells += take_cells(text);
   return cells;
 }
 
@@ -36,7 +33,7 @@ std::string_view clip_to(std::string_view text, std::size_t width) {
   std::size_t cells = 0;
   for (std::string_view rest = text; !rest.empty();) {
     const std::size_t before = text.size() - rest.size();
-    cells += cells_of_character(take_character(rest));
+    cells += take_cells(rest);
     if (cells > width)
       return text.substr(0, before);
   }

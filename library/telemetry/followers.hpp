@@ -18,22 +18,22 @@ class followers {
 
   /// A newcomer displaces whoever has been away longest.
   void note(const std::string& name, time_point now) {
-    heard_[name] = now;
-    if (heard_.size() > most)
-      heard_.erase(std::ranges::min_element(heard_, {}, &entry::second));
+    last_request_[name] = now;
+    if (last_request_.size() > most)
+      last_request_.erase(std::ranges::min_element(last_request_, {}, &entry::second));
   }
 
-  void forget(const std::string& name) { heard_.erase(name); }
+  void forget(const std::string& name) { last_request_.erase(name); }
 
   bool any_may_return(time_point now) const {
     return std::ranges::any_of(
-        heard_, [now](const entry& each) { return now - each.second < longest_absence; });
+        last_request_, [now](const entry& each) { return now - each.second < longest_absence; });
   }
 
  private:
   using entry = std::pair<const std::string, time_point>;
 
-  std::map<std::string, time_point> heard_;
+  std::map<std::string, time_point> last_request_;
 };
 
 }  // namespace troupe::internal

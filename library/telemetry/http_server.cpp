@@ -118,19 +118,19 @@ class http_server::state {
 
   void serve() {
     ::pthread_setname_np(::pthread_self(), "troupe-http");
-    while (!turn(stop_.number(), http_clock::time_point::max())) {
+    while (!serve_once(stop_.number(), http_clock::time_point::max())) {
     }
     is_ending_ = true;
     rendered_.clear();
     const auto deadline = http_clock::now() + followers::longest_absence;
     while (!waiting_.empty() ||
            (followers_.any_may_return(http_clock::now()) && http_clock::now() < deadline))
-      turn(-1, http_clock::now() + std::chrono::milliseconds(10));
+      serve_once(-1, http_clock::now() + std::chrono::milliseconds(10));
   }
 
   /// Serves what is ready, and sleeps until there is more or `latest` has come. Returns whether
   /// `stop` is readable.
-  bool turn(int stop, http_clock::time_point latest) {
+  bool serve_once(int stop, http_clock::time_point latest) {
     using std::chrono::milliseconds;
     const auto began = http_clock::now();
     for (; !waiting_.empty() && (is_ending_ || waiting_.front().due <= began); waiting_.pop_front())

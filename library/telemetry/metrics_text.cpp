@@ -7,7 +7,7 @@
 #include <array>
 
 #include "actors/monitor/measures.hpp"
-#include "learning/data/text/unicode.hpp"
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -64,9 +64,9 @@ metric_family family_of(const measure_entry& entry) {
 }
 
 /// Series with the same labels add up, so that none appears twice.
-class metric_sheet {
+class metric_collector {
  public:
-  metric_sheet() : families_(fixed_families()), first_measure_(families_.size()) {
+  metric_collector() : families_(fixed_families()), first_measure_(families_.size()) {
     for (const measure_entry& entry : all_measures())
       families_.push_back(family_of(entry));
   }
@@ -102,79 +102,80 @@ class metric_sheet {
   std::size_t first_measure_;
 };
 
-void add_diagnosis_series(metric_sheet& sheet, const cluster_view& view) {
+void add_diagnosis_series(metric_collector& metrics, const cluster_view& view) {
   // An alert needs a 0 to rise from.
   for (const char* kind : {"silent_node", "missing_node", "stall", "waiting", "straggler",
                            "busy_machine", "input", "recovery", "progress"})
-    sheet.add("troupe_diagnosis_findings", {kind}, 0);
+    metrics.add("troupe_diagnosis_findings", {kind}, 0);
   for (const finding& each : view.diagnosis) {
-    sheet.add("troupe_diagnosis_findings", {each.kind}, 1);
+    metrics.add("troupe_diagnosis_findings", {each.kind}, 1);
     if (each.node || each.actor)
-      sheet.add("troupe_diagnosis_blamed",
-                {each.kind, each.node ? name_of_node(view, *each.node) : "",
-                 each.actor ? name_of(*each.actor) : ""},
-                1);
+      metrics.add("troupe_diagnosis_blamed",
+                  {each.kind, each.node ? name_of_node(view, *each.node) : "",
+                   each.actor ? name_of(*each.actor) : ""},
+                  1);
   }
 }
 
-void add_job_series(metric_sheet& sheet, const job_view& job) {
+void add_job_series(metric_collector& metrics, const job_view& job) {
   for (const char* status :
        {"starting", "running", "recovering", "concluding", "finished", "stopped", "failed"})
-    sheet.add("troupe_job_status", {status}, 0);
-  sheet.add("troupe_job_status", {job.status}, 1);
-  sheet.add("troupe_job_generation", {}, job.generation);
-  sheet.add("troupe_job_step", {}, job.step);
-  sheet.add("troupe_job_planned_steps", {}, job.total_steps);
-  sheet.add("troupe_job_epoch", {}, job.epoch);
-  sheet.add("troupe_job_samples", {}, job.samples);
-  sheet.add("troupe_job_samples_per_second", {}, job.samples_per_second);
-  sheet.add("troupe_job_train_seconds", {}, job.train_seconds);
+    metrics.add("troupe_job_status", {status}, 0);
+  metrics.add("troupe_job_status", {job.status}, 1);
+  metrics.add("troupe_job_generation", {}, job.generation);
+  metrics.add("troupe_job_step", {}, job.step);
+  metrics.add("troupe_job_planned_steps", {}, job.total_steps);
+  metrics.add("troupe_job_epoch", {}, job.epoch);
+  metrics.add("troupe_job_samples", {}, job.samples);
+  metrics.add("troupe_job_samples_per_second", {}, job.samples_per_second);
+  metrics.add("troupe_job_train_seconds", {}, job.train_seconds);
   if (const auto left = job.seconds_left())
-    sheet.add("troupe_job_left_seconds", {}, *left);
-  sheet.add("troupe_job_recoveries_total", {}, job.recoveries);
+    metrics.add("troupe_job_left_seconds", {}, *left);
+  metrics.add("troupe_job_recoveries_total", {}, job.recoveries);
   if (job.checkpoint_step) {
-    sheet.add("troupe_job_checkpoint_step", {}, *job.checkpoint_step);
-    sheet.add("troupe_job_checkpoint_age_seconds", {}, in_seconds(job.checkpoint_age));
+    metrics.add("troupe_job_checkpoint_step", {}, *job.checkpoint_step);
+    metrics.add("troupe_job_checkpoint_age_seconds", {}, in_seconds(job.checkpoint_age));
   }
   for (const auto& [set, point] : job.metrics) {
     for (const auto& [name, value] : point.values) {
       if (name == "loss")
-        sheet.add("troupe_job_loss", {set}, value);
+        metrics.add("troupe_job_loss", {set}, value);
       else
-        sheet.add("troupe_job_metric", {set, name}, value);
+        metrics.add("troupe_job_metric", {set, name}, value);
     }
   }
 }
 
-void add_actor_series(metric_sheet& sheet, const std::string& host, const actor_report& actor) {
+void add_actor_series(metric_collector& metrics, const std::string& host,
+                      const actor_report& actor) {
   const std::string role_name(role_names.at(static_cast<std::size_t>(actor.address.kind)));
   const label_texts owner{host, role_name, std::to_string(actor.address.index)};
   const bool waits = !actor.wait.whom.empty();
-  sheet.add("troupe_actor_state", {host, role_name, owner.back(), actor.state}, 1);
+  metrics.add("troupe_actor_state", {host, role_name, owner.back(), actor.state}, 1);
   if (actor.has_step)
-    sheet.add("troupe_actor_step", owner, actor.step);
-  sheet.add("troupe_actor_waiting_seconds", owner, waits ? in_seconds(actor.since) : 0);
-  sheet.add("troupe_actor_quiet_seconds", owner, waits ? 0 : in_seconds(actor.since));
-  sheet.add(measure_scope::actor, owner, actor.figures);
+    metrics.add("troupe_actor_step", owner, actor.step);
+  metrics.add("troupe_actor_waiting_seconds", owner, waits ? in_seconds(actor.since) : 0);
+  metrics.add("troupe_actor_quiet_seconds", owner, waits ? 0 : in_seconds(actor.since));
+  metrics.add(measure_scope::actor, owner, actor.figures);
 }
 
-void add_node_series(metric_sheet& sheet, const cluster_view& view, const node_view& seen) {
+void add_node_series(metric_collector& metrics, const cluster_view& view, const node_view& seen) {
   const std::string host = name_of_node(view, seen.index);
   for (const node_state state : {node_state::live, node_state::silent, node_state::absent})
-    sheet.add("troupe_node_state", {host, std::string(to_string(state))}, state == seen.state);
+    metrics.add("troupe_node_state", {host, std::string(to_string(state))}, state == seen.state);
   if (seen.state != node_state::absent)
-    sheet.add("troupe_node_report_age_seconds", {host}, in_seconds(seen.age));
-  sheet.add(measure_scope::node, {host}, seen.report->figures);
+    metrics.add("troupe_node_report_age_seconds", {host}, in_seconds(seen.age));
+  metrics.add(measure_scope::node, {host}, seen.report->figures);
   for (const actor_report& actor : seen.report->actors)
-    add_actor_series(sheet, host, actor);
+    add_actor_series(metrics, host, actor);
   for (const link_report& link : seen.report->links) {
     const label_texts ends{host, name_of_node(view, link.peer)};
-    sheet.add("troupe_link_info",
-              {host, ends.back(), link.shares_memory ? "shared_memory" : "tcp",
-               link.encrypted ? "true" : "false"},
-              1);
-    sheet.add("troupe_link_silent_seconds", ends, in_seconds(link.silent));
-    sheet.add(measure_scope::link, ends, link.figures);
+    metrics.add("troupe_link_info",
+                {host, ends.back(), link.shares_memory ? "shared_memory" : "tcp",
+                 link.encrypted ? "true" : "false"},
+                1);
+    metrics.add("troupe_link_silent_seconds", ends, in_seconds(link.silent));
+    metrics.add(measure_scope::link, ends, link.figures);
   }
 }
 
@@ -205,14 +206,14 @@ std::string label_text(std::string name) {
 }
 
 std::vector<metric_family> metric_families(const cluster_view& view) {
-  metric_sheet sheet;
-  sheet.add("troupe_run_info", {view.run, name_of_node(view, view.here)}, 1);
-  add_diagnosis_series(sheet, view);
+  metric_collector metrics;
+  metrics.add("troupe_run_info", {view.run, name_of_node(view, view.here)}, 1);
+  add_diagnosis_series(metrics, view);
   if (view.job)
-    add_job_series(sheet, *view.job);
+    add_job_series(metrics, *view.job);
   for (const node_view& seen : view.nodes)
-    add_node_series(sheet, view, seen);
-  return sheet.take();
+    add_node_series(metrics, view, seen);
+  return metrics.take();
 }
 
 std::string metrics_text(const cluster_view& view) {

@@ -18,7 +18,7 @@ struct metric_family {
   std::map<std::vector<std::string>, double> series;
 };
 
-/// Every metric that `docs/metrics.md` lists, also those of which the view has no series.
+/// Every metric that `docs/monitoring.md` lists, also those of which the view has no series.
 std::vector<metric_family> metric_families(const cluster_view& view);
 
 /// What `/metrics` serves: those that have series, in Prometheus's text format.

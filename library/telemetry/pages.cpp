@@ -10,10 +10,9 @@
 #include "library/telemetry/status_json.hpp"
 
 namespace troupe::internal {
-namespace {
 
-/// The Monitor shares the event loop of the node's actors, so its reports show that the loop turns.
-/// Waiting for another node is no fault of this one, and a restart would not cure it.
+// The Monitor shares the event loop of the node's actors, so its reports show that the loop runs.
+// Waiting for another node is no fault of this one, and a restart would not cure it.
 http_reply health_of(const cluster_view& view, duration served, duration limit) {
   const auto own = std::ranges::find(view.nodes, view.here, &node_view::index);
   const bool has_reported = own != view.nodes.end() && own->report->process != 0;
@@ -24,8 +23,6 @@ http_reply health_of(const cluster_view& view, duration served, duration limit) 
                       name_of_node(view, view.here), in_seconds(age)),
           503};
 }
-
-}  // namespace
 
 std::vector<http_page> telemetry_pages(const std::shared_ptr<const telemetry_cache>& cache,
                                        const cluster_spec& cluster) {

@@ -9,6 +9,10 @@
 
 namespace troupe::internal {
 
+/// What `/healthz` answers: 503 if the node's own report is older than `limit`. Until the first
+/// report, `served`, the age of the server, counts instead.
+http_reply health_of(const cluster_view& view, duration served, duration limit);
+
 /// What a node serves: `/`, `/status`, `/metrics` and `/healthz`. They read only the cache.
 std::vector<http_page> telemetry_pages(const std::shared_ptr<const telemetry_cache>& cache,
                                        const cluster_spec& cluster);

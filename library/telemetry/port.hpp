@@ -20,7 +20,7 @@ struct telemetry_port {
 };
 
 /// Listens as `telemetry.listen` says, or returns none if telemetry is off. The Tracker's node gets
-/// that address or fails. Any other takes what it can get without robbing the Tracker's.
+/// that address or fails. Any other takes what it can get, but never the Tracker's address.
 /// Where any free port will do, it prefers the one that it last had in the run's folder `out`, so
 /// that an open page follows a resumed run. `own_host` is what the node advertises. Starts no
 /// thread.

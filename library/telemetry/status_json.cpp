@@ -10,10 +10,6 @@ namespace {
 
 using status_value = nlohmann::ordered_json;
 
-std::string dump_lossily(const status_value& value) {
-  return value.dump(-1, ' ', false, status_value::error_handler_t::replace);
-}
-
 /// Counts are written without a fraction.
 status_value plain_number(double value) {
   constexpr double largest_exact = 9e15;
@@ -209,11 +205,7 @@ std::string status_json(const cluster_view& view) {
   }
   for (const placed_actor& actor : actors_of(view))
     out["actors"].push_back(actor_json(view, actor));
-  return dump_lossily(out);
-}
-
-std::string lossy_json_string(std::string_view text) {
-  return dump_lossily(text);
+  return out.dump(-1, ' ', false, status_value::error_handler_t::replace);
 }
 
 }  // namespace troupe::internal

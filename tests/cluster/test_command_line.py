@@ -15,11 +15,12 @@ from sockets import listeners, split_address
 
 class CommandsTest(ClusterTest):
     def test_help_lists_commands_and_options(self):
-        pages = {(): ["run", "check", "launch", "tracker", "bench", "certs", "--version",
-                      "Exit status"],
+        pages = {(): ["run", "check", "launch", "tracker", "bench", "certs", "schema",
+                      "--version", "Exit status"],
                  ("run",): ["--out", "--node", "--fresh", "--listen", "--advertise", "--set"],
                  ("check",): ["--cluster", "--set"],
-                 ("certs",): ["DIR"]}
+                 ("bench", "allreduce"): ["--bytes", "(ordinary)", "--log-level"],
+                 ("certs",): ["DIR", "(3650)"]}
         for command, words in pages.items():
             text = self.troupe(*command, "--help").expect(0).stdout
             for word in words:
@@ -27,6 +28,11 @@ class CommandsTest(ClusterTest):
 
     def test_version(self):
         self.assertRegex(self.troupe("--version").expect(0).stdout, r"\Atroupe \d+\.\d+\.\d+\n\Z")
+
+    def test_schema_describes_the_job_file(self):
+        schema = json.loads(self.troupe("schema").expect(0).stdout)
+        self.assertIn("json-schema.org", schema["$schema"])
+        self.assertLessEqual(set(self.job.document), set(schema["properties"]))
 
     def test_check_describes_the_job(self):
         text = self.check(self.job.cluster(workers=4)).expect(0).stdout

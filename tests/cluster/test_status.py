@@ -1,23 +1,16 @@
 """`troupe status` says what state a job is in, whatever it is pointed at."""
 
-import contextlib
 import fcntl
+import hashlib
 import json
 import os
 import signal
 import socket
 import struct
-import threading
 
 from jobs import nodes_with_roles
-from watching import WatchingTest
-
-HOSTILE = "a\x1b[2J\x07\x7f\x9b\u202e\n\u4e16"
-
-
-def http(body, code=200):
-    body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s" % (code, len(body), body)
+from processes import DEADLINE_SECONDS
+from watching import HOSTILE, WatchingTest, http
 
 
 class StatusTest(WatchingTest):
@@ -28,21 +21,6 @@ class StatusTest(WatchingTest):
         status = json.loads(self.status("--json", target=target).expect(exit_status).stdout)
         self.assertEqual(status["state"], state)
         return status
-
-    def serve(self, reply):
-        """The URL of a server that sends `reply` to every request."""
-        server = self.enterContext(socket.create_server(("127.0.0.1", 0)))
-
-        def answer():
-            with contextlib.suppress(OSError):
-                while True:
-                    with server.accept()[0] as client:
-                        client.recv(4096)
-                        client.sendall(reply)
-
-        threading.Thread(target=answer, daemon=True).start()
-        self.addCleanup(server.shutdown, socket.SHUT_RDWR)
-        return f"http://127.0.0.1:{server.getsockname()[1]}"
 
     def test_a_running_job_and_then_a_stopped_one(self):
         run = self.start(self.endless.cluster(nodes=nodes_with_roles(a="ws", b="ws", c="ws")))
@@ -144,6 +122,37 @@ class StatusTest(WatchingTest):
             with self.subTest(phrase):
                 self.assertEqual(self.status("--json", target=target).expect(2, phrase).stdout, "")
         self.troupe("top", self.folder).expect(2, "no run.json")
+
+    def test_a_redirect_is_not_followed(self):
+        elsewhere = self.serve(http({"format": 1, "diagnosis": [], "job": {}}))
+        self.status(target=elsewhere).expect(0)
+        moved = self.serve(http(b"", 302, f"Location: {elsewhere}/status\r\n".encode()))
+        self.status(target=moved).expect(2, "HTTP status 302")
+
+    def test_an_answer_has_a_size_limit(self):
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            server.settimeout(DEADLINE_SECONDS)
+            command = self.troupe("status", f"127.0.0.1:{server.getsockname()[1]}")
+            with server.accept()[0] as client, self.assertRaises(ConnectionError):
+                client.sendall(b"HTTP/1.1 200 X\r\n\r\n")
+                for _ in range(128):
+                    client.sendall(bytes(2**20))
+        # On a slow machine, the deadline comes before the limit.
+        command.wait()
+        self.assertRegex(command.stderr + command.stdout, "sends without end|nothing came for 1s")
+
+    def test_nodes_are_asked_side_by_side(self):
+        self.out.path.mkdir()
+        (self.out.path / "run.json").write_text('{"id": "ours"}')
+        silent = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        urls = {"first": f"http://127.0.0.1:{silent.getsockname()[1]}",
+                "second": self.serve(http({"format": 1, "diagnosis": [], "served_by": "second",
+                                           "run": hashlib.sha256(b"ours").hexdigest()[:12]}))}
+        (self.out.path / "nodes.json").write_text(json.dumps(
+            [{"name": name, "telemetry": url} for name, url in urls.items()]))
+        status = self.until_status(lambda seen: seen["served_by"] == "second", "its answer")
+        self.assertEqual([node["name"] for node in status["unanswered"]], ["first"])
+        self.assertIn("nothing came for 1s", status["unanswered"][0]["reason"])
 
     def test_names_stay_plain_text(self):
         odd = {key: HOSTILE for key in ("name", "node", "peer", "state", "text", "transport",

@@ -8,7 +8,7 @@ import {diagnosis, header, headline} from './overview.js';
 import {recoveries} from './recoveries.js';
 
 const retryMilliseconds = 250;
-const patienceMilliseconds = 4000;
+const timeoutMilliseconds = 4000;
 const sections =
   {header, diagnosis, headline, recoveries, curves, cluster, breakdown, actors: actorTable};
 
@@ -58,7 +58,7 @@ function draw(names = Object.keys(sections)) {
 
 // Returns the status, or why there is none.
 async function ask(query) {
-  const signal = AbortSignal.timeout(patienceMilliseconds);
+  const signal = AbortSignal.timeout(timeoutMilliseconds);
   try {
     const response = await fetch(`status?${query}`, {cache: 'no-store', signal});
     const status = response.ok ? await response.json() : null;
@@ -66,7 +66,7 @@ async function ask(query) {
       : {problem: `its address gives no status that this page reads (HTTP ${response.status})`};
   } catch (error) {
     return {
-      problem: signal.aborted ? `no reply came in ${patienceMilliseconds / 1000} s`
+      problem: signal.aborted ? `no reply came in ${timeoutMilliseconds / 1000} s`
         : error instanceof SyntaxError ? 'its reply is not JSON' : 'the connection failed',
     };
   }

@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
-#include "apps/watch/sighting.hpp"
+#include "apps/watch/job_status.hpp"
 
 namespace troupe::internal {
 
 /// Writes nothing and takes no lock. Throws `bad_input` if `folder` is no run's.
-sighting look_at_folder(const std::filesystem::path& folder);
+job_status read_folder_status(const std::filesystem::path& folder);
 
 }  // namespace troupe::internal

@@ -1,4 +1,4 @@
-#include "apps/watch/folder_look.hpp"
+#include "apps/watch/folder_status.hpp"
 
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 
 #include "actors/monitor/run_tag.hpp"
 #include "apps/watch/local_runs.hpp"
-#include "apps/watch/survey.hpp"
+#include "apps/watch/node_queries.hpp"
 #include "config/error.hpp"
 #include "learning/storage/checkpoint_store.hpp"
 #include "learning/storage/run_folder.hpp"
@@ -32,12 +32,12 @@ std::string end_of_file(const fs::path& file, std::streamoff most = std::streamo
   return {std::istreambuf_iterator<char>(in), {}};
 }
 
-/// One look. A job moves on meanwhile, so the order in which it reads matters.
-class folder_look {
+/// The job moves on while its folder is read, so the order of the reads matters.
+class folder_reader {
  public:
-  explicit folder_look(fs::path folder) : folder_(std::move(folder)), name_(folder_.string()) {}
+  explicit folder_reader(fs::path folder) : folder_(std::move(folder)), name_(folder_.string()) {}
 
-  sighting take() {
+  job_status read() {
     run_ = read_run_tag();
     if (run_.empty())
       return without_a_run();
@@ -48,13 +48,13 @@ class folder_look {
         return *seen;
     }
     find_local_run();
-    // A job writes its summary before it lets go, so one that has just ended never seems dead.
+    // A job writes its summary before it unlocks, so one that has just ended never seems dead.
     const bool locked = is_in_use(folder_);
     if (has_summary())
       return started_after(run_files::summary) ? starting() : ended();
     if (!locked && !local_)
       return dead();
-    if (std::ranges::count(nodes_, asked_node::result::silent, &asked_node::outcome) > 0)
+    if (std::ranges::count(nodes_, node_query::result::silent, &node_query::outcome) > 0)
       return unreachable();
     if (!locked || nodes_.empty() || started_after(run_files::nodes))
       return starting();
@@ -83,7 +83,7 @@ class folder_look {
     return run_tag(id);
   }
 
-  /// The newest of the folder's.
+  /// The newest process that runs a job in this folder.
   void find_local_run() {
     const fs::path own = plain_path(folder_);
     for (const local_run& run : find_local_runs()) {
@@ -109,8 +109,8 @@ class folder_look {
       explain_absence(nodes_[index], listed[index]);
   }
 
-  void explain_absence(asked_node& node, const loose::value& listing) {
-    if (node.outcome != asked_node::result::gone && node.outcome != asked_node::result::stranger)
+  void explain_absence(node_query& node, const loose::value& listing) {
+    if (node.outcome != node_query::result::gone && node.outcome != node_query::result::foreign)
       return;
     if (!is_loopback(parse_status_url(node.url).server.host))
       return;
@@ -130,7 +130,7 @@ class folder_look {
         is_loopback(host) ? "the job's machine" : host);
   }
 
-  loose::value known() const {
+  loose::value bare_document() const {
     return {{"run", run_.empty() ? loose::value() : loose::value(run_)}};
   }
 
@@ -146,7 +146,7 @@ class folder_look {
     return "it has reported no step";
   }
 
-  sighting without_a_run() {
+  job_status without_a_run() {
     find_local_run();
     if (local_ || is_in_use(folder_))
       return starting();
@@ -166,23 +166,24 @@ class folder_look {
     throw bad_input("{} is not a run's folder, since it has no run.json; {}", name_, advice);
   }
 
-  sighting starting() const {
+  job_status starting() const {
     const std::string who = local_ ? fmt::format("process {}", local_->process) : "its launcher";
-    return explained(job_state::starting,
-                     fmt::format("the job in {} is starting: {} is scanning its data or waiting "
-                                 "for the Tracker's node. Ask again soon, or wait with troupe top",
-                                 name_, who),
-                     known());
+    return explained_status(
+        job_state::starting,
+        fmt::format("the job in {} is starting: {} is scanning its data or waiting "
+                    "for the Tracker's node. Ask again soon, or wait with troupe top",
+                    name_, who),
+        bare_document());
   }
 
-  sighting ended() const {
-    loose::value document = known();
+  job_status ended() const {
+    loose::value document = bare_document();
     const loose::value& summary = document["summary"] =
         loose::parse(end_of_file(folder_ / run_files::summary));
     const std::string status = loose::text(summary, "status");
     const double steps = loose::total(summary, "steps");
     const auto say = [&](job_state state, const std::string& text) {
-      return explained(state, fmt::format("the job in {} {}", name_, text), document);
+      return explained_status(state, fmt::format("the job in {} {}", name_, text), document);
     };
     if (status == "finished")
       return say(job_state::finished, fmt::format("finished at step {:.0f}; its model is {}", steps,
@@ -203,9 +204,9 @@ class folder_look {
                     (folder_ / run_files::summary).string());
   }
 
-  sighting dead() const {
+  job_status dead() const {
     const auto saved = newest_checkpoint_step(folder_);
-    return explained(
+    return explained_status(
         job_state::dead,
         fmt::format(
             "the job in {} is dead: no process holds its folder, and it left no summary, so "
@@ -213,25 +214,26 @@ class folder_look {
             name_, last_report(),
             saved ? fmt::format("resume from the checkpoint at step {}", *saved)
                   : "start it again, as it has no checkpoint"),
-        known());
+        bare_document());
   }
 
-  sighting without_telemetry() const {
-    return explained(job_state::telemetry_off,
-                     fmt::format("the job in {} is running with telemetry off, so its actors "
-                                 "cannot be seen; {}. To see them, stop it, and run it again with "
-                                 "--set telemetry.enabled=true",
-                                 name_, last_report()),
-                     known());
+  job_status without_telemetry() const {
+    return explained_status(
+        job_state::telemetry_off,
+        fmt::format("the job in {} is running with telemetry off, so its actors "
+                    "cannot be seen; {}. To see them, stop it, and run it again with "
+                    "--set telemetry.enabled=true",
+                    name_, last_report()),
+        bare_document());
   }
 
-  sighting unreachable() const {
-    loose::value document = known();
+  job_status unreachable() const {
+    loose::value document = bare_document();
     document["unanswered"] = list_unanswered(nodes_);
     document["diagnosis"].push_back(make_finding(
         "unreachable", fmt::format("the job in {} is alive, but none of its nodes answers; {}",
                                    name_, last_report())));
-    for (const asked_node& node : nodes_) {
+    for (const node_query& node : nodes_) {
       if (!node.reason.empty())
         document["diagnosis"].push_back(no_answer_from(node));
     }
@@ -242,13 +244,13 @@ class folder_look {
   const std::string name_;
   std::string run_;
   std::optional<local_run> local_;
-  std::vector<asked_node> nodes_;
+  std::vector<node_query> nodes_;
 };
 
 }  // namespace
 
-sighting look_at_folder(const fs::path& folder) {
-  return folder_look(folder).take();
+job_status read_folder_status(const fs::path& folder) {
+  return folder_reader(folder).read();
 }
 
 }  // namespace troupe::internal

@@ -9,7 +9,7 @@
 namespace troupe::internal {
 
 /// One of a Tracker's `world_events`.
-struct world_news {
+struct tracker_event {
   enum class kind : std::uint32_t { joined, began, lost, left, finished, failed };
 
   kind what = kind::joined;
@@ -18,22 +18,22 @@ struct world_news {
   std::string cause;
 };
 
-/// Carries news, in order, between a process and one that it forks.
-class news_pipe {
+/// Carries events, in order, between a process and one that it forks.
+class event_pipe {
  public:
-  news_pipe();
+  event_pipe();
 
   /// Any thread may call. A very long cause is cut short.
-  void post(const world_news& news) const;
+  void post(const tracker_event& event) const;
 
   /// The next, if there is any yet.
-  std::optional<world_news> take() const;
+  std::optional<tracker_event> take() const;
 
   /// For the forked reader. Waits for the next, or returns none once the other process has died.
-  std::optional<world_news> wait();
+  std::optional<tracker_event> wait();
 
  private:
-  std::optional<world_news> read(int patience_ms) const;
+  std::optional<tracker_event> read(int timeout_ms) const;
 
   file_descriptor reading_end_;
   file_descriptor writing_end_;

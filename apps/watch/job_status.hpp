@@ -18,11 +18,11 @@ enum class job_state {
   dead,
 };
 
-/// What one look at a job showed.
-class sighting {
+/// What is known of a job at one moment, as `troupe status` shows it.
+class job_status {
  public:
   /// `document` has the shape of `/status`, or of any part of it. The rest is filled in.
-  sighting(job_state state, nlohmann::json document);
+  job_status(job_state state, nlohmann::json document);
 
   job_state state() const { return state_; }
   const nlohmann::json& document() const { return *document_; }
@@ -44,7 +44,7 @@ class sighting {
 nlohmann::json make_finding(std::string_view kind, const std::string& text,
                             const std::string& node = {});
 
-/// One whose diagnosis is a sentence about its state.
-sighting explained(job_state state, const std::string& text, nlohmann::json document);
+/// A status whose diagnosis is the one sentence `text`.
+job_status explained_status(job_state state, const std::string& text, nlohmann::json document);
 
 }  // namespace troupe::internal

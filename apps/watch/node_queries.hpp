@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "apps/watch/job_status.hpp"
 #include "apps/watch/loose_json.hpp"
-#include "apps/watch/sighting.hpp"
 #include "config/address.hpp"
 
 namespace troupe::internal {
@@ -22,12 +22,12 @@ struct status_url {
 /// Takes a node's base URL, or that of one of its pages. Throws `bad_input`.
 status_url parse_status_url(const std::string& url);
 
-struct asked_node {
+struct node_query {
   enum class result {
     answered,
     silent,     ///< Its time ran out.
     gone,       ///< Nothing listens there.
-    stranger,   ///< What listens there is no Troupe, or belongs to another run.
+    foreign,    ///< What listens there is no Troupe, or belongs to another run.
     not_asked,  ///< It has no URL, or the first node's answer was enough.
   };
 
@@ -41,16 +41,16 @@ struct asked_node {
 
 /// Asks the first node, and unless that soon gives the whole view, the others beside it. Answers of
 /// another run than `run` do not count, unless that is empty.
-void ask_nodes(std::vector<asked_node>& nodes, const std::string& run,
-               std::chrono::milliseconds patience, const std::string& query = {});
+void ask_nodes(std::vector<node_query>& nodes, const std::string& run,
+               std::chrono::milliseconds timeout, const std::string& query = {});
 
 /// The whole view if a node gave it, or else what each says of itself. None if nobody answered.
-std::optional<sighting> join_answers(const std::vector<asked_node>& nodes);
+std::optional<job_status> join_answers(const std::vector<node_query>& nodes);
 
 /// An entry of a diagnosis.
-loose::value no_answer_from(const asked_node& node);
+loose::value no_answer_from(const node_query& node);
 
 /// Those that failed to answer, each with `name`, `url` and `reason`.
-loose::value list_unanswered(const std::vector<asked_node>& nodes);
+loose::value list_unanswered(const std::vector<node_query>& nodes);
 
 }  // namespace troupe::internal

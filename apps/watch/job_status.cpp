@@ -1,4 +1,4 @@
-#include "apps/watch/sighting.hpp"
+#include "apps/watch/job_status.hpp"
 
 #include <array>
 #include <nlohmann/json.hpp>
@@ -15,7 +15,7 @@ std::string_view name_of_state(job_state state) {
 
 }  // namespace
 
-sighting::sighting(job_state state, nlohmann::json document) : state_(state) {
+job_status::job_status(job_state state, nlohmann::json document) : state_(state) {
   document.emplace("format", 1);
   for (const char* key : {"run", "served_by", "job", "summary"})
     document.emplace(key, nullptr);
@@ -25,13 +25,13 @@ sighting::sighting(job_state state, nlohmann::json document) : state_(state) {
   document_ = std::make_shared<nlohmann::json>(std::move(document));
 }
 
-int sighting::exit_status() const {
+int job_status::exit_status() const {
   const bool is_bad =
       state_ == job_state::failed || state_ == job_state::dead || state_ == job_state::unreachable;
   return is_bad ? 1 : 0;
 }
 
-std::string sighting::to_json() const {
+std::string job_status::to_json() const {
   return document_->dump(2, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
@@ -44,7 +44,7 @@ nlohmann::json make_finding(std::string_view kind, const std::string& text,
           {"step", nullptr}};
 }
 
-sighting explained(job_state state, const std::string& text, nlohmann::json document) {
+job_status explained_status(job_state state, const std::string& text, nlohmann::json document) {
   document["diagnosis"] = nlohmann::json::array({make_finding(name_of_state(state), text)});
   return {state, std::move(document)};
 }

@@ -1,9 +1,9 @@
-#include "apps/watch/watcher.hpp"
+#include "apps/watch/job_watcher.hpp"
 
 #include "actors/monitor/run_tag.hpp"
-#include "apps/watch/folder_look.hpp"
+#include "apps/watch/folder_status.hpp"
 #include "apps/watch/local_runs.hpp"
-#include "apps/watch/survey.hpp"
+#include "apps/watch/node_queries.hpp"
 #include "config/error.hpp"
 #include "learning/base/unique_id.hpp"
 #include "learning/storage/run_folder.hpp"
@@ -47,48 +47,49 @@ job_watcher::job_watcher(const std::string& target, bool follows)
     folder_ = target;
 }
 
-sighting job_watcher::look() {
-  return url_.empty() ? look_at_folder(folder_) : look_at_url();
+job_status job_watcher::poll() {
+  return url_.empty() ? read_folder_status(folder_) : poll_url();
 }
 
-bool job_watcher::is_done(const sighting& newest) const {
+bool job_watcher::is_done(const job_status& newest) const {
   return newest.is_over() || (!url_.empty() && newest.state() == job_state::unreachable &&
                               std::chrono::steady_clock::now() - last_alive_ > longest_absence);
 }
 
-sighting job_watcher::look_at_url() {
-  std::vector<asked_node> nodes{{"", url_}};
+job_status job_watcher::poll_url() {
+  std::vector<node_query> nodes{{"", url_}};
   ask_nodes(nodes, last_answer_ ? loose::text(last_answer_->document(), "run") : "",
             std::chrono::seconds(1), query_);
   if (const auto seen = join_answers(nodes)) {
     remember(*seen);
     return *seen;
   }
-  const asked_node& node = nodes.front();
+  const node_query& node = nodes.front();
   // A stopped process may yet go on.
-  if (node.outcome == asked_node::result::silent)
+  if (node.outcome == node_query::result::silent)
     last_alive_ = std::chrono::steady_clock::now();
   if (last_answer_)
     return follow_after_loss(node.reason);
-  if (node.outcome == asked_node::result::stranger)
+  if (node.outcome == node_query::result::foreign)
     throw bad_input(
         "{} is not a Troupe node: {}. A run's nodes.json has its nodes' URLs as "
         "\"telemetry\"",
         url_, node.reason);
-  return explained(job_state::unreachable,
-                   fmt::format("{} does not answer: {}. Give the run's folder instead, to learn "
-                               "whether the job has ended or what its other nodes say",
-                               url_, node.reason),
-                   {{"unanswered", list_unanswered(nodes)}});
+  return explained_status(
+      job_state::unreachable,
+      fmt::format("{} does not answer: {}. Give the run's folder instead, to learn "
+                  "whether the job has ended or what its other nodes say",
+                  url_, node.reason),
+      {{"unanswered", list_unanswered(nodes)}});
 }
 
-sighting job_watcher::follow_after_loss(const std::string& reason) {
+job_status job_watcher::follow_after_loss(const std::string& reason) {
   if (!folder_.empty()) {
     url_.clear();
-    return look_at_folder(folder_);
+    return read_folder_status(folder_);
   }
   const loose::value& last = last_answer_->document();
-  std::vector<asked_node> nodes;
+  std::vector<node_query> nodes;
   for (const loose::value& node : loose::list(last, "nodes"))
     nodes.push_back({loose::text(node, "name"), loose::text(node, "telemetry")});
   ask_nodes(nodes, loose::text(last, "run"), std::chrono::seconds(1));
@@ -96,14 +97,15 @@ sighting job_watcher::follow_after_loss(const std::string& reason) {
     remember(*seen);
     return *seen;
   }
-  return explained(job_state::unreachable,
-                   fmt::format("{} no longer answers: {}. If the job has ended, troupe status on "
-                               "its folder says how",
-                               url_, reason),
-                   {{"run", loose::member(last, "run")}, {"unanswered", list_unanswered(nodes)}});
+  return explained_status(
+      job_state::unreachable,
+      fmt::format("{} no longer answers: {}. If the job has ended, troupe status on "
+                  "its folder says how",
+                  url_, reason),
+      {{"run", loose::member(last, "run")}, {"unanswered", list_unanswered(nodes)}});
 }
 
-void job_watcher::remember(const sighting& seen) {
+void job_watcher::remember(const job_status& seen) {
   if (!last_answer_)
     folder_ = local_folder_of(loose::text(seen.document(), "run"));
   last_answer_ = seen;

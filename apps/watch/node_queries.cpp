@@ -1,4 +1,4 @@
-#include "apps/watch/survey.hpp"
+#include "apps/watch/node_queries.hpp"
 
 #include <algorithm>
 
@@ -14,19 +14,19 @@ namespace {
 /// A healthy job answers well within it, and its other nodes are then left alone.
 constexpr auto head_start = std::chrono::milliseconds(200);
 
-/// Each costs a thread and two descriptors.
+/// Each takes file descriptors.
 constexpr std::size_t most_asked = 256;
 
-bool has_whole_view(const asked_node& node) {
+bool has_whole_view(const node_query& node) {
   return loose::member(node.answer, "job").is_object();
 }
 
 /// Empty if the reply is a status of the run.
-std::string objection_to(const http_answer& reply, const loose::value& answer,
+std::string problem_with(const http_result& reply, const loose::value& answer,
                          const std::string& run) {
-  if (reply.outcome == http_answer::kind::broken)
+  if (reply.outcome == http_result::kind::broken)
     return "what listens there hung up, or does not speak HTTP";
-  if (reply.outcome == http_answer::kind::too_long)
+  if (reply.outcome == http_result::kind::too_long)
     return "what listens there sends without end";
   if (reply.code != 200)
     return fmt::format("what listens there answers /status with HTTP status {}", reply.code);
@@ -40,20 +40,19 @@ std::string objection_to(const http_answer& reply, const loose::value& answer,
   return {};
 }
 
-void take_reply(asked_node& node, const http_answer& reply, const std::string& run,
-                duration patience) {
-  if (reply.outcome == http_answer::kind::pending) {
-    node.outcome = asked_node::result::silent;
+void take_reply(node_query& node, const http_result& reply, const std::string& run,
+                duration timeout) {
+  if (reply.outcome == http_result::kind::pending) {
+    node.outcome = node_query::result::silent;
     node.reason = fmt::format("nothing came for {}, so its process is stopped, dead or cut off",
-                              format_duration(patience));
-  } else if (reply.outcome == http_answer::kind::refused) {
-    node.outcome = asked_node::result::gone;
+                              format_duration(timeout));
+  } else if (reply.outcome == http_result::kind::refused) {
+    node.outcome = node_query::result::gone;
     node.reason = "no connection can be made";
   } else {
     loose::value answer = loose::parse(reply.body);
-    node.reason = objection_to(reply, answer, run);
-    node.outcome =
-        node.reason.empty() ? asked_node::result::answered : asked_node::result::stranger;
+    node.reason = problem_with(reply, answer, run);
+    node.outcome = node.reason.empty() ? node_query::result::answered : node_query::result::foreign;
     if (node.reason.empty())
       node.answer = std::move(answer);
   }
@@ -85,12 +84,12 @@ void add_nodes(loose::value& joined, const loose::value& answer) {
   }
 }
 
-loose::value join_partial_views(const std::vector<asked_node>& nodes) {
+loose::value join_partial_views(const std::vector<node_query>& nodes) {
   loose::value joined;
   for (const char* key : {"diagnosis", "nodes", "actors", "links"})
     joined[key] = loose::value::array();
-  for (const asked_node& node : nodes) {
-    if (node.outcome != asked_node::result::answered)
+  for (const node_query& node : nodes) {
+    if (node.outcome != node_query::result::answered)
       continue;
     for (const char* key : {"run", "served_by"})
       joined.emplace(key, loose::member(node.answer, key));
@@ -103,7 +102,7 @@ loose::value join_partial_views(const std::vector<asked_node>& nodes) {
   }
   joined["unanswered"] = list_unanswered(nodes);
   loose::value& findings = joined["diagnosis"];
-  for (const asked_node& node : nodes) {
+  for (const node_query& node : nodes) {
     if (!node.reason.empty())
       findings.push_back(no_answer_from(node));
   }
@@ -147,19 +146,20 @@ status_url parse_status_url(const std::string& url) {
   return parsed;
 }
 
-void ask_nodes(std::vector<asked_node>& nodes, const std::string& run,
-               std::chrono::milliseconds patience, const std::string& query) {
+void ask_nodes(std::vector<node_query>& nodes, const std::string& run,
+               std::chrono::milliseconds timeout, const std::string& query) {
   // A socket that cannot be made would read as a node that refuses.
-  require_free_files(2 * std::min(nodes.size(), most_asked), "cannot ask the nodes");
+  require_free_files(http_requests::files_needed(std::min(nodes.size(), most_asked)),
+                     "cannot ask the nodes");
   const auto start = std::chrono::steady_clock::now();
   http_requests requests;
-  std::vector<asked_node*> asked;
+  std::vector<node_query*> asked;
   const auto first_is_enough = [&](http_requests::time_point deadline) {
     requests.wait(1, deadline);
-    take_reply(*asked.front(), requests.reply(0), run, patience);
+    take_reply(*asked.front(), requests.result(0), run, timeout);
     return has_whole_view(*asked.front());
   };
-  for (asked_node& node : nodes) {
+  for (node_query& node : nodes) {
     if (node.url.empty() || asked.size() == most_asked)
       continue;
     if (asked.size() == 1 && first_is_enough(start + head_start))
@@ -168,30 +168,30 @@ void ask_nodes(std::vector<asked_node>& nodes, const std::string& run,
     requests.start(where.server, where.path + query);
     asked.push_back(&node);
   }
-  if (asked.empty() || first_is_enough(start + patience))
+  if (asked.empty() || first_is_enough(start + timeout))
     return;
-  requests.wait(asked.size(), start + patience);
+  requests.wait(asked.size(), start + timeout);
   for (std::size_t number = 1; number < asked.size(); ++number)
-    take_reply(*asked[number], requests.reply(number), run, patience);
+    take_reply(*asked[number], requests.result(number), run, timeout);
 }
 
-std::optional<sighting> join_answers(const std::vector<asked_node>& nodes) {
+std::optional<job_status> join_answers(const std::vector<node_query>& nodes) {
   if (const auto whole = std::ranges::find_if(nodes, has_whole_view); whole != nodes.end())
-    return sighting(state_in(whole->answer), whole->answer);
-  if (std::ranges::count(nodes, asked_node::result::answered, &asked_node::outcome) == 0)
+    return job_status(state_in(whole->answer), whole->answer);
+  if (std::ranges::count(nodes, node_query::result::answered, &node_query::outcome) == 0)
     return std::nullopt;
-  return sighting(job_state::running, join_partial_views(nodes));
+  return job_status(job_state::running, join_partial_views(nodes));
 }
 
-loose::value no_answer_from(const asked_node& node) {
+loose::value no_answer_from(const node_query& node) {
   return make_finding(
       "no_answer",
       fmt::format("node {} did not answer at {}: {}", node.name, node.url, node.reason), node.name);
 }
 
-loose::value list_unanswered(const std::vector<asked_node>& nodes) {
+loose::value list_unanswered(const std::vector<node_query>& nodes) {
   loose::value list = loose::value::array();
-  for (const asked_node& node : nodes) {
+  for (const node_query& node : nodes) {
     if (!node.reason.empty())
       list.push_back({{"name", node.name}, {"url", node.url}, {"reason", node.reason}});
   }

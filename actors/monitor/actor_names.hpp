@@ -1,6 +1,6 @@
 #pragma once
 
-// The words that the parts of the diagnosis share.
+// How the diagnosis names actors and nodes.
 
 #include <fmt/format.h>
 
@@ -12,7 +12,7 @@
 namespace troupe::internal {
 
 /// Such as `worker 2 on node w1`.
-inline std::string phrase_for(const cluster_view& view, const placed_actor& actor) {
+inline std::string name_with_node(const cluster_view& view, const placed_actor& actor) {
   const actor_address address = actor.report->address;
   const bool is_numbered = address.kind == role::worker || address.kind == role::server ||
                            address.kind == role::collective;
@@ -24,7 +24,7 @@ inline std::string phrase_for(const cluster_view& view, const placed_actor& acto
 }
 
 /// Names the first few, and counts the rest.
-inline std::string short_list(std::vector<std::string> names) {
+inline std::string list_in_words(std::vector<std::string> names) {
   constexpr std::size_t most_named = 4;
   if (const std::size_t count = names.size(); count > most_named + 1) {
     names.resize(most_named);
@@ -42,7 +42,7 @@ inline std::string workers_and_servers_of(const node_view& host) {
     if (actor.address.kind == role::worker || actor.address.kind == role::server)
       names.push_back(name_of(actor.address));
   }
-  return short_list(std::move(names));
+  return list_in_words(std::move(names));
 }
 
 }  // namespace troupe::internal

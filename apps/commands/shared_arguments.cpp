@@ -1,0 +1,48 @@
+#include "apps/commands/shared_arguments.hpp"
+
+#include "config/error.hpp"
+#include "config/option_checks.hpp"
+#include "config/rank_settings.hpp"
+
+namespace troupe::internal {
+
+void job_arguments::declare(command_parser& parser) {
+  parser.text("JOB", "FILE", file, "The job file").required();
+  parser.text("--cluster", "FILE", overrides.cluster_file, "Replaces the job's cluster section");
+  parser.repeated("--set", "KEY=VALUE", overrides.settings,
+                  "Changes a key of the job; VALUE is JSON, or else a string. Repeatable");
+}
+
+void scoring_arguments::declare(command_parser& parser) {
+  parser.text("MODEL", "PATH", model, "A model file, or a run's folder").required();
+  parser.texts("FILE", "FILE", files, "Rows in the model's format; - is standard input").required();
+  parser.repeated("--set", "data.KEY=VALUE", settings,
+                  "Says how the files are written, as in data.max_bad_rows=10. Repeatable");
+}
+
+void world_arguments::declare(command_parser& parser) {
+  declare_only_ranks(parser);
+  parser.text("--out", "DIR", out,
+              "The folder that keeps the checkpoints, so that a later start resumes");
+  parser.flag("--fresh", fresh, "Removes the checkpoints in DIR, and starts over");
+}
+
+void world_arguments::declare_only_ranks(command_parser& parser) {
+  parser.count("-n", 1, largest_world_size, ranks, "The count of ranks").required();
+}
+
+communicator_options world_arguments::tracker_options() const {
+  communicator_options options = options_without_rank(given_settings{});
+  options.size = ranks;
+  if (!out.empty())
+    options.out = std::filesystem::absolute(out);
+  if (fresh && options.out.empty())
+    throw bad_input("--fresh needs --out, the folder whose checkpoints it removes");
+  return options;
+}
+
+void watch_arguments::declare(command_parser& parser) {
+  parser.text("JOB", "DIR|URL", target, "A run's folder, or a node's telemetry URL").required();
+}
+
+}  // namespace troupe::internal
