@@ -1,7 +1,6 @@
 // RBMs, and the losses and metrics that go with them and with autoencoders.
 
 #include "learning/net/rbm_chain.hpp"
-#include "learning/plan/algorithm_spec.hpp"
 #include "tests/learning/net/test_net.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -234,7 +233,7 @@ TEST(autoencoder, images_of_several_channels_meet_their_targets_in_order) {
     std::ranges::copy(std::vector{2.0F, 0.0F, 0.0F, 2.0F}, runner.values().begin());
     const auto near = [](double value) { return testing::DoubleNear(value, 1e-6); };
     EXPECT_THAT(
-        runner.model->loss->metrics(runner.evaluate(rows), {}),
+        metrics_of(runner.model->heads, {runner.evaluate(rows)}),
         ElementsAre(Pair("loss", near(squares / 36)), Pair("rmse", near(std::sqrt(squares / 36))),
                     Pair("squared_error", near(squares / 3))));
     std::vector<float> predicted;
@@ -252,55 +251,13 @@ TEST(top_k, ties_go_to_the_lower_class_and_other_models_lack_the_key) {
   for (const int k : {1, 2, 3, 4}) {
     const graph model =
         model_from(layer, fmt::format(R"("loss": "cross_entropy", "top_k": {})", k));
-    EXPECT_THAT(model.loss->metrics(model.loss->score(logits, rows, 15, gradient), {}),
+    const head_totals totals = head_scorer(model.heads.at(0), 0).score(logits, rows, 15, gradient);
+    EXPECT_THAT(metrics_of(model.heads, {{.heads = {totals}}}),
                 testing::Contains(Pair("top_k_accuracy", ((1 << k) - 1) / 15.0)));
   }
   const graph plain = model_from(layer, R"("loss": "cross_entropy")");
   EXPECT_THAT(plain.canonical, testing::Not(HasSubstr("top_k")));
-  EXPECT_EQ(plain.loss->metrics({.weight = 1}, {}).size(), 3);
-}
-
-TEST(contrastive_divergence, what_cannot_work_is_refused_by_key) {
-  const std::string linear = R"({"name": "fc", "type": "linear", "units": 4, "inputs": "image"})";
-  const std::string top = R"(, {"type": "rbm", "units": 4})";
-  const std::string own = R"("loss": "reconstruction")";
-  const std::string divergence = R"({"type": "contrastive_divergence"})";
-  const std::vector<std::array<std::string, 4>> refusals{
-      {linear, R"("loss": "cross_entropy", "top_k": 5)", "{}", "model.top_k: "},
-      {linear, R"("loss": "mse", "target": "image", "top_k": 2)", "{}", "model.top_k: unknown"},
-      {linear, R"("loss": "mse", "target": "imag")", "{}", "model.target: unknown value"},
-      {linear, R"("loss": "mse", "target": "words")", "{}", "model.target: 'words' gives keys"},
-      {linear + R"(, {"type": "rbm", "units": 3})", R"("loss": "mse", "target": "image")", "{}",
-       "model.target: 'image' has rows of shape [4], but"},
-      {linear + top, own, "{}", "model.loss: \"reconstruction\" has no gradient"},
-      {linear + top, own, R"({"k": 1})", "train.algorithm.type: "},
-      {linear + top, own, R"({"type": "contrastive_divergence", "k": 0})", "train.algorithm.k: "},
-      {linear + top, R"("loss": "cross_entropy")", divergence,
-       "model.loss: contrastive_divergence"},
-      {linear, own, divergence, "train.algorithm.type: contrastive_divergence trains the last"},
-      {R"({"type": "sparse_linear", "units": 2, "inputs": "words"})" + top, own, divergence,
-       "train.algorithm.type: contrastive_divergence cannot run a layer with a table"},
-      {linear + R"(, {"name": "top", "type": "rbm", "units": 4,
-                      "parameters": {"weight": {"share_from": "fc.weight"}}})",
-       own, divergence, "train.algorithm.type: contrastive_divergence trains 'top' alone"},
-  };
-  job_identity identity;
-  const auto read = [&](const std::string& options, const graph& model, const plan& layout) {
-    return read_algorithm(section::parse(options, "train.algorithm"), model, layout, identity);
-  };
-  for (const auto& each : refusals) {
-    EXPECT_THAT(error_from([&] { read(each[2], model_from(each[0], each[1]), {}); }),
-                StartsWith(each[3]));
-  }
-  const graph stack = model_from(linear + top, own);
-  EXPECT_THAT(error_from([&] { read(divergence, stack, {.partitioning = "any"}); }),
-              StartsWith("train.algorithm.type: contrastive_divergence needs the whole model"));
-
-  read(R"({"type": "back_propagation"})", model_from(linear, R"("loss": "cross_entropy")"), {});
-  EXPECT_THAT(identity, testing::IsEmpty());
-  read(divergence, stack, {});
-  EXPECT_THAT(identity, ElementsAre(Pair("train.algorithm.k", "1"),
-                                    Pair("train.algorithm.type", "\"contrastive_divergence\"")));
+  EXPECT_EQ(metric_names(plain.heads).size(), 3);
 }
 
 }  // namespace

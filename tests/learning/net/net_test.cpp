@@ -47,9 +47,10 @@ class product_layer final : public layer {
 };
 
 std::vector<layer_type> types_with_product() {
-  std::vector<layer_type> types(built_in_layers().begin(), built_in_layers().end());
+  std::vector<layer_type> types = layer_types();
   types.push_back(
-      {"product", [](section&, std::span<const layer_input> inputs) -> std::unique_ptr<layer> {
+      {.name = "product",
+       .make = [](section&, std::span<const layer_input> inputs) -> std::unique_ptr<layer> {
          return std::make_unique<product_layer>(inputs[0].row_shape);
        }});
   return types;
@@ -100,7 +101,7 @@ TEST(net, a_pool_that_does_the_work_of_a_relu_gives_the_same_gradients) {
 TEST(net, reads_sources_in_pytorch_order_and_leaves_them_alone) {
   test_net subject(graph_of(R"({"type": "relu"}, {"type": "flatten"})", {2, 1, 3}));
   batch data{.rows = 1, .sources = {{-1, 9, 0, 0, 0, 0}}, .labels = {1}, .weights = {1}};
-  EXPECT_EQ(subject.evaluate(data).correct, 1);
+  EXPECT_EQ(sum_for("accuracy", subject.evaluate(data).heads.at(0)), 1);
   EXPECT_TRUE(subject.gradients(data).empty());
   EXPECT_EQ(data.sources[0][0], -1);
 }
@@ -113,7 +114,7 @@ TEST(net, a_pass_with_no_rows_gives_zeros) {
   subject.gradients(random_batch(*subject.model, 3));
   EXPECT_EQ(subject.gradients(none), zeros);
   const loss_totals totals = subject.evaluate(none);
-  EXPECT_EQ(totals.loss + totals.correct + totals.weight + totals.rows, 0);
+  EXPECT_EQ(totals.loss + sum_for("accuracy", totals.heads.at(0)) + totals.weight + totals.rows, 0);
   EXPECT_EQ(subject.runner.first_layer_not_finite(), std::nullopt);
 }
 
@@ -166,12 +167,13 @@ TEST(net, names_the_layer_that_is_not_finite_and_lets_it_show) {
 TEST(net, refuses_memory_of_the_wrong_size) {
   test_net subject(graph_of(R"({"name": "fc", "type": "linear", "units": 2})", {3}));
   batch data = random_batch(*subject.model, 2);
-  subject.runner.begin(data, true);
+  subject.runner.begin(data, {.set = phase::train});
   EXPECT_EQ(error_from([&] { subject.runner.forward(0, {}); }, error_kind::failure),
             "layer 'fc' has 8 parameter values, but was lent 0");
   data.sources[0].pop_back();
-  EXPECT_EQ(error_from([&] { subject.runner.begin(data, true); }, error_kind::failure),
-            "a batch of 2 rows needs 6 values of 'image', but has 5");
+  EXPECT_EQ(
+      error_from([&] { subject.runner.begin(data, {.set = phase::train}); }, error_kind::failure),
+      "a batch of 2 rows needs 6 values of 'image', but has 5");
 }
 
 }  // namespace

@@ -80,10 +80,15 @@ inline batch random_batch(const graph& model, std::size_t rows) {
   for (const source& offered : model.sources)
     made.sources.push_back(noise(rows * element_count(offered.row_shape), offered.name));
   for (std::size_t row = 0; row < rows; ++row) {
-    made.labels.push_back(static_cast<float>(row % model.classes));
+    made.labels.push_back(static_cast<float>(row % model.heads.front().loss->task().classes));
     made.weights.push_back(static_cast<float>(1 + row % 3) / 2);
   }
   return made;
+}
+
+/// What a metric such as accuracy has summed.
+inline double sum_for(std::string_view metric, const head_totals& totals) {
+  return totals.sums.at(find_metric(metric) - metric_types().data());
 }
 
 /// A net with its parameters, which lie `offset` floats into their memory.
@@ -108,7 +113,7 @@ class test_net {
   std::span<float> values_of(std::size_t layer) { return part(values_, layer); }
 
   loss_totals evaluate(const batch& rows, bool training = false, double batch_weight = 1) {
-    runner.begin(rows, training);
+    runner.begin(rows, {.set = training ? phase::train : phase::test});
     for (std::size_t layer = 0; layer < layers_.size(); ++layer)
       runner.forward(layer, values_of(layer));
     return runner.loss(batch_weight);

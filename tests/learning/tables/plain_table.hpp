@@ -18,7 +18,7 @@ inline table_settings settings_of(std::uint32_t dim, const std::string& layer,
                                   job_identity* identity = nullptr) {
   section job_rule = section::parse(R"({"type": "sgd", "lr": 0.5})");
   job_identity ignored;
-  return read_table_settings({"ids", 0, 0, dim, 0.25F, section::parse(layer, "layer")}, 7,
+  return read_table_settings({"ids", dim, 0.25F, section::parse(layer, "layer")}, 7,
                              make_optimizer(job_rule), identity != nullptr ? *identity : ignored);
 }
 

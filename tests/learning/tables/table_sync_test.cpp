@@ -19,8 +19,8 @@ using synced_keys = std::vector<std::uint64_t>;
 sparse_table table_to_sync(const std::string& layer, float deviation = 0) {
   section rule = section::parse(R"({"type": "sgd", "lr": 1})");
   job_identity ignored;
-  return {read_table_settings({"ids", 0, 0, 2, deviation, section::parse(layer)}, 7,
-                              make_optimizer(rule), ignored),
+  return {read_table_settings({"ids", 2, deviation, section::parse(layer)}, 7, make_optimizer(rule),
+                              ignored),
           {0, table_shards}};
 }
 

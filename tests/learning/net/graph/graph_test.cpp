@@ -36,7 +36,7 @@ TEST(graph, names_and_shapes_parameters_as_pytorch_does) {
   EXPECT_THAT(model.layers[0].parameters, ElementsAre(0, 1));
   EXPECT_THAT(model.layers[0].inputs, ElementsAre("image"));
   EXPECT_EQ(model.layers[1].output, (shape{4, 3, 3}));
-  EXPECT_EQ(model.classes, 10);
+  EXPECT_EQ(model.heads.at(0).loss->task().classes, 10);
 }
 
 TEST(graph, initial_values_fill_their_range_and_ignore_cuts) {

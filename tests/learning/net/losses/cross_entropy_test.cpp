@@ -8,26 +8,26 @@ graph logits_only(std::int64_t classes) {
   return graph_of(R"({"type": "flatten"})", {classes});
 }
 
-struct scored_rows {
-  loss_totals totals;
+struct scored_logits {
+  head_totals totals;
   std::vector<float> gradient;
 };
 
-scored_rows score(const std::vector<float>& logits, const std::vector<float>& labels,
-                  const std::vector<float>& weights, double batch_weight = 1) {
+scored_logits score(const std::vector<float>& logits, const std::vector<float>& labels,
+                    const std::vector<float>& weights, double batch_weight = 1) {
   const batch rows{.rows = labels.size(), .labels = labels, .weights = weights};
-  scored_rows result{.gradient = std::vector<float>(logits.size(), not_a_number)};
+  scored_logits result{.gradient = std::vector<float>(logits.size(), not_a_number)};
   const graph model = logits_only(std::ssize(logits) / std::ssize(labels));
-  result.totals = model.loss->score(logits, rows, batch_weight, result.gradient);
+  result.totals =
+      head_scorer(model.heads.at(0), 0).score(logits, rows, batch_weight, result.gradient);
   return result;
 }
 
 TEST(cross_entropy, sums_weighted_rows) {
-  const loss_totals totals = score({0, std::log(3.0F), 0, std::log(3.0F)}, {1, 0}, {2, 0.5}).totals;
+  const head_totals totals = score({0, std::log(3.0F), 0, std::log(3.0F)}, {1, 0}, {2, 0.5}).totals;
   EXPECT_NEAR(totals.loss, -2 * std::log(0.75) - 0.5 * std::log(0.25), 1e-6);
-  EXPECT_EQ(totals.correct, 2);
+  EXPECT_EQ(sum_for("accuracy", totals), 2);
   EXPECT_EQ(totals.weight, 2.5);
-  EXPECT_EQ(totals.rows, 2);
 }
 
 TEST(cross_entropy, gradient_matches_finite_differences) {
@@ -38,18 +38,18 @@ TEST(cross_entropy, gradient_matches_finite_differences) {
 }
 
 TEST(cross_entropy, only_the_first_of_equal_logits_is_correct) {
-  EXPECT_EQ(score({0, 4, 4}, {1}, {1}).totals.correct, 1);
-  EXPECT_EQ(score({0, 4, 4}, {2}, {1}).totals.correct, 0);
+  EXPECT_EQ(sum_for("accuracy", score({0, 4, 4}, {1}, {1}).totals), 1);
+  EXPECT_EQ(sum_for("accuracy", score({0, 4, 4}, {2}, {1}).totals), 0);
 }
 
 TEST(cross_entropy, takes_huge_logits) {
-  const scored_rows result = score({1e4, -1e4}, {1}, {1});
+  const scored_logits result = score({1e4, -1e4}, {1}, {1});
   EXPECT_EQ(result.totals.loss, 2e4);
   EXPECT_EQ(result.gradient, (std::vector<float>{1, -1}));
 }
 
 TEST(cross_entropy, skips_a_row_of_weight_zero_even_when_all_are) {
-  const scored_rows result = score({1, 2}, {-1}, {0}, 0);
+  const scored_logits result = score({1, 2}, {-1}, {0}, 0);
   EXPECT_EQ(result.totals.loss, 0);
   EXPECT_EQ(result.gradient, (std::vector<float>{0, 0}));
 }

@@ -137,7 +137,12 @@ class serial_group {
       all = all.subspan(rows.first * each, rows.count * each);
       return std::vector<float>(all.begin(), all.end());
     };
-    return {rows.count, {part(rows_->sources.front())}, part(rows_->labels), part(rows_->weights)};
+    return {rows.count,
+            {part(rows_->sources.front())},
+            part(rows_->labels),
+            part(rows_->weights),
+            {},
+            rows_->label_count};
   }
 
   void exchange(serial_worker& member, const operation& task, std::size_t index) {

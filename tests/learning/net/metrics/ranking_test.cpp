@@ -1,0 +1,54 @@
+#include "learning/net/metrics/ranking.hpp"
+
+#include <gtest/gtest.h>
+
+#include "learning/base/random.hpp"
+
+namespace troupe::internal {
+namespace {
+
+std::optional<double> auc_of(std::span<const ranked_row> rows, std::size_t piece) {
+  row_ranking ranking;
+  for (std::size_t first = 0; first < rows.size(); first += piece)
+    ranking.add(rows.subspan(first, std::min(piece, rows.size() - first)));
+  const std::vector<ranked_metric> metrics = ranking.metrics();
+  const auto found = std::ranges::find(metrics, "auc", &ranked_metric::name);
+  return found == metrics.end() ? std::nullopt : std::optional{found->value};
+}
+
+TEST(auc, is_the_weighted_share_of_pairs_in_the_right_order) {
+  const random_stream random(1, "auc");
+  std::vector<ranked_row> rows;
+  // Neighbouring floats, with many ties.
+  for (std::uint64_t row = 0; row < 300; ++row) {
+    rows.push_back({0.5F + static_cast<float>(random.below(row, 40)) * 0x1p-24F,
+                    static_cast<float>(random.below(row + 300, 3)) / 2, random.uniform(row + 600)});
+  }
+  double right = 0;
+  double all = 0;
+  for (const ranked_row& one : rows) {
+    for (const ranked_row& zero : rows) {
+      const double weight = 1.0 * one.weight * one.label * zero.weight * (1 - zero.label);
+      all += weight;
+      if (one.probability >= zero.probability)
+        right += one.probability == zero.probability ? weight / 2 : weight;
+    }
+  }
+  EXPECT_NEAR(auc_of(rows, 7).value(), right / all, 1e-12);
+  EXPECT_EQ(auc_of(std::vector<ranked_row>{{0.1F, 1, 1}, {0.2F, 1, 1}}, 1), std::nullopt);
+  EXPECT_EQ(auc_of({}, 1), std::nullopt);
+}
+
+TEST(auc, drops_one_bit_only_once_its_bins_are_full) {
+  // Each positive row is one float above a negative one, so dropping a bit makes them tie.
+  std::vector<ranked_row> rows;
+  for (std::size_t row = 0; row < row_ranking::most_bins; ++row)
+    rows.push_back({0.5F + static_cast<float>(row) * 0x1p-24F, static_cast<float>(row % 2), 1});
+  constexpr double pairs = row_ranking::most_bins / 2.0;
+  EXPECT_EQ(auc_of(rows, rows.size()), 0.5 + 0.5 / pairs);
+  rows.push_back({0.75, 1, 1});
+  EXPECT_EQ(auc_of(rows, 1000), (pairs / 2 + 1) / (pairs + 1));
+}
+
+}  // namespace
+}  // namespace troupe::internal
