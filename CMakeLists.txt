@@ -17,9 +17,9 @@ if(TROUPE_SANITIZE)
 endif()
 
 # Each library may use those above it, and no others.
-troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt)
+troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt utf8proc::utf8proc absl::strings)
 troupe_library(learning -O1 troupe_config onednn::onednn OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
-               zstd::zstd LibArchive::LibArchive utf8proc::utf8proc absl::flat_hash_map absl::strings)
+               zstd::zstd LibArchive::LibArchive absl::flat_hash_map)
 troupe_optimise_fully(troupe_learning
   "learning/((base|data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*)$")
 troupe_library(messages -O2 troupe_learning caf::core)
