@@ -6,44 +6,43 @@
 #include <caf/replies_to.hpp>
 #include <caf/typed_actor.hpp>
 #include <functional>
+#include <variant>
 
 #include "messages/interfaces.hpp"
 
 namespace troupe::internal {
 
-/// A message in the mailbox of the actor that it is for.
-template <class Message>
+template <class... Messages>
+std::variant<Messages...> variant_of(message_list<Messages...> list);
+
+/// A message in the mailbox of an actor. It can hold only what that role accepts.
+///
+/// A type for each message would be checked no more strictly. But CAF's code for one type takes
+/// half a second to compile, and CAF finds a handler by trying each in turn.
+template <role Role>
 struct mail {
   std::uint64_t generation = 0;
   actor_address from;
-  Message body;
+  decltype(variant_of(typename message::accepted_by<Role>::list{})) body;
 };
 
-/// An actor's note to itself, from a timer or an executor.
+/// A function for an actor to run, from a timer or an executor.
 struct continuation {
   std::function<void()> action;
-};
-
-template <class List>
-struct typed_actor_for;
-
-template <class... Messages>
-struct typed_actor_for<message_list<Messages...>> {
-  using type = caf::typed_actor<caf::reacts_to<mail<Messages>>..., caf::reacts_to<continuation>>;
 };
 
 /// Such as `actor_of<role::worker>`. No message has a reply: request timeouts are costly in CAF,
 /// and a request to a lost node never fails.
 template <role Role>
-using actor_of = typename typed_actor_for<typename message::accepted_by<Role>::list>::type;
+using actor_of = caf::typed_actor<caf::reacts_to<mail<Role>>, caf::reacts_to<continuation>>;
 
 }  // namespace troupe::internal
 
 // These never meet CAF's serialiser: links encode them with `wire_writer`.
 namespace caf {
 
-template <class Message>
-struct allowed_unsafe_message_type<troupe::internal::mail<Message>> : std::true_type {};
+template <troupe::internal::role Role>
+struct allowed_unsafe_message_type<troupe::internal::mail<Role>> : std::true_type {};
 
 template <>
 struct allowed_unsafe_message_type<troupe::internal::continuation> : std::true_type {};

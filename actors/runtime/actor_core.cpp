@@ -61,9 +61,9 @@ void actor_core::send(std::uint64_t generation, actor_address to, message::any b
 void actor_core::count_handled(std::size_t kind, duration start) {
   active_ = true;
   const duration length = read_clock() - start;
-  actor_meter::kind_tally& tally = meter_.of(kind);
-  ++tally.handled;
-  tally.handling += length;
+  actor_meter::kind_counters& counters = meter_.of(kind);
+  ++counters.handled;
+  counters.handling += length;
   if (trace_->is_on())
     trace_->add({address_, 0, std::string(actor_meter::name_of(kind)), start, length});
 }
@@ -104,11 +104,11 @@ void actor_core::tick() {
   after(tick_interval_, [this] { tick(); });
   clock_.tick(now());
   logic_->tick();
-  look_at_wait();
+  update_wait();
   check_deadline();
 }
 
-void actor_core::look_at_wait() {
+void actor_core::update_wait() {
   if (std::exchange(active_, false))
     last_active_ = awake();
   const auto earlier = std::exchange(wait_, logic_->waiting_for());
@@ -117,7 +117,7 @@ void actor_core::look_at_wait() {
 }
 
 actor_report actor_core::report(std::size_t mailbox_depth) {
-  guarded([this] { look_at_wait(); });
+  guarded([this] { update_wait(); });
   const bool waits = wait_ && !wait_->whom.empty();
   actor_report shown{.address = address_,
                      .state = waits                  ? "waiting"
@@ -137,12 +137,13 @@ actor_report actor_core::report(std::size_t mailbox_depth) {
 void actor_core::check_deadline() {
   if (wait_ && awake() - waiting_since_ > wait_before_file_check)
     require_free_files(1, home_->describe(address_) + " cannot link with other nodes");
-  const auto patience = logic_->patience();
-  if (wait_ && patience && awake() - last_active_ > *patience)
+  const auto wait_timeout = logic_->wait_timeout();
+  if (wait_ && wait_timeout && awake() - last_active_ > *wait_timeout)
     throw failure(
         "{}: no {} from {} for {}, though the link is alive; it is stuck, or slower than "
         "cluster.step_timeout allows",
-        wait_->where, wait_->what, describe_all(*home_, wait_->whom), format_duration(*patience));
+        wait_->where, wait_->what, describe_all(*home_, wait_->whom),
+        format_duration(*wait_timeout));
 }
 
 void actor_core::fail(const std::exception_ptr& thrown) {
@@ -160,10 +161,10 @@ void actor_core::fail(const std::exception_ptr& thrown) {
   failed_ = !logic_->recover_from(as_error());
 }
 
-void actor_core::end(bool dismissed) {
-  if (!dismissed && !failed_)
+void actor_core::end(bool stopped) {
+  if (!stopped && !failed_)
     send(
-        logic_->generation(), trainer_at{here()},
+        logic_->generation(), supervisor_of(here()),
         message::fault{error_kind::failure, home_->describe(address_) + " was ended from outside"});
   if (node_watcher* const watcher = home_->watcher())
     watcher->ended(address_, *logic_, record_);

@@ -28,10 +28,10 @@ class actor_core : public actor_context {
   /// Starts the logic and its ticks.
   void begin();
 
-  /// Passes a message to the logic, unless it is of another generation.
+  /// Passes a message to the logic, unless it is of another generation. It moves from `body`.
   template <class Message>
   void dispatch(handler<Message>& receiver, std::uint64_t generation, actor_address from,
-                Message body) {
+                Message& body) {
     constexpr bool any_generation = requires {
       Message::any_generation;
     };
@@ -47,8 +47,10 @@ class actor_core : public actor_context {
     count_handled(kind, start);
   }
 
-  /// Offloaded work is announced in the actor, and run on any thread, which returns what it threw.
+  /// To be called in the actor, before it offloads work.
   void expect_work() { ++unfinished_work_; }
+
+  /// Any thread may call it. Returns what the work threw.
   std::exception_ptr run_work(const std::function<void()>& work);
 
   /// Continues after offloaded work.
@@ -66,15 +68,15 @@ class actor_core : public actor_context {
     }
   }
 
-  void show_to_watcher() const {
+  void notify_watcher() const {
     if (node_watcher* const watcher = home_->watcher())
       watcher->acted(address_, *logic_, record_);
   }
 
   actor_report report(std::size_t mailbox_depth);
 
-  /// The actor has ended, whether or not it was `dismissed`.
-  void end(bool dismissed);
+  /// The actor has ended. Unless its node has `stopped` it, that is a fault.
+  void end(bool stopped);
 
   const std::shared_ptr<actor_logic>& logic() const { return logic_; }
 
@@ -82,7 +84,7 @@ class actor_core : public actor_context {
   duration read_clock() const { return timed_ ? now() : duration{}; }
   void count_handled(std::size_t kind, duration start);
   void tick();
-  void look_at_wait();
+  void update_wait();
   void check_deadline();
   void fail(const std::exception_ptr& thrown);
 
@@ -100,7 +102,7 @@ class actor_core : public actor_context {
   std::optional<awaited> wait_;
   duration waiting_since_{};
   duration last_active_{};
-  /// Whether anything happened since it last looked at its wait.
+  /// Whether anything happened since the last `update_wait`.
   bool active_ = true;
   bool failed_ = false;
 };

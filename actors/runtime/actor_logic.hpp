@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -8,10 +9,11 @@
 
 #include "actors/runtime/executor.hpp"
 #include "messages/interfaces.hpp"
+#include "messages/routing.hpp"
 
 namespace troupe::internal {
 
-/// All that an actor's logic can do to the world. In a job this is its CAF actor.
+/// All that an actor's logic can do outside itself. In a job this is its CAF actor.
 class actor_context {
  public:
   virtual ~actor_context() = default;
@@ -32,7 +34,7 @@ class actor_context {
 
   virtual node_index here() const = 0;
 
-  /// Whether telemetry wants times. It and the next, like `now`, may be called from offloaded work.
+  /// Whether telemetry wants times. Offloaded work may call this, `trace_work` and `now`.
   virtual bool is_timed() const { return true; }
 
   /// Puts a part of that work in the trace, if there is one.
@@ -59,22 +61,22 @@ class actor_logic {
   /// None while it is idle or busy.
   virtual std::optional<awaited> waiting_for() const { return std::nullopt; }
 
-  /// Adds what only its role knows: a better word for its state, its step, and figures.
+  /// Adds what only its role knows: a more exact name for its state, its step, and figures.
   virtual void show(actor_report& /*report*/) {}
 
   /// How long it may wait without a message before the job fails. None if `tick` keeps deadlines.
-  std::optional<duration> patience() const { return patience_; }
+  std::optional<duration> wait_timeout() const { return wait_timeout_; }
 
   /// Takes what a handler or its offloaded work threw, or a missed deadline. Returns whether the
-  /// actor carries on. By default it tells its Trainer, which ends the job.
+  /// actor carries on. By default it tells its node's supervisor, which ends the job.
   virtual bool recover_from(const error& cause) {
-    post(trainer_at{context_->here()}, message::fault{cause.kind(), cause.what()});
+    post(supervisor_of(context_->here()), message::fault{cause.kind(), cause.what()});
     return false;
   }
 
  protected:
-  explicit actor_logic(std::uint64_t generation, std::optional<duration> patience = {})
-      : generation_(generation), patience_(patience) {}
+  explicit actor_logic(std::uint64_t generation, std::optional<duration> wait_timeout = {})
+      : generation_(generation), wait_timeout_(wait_timeout) {}
 
   /// Sends to an actor on any node. It compiles only if that role accepts the message.
   template <role Role, class Message>
@@ -87,9 +89,17 @@ class actor_logic {
   void enter_generation(std::uint64_t generation) { generation_ = generation; }
 
  private:
+  friend class actor_self;
+
   actor_context* context_ = nullptr;
   std::uint64_t generation_;
-  std::optional<duration> patience_;
+  std::optional<duration> wait_timeout_;
+};
+
+/// What a node needs to spawn an actor.
+struct new_actor {
+  actor_address address;
+  std::shared_ptr<actor_logic> logic;
 };
 
 template <class Message>

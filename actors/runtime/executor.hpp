@@ -19,8 +19,7 @@ class executors {
  public:
   virtual ~executors() = default;
 
-  /// A compute thread of compute. With one worker group, a node's k-th Worker and k-th Server share
-  /// compute thread k.
+  /// For arithmetic. Actors that ask for the same index share a thread.
   virtual executor& compute_thread(std::size_t index) = 0;
 
   /// For tasks that wait on the disk or the terminal.

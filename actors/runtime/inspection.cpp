@@ -6,6 +6,8 @@
 #include <ctime>
 #include <fstream>
 
+#include "messages/routing.hpp"
+
 namespace troupe::internal {
 namespace {
 
@@ -41,7 +43,7 @@ void inspection::add(std::vector<link_report> links) {
   report_.links = std::move(links);
 }
 
-/// Credits are kept by Collectives, for each rank that they send to.
+/// An actor labels its credits with the index of the actor, of its own role, that it sends to.
 void inspection::add_credits(link_report& link) const {
   figure used{measure::credits_used};
   figure free{measure::credits_free};
@@ -49,8 +51,9 @@ void inspection::add_credits(link_report& link) const {
     for (const figure& each : actor.figures) {
       if (each.what != measure::peer_credits_used && each.what != measure::peer_credits_free)
         continue;
-      const std::size_t rank = std::stoul(each.label);
-      if (rank < placement_.workers.size() && placement_.workers[rank] == link.peer)
+      const actor_address receiver{actor.address.kind,
+                                   static_cast<std::uint32_t>(std::stoul(each.label))};
+      if (host_of(receiver, placement_) == link.peer)
         (each.what == measure::peer_credits_used ? used : free).value += each.value;
     }
   }

@@ -9,7 +9,7 @@
 namespace troupe::internal {
 
 /// Collects one report of a node. Its actors and links each hold a reference until they have added
-/// their part, or have ended without; the last to let go hands the report over.
+/// their part, or have ended without; the last to release it calls `done`.
 class inspection {
  public:
   inspection(placement actors, std::function<void(node_report)> done)

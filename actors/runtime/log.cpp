@@ -20,6 +20,7 @@
 #include "config/error.hpp"
 #include "config/names.hpp"
 #include "config/plain_text.hpp"
+#include "messages/routing.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -45,12 +46,10 @@ bool progress_is_live() {
   return on_terminal && !logs_json;
 }
 
-/// Its node tells which Trainer, Stub or Monitor it is.
+/// The line names the node too, which identifies an actor that has no number.
 std::string name_in_log(actor_address actor) {
   const std::string_view name = role_names.at(static_cast<std::size_t>(actor.kind));
-  const bool has_rank =
-      actor.kind == role::worker || actor.kind == role::server || actor.kind == role::collective;
-  return has_rank ? fmt::format("{} {}", name, actor.index) : std::string(name);
+  return is_numbered(actor.kind) ? fmt::format("{} {}", name, actor.index) : std::string(name);
 }
 
 std::string log_time() {
@@ -81,12 +80,12 @@ std::string compose_log_line(log_level level, std::string_view text, const log_o
   return fmt::format("{}{}", progress_is_live() ? erase_line : "", plain_text(line, true));
 }
 
-/// Writes to standard error, but waits no longer than `patience_ms` for room. A reader that has
+/// Writes to standard error, but waits no longer than `timeout_ms` for room. A reader that has
 /// stalled, such as a pager, must not stall the thread that logs, and with it the job.
-bool write_if_room(std::string_view text, int patience_ms) {
+bool write_if_room(std::string_view text, int timeout_ms) {
   while (!text.empty()) {
     pollfd out{STDERR_FILENO, POLLOUT, 0};
-    if (::poll(&out, 1, patience_ms) != 1)
+    if (::poll(&out, 1, timeout_ms) != 1)
       return false;
     const ssize_t written =
         ::write(STDERR_FILENO, text.data(), std::min<std::size_t>(text.size(), PIPE_BUF));
@@ -97,7 +96,7 @@ bool write_if_room(std::string_view text, int patience_ms) {
   return true;
 }
 
-class impatient_sink final : public spdlog::sinks::base_sink<std::mutex> {
+class dropping_sink final : public spdlog::sinks::base_sink<std::mutex> {
   void sink_it_(const spdlog::details::log_msg& entry) override {
     spdlog::memory_buf_t line;
     if (dropped_ > 0) {
@@ -106,9 +105,9 @@ class impatient_sink final : public spdlog::sinks::base_sink<std::mutex> {
                      compose_log_line(log_level::info, note, nullptr));
     }
     formatter_->format(entry, line);
-    // An error is a process's last word, so it can afford to wait.
-    const int patience_ms = entry.level == spdlog::level::err ? 5000 : dropped_ > 0 ? 0 : 20;
-    dropped_ = write_if_room({line.data(), line.size()}, patience_ms) ? 0 : dropped_ + 1;
+    // An error is the last line that a process writes, so it can afford to wait.
+    const int timeout_ms = entry.level == spdlog::level::err ? 5000 : dropped_ > 0 ? 0 : 20;
+    dropped_ = write_if_room({line.data(), line.size()}, timeout_ms) ? 0 : dropped_ + 1;
   }
 
   void flush_() override {}
@@ -119,7 +118,7 @@ class impatient_sink final : public spdlog::sinks::base_sink<std::mutex> {
 spdlog::logger& logger() {
   // Never destroyed: executor threads may still log while the process exits.
   static auto* const instance = [] {
-    auto* made = new spdlog::logger("troupe", std::make_shared<impatient_sink>());
+    auto* made = new spdlog::logger("troupe", std::make_shared<dropping_sink>());
     made->set_pattern("%v");
     return made;
   }();

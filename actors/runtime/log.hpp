@@ -12,7 +12,7 @@ namespace troupe::internal {
 
 enum class log_level { debug, info, warning, error };
 
-/// They say how a process logs, from its first line on.
+/// These environment variables set how a process logs, from its first line on.
 inline constexpr const char* log_level_variable = "TROUPE_LOG_LEVEL";
 inline constexpr const char* log_format_variable = "TROUPE_LOG_FORMAT";
 

@@ -9,10 +9,10 @@
 namespace troupe::internal {
 namespace {
 
-/// The keeper steps in when no compute thread has come to the loop for this long.
-constexpr auto keeper_nap = std::chrono::milliseconds(2);
+/// The standby thread takes over when no compute thread has turned the loop for this long.
+constexpr auto standby_delay = std::chrono::milliseconds(2);
 
-/// Bounds a turn's rounds of actors, so that sockets are polled however much they chatter.
+/// Bounds a turn's rounds of actors, so that sockets are polled however many messages those send.
 constexpr int most_rounds_a_turn = 32;
 
 }  // namespace
@@ -20,14 +20,15 @@ constexpr int most_rounds_a_turn = 32;
 /// Tells the multiplexer which thread it is on, so that brokers are woken without a system call.
 /// Other threads read that id without a lock. It is one word, and never equals a reader's own, so
 /// whichever value they see, they wake the loop through its pipe.
-class loop_scheduler::baton_hold {
+class loop_scheduler::multiplexer_owner {
  public:
-  explicit baton_hold(caf::io::network::multiplexer& multiplexer) : multiplexer_(multiplexer) {
+  explicit multiplexer_owner(caf::io::network::multiplexer& multiplexer)
+      : multiplexer_(multiplexer) {
     multiplexer_.thread_id(std::this_thread::get_id());
   }
-  baton_hold(const baton_hold&) = delete;
-  baton_hold& operator=(const baton_hold&) = delete;
-  ~baton_hold() { multiplexer_.thread_id({}); }
+  multiplexer_owner(const multiplexer_owner&) = delete;
+  multiplexer_owner& operator=(const multiplexer_owner&) = delete;
+  ~multiplexer_owner() { multiplexer_.thread_id({}); }
 
  private:
   caf::io::network::multiplexer& multiplexer_;
@@ -55,32 +56,32 @@ void loop_scheduler::open(caf::io::network::multiplexer& multiplexer) {
   multiplexer_ = &multiplexer;
   timer_ = std::thread([this] { clock_.run_dispatch_loop(); });
   ::pthread_setname_np(timer_.native_handle(), "troupe.timer");
-  // If the keeper cannot start, this thread needs the multiplexer to end the system.
-  const std::lock_guard lock(baton_);
-  keeper_ = std::thread([this] { keep(); });
+  // If the standby thread cannot start, this thread needs the multiplexer to end the system.
+  const std::lock_guard lock(loop_mutex_);
+  standby_ = std::thread([this] { stand_by(); });
   multiplexer_->thread_id({});
-  ::pthread_setname_np(keeper_.native_handle(), "troupe.keeper");
+  ::pthread_setname_np(standby_.native_handle(), "troupe.standby");
 }
 
 void loop_scheduler::close() {
   {
-    const std::lock_guard lock(nap_mutex_);
+    const std::lock_guard lock(pollers_mutex_);
     closing_ = true;
   }
-  nap_over_.notify_one();
+  pollers_gone_.notify_one();
   multiplexer_->post([] {});
-  keeper_.join();
+  standby_.join();
   multiplexer_->thread_id(std::this_thread::get_id());
 }
 
 void loop_scheduler::enqueue(caf::resumable* job) {
-  bool wake_keeper = false;
+  bool wake_standby = false;
   {
     const std::lock_guard lock(queue_mutex_);
     queue_.push_back(job);
-    wake_keeper = std::exchange(keeper_blocked_, false);
+    wake_standby = std::exchange(standby_blocked_, false);
   }
-  if (wake_keeper)
+  if (wake_standby)
     multiplexer_->post([] {});
 }
 
@@ -105,31 +106,31 @@ bool loop_scheduler::run_actors() {
 
 bool loop_scheduler::try_turn() {
   wanted_.store(true, std::memory_order_relaxed);
-  const std::unique_lock lock(baton_, std::try_to_lock);
+  const std::unique_lock lock(loop_mutex_, std::try_to_lock);
   if (!lock)
     return false;
-  const baton_hold hold(*multiplexer_);
+  const multiplexer_owner owner(*multiplexer_);
   const bool actors_ran = run_actors();
   return multiplexer_->try_run_once() || actors_ran;
 }
 
-void loop_scheduler::attend() {
-  const std::lock_guard lock(nap_mutex_);
-  ++attending_;
+void loop_scheduler::begin_polling() {
+  const std::lock_guard lock(pollers_mutex_);
+  ++pollers_;
 }
 
-void loop_scheduler::leave() {
-  const std::lock_guard lock(nap_mutex_);
-  if (--attending_ == 0)
-    nap_over_.notify_one();
+void loop_scheduler::end_polling() {
+  const std::lock_guard lock(pollers_mutex_);
+  if (--pollers_ == 0)
+    pollers_gone_.notify_one();
 }
 
-void loop_scheduler::keep() {
+void loop_scheduler::stand_by() {
   unbind_from_openmp_place();
   while (!closing_) {
-    nap_while_attended();
-    const std::lock_guard lock(baton_);
-    const baton_hold hold(*multiplexer_);
+    wait_while_polled();
+    const std::lock_guard lock(loop_mutex_);
+    const multiplexer_owner owner(*multiplexer_);
     wanted_ = false;
     while (!wanted_ && !closing_) {
       run_actors();
@@ -139,17 +140,17 @@ void loop_scheduler::keep() {
   }
 }
 
-void loop_scheduler::nap_while_attended() {
-  std::unique_lock lock(nap_mutex_);
-  const auto unattended = [this] { return attending_ == 0 || closing_; };
-  while (wanted_.exchange(false) && !nap_over_.wait_for(lock, keeper_nap, unattended)) {
+void loop_scheduler::wait_while_polled() {
+  std::unique_lock lock(pollers_mutex_);
+  const auto is_unpolled = [this] { return pollers_ == 0 || closing_; };
+  while (wanted_.exchange(false) && !pollers_gone_.wait_for(lock, standby_delay, is_unpolled)) {
   }
 }
 
 void loop_scheduler::block_for_events() {
   std::unique_lock lock(queue_mutex_);
   const bool idle = queue_.empty();
-  keeper_blocked_ = idle;
+  standby_blocked_ = idle;
   lock.unlock();
   if (!idle) {
     multiplexer_->try_run_once();
@@ -157,7 +158,7 @@ void loop_scheduler::block_for_events() {
   }
   multiplexer_->run_once();
   lock.lock();
-  keeper_blocked_ = false;
+  standby_blocked_ = false;
 }
 
 }  // namespace troupe::internal

@@ -16,59 +16,59 @@ namespace troupe::internal {
 
 /// A CAF scheduler that runs all actors and CAF's socket multiplexer as one event loop.
 ///
-/// The loop has no thread of its own: whoever holds the baton turns it. While a job runs, that is a
-/// compute compute thread between two tasks, so a message goes from a kernel to the socket, and
-/// from the socket to the next kernel, without waking anyone. A keeper thread takes the baton when
-/// the compute threads are asleep or stay in one task for long, and then blocks in the multiplexer.
+/// The loop has no thread of its own: whoever holds its mutex turns it. While a job runs, that is a
+/// compute thread between two tasks, so a message goes from a kernel to the socket, and from the
+/// socket to the next kernel, without waking anyone. A standby thread takes over when the compute
+/// threads are asleep or stay in one task for long, and then blocks in the multiplexer.
 class loop_scheduler final : public caf::scheduler::abstract_coordinator,
                              public shared_loop,
                              private caf::execution_unit {
  public:
   explicit loop_scheduler(caf::actor_system& system);
 
-  /// Starts the timer and the keeper. The middleman must have been told to start no thread.
+  /// Starts the timer and the standby thread. The middleman must have been told to start no thread.
   void open(caf::io::network::multiplexer& multiplexer);
 
-  /// Stops the keeper, and leaves the multiplexer to the calling thread.
+  /// Stops the standby thread, and leaves the multiplexer to the calling thread.
   void close();
 
   void enqueue(caf::resumable* job) override;
   caf::actor_clock& clock() noexcept override { return clock_; }
 
   bool try_turn() override;
-  void attend() override;
-  void leave() override;
+  void begin_polling() override;
+  void end_polling() override;
 
  private:
-  class baton_hold;
+  class multiplexer_owner;
 
   void start() override;
   void stop() override;
   void exec_later(caf::resumable* job) override { enqueue(job); }
 
-  void keep();
-  void nap_while_attended();
+  void stand_by();
+  void wait_while_polled();
   void block_for_events();
   bool run_actors();
 
   caf::detail::thread_safe_actor_clock clock_;
   caf::io::network::multiplexer* multiplexer_ = nullptr;
 
-  std::mutex baton_;
+  std::mutex loop_mutex_;
   std::vector<caf::resumable*> running_;
 
   std::mutex queue_mutex_;
   std::vector<caf::resumable*> queue_;
-  bool keeper_blocked_ = false;
+  bool standby_blocked_ = false;
 
-  std::mutex nap_mutex_;
-  std::condition_variable nap_over_;
-  int attending_ = 0;
+  std::mutex pollers_mutex_;
+  std::condition_variable pollers_gone_;
+  int pollers_ = 0;
   std::atomic<bool> closing_ = false;
-  /// Set whenever a compute thread reaches for the baton.
+  /// Set whenever a compute thread tries to turn the loop.
   std::atomic<bool> wanted_ = false;
 
-  std::thread keeper_;
+  std::thread standby_;
   std::thread timer_;
 };
 

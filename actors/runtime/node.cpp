@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "actors/runtime/inspection.hpp"
-#include "actors/runtime/links/link_manager.hpp"
 #include "actors/runtime/typed_actor.hpp"
+#include "messages/routing.hpp"
 
 namespace troupe::internal {
 
@@ -13,12 +13,6 @@ duration tick_interval(const cluster_spec& cluster) {
                                       cluster.start_timeout, cluster.step_timeout});
   return std::clamp<duration>(shortest / 8, std::chrono::milliseconds(5),
                               std::chrono::milliseconds(250));
-}
-
-void link_driver::send(node_index to, envelope mail) {
-  submit([to, mail = std::move(mail)](link_manager& manager) mutable {
-    manager.send(to, std::move(mail));
-  });
 }
 
 node::node(caf::actor_system& system, cluster_spec cluster, node_index index)
@@ -35,37 +29,37 @@ void node::spawn(actor_address address, std::shared_ptr<actor_logic> logic) {
   ++running_;
 }
 
-void node::nudge(actor_address address) {
+void node::wake(actor_address address) {
   const std::lock_guard lock(mutex_);
   if (const auto found = actors_.find(address); found != actors_.end())
-    found->second->nudge();
+    found->second->wake();
 }
 
-void node::dismiss_if(const std::function<bool(role)>& chosen) {
-  std::vector<std::shared_ptr<local_actor>> dismissed;
+void node::stop_if(const std::function<bool(role)>& chosen) {
+  std::vector<std::shared_ptr<local_actor>> stopped;
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(actors_, [&](const auto& entry) {
       if (!chosen(entry.first.kind))
         return false;
-      dismissed.push_back(entry.second);
+      stopped.push_back(entry.second);
       return true;
     });
   }
-  for (const auto& actor : dismissed)
-    actor->dismiss();
+  for (const auto& actor : stopped)
+    actor->stop();
 }
 
-void node::dismiss_generation() {
-  dismiss_if(is_per_generation);
+void node::stop_generation() {
+  stop_if(is_per_generation);
 }
 
-void node::dismiss_all() {
+void node::stop_all() {
   {
     const std::lock_guard lock(mutex_);
     closed_ = true;
   }
-  dismiss_if([](role) { return true; });
+  stop_if([](role) { return true; });
 }
 
 void node::actor_ended() {
@@ -86,18 +80,16 @@ void node::route_by(placement actors) {
   placement_ = std::move(actors);
 }
 
-std::optional<node_index> node::host_of(actor_address address) const {
-  if (address.kind == role::tracker || address.kind == role::barrier)
-    return tracker_node;
-  if (address.kind == role::trainer || address.kind == role::stub || address.kind == role::monitor)
-    return address.index;
+std::optional<node_index> node::find_host(actor_address address) const {
+  // Only numbered actors move between generations, so the others need no lock.
+  if (!is_numbered(address.kind))
+    return host_of(address, {});
   const std::lock_guard lock(mutex_);
-  const auto& hosts = address.kind == role::server ? placement_.servers : placement_.workers;
-  return address.index < hosts.size() ? std::optional{hosts[address.index]} : std::nullopt;
+  return host_of(address, placement_);
 }
 
 void node::send(envelope mail) {
-  const auto host = host_of(mail.to);
+  const auto host = find_host(mail.to);
   if (host == index_)
     deliver_here(std::move(mail));
   else if (host)
@@ -124,12 +116,11 @@ std::function<void(envelope)> deliver_to(const std::shared_ptr<node>& home) {
 }
 
 std::string node::describe(actor_address address) const {
-  const auto host = host_of(address);
+  const auto host = find_host(address);
   const std::string where =
       host && *host < cluster_.nodes.size() ? "node " + cluster_.nodes[*host].name : "no node";
   const std::string_view name = role_names.at(static_cast<std::size_t>(address.kind));
-  if (address.kind == role::worker || address.kind == role::server ||
-      address.kind == role::collective)
+  if (is_numbered(address.kind))
     return fmt::format("{} {} on {}", name, address.index, where);
   return fmt::format("the {} on {}", name, where);
 }
@@ -141,7 +132,7 @@ void node::inspect(std::function<void(node_report)> done) {
   lock.unlock();
   for (const auto& entry : actors)
     entry.second->inspect(report);
-  links_->submit([report](link_manager& manager) { report->add(manager.inspect()); });
+  links_->inspect(report);
 }
 
 }  // namespace troupe::internal

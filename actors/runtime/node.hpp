@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "actors/runtime/actor_logic.hpp"
+#include "actors/runtime/node_links.hpp"
 #include "actors/runtime/trace_buffer.hpp"
 #include "config/cluster.hpp"
 
@@ -18,38 +19,22 @@ class actor_system;
 
 namespace troupe::internal {
 
-class link_manager;
-
-/// Runs a node's link manager on whatever carries its bytes.
-class link_driver {
- public:
-  virtual ~link_driver() = default;
-
-  /// Commands run one at a time, in order. Any thread may call it.
-  virtual void submit(std::function<void(link_manager&)> command) = 0;
-
-  /// Sends over the link manager's link with that node.
-  virtual void send(node_index to, envelope mail);
-};
-
-/// What the common base has counted for an actor.
+/// What `actor_core` has counted for an actor.
 struct actor_record {
   std::uint64_t handled = 0;
   /// Messages of another generation.
   std::uint64_t dropped = 0;
 };
 
-class inspection;
-
 /// A running actor.
 class local_actor {
  public:
   virtual ~local_actor() = default;
   virtual void deliver(envelope mail) = 0;
-  virtual void dismiss() = 0;
+  virtual void stop() = 0;
 
-  /// Makes the actor show itself to the node's watcher.
-  virtual void nudge() = 0;
+  /// Makes the actor call the node's watcher.
+  virtual void wake() = 0;
 
   virtual void inspect(std::shared_ptr<inspection> report) = 0;
 };
@@ -79,7 +64,7 @@ class node_watcher {
 /// word "node".
 inline constexpr const char* nameless_node = "of a rank";
 
-/// How often actors and links look at their deadlines.
+/// How often actors and links check their deadlines.
 duration tick_interval(const cluster_spec& cluster);
 
 /// A node's directory of actors. It makes addresses location-transparent: a message goes into the
@@ -93,24 +78,24 @@ class node : public std::enable_shared_from_this<node> {
   node_index index() const { return index_; }
 
   /// To be called before any actor is spawned.
-  void use_links(std::shared_ptr<link_driver> links) { links_ = std::move(links); }
-  link_driver& links() const { return *links_; }
+  void use_links(std::shared_ptr<node_links> links) { links_ = std::move(links); }
+  node_links& links() const { return *links_; }
 
   /// Optional, and also to be called before any actor is spawned.
   void use_watcher(std::shared_ptr<node_watcher> watcher) { watcher_ = std::move(watcher); }
   node_watcher* watcher() const { return watcher_.get(); }
 
   /// Has the actor call the watcher's `acted` soon, if it is here.
-  void nudge(actor_address address);
+  void wake(actor_address address);
 
-  /// Starts a typed CAF actor round `logic`, which must be a `logic_of` the address's role.
+  /// Starts a typed CAF actor that runs `logic`, which must be a `logic_of` the address's role.
   void spawn(actor_address address, std::shared_ptr<actor_logic> logic);
 
-  /// Ends the actors of a generation: all but the Tracker, the Trainer and the Monitor.
-  void dismiss_generation();
+  /// Ends the actors whose role `is_per_generation`.
+  void stop_generation();
 
   /// Ends all actors, and starts no more.
-  void dismiss_all();
+  void stop_all();
 
   /// Blocks until every actor has ended.
   void wait_until_empty();
@@ -134,17 +119,17 @@ class node : public std::enable_shared_from_this<node> {
 
   const std::shared_ptr<trace_buffer>& trace() const { return trace_; }
 
-  /// For contexts.
+  /// Each actor calls it as it ends.
   void actor_ended();
 
  private:
-  std::optional<node_index> host_of(actor_address address) const;
-  void dismiss_if(const std::function<bool(role)>& chosen);
+  std::optional<node_index> find_host(actor_address address) const;
+  void stop_if(const std::function<bool(role)>& chosen);
 
   caf::actor_system& system_;
   const cluster_spec cluster_;
   const node_index index_;
-  std::shared_ptr<link_driver> links_;
+  std::shared_ptr<node_links> links_;
   std::shared_ptr<node_watcher> watcher_;
   bool timed_ = true;
   const std::shared_ptr<trace_buffer> trace_ = std::make_shared<trace_buffer>();

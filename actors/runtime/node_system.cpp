@@ -4,7 +4,7 @@
 #include <caf/actor_system_config.hpp>
 #include <caf/io/middleman.hpp>
 
-#include "actors/runtime/logger_hold.hpp"
+#include "actors/runtime/caf_logger_guard.hpp"
 #include "actors/runtime/loop_scheduler.hpp"
 #include "config/shortage.hpp"
 
@@ -26,7 +26,7 @@ node_system::node_system(threading model) : config_(std::make_unique<caf::actor_
   }
   // CAF exits if it cannot have its epoll and its pipe, and it looks at the network interfaces.
   require_free_files(4, "cannot start the event loop");
-  const logger_hold hold;
+  const caf_logger_guard logger;
   system_ = std::make_unique<caf::actor_system>(*config_);
   if (model == threading::shared_loop) {
     auto& scheduler = static_cast<loop_scheduler&>(system_->scheduler());

@@ -11,9 +11,9 @@ class actor_system_config;
 
 namespace troupe::internal {
 
-/// Which threads run the actors. docs/architecture.md has the measurements behind the choice.
+/// Which threads run the actors. docs/performance.md has the measurements behind the choice.
 enum class threading {
-  /// All actors and sockets share one event loop, which compute compute threads turn between their
+  /// All actors and sockets share one event loop, which compute threads turn between their
   /// tasks.
   shared_loop,
   /// CAF's own schedulers beside its I/O thread, as in a program's own actor system.

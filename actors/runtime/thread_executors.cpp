@@ -79,14 +79,14 @@ class thread_executors::task_thread final : public executor {
     unbind_from_openmp_place();
     while (sleep_until_needed()) {
       if (loop_ != nullptr)
-        loop_->attend();
+        loop_->begin_polling();
       while (const auto task = take()) {
         task();
         if (loop_ != nullptr)
           turn_until_next_task();
       }
       if (loop_ != nullptr)
-        loop_->leave();
+        loop_->end_polling();
     }
   }
 

@@ -17,9 +17,9 @@ class shared_loop {
   /// it handled anything.
   virtual bool try_turn() = 0;
 
-  /// The calling thread starts, or stops, coming back to `try_turn`.
-  virtual void attend() = 0;
-  virtual void leave() = 0;
+  /// Between these two, the calling thread calls `try_turn` often.
+  virtual void begin_polling() = 0;
+  virtual void end_polling() = 0;
 
   /// Turns it until nothing is left to do at once, but only so often.
   void turn_while_busy();
@@ -28,10 +28,10 @@ class shared_loop {
   bool turn_until(const std::function<bool()>& ready);
 };
 
-/// A thread for each compute thread, and one for storage.
+/// Executors that each have a thread.
 class thread_executors final : public executors {
  public:
-  /// Lanes turn `loop` between their tasks, if there is one.
+  /// Compute threads turn `loop` between their tasks, if there is one.
   explicit thread_executors(shared_loop* loop = nullptr);
 
   /// Waits for the running tasks, and drops the rest.

@@ -9,34 +9,38 @@
 
 namespace troupe::internal {
 
-/// A node's spans, until its Monitor takes them. Any thread may use it.
+struct trace_batch {
+  std::vector<trace_span> spans;
+  /// How many more there were than the buffer holds.
+  std::uint64_t lost = 0;
+};
+
+/// A node's spans, until they are taken. Any thread may use it.
 class trace_buffer {
  public:
   /// Beyond this many, spans are only counted.
   static constexpr std::size_t most_spans = 100'000;
 
   bool is_on() const { return on_.load(std::memory_order_relaxed); }
-  void turn(bool on) { on_.store(on, std::memory_order_relaxed); }
+  void set_on(bool on) { on_.store(on, std::memory_order_relaxed); }
 
   void add(trace_span span) {
     const std::lock_guard lock(mutex_);
-    if (spans_.size() < most_spans)
-      spans_.push_back(std::move(span));
+    if (batch_.spans.size() < most_spans)
+      batch_.spans.push_back(std::move(span));
     else
-      ++lost_;
+      ++batch_.lost;
   }
 
-  void take_into(message::node_news& news) {
+  trace_batch take() {
     const std::lock_guard lock(mutex_);
-    news.spans = std::exchange(spans_, {});
-    news.spans_lost = std::exchange(lost_, 0);
+    return std::exchange(batch_, {});
   }
 
  private:
   std::atomic<bool> on_ = false;
   std::mutex mutex_;
-  std::vector<trace_span> spans_;
-  std::uint64_t lost_ = 0;
+  trace_batch batch_;
 };
 
 }  // namespace troupe::internal

@@ -6,8 +6,8 @@
 #include <caf/typed_event_based_actor.hpp>
 
 #include "actors/runtime/actor_core.hpp"
+#include "actors/runtime/caf_logger_guard.hpp"
 #include "actors/runtime/inspection.hpp"
-#include "actors/runtime/logger_hold.hpp"
 #include "messages/typed_actors.hpp"
 
 namespace troupe::internal {
@@ -22,11 +22,11 @@ class typed_actor final : public actor_of<Role>::base, private actor_core {
   using behavior_type = typename caf_base::behavior_type;
 
   typed_actor(caf::actor_config& config, std::shared_ptr<node> home, actor_address address,
-              std::shared_ptr<actor_logic> logic, shared_flag dismissed)
+              std::shared_ptr<actor_logic> logic, shared_flag stopped)
       : caf_base(config),
         actor_core(std::move(home), address, std::move(logic),
                    config.host->system().clock().now().time_since_epoch()),
-        dismissed_(std::move(dismissed)) {}
+        stopped_(std::move(stopped)) {}
 
   const char* name() const override { return role_names[static_cast<std::size_t>(Role)].data(); }
 
@@ -42,38 +42,37 @@ class typed_actor final : public actor_of<Role>::base, private actor_core {
     this->set_error_handler([](caf::scheduled_actor*, caf::error&) {});
     this->set_down_handler([](caf::scheduled_actor*, caf::down_msg&) {});
     begin();
-    return behavior_for(typename message::accepted_by<Role>::list{});
+    return {[this](mail<Role>& received) { handle(received); },
+            [this](continuation& next) { handle(next); }};
   }
 
-  template <class... Messages>
-  behavior_type behavior_for(message_list<Messages...> /*accepted*/) {
-    return {handler_for<Messages>()..., [this](continuation& next) {
-              if (*dismissed_)
-                return;
-              next.action();
-              show_to_watcher();
-            }};
+  void handle(mail<Role>& received) {
+    if (*stopped_)
+      return;
+    std::visit(
+        [&]<class Message>(Message& body) {
+          dispatch<Message>(static_cast<logic_of<Role>&>(*logic()), received.generation,
+                            received.from, body);
+        },
+        received.body);
+    notify_watcher();
   }
 
-  template <class Message>
-  auto handler_for() {
-    return [this](mail<Message>& received) {
-      if (*dismissed_)
-        return;
-      dispatch<Message>(static_cast<logic_of<Role>&>(*logic()), received.generation, received.from,
-                        std::move(received.body));
-      show_to_watcher();
-    };
+  void handle(continuation& next) {
+    if (*stopped_)
+      return;
+    next.action();
+    notify_watcher();
   }
 
-  void on_exit() override { end(*dismissed_); }
+  void on_exit() override { end(*stopped_); }
 
   void offload(executor& where, std::function<void()> work, std::function<void()> then) override {
     expect_work();
     where.submit([this, self = actor_of<Role>(this), keep_alive = logic(), work = std::move(work),
                   then = std::move(then)]() mutable {
       const std::exception_ptr thrown = run_work(work);
-      // Lets go of the work's buffers before anyone hears that it is done.
+      // The work's buffers are released before anyone is told that it is done.
       work = nullptr;
       caf::anon_send(self, continuation{[this, thrown, then = std::move(then)] {
                        resume_with(thrown, then);
@@ -88,8 +87,19 @@ class typed_actor final : public actor_of<Role>::base, private actor_core {
 
   duration now() const override { return this->home_system().clock().now().time_since_epoch(); }
 
-  shared_flag dismissed_;
+  shared_flag stopped_;
 };
+
+/// Moves the message into `typed`, if it is one of `Messages`.
+template <role Role, class... Messages>
+bool move_if_accepted(message::any& body, mail<Role>& typed, message_list<Messages...> /*list*/) {
+  const auto move_if = [&]<class Message>(Message* found) {
+    if (found != nullptr)
+      typed.body.template emplace<Message>(std::move(*found));
+    return found != nullptr;
+  };
+  return (move_if(std::get_if<message::kind<Messages>>(&body)) || ...);
+}
 
 template <role Role>
 class typed_handle final : public local_actor {
@@ -97,20 +107,16 @@ class typed_handle final : public local_actor {
   typed_handle(caf::actor_system& system, std::shared_ptr<node> home, actor_address address,
                std::shared_ptr<actor_logic> logic)
       : handle_(system.spawn<typed_actor<Role>>(std::move(home), address, std::move(logic),
-                                                dismissed_)) {}
+                                                stopped_)) {}
 
   void deliver(envelope received) override {
-    std::visit(
-        [&]<class Message>(Message& body) {
-          // Sends are checked when compiling, so only a broken peer could fail this.
-          if constexpr (accepts<Role, Message>)
-            caf::anon_send(handle_,
-                           mail<Message>{received.generation, received.from, std::move(body)});
-        },
-        received.body);
+    mail<Role> typed{received.generation, received.from};
+    // Sends are checked when compiling, so only a broken peer could fail this.
+    if (move_if_accepted(received.body, typed, typename message::accepted_by<Role>::list{}))
+      caf::anon_send(handle_, std::move(typed));
   }
 
-  void nudge() override {
+  void wake() override {
     caf::anon_send(handle_, continuation{[] {}});
   }
 
@@ -121,44 +127,36 @@ class typed_handle final : public local_actor {
         handle_, continuation{[context, report = std::move(report)] { context->add_to(*report); }});
   }
 
-  void dismiss() override {
-    *dismissed_ = true;
+  void stop() override {
+    *stopped_ = true;
     caf::anon_send_exit(handle_, caf::exit_reason::user_shutdown);
   }
 
  private:
-  shared_flag dismissed_ = std::make_shared<std::atomic<bool>>(false);
+  shared_flag stopped_ = std::make_shared<std::atomic<bool>>(false);
   actor_of<Role> handle_;
 };
+
+template <role Role>
+std::shared_ptr<local_actor> spawn_as(caf::actor_system& system, std::shared_ptr<node> home,
+                                      actor_address address, std::shared_ptr<actor_logic> logic) {
+  return std::make_shared<typed_handle<Role>>(system, std::move(home), address, std::move(logic));
+}
+
+template <std::size_t... Roles>
+constexpr auto spawners_of(std::index_sequence<Roles...> /*all*/) {
+  return std::array{&spawn_as<static_cast<role>(Roles)>...};
+}
 
 }  // namespace
 
 std::shared_ptr<local_actor> spawn_typed_actor(caf::actor_system& system,
                                                std::shared_ptr<node> home, actor_address address,
                                                std::shared_ptr<actor_logic> logic) {
-  const logger_hold hold;
-  const auto spawn = [&]<role Role>(typed_address<Role> /*kind*/) -> std::shared_ptr<local_actor> {
-    return std::make_shared<typed_handle<Role>>(system, std::move(home), address, std::move(logic));
-  };
-  switch (address.kind) {
-    case role::tracker:
-      return spawn(the_tracker);
-    case role::trainer:
-      return spawn(trainer_at{});
-    case role::worker:
-      return spawn(worker_at{});
-    case role::stub:
-      return spawn(stub_at{});
-    case role::server:
-      return spawn(server_at{});
-    case role::barrier:
-      return spawn(the_barrier);
-    case role::collective:
-      return spawn(collective_at{});
-    case role::monitor:
-      return spawn(monitor_at{});
-  }
-  throw failure("there is no role number {}", static_cast<int>(address.kind));
+  static constexpr auto spawners = spawners_of(std::make_index_sequence<role_names.size()>{});
+  const caf_logger_guard logger;
+  const auto spawn = spawners.at(static_cast<std::size_t>(address.kind));
+  return spawn(system, std::move(home), address, std::move(logic));
 }
 
 }  // namespace troupe::internal

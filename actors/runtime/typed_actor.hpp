@@ -6,7 +6,7 @@
 
 namespace troupe::internal {
 
-/// Spawns the statically typed CAF actor of the address's role, round `logic`.
+/// Spawns the statically typed CAF actor of the address's role, to run `logic`.
 std::shared_ptr<local_actor> spawn_typed_actor(caf::actor_system& system,
                                                std::shared_ptr<node> home, actor_address address,
                                                std::shared_ptr<actor_logic> logic);

@@ -1,7 +1,4 @@
-// The link manager's handshake: which of those that it trusts may link with this node.
-
-#include "actors/runtime/links/link_manager.hpp"
-#include "actors/runtime/log.hpp"
+#include "actors/runtime/links/admission.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -22,101 +19,58 @@ std::vector<frame::setting> settings_of(const job_identity& identity) {
 
 }  // namespace
 
-void link_manager::take_before_open(socket_id socket, frame::any next) {
-  const link& line = links_.at(socket);
-  const stage state = line.state;
-  if (state == stage::awaiting_hello && std::holds_alternative<frame::hello>(next))
-    challenge(socket, std::get<frame::hello>(std::move(next)));
-  else if (state == stage::awaiting_challenge && std::holds_alternative<frame::challenge>(next))
-    answer(socket, std::get<frame::challenge>(std::move(next)));
-  else if (state == stage::awaiting_dialler_proof && std::holds_alternative<frame::proof>(next))
-    check_dialler(socket, std::get<frame::proof>(next));
-  else if (state == stage::awaiting_listener_proof && std::holds_alternative<frame::proof>(next))
-    check_listener(socket, std::get<frame::proof>(next));
-  else if (state == stage::awaiting_greeting && std::holds_alternative<frame::greeting>(next))
-    admit(socket, std::get<frame::greeting>(std::move(next)));
-  else if (state == stage::awaiting_welcome && std::holds_alternative<frame::welcome>(next))
-    take_welcome(socket, std::get<frame::welcome>(next));
-  else if (line.node && state != stage::open && std::holds_alternative<frame::refusal>(next))
-    throw turned_away(std::get<frame::refusal>(next));
-  else
-    throw failure("it sent a frame out of turn");
+admission::admission(const link_settings& settings)
+    : here_(settings.here),
+      nodes_(settings.cluster.nodes),
+      job_(settings.job),
+      incarnation_(settings.incarnation),
+      read_folder_id_(settings.read_folder_id),
+      assigner_(settings.assigner),
+      on_assigned_(settings.on_assigned) {
+  if (here_ == tracker_node)
+    read_folder_id();
 }
 
-void link_manager::greet(socket_id socket) {
-  link& line = links_.at(socket);
-  line.state = stage::awaiting_welcome;
-  speak(socket, frame::greeting{settings_of(settings_.job), folder_id_, settings_.here, *line.node,
-                                settings_.incarnation, generation_});
+frame::greeting admission::greeting_for(node_index listener, std::uint64_t generation) const {
+  return {settings_of(job_), folder_id_, here_, listener, incarnation_, generation};
 }
 
-void link_manager::take_welcome(socket_id socket, const frame::welcome& welcome) {
-  if (settings_.here == unassigned) {
-    if (welcome.seat == tracker_node || welcome.seat >= welcome.nodes)
-      throw failure("it gave out seat {} of {}", welcome.seat, welcome.nodes);
-    settings_.here = welcome.seat;
-    settings_.job = identity_in(welcome.job);
-    settings_.cluster.nodes.resize(welcome.nodes);
-    settings_.on_assigned(welcome.seat, welcome.nodes);
-  }
-  open(socket, *links_.at(socket).node);
-}
-
-void link_manager::admit(socket_id socket, frame::greeting greeting) {
-  auto why = settings_.seats ? seat(greeting) : judge(greeting);
-  const auto demanded = on_demand_.find(greeting.from);
-  // Of two dials that cross, the higher node's stands. The lower drops its own on seeing that one.
-  if (!why && demanded != on_demand_.end() &&
-      (demanded->second.dial != 0 || open_.contains(greeting.from))) {
-    if (greeting.from < settings_.here) {
-      links_.at(socket).state = stage::refusing;
-      return;
-    }
-    if (const socket_id own = std::exchange(demanded->second.dial, 0))
-      drop(own);
-  }
-  if (const auto present = open_.find(greeting.from); !why && present != open_.end())
-    why = judge_rival(links_.at(present->second), greeting.incarnation);
-  if (why) {
-    refuse(socket, std::move(*why));
+void admission::take_welcome(const frame::welcome& welcome) {
+  if (here_ != unassigned)
     return;
-  }
-  if (const auto earlier = open_.find(greeting.from); earlier != open_.end())
-    lose(earlier->second, "it lost its link, and dialled again");
-  links_.at(socket).incarnation = greeting.incarnation;
-  frame::welcome welcome;
-  if (settings_.seats)
-    welcome = {greeting.from, static_cast<std::uint32_t>(settings_.cluster.nodes.size()),
-               settings_of(settings_.job)};
-  speak(socket, std::move(welcome));
-  open(socket, greeting.from);
+  if (welcome.node == tracker_node || welcome.node >= welcome.nodes)
+    throw failure("it made this process node {} of {}", welcome.node, welcome.nodes);
+  here_ = welcome.node;
+  job_ = identity_in(welcome.job);
+  nodes_.resize(welcome.nodes);
+  on_assigned_(welcome.node, welcome.nodes);
 }
 
-std::optional<frame::refusal> link_manager::seat(frame::greeting& greeting) {
+std::optional<frame::refusal> admission::assign(
+    frame::greeting& greeting, const std::function<bool(node_index)>& is_linked) const {
   if (greeting.from != unassigned)
     return frame::refusal{"the Tracker of a program's ranks listens at that address", true};
   try {
-    greeting.from = settings_.seats->seat(identity_in(greeting.job),
-                                          [this](node_index node) { return open_.contains(node); });
+    greeting.from = assigner_->assign(identity_in(greeting.job), is_linked);
   } catch (const error& cause) {
     return frame::refusal{cause.what(), true};
   }
   return std::nullopt;
 }
 
-std::optional<frame::refusal> link_manager::judge(const frame::greeting& greeting) {
-  if (settings_.here == unassigned || greeting.from == unassigned)
+std::optional<frame::refusal> admission::check(const frame::greeting& greeting,
+                                               std::uint64_t generation, bool on_demand) const {
+  if (here_ == unassigned || greeting.from == unassigned)
     return frame::refusal{"what listens at that address is no Tracker of a program's ranks", true};
-  const std::string& name = settings_.cluster.nodes[settings_.here].name;
+  const std::string& name = nodes_[here_].name;
   const job_identity theirs = identity_in(greeting.job);
-  if (theirs != settings_.job)
+  if (theirs != job_)
     return frame::refusal{
-        "the two run different jobs: " +
-            describe_difference(theirs, "on the new node", settings_.job, "on node " + name),
+        fmt::format("the two run different jobs: {}",
+                    describe_difference(theirs, "on the new node", job_, "on node " + name)),
         true};
-  if (greeting.to != settings_.here ||
-      (greeting.from <= settings_.here && !on_demand_.contains(greeting.from)) ||
-      greeting.from >= settings_.cluster.nodes.size())
+  if (greeting.to != here_ || (greeting.from <= here_ && !on_demand) ||
+      greeting.from >= nodes_.size())
     return frame::refusal{fmt::format("node {} listens at that address", name), true};
   if (greeting.folder_id != folder_id_)
     return frame::refusal{
@@ -124,32 +78,21 @@ std::optional<frame::refusal> link_manager::judge(const frame::greeting& greetin
                     "one folder that all nodes share, and that no other run uses",
                     name),
         true};
-  if (settings_.here != tracker_node && greeting.generation != generation_)
+  if (here_ != tracker_node && greeting.generation != generation)
     return frame::refusal{"the two are in different generations", false};
   return std::nullopt;
 }
 
-std::optional<frame::refusal> link_manager::judge_rival(link& present,
-                                                        std::uint64_t incarnation) const {
-  if (present.incarnation == incarnation)
-    return std::nullopt;
-  // The process on the link may be dead without our knowing yet. If it keeps talking, it is not.
-  if (std::exchange(present.rival, incarnation) != incarnation)
-    present.rival_since = now_;
-  const bool alive = present.last_heard > present.rival_since + heartbeat_interval_;
-  if (settings_.seats)
-    return frame::refusal{settings_.seats->contest_for(*present.node), alive};
-  return frame::refusal{fmt::format("another process is already running as node {}",
-                                    settings_.cluster.nodes[*present.node].name),
-                        alive};
+std::string admission::describe_duplicate(node_index node) const {
+  return assigner_
+             ? assigner_->describe_duplicate(node)
+             : fmt::format("another process is already running as node {}", nodes_[node].name);
 }
 
-void link_manager::refuse(socket_id socket, frame::refusal why) {
-  if (why.final)
-    log_warning("refused a {}: {}", settings_.seats ? "rank" : "node", why.cause);
-  // The peer closes the socket once it has read the reason.
-  links_.at(socket).state = stage::refusing;
-  speak(socket, std::move(why));
+frame::welcome admission::welcome_for(node_index dialler) const {
+  if (!assigner_)
+    return {};
+  return {dialler, static_cast<std::uint32_t>(nodes_.size()), settings_of(job_)};
 }
 
 }  // namespace troupe::internal

@@ -1,73 +1,78 @@
-// The link manager's side of the exchange that secret_proof.hpp describes.
-
-#include "actors/runtime/links/link_manager.hpp"
+#include "actors/runtime/links/authentication.hpp"
 
 namespace troupe::internal {
 
-void link_manager::connected(socket_id socket, const socket_ends& ends) {
-  link* const line = find(socket);
-  if (line == nullptr)
-    return;
-  try {
-    if (line->node == tracker_node) {
-      // A node that dials the Tracker has no actors, so its reads of files hold nothing up.
-      folder_id_ = settings_.read_folder_id();
-      zone_ = zone_of(ends.listener.host);
-    }
-    // A certificate proves more than the secret would.
-    if (settings_.tls) {
-      greet(socket);
-      return;
-    }
-    line->subject = {.dialler_nonce = random_token(), .ends = ends.text()};
-    line->state = stage::awaiting_challenge;
-    speak(socket, frame::hello{line->subject.dialler_nonce, line->subject.ends});
-  } catch (const error& cause) {
-    lose(socket, cause.what(), true);
-  }
+node_secret::node_secret(const link_settings& settings)
+    : source(settings.secret), allows_forwarding(settings.cluster.insecure) {
+  if (!source.read)
+    value.emplace();
+  else if (settings.here == tracker_node)
+    value = source.read(source.name);
 }
 
-void link_manager::challenge(socket_id socket, frame::hello hello) {
-  link& line = links_.at(socket);
+authentication::authentication(node_secret& secret, awaiting first, proof_subject subject,
+                               bool dials_tracker)
+    : secret_(&secret),
+      awaiting_(first),
+      subject_(std::move(subject)),
+      dials_tracker_(dials_tracker) {}
+
+authentication authentication::of_dialler(node_secret& secret, const socket_ends& ends,
+                                          node_index peer) {
+  proof_subject subject{.dialler_nonce = random_token(), .ends = ends.text()};
+  return {secret, awaiting::challenge, std::move(subject), peer == tracker_node};
+}
+
+authentication authentication::of_listener(node_secret& secret, const socket_ends& ends) {
+  return {secret, awaiting::hello, {.ends = ends.text()}, false};
+}
+
+std::optional<frame::any> authentication::take(frame::any next) {
+  if (awaiting_ == awaiting::hello)
+    return challenge(expect_frame<frame::hello>(std::move(next)));
+  if (awaiting_ == awaiting::challenge)
+    return answer(expect_frame<frame::challenge>(std::move(next)));
+  const auto proof = expect_frame<frame::proof>(std::move(next));
+  if (awaiting_ == awaiting::dialler_proof)
+    return check_dialler(proof);
+  check_listener(proof);
+  return std::nullopt;
+}
+
+frame::any authentication::challenge(frame::hello greeting) {
   // Whoever holds a port where a node is expected could pass proofs on, and then take the link.
-  if (hello.ends != line.subject.ends && !settings_.cluster.insecure) {
-    refuse(socket,
-           {"it came by way of another address or port, which needs TLS or TROUPE_INSECURE", true});
-    return;
-  }
-  line.subject = {std::move(hello.nonce), random_token(), std::move(hello.ends)};
-  line.state = stage::awaiting_dialler_proof;
-  speak(socket, frame::challenge{line.subject.listener_nonce, settings_.secret.name});
+  if (greeting.ends != subject_.ends && !secret_->allows_forwarding)
+    return frame::refusal{
+        "it came by way of another address or port, which needs TLS or TROUPE_INSECURE", true};
+  subject_ = {std::move(greeting.nonce), random_token(), std::move(greeting.ends)};
+  awaiting_ = awaiting::dialler_proof;
+  return frame::challenge{subject_.listener_nonce, secret_->source.name};
 }
 
-void link_manager::answer(socket_id socket, frame::challenge challenge) {
-  link& line = links_.at(socket);
-  const bool asks_source = line.node == tracker_node && settings_.secret.read;
+frame::proof authentication::answer(frame::challenge question) {
+  const bool reads_anew = dials_tracker_ && secret_->source.read;
   // Without a secret it still answers. Only a Tracker that is alive can then refuse it for good.
-  line.secret = (asks_source ? settings_.secret.read(challenge.secret_name) : secret_)
-                    .value_or(random_token());
-  line.subject.listener_nonce = std::move(challenge.nonce);
-  line.state = stage::awaiting_listener_proof;
-  speak(socket, frame::proof{line.subject.proof_by(link_side::dialler, line.secret)});
+  tried_ = (reads_anew ? secret_->source.read(question.secret_name) : secret_->value)
+               .value_or(random_token());
+  subject_.listener_nonce = std::move(question.nonce);
+  awaiting_ = awaiting::listener_proof;
+  return {subject_.proof_by(link_side::dialler, tried_)};
 }
 
-void link_manager::check_dialler(socket_id socket, const frame::proof& proof) {
-  link& line = links_.at(socket);
-  if (!secret_ || !line.subject.is_proven_by(link_side::dialler, *secret_, proof.hash)) {
-    refuse(socket, {settings_.secret.refusal, true});
-    return;
-  }
-  line.state = stage::awaiting_greeting;
-  speak(socket, frame::proof{line.subject.proof_by(link_side::listener, *secret_)});
+frame::any authentication::check_dialler(const frame::proof& proof) {
+  const std::optional<std::string>& secret = secret_->value;
+  if (!secret || !subject_.is_proven_by(link_side::dialler, *secret, proof.hash))
+    return frame::refusal{secret_->source.refusal, true};
+  awaiting_ = awaiting::nothing;
+  return frame::proof{subject_.proof_by(link_side::listener, *secret)};
 }
 
-void link_manager::check_listener(socket_id socket, const frame::proof& proof) {
-  link& line = links_.at(socket);
-  if (!line.subject.is_proven_by(link_side::listener, line.secret, proof.hash))
-    throw turned_away({"what listens at that address does not hold the run's secret", true});
-  if (line.node == tracker_node)
-    secret_ = line.secret;
-  greet(socket);
+void authentication::check_listener(const frame::proof& proof) {
+  if (!subject_.is_proven_by(link_side::listener, tried_, proof.hash))
+    throw link_refused({"what listens at that address does not hold the run's secret", true});
+  if (dials_tracker_)
+    secret_->value = tried_;
+  awaiting_ = awaiting::nothing;
 }
 
 }  // namespace troupe::internal

@@ -25,7 +25,7 @@ void connection::check_first_byte(char first) {
 }
 
 void connection::read(std::span<const char> bytes, const std::function<void(frame::any)>& deliver) {
-  if (!bytes.empty() && !std::exchange(heard_, true))
+  if (!bytes.empty() && !std::exchange(has_received_, true))
     check_first_byte(bytes.front());
   if (tls_)
     tls_->decrypt(bytes, [&](std::span<const char> plain) { frames_.read(plain, deliver); });

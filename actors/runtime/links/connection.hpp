@@ -33,7 +33,7 @@ class connection {
   frame_stream frames_;
   std::optional<tls_channel> tls_;
   std::vector<char> plain_;
-  bool heard_ = false;
+  bool has_received_ = false;
 };
 
 }  // namespace troupe::internal

@@ -37,13 +37,13 @@ class dial_attempts {
   }
 
   /// Waits until one of them ends, and returns it if it is connected.
-  file_descriptor await(duration patience) {
+  file_descriptor await(duration timeout) {
     std::vector<pollfd> waits;
     waits.reserve(sockets_.size());
     for (const file_descriptor& socket : sockets_)
       waits.push_back({socket.number(), POLLOUT, 0});
     const auto wait_ms = std::chrono::ceil<std::chrono::milliseconds>(
-        std::clamp<duration>(patience, {}, std::chrono::minutes(1)));
+        std::clamp<duration>(timeout, {}, std::chrono::minutes(1)));
     ::poll(waits.data(), waits.size(), static_cast<int>(wait_ms.count()));
     const auto ended =
         std::ranges::find_if(waits, [](const pollfd& wait) { return wait.revents != 0; });
@@ -73,14 +73,14 @@ class dial_attempts {
 
 }  // namespace
 
-dial_result dial_any_address(const address& where, duration patience) {
+dial_result dial_any_address(const address& where, duration timeout) {
   const host_lookup named(where, SOCK_STREAM);
   const std::vector<const addrinfo*>& targets = named.addresses();
   if (targets.empty())
     return {file_descriptor(), named.problem()};
   const duration head_start =
-      std::min(longest_head_start, patience / static_cast<duration::rep>(2 * targets.size()));
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+      std::min(longest_head_start, timeout / static_cast<duration::rep>(2 * targets.size()));
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   dial_attempts attempts;
   for (auto next = targets.begin(); next != targets.end() || !attempts.empty();) {
     if (next != targets.end() && !attempts.begin(**next++))
@@ -90,7 +90,7 @@ dial_result dial_any_address(const address& where, duration patience) {
     if (socket.is_open())
       return {std::move(socket)};
     if (left <= duration{})
-      return {file_descriptor(), "no answer for " + format_duration(patience)};
+      return {file_descriptor(), "no answer for " + format_duration(timeout)};
   }
   return {file_descriptor(), socket_problem(attempts.cause())};
 }

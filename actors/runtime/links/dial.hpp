@@ -15,7 +15,7 @@ struct dial_result {
 };
 
 /// Connects to the first address of `where` that answers. Each is tried once the one before has
-/// failed or been silent for a moment. Blocks for the look-up, and then for up to `patience`.
-dial_result dial_any_address(const address& where, duration patience);
+/// failed or been silent for a moment. Blocks for the look-up, and then for up to `timeout`.
+dial_result dial_any_address(const address& where, duration timeout);
 
 }  // namespace troupe::internal

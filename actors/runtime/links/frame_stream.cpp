@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view preamble_magic = "Troupe\r\n";
 static_assert(preamble_magic.front() == preamble_start);
 
-constexpr std::size_t largest_stranger_frame = std::size_t{1} << 20U;
+constexpr std::size_t largest_untrusted_frame = std::size_t{1} << 20U;
 constexpr std::size_t largest_frame = std::size_t{64} << 20U;
 constexpr std::uint64_t largest_payload = std::uint64_t{1} << 40U;
 
@@ -21,7 +21,7 @@ constexpr std::uint64_t largest_payload = std::uint64_t{1} << 40U;
 constexpr std::size_t smallest_shared_payload = 256;
 
 /// Where a payload lies in the sender's shared region.
-struct shared_place {
+struct shared_offsets {
   std::uint64_t header = 0;
   std::uint64_t bytes = 0;
 };
@@ -105,7 +105,7 @@ void frame_stream::write_payload(wire_writer& writer, const payload& given) {
     };
     // The receiver's reference is counted now, so the buffer stays while the handle travels.
     data.header()->references.fetch_add(1, std::memory_order_release);
-    writer.write(shared_place{offset_of(data.header()), offset_of(data.view<char>().data())});
+    writer.write(shared_offsets{offset_of(data.header()), offset_of(data.view<char>().data())});
   } else if (!data.empty()) {
     unsent_.push_back(data);
   }
@@ -157,7 +157,7 @@ void frame_stream::check_preamble() {
 
 void frame_stream::begin_frame() {
   frame_size_ = wire_reader(gathered_).read<std::uint32_t>();
-  if (frame_size_ == 0 || frame_size_ > (pool_ ? largest_frame : largest_stranger_frame))
+  if (frame_size_ == 0 || frame_size_ > (pool_ ? largest_frame : largest_untrusted_frame))
     throw failure("it sent a frame of {} bytes", frame_size_);
   gathered_.clear();
   expecting_ = expecting::frame;
@@ -183,15 +183,15 @@ payload frame_stream::read_payload(wire_reader& reader) {
       unfilled_.push_back(data.writable<char>());
     return data;
   }
-  const auto place = reader.read<shared_place>();
+  const auto offsets = reader.read<shared_offsets>();
   const std::span<std::byte> region = peer_region_ ? peer_region_->bytes() : std::span<std::byte>{};
-  if (place.bytes > region.size() || size > region.size() - place.bytes ||
-      place.header % alignof(buffer_header) != 0 || place.header >= place.bytes ||
-      place.bytes - place.header < sizeof(buffer_header))
+  if (offsets.bytes > region.size() || size > region.size() - offsets.bytes ||
+      offsets.header % alignof(buffer_header) != 0 || offsets.header >= offsets.bytes ||
+      offsets.bytes - offsets.header < sizeof(buffer_header))
     throw failure("it sent a handle to memory that it does not share");
-  auto* const header = reinterpret_cast<buffer_header*>(&region[place.header]);
+  auto* const header = reinterpret_cast<buffer_header*>(&region[offsets.header]);
   header->references.load(std::memory_order_acquire);
-  return {peer_region_, header, region.subspan(place.bytes, size)};
+  return {peer_region_, header, region.subspan(offsets.bytes, size)};
 }
 
 void frame_stream::fill_payload(std::span<const char>& bytes) {

@@ -7,12 +7,10 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <string>
-#include <variant>
 #include <vector>
 
+#include "actors/runtime/links/frames.hpp"
 #include "messages/buffer_pool.hpp"
-#include "messages/interfaces.hpp"
 
 namespace troupe::internal {
 
@@ -21,74 +19,6 @@ class wire_writer;
 
 /// The first byte of the preamble. No TLS record begins with it.
 inline constexpr char preamble_start = 'T';
-
-namespace frame {
-
-struct setting {
-  std::string key;
-  std::string value;
-};
-
-/// Without TLS, a connection begins with these three, as secret_proof.hpp describes.
-struct hello {
-  std::string nonce;
-  std::string ends;
-};
-
-struct challenge {
-  std::string nonce;
-  std::uint64_t secret_name = 0;
-};
-
-struct proof {
-  std::string hash;
-};
-
-/// The dialler's first frame once the two ends trust each other.
-struct greeting {
-  /// What all nodes of a job must agree on.
-  std::vector<setting> job;
-  /// The id in the run folder that the dialler sees.
-  std::string folder_id;
-  node_index from = 0;
-  node_index to = 0;
-  /// Random for each process: names, addresses and process numbers all come back after a restart.
-  std::uint64_t incarnation = 0;
-  std::uint64_t generation = 0;
-};
-
-/// Empty, unless the dialler asked for a seat.
-struct welcome {
-  node_index seat = 0;
-  std::uint32_t nodes = 0;
-  /// What its greetings to the other nodes must say.
-  std::vector<setting> job;
-};
-
-struct refusal {
-  std::string cause;
-  /// Otherwise a later try may succeed.
-  bool final = false;
-};
-
-struct heartbeat {};
-
-/// The sender's last frame. The receiver closes the connection, so nothing before it is lost.
-struct goodbye {};
-
-/// Replaces the sender's earlier region.
-struct memory_offer {
-  region_handle region;
-};
-
-struct memory_mapped {
-  std::uint64_t token = 0;
-};
-
-using any = std::variant<greeting, welcome, refusal, heartbeat, memory_offer, memory_mapped,
-                         envelope, goodbye, hello, challenge, proof>;
-
-}  // namespace frame
 
 /// The peer's preamble names another protocol version.
 class version_mismatch : public error {

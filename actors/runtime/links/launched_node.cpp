@@ -28,39 +28,38 @@ void take_tracker_address(cluster_spec& cluster, const address& offered, bool ma
 
 }  // namespace
 
-node_index seat_node(cluster_spec& cluster, const launcher_rank& seat,
-                     const address_overrides& overrides) {
+node_index node_of_rank(cluster_spec& cluster, const launcher_rank& launched,
+                        const address_overrides& overrides) {
   const std::size_t nodes = cluster.nodes.size();
-  if (seat.size && *seat.size != nodes)
+  if (launched.size && *launched.size != nodes)
     throw bad_input(
         "--node auto: {}'s count of ranks is {}, but that of cluster.nodes is {}; make them agree",
-        seat.launcher, *seat.size, nodes);
-  if (seat.rank >= nodes)
+        launched.launcher, *launched.size, nodes);
+  if (launched.rank >= nodes)
     throw bad_input(
         "--node auto: {} is {}, but the count of cluster.nodes is {}; give each rank a node",
-        seat.rank_variable, seat.rank, nodes);
+        launched.rank_variable, launched.rank, nodes);
   const bool has_own_host =
       overrides.advertise || (overrides.listen && !is_wildcard(overrides.listen->host));
-  if (cluster.nodes[tracker_node].where.port == 0 && seat.tracker)
-    take_tracker_address(cluster, *seat.tracker, seat.on_one_host == true && !has_own_host);
+  if (cluster.nodes[tracker_node].where.port == 0 && launched.tracker)
+    take_tracker_address(cluster, *launched.tracker, launched.on_one_host == true && !has_own_host);
   if (!has_own_host)
-    find_own_host(cluster, seat.rank);
-  await_own_name(choose_addresses(cluster, seat.rank, overrides).listen.host, cluster.start_timeout,
-                 "cluster.start_timeout");
-  return seat.rank;
+    find_own_host(cluster, launched.rank);
+  await_own_name(choose_addresses(cluster, launched.rank, overrides).listen.host,
+                 cluster.start_timeout, "cluster.start_timeout");
+  return launched.rank;
 }
 
-void require_reachable(const launcher_rank& seat, const node_addresses& where,
+void require_reachable(const launcher_rank& launched, const node_addresses& where,
                        const open_port& port) {
   // Debian's /etc/hosts maps a machine's own name to 127.0.1.1.
   const std::string& host =
       where.listen.host == where.advertise.host ? port.socket.bound().host : where.advertise.host;
-  if (seat.on_one_host == false && is_loopback(host))
+  if (launched.on_one_host == false && is_loopback(host))
     throw bad_input(
         "--node auto: {} has ranks on other machines, which cannot reach this one at {}; set "
-        "TROUPE_TRACKER to an address of "
-        "rank 0's machine that they can dial",
-        seat.launcher, host);
+        "TROUPE_TRACKER to an address of rank 0's machine that they can dial",
+        launched.launcher, host);
 }
 
 }  // namespace troupe::internal

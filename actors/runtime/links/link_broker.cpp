@@ -7,13 +7,15 @@
 #include <caf/io/network/default_multiplexer.hpp>
 #include <caf/io/network/native_socket.hpp>
 #include <caf/send.hpp>
+#include <set>
 #include <thread>
 #include <unordered_map>
 
+#include "actors/runtime/caf_logger_guard.hpp"
 #include "actors/runtime/links/dial.hpp"
+#include "actors/runtime/links/link_manager.hpp"
 #include "actors/runtime/links/socket_address.hpp"
 #include "actors/runtime/log.hpp"
-#include "actors/runtime/logger_hold.hpp"
 #include "config/shortage.hpp"
 #include "messages/typed_actors.hpp"
 
@@ -31,11 +33,11 @@ constexpr std::size_t largest_read = std::size_t{256} * 1024;
 /// Dials that are stuck in a look-up, beyond one for each node.
 constexpr std::size_t most_abandoned_dials = 64;
 
-/// The way back for dialling threads, which may outlive the broker and its actor system.
-struct dial_desk {
+/// What the broker shares with its dialling threads, which may outlive it and its actor system.
+struct dial_state {
   std::mutex mutex;
   caf::actor broker;
-  std::size_t dialling = 0;
+  std::size_t running = 0;
 };
 
 class socket_broker final : public caf::io::broker, private sockets {
@@ -49,7 +51,7 @@ class socket_broker final : public caf::io::broker, private sockets {
 
   const char* name() const override { return "links"; }
 
-  /// messages sent in one burst go out in one write: the flush queues up behind them.
+  /// Messages sent in one burst go out in one write: the flush queues up behind them.
   void run(const std::function<void(link_manager&)>& command) {
     command(*manager_);
     if (!std::exchange(flush_queued_, true))
@@ -73,12 +75,13 @@ class socket_broker final : public caf::io::broker, private sockets {
 
  private:
   caf::behavior make_behavior() override {
-    // The link manager handles all that a peer can cause. Dying quietly would leave the node deaf.
+    // The link manager handles all that a peer can cause. A broker that died quietly would cut the
+    // node off.
     set_exception_handler(
         [](caf::scheduled_actor*, std::exception_ptr& thrown) noexcept -> caf::error {
           std::rethrow_exception(thrown);
         });
-    desk_->broker = own_handle();
+    dials_->broker = own_handle();
     tick();
     return {
         [](continuation& next) { next.action(); },
@@ -106,13 +109,13 @@ class socket_broker final : public caf::io::broker, private sockets {
   }
 
   void on_exit() override {
-    const std::lock_guard lock(desk_->mutex);
-    desk_->broker = nullptr;
+    const std::lock_guard lock(dials_->mutex);
+    dials_->broker = nullptr;
     manager_.reset();
   }
 
-  /// Notes to itself go without a sender. CAF never empties the mailbox of a broker that has quit,
-  /// so one that named the broker would keep it alive for ever.
+  /// Messages to itself go without a sender. CAF never empties the mailbox of a broker that has
+  /// quit, so one that named the broker would keep it alive for ever.
   caf::actor own_handle() { return caf::actor_cast<caf::actor>(this); }
 
   duration now() const { return home_system().clock().now().time_since_epoch(); }
@@ -149,8 +152,8 @@ class socket_broker final : public caf::io::broker, private sockets {
   /// Looking a name up blocks with no timeout, so each dial has a thread that nothing waits for.
   void connect(socket_id socket, const internal::address& where) override {
     connecting_.insert(socket);
-    const std::lock_guard lock(desk_->mutex);
-    if (desk_->dialling >= most_dials_)
+    const std::lock_guard lock(dials_->mutex);
+    if (dials_->running >= most_dials_)
       return;  // The link manager's deadline deals with it, as with any dial that hangs.
     const auto answer = [this, socket](dial_result result) {
       return continuation{
@@ -159,14 +162,14 @@ class socket_broker final : public caf::io::broker, private sockets {
           }};
     };
     try {
-      std::thread([desk = desk_, answer, where, patience = dial_timeout_] {
-        continuation reply = answer(dial_any_address(where, patience));
-        const std::lock_guard reply_lock(desk->mutex);
-        --desk->dialling;
-        if (desk->broker)
-          caf::anon_send(desk->broker, std::move(reply));
+      std::thread([dials = dials_, answer, where, timeout = dial_timeout_] {
+        continuation reply = answer(dial_any_address(where, timeout));
+        const std::lock_guard reply_lock(dials->mutex);
+        --dials->running;
+        if (dials->broker)
+          caf::anon_send(dials->broker, std::move(reply));
       }).detach();
-      ++desk_->dialling;
+      ++dials_->running;
     } catch (const std::system_error& cause) {
       caf::anon_send(own_handle(),
                      answer({file_descriptor(),
@@ -203,7 +206,7 @@ class socket_broker final : public caf::io::broker, private sockets {
   duration tick_interval_;
   duration dial_timeout_;
   std::size_t most_dials_;
-  std::shared_ptr<dial_desk> desk_ = std::make_shared<dial_desk>();
+  std::shared_ptr<dial_state> dials_ = std::make_shared<dial_state>();
   std::set<socket_id> connecting_;
   std::unordered_map<connection_handle, socket_id> sockets_;
   std::unordered_map<socket_id, connection_handle> handles_;
@@ -243,7 +246,7 @@ class broker_handle final : public link_broker {
 }  // namespace
 
 std::shared_ptr<link_broker> link_broker::start(caf::actor_system& system, link_settings settings) {
-  const logger_hold hold;
+  const caf_logger_guard logger;
   caf::actor_config config{&system.middleman().backend()};
   return std::make_shared<broker_handle>(
       system.spawn_class<socket_broker, caf::no_spawn_options>(config, std::move(settings)));

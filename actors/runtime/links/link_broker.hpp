@@ -2,13 +2,14 @@
 
 #include <memory>
 
-#include "actors/runtime/links/link_manager.hpp"
+#include "actors/runtime/links/link_driver.hpp"
+#include "actors/runtime/links/link_settings.hpp"
 #include "actors/runtime/links/listener.hpp"
 #include "actors/runtime/node.hpp"
 
 namespace troupe::internal {
 
-/// A node's links over TCP: a CAF broker round a `link_manager`.
+/// A node's links over TCP: a CAF broker that runs a `link_manager`.
 class link_broker : public link_driver {
  public:
   /// `system` must have CAF's I/O module.

@@ -8,7 +8,7 @@
 
 #include "actors/runtime/links/socket_address.hpp"
 #include "actors/runtime/log.hpp"
-#include "actors/runtime/reminder.hpp"
+#include "actors/runtime/log_throttle.hpp"
 #include "config/units.hpp"
 #include "learning/base/file_io.hpp"
 
@@ -36,22 +36,22 @@ std::string source_of_route(const host_lookup& named) {
 }
 
 /// Looks `where` up until its addresses will do. `otherwise` says why those that it has do not.
-void await_host(std::string_view whose, const address& where, duration patience,
+void await_host(std::string_view whose, const address& where, duration timeout,
                 std::string_view setting, const std::function<bool(const host_lookup&)>& will_do,
                 std::string_view otherwise) {
   const auto began = std::chrono::steady_clock::now();
-  reminder next_line;
-  next_line.restart({});
+  log_throttle waiting_log;
+  waiting_log.restart({});
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(250))) {
     const host_lookup named(where, SOCK_DGRAM);
     if (will_do(named))
       return;
     const std::string_view problem = named.addresses().empty() ? named.problem() : otherwise;
     const duration waited = std::chrono::steady_clock::now() - began;
-    if (waited > patience)
+    if (waited > timeout)
       throw failure("cannot find {} host {} within {} ({}): {}", whose, where.host, setting,
-                    format_duration(patience), problem);
-    if (next_line.is_due(waited))
+                    format_duration(timeout), problem);
+    if (waiting_log.is_due(waited))
       log_info("waiting for {} host {}: {}", whose, where.host, problem);
   }
 }
@@ -62,18 +62,18 @@ bool is_this_machine(const std::string& host) {
   return has_own_address(host_lookup({host, 0}, SOCK_DGRAM));
 }
 
-std::string own_host_towards(const address& tracker, duration patience, std::string_view setting) {
+std::string own_host_towards(const address& tracker, duration timeout, std::string_view setting) {
   std::string own;
   await_host(
-      "the Tracker's", tracker, patience, setting,
+      "the Tracker's", tracker, timeout, setting,
       [&own](const host_lookup& named) { return !(own = source_of_route(named)).empty(); },
       "there is no route to it");
   return own;
 }
 
-void await_own_name(const std::string& host, duration patience, std::string_view setting) {
+void await_own_name(const std::string& host, duration timeout, std::string_view setting) {
   if (!is_literal(host))
-    await_host("this process's own", {host, 0}, patience, setting, has_own_address,
+    await_host("this process's own", {host, 0}, timeout, setting, has_own_address,
                "it names no address of this machine");
 }
 

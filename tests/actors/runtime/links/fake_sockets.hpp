@@ -9,16 +9,16 @@
 namespace troupe::internal {
 
 /// One process: a link manager on sockets that are only buffers.
-class station final : public sockets {
+class fake_process final : public sockets {
  public:
   struct socket_end {
     std::vector<char> output;
     /// Null if the test itself plays the other end.
-    station* peer = nullptr;
+    fake_process* peer = nullptr;
     socket_id peer_socket = 0;
   };
 
-  station(link_settings settings, duration now)
+  fake_process(link_settings settings, duration now)
       : manager(reporting_here(std::move(settings)), *this, now) {}
 
   void connect(socket_id socket, const address& where) override {
@@ -36,7 +36,7 @@ class station final : public sockets {
   }
 
   /// Takes what became of its links, such as `opened 1`, `closed 1: why` or `refused 0: why`.
-  std::vector<std::string> news() { return std::exchange(news_, {}); }
+  std::vector<std::string> events() { return std::exchange(events_, {}); }
 
   link_manager manager;
   std::map<socket_id, socket_end> ends;
@@ -50,10 +50,10 @@ class station final : public sockets {
   link_settings reporting_here(link_settings settings) {
     settings.deliver = [this](envelope mail) {
       if (const auto* opened = std::get_if<message::link_opened>(&mail.body)) {
-        news_.push_back(fmt::format("opened {}", opened->node));
+        events_.push_back(fmt::format("opened {}", opened->node));
       } else if (const auto* closed = std::get_if<message::link_closed>(&mail.body)) {
-        news_.push_back(fmt::format("{} {}: {}", closed->refused ? "refused" : "closed",
-                                    closed->node, closed->cause));
+        events_.push_back(fmt::format("{} {}: {}", closed->refused ? "refused" : "closed",
+                                      closed->node, closed->cause));
         told = mail.to;
       } else {
         envelopes.push_back(std::move(mail));
@@ -62,19 +62,21 @@ class station final : public sockets {
     return settings;
   }
 
-  std::vector<std::string> news_;
+  std::vector<std::string> events_;
 };
 
-/// Carries bytes between stations, and keeps their time. A station's port is its place here.
-class switched_network {
+/// Carries bytes between processes, and keeps their time. A process's port is its place here.
+class fake_network {
  public:
-  station& add(link_settings settings) { return stations_.emplace_back(std::move(settings), now_); }
+  fake_process& add(link_settings settings) {
+    return processes_.emplace_back(std::move(settings), now_);
+  }
 
   /// Until nothing more moves.
   void settle() {
     for (bool moved = true; moved;) {
       moved = false;
-      for (station& each : stations_)
+      for (fake_process& each : processes_)
         moved = (!each.frozen && serve(each)) || moved;
     }
   }
@@ -82,7 +84,7 @@ class switched_network {
   void pass(duration time) {
     for (const duration end = now_ + time; now_ < end;) {
       now_ += std::chrono::milliseconds(250);
-      for (station& each : stations_) {
+      for (fake_process& each : processes_) {
         if (!each.frozen)
           each.manager.tick(now_);
       }
@@ -91,12 +93,12 @@ class switched_network {
   }
 
  private:
-  bool serve(station& own) {
+  bool serve(fake_process& own) {
     own.manager.flush();
-    if (!own.dials.empty() && !stations_.at(own.dials.front().second).frozen) {
+    if (!own.dials.empty() && !processes_.at(own.dials.front().second).frozen) {
       const auto [socket, port] = own.dials.front();
       own.dials.pop_front();
-      station& peer = stations_[port];
+      fake_process& peer = processes_[port];
       const socket_id accepted = peer.manager.accepted();
       own.ends[socket] = {{}, &peer, accepted};
       peer.ends[accepted] = {{}, &own, socket};
@@ -110,7 +112,7 @@ class switched_network {
     return false;
   }
 
-  static bool carry(station& own, socket_id socket, station::socket_end& end) {
+  static bool carry(fake_process& own, socket_id socket, fake_process::socket_end& end) {
     if (end.peer == nullptr)
       return false;
     if (!end.peer->ends.contains(end.peer_socket)) {
@@ -125,7 +127,7 @@ class switched_network {
     return true;
   }
 
-  std::deque<station> stations_;
+  std::deque<fake_process> processes_;
   duration now_{};
 };
 

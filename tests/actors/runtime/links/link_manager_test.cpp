@@ -28,13 +28,13 @@ class links : public testing::Test {
             tls};
   }
 
-  void dial(station& from, node_index node = 0, std::uint16_t port = 0) {
+  void dial(fake_process& from, node_index node = 0, std::uint16_t port = 0) {
     from.manager.dial(node, {"fake", port});
     network.settle();
   }
 
-  station& join(link_settings settings) {
-    station& joiner = network.add(std::move(settings));
+  fake_process& join(link_settings settings) {
+    fake_process& joiner = network.add(std::move(settings));
     dial(joiner);
     return joiner;
   }
@@ -43,8 +43,8 @@ class links : public testing::Test {
   void link_two() {
     head = &network.add(node(0));
     w1 = &join(node(1));
-    ASSERT_THAT(head->news(), ElementsAre("opened 1"));
-    ASSERT_THAT(w1->news(), ElementsAre("opened 0"));
+    ASSERT_THAT(head->events(), ElementsAre("opened 1"));
+    ASSERT_THAT(w1->events(), ElementsAre("opened 0"));
   }
 
   /// Sends several write windows each way.
@@ -55,8 +55,8 @@ class links : public testing::Test {
     head->manager.send(1, mail);
     w1->manager.send(0, mail);
     network.settle();
-    for (station* const each : {head, w1}) {
-      EXPECT_THAT(each->news(), IsEmpty());
+    for (fake_process* const each : {head, w1}) {
+      EXPECT_THAT(each->events(), IsEmpty());
       const std::vector<envelope> envelopes = std::exchange(each->envelopes, {});
       ASSERT_EQ(envelopes.size(), 1U);
       EXPECT_EQ(std::get<message::push>(envelopes[0].body).gradient.view<int>().back(), 42);
@@ -64,7 +64,7 @@ class links : public testing::Test {
   }
 
   void expect_refused(link_settings settings, const char* cause) {
-    EXPECT_THAT(join(std::move(settings)).news(),
+    EXPECT_THAT(join(std::move(settings)).events(),
                 ElementsAre(AllOf(StartsWith("refused 0"), HasSubstr(cause))));
     expect_undisturbed();
     EXPECT_EQ(head->ends.size(), 1U);
@@ -81,12 +81,12 @@ class links : public testing::Test {
   const frame::greeting greeting_of_w2{{{"train.seed", "1"}}, "folder", 2, 0, 99};
   std::optional<tls_context> tls;
   std::uint64_t incarnations = 0;
-  switched_network network;
-  station* head = nullptr;
-  station* w1 = nullptr;
+  fake_network network;
+  fake_process* head = nullptr;
+  fake_process* w1 = nullptr;
 };
 
-TEST_F(links, carry_letters_in_order_and_drop_those_without_a_link) {
+TEST_F(links, carry_messages_in_order_and_drop_those_without_a_link) {
   link_two();
   w1->manager.send(2, {.generation = 9});
   for (std::uint64_t number = 0; number < 3; ++number)
@@ -101,16 +101,16 @@ TEST_F(links, carry_letters_in_order_and_drop_those_without_a_link) {
 class links_on_demand : public links {
  protected:
   links_on_demand() {
-    for (station* const each : {&lower, &higher})
+    for (fake_process* const each : {&lower, &higher})
       each->manager.link_on_demand(1, std::make_shared<buffer_pool>(),
                                    {{1, {"fake", 0}}, {2, {"fake", 1}}});
   }
 
-  station& lower = network.add(node(1));
-  station& higher = network.add(node(2));
+  fake_process& lower = network.add(node(1));
+  fake_process& higher = network.add(node(2));
 };
 
-TEST_F(links_on_demand, are_made_by_a_letter_from_the_lower_node_too) {
+TEST_F(links_on_demand, are_made_by_a_message_from_the_lower_node_too) {
   network.settle();
   EXPECT_THAT(lower.ends, IsEmpty());
   lower.manager.send(2, {.generation = 7});
@@ -118,32 +118,32 @@ TEST_F(links_on_demand, are_made_by_a_letter_from_the_lower_node_too) {
   EXPECT_EQ(higher.envelopes.at(0).generation, 7U);
 }
 
-TEST_F(links_on_demand, leave_one_link_and_every_letter_when_dials_cross) {
+TEST_F(links_on_demand, leave_one_link_and_every_message_when_dials_cross) {
   for (std::uint64_t number = 0; number < 2; ++number) {
     lower.manager.send(2, {.generation = number});
     higher.manager.send(1, {.generation = number});
   }
   network.pass(30s);
-  for (station* const each : {&lower, &higher}) {
-    EXPECT_THAT(each->news(), ElementsAre(StartsWith("opened")));
+  for (fake_process* const each : {&lower, &higher}) {
+    EXPECT_THAT(each->events(), ElementsAre(StartsWith("opened")));
     EXPECT_EQ(each->ends.size(), 1U);
     ASSERT_EQ(each->envelopes.size(), 2U);
     EXPECT_EQ(each->envelopes[1].generation, 1U);
   }
 }
 
-TEST_F(links_on_demand, part_only_once_the_letters_are_delivered) {
-  bool parted = false;
+TEST_F(links_on_demand, leave_only_once_the_messages_are_delivered) {
+  bool has_left = false;
   higher.frozen = true;
   lower.manager.send(2, {});
-  lower.manager.part_with_peers([&] { parted = true; });
+  lower.manager.leave_peers([&] { has_left = true; });
   network.settle();
-  EXPECT_FALSE(parted);
+  EXPECT_FALSE(has_left);
   higher.frozen = false;
   network.settle();
-  EXPECT_TRUE(parted);
+  EXPECT_TRUE(has_left);
   EXPECT_EQ(higher.envelopes.size(), 1U);
-  EXPECT_THAT(higher.news(), ElementsAre("opened 1"));
+  EXPECT_THAT(higher.events(), ElementsAre("opened 1"));
 }
 
 TEST_F(links, refuse_another_job) {
@@ -164,9 +164,9 @@ TEST_F(links, refuse_a_node_that_sees_another_folder) {
 
 TEST_F(links, refuse_a_dial_that_reaches_the_wrong_node) {
   link_two();
-  station& w2 = network.add(node(2));
+  fake_process& w2 = network.add(node(2));
   dial(w2, 0, 1);
-  EXPECT_THAT(w2.news(), ElementsAre("refused 0: node w1 listens at that address"));
+  EXPECT_THAT(w2.events(), ElementsAre("refused 0: node w1 listens at that address"));
   expect_undisturbed();
 }
 
@@ -186,18 +186,19 @@ TEST_F(links, tell_another_protocol_version_why_it_is_refused) {
 
 TEST_F(links, between_peers_last_for_one_generation) {
   link_two();
-  station& w2 = join(node(2));
-  EXPECT_THAT(head->news(), ElementsAre("opened 2"));
+  fake_process& w2 = join(node(2));
+  EXPECT_THAT(head->events(), ElementsAre("opened 2"));
   w2.manager.begin_generation(1, std::make_shared<buffer_pool>());
   dial(w2, 1, 1);
-  EXPECT_THAT(w2.news(), ElementsAre("opened 0", "closed 1: the two are in different generations"));
+  EXPECT_THAT(w2.events(),
+              ElementsAre("opened 0", "closed 1: the two are in different generations"));
   w1->manager.begin_generation(1, std::make_shared<buffer_pool>());
   dial(w2, 1, 1);
-  EXPECT_THAT(w1->news(), ElementsAre("opened 2"));
-  for (station* const each : {head, w1})
+  EXPECT_THAT(w1->events(), ElementsAre("opened 2"));
+  for (fake_process* const each : {head, w1})
     each->manager.begin_generation(2, std::make_shared<buffer_pool>(1 << 20));
   expect_undisturbed();
-  EXPECT_THAT(w2.news(), ElementsAre("opened 1", "closed 1: its connection closed"));
+  EXPECT_THAT(w2.events(), ElementsAre("opened 1", "closed 1: its connection closed"));
 }
 
 TEST_F(links, stay_open_while_idle_and_close_after_silence) {
@@ -206,13 +207,13 @@ TEST_F(links, stay_open_while_idle_and_close_after_silence) {
   expect_undisturbed();
   w1->frozen = true;
   network.pass(8s);
-  EXPECT_THAT(head->news(), IsEmpty());
+  EXPECT_THAT(head->events(), IsEmpty());
   network.pass(60s);
-  EXPECT_THAT(head->news(), ElementsAre(StartsWith("closed 1: no word for 10s")));
+  EXPECT_THAT(head->events(), ElementsAre(StartsWith("closed 1: no word for 10s")));
   EXPECT_EQ(head->told, actor_address(the_tracker));
   w1->frozen = false;
   network.pass(1s);
-  EXPECT_THAT(w1->news(), ElementsAre("closed 0: its connection closed"));
+  EXPECT_THAT(w1->events(), ElementsAre("closed 0: its connection closed"));
   EXPECT_EQ(w1->told, actor_address(trainer_at{1}));
 }
 
@@ -230,33 +231,34 @@ TEST_F(links, blame_no_peer_for_a_freeze_of_their_own_process) {
 TEST_F(links, give_up_on_a_dial_that_hangs_without_holding_others_up) {
   link_two();
   w1->frozen = true;
-  station& w2 = join(node(2));
+  fake_process& w2 = join(node(2));
   dial(w2, 1, 1);
   network.pass(11s);
-  EXPECT_THAT(w2.news(), ElementsAre("opened 0", "closed 1: no answer for 10s"));
+  EXPECT_THAT(w2.events(), ElementsAre("opened 0", "closed 1: no answer for 10s"));
 }
 
-TEST_F(links, refuse_a_rival_for_good_once_the_first_has_shown_life) {
+TEST_F(links, refuse_a_duplicate_for_good_once_the_first_has_shown_life) {
   link_two();
-  station& rival = join(node(1));
-  EXPECT_THAT(rival.news(), ElementsAre("closed 0: another process is already running as node w1"));
+  fake_process& duplicate = join(node(1));
+  EXPECT_THAT(duplicate.events(),
+              ElementsAre("closed 0: another process is already running as node w1"));
   network.pass(3s);
-  dial(rival);
-  EXPECT_THAT(rival.news(), ElementsAre(StartsWith("refused 0: another process")));
+  dial(duplicate);
+  EXPECT_THAT(duplicate.events(), ElementsAre(StartsWith("refused 0: another process")));
   expect_undisturbed();
 }
 
 TEST_F(links, admit_a_successor_once_the_first_is_known_to_be_dead) {
   link_two();
   w1->frozen = true;
-  station& successor = network.add(node(1));
+  fake_process& successor = network.add(node(1));
   for (int attempt = 0; attempt < 4; ++attempt) {
     dial(successor);
-    EXPECT_THAT(successor.news(), ElementsAre(StartsWith("closed 0")));
+    EXPECT_THAT(successor.events(), ElementsAre(StartsWith("closed 0")));
     network.pass(3s);
   }
   dial(successor);
-  EXPECT_THAT(head->news(), ElementsAre(StartsWith("closed 1: no word"), "opened 1"));
+  EXPECT_THAT(head->events(), ElementsAre(StartsWith("closed 1: no word"), "opened 1"));
 }
 
 TEST_F(links, let_the_same_process_replace_a_link_that_only_it_saw_break) {
@@ -264,12 +266,12 @@ TEST_F(links, let_the_same_process_replace_a_link_that_only_it_saw_break) {
   head->ends.begin()->second.peer = nullptr;
   w1->manager.hang_up(0, "it broke");
   dial(*w1);
-  EXPECT_THAT(w1->news(), ElementsAre("closed 0: it broke", "opened 0"));
-  EXPECT_THAT(head->news(), ElementsAre(HasSubstr("dialled again"), "opened 1"));
+  EXPECT_THAT(w1->events(), ElementsAre("closed 0: it broke", "opened 0"));
+  EXPECT_THAT(head->events(), ElementsAre(HasSubstr("dialled again"), "opened 1"));
   expect_undisturbed();
 }
 
-TEST_F(links, drop_probes_and_letters_from_strangers) {
+TEST_F(links, drop_probes_and_messages_from_strangers) {
   link_two();
   head->manager.received(head->accept_stranger(), std::string_view("GET / HTTP/1.1\r\n\r\n"));
   head->manager.received(head->accept_stranger(), encoded(envelope{.body = message::stop{true}}));
@@ -284,7 +286,7 @@ TEST_F(links, cap_idle_strangers_and_still_admit_a_node) {
     head->accept_stranger();
   EXPECT_LT(head->ends.size(), 100U);
   join(node(2));
-  EXPECT_THAT(head->news(), ElementsAre("opened 2"));
+  EXPECT_THAT(head->events(), ElementsAre("opened 2"));
   network.pass(11s);
   EXPECT_EQ(head->ends.size(), 2U);
   expect_undisturbed();
@@ -331,7 +333,7 @@ class tls_links : public links {
   scratch_folder folder;
 };
 
-TEST_F(tls_links, carry_letters_that_cannot_be_read_on_the_way) {
+TEST_F(tls_links, carry_messages_that_cannot_be_read_on_the_way) {
   expect_undisturbed();
   w1->manager.send(0, {.body = message::fault{.cause = "a secret"}});
   w1->manager.flush();
@@ -352,9 +354,10 @@ TEST_F(tls_links, tell_a_node_that_the_listener_has_no_tls) {
   link_settings plain = node(0);
   plain.tls.reset();
   network.add(plain);
-  station& w2 = network.add(node(2));
+  fake_process& w2 = network.add(node(2));
   dial(w2, 0, 2);
-  EXPECT_THAT(w2.news(), ElementsAre(StartsWith("refused 0: only one of the two nodes uses TLS")));
+  EXPECT_THAT(w2.events(),
+              ElementsAre(StartsWith("refused 0: only one of the two nodes uses TLS")));
 }
 
 TEST_F(tls_links, admit_only_a_client_with_the_clusters_certificate) {
@@ -362,7 +365,7 @@ TEST_F(tls_links, admit_only_a_client_with_the_clusters_certificate) {
   greet_with_certificate("theirs");
   expect_undisturbed();
   greet_with_certificate("ours");
-  EXPECT_THAT(head->news(), ElementsAre("opened 2"));
+  EXPECT_THAT(head->events(), ElementsAre("opened 2"));
 }
 
 TEST_F(tls_links, are_not_harmed_by_garbage_on_another_connection) {
@@ -380,7 +383,7 @@ TEST_F(tls_links, close_when_a_bit_flips_and_may_be_made_again) {
   network.settle();
   EXPECT_TRUE(w1->envelopes.empty());
   dial(*w1);
-  EXPECT_THAT(w1->news(), ElementsAre(StartsWith("closed 0: TLS failed"), "opened 0"));
+  EXPECT_THAT(w1->events(), ElementsAre(StartsWith("closed 0: TLS failed"), "opened 0"));
 }
 
 }  // namespace

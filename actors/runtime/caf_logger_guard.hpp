@@ -7,11 +7,11 @@ namespace troupe::internal {
 /// Making an actor system, or spawning in one, leaves the thread with a reference to its logger,
 /// and the system's destructor waits for all of those. This drops the reference at its end, so that
 /// any thread may destroy the system.
-struct logger_hold {
-  logger_hold() = default;
-  logger_hold(const logger_hold&) = delete;
-  logger_hold& operator=(const logger_hold&) = delete;
-  ~logger_hold() { caf::logger::set_current_actor_system(nullptr); }
+struct caf_logger_guard {
+  caf_logger_guard() = default;
+  caf_logger_guard(const caf_logger_guard&) = delete;
+  caf_logger_guard& operator=(const caf_logger_guard&) = delete;
+  ~caf_logger_guard() { caf::logger::set_current_actor_system(nullptr); }
 };
 
 }  // namespace troupe::internal

@@ -7,15 +7,16 @@
 
 #include "actors/monitor/measures.hpp"
 #include "actors/runtime/links/link_broker.hpp"
+#include "actors/runtime/links/link_manager.hpp"
 #include "actors/runtime/node_system.hpp"
 
 namespace troupe::internal {
 namespace {
 
 /// A node's links, whose messages go to a queue instead of actors.
-class link_end {
+class running_links {
  public:
-  link_end(node_index index, std::size_t shared_bytes)
+  running_links(node_index index, std::size_t shared_bytes)
       : pool_(std::make_shared<buffer_pool>(shared_bytes)) {
     links_ = link_broker::start(system_.actors(), {.cluster = {.nodes = {{"first"}, {"second"}}},
                                                    .here = index,
@@ -27,19 +28,15 @@ class link_end {
                                                          inbox_.push_back(std::move(mail));
                                                          arrived_.notify_one();
                                                        }});
-    links_->submit([this](link_manager& manager) { manager.begin_generation(1, pool_); });
+    links_->begin_generation(1, pool_);
   }
 
-  ~link_end() { links_->stop(); }
+  ~running_links() { links_->stop(); }
 
   link_broker& links() { return *links_; }
   buffer_pool& pool() { return *pool_; }
 
-  void send(node_index to, message::any body) {
-    links_->submit([to, body = std::move(body)](link_manager& manager) {
-      manager.send(to, {1, {}, {}, body});
-    });
-  }
+  void send(node_index to, message::any body) { links_->send(to, {1, {}, {}, std::move(body)}); }
 
   template <class Message>
   Message receive() {
@@ -52,9 +49,11 @@ class link_end {
   }
 
   double bytes_sent(std::string_view transport = {}) {
-    std::promise<std::vector<link_report>> answer;
-    links_->submit([&](link_manager& manager) { answer.set_value(manager.inspect()); });
-    return value_of(answer.get_future().get().at(0).figures, measure::link_sent_bytes, transport);
+    // Shared, since `set_value` may still be running when the answer is read.
+    const auto answer = std::make_shared<std::promise<std::vector<link_report>>>();
+    auto reports = answer->get_future();
+    links_->submit([answer](link_manager& manager) { answer->set_value(manager.inspect()); });
+    return value_of(reports.get().at(0).figures, measure::link_sent_bytes, transport);
   }
 
  private:
@@ -73,7 +72,7 @@ class real_link : public testing::TestWithParam<std::size_t> {
     listener socket({"127.0.0.1", 0}, "first");
     const address where = socket.bound();
     first.links().listen(std::move(socket));
-    second.links().submit([where](link_manager& manager) { manager.dial(0, where); });
+    second.links().dial(0, where);
     first.receive<message::link_opened>();
     second.receive<message::link_opened>();
     // A round trip, after which each end has had the answer to its offer of memory.
@@ -83,8 +82,8 @@ class real_link : public testing::TestWithParam<std::size_t> {
     second.receive<message::run>();
   }
 
-  link_end first{0, GetParam()};
-  link_end second{1, GetParam()};
+  running_links first{0, GetParam()};
+  running_links second{1, GetParam()};
 };
 
 TEST_P(real_link, carries_special_floats_bit_for_bit) {
@@ -100,12 +99,16 @@ TEST_P(real_link, carries_special_floats_bit_for_bit) {
       0x7FF0000000000000, 0x800FFFFFFFFFFFFF, 0x7FF8000000000000};
 
   second.send(0, message::slice_values{0, 0, second.pool().copy_of<std::uint32_t>(tensor)});
-  second.send(0, message::arrive{.totals = std::bit_cast<loss_totals>(scalars)});
+  const auto doubles = std::bit_cast<std::array<double, scalars.size()>>(scalars);
+  second.send(0,
+              message::arrive{.totals = {.heads = {{.sums = {doubles.begin(), doubles.end()}}}}});
 
   const payload received = first.receive<message::slice_values>().values;
   const auto bits = received.view<std::uint32_t>();
   EXPECT_TRUE(std::equal(bits.begin(), bits.end(), tensor.begin(), tensor.end()));
-  EXPECT_EQ(std::bit_cast<decltype(scalars)>(first.receive<message::arrive>().totals), scalars);
+  const std::vector<double> sums = first.receive<message::arrive>().totals.heads.at(0).sums;
+  EXPECT_TRUE(
+      std::ranges::equal(std::as_bytes(std::span{sums}), std::as_bytes(std::span{scalars})));
   EXPECT_EQ(second.bytes_sent(GetParam() > 0 ? "shared_memory" : "socket"), received.size());
   EXPECT_EQ(second.bytes_sent(), received.size());
 }

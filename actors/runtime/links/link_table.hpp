@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "actors/runtime/links/authentication.hpp"
+#include "actors/runtime/links/connection.hpp"
+#include "actors/runtime/links/sockets.hpp"
+
+namespace troupe::internal {
+
+/// A dialled link is connecting, authenticating, awaiting_welcome and then open. An accepted one is
+/// authenticating, awaiting_greeting, and then open or refusing. With TLS, neither is ever
+/// authenticating, since a certificate proves more than the secret would.
+enum class link_state {
+  connecting,
+  authenticating,
+  awaiting_welcome,
+  awaiting_greeting,
+  refusing,
+  open,
+};
+
+/// One connection with another process.
+struct node_link {
+  socket_id socket = 0;
+  link_state state = link_state::connecting;
+  connection stream;
+  /// Known from the start if this node dialled, and otherwise once the peer is admitted.
+  std::optional<node_index> node;
+  duration began{};
+  duration last_received{};
+  duration last_sent{};
+  std::optional<authentication> proofs;
+  /// That of a process that dialled this node.
+  std::uint64_t incarnation = 0;
+  /// The incarnation of another process that claims to be the same node, and since when.
+  std::uint64_t duplicate = 0;
+  duration duplicate_since{};
+};
+
+/// A node's links and their sockets, by socket and by peer.
+class link_table {
+ public:
+  link_table(sockets& network, std::optional<tls_context> tls)
+      : network_(network), tls_(std::move(tls)) {}
+
+  bool uses_tls() const { return tls_.has_value(); }
+
+  node_link& dial(node_index node, const address& where, duration now);
+  node_link& accept(duration now);
+  void open(node_link& link, node_index node);
+
+  /// Closes the socket, and destroys the link.
+  void remove(node_link& link);
+
+  /// Null if there is none.
+  node_link* find(socket_id socket);
+  node_link* open_link_with(node_index node);
+  bool is_linked(node_index node) const { return open_.contains(node); }
+
+  /// Oldest first.
+  std::vector<socket_id> all_sockets() const;
+
+  /// Those whose peer has not said which node it is, oldest first.
+  std::vector<socket_id> unidentified() const;
+
+  void queue(node_link& link, frame::any next, duration now);
+
+  /// The link may have bytes to write.
+  void mark_unflushed(const node_link& link) { unflushed_.insert(link.socket); }
+
+  /// Takes the mark off a link that has it. Null if none has.
+  node_link* take_unflushed();
+
+  /// Hands the link's bytes to its socket. Throws if TLS fails.
+  void flush(node_link& link);
+
+  /// Of the open links.
+  std::vector<link_report> inspect(duration now);
+
+ private:
+  node_link& add(link_state state, std::optional<node_index> node, duration now);
+
+  sockets& network_;
+  std::optional<tls_context> tls_;
+  socket_id last_socket_ = 0;
+  std::map<socket_id, node_link> links_;
+  std::map<node_index, socket_id> open_;
+  std::set<socket_id> unflushed_;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,37 @@
+#pragma once
+
+// Where each role runs and whom it reports to. The runtime asks these, and so names no role itself.
+
+#include <optional>
+
+#include "messages/membership.hpp"
+
+namespace troupe::internal {
+
+/// Whether an address's index counts the actors of its role. Otherwise a node has at most one.
+constexpr bool is_numbered(role kind) {
+  return kind == role::worker || kind == role::server || kind == role::collective;
+}
+
+/// The node that an actor runs on. None if the placement has no such actor.
+inline std::optional<node_index> host_of(actor_address address, const placement& actors) {
+  if (address.kind == role::tracker || address.kind == role::barrier)
+    return tracker_node;
+  if (!is_numbered(address.kind))
+    return address.index;
+  const auto& hosts = address.kind == role::server ? actors.servers : actors.workers;
+  return address.index < hosts.size() ? std::optional{hosts[address.index]} : std::nullopt;
+}
+
+/// Who is told of the faults of a node's actors, and of its new links.
+constexpr trainer_at supervisor_of(node_index node) {
+  return {node};
+}
+
+/// Who is told that one of a node's links has closed. On the Tracker's node that means the loss of
+/// a member, which is for the Tracker to handle.
+inline actor_address link_supervisor_of(node_index node) {
+  return node == tracker_node ? actor_address(the_tracker) : supervisor_of(node);
+}
+
+}  // namespace troupe::internal
