@@ -9,9 +9,9 @@ namespace {
 class all_to_all final : public pipeline {
  public:
   all_to_all(message::collective_call entered, pipeline_setup setup)
-      : pipeline(std::move(entered), std::move(setup)), block_size_(count() / seat().ranks) {
-    for (std::uint32_t rank = 0; rank < seat().ranks; ++rank) {
-      if (rank == seat().rank) {
+      : pipeline(std::move(entered), std::move(setup)), block_size_(count() / own().ranks) {
+    for (std::uint32_t rank = 0; rank < own().ranks; ++rank) {
+      if (rank == own().rank) {
         copy_in(block(rank), call().input.part<char>(bytes_of(block(rank))));
         continue;
       }
@@ -24,9 +24,9 @@ class all_to_all final : public pipeline {
  private:
   range block(std::uint32_t rank) const { return {rank * block_size_, block_size_}; }
 
-  bool consume(std::uint32_t from, std::uint32_t /*leg*/, range elements,
+  bool consume(std::uint32_t from, std::uint32_t /*hop*/, range elements,
                const payload& data) override {
-    if (overlap(elements, block(seat().rank)) != elements)
+    if (overlap(elements, block(own().rank)) != elements)
       throw failure("a neighbour sent another rank's block of {}", describe(call().signature));
     copy_in({block(from).first + elements.first % block_size_, elements.count}, data);
     return true;

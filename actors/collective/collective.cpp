@@ -4,10 +4,10 @@ namespace troupe::internal {
 namespace {
 
 std::unique_ptr<pipeline> make_pipeline(message::collective_call call, pipeline_setup setup) {
-  constexpr legs combining{.combines = true};
-  constexpr legs spreading{.spreads = true};
-  constexpr legs both{true, true};
-  const bool large = setup.tuning.takes_ring(call.signature, setup.seat.ranks);
+  constexpr halves combining{.combines = true};
+  constexpr halves spreading{.spreads = true};
+  constexpr halves both{true, true};
+  const bool large = setup.tuning.takes_ring(call.signature, setup.own.ranks);
   switch (call.signature.kind) {
     case collective_kind::allreduce:
       return large ? make_ring(std::move(call), std::move(setup), both)
@@ -43,29 +43,29 @@ std::uint32_t collective::call_state::rank_at(std::uint32_t position) const {
   return group.empty() ? position : group.at(position);
 }
 
-collective::collective(std::uint64_t generation, neighbours seat, std::optional<duration> patience,
+collective::collective(std::uint64_t generation, neighbours own, std::optional<duration> patience,
                        collective_tuning tuning, call_reducer reducer)
     : logic_of(generation, patience),
-      seat_(std::move(seat)),
+      own_(std::move(own)),
       tuning_(tuning),
       reducer_(std::move(reducer)) {}
 
-std::string collective::place_of(call_id id) const {
+std::string collective::describe_call(call_id id) const {
   return fmt::format("{} {}", tuning_.awaits_agreement ? "call" : "step", id.step);
 }
 
 pipeline_setup collective::setup_for(const message::collective_call& call, call_state& state) {
   const auto send = [this, &state](std::uint32_t to, auto body) {
-    if (state.is_away)
+    if (state.is_offloaded)
       state.outbox.emplace_back(state.rank_at(to), std::move(body));
     else
       post(collective_at{state.rank_at(to)}, std::move(body));
   };
   pipeline_setup setup{state.group.empty()
-                           ? seat_
-                           : neighbours_of(state.position_of(seat_.rank),
+                           ? own_
+                           : neighbours_of(state.position_of(own_.rank),
                                            static_cast<std::uint32_t>(state.group.size())),
-                       tuning_, tuning_.window_bytes(call.signature.kind, seat_.ranks), send, send};
+                       tuning_, tuning_.window_bytes(call.signature.kind, own_.ranks), send, send};
   if (call.signature.own_reducer)
     setup.reducer = std::bind_front(reducer_.combine, call.id);
   return setup;
@@ -75,7 +75,7 @@ void collective::on(actor_address from, message::collective_call call) {
   const call_id id = call.id;
   call_state& state = calls_[id];
   if (state.work)
-    throw failure("{}: rank {} entered collective call {} twice", place_of(id), seat_.rank,
+    throw failure("{}: rank {} entered collective call {} twice", describe_call(id), own_.rank,
                   id.operation);
   state.caller = from;
   state.group = std::move(call.group);
@@ -83,7 +83,7 @@ void collective::on(actor_address from, message::collective_call call) {
   // The data of a tree allreduce takes the very way that an agreement would.
   const bool agrees_by_itself = call.signature.kind == collective_kind::allreduce &&
                                 call.signature.count > 0 &&
-                                !tuning_.takes_ring(call.signature, setup.seat.ranks);
+                                !tuning_.takes_ring(call.signature, setup.own.ranks);
   state.work = make_pipeline(std::move(call), std::move(setup));
   if (tuning_.awaits_agreement && !agrees_by_itself)
     state.work->await_agreement();
@@ -98,10 +98,10 @@ void collective::on(actor_address from, message::chunk received) {
 }
 
 void collective::take(call_state& call, std::uint32_t from, message::chunk received) const {
-  const call_signature& own = call.work->call().signature;
-  if (received.signature != own)
-    throw failure("{}: rank {} called {}, but rank {} called {}", place_of(received.id), seat_.rank,
-                  describe(own), from, describe(received.signature));
+  const call_signature& entered = call.work->call().signature;
+  if (received.signature != entered)
+    throw failure("{}: rank {} called {}, but rank {} called {}", describe_call(received.id),
+                  own_.rank, describe(entered), from, describe(received.signature));
   call.work->take(call.position_of(from), std::move(received));
 }
 
@@ -116,7 +116,7 @@ void collective::take(call_state& call, std::uint32_t from, message::credit rece
 }
 
 void collective::advance(call_id id, call_state& call) {
-  if (!call.work || call.is_away)
+  if (!call.work || call.is_offloaded)
     return;
   bool may_reduce = false;
   for (traffic& next : call.inbox) {
@@ -126,19 +126,19 @@ void collective::advance(call_id id, call_state& call) {
   }
   call.inbox.clear();
   if (may_reduce && call.work->call().signature.own_reducer) {
-    advance_away(id, call);
+    advance_offloaded(id, call);
     return;
   }
   call.work->advance();
   finish_if_done(id, call);
 }
 
-void collective::advance_away(call_id id, call_state& call) {
-  call.is_away = true;
+void collective::advance_offloaded(call_id id, call_state& call) {
+  call.is_offloaded = true;
   context().offload(
       *reducer_.thread, [&call] { call.work->advance(); },
       [this, id, &call] {
-        call.is_away = false;
+        call.is_offloaded = false;
         for (traffic& next : std::exchange(call.outbox, {}))
           std::visit([&](auto& body) { this->post(collective_at{next.first}, std::move(body)); },
                      next.second);
@@ -160,10 +160,10 @@ void collective::finish_if_done(call_id id, call_state& call) {
 
 void collective::show(actor_report& report) {
   std::map<std::uint32_t, pipeline::credit_count> by_rank;
-  if (seat_.ranks > 1)
-    by_rank[seat_.next] = {};
+  if (own_.ranks > 1)
+    by_rank[own_.next] = {};
   for (const auto& [id, call] : calls_) {
-    if (!call.work || call.is_away)
+    if (!call.work || call.is_offloaded)
       continue;
     for (const auto& [position, count] : call.work->credits()) {
       by_rank[call.rank_at(position)].used += count.used;
@@ -178,9 +178,9 @@ void collective::show(actor_report& report) {
 
 std::optional<awaited> collective::waiting_for() const {
   for (const auto& [id, call] : calls_) {
-    if (!call.work || call.is_away)
+    if (!call.work || call.is_offloaded)
       continue;
-    awaited wait{place_of(id), "chunk or credit"};
+    awaited wait{describe_call(id), "chunk or credit"};
     for (const std::uint32_t position : call.work->awaited_ranks())
       wait.whom.push_back(collective_at{call.rank_at(position)});
     return wait;

@@ -21,7 +21,7 @@ struct call_reducer {
 /// calls may be in flight.
 class collective final : public logic_of<role::collective> {
  public:
-  collective(std::uint64_t generation, neighbours seat, std::optional<duration> patience,
+  collective(std::uint64_t generation, neighbours own, std::optional<duration> patience,
              collective_tuning tuning = {}, call_reducer reducer = {});
 
   void on(actor_address from, message::collective_call call) override;
@@ -41,10 +41,10 @@ class collective final : public logic_of<role::collective> {
     std::vector<std::uint32_t> group;
     /// Null until this rank enters the call.
     std::unique_ptr<pipeline> work;
-    /// What came before that, or while `work` was away. The neighbours' credit bounds it.
+    /// What came before that, or while `work` was offloaded. The neighbours' credit bounds it.
     std::vector<traffic> inbox;
     /// Whether `work` is on the reducer's thread, and what it has sent from there.
-    bool is_away = false;
+    bool is_offloaded = false;
     std::vector<traffic> outbox;
 
     std::uint32_t position_of(std::uint32_t rank) const;
@@ -55,11 +55,11 @@ class collective final : public logic_of<role::collective> {
   void take(call_state& call, std::uint32_t from, message::chunk received) const;
   static void take(call_state& call, std::uint32_t from, message::credit received);
   void advance(call_id id, call_state& call);
-  void advance_away(call_id id, call_state& call);
+  void advance_offloaded(call_id id, call_state& call);
   void finish_if_done(call_id id, call_state& call);
-  std::string place_of(call_id id) const;
+  std::string describe_call(call_id id) const;
 
-  neighbours seat_;
+  neighbours own_;
   collective_tuning tuning_;
   call_reducer reducer_;
   std::map<call_id, call_state> calls_;

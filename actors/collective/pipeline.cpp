@@ -20,19 +20,19 @@ pipeline::pipeline(message::collective_call call, pipeline_setup setup)
 }
 
 void pipeline::await_agreement() {
-  unagreed_ = seat().children;
+  unagreed_ = own().children;
   if (unagreed_.empty())
     pass_agreement_on();
 }
 
 void pipeline::pass_agreement_on() {
-  const bool is_root = seat().parent == seat().rank;
+  const bool is_root = own().parent == own().rank;
   if (!is_root && !std::exchange(agreement_went_up_, true)) {
-    unagreed_.push_back(seat().parent);
-    setup_.send_chunk(seat().parent, {call_.id, call_.signature});
+    unagreed_.push_back(own().parent);
+    setup_.send_chunk(own().parent, {call_.id, call_.signature});
     return;
   }
-  for (const std::uint32_t child : seat().children)
+  for (const std::uint32_t child : own().children)
     setup_.send_chunk(child, {call_.id, call_.signature});
 }
 
@@ -53,9 +53,9 @@ void pipeline::will_receive(std::uint32_t from, range elements) {
   edges_[from].chunks_to_receive += chunks_in(elements);
 }
 
-void pipeline::send(std::uint32_t to, std::uint32_t leg, range elements) {
+void pipeline::send(std::uint32_t to, std::uint32_t hop, range elements) {
   if (elements.count > 0)
-    edges_.at(to).unsent[leg].push_back(elements);
+    edges_.at(to).unsent[hop].push_back(elements);
 }
 
 void pipeline::take(std::uint32_t from, message::chunk received) {
@@ -64,11 +64,11 @@ void pipeline::take(std::uint32_t from, message::chunk received) {
       pass_agreement_on();
     return;
   }
-  edge& link = edges_[from];
-  if (link.held.size() >= link.chunks_to_receive || received.first > count() ||
+  edge& neighbour = edges_[from];
+  if (neighbour.unconsumed.size() >= neighbour.chunks_to_receive || received.first > count() ||
       received.data.size() > bytes_of({0, count() - received.first}).count)
     throw failure("a neighbour sent a chunk that is no part of {}", describe(call_.signature));
-  link.held.push_back(std::move(received));
+  neighbour.unconsumed.push_back(std::move(received));
 }
 
 void pipeline::take(std::uint32_t from, message::credit /*received*/) {
@@ -78,61 +78,61 @@ void pipeline::take(std::uint32_t from, message::credit /*received*/) {
 void pipeline::advance() {
   for (bool consumed = true; consumed;) {
     consumed = false;
-    for (auto& [rank, link] : edges_)
-      consumed = consume_held(rank, link) || consumed;
+    for (auto& [rank, neighbour] : edges_)
+      consumed = consume_next(rank, neighbour) || consumed;
   }
-  for (auto& [rank, link] : edges_)
-    send_queued(rank, link);
+  for (auto& [rank, neighbour] : edges_)
+    send_queued(rank, neighbour);
 }
 
-bool pipeline::consume(std::uint32_t /*from*/, std::uint32_t /*leg*/, range /*elements*/,
+bool pipeline::consume(std::uint32_t /*from*/, std::uint32_t /*hop*/, range /*elements*/,
                        const payload& /*data*/) {
   return false;
 }
 
-bool pipeline::consume_held(std::uint32_t from, edge& link) {
-  if (link.held.empty())
+bool pipeline::consume_next(std::uint32_t from, edge& neighbour) {
+  if (neighbour.unconsumed.empty())
     return false;
-  const message::chunk& next = link.held.front();
-  if (!consume(from, next.leg, {next.first, next.data.size() / call_.signature.element.bytes},
+  const message::chunk& next = neighbour.unconsumed.front();
+  if (!consume(from, next.hop, {next.first, next.data.size() / call_.signature.element.bytes},
                next.data))
     return false;
   if (next.data.was_withdrawn())
     throw failure("a neighbour gave up {}", describe(call_.signature));
   const bool wants_credit = next.wants_credit;
   // The sender may use the memory again as soon as it has the credit.
-  link.held.pop_front();
-  --link.chunks_to_receive;
+  neighbour.unconsumed.pop_front();
+  --neighbour.chunks_to_receive;
   if (wants_credit)
     setup_.send_credit(from, {call_.id});
   return true;
 }
 
-void pipeline::send_queued(std::uint32_t to, edge& link) {
+void pipeline::send_queued(std::uint32_t to, edge& neighbour) {
   // Chunk k + window needs the credit of chunk k. So unless the buffer is lent, the last `window`
   // chunks ask for none, and the very last waits until none is due.
   const auto has_room = [&] {
-    return link.credits_due <
-           (call_.lent ? window_chunks_ : std::min(window_chunks_, link.chunks_to_send));
+    return neighbour.credits_due <
+           (call_.lent ? window_chunks_ : std::min(window_chunks_, neighbour.chunks_to_send));
   };
   const payload& source = call_.input.empty() ? call_.buffer : call_.input;
-  while (!link.unsent.empty() && has_room()) {
-    auto& [leg, queue] = *link.unsent.begin();
+  while (!neighbour.unsent.empty() && has_room()) {
+    auto& [hop, queue] = *neighbour.unsent.begin();
     const range part{queue.front().first, std::min(queue.front().count, chunk_elements_)};
-    const bool wants_credit = call_.lent || link.chunks_to_send > window_chunks_;
-    setup_.send_chunk(to, {call_.id, call_.signature, leg, part.first, wants_credit,
+    const bool wants_credit = call_.lent || neighbour.chunks_to_send > window_chunks_;
+    setup_.send_chunk(to, {call_.id, call_.signature, hop, part.first, wants_credit,
                            source.part<char>(bytes_of(part))});
-    link.credits_due += wants_credit ? 1 : 0;
-    --link.chunks_to_send;
+    neighbour.credits_due += wants_credit ? 1 : 0;
+    --neighbour.chunks_to_send;
     queue.front() = {part.end(), queue.front().count - part.count};
     if (queue.front().count == 0)
       queue.pop_front();
     if (queue.empty())
-      link.unsent.erase(link.unsent.begin());
+      neighbour.unsent.erase(neighbour.unsent.begin());
   }
 }
 
-std::span<std::byte> pipeline::own(range elements) {
+std::span<std::byte> pipeline::writable(range elements) {
   const range bytes = bytes_of(elements);
   return call_.buffer.writable<std::byte>().subspan(bytes.first, bytes.count);
 }
@@ -144,19 +144,19 @@ void pipeline::combine_in(range elements, const payload& data) {
   if (setup_.tuning.awaits_agreement)
     default_arithmetic.emplace();
   if (call.own_reducer)
-    setup_.reducer(own(elements), data.view<std::byte>());
+    setup_.reducer(writable(elements), data.view<std::byte>());
   else
-    combine(call.element.type, call.operation, own(elements), data.view<std::byte>());
+    combine(call.element.type, call.operation, writable(elements), data.view<std::byte>());
 }
 
 void pipeline::copy_in(range elements, const payload& data) {
-  std::copy_n(data.view<std::byte>().data(), data.size(), own(elements).data());
+  std::copy_n(data.view<std::byte>().data(), data.size(), writable(elements).data());
 }
 
 std::vector<std::uint32_t> pipeline::awaited_ranks() const {
   std::vector<std::uint32_t> ranks = unagreed_;
-  for (const auto& [rank, link] : edges_) {
-    if ((link.chunks_to_receive > link.held.size() || link.credits_due > 0) &&
+  for (const auto& [rank, neighbour] : edges_) {
+    if ((neighbour.chunks_to_receive > neighbour.unconsumed.size() || neighbour.credits_due > 0) &&
         std::ranges::count(unagreed_, rank) == 0)
       ranks.push_back(rank);
   }
@@ -165,17 +165,18 @@ std::vector<std::uint32_t> pipeline::awaited_ranks() const {
 
 std::map<std::uint32_t, pipeline::credit_count> pipeline::credits() const {
   std::map<std::uint32_t, credit_count> counts;
-  for (const auto& [rank, link] : edges_) {
-    if (link.chunks_to_send > 0 || link.credits_due > 0)
-      counts[rank] = {link.credits_due, window_chunks_ - link.credits_due};
+  for (const auto& [rank, neighbour] : edges_) {
+    if (neighbour.chunks_to_send > 0 || neighbour.credits_due > 0)
+      counts[rank] = {neighbour.credits_due, window_chunks_ - neighbour.credits_due};
   }
   return counts;
 }
 
 bool pipeline::done() const {
   return unagreed_.empty() && std::all_of(edges_.begin(), edges_.end(), [](const auto& entry) {
-           const edge& link = entry.second;
-           return link.chunks_to_send == 0 && link.chunks_to_receive == 0 && link.credits_due == 0;
+           const edge& neighbour = entry.second;
+           return neighbour.chunks_to_send == 0 && neighbour.chunks_to_receive == 0 &&
+                  neighbour.credits_due == 0;
          });
 }
 

@@ -14,7 +14,8 @@ namespace troupe::internal {
 /// What a pipeline needs of its Collective. Pipelines know ranks only by their position in the
 /// call's group.
 struct pipeline_setup {
-  neighbours seat;
+  /// This rank's position, and its neighbours'.
+  neighbours own;
   collective_tuning tuning;
   std::size_t window_bytes = 0;
   std::function<void(std::uint32_t, message::chunk)> send_chunk;
@@ -67,32 +68,32 @@ class pipeline {
 
   /// Queues `elements` of the input, or else of the buffer, in chunks. They must not change until
   /// the neighbour has read them.
-  void send(std::uint32_t to, std::uint32_t leg, range elements);
+  void send(std::uint32_t to, std::uint32_t hop, range elements);
 
   void combine_in(range elements, const payload& data);
   void copy_in(range elements, const payload& data);
 
   std::size_t count() const { return call_.signature.count; }
-  const neighbours& seat() const { return setup_.seat; }
+  const neighbours& own() const { return setup_.own; }
   range bytes_of(range elements) const;
 
  private:
   /// Uses a chunk, and returns true; or returns false if it must wait for another neighbour's.
-  virtual bool consume(std::uint32_t from, std::uint32_t leg, range elements, const payload& data);
+  virtual bool consume(std::uint32_t from, std::uint32_t hop, range elements, const payload& data);
 
   struct edge {
-    /// By leg. Later legs go first: their data is in the cache, and nearest to done.
+    /// By hop. Later hops go first: their data is in the cache, and nearest to done.
     std::map<std::uint32_t, std::deque<range>, std::greater<>> unsent;
     std::size_t chunks_to_send = 0;
     std::size_t credits_due = 0;
-    std::deque<message::chunk> held;
+    std::deque<message::chunk> unconsumed;
     std::size_t chunks_to_receive = 0;
   };
 
   std::size_t chunks_in(range elements) const;
-  std::span<std::byte> own(range elements);
-  bool consume_held(std::uint32_t from, edge& link);
-  void send_queued(std::uint32_t to, edge& link);
+  std::span<std::byte> writable(range elements);
+  bool consume_next(std::uint32_t from, edge& neighbour);
+  void send_queued(std::uint32_t to, edge& neighbour);
   void pass_agreement_on();
 
   message::collective_call call_;
@@ -106,18 +107,19 @@ class pipeline {
 };
 
 /// The halves of a reduction: towards its owner, and from there to all.
-struct legs {
+struct halves {
   bool combines = false;
   bool spreads = false;
 };
 
 /// Reduce-scatter, allgather, or allreduce as the one after the other.
-std::unique_ptr<pipeline> make_ring(message::collective_call call, pipeline_setup setup, legs work);
+std::unique_ptr<pipeline> make_ring(message::collective_call call, pipeline_setup setup,
+                                    halves work);
 
 /// Reduce, broadcast, or allreduce as the one after the other. A chain is the tree in which each
 /// rank's one child is the next on the ring.
-std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup, legs work,
-                                    bool as_chain);
+std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup,
+                                    halves work, bool as_chain);
 
 std::unique_ptr<pipeline> make_all_to_all(message::collective_call call, pipeline_setup setup);
 

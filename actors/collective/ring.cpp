@@ -14,26 +14,26 @@ namespace {
 
 class ring final : public pipeline {
  public:
-  ring(message::collective_call entered, pipeline_setup setup, legs work)
+  ring(message::collective_call entered, pipeline_setup setup, halves work)
       : pipeline(std::move(entered), std::move(setup)),
-        adding_hops_(seat().ranks - 1),
+        adding_hops_(own().ranks - 1),
         end_hop_(work.spreads ? 2 * adding_hops_ : adding_hops_) {
-    const std::uint32_t ranks = seat().ranks;
+    const std::uint32_t ranks = own().ranks;
     const std::vector<std::uint64_t>& sizes = call().signature.segments;
     std::vector<std::uint64_t> starts(sizes.size());
     std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), std::uint64_t{0});
     const auto segment_sent = [&](std::uint32_t hop) {
-      const std::uint32_t owner = (seat().rank + 2 * ranks - 1 - hop) % ranks;
+      const std::uint32_t owner = (own().rank + 2 * ranks - 1 - hop) % ranks;
       return sizes.empty() ? ring_segment(count(), ranks, owner)
                            : range{starts.at(owner), sizes[owner]};
     };
     const std::uint32_t first_hop = work.combines ? 0 : adding_hops_;
     for (std::uint32_t hop = first_hop; hop < end_hop_; ++hop) {
-      will_send(seat().next, segment_sent(hop));
-      will_receive(seat().previous, segment_sent(hop + 1));
+      will_send(own().next, segment_sent(hop));
+      will_receive(own().previous, segment_sent(hop + 1));
     }
     if (first_hop < end_hop_)
-      send(seat().next, first_hop, segment_sent(first_hop));
+      send(own().next, first_hop, segment_sent(first_hop));
   }
 
  private:
@@ -45,7 +45,7 @@ class ring final : public pipeline {
     else
       copy_in(elements, data);
     if (hop + 1 < end_hop_)
-      send(seat().next, hop + 1, elements);
+      send(own().next, hop + 1, elements);
     return true;
   }
 
@@ -56,7 +56,7 @@ class ring final : public pipeline {
 }  // namespace
 
 std::unique_ptr<pipeline> make_ring(message::collective_call call, pipeline_setup setup,
-                                    legs work) {
+                                    halves work) {
   return std::make_unique<ring>(std::move(call), std::move(setup), work);
 }
 

@@ -12,33 +12,33 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::uint32_t leg_up = 0;
-constexpr std::uint32_t leg_down = 1;
+constexpr std::uint32_t hop_up = 0;
+constexpr std::uint32_t hop_down = 1;
 
-neighbours hung_from(std::uint32_t root, neighbours seat) {
+neighbours tree_rooted_at(std::uint32_t root, neighbours own) {
   std::uint32_t below = root;
-  while (below > seat.rank && (below - 1) / 2 != seat.rank)
+  while (below > own.rank && (below - 1) / 2 != own.rank)
     below = (below - 1) / 2;
-  if (below < seat.rank)
-    return seat;
-  std::erase(seat.children, below);
-  if (seat.parent != seat.rank)
-    seat.children.push_back(seat.parent);
-  seat.parent = below;
-  return seat;
+  if (below < own.rank)
+    return own;
+  std::erase(own.children, below);
+  if (own.parent != own.rank)
+    own.children.push_back(own.parent);
+  own.parent = below;
+  return own;
 }
 
-neighbours chained_from(std::uint32_t root, neighbours seat) {
-  seat.parent = seat.rank == root ? root : seat.previous;
-  seat.children.assign(seat.next == root ? 0 : 1, seat.next);
-  return seat;
+neighbours chain_rooted_at(std::uint32_t root, neighbours own) {
+  own.parent = own.rank == root ? root : own.previous;
+  own.children.assign(own.next == root ? 0 : 1, own.next);
+  return own;
 }
 
 class tree final : public pipeline {
  public:
-  tree(message::collective_call entered, pipeline_setup setup, legs work, bool as_chain)
+  tree(message::collective_call entered, pipeline_setup setup, halves work, bool as_chain)
       : pipeline(std::move(entered), std::move(setup)),
-        branch_((as_chain ? chained_from : hung_from)(call().signature.root, seat())),
+        branch_((as_chain ? chain_rooted_at : tree_rooted_at)(call().signature.root, own())),
         spreads_(work.spreads),
         added_until_(branch_.children.size()) {
     const range all{0, count()};
@@ -59,7 +59,7 @@ class tree final : public pipeline {
  private:
   bool is_root() const { return branch_.parent == branch_.rank; }
 
-  bool consume(std::uint32_t from, std::uint32_t /*leg*/, range elements,
+  bool consume(std::uint32_t from, std::uint32_t /*hop*/, range elements,
                const payload& data) override {
     if (from == branch_.parent) {
       copy_in(elements, data);
@@ -79,14 +79,14 @@ class tree final : public pipeline {
 
   void pass_up(range elements) {
     if (!is_root())
-      send(branch_.parent, leg_up, elements);
+      send(branch_.parent, hop_up, elements);
     else if (spreads_)
       pass_down(elements);
   }
 
   void pass_down(range elements) {
     for (const std::uint32_t child : branch_.children)
-      send(child, leg_down, elements);
+      send(child, hop_down, elements);
   }
 
   neighbours branch_;
@@ -97,8 +97,8 @@ class tree final : public pipeline {
 
 }  // namespace
 
-std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup, legs work,
-                                    bool as_chain) {
+std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup,
+                                    halves work, bool as_chain) {
   return std::make_unique<tree>(std::move(call), std::move(setup), work, as_chain);
 }
 

@@ -8,7 +8,7 @@
 
 namespace troupe::internal {
 
-/// All ranks must have the same.
+/// All ranks must have the same tuning.
 struct collective_tuning {
   std::size_t chunk_bytes = std::size_t{256} << 10U;
   /// Of one call, to and from all of a rank's neighbours together.

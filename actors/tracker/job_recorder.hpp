@@ -34,20 +34,20 @@ class recorder {
 
   virtual void list_nodes(const std::vector<node_listing>& nodes) = 0;
 
-  /// The generation has started, with these nodes present.
-  virtual void note_running(const std::vector<node_index>& /*present*/) {}
+  /// The generation has started, on these nodes.
+  virtual void note_running(const std::vector<node_index>& /*nodes*/) {}
 
-  /// Leaves the job's results, or the `cause` of its failure.
+  /// Writes the job's results, or the `cause` of its failure.
   virtual void conclude(ending how, const std::string& cause, const evaluations& results) = 0;
 };
 
-/// That of a training job.
+/// A training job's recorder.
 class job_recorder : public recorder {
  public:
   /// These three never block, and the Tracker calls them itself, so that a checkpoint which is
-  /// being written holds up no news. `save_reports` then stores them.
-  virtual void report(const message::progress& news) = 0;
-  virtual void note(const message::measured& news) = 0;
+  /// being written delays no report. `save_reports` then stores them.
+  virtual void report(const message::progress& progress) = 0;
+  virtual void note(const message::measured& result) = 0;
   virtual void note_loss(const std::string& /*cause*/) {}
   virtual void save_reports() {}
 

@@ -11,27 +11,26 @@ job_tracker::job_tracker(cluster_spec cluster, const std::shared_ptr<job_recorde
       records_(records),
       reach_(reach),
       has_monitors_(has_monitors),
-      tally_(own_cluster.servers) {}
+      checkpoints_(own_cluster.servers) {}
 
 void job_tracker::on(actor_address from, message::join request) {
   const bool returns = generation_is_live();
   tracker::on(from, std::move(request));
   if (returns) {
-    log_info("{} is back; its actors return to it at a checkpoint", attendance.name({from.index}));
-    change_cast();
+    log_info("{} is back; its actors return to it at a checkpoint", members.name({from.index}));
+    change_members();
   }
 }
 
-std::set<node_index> job_tracker::deal() {
-  const std::vector<node_index> live = attendance.present();
+std::set<node_index> job_tracker::place_generation() {
+  const std::vector<node_index> live = members.joined();
   const placement actors = place_actors(own_cluster, live);
   for (node_index node = 0; node < own_cluster.nodes.size(); ++node) {
-    if (!attendance.is_present(node)) {
-      log_warning("going on without {}; its actors move to the others", attendance.name({node}));
+    if (!members.has_joined(node)) {
+      log_warning("going on without {}; its actors move to the others", members.name({node}));
       continue;
     }
-    if (const std::string difference = attendance.difference_from_tracker(node);
-        !difference.empty())
+    if (const std::string difference = members.difference_from_tracker(node); !difference.empty())
       log_warning("{}; the model's last bits may depend on where actors run", difference);
     message::place order{generation(), actors, {}, {}, starting_at};
     for (std::uint32_t rank = 0; rank < own_cluster.all_workers(); ++rank) {
@@ -39,11 +38,11 @@ std::set<node_index> job_tracker::deal() {
         order.ranks.push_back(neighbours_of(rank, own_cluster.all_workers()));
     }
     for (const node_index other : peers_of(node, actors, reach_))
-      order.peers.push_back({other, attendance.info(other).advertised});
+      order.peers.push_back({other, members.info(other).advertised});
     post(trainer_at{node}, std::move(order));
   }
-  attendance.mark_under_way();
-  tally_ = checkpoint_tally(own_cluster.servers);
+  members.mark_under_way();
+  checkpoints_ = checkpoint_collector(own_cluster.servers);
   return {live.begin(), live.end()};
 }
 
@@ -53,33 +52,33 @@ void job_tracker::on(actor_address from, message::stop request) {
   if (request.whole_job)
     stop_requested_ = true;
   else
-    attendance.mark_leaving(from.index);
-  if (current_state == state::running && !request.whole_job && !cast_nodes.contains(from.index))
+    members.mark_leaving(from.index);
+  if (current_state == state::running && !request.whole_job && !active_nodes.contains(from.index))
     post(trainer_at{from.index}, message::shut_down{ending::stopped});
   else
-    change_cast();
+    change_members();
 }
 
-void job_tracker::change_cast() {
+void job_tracker::change_members() {
   // Only a generation that is running has anything to save first.
   if (current_state == state::running) {
     post(the_barrier, message::wind_down{});
     return;
   }
-  dismiss_leavers();
+  release_leaving_nodes();
   if (current_state == state::starting)
     next_generation(true);
 }
 
-void job_tracker::dismiss_leavers() {
-  if (stop_requested_ || attendance.is_leaving(tracker_node)) {
+void job_tracker::release_leaving_nodes() {
+  if (stop_requested_ || members.is_leaving(tracker_node)) {
     conclude(ending::stopped);
     return;
   }
-  for (const node_index node : attendance.present()) {
-    if (attendance.is_leaving(node)) {
+  for (const node_index node : members.joined()) {
+    if (members.is_leaving(node)) {
       post(trainer_at{node}, message::shut_down{ending::stopped});
-      attendance.lose(node, context().awake());
+      members.lose(node, context().awake());
     }
   }
   list_nodes();
@@ -92,10 +91,10 @@ void job_tracker::on(actor_address /*from*/, message::run_ended end) {
     conclude(ending::finished, {}, end.results);
     return;
   }
-  hear_monitors([this, ended = generation()] {
+  collect_telemetry([this, ended = generation()] {
     if (current_state != state::running || generation() != ended)
       return;
-    dismiss_leavers();
+    release_leaving_nodes();
     if (!is_ending())
       next_generation(true);
   });
@@ -107,37 +106,37 @@ void job_tracker::recover(node_index /*lost*/, const std::string& cause) {
                   cause, count, own_cluster.max_restarts);
   log_warning("{}; going back to the last checkpoint", cause);
   records_->note_loss(cause);
-  dismiss_leavers();
+  release_leaving_nodes();
   if (!is_ending())
     next_generation(false);
 }
 
-void job_tracker::on(actor_address /*from*/, message::progress news) {
+void job_tracker::on(actor_address /*from*/, message::progress progress) {
   if (current_state != state::running)
     return;
-  records_->report(news);
+  records_->report(progress);
   context().offload(storage_thread, [this] { records_->save_reports(); }, {});
 }
 
-void job_tracker::on(actor_address /*from*/, message::measured news) {
+void job_tracker::on(actor_address /*from*/, message::measured result) {
   if (current_state != state::running)
     return;
-  records_->note(news);
+  records_->note(result);
   context().offload(storage_thread, [this] { records_->save_reports(); }, {});
 }
 
 void job_tracker::on(actor_address from, message::shard_saved saved) {
-  tally_.add(from.index, std::move(saved));
+  checkpoints_.add(from.index, std::move(saved));
   commit_if_whole();
 }
 
 void job_tracker::on(actor_address /*from*/, message::cut_reached cut) {
-  tally_.add(cut);
+  checkpoints_.add(cut);
   commit_if_whole();
 }
 
 void job_tracker::commit_if_whole() {
-  while (const auto whole = current_state == state::running ? tally_.take() : std::nullopt) {
+  while (const auto whole = current_state == state::running ? checkpoints_.take() : std::nullopt) {
     context().offload(
         storage_thread, [this, whole] { records_->commit(whole->cut, whole->shards); },
         [this, step = whole->cut.step] {
@@ -148,36 +147,36 @@ void job_tracker::commit_if_whole() {
   }
 }
 
-void job_tracker::take_last_look() {
-  hear_monitors([this] { write_results(); });
+void job_tracker::before_results() {
+  collect_telemetry([this] { write_results(); });
 }
 
-void job_tracker::hear_monitors(std::function<void()> then) {
+void job_tracker::collect_telemetry(std::function<void()> then) {
   if (!has_monitors_) {
     then();
     return;
   }
-  after_hearing_ = std::move(then);
-  post(monitor_at{tracker_node}, message::last_call{attendance.present()});
+  after_collection_ = std::move(then);
+  post(monitor_at{tracker_node}, message::last_call{members.joined()});
   // The job must not depend on telemetry's answer.
   context().after(std::min<duration>(std::chrono::seconds(1), own_cluster.step_timeout / 2),
-                  [this, hearing = ++hearings_] {
-                    if (hearing == hearings_)
-                      end_hearing();
+                  [this, collection = ++collections_] {
+                    if (collection == collections_)
+                      end_collection();
                   });
 }
 
-void job_tracker::end_hearing() {
-  if (const auto then = std::exchange(after_hearing_, nullptr))
+void job_tracker::end_collection() {
+  if (const auto then = std::exchange(after_collection_, nullptr))
     then();
 }
 
-void job_tracker::send_farewell(node_index node, const message::shut_down& farewell) {
-  if (node != tracker_node && farewell.how == ending::stopped && !stop_requested_ &&
-      !attendance.is_leaving(node))
+void job_tracker::send_shut_down(node_index node, const message::shut_down& order) {
+  if (node != tracker_node && order.how == ending::stopped && !stop_requested_ &&
+      !members.is_leaving(node))
     post(trainer_at{node}, message::halt{.tracker_leaves = true});
   else
-    post(trainer_at{node}, farewell);
+    post(trainer_at{node}, order);
 }
 
 }  // namespace troupe::internal

@@ -1,49 +1,49 @@
 #pragma once
 
-#include "actors/tracker/checkpoint_tally.hpp"
-#include "actors/tracker/placing.hpp"
+#include "actors/tracker/checkpoint_collector.hpp"
+#include "actors/tracker/placement.hpp"
 #include "actors/tracker/tracker.hpp"
 #include "config/failure_count.hpp"
 
 namespace troupe::internal {
 
-/// A training job's Tracker. It deals the actors to whichever nodes are there, commits
+/// A training job's Tracker. It places the actors on whichever nodes have joined, commits
 /// checkpoints, and lets nodes leave and return at one.
 class job_tracker final : public tracker {
  public:
-  /// `has_monitors` says whether the nodes have Monitors, to be heard before the end.
+  /// `has_monitors` says whether the nodes have Monitors, whose last reports it then waits for.
   job_tracker(cluster_spec cluster, const std::shared_ptr<job_recorder>& records, executor& storage,
               server_reach reach, bool has_monitors = false);
 
   using tracker::on;
   void on(actor_address from, message::join request) override;
   void on(actor_address from, message::stop request) override;
-  void on(actor_address from, message::progress news) override;
-  void on(actor_address from, message::measured news) override;
+  void on(actor_address from, message::progress progress) override;
+  void on(actor_address from, message::measured result) override;
   void on(actor_address from, message::shard_saved saved) override;
   void on(actor_address from, message::cut_reached cut) override;
   void on(actor_address from, message::run_ended end) override;
-  void on(actor_address /*from*/, message::all_heard /*answer*/) override { end_hearing(); }
+  void on(actor_address /*from*/, message::all_heard /*answer*/) override { end_collection(); }
 
  private:
-  std::set<node_index> deal() override;
+  std::set<node_index> place_generation() override;
   void recover(node_index lost, const std::string& cause) override;
-  void send_farewell(node_index node, const message::shut_down& farewell) override;
-  void take_last_look() override;
+  void send_shut_down(node_index node, const message::shut_down& order) override;
+  void before_results() override;
 
-  void change_cast();
-  void dismiss_leavers();
+  void change_members();
+  void release_leaving_nodes();
   void commit_if_whole();
-  /// Has the Monitors take the actors' last figures, and goes on with `then`.
-  void hear_monitors(std::function<void()> then);
-  void end_hearing();
+  /// Has the Monitors collect the actors' last figures, and goes on with `then`.
+  void collect_telemetry(std::function<void()> then);
+  void end_collection();
 
   const std::shared_ptr<job_recorder> records_;
   const server_reach reach_;
   const bool has_monitors_;
-  std::function<void()> after_hearing_;
-  std::uint64_t hearings_ = 0;
-  checkpoint_tally tally_;
+  std::function<void()> after_collection_;
+  std::uint64_t collections_ = 0;
+  checkpoint_collector checkpoints_;
   /// The step of the newest checkpoint that this Tracker has committed.
   std::optional<std::uint64_t> committed_;
   failure_count failures_;

@@ -4,12 +4,12 @@
 #include <set>
 
 #include "actors/runtime/actor_logic.hpp"
-#include "actors/runtime/reminder.hpp"
-#include "actors/tracker/node_presence.hpp"
+#include "actors/runtime/log_throttle.hpp"
+#include "actors/tracker/member_list.hpp"
 
 namespace troupe::internal {
 
-/// Admits nodes, starts generations, hears of losses and ends the run, for a training job and for a
+/// Admits nodes, starts generations, handles losses and ends the run, for a training job and for a
 /// program's ranks alike. The first start, a recovery and a node's return all take the same path.
 class tracker : public logic_of<role::tracker> {
  public:
@@ -26,8 +26,8 @@ class tracker : public logic_of<role::tracker> {
   void on(actor_address from, message::stop request) override = 0;
 
   // Each kind of Tracker is sent only its own of these.
-  void on(actor_address /*from*/, message::progress /*news*/) override {}
-  void on(actor_address /*from*/, message::measured /*news*/) override {}
+  void on(actor_address /*from*/, message::progress /*progress*/) override {}
+  void on(actor_address /*from*/, message::measured /*result*/) override {}
   void on(actor_address /*from*/, message::shard_saved /*saved*/) override {}
   void on(actor_address /*from*/, message::cut_reached /*cut*/) override {}
   void on(actor_address /*from*/, message::run_ended /*end*/) override {}
@@ -42,19 +42,19 @@ class tracker : public logic_of<role::tracker> {
 
  protected:
   enum class state {
-    claiming,    ///< The recorder is fencing the last generation and checking the checkpoint.
+    fencing,     ///< The recorder is fencing the last generation and checking the checkpoint.
     admitting,   ///< Waiting for nodes.
     starting,    ///< In one of the start phases.
     running,     ///< Until the run has ended.
     concluding,  ///< The recorder is writing the results.
-    closing,     ///< Waiting for the other nodes to go.
+    closing,     ///< Waiting for the other nodes to disconnect.
     closed,
   };
 
   /// What the user calls the two deadlines.
   struct timeout_names {
-    std::string_view start;
-    std::string_view step;
+    std::string start;
+    std::string step;
   };
 
   tracker(cluster_spec cluster, std::shared_ptr<recorder> records, executor& storage,
@@ -69,51 +69,51 @@ class tracker : public logic_of<role::tracker> {
   void list_nodes();
   void conclude(ending how, const std::string& cause = {}, const evaluations& results = {});
 
-  /// Dismisses the actors, has the recorder write the results, and sends the nodes away.
+  /// Stops the actors, has the recorder write the results, and shuts the nodes down.
   void write_results();
 
   const cluster_spec own_cluster;
   executor& storage_thread;
-  roster attendance;
-  state current_state = state::claiming;
+  member_list members;
+  state current_state = state::fencing;
   starting_point starting_at;
   /// The nodes of the live generation.
-  std::set<node_index> cast_nodes;
+  std::set<node_index> active_nodes;
 
  private:
   /// Sends `place` to the nodes that take part in the generation, and returns them.
-  virtual std::set<node_index> deal() = 0;
+  virtual std::set<node_index> place_generation() = 0;
 
   /// The live generation cannot go on.
   virtual void recover(node_index lost, const std::string& cause) = 0;
 
   /// The Tracker's own node comes last, once the others have gone.
-  virtual void send_farewell(node_index node, const message::shut_down& farewell) = 0;
+  virtual void send_shut_down(node_index node, const message::shut_down& order) = 0;
 
   /// The run is over, and its actors are still there. It must lead to `write_results`.
-  virtual void take_last_look() { write_results(); }
+  virtual void before_results() { write_results(); }
 
   virtual std::string name_of(const std::vector<node_index>& nodes) const {
-    return attendance.name(nodes);
+    return members.name(nodes);
   }
 
   std::vector<node_index> awaited_nodes() const;
   void enter(state next);
   void start_if_ready();
   void place();
-  void close(message::shut_down farewell);
-  void say_farewell(node_index node);
+  void close(message::shut_down order);
+  void shut_node_down(node_index node);
   void finish_closing();
 
   const std::shared_ptr<recorder> recorder_;
   const timeout_names names_;
   duration entered_{};
-  reminder reminder_;
-  /// The nodes that have yet to do the current phase, or to go.
-  std::set<node_index> unready_;
+  log_throttle waiting_log_;
+  /// The nodes that have yet to do the current phase, or to disconnect.
+  std::set<node_index> pending_;
   start_phase phase_ = start_phase::place;
-  message::shut_down farewell_;
-  std::function<void()> conclusion_;
+  message::shut_down shut_down_;
+  std::function<void()> write_results_;
 };
 
 }  // namespace troupe::internal

@@ -4,7 +4,6 @@
 #include <numeric>
 #include <random>
 
-#include "actors/tracker/placing.hpp"
 #include "learning/base/random.hpp"
 #include "messages/buffer_pool.hpp"
 #include "tests/support/fake_context.hpp"

@@ -7,8 +7,8 @@
 
 namespace troupe::internal {
 
-/// Deals Workers and Servers evenly, in runs of ranks, to the live nodes with their role; or to
-/// any live node if none with the role is left. `live` is ascending and not empty.
+/// Spreads Workers and Servers evenly, in runs of ranks, over the live nodes with their role; or
+/// over any live node if none with the role is left. `live` is ascending and not empty.
 placement place_actors(const cluster_spec& cluster, const std::vector<node_index>& live);
 
 /// Which Servers a Worker's gradients go to. With groups or partitions, any actor may also talk to

@@ -1,4 +1,4 @@
-#include "actors/tracker/placing.hpp"
+#include "actors/tracker/placement.hpp"
 
 #include <gmock/gmock.h>
 
@@ -9,7 +9,7 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-TEST(dealing, gives_each_live_node_an_even_run_of_ranks) {
+TEST(spreading, gives_each_live_node_an_even_run_of_ranks) {
   const cluster_spec cluster{std::vector<node_spec>(3), 5, 5};
   const placement all = place_actors(cluster, {0, 1, 2});
   EXPECT_THAT(all.workers, ElementsAre(0, 0, 1, 1, 2));
@@ -17,7 +17,7 @@ TEST(dealing, gives_each_live_node_an_even_run_of_ranks) {
   EXPECT_THAT(place_actors(cluster, {0, 2}).workers, ElementsAre(0, 0, 0, 2, 2));
 }
 
-TEST(dealing, follows_roles_while_a_node_with_the_role_is_left) {
+TEST(spreading, follows_roles_while_a_node_with_the_role_is_left) {
   const cluster_spec cluster{{{.serves = false}, {}, {.works = false}}, 3, 1};
   const placement all = place_actors(cluster, {0, 1, 2});
   EXPECT_THAT(all.workers, ElementsAre(0, 0, 1));
@@ -26,24 +26,24 @@ TEST(dealing, follows_roles_while_a_node_with_the_role_is_left) {
   EXPECT_THAT(place_actors(cluster, {0}).servers, ElementsAre(0));
 }
 
-TEST(dealing, neighbours_agree_with_each_other) {
+TEST(spreading, neighbours_agree_with_each_other) {
   for (std::uint32_t ranks = 1; ranks <= 9; ++ranks) {
     std::size_t children = 0;
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-      const neighbours seat = neighbours_of(rank, ranks);
-      EXPECT_EQ(seat.next, (rank + 1) % ranks);
-      EXPECT_EQ(neighbours_of(seat.next, ranks).previous, rank);
-      EXPECT_EQ(seat.parent == rank, rank == 0);
-      EXPECT_LE(seat.children.size(), 2U);
-      for (const std::uint32_t child : seat.children)
+      const neighbours own = neighbours_of(rank, ranks);
+      EXPECT_EQ(own.next, (rank + 1) % ranks);
+      EXPECT_EQ(neighbours_of(own.next, ranks).previous, rank);
+      EXPECT_EQ(own.parent == rank, rank == 0);
+      EXPECT_LE(own.children.size(), 2U);
+      for (const std::uint32_t child : own.children)
         EXPECT_EQ(neighbours_of(child, ranks).parent, rank);
-      children += seat.children.size();
+      children += own.children.size();
     }
     EXPECT_EQ(children, ranks - 1);
   }
 }
 
-TEST(dealing, links_only_the_nodes_that_talk_and_tells_both) {
+TEST(spreading, links_only_the_nodes_that_talk_and_tells_both) {
   const placement actors{{0, 1, 2, 3, 4, 5, 6}, {0, 1, 2, 3, 4, 5, 6}};
   EXPECT_THAT(peers_of(4, actors, server_reach::own_segment), ElementsAre(1, 3, 5));
   EXPECT_THAT(peers_of(4, actors, server_reach::all), ElementsAre(1, 2, 3, 5, 6));

@@ -17,32 +17,6 @@ cluster_spec three_nodes() {
   return {.nodes = {{"head"}, {"w1"}, {"w2"}}, .workers = 3, .servers = 3, .max_restarts = 1};
 }
 
-TEST(roster, waits_for_all_at_first_and_later_until_the_rejoin_timeout) {
-  roster nodes(three_nodes());
-  nodes.join(0, {});
-  EXPECT_THAT(nodes.awaited(1h), ElementsAre(1, 2));
-  nodes.join(1, {.last_generation = 4});
-  EXPECT_THAT(nodes.awaited(29s), ElementsAre(2));
-  nodes.lose(1, 20s);
-  EXPECT_THAT(nodes.awaited(49s), ElementsAre(1));
-  EXPECT_THAT(nodes.awaited(50s), IsEmpty());
-}
-
-TEST(roster, does_not_wait_for_a_node_that_left_on_purpose) {
-  roster nodes(three_nodes());
-  for (const node_index node : {0, 1, 2})
-    nodes.join(node, {{.build = "1", .instruction_set = node == 2 ? "avx" : "avx2"}});
-  EXPECT_EQ(nodes.difference_from_tracker(1), "");
-  EXPECT_EQ(nodes.difference_from_tracker(2),
-            "node w2 runs 1 on avx, but node head runs 1 on avx2");
-  nodes.mark_under_way();
-  nodes.mark_leaving(1);
-  nodes.lose(1, 0s);
-  EXPECT_THAT(nodes.awaited(0s), IsEmpty());
-  nodes.join(1, {});
-  EXPECT_FALSE(nodes.is_leaving(1));
-}
-
 struct fake_recorder final : job_recorder {
   generation_start begin_generation(bool planned) override {
     record(planned ? "begin as planned" : "begin");
@@ -50,10 +24,10 @@ struct fake_recorder final : job_recorder {
   }
   void require_current() const override {}
   void list_nodes(const std::vector<node_listing>& nodes) override { listed = nodes.size(); }
-  void report(const message::progress& news) override {
-    record(fmt::format("report {}", news.step));
+  void report(const message::progress& report) override {
+    record(fmt::format("report {}", report.step));
   }
-  void note(const message::measured& /*news*/) override {}
+  void note(const message::measured& /*report*/) override {}
   void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override {
     std::string files;
     for (const shard_record& shard : shards)

@@ -1,4 +1,4 @@
-#include "actors/tracker/placing.hpp"
+#include "actors/tracker/placement.hpp"
 
 #include <algorithm>
 #include <set>
@@ -8,11 +8,11 @@
 namespace troupe::internal {
 namespace {
 
-std::vector<node_index> deal(std::uint32_t actors, const std::vector<node_index>& hosts) {
-  std::vector<node_index> dealt;
+std::vector<node_index> spread(std::uint32_t actors, const std::vector<node_index>& hosts) {
+  std::vector<node_index> spread_out;
   for (std::size_t index = 0; index < hosts.size(); ++index)
-    dealt.insert(dealt.end(), even_part(actors, hosts.size(), index).count, hosts[index]);
-  return dealt;
+    spread_out.insert(spread_out.end(), even_part(actors, hosts.size(), index).count, hosts[index]);
+  return spread_out;
 }
 
 }  // namespace
@@ -28,8 +28,8 @@ placement place_actors(const cluster_spec& cluster, const std::vector<node_index
   // A node that only serves gets its Server before one that also works.
   std::stable_partition(server_hosts.begin(), server_hosts.end(),
                         [&](node_index node) { return !cluster.nodes[node].works; });
-  return {deal(cluster.all_workers(), hosts_that(&node_spec::works)),
-          deal(cluster.all_servers(), server_hosts)};
+  return {spread(cluster.all_workers(), hosts_that(&node_spec::works)),
+          spread(cluster.all_servers(), server_hosts)};
 }
 
 std::vector<node_index> peers_of(node_index node, const placement& actors, server_reach reach) {
@@ -42,9 +42,9 @@ std::vector<node_index> peers_of(node_index node, const placement& actors, serve
   const std::set<node_index> server_hosts(actors.servers.begin(), actors.servers.end());
   for (std::uint32_t rank = 0; rank < ranks; ++rank) {
     const node_index host = actors.workers[rank];
-    const neighbours seat = neighbours_of(rank, ranks);
-    connect(host, actors.workers[seat.next]);
-    connect(host, actors.workers[seat.parent]);
+    const neighbours around = neighbours_of(rank, ranks);
+    connect(host, actors.workers[around.next]);
+    connect(host, actors.workers[around.parent]);
     if (reach == server_reach::own_segment)
       connect(host, actors.servers[rank % actors.servers.size()]);
     else

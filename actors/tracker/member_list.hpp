@@ -9,10 +9,10 @@
 
 namespace troupe::internal {
 
-/// Which nodes are present, and whether a generation may start without the others.
-class roster {
+/// Which nodes have joined, and whether a generation may start without the others.
+class member_list {
  public:
-  explicit roster(cluster_spec cluster);
+  explicit member_list(cluster_spec cluster);
 
   void join(node_index node, message::join request);
   void lose(node_index node, duration now);
@@ -20,12 +20,12 @@ class roster {
   /// The node wants to go, so nobody will wait for its return.
   void mark_leaving(node_index node) { members_.at(node).leaving = true; }
 
-  bool is_present(node_index node) const { return members_.at(node).info.has_value(); }
+  bool has_joined(node_index node) const { return members_.at(node).info.has_value(); }
   bool is_leaving(node_index node) const { return members_.at(node).leaving; }
   const node_info& info(node_index node) const { return *members_.at(node).info; }
 
   /// Ascending.
-  std::vector<node_index> present() const;
+  std::vector<node_index> joined() const;
 
   /// The absent nodes that a generation must still wait for. A job's first start waits for all; a
   /// job that is under way waits for each until its `rejoin_timeout` is over.

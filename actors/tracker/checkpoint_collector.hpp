@@ -10,15 +10,15 @@
 namespace troupe::internal {
 
 /// Collects the parts of a generation's checkpoints: a shard from each Server, and the Barrier's
-/// word that the cut is consistent.
-class checkpoint_tally {
+/// confirmation that all Servers saved at the same point.
+class checkpoint_collector {
  public:
   struct whole {
     message::cut_reached cut;
     std::vector<shard_record> shards;
   };
 
-  explicit checkpoint_tally(std::uint32_t servers) : servers_(servers) {}
+  explicit checkpoint_collector(std::uint32_t servers) : servers_(servers) {}
 
   void add(const message::cut_reached& cut) { parts_[cut.step].cut = cut; }
 
