@@ -7,6 +7,7 @@
 #include "config/error.hpp"
 #include "config/names.hpp"
 #include "config/rank_settings.hpp"
+#include "config/setting_names.hpp"
 #include "config/units.hpp"
 
 namespace troupe {
@@ -30,20 +31,32 @@ void refuse_unknown_rabit_arguments(const given_settings& given) {
   }
 }
 
-std::chrono::milliseconds as_timeout(const given_setting& setting) {
-  const duration timeout = parse_duration(setting.text, setting.name);
+std::chrono::milliseconds as_timeout(const given_setting& value) {
+  const duration timeout = parse_duration(value.text, value.name);
   if (timeout.count() == 0)
-    throw bad_input("{}: must be longer than {}", setting.name, setting.text);
+    throw bad_input("{}: must be longer than {}", value.name, value.text);
   return std::chrono::ceil<std::chrono::milliseconds>(timeout);
+}
+
+/// A setting under Troupe's name or Rabit's. It notes which of them the user gave.
+std::optional<given_setting> find_either(const given_settings& given, const char* own_name,
+                                         const char* rabit_name, communicator_options& options) {
+  const auto found = given.find({own_name, rabit_name});
+  if (found)
+    options.given_names[own_name] = found->name;
+  return found;
 }
 
 void read_waits(const given_settings& given, communicator_options& options) {
   constexpr int seconds_in_a_year = 365 * 24 * 3600;
   // Rabit dials once when it is told 0.
-  if (const auto count = given.find({"DMLC_WORKER_CONNECT_RETRY"}))
+  if (const auto count =
+          find_either(given, setting::connect_attempts, "DMLC_WORKER_CONNECT_RETRY", options))
     options.connect_attempts = std::max(1, count->as_integer(0, std::numeric_limits<int>::max()));
-  if (const auto seconds = given.find({"rabit_timeout_sec"}))
-    options.call_timeout = std::chrono::seconds(seconds->as_integer(1, seconds_in_a_year));
+  if (const auto timeout = find_either(given, setting::call_timeout, "rabit_timeout_sec", options))
+    options.call_timeout = timeout->name == "rabit_timeout_sec"
+                               ? std::chrono::seconds(timeout->as_integer(1, seconds_in_a_year))
+                               : as_timeout(*timeout);
   if (const auto timeout = given.find({"TROUPE_START_TIMEOUT"}))
     options.start_timeout = as_timeout(*timeout);
   if (const auto timeout = given.find({"TROUPE_FAILURE_TIMEOUT"}))
@@ -59,11 +72,14 @@ void read_traffic(const given_settings& given, communicator_options& options) {
                       excerpt(transport->text));
     options.shared_memory = transport->text == "auto";
   }
-  if (const auto count = given.find({"rabit_reduce_ring_mincount"}))
+  if (const auto count =
+          find_either(given, setting::ring_above_count, "rabit_reduce_ring_mincount", options))
     options.ring_above_count = count->text == "0" ? 0 : parse_size(count->text, count->name);
-  if (const auto size = given.find({"rabit_tree_reduce_minsize"}))
+  if (const auto size =
+          find_either(given, setting::chunk_bytes, "rabit_tree_reduce_minsize", options))
     options.chunk_bytes = parse_size(size->text, size->name);
-  if (const auto size = given.find({"rabit_reduce_buffer"}))
+  if (const auto size =
+          find_either(given, setting::bytes_in_flight, "rabit_reduce_buffer", options))
     options.bytes_in_flight = parse_size(size->text, size->name);
 }
 

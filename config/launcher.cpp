@@ -91,7 +91,7 @@ std::optional<address> beside_master() {
 
 /// Hydra is the `mpiexec` of MPICH and Intel MPI. Only it sets `MPI_LOCALNRANKS`, while `srun` may
 /// set the PMI's other variables too.
-std::optional<launcher_rank> hydra_seat() {
+std::optional<launcher_rank> hydra_rank() {
   if (value_of(pmi.local_size).empty())
     return std::nullopt;
   if (value_of(pmi.rank).empty())
@@ -102,40 +102,40 @@ std::optional<launcher_rank> hydra_seat() {
 
 /// A batch script and the shell that `salloc` opens have `SLURM_PROCID` too. Their steps have the
 /// highest 32-bit numbers, which Slurm writes as such, as negative ones, or not at all.
-std::optional<launcher_rank> slurm_seat() {
+std::optional<launcher_rank> slurm_rank() {
   constexpr std::int64_t first_special_step = 0xFFFF'FFF0;
   const std::int64_t step = number_in<std::int64_t>("SLURM_STEP_ID").value_or(-1);
   if (step < 0 || step >= first_special_step)
     return std::nullopt;
-  auto seat = slurm.read();
-  if (!seat)
+  auto found = slurm.read();
+  if (!found)
     throw half_configured("SLURM_STEP_ID", slurm.rank);
-  seat->on_one_host = is_set_to("SLURM_STEP_NUM_NODES", 1);
-  return seat;
+  found->on_one_host = is_set_to("SLURM_STEP_NUM_NODES", 1);
+  return found;
 }
 
-std::optional<launcher_rank> pod_seat() {
+std::optional<launcher_rank> pod_rank() {
   constexpr const char* pod_index = "JOB_COMPLETION_INDEX";
   if (const auto rank = number_in(pod_index))
     return launcher_rank{"Kubernetes", pod_index, *rank};
   return std::nullopt;
 }
 
-std::optional<launcher_rank> innermost_seat() {
+std::optional<launcher_rank> innermost_rank() {
   constexpr std::array<std::optional<launcher_rank> (*)(), 6> inner_to_outer{
       [] { return torchrun.read(); },
       [] { return open_mpi.read(); },
-      hydra_seat,
-      slurm_seat,
+      hydra_rank,
+      slurm_rank,
       [] { return pmi.read(); },
-      pod_seat};
+      pod_rank};
   std::optional<launcher_rank> alone;
   for (const auto read : inner_to_outer) {
-    auto seat = read();
-    if (seat && seat->size != 1U)
-      return seat;
+    auto found = read();
+    if (found && found->size != 1U)
+      return found;
     if (!alone)
-      alone = seat;
+      alone = found;
   }
   return alone;
 }
@@ -143,10 +143,10 @@ std::optional<launcher_rank> innermost_seat() {
 }  // namespace
 
 std::optional<launcher_rank> find_launcher() {
-  if (auto seat = innermost_seat()) {
-    if (seat->launcher == torchrun.launcher)
-      seat->tracker = beside_master();
-    return seat;
+  if (auto found = innermost_rank()) {
+    if (found->launcher == torchrun.launcher)
+      found->tracker = beside_master();
+    return found;
   }
   // Job scripts often export a size for one launcher and then use another, so this comes last.
   for (const rank_variables& variables : {torchrun, open_mpi, pmi}) {

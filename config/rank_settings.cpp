@@ -6,6 +6,7 @@
 #include "config/launcher.hpp"
 #include "config/names.hpp"
 #include "config/option_checks.hpp"
+#include "config/setting_names.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -26,30 +27,30 @@ class rank_reader {
                       role->name, excerpt(role->text));
     if (const auto host = given_.find({"TROUPE_HOST"}))
       options_.host = parse_own_host(host->text, host->name);
-    read_seat();
+    read_rank();
     read_task();
     read_size();
     read_tracker();
   }
 
  private:
-  void read_seat() {
+  void read_rank() {
     const auto rank = given_.find({"TROUPE_RANK"});
     const auto hadoop_mode = given_.find({"rabit_hadoop_mode"});
     needs_hadoop_ = hadoop_mode && hadoop_mode->as_boolean();
     reads_hadoop_ = needs_hadoop_ || !rank;
     if (rank)
-      seat_ = {"Troupe", rank->name,
-               static_cast<std::uint32_t>(rank->as_integer(0, largest_world_size - 1))};
+      launched_ = {"Troupe", rank->name,
+                   static_cast<std::uint32_t>(rank->as_integer(0, largest_world_size - 1))};
     else
-      seat_ = find_launcher();
-    if (!seat_)
+      launched_ = find_launcher();
+    if (!launched_)
       return;
-    if (seat_->rank >= largest_world_size)
-      throw bad_input("{} is {}, but a world has at most {} ranks", seat_->rank_variable,
-                      seat_->rank, largest_world_size);
-    options_.rank = static_cast<int>(seat_->rank);
-    options_.several_hosts = seat_->on_one_host == false;
+    if (launched_->rank >= largest_world_size)
+      throw bad_input("{} is {}, but a world has at most {} ranks", launched_->rank_variable,
+                      launched_->rank, largest_world_size);
+    options_.rank = static_cast<int>(launched_->rank);
+    options_.several_hosts = launched_->on_one_host == false;
   }
 
   /// Hadoop's variables count without `rabit_hadoop_mode` too, which only requires them.
@@ -91,23 +92,24 @@ class rank_reader {
       options_.attempt = attempt->as_integer(0, std::numeric_limits<int>::max());
   }
 
-  void take_size(const std::optional<given_setting>& setting) {
-    if (!setting)
+  void take_size(const std::optional<given_setting>& value) {
+    if (!value)
       return;
-    const int size = setting->as_integer(1, largest_world_size);
+    const int size = value->as_integer(1, largest_world_size);
     if (options_.size && *options_.size != size)
-      throw bad_input("{} is {}, but {} is {}; make them agree", setting->name, size, size_name_,
+      throw bad_input("{} is {}, but {} is {}; make them agree", value->name, size, size_name_,
                       *options_.size);
     options_.size = size;
-    size_name_ = setting->name;
+    size_name_ = value->name;
+    options_.given_names[setting::world_size] = value->name;
   }
 
   void read_size() {
-    if (seat_ && seat_->size)
-      take_size(given_setting{seat_->size_variable, std::to_string(*seat_->size)});
-    else if (seat_ && !given_.find({"TROUPE_RANK"}) && !given_.find({"RANK"}))
+    if (launched_ && launched_->size)
+      take_size(given_setting{launched_->size_variable, std::to_string(*launched_->size)});
+    else if (launched_ && !given_.find({"TROUPE_RANK"}) && !given_.find({"RANK"}))
       take_size(given_.find({"WORLD_SIZE"}));
-    take_size(given_.find({"TROUPE_WORLD_SIZE"}));
+    take_size(given_.find({setting::world_size}));
     auto expected = given_.find({"rabit_world_size"});
     // It is Rabit's way to say that the size is unknown.
     if (expected && expected->text == "-1")
@@ -116,9 +118,9 @@ class rank_reader {
     const auto hadoop_size = from_hadoop("mapred_map_tasks", "mapreduce_job_maps");
     if (!(expected && expected->is_argument))
       take_size(hadoop_size);
-    if (seat_ && options_.size && options_.rank >= options_.size)
-      throw bad_input("{} is {}, but must be below {}, which is {}", seat_->rank_variable,
-                      seat_->rank, size_name_, *options_.size);
+    if (launched_ && options_.size && options_.rank >= options_.size)
+      throw bad_input("{} is {}, but must be below {}, which is {}", launched_->rank_variable,
+                      launched_->rank, size_name_, *options_.size);
   }
 
   void read_tracker() {
@@ -136,16 +138,16 @@ class rank_reader {
     }
     const auto where =
         own ? std::optional{parse_tracker_address(own->text, own->name)} : std::nullopt;
-    if (seat_)
-      host_on_rank_0(*seat_, where);
+    if (launched_)
+      host_on_rank_0(*launched_, where);
     else if (where)
       options_.tracker = to_string(*where);
     else if (uri)
       options_.size.reset();
     else if (task_ || options_.size > 1)
       throw bad_input(
-          "{} is set, but no tracker is; set DMLC_TRACKER_URI or TROUPE_TRACKER, or use `troupe "
-          "launch`. To run alone, set DMLC_TRACKER_URI=NULL",
+          "{0} is set, but no tracker is; set TROUPE_TRACKER, or use `troupe launch`. To run "
+          "alone, unset {0}",
           task_ ? task_->name : size_name_);
   }
 
@@ -163,22 +165,22 @@ class rank_reader {
     return parse_tracker_address(to_string(where), uri.name);
   }
 
-  void host_on_rank_0(const launcher_rank& seat, std::optional<address> where) {
+  void host_on_rank_0(const launcher_rank& launched, std::optional<address> where) {
     if (!options_.size)
       throw bad_input(
           "{} gives a rank, but nothing gives the count of ranks; set TROUPE_WORLD_SIZE",
-          seat.rank_variable);
+          launched.rank_variable);
     if (*options_.size == 1)
       return;
-    if (!where && !seat.tracker)
+    if (!where && !launched.tracker)
       throw bad_input(
           "{} makes this rank {} of {}, but nothing gives the Tracker's address; set "
           "TROUPE_TRACKER to HOST:PORT, a free port on rank 0's host",
-          seat.rank_variable, seat.rank, *options_.size);
+          launched.rank_variable, launched.rank, *options_.size);
     if (!where) {
-      where = seat.tracker;
+      where = launched.tracker;
       // The launcher names the machine even then, and an address beyond loopback would need TLS.
-      if (seat.on_one_host == true && options_.host.empty())
+      if (launched.on_one_host == true && options_.host.empty())
         where->host = "127.0.0.1";
     }
     options_.tracker = to_string(*where);
@@ -187,7 +189,7 @@ class rank_reader {
 
   const given_settings& given_;
   communicator_options& options_;
-  std::optional<launcher_rank> seat_;
+  std::optional<launcher_rank> launched_;
   std::optional<given_setting> task_;
   std::string_view size_name_;
   bool needs_hadoop_ = false;

@@ -114,7 +114,7 @@ class reduction {
 class [[nodiscard]] request {
  public:
   request() = default;
-  explicit request(std::shared_ptr<internal::call_record> ticket);
+  explicit request(std::shared_ptr<internal::call_record> record);
   request(request&& other) noexcept = default;
   request& operator=(request&& other) noexcept;
   ~request();
@@ -126,7 +126,7 @@ class [[nodiscard]] request {
   bool done() const;
 
  private:
-  std::shared_ptr<internal::call_record> ticket_;
+  std::shared_ptr<internal::call_record> record_;
   int exceptions_at_start_ = 0;
 };
 

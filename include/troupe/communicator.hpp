@@ -40,9 +40,9 @@ struct segment {
   std::size_t count = 0;
 };
 
-/// One rank's door to the others. All ranks make the same collective calls in the same order, and
-/// get identical bits. A call that fails throws `troupe::error` on every rank, and so do all later
-/// ones; one with a wrong argument throws on its own rank, and is not made.
+/// One rank's connection with the others. All ranks make the same collective calls in the same
+/// order, and get identical bits. A call that fails throws `troupe::error` on every rank, and so do
+/// all later ones; one with a wrong argument throws on its own rank, and is not made.
 ///
 /// Threads may use different communicators at once, or send and receive under different tags.
 class communicator {
@@ -74,7 +74,7 @@ class communicator {
   int attempt() const;
 
   /// The ranks that differ from this one only along `axis`, numbered along it. The mesh's ids are
-  /// ranks of this communicator. It needs no word with other ranks. While one lives, another of the
+  /// ranks of this communicator. It sends nothing to other ranks. While one lives, another of the
   /// same ranks and axis needs another `tag`, since their calls could not be told apart.
   communicator along(const process_mesh& mesh, std::string_view axis, int tag = 0) const;
 
@@ -211,7 +211,7 @@ class communicator {
 
   /// This rank's actors and links as they are now, so its counters include every call that has
   /// returned. They cover all communicators of the world, since the start or the last recovery.
-  /// It needs no word with other ranks, and another thread may call it while a call is stuck.
+  /// It sends nothing to other ranks, and another thread may call it while a call is stuck.
   telemetry_snapshot telemetry() const;
 
   /// Finishes the calls in flight, and leaves the world. A rank that hosts the Tracker waits for

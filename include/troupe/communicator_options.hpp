@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -63,6 +64,10 @@ struct communicator_options {
   /// Names what the program computes. Checkpoints in `out` are resumed only if rank 0 gives the
   /// name that they were made under. By default, the program's own name and its arguments.
   std::string identity;
+
+  /// For errors, which name a setting as the user did. `from_environment` fills it in: a program
+  /// that was given `rabit_timeout_sec` has that name under `TROUPE_CALL_TIMEOUT`.
+  std::map<std::string, std::string> given_names;
 };
 
 }  // namespace troupe

@@ -11,9 +11,9 @@ constexpr std::size_t call_overhead_bytes = 2048;
 
 }  // namespace
 
-void call_queue::open(neighbours seat, std::vector<node_index> hosts, sender send) {
+void call_queue::open(neighbours own, std::vector<node_index> hosts, sender send) {
   const std::lock_guard lock(mutex_);
-  seat_ = std::move(seat);
+  own_ = std::move(own);
   hosts_ = std::move(hosts);
   send_ = std::move(send);
   changed_.notify_all();
@@ -26,27 +26,27 @@ void call_queue::require_open() const {
     throw bad_input("this communicator has been shut down");
 }
 
-void call_queue::submit(const std::shared_ptr<call_record>& ticket) {
+void call_queue::submit(const std::shared_ptr<call_record>& record) {
   const std::lock_guard lock(mutex_);
   require_open();
-  std::uint64_t& made = calls_made_[ticket->channel];
-  channel& calls = channels_.try_emplace(ticket->channel, channel{made}).first->second;
-  calls.pending[++made].ticket = ticket;
+  std::uint64_t& made = calls_made_[record->channel];
+  channel& calls = channels_.try_emplace(record->channel, channel{made}).first->second;
+  calls.pending[++made].record = record;
   ++unfinished_;
   start_what_fits(calls);
 }
 
-std::size_t call_queue::window_for(const call_record& ticket) const {
-  return std::max<std::size_t>(1, tuning_.window_bytes(ticket.stage.signature.kind, seat_->ranks));
+std::size_t call_queue::window_for(const call_record& record) const {
+  return std::max<std::size_t>(1, tuning_.window_bytes(record.phase.signature.kind, own_->ranks));
 }
 
 void call_queue::start_what_fits(channel& calls) {
   while (calls.pending.contains(calls.started + 1)) {
     pending_call& next = calls.pending.at(calls.started + 1);
-    const call_record& ticket = *next.ticket;
-    const auto bytes = static_cast<double>(ticket.stage.buffer.size() + call_overhead_bytes);
+    const call_record& record = *next.record;
+    const auto bytes = static_cast<double>(record.phase.buffer.size() + call_overhead_bytes);
     const double share =
-        ticket.second_stage ? 1 : std::min(1.0, bytes / static_cast<double>(window_for(ticket)));
+        record.second_phase ? 1 : std::min(1.0, bytes / static_cast<double>(window_for(record)));
     if (calls.pending.begin()->first > calls.started)
       calls.share_in_flight = 0;
     if (calls.share_in_flight + share > 1)
@@ -57,9 +57,9 @@ void call_queue::start_what_fits(channel& calls) {
 }
 
 void call_queue::start(std::uint64_t number, pending_call& call) {
-  call_record& ticket = *call.ticket;
-  const call_stage& stage = ticket.stage;
-  const bool lent = stage.buffer.size() > std::min(largest_copied_call, window_for(ticket));
+  call_record& record = *call.record;
+  const call_phase& phase = record.phase;
+  const bool lent = phase.buffer.size() > std::min(largest_copied_call, window_for(record));
   const auto pass = [&](std::span<const std::byte> bytes) {
     if (!lent || bytes.empty())
       return heap_->pool()->copy_of(bytes);
@@ -67,22 +67,22 @@ void call_queue::start(std::uint64_t number, pending_call& call) {
     call.lent.back().set_withdrawn(false);
     return call.lent.back();
   };
-  message::collective_call made{{ticket.channel, number, call.stage},
-                                stage.signature,
-                                pass(stage.buffer),
-                                ticket.group,
-                                pass(stage.input),
+  message::collective_call made{{record.channel, number, call.phase},
+                                phase.signature,
+                                pass(phase.buffer),
+                                record.group,
+                                pass(phase.input),
                                 lent};
-  if (ticket.other_end)
+  if (record.other_end)
     match_within_rank(call, std::move(made));
   else
-    send_(collective_at{seat_->rank}, std::move(made));
-  if (ticket.is_send && !lent)
-    end(ticket);
+    send_(collective_at{own_->rank}, std::move(made));
+  if (record.is_send && !lent)
+    end(record);
 }
 
 void call_queue::match_within_rank(pending_call& call, message::collective_call own) {
-  const auto others = channels_.find(*call.ticket->other_end);
+  const auto others = channels_.find(*call.record->other_end);
   pending_call* const found =
       others != channels_.end() && others->second.pending.contains(own.id.step)
           ? &others->second.pending[own.id.step]
@@ -97,16 +97,16 @@ void call_queue::match_within_rank(pending_call& call, message::collective_call 
           message::fault{
               error_kind::failure,
               fmt::format("call {0}: rank {1} called {2}, but rank {1} called {3}", own.id.step,
-                          seat_->rank, describe(other.signature), describe(own.signature))});
+                          own_->rank, describe(other.signature), describe(own.signature))});
     return;
   }
-  if (!call.ticket->is_send)
+  if (!call.record->is_send)
     std::swap(own, other);
   std::copy_n(own.buffer.view<std::byte>().data(), own.buffer.size(),
               other.buffer.writable<std::byte>().data());
   // In a group of one, the Collective has only to hand them back.
-  send_(collective_at{seat_->rank}, std::move(own));
-  send_(collective_at{seat_->rank}, std::move(other));
+  send_(collective_at{own_->rank}, std::move(own));
+  send_(collective_at{own_->rank}, std::move(other));
 }
 
 void call_queue::finish(const message::collective_result& result) {
@@ -115,19 +115,19 @@ void call_queue::finish(const message::collective_result& result) {
     return;
   channel& calls = channels_.at(result.id.group);
   pending_call& call = calls.pending.at(result.id.step);
-  call_record& ticket = *call.ticket;
-  if (call.lent.empty() && !ticket.stage.only_read)
+  call_record& record = *call.record;
+  if (call.lent.empty() && !record.phase.only_read)
     std::copy_n(result.buffer.view<std::byte>().data(), result.buffer.size(),
-                ticket.stage.buffer.data());
-  if (ticket.second_stage) {
-    ticket.stage = std::exchange(ticket.second_stage, nullptr)();
+                record.phase.buffer.data());
+  if (record.second_phase) {
+    record.phase = std::exchange(record.second_phase, nullptr)();
     call.lent.clear();
-    ++call.stage;
+    ++call.phase;
     start(result.id.step, call);
     return;
   }
   calls.share_in_flight -= call.share;
-  const auto ended = std::move(call.ticket);
+  const auto ended = std::move(call.record);
   calls.pending.erase(result.id.step);
   end(*ended);
   if (calls.pending.empty())
@@ -136,22 +136,22 @@ void call_queue::finish(const message::collective_result& result) {
     start_what_fits(calls);
 }
 
-void call_queue::end(call_record& ticket, const std::exception_ptr& cause) {
-  if (!ticket.over) {
-    ticket.failure = cause;
+void call_queue::end(call_record& record, const std::exception_ptr& cause) {
+  if (!record.over) {
+    record.failure = cause;
     --unfinished_;
-    ticket.over = true;
+    record.over = true;
   }
   changed_.notify_all();
 }
 
 void call_queue::reduce(call_id id, std::span<std::byte> into, std::span<const std::byte> from) {
   std::unique_lock lock(mutex_);
-  const auto ticket = channels_.at(id.group).pending.at(id.step).ticket;
-  const std::uint32_t rank = seat_->rank;
+  const auto record = channels_.at(id.group).pending.at(id.step).record;
+  const std::uint32_t rank = own_->rank;
   lock.unlock();
   try {
-    ticket->reducer(into.data(), from.data(), from.size() / ticket->stage.signature.element.bytes);
+    record->reducer(into.data(), from.data(), from.size() / record->phase.signature.element.bytes);
   } catch (const std::exception& cause) {
     throw internal::failure("call {}: the reducer of rank {} failed: {}", id.step, rank,
                             cause.what());
@@ -191,19 +191,19 @@ void call_queue::announce_leaving() {
     notice.channels.push_back({id, count});
   send_(the_tracker, std::move(notice));
   for (const auto& [id, calls] : channels_) {
-    const call_record& last = *calls.pending.rbegin()->second.ticket;
+    const call_record& last = *calls.pending.rbegin()->second.record;
     if (last.other_end && calls_made(*last.other_end) < calls_made(id))
       send_(
           the_tracker,
           message::fault{error_kind::failure,
                          fmt::format("rank {} has shut down with a {} itself that nothing matches",
-                                     seat_->rank, last.is_send ? "send to" : "receive from")});
+                                     own_->rank, last.is_send ? "send to" : "receive from")});
   }
 }
 
-std::optional<neighbours> call_queue::seat() const {
+std::optional<neighbours> call_queue::own_neighbours() const {
   const std::lock_guard lock(mutex_);
-  return seat_;
+  return own_;
 }
 
 std::vector<node_index> call_queue::hosts() const {
@@ -237,13 +237,13 @@ std::uint64_t call_queue::calls_made(std::uint64_t id) const {
   return found == calls_made_.end() ? 0 : found->second;
 }
 
-std::vector<message::call_stalled> call_queue::look_for_stalls(duration now, duration deadline) {
+std::vector<message::call_stalled> call_queue::find_stalls(duration now, duration deadline) {
   const std::lock_guard lock(mutex_);
   std::vector<message::call_stalled> stalls;
   for (auto& [id, calls] : channels_) {
     auto& [number, oldest] = *calls.pending.begin();
     if (oldest.first_seen)
-      stalls.push_back({id, number, oldest.ticket->stage.signature, oldest.ticket->group,
+      stalls.push_back({id, number, oldest.record->phase.signature, oldest.record->group,
                         now - *oldest.first_seen >= deadline ? deadline : duration{}});
     else
       oldest.first_seen = now;
@@ -267,7 +267,7 @@ void call_queue::close(const std::exception_ptr& cause) {
     for (auto& [number, call] : entry.second.pending) {
       for (const payload& buffer : call.lent)
         buffer.set_withdrawn(true);
-      end(*call.ticket, cause);
+      end(*call.record, cause);
     }
   }
   closed_ = true;

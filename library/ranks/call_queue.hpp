@@ -12,7 +12,7 @@
 
 namespace troupe::internal {
 
-/// Where a program's threads meet a rank's actors, for one generation. It numbers each channel's
+/// Passes a program's calls to its rank's actors, for one generation. It numbers each channel's
 /// calls, and starts them in that order as far as the bytes in flight allow. All ranks start the
 /// oldest, so none waits for room that another's later call holds. Any thread may use it.
 class call_queue {
@@ -24,8 +24,8 @@ class call_queue {
 
   const collective_tuning& tuning() const { return tuning_; }
 
-  // For the program's threads. Those that ask for something throw once the desk has failed.
-  void submit(const std::shared_ptr<call_record>& ticket);
+  // For the program's threads. Those that ask for something throw once the queue has failed.
+  void submit(const std::shared_ptr<call_record>& record);
   /// One at a time.
   void ask_tracker(message::any request);
   message::served take_answer();
@@ -33,8 +33,8 @@ class call_queue {
   void announce_leaving();
   void send(actor_address to, message::any body) const { send_(to, std::move(body)); }
 
-  /// Of this rank. None until the generation runs.
-  std::optional<neighbours> seat() const;
+  /// None until the generation runs.
+  std::optional<neighbours> own_neighbours() const;
   /// Each rank's node. Empty until then.
   std::vector<node_index> hosts() const;
   bool has_answer() const;
@@ -46,13 +46,13 @@ class call_queue {
   void sleep_until(const std::function<bool()>& ready);
 
   // For the rank's actors.
-  void open(neighbours seat, std::vector<node_index> hosts, sender send);
+  void open(neighbours own, std::vector<node_index> hosts, sender send);
   void finish(const message::collective_result& result);
   void answer(message::served reply);
   void reduce(call_id id, std::span<std::byte> into, std::span<const std::byte> from);
   std::uint64_t calls_made(std::uint64_t id) const;
-  /// Each channel's oldest call, if it has lasted since an earlier look.
-  std::vector<message::call_stalled> look_for_stalls(duration now, duration deadline);
+  /// Each channel's oldest call, if an earlier search found it too.
+  std::vector<message::call_stalled> find_stalls(duration now, duration deadline);
   duration unanswered_for(duration now);
   /// With a `cause`, every call fails. No actor or link may touch their buffers any more.
   void close(const std::exception_ptr& cause);
@@ -61,10 +61,10 @@ class call_queue {
 
  private:
   struct pending_call {
-    std::shared_ptr<call_record> ticket;
+    std::shared_ptr<call_record> record;
     /// Of the channel's bytes in flight, once it has started.
     double share = 0;
-    std::uint32_t stage = 0;
+    std::uint32_t phase = 0;
     /// The caller's own buffers, unless the Collective works on copies.
     std::vector<payload> lent;
     /// One end of a transfer within this rank, until the other has started.
@@ -80,18 +80,18 @@ class call_queue {
   };
 
   void require_open() const;
-  std::size_t window_for(const call_record& ticket) const;
+  std::size_t window_for(const call_record& record) const;
   void start_what_fits(channel& calls);
   void start(std::uint64_t number, pending_call& call);
   void match_within_rank(pending_call& call, message::collective_call own);
-  void end(call_record& ticket, const std::exception_ptr& cause = nullptr);
+  void end(call_record& record, const std::exception_ptr& cause = nullptr);
 
   const collective_tuning tuning_;
   const std::shared_ptr<shared_heap> heap_;
-  /// Recursive, so that what a sleeper waits for can be asked in the usual way.
+  /// Recursive, so that the condition of `sleep_until` can call the getters.
   mutable std::recursive_mutex mutex_;
   std::condition_variable_any changed_;
-  std::optional<neighbours> seat_;
+  std::optional<neighbours> own_;
   std::vector<node_index> hosts_;
   sender send_;
   /// Those with calls in flight. Of the others only the count is kept, since each tag makes one.

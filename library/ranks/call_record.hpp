@@ -14,7 +14,7 @@ namespace troupe::internal {
 class session;
 
 /// What the Collective is asked to do, in the caller's own memory.
-struct call_stage {
+struct call_phase {
   call_signature signature;
   std::span<std::byte> buffer;
   /// What an all-to-all sends.
@@ -23,16 +23,16 @@ struct call_stage {
   bool only_read = false;
 };
 
-/// One call of a program, from its start until its caller has heard how it went.
+/// One call of a program, from its start until its caller knows how it went.
 class call_record {
  public:
   std::uint64_t channel = 0;
   /// The ranks that take part, in order. If empty, all do.
   std::vector<std::uint32_t> group;
-  call_stage stage;
+  call_phase phase;
   erased_reducer reducer;
-  /// Set if `stage` only exchanges `sizes`. It gives the stage that moves the data.
-  std::function<call_stage()> second_stage;
+  /// Set if `phase` only exchanges `sizes`. It gives the phase that moves the data.
+  std::function<call_phase()> second_phase;
   std::vector<std::uint64_t> sizes;
   /// A send, which is over for its caller as soon as it is copied.
   bool is_send = false;
@@ -46,7 +46,7 @@ class call_record {
 };
 
 /// A communicator's ranks, as the world numbers them.
-struct circle {
+struct group_ranks {
   std::uint64_t channel = 0;
   /// Empty for the whole world.
   std::vector<std::uint32_t> ranks;
@@ -63,6 +63,6 @@ struct circle {
 };
 
 /// Refuses arguments that are wrong whatever the other ranks do.
-std::shared_ptr<call_record> make_ticket(erased_call call, const circle& ranks);
+std::shared_ptr<call_record> make_call_record(erased_call call, const group_ranks& ranks);
 
 }  // namespace troupe::internal

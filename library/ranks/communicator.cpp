@@ -9,7 +9,7 @@ namespace internal {
 
 struct rank_group {
   std::shared_ptr<world> owner;
-  circle ranks;
+  group_ranks ranks;
 
   static std::shared_ptr<const rank_group> of_all(const std::shared_ptr<world>& owner) {
     return std::make_shared<rank_group>(
@@ -30,45 +30,45 @@ std::string text_in(const internal::payload& data) {
   return {data.view<char>().begin(), data.view<char>().end()};
 }
 
-void throw_if_failed(const internal::call_record& ticket) {
-  if (!ticket.failure)
+void throw_if_failed(const internal::call_record& record) {
+  if (!record.failure)
     return;
-  if (const auto owner = ticket.owner.lock())
+  if (const auto owner = record.owner.lock())
     owner->mark_reported();
-  std::rethrow_exception(ticket.failure);
+  std::rethrow_exception(record.failure);
 }
 
 }  // namespace
 
-request::request(std::shared_ptr<internal::call_record> ticket)
-    : ticket_(std::move(ticket)), exceptions_at_start_(std::uncaught_exceptions()) {}
+request::request(std::shared_ptr<internal::call_record> record)
+    : record_(std::move(record)), exceptions_at_start_(std::uncaught_exceptions()) {}
 
 request& request::operator=(request&& other) noexcept {
   if (this != &other) {
     const request earlier(std::move(*this));
-    ticket_ = std::move(other.ticket_);
+    record_ = std::move(other.record_);
     exceptions_at_start_ = other.exceptions_at_start_;
   }
   return *this;
 }
 
 request::~request() {
-  const auto owner = done() ? nullptr : ticket_->owner.lock();
+  const auto owner = done() ? nullptr : record_->owner.lock();
   if (owner && std::uncaught_exceptions() > exceptions_at_start_)
     owner->abandon();
   else if (owner)
-    owner->wait(*ticket_);
+    owner->wait(*record_);
 }
 
 bool request::done() const {
-  return !ticket_ || ticket_->over;
+  return !record_ || record_->over;
 }
 
 void request::wait() {
-  if (const auto owner = done() ? nullptr : ticket_->owner.lock())
-    owner->wait(*ticket_);
-  if (ticket_)
-    throw_if_failed(*ticket_);
+  if (const auto owner = done() ? nullptr : record_->owner.lock())
+    owner->wait(*record_);
+  if (record_)
+    throw_if_failed(*record_);
 }
 
 communicator::communicator(std::shared_ptr<const internal::rank_group> group)
@@ -120,22 +120,22 @@ std::shared_ptr<internal::shared_heap> communicator::heap() const {
 }
 
 segment communicator::segment_of(int rank, std::size_t count) const {
-  const internal::circle& ranks = group().ranks;
+  const internal::group_ranks& ranks = group().ranks;
   const auto own =
       internal::ring_segment(count, ranks.size, ranks.checked(rank, "segment_of", "rank"));
   return {own.first, own.count};
 }
 
 communicator communicator::along(const process_mesh& mesh, std::string_view axis, int tag) const {
-  const internal::circle& parent = group().ranks;
+  const internal::group_ranks& parent = group().ranks;
   for (const int id : mesh.ids())
     parent.checked(id, "along", "the mesh's id");
   for (const std::vector<int>& line : mesh.groups(axis)) {
     const auto own = std::ranges::find(line, rank());
     if (own == line.end())
       continue;
-    internal::circle part{.size = static_cast<std::uint32_t>(line.size()),
-                          .position = static_cast<std::uint32_t>(own - line.begin())};
+    internal::group_ranks part{.size = static_cast<std::uint32_t>(line.size()),
+                               .position = static_cast<std::uint32_t>(own - line.begin())};
     // No transfer's channel begins with the first word.
     std::vector<std::uint64_t> words{UINT64_MAX, static_cast<std::uint32_t>(tag), line.size()};
     for (const int id : line)
@@ -156,17 +156,17 @@ communicator communicator::along(const process_mesh& mesh, std::string_view axis
 
 void communicator::run(call made) {
   const auto session = group().owner->current();
-  const auto ticket = internal::make_ticket(std::move(made), group().ranks);
-  session->start(ticket, true);
-  session->wait(*ticket);
-  throw_if_failed(*ticket);
+  const auto record = internal::make_call_record(std::move(made), group().ranks);
+  session->start(record, true);
+  session->wait(*record);
+  throw_if_failed(*record);
 }
 
 request communicator::start(call made) {
   const auto session = group().owner->current();
-  auto ticket = internal::make_ticket(std::move(made), group().ranks);
-  session->start(ticket, false);
-  return request(std::move(ticket));
+  auto record = internal::make_call_record(std::move(made), group().ranks);
+  session->start(record, false);
+  return request(std::move(record));
 }
 
 void communicator::print(std::string_view line) {

@@ -41,11 +41,11 @@ std::string own_command() {
 std::string program_identity(const communicator_options& options) {
   constexpr std::size_t longest = 300;
   std::string text;
-  for (const char letter : options.identity.empty() ? own_command() : options.identity) {
-    if (letter >= ' ' && letter <= '~')
-      text += letter;
+  for (const char character : options.identity.empty() ? own_command() : options.identity) {
+    if (character >= ' ' && character <= '~')
+      text += character;
     else
-      text += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+      text += fmt::format("%{:02X}", static_cast<unsigned char>(character));
   }
   if (text.size() <= longest)
     return text;

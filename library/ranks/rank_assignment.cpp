@@ -13,6 +13,9 @@
 namespace troupe::internal {
 namespace {
 
+/// In a claim, it comes before each key of `communicator_options::given_names`.
+constexpr std::string_view given_name_prefix = "name of ";
+
 std::optional<std::uint32_t> take_number(job_identity& claim, const std::string& key) {
   const auto entry = claim.extract(key);
   std::uint32_t number = 0;
@@ -24,6 +27,15 @@ std::optional<std::uint32_t> take_number(job_identity& claim, const std::string&
 std::string take_text(job_identity& claim, const std::string& key) {
   const auto entry = claim.extract(key);
   return entry ? entry.mapped() : "";
+}
+
+given_names take_names(job_identity& claim) {
+  given_names names;
+  std::erase_if(claim, [&](const auto& entry) {
+    return entry.first.starts_with(given_name_prefix) &&
+           names.emplace(entry.first.substr(given_name_prefix.size()), entry.second).second;
+  });
+  return names;
 }
 
 template <class Name>
@@ -41,14 +53,16 @@ job_identity claim_of(const communicator_options& options, const std::string& ho
       {"task", options.task_id},
       {"host", host},
       {"program", program_identity(options)},
-      {"rabit_reduce_ring_mincount",
+      {setting::ring_above_count,
        options.ring_above_count ? std::to_string(*options.ring_above_count) : "the default"},
-      {"rabit_tree_reduce_minsize", std::to_string(options.chunk_bytes)},
-      {"rabit_reduce_buffer", std::to_string(options.bytes_in_flight)}};
+      {setting::chunk_bytes, std::to_string(options.chunk_bytes)},
+      {setting::bytes_in_flight, std::to_string(options.bytes_in_flight)}};
   if (options.rank)
     claim["rank"] = std::to_string(*options.rank);
   if (options.size)
     claim["size"] = std::to_string(*options.size);
+  for (const auto& [own_name, given] : options.given_names)
+    claim[fmt::format("{}{}", given_name_prefix, own_name)] = given;
   return claim;
 }
 
@@ -56,145 +70,164 @@ std::string name_ranks(const std::vector<std::uint32_t>& ranks) {
   return fmt::format("{} {}", ranks.size() == 1 ? "rank" : "ranks", list_some(ranks));
 }
 
-seating::holder seating::read_claim(const job_identity& claim) const {
+rank_assignment::process rank_assignment::read_claim(const job_identity& claim) const {
   job_identity rest = claim;
-  if (const auto size = take_number(rest, "size"); size && *size != holders_.size())
-    throw failure(
-        "its world size (rabit_world_size, or the launcher's) is {}, but the Tracker's is {}",
-        *size, holders_.size());
-  holder comer{take_text(rest, "task"), take_text(rest, "host"), take_number(rest, "rank"),
-               take_text(rest, "program")};
-  if (comer.rank && *comer.rank >= holders_.size())
-    throw failure("rank {} is one too many for a world of {}", *comer.rank, holders_.size());
-  comer.tuning = std::move(rest);
-  return comer;
+  given_names names = take_names(rest);
+  if (const auto size = take_number(rest, "size"); size && *size != processes_.size())
+    throw failure("its world size ({}) is {}, but the Tracker's is {}",
+                  name_as_given(names, setting::world_size), *size, processes_.size());
+  process joining{take_text(rest, "task"), take_text(rest, "host"), take_number(rest, "rank"),
+                  take_text(rest, "program"), std::move(names)};
+  if (joining.rank && *joining.rank >= processes_.size())
+    throw failure("rank {} is one too many for a world of {}", *joining.rank, processes_.size());
+  joining.tuning = std::move(rest);
+  return joining;
 }
 
-std::optional<node_index> seating::find_seat(
-    const std::function<bool(const holder&)>& matches) const {
-  for (node_index seat = 1; seat <= holders_.size(); ++seat) {
-    if (holder_at(seat) && matches(*holder_at(seat)))
-      return seat;
+void rank_assignment::require_same_tuning(const process& joining, const process& linked) {
+  if (joining.tuning == linked.tuning)
+    return;
+  // A setting that only one of the two was given goes by the name that it had there.
+  given_names names = joining.names;
+  names.insert(linked.names.begin(), linked.names.end());
+  const auto as_given = [&](const job_identity& tuning) {
+    job_identity renamed;
+    for (const auto& [own_name, value] : tuning)
+      renamed[name_as_given(names, own_name)] = value;
+    return renamed;
+  };
+  throw failure("all ranks need the same settings: {}",
+                describe_difference(as_given(joining.tuning), "on the new rank",
+                                    as_given(linked.tuning), "on those that have joined"));
+}
+
+std::optional<node_index> rank_assignment::find_node(
+    const std::function<bool(const process&)>& matches) const {
+  for (node_index node = 1; node <= processes_.size(); ++node) {
+    if (process_at(node) && matches(*process_at(node)))
+      return node;
   }
   return std::nullopt;
 }
 
-node_index seating::choose_seat(const holder& comer,
-                                const std::function<bool(node_index)>& is_linked) const {
-  const auto by_task = find_seat(
-      [&](const holder& known) { return !known.task.empty() && known.task == comer.task; });
+node_index rank_assignment::choose_node(const process& joining,
+                                        const std::function<bool(node_index)>& is_linked) const {
+  const auto by_task = find_node(
+      [&](const process& known) { return !known.task.empty() && known.task == joining.task; });
   const auto by_rank =
-      find_seat([&](const holder& known) { return known.rank && known.rank == comer.rank; });
-  if (by_task && comer.rank && holder_at(*by_task)->rank && by_task != by_rank)
+      find_node([&](const process& known) { return known.rank && known.rank == joining.rank; });
+  if (by_task && joining.rank && process_at(*by_task)->rank && by_task != by_rank)
     throw failure("task id \"{}\" is repeated: it comes as rank {}, but belongs to rank {}",
-                  excerpt(comer.task), *comer.rank, *holder_at(*by_task)->rank);
+                  excerpt(joining.task), *joining.rank, *process_at(*by_task)->rank);
   if (by_rank || by_task)
     return by_rank ? *by_rank : *by_task;
-  const auto empty = std::find(holders_.begin(), holders_.end(), std::nullopt);
-  if (empty != holders_.end())
-    return static_cast<node_index>(empty - holders_.begin()) + 1;
-  for (node_index seat = 1; !assigned_ && seat <= holders_.size(); ++seat) {
-    if (!is_linked(seat))
-      return seat;
+  const auto empty = std::find(processes_.begin(), processes_.end(), std::nullopt);
+  if (empty != processes_.end())
+    return static_cast<node_index>(empty - processes_.begin()) + 1;
+  for (node_index node = 1; !assigned_ && node <= processes_.size(); ++node) {
+    if (!is_linked(node))
+      return node;
   }
   throw failure("{} is one rank too many: all {} are taken, and only a known task id regains one",
-                comer.task.empty() ? "a process with no task id"
-                                   : fmt::format("task id \"{}\"", excerpt(comer.task)),
-                holders_.size());
+                joining.task.empty() ? "a process with no task id"
+                                     : fmt::format("task id \"{}\"", excerpt(joining.task)),
+                processes_.size());
 }
 
-node_index seating::seat(const job_identity& claim,
-                         const std::function<bool(node_index)>& is_linked) {
+node_index rank_assignment::assign(const job_identity& claim,
+                                   const std::function<bool(node_index)>& is_linked) {
   const std::lock_guard lock(mutex_);
-  holder comer = read_claim(claim);
-  for (node_index other = 1; other <= holders_.size(); ++other) {
-    if (!is_linked(other))
-      continue;
-    if (holder_at(other)->tuning == comer.tuning)
+  process joining = read_claim(claim);
+  for (node_index other = 1; other <= processes_.size(); ++other) {
+    if (is_linked(other)) {
+      require_same_tuning(joining, *process_at(other));
       break;
-    throw failure("all ranks need the same settings: {}",
-                  describe_difference(comer.tuning, "on the new rank", holder_at(other)->tuning,
-                                      "on those that have joined"));
+    }
   }
-  const node_index chosen = choose_seat(comer, is_linked);
+  const node_index chosen = choose_node(joining, is_linked);
   if (assigned_)
-    comer.rank = holder_at(chosen)->rank;
+    joining.rank = process_at(chosen)->rank;
   if (!is_linked(chosen))
-    holder_at(chosen) = std::move(comer);
+    process_at(chosen) = std::move(joining);
   return chosen;
 }
 
-std::string seating::contest_for(node_index seat) const {
+std::string rank_assignment::describe_duplicate(node_index node) const {
   const std::lock_guard lock(mutex_);
-  const holder& present = *holder_at(seat);
-  if (present.task.empty())
-    return fmt::format("rank {} is repeated: a live process on {} has it", *present.rank,
-                       excerpt(present.host));
+  const process& linked = *process_at(node);
+  if (linked.task.empty())
+    return fmt::format("rank {} is repeated: a live process on {} has it", *linked.rank,
+                       excerpt(linked.host));
   return fmt::format(
-      "task id \"{}\"{} is repeated: a live process on {} has it", excerpt(present.task),
-      present.rank ? fmt::format(" or its rank, {},", *present.rank) : "", excerpt(present.host));
+      "task id \"{}\"{} is repeated: a live process on {} has it", excerpt(linked.task),
+      linked.rank ? fmt::format(" or its rank, {},", *linked.rank) : "", excerpt(linked.host));
 }
 
-std::vector<std::uint32_t> seating::free_ranks() const {
-  std::vector<std::uint32_t> ranks(holders_.size());
+std::vector<std::uint32_t> rank_assignment::free_ranks() const {
+  std::vector<std::uint32_t> ranks(processes_.size());
   std::iota(ranks.begin(), ranks.end(), 0);
-  for (const auto& known : holders_) {
+  for (const auto& known : processes_) {
     if (known && known->rank)
       std::erase(ranks, *known->rank);
   }
   return ranks;
 }
 
-std::vector<node_index> seating::assign_ranks() {
+std::vector<node_index> rank_assignment::assign_ranks() {
   const std::lock_guard lock(mutex_);
-  std::vector<node_index> order(holders_.size());
+  std::vector<node_index> order(processes_.size());
   std::iota(order.begin(), order.end(), 1);
   // Numbers within the names count as numbers, so task 10 comes after task 9.
   std::stable_sort(order.begin(), order.end(), [this](node_index left, node_index right) {
-    const holder& one = *holder_at(left);
-    const holder& other = *holder_at(right);
+    const process& one = *process_at(left);
+    const process& other = *process_at(right);
     const int by_host = ::strverscmp(one.host.c_str(), other.host.c_str());
     return (by_host != 0 ? by_host : ::strverscmp(one.task.c_str(), other.task.c_str())) < 0;
   });
   const std::vector<std::uint32_t> free = free_ranks();
   auto next = free.begin();
-  std::vector<node_index> seats(holders_.size());
-  for (const node_index seat : order) {
-    std::optional<std::uint32_t>& rank = holder_at(seat)->rank;
+  std::vector<node_index> nodes(processes_.size());
+  for (const node_index node : order) {
+    std::optional<std::uint32_t>& rank = process_at(node)->rank;
     if (!rank)
       rank = *next++;
-    seats[*rank] = seat;
+    nodes[*rank] = node;
   }
   assigned_ = true;
-  return seats;
+  return nodes;
 }
 
-std::string seating::program_at(node_index seat) const {
+std::string rank_assignment::program_at(node_index node) const {
   const std::lock_guard lock(mutex_);
-  return holder_at(seat)->program;
+  return process_at(node)->program;
 }
 
-std::string seating::name_of(const std::vector<node_index>& seats) const {
+std::string rank_assignment::setting_name_at(node_index node, const std::string& own_name) const {
   const std::lock_guard lock(mutex_);
-  if (find_seat([](const holder& known) { return !known.rank; })) {
+  return name_as_given(process_at(node)->names, own_name);
+}
+
+std::string rank_assignment::name_of(const std::vector<node_index>& nodes) const {
+  const std::lock_guard lock(mutex_);
+  if (find_node([](const process& known) { return !known.rank; })) {
     std::vector<std::string> tasks;
-    for (node_index seat = 1; seat <= holders_.size(); ++seat) {
-      if (holder_at(seat) && std::ranges::count(seats, seat) == 0)
-        tasks.push_back(fmt::format("\"{}\"", excerpt(holder_at(seat)->task)));
+    for (node_index node = 1; node <= processes_.size(); ++node) {
+      if (process_at(node) && std::ranges::count(nodes, node) == 0)
+        tasks.push_back(fmt::format("\"{}\"", excerpt(process_at(node)->task)));
     }
-    return fmt::format("{} of {} ranks (those here have the task ids {})", seats.size(),
-                       holders_.size(), list_some(tasks));
+    return fmt::format("{} of {} ranks (those here have the task ids {})", nodes.size(),
+                       processes_.size(), list_some(tasks));
   }
-  // Empty seats are only ever named all together.
+  // Free nodes are only ever named all together.
   std::vector<std::uint32_t> ranks = free_ranks();
-  for (const node_index seat : seats) {
-    if (holder_at(seat))
-      ranks.push_back(*holder_at(seat)->rank);
+  for (const node_index node : nodes) {
+    if (process_at(node))
+      ranks.push_back(*process_at(node)->rank);
   }
   std::ranges::sort(ranks);
   std::string name = name_ranks(ranks);
-  if (ranks.size() == 1 && seats.size() == 1 && holder_at(seats.front())) {
-    const std::string& task = holder_at(seats.front())->task;
+  if (ranks.size() == 1 && nodes.size() == 1 && process_at(nodes.front())) {
+    const std::string& task = process_at(nodes.front())->task;
     if (!task.empty() && task != std::to_string(ranks.front()))
       name += fmt::format(" (task id \"{}\")", excerpt(task));
   }

@@ -30,13 +30,13 @@ finding diagnose_rank(const cluster_view& view, const std::string& failure) {
 
 }  // namespace
 
-cluster_view view_of_rank(node_report report, node_index here, const std::vector<node_index>& seats,
+cluster_view view_of_rank(node_report report, node_index here, const std::vector<node_index>& hosts,
                           const std::string& failure) {
-  cluster_view view{.node_names = std::vector<std::string>(seats.size() + 1, "tracker"),
+  cluster_view view{.node_names = std::vector<std::string>(hosts.size() + 1, "tracker"),
                     .here = here,
-                    .workers_a_group = static_cast<std::uint32_t>(seats.size())};
-  for (std::size_t rank = 0; rank < seats.size(); ++rank)
-    view.node_names.at(seats[rank]) = fmt::format("rank {}", rank);
+                    .workers_a_group = static_cast<std::uint32_t>(hosts.size())};
+  for (std::size_t rank = 0; rank < hosts.size(); ++rank)
+    view.node_names.at(hosts[rank]) = fmt::format("rank {}", rank);
   view.nodes.push_back({here, node_state::live, std::make_shared<node_report>(std::move(report))});
   view.diagnosis.push_back(diagnose_rank(view, failure));
   return view;

@@ -20,10 +20,10 @@ class counted_caller {
 
 }  // namespace
 
-session::session(std::shared_ptr<runtime> threads, const communicator_options& options,
+session::session(std::shared_ptr<rank_threads> threads, const communicator_options& options,
                  std::shared_ptr<shared_heap> heap, bool polls)
     : own_threads(std::move(threads)),
-      own_desk(std::make_shared<call_queue>(
+      own_calls(std::make_shared<call_queue>(
           collective_tuning{options.chunk_bytes, options.bytes_in_flight, options.ring_above_count,
                             true},
           std::move(heap))),
@@ -42,38 +42,38 @@ auto session::reporting(Action action) {
 
 void session::wait_until(const std::function<bool()>& ready) {
   const counted_caller caller(callers_);
-  const std::function<bool()> over = [&] { return ready() || own_desk->is_closed(); };
-  if (polls_ && own_threads->turn_until(over) && !own_desk->has_unfinished_calls())
+  const std::function<bool()> over = [&] { return ready() || own_calls->is_closed(); };
+  if (polls_ && own_threads->turn_until(over) && !own_calls->has_unfinished_calls())
     return;
-  own_threads->hand_back();
-  own_desk->sleep_until(over);
+  own_threads->end_polling();
+  own_calls->sleep_until(over);
 }
 
 neighbours session::await_start() {
-  own_desk->sleep_until([this] { return own_desk->seat() || own_desk->is_closed(); });
-  if (const auto seat = own_desk->seat())
-    return *seat;
+  own_calls->sleep_until([this] { return own_calls->own_neighbours() || own_calls->is_closed(); });
+  if (const auto own = own_calls->own_neighbours())
+    return *own;
   reported_ = true;
   std::rethrow_exception(failure());
 }
 
-void session::start(const std::shared_ptr<call_record>& ticket, bool is_awaited) {
-  ticket->owner = weak_from_this();
-  reporting([&] { own_desk->submit(ticket); });
+void session::start(const std::shared_ptr<call_record>& record, bool is_awaited) {
+  record->owner = weak_from_this();
+  reporting([&] { own_calls->submit(record); });
   if (!is_awaited)
-    own_threads->hand_back();
+    own_threads->end_polling();
 }
 
-void session::wait(const call_record& ticket) {
-  wait_until([&] { return ticket.over.load(); });
+void session::wait(const call_record& record) {
+  wait_until([&] { return record.over.load(); });
 }
 
 void session::abandon() {
-  own_desk->send(
+  own_calls->send(
       trainer_at{own_node().index()},
       message::fault{error_kind::failure,
                      fmt::format("rank {} gave up a call, since an exception destroyed its request",
-                                 own_desk->seat()->rank)});
+                                 own_calls->own_neighbours()->rank)});
   wait_until([] { return false; });
   reported_ = true;
 }
@@ -81,9 +81,9 @@ void session::abandon() {
 message::served session::ask_tracker(message::any request) {
   const std::lock_guard lock(asking_);
   return reporting([&] {
-    own_desk->ask_tracker(std::move(request));
-    wait_until([this] { return own_desk->has_answer(); });
-    return own_desk->take_answer();
+    own_calls->ask_tracker(std::move(request));
+    wait_until([this] { return own_calls->has_answer(); });
+    return own_calls->take_answer();
   });
 }
 
@@ -91,7 +91,7 @@ cluster_view session::inspect() {
   const auto promise = std::make_shared<std::promise<node_report>>();
   auto report = promise->get_future();
   own_node().inspect([promise](node_report made) { promise->set_value(std::move(made)); });
-  own_threads->hand_back();
+  own_threads->end_polling();
   std::string cause;
   try {
     if (const auto thrown = failure())
@@ -99,15 +99,15 @@ cluster_view session::inspect() {
   } catch (const std::exception& thrown) {
     cause = thrown.what();
   }
-  return view_of_rank(report.get(), own_node().index(), own_desk->hosts(), cause);
+  return view_of_rank(report.get(), own_node().index(), own_calls->hosts(), cause);
 }
 
 void session::leave() {
-  own_desk->announce_leaving();
-  wait_until([this] { return !own_desk->has_calls(); });
-  own_desk->send(trainer_at{own_node().index()}, message::stop{});
+  own_calls->announce_leaving();
+  wait_until([this] { return !own_calls->has_calls(); });
+  own_calls->send(trainer_at{own_node().index()}, message::stop{});
   wait_until([] { return false; });
-  own_threads->hand_back();
+  own_threads->end_polling();
   if (failure())
     std::rethrow_exception(failure());
 }

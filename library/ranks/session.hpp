@@ -6,7 +6,7 @@
 #include "actors/monitor/view.hpp"
 #include "actors/runtime/node.hpp"
 #include "library/ranks/call_queue.hpp"
-#include "library/ranks/runtime.hpp"
+#include "library/ranks/rank_threads.hpp"
 
 namespace troupe::internal {
 
@@ -20,10 +20,10 @@ class session : public std::enable_shared_from_this<session> {
   neighbours await_start();
 
   /// `is_awaited` says that `wait` follows at once.
-  void start(const std::shared_ptr<call_record>& ticket, bool is_awaited);
+  void start(const std::shared_ptr<call_record>& record, bool is_awaited);
 
   /// Blocks until the call is over, however it went.
-  void wait(const call_record& ticket);
+  void wait(const call_record& record);
 
   /// Fails the whole world, and blocks until this rank's buffers are free.
   void abandon();
@@ -33,16 +33,16 @@ class session : public std::enable_shared_from_this<session> {
   /// Blocks until the rank's actors and links have reported.
   cluster_view inspect();
 
-  /// Finishes the calls in flight, and parts with the other ranks and the Tracker.
+  /// Finishes the calls in flight, and disconnects from the other ranks and the Tracker.
   void leave();
 
   /// Whether no thread is starting or awaiting anything, and no call is in flight for its caller.
-  bool is_idle() const { return callers_ == 0 && !own_desk->has_unfinished_calls(); }
+  bool is_idle() const { return callers_ == 0 && !own_calls->has_unfinished_calls(); }
 
-  std::exception_ptr failure() const { return own_desk->failure(); }
+  std::exception_ptr failure() const { return own_calls->failure(); }
 
   /// Whether that is because the Tracker has gone, or its world had already finished.
-  bool outlived_tracker() const { return own_desk->outlived_tracker; }
+  bool outlived_tracker() const { return own_calls->outlived_tracker; }
 
   /// Whether the program has been thrown the failure.
   bool was_reported() const { return reported_; }
@@ -50,16 +50,16 @@ class session : public std::enable_shared_from_this<session> {
 
  protected:
   /// Waiting threads poll only if `polls`.
-  session(std::shared_ptr<runtime> threads, const communicator_options& options,
+  session(std::shared_ptr<rank_threads> threads, const communicator_options& options,
           std::shared_ptr<shared_heap> heap, bool polls);
 
-  const std::shared_ptr<runtime> own_threads;
-  const std::shared_ptr<call_queue> own_desk;
+  const std::shared_ptr<rank_threads> own_threads;
+  const std::shared_ptr<call_queue> own_calls;
 
  private:
   virtual node& own_node() const = 0;
 
-  /// Also returns if the desk closes.
+  /// Also returns if the queue closes.
   void wait_until(const std::function<bool()>& ready);
 
   template <class Action>

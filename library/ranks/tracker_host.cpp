@@ -5,7 +5,7 @@
 #include "actors/runtime/links/link_broker.hpp"
 #include "actors/runtime/links/own_host.hpp"
 #include "learning/base/unique_id.hpp"
-#include "library/ranks/runtime.hpp"
+#include "library/ranks/rank_threads.hpp"
 #include "library/ranks/world_tracker.hpp"
 
 namespace troupe::internal {
@@ -40,7 +40,7 @@ listener open_world_port(const address& where, const communicator_options& optio
 }
 
 struct tracker_host::parts {
-  runtime threads;
+  rank_threads threads;
   std::shared_ptr<node> home;
   std::shared_ptr<link_broker> links;
   std::shared_future<message::shut_down> outcome;
@@ -51,11 +51,11 @@ tracker_host::tracker_host(const communicator_options& options, listener socket,
   const auto ranks = static_cast<std::uint32_t>(options.size.value());
   require_room_for_links(ranks);
   const cluster_spec cluster = cluster_of(options, ranks);
-  const auto seats = std::make_shared<seating>(ranks);
+  const auto assignment = std::make_shared<rank_assignment>(ranks);
   link_settings settings{.cluster = cluster,
                          .job = {{"the world", fmt::format("{:016x}", unique_id())}},
                          .read_folder_id = [] { return ""; },
-                         .seats = seats,
+                         .assigner = assignment,
                          .secret = secret.for_tracker()};
   if (!options.tls.empty())
     settings.tls.emplace(options.tls);
@@ -68,16 +68,17 @@ tracker_host::tracker_host(const communicator_options& options, listener socket,
   const auto promise = std::make_shared<std::promise<message::shut_down>>();
   parts_->outcome = promise->get_future();
   const auto records = std::make_shared<world_recorder>(ranks, options.out, events);
-  parts_->home->spawn(the_tracker,
-                      std::make_shared<world_tracker>(
-                          cluster, seats, records, parts_->threads.side_thread(), std::move(events),
-                          [promise](const message::shut_down& end) { promise->set_value(end); }));
+  parts_->home->spawn(
+      the_tracker,
+      std::make_shared<world_tracker>(
+          options, assignment, records, parts_->threads.blocking_thread(), std::move(events),
+          [promise](const message::shut_down& end) { promise->set_value(end); }));
   parts_->links->listen(std::move(socket));
 }
 
 tracker_host::~tracker_host() {
   parts_->links->stop();
-  parts_->home->dismiss_all();
+  parts_->home->stop_all();
   parts_->home->wait_until_empty();
 }
 

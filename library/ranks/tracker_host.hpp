@@ -12,7 +12,7 @@
 
 namespace troupe::internal {
 
-/// What a launcher may hear of its world. The calls come from the Tracker before it tells any rank,
+/// What a launcher is told of its world. The calls come from the Tracker before it tells any rank,
 /// and must not block. Any may be left empty.
 struct world_events {
   /// A rank has joined, and waits for the others.

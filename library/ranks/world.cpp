@@ -8,6 +8,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "config/option_checks.hpp"
+#include "config/setting_names.hpp"
 #include "config/units.hpp"
 #include "learning/base/unique_id.hpp"
 #include "library/ranks/linked_session.hpp"
@@ -51,7 +52,7 @@ std::shared_ptr<world> world::join(const communicator_options& options) {
       std::make_shared<world>(options, std::make_shared<shared_heap>(options.shared_memory));
   if (options.rank_0_hosts_tracker && options.rank == 0)
     joined->host_tracker();
-  joined->threads_ = std::make_shared<runtime>();
+  joined->threads_ = std::make_shared<rank_threads>();
   joined->enter_first();
   shut_down_at_exit(joined);
   return joined;
@@ -115,11 +116,11 @@ void world::host_tracker() {
 }
 
 void world::enter(std::shared_ptr<session> next) {
-  const neighbours seat = next->await_start();
+  const neighbours own = next->await_start();
   // A restarted Tracker knows no task, so from now on the rank is claimed by its number.
   if (!options_.rank || !options_.size || options_.tracker.empty()) {
-    options_.rank = static_cast<int>(seat.rank);
-    options_.size = static_cast<int>(seat.ranks);
+    options_.rank = static_cast<int>(own.rank);
+    options_.size = static_cast<int>(own.ranks);
   }
   session_ = std::move(next);
 }
@@ -127,19 +128,19 @@ void world::enter(std::shared_ptr<session> next) {
 std::shared_ptr<session> world::current() const {
   const std::lock_guard lock(mutex_);
   if (!session_)
-    std::rethrow_exception(absence_);
+    std::rethrow_exception(why_no_session_);
   return session_;
 }
 
 std::shared_ptr<session> world::recovered() {
   {
     const std::lock_guard lock(mutex_);
-    if (is_loss(session_ ? session_->failure() : absence_)) {
+    if (is_loss(session_ ? session_->failure() : why_no_session_)) {
       session_.reset();
       try {
         enter(join_over_links(threads_, options_, heap_, incarnation_));
       } catch (const error&) {
-        absence_ = std::current_exception();
+        why_no_session_ = std::current_exception();
       }
     }
   }
@@ -149,7 +150,7 @@ std::shared_ptr<session> world::recovered() {
 void world::shut_down() {
   std::unique_lock lock(mutex_);
   auto last = std::exchange(session_, nullptr);
-  absence_ = std::make_exception_ptr(bad_input("this communicator has been shut down"));
+  why_no_session_ = std::make_exception_ptr(bad_input("this communicator has been shut down"));
   const auto secret = std::move(secret_);
   const auto tracker = std::move(tracker_);
   lock.unlock();
@@ -169,9 +170,10 @@ void world::await_other_ranks(tracker_host& tracker) const {
     if (std::exchange(loss_was_told, tracker_lost_a_rank_))
       throw rank_lost("a rank was lost while rank 0 waited for all to shut down");
     if (std::chrono::steady_clock::now() > deadline)
-      tracker.fail(fmt::format(
-          "rank 0 hosts the Tracker, and has waited rabit_timeout_sec ({}) for all to shut down",
-          format_duration(options_.call_timeout)));
+      tracker.fail(
+          fmt::format("rank 0 hosts the Tracker, and has waited {} ({}) for all to shut down",
+                      name_as_given(options_.given_names, setting::call_timeout),
+                      format_duration(options_.call_timeout)));
   }
   if (outcome.get().how != ending::finished)
     throw error(error_kind::failure, outcome.get().cause);

@@ -58,12 +58,12 @@ class world {
   std::unique_ptr<world_secret> secret_;
   std::atomic<bool> tracker_lost_a_rank_ = false;
   std::unique_ptr<tracker_host> tracker_;
-  std::shared_ptr<runtime> threads_;
+  std::shared_ptr<rank_threads> threads_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<session> session_;
   /// Why there is no session.
-  std::exception_ptr absence_;
+  std::exception_ptr why_no_session_;
   std::map<std::uint64_t, std::weak_ptr<const void>> channel_users_;
 };
 

@@ -6,7 +6,8 @@
 #include <numeric>
 
 #include "actors/runtime/node.hpp"
-#include "actors/tracker/placing.hpp"
+#include "actors/tracker/placement.hpp"
+#include "config/setting_names.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -23,23 +24,25 @@ cluster_spec cluster_of(const communicator_options& options, std::uint32_t ranks
           .insecure = options.insecure};
 }
 
-world_tracker::world_tracker(cluster_spec cluster, std::shared_ptr<seating> seats,
+world_tracker::world_tracker(const communicator_options& options,
+                             std::shared_ptr<rank_assignment> assignment,
                              const std::shared_ptr<world_recorder>& records, executor& storage,
                              world_events events, closing_handler on_closed)
-    : tracker(std::move(cluster), records, storage, {"TROUPE_START_TIMEOUT", "rabit_timeout_sec"}),
-      seats_(std::move(seats)),
+    : tracker(cluster_of(options, assignment->ranks()), records, storage,
+              {"TROUPE_START_TIMEOUT", name_as_given(options.given_names, setting::call_timeout)}),
+      assignment_(std::move(assignment)),
       records_(records),
       events_(std::move(events)),
       on_closed_(std::move(on_closed)) {
-  attendance.join(tracker_node, {});
+  members.join(tracker_node, {});
 }
 
 std::string world_tracker::name_of(const std::vector<node_index>& nodes) const {
-  return seats_->name_of(nodes);
+  return assignment_->name_of(nodes);
 }
 
-std::uint32_t world_tracker::rank_at(node_index seat) const {
-  return static_cast<std::uint32_t>(std::ranges::find(hosts_, seat) - hosts_.begin());
+std::uint32_t world_tracker::rank_at(node_index node) const {
+  return static_cast<std::uint32_t>(std::ranges::find(hosts_, node) - hosts_.begin());
 }
 
 void world_tracker::on(actor_address from, message::join request) {
@@ -48,18 +51,18 @@ void world_tracker::on(actor_address from, message::join request) {
   tracker::on(from, std::move(request));
 }
 
-std::set<node_index> world_tracker::deal() {
-  hosts_ = seats_->assign_ranks();
-  records_->accept(seats_->program_at(hosts_.front()));
-  leavers_.clear();
+std::set<node_index> world_tracker::place_generation() {
+  hosts_ = assignment_->assign_ranks();
+  records_->accept(assignment_->program_at(hosts_.front()));
+  calls_at_leaving_.clear();
   unsaved_.clear();
-  inquiry_.reset();
+  stall_.reset();
   if (events_.began)
     events_.began();
   std::vector<peer> everyone;
   everyone.reserve(hosts_.size());
-  for (const node_index seat : hosts_)
-    everyone.push_back({seat, attendance.info(seat).advertised});
+  for (const node_index node : hosts_)
+    everyone.push_back({node, members.info(node).advertised});
   for (std::uint32_t rank = 0; rank < hosts_.size(); ++rank)
     post(trainer_at{hosts_[rank]}, message::place{generation(),
                                                   {hosts_},
@@ -72,9 +75,9 @@ std::set<node_index> world_tracker::deal() {
 void world_tracker::recover(node_index lost, const std::string& cause) {
   if (events_.lost)
     events_.lost(rank_at(lost));
-  for (const node_index seat : cast_nodes) {
-    post(trainer_at{seat}, message::halt{.loss = cause});
-    attendance.lose(seat, context().awake());
+  for (const node_index node : active_nodes) {
+    post(trainer_at{node}, message::halt{.loss = cause});
+    members.lose(node, context().awake());
   }
   next_generation(false);
 }
@@ -87,27 +90,27 @@ void world_tracker::on(actor_address /*from*/, message::give_up order) {
 void world_tracker::on(actor_address from, message::leaving notice) {
   if (events_.left)
     events_.left(rank_at(from.index));
-  auto& counts = leavers_[rank_at(from.index)];
+  auto& counts = calls_at_leaving_[rank_at(from.index)];
   for (const message::calls_made& made : notice.channels)
     counts[made.channel] = made.count;
 }
 
 void world_tracker::on(actor_address from, message::stop /*request*/) {
-  if (current_state != state::running || cast_nodes.erase(from.index) == 0)
+  if (current_state != state::running || active_nodes.erase(from.index) == 0)
     return;
-  if (cast_nodes.empty()) {
+  if (active_nodes.empty()) {
     conclude(ending::finished);
     return;
   }
   post(trainer_at{from.index}, message::shut_down{ending::finished});
-  attendance.lose(from.index, context().awake());
+  members.lose(from.index, context().awake());
 }
 
-void world_tracker::send_farewell(node_index node, const message::shut_down& farewell) {
+void world_tracker::send_shut_down(node_index node, const message::shut_down& order) {
   if (node != tracker_node)
-    post(trainer_at{node}, farewell);
+    post(trainer_at{node}, order);
   else if (on_closed_)
-    on_closed_(farewell);
+    on_closed_(order);
 }
 
 void world_tracker::on(actor_address from, message::call_stalled call) {
@@ -117,41 +120,41 @@ void world_tracker::on(actor_address from, message::call_stalled call) {
     call.group.resize(hosts_.size());
     std::iota(call.group.begin(), call.group.end(), 0);
   }
-  const std::uint32_t asker = rank_at(from.index);
+  const std::uint32_t caller = rank_at(from.index);
   std::set<std::uint32_t> staying;
   for (const std::uint32_t rank : call.group) {
-    const auto left = leavers_.find(rank);
-    if (left == leavers_.end())
+    const auto left = calls_at_leaving_.find(rank);
+    if (left == calls_at_leaving_.end())
       staying.insert(rank);
     else if (left->second[call.channel] < call.number)
       throw failure("call {}: rank {} called {}, but {} has shut down without entering that call",
-                    call.number, asker, describe(call.signature), name_of({hosts_[rank]}));
+                    call.number, caller, describe(call.signature), name_of({hosts_[rank]}));
   }
-  if (call.missed_deadline == duration{} || inquiry_)
+  if (call.missed_deadline == duration{} || stall_)
     return;
-  staying.insert(asker);
+  staying.insert(caller);
   for (const std::uint32_t rank : staying)
     post(trainer_at{hosts_.at(rank)}, message::roll_call{call.channel});
-  inquiry_ = {std::move(call), asker, std::move(staying)};
+  stall_ = {std::move(call), caller, std::move(staying)};
 }
 
 void world_tracker::on(actor_address from, message::calls_made answer) {
-  if (current_state != state::running || !inquiry_)
+  if (current_state != state::running || !stall_)
     return;
-  const message::call_stalled& call = inquiry_->call;
-  inquiry_->unanswered.erase(rank_at(from.index));
+  const message::call_stalled& call = stall_->call;
+  stall_->unanswered.erase(rank_at(from.index));
   if (answer.count < call.number)
-    inquiry_->absent.insert(rank_at(from.index));
-  if (!inquiry_->unanswered.empty())
+    stall_->absent.insert(rank_at(from.index));
+  if (!stall_->unanswered.empty())
     return;
-  const std::set<std::uint32_t>& absent = inquiry_->absent;
+  const std::set<std::uint32_t>& absent = stall_->absent;
   throw failure(
-      "call {}: rank {} has waited {} in {}, and {}; raise rabit_timeout_sec if the program needs "
-      "that long",
-      call.number, inquiry_->asker, format_duration(call.missed_deadline), describe(call.signature),
+      "call {}: rank {} has waited {} in {}, and {}; raise {} if the program needs that long",
+      call.number, stall_->caller, format_duration(call.missed_deadline), describe(call.signature),
       absent.empty() ? "every rank has entered it"
                      : fmt::format("{}, though alive, had not entered it",
-                                   name_ranks({absent.begin(), absent.end()})));
+                                   name_ranks({absent.begin(), absent.end()})),
+      assignment_->setting_name_at(hosts_.at(stall_->caller), setting::call_timeout));
 }
 
 void world_tracker::serve(std::vector<node_index> nodes, std::function<message::served()> work) {

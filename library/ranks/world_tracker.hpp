@@ -8,7 +8,7 @@
 
 namespace troupe::internal {
 
-/// The cluster of a world: the Tracker's node, and a seat for each rank.
+/// The cluster of a world: the Tracker's node, and one for each rank.
 cluster_spec cluster_of(const communicator_options& options, std::uint32_t ranks);
 
 /// The Tracker of a program's ranks. A rank cannot move, so after a loss all must join again.
@@ -16,7 +16,7 @@ class world_tracker final : public tracker {
  public:
   using closing_handler = std::function<void(const message::shut_down&)>;
 
-  world_tracker(cluster_spec cluster, std::shared_ptr<seating> seats,
+  world_tracker(const communicator_options& options, std::shared_ptr<rank_assignment> assignment,
                 const std::shared_ptr<world_recorder>& records, executor& storage,
                 world_events events = {}, closing_handler on_closed = {});
 
@@ -33,22 +33,22 @@ class world_tracker final : public tracker {
 
  private:
   /// Finds out who has not entered a call that has missed its deadline.
-  struct inquiry {
+  struct stall_query {
     message::call_stalled call;
-    std::uint32_t asker = 0;
+    std::uint32_t caller = 0;
     std::set<std::uint32_t> unanswered;
     std::set<std::uint32_t> absent;
   };
 
-  std::set<node_index> deal() override;
+  std::set<node_index> place_generation() override;
   void recover(node_index lost, const std::string& cause) override;
-  void send_farewell(node_index node, const message::shut_down& farewell) override;
+  void send_shut_down(node_index node, const message::shut_down& order) override;
   std::string name_of(const std::vector<node_index>& nodes) const override;
 
-  std::uint32_t rank_at(node_index seat) const;
+  std::uint32_t rank_at(node_index node) const;
   void serve(std::vector<node_index> nodes, std::function<message::served()> work);
 
-  const std::shared_ptr<seating> seats_;
+  const std::shared_ptr<rank_assignment> assignment_;
   const std::shared_ptr<world_recorder> records_;
   const world_events events_;
   const closing_handler on_closed_;
@@ -56,9 +56,9 @@ class world_tracker final : public tracker {
   // Of the live generation, by rank.
   std::vector<node_index> hosts_;
   /// How many calls each channel had.
-  std::map<std::uint32_t, std::map<std::uint64_t, std::uint64_t>> leavers_;
+  std::map<std::uint32_t, std::map<std::uint64_t, std::uint64_t>> calls_at_leaving_;
   std::map<std::uint32_t, message::save_state> unsaved_;
-  std::optional<inquiry> inquiry_;
+  std::optional<stall_query> stall_;
 };
 
 }  // namespace troupe::internal

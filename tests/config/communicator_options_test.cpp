@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "config/option_checks.hpp"
+#include "config/setting_names.hpp"
 #include "tests/config/support.hpp"
 
 namespace troupe::internal {
@@ -114,6 +115,34 @@ TEST(communicator_options, arguments_override_variables_which_override_defaults)
   EXPECT_FALSE(set.shared_memory);
 }
 
+TEST(communicator_options, each_of_rabits_settings_has_a_name_of_troupes_own) {
+  const auto own = options_under(
+      "TROUPE_CALL_TIMEOUT=1.5s TROUPE_CONNECT_ATTEMPTS=2 TROUPE_RING_ABOVE_COUNT=0 "
+      "TROUPE_CHUNK_BYTES=1k rabit_reduce_buffer=1k -- troupe_bytes_in_flight=2k");
+  EXPECT_EQ(own.call_timeout, 1500ms);
+  EXPECT_EQ(own.connect_attempts, 2);
+  EXPECT_EQ(own.ring_above_count, 0U);
+  EXPECT_EQ(own.chunk_bytes, 1024U);
+  EXPECT_EQ(own.bytes_in_flight, 2048U);
+}
+
+TEST(communicator_options, a_setting_is_named_as_the_user_gave_it) {
+  const std::vector<std::pair<std::string, std::string>> names{
+      {setting::call_timeout, "rabit_timeout_sec"},
+      {setting::connect_attempts, "DMLC_WORKER_CONNECT_RETRY"},
+      {setting::ring_above_count, "rabit_reduce_ring_mincount"},
+      {setting::chunk_bytes, "rabit_tree_reduce_minsize"},
+      {setting::bytes_in_flight, "rabit_reduce_buffer"},
+      {setting::world_size, "rabit_world_size"}};
+  for (const auto& [own, rabit] : names) {
+    EXPECT_EQ(name_as_given(options_under("DMLC_TRACKER_URI=t").given_names, own), own);
+    EXPECT_EQ(name_as_given(options_under(rabit + "=1").given_names, own), rabit);
+  }
+  EXPECT_THAT(error_from([] { options_under("TROUPE_WORLD_SIZE=2"); }),
+              testing::AllOf(testing::HasSubstr("set TROUPE_TRACKER"),
+                             testing::Not(testing::HasSubstr("DMLC"))));
+}
+
 TEST(communicator_options, malformed_or_half_settings_are_refused_by_name) {
   const std::vector<std::pair<std::string, const char*>> cases{
       {"-- rabit_reduce_bufer=1M", R"(did you mean "rabit_reduce_buffer"?)"},
@@ -124,6 +153,8 @@ TEST(communicator_options, malformed_or_half_settings_are_refused_by_name) {
       {"rabit_timeout=maybe", "rabit_timeout: "},
       {"rabit_enable_tcp_no_delay=2", "rabit_enable_tcp_no_delay: "},
       {"rabit_timeout_sec=0", "rabit_timeout_sec: "},
+      {"TROUPE_CALL_TIMEOUT=7", "TROUPE_CALL_TIMEOUT: "},
+      {"TROUPE_CALL_TIMEOUT=7s rabit_timeout_sec=8", "they are one setting"},
       {"rabit_world_size=0", "rabit_world_size: "},
       {"TROUPE_WORLD_SIZE=4097", "TROUPE_WORLD_SIZE: expected a whole number from 1 to 4096"},
       {"DMLC_ROLE=server", "DMLC_ROLE: "},

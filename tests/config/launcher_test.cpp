@@ -11,7 +11,7 @@ namespace {
 using variables = std::map<std::string, const char*>;
 
 /// With these of the launchers' variables, and no others.
-std::optional<launcher_rank> seat_under(variables given) {
+std::optional<launcher_rank> rank_under(variables given) {
   std::deque<scoped_variable> scope;
   for (const char* name :
        {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT",
@@ -22,20 +22,20 @@ std::optional<launcher_rank> seat_under(variables given) {
   return find_launcher();
 }
 
-std::string describe_seat(const variables& given) {
-  const auto seat = seat_under(given);
-  if (!seat)
+std::string describe_rank(const variables& given) {
+  const auto launched = rank_under(given);
+  if (!launched)
     return "none";
-  return fmt::format("{} {}/{}{}{}", seat->launcher, seat->rank, seat->size.value_or(0),
-                     seat->on_one_host == true ? " local" : "",
-                     seat->tracker ? " at " + to_string(*seat->tracker) : "");
+  return fmt::format("{} {}/{}{}{}", launched->launcher, launched->rank, launched->size.value_or(0),
+                     launched->on_one_host == true ? " local" : "",
+                     launched->tracker ? " at " + to_string(*launched->tracker) : "");
 }
 
 TEST(launcher, the_innermost_one_counts) {
   variables given;
   const auto after = [&](variables more) {
     given.merge(more);
-    return describe_seat(given);
+    return describe_rank(given);
   };
   EXPECT_EQ(after({}), "none");
   EXPECT_EQ(after({{"JOB_COMPLETION_INDEX", "7"}, {"WORLD_SIZE", "6"}}), "Kubernetes 7/0");
@@ -52,9 +52,9 @@ TEST(launcher, the_innermost_one_counts) {
 }
 
 TEST(launcher, a_batch_script_or_an_allocation_is_no_job_step) {
-  EXPECT_EQ(describe_seat({{"SLURM_PROCID", "0"}}), "none");
+  EXPECT_EQ(describe_rank({{"SLURM_PROCID", "0"}}), "none");
   for (const char* step : {"4294967290", "4294967291", "-5", "-6"})
-    EXPECT_EQ(describe_seat({{"SLURM_PROCID", "0"}, {"SLURM_STEP_ID", step}}), "none") << step;
+    EXPECT_EQ(describe_rank({{"SLURM_PROCID", "0"}, {"SLURM_STEP_ID", step}}), "none") << step;
 }
 
 TEST(launcher, a_world_of_one_gives_way_to_a_larger) {
@@ -66,9 +66,9 @@ TEST(launcher, a_world_of_one_gives_way_to_a_larger) {
       {{{"PMI_RANK", "1"}, {"PMI_SIZE", "2"}, {"MPI_LOCALNRANKS", "1"}}, "MPI 1/2"},
       {{{"SLURM_PROCID", "0"}, {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}}, "Slurm 0/2"},
       {{{"JOB_COMPLETION_INDEX", "0"}}, "Kubernetes 0/0"}};
-  for (auto [given, seat] : cases) {
+  for (auto [given, launched] : cases) {
     given.insert({{"RANK", "0"}, {"WORLD_SIZE", "1"}});
-    EXPECT_EQ(describe_seat(given), seat);
+    EXPECT_EQ(describe_rank(given), launched);
   }
 }
 
@@ -94,7 +94,7 @@ TEST(launcher, half_or_malformed_settings_are_refused_by_name) {
       {with_rank({{"MASTER_ADDR", "a"}, {"MASTER_PORT", "65535"}}), "MASTER_PORT: 65535"},
       {with_rank({{"MASTER_ADDR", "a:1"}, {"MASTER_PORT", "1"}}), "without a port"}};
   for (const auto& each : cases)
-    EXPECT_THAT(error_from([&] { seat_under(each.first); }), testing::HasSubstr(each.second));
+    EXPECT_THAT(error_from([&] { rank_under(each.first); }), testing::HasSubstr(each.second));
 }
 
 }  // namespace

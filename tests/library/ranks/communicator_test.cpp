@@ -258,11 +258,20 @@ TEST(communicator, the_deadline_names_who_had_not_entered) {
     }
     entered.arrive_and_wait();
     troupe::request call = world.barrier_async();
-    EXPECT_THAT(error_of([&] { call.wait(); }),
-                AllOf(HasSubstr("barrier"), HasSubstr("500ms"),
-                      HasSubstr("rank 2, though alive, had not entered")));
+    EXPECT_THAT(
+        error_of([&] { call.wait(); }),
+        AllOf(HasSubstr("barrier"), HasSubstr("500ms"), HasSubstr("raise TROUPE_CALL_TIMEOUT"),
+              HasSubstr("rank 2, though alive, had not entered")));
     failed.count_down();
   });
+}
+
+TEST(communicator, the_deadline_goes_by_the_name_that_the_user_gave) {
+  const std::array arguments{"program", "rabit_timeout_sec=1"};
+  auto ranks = communicator::in_process(
+      2, troupe::communicator_options::from_environment(arguments.size(), arguments.data()));
+  EXPECT_THAT(error_of([&] { ranks[0].barrier(); }), HasSubstr("raise rabit_timeout_sec"));
+  EXPECT_THAT(error_of([&] { ranks[1].barrier(); }), HasSubstr("raise rabit_timeout_sec"));
 }
 
 TEST(communicator, a_reducer_that_throws_fails_every_rank) {

@@ -7,37 +7,39 @@
 
 namespace troupe::internal {
 
-/// A rank's ways to the others: sockets, or the memory of one process. The callbacks may run on any
-/// thread.
-class member_links {
+/// A rank's links with the others: sockets, or the memory of one process. The callbacks may run on
+/// any thread.
+class rank_links {
  public:
-  virtual ~member_links() = default;
+  virtual ~rank_links() = default;
 
   virtual void begin(std::uint64_t generation, std::vector<peer> peers) = 0;
 
   /// Calls back once all that was sent to other ranks has reached them.
-  virtual void part(std::function<void()> parted) = 0;
+  virtual void leave(std::function<void()> done) = 0;
 
   /// Calls back once nothing that was sent will be read any more.
   virtual void close(std::function<void()> closed) = 0;
 };
 
-struct member_settings {
+struct rank_trainer_settings {
   address advertised;
   /// Such as `the Tracker at 10.0.0.1:9000`.
   std::string tracker_name;
-  std::shared_ptr<call_queue> desk;
-  std::shared_ptr<member_links> links;
+  std::shared_ptr<call_queue> calls;
+  std::shared_ptr<rank_links> links;
   /// Runs the program's own reducers.
   executor& reducers;
+  /// What the user calls the deadline of a call.
+  std::string call_timeout_name;
 };
 
 /// The Trainer of a program's rank, for one generation. It joins the Tracker, spawns the rank's
-/// Collective, keeps its calls' deadlines, and closes the desk when the generation ends. Every
-/// verdict is the Tracker's, so that all ranks give the same one.
-class member final : public logic_of<role::trainer> {
+/// Collective, keeps its calls' deadlines, and closes the queue when the generation ends. The
+/// Tracker decides on every error, so that all ranks give the same one.
+class rank_trainer final : public logic_of<role::trainer> {
  public:
-  member(member_settings settings, node& home);
+  rank_trainer(rank_trainer_settings settings, node& home);
 
   void start() override;
   void tick() override;
@@ -60,11 +62,11 @@ class member final : public logic_of<role::trainer> {
   call_queue::sender sender() const;
   void fail(const std::exception_ptr& cause);
 
-  const member_settings settings_;
+  const rank_trainer_settings settings_;
   node& home_;
-  call_queue& desk_;
+  call_queue& calls_;
   duration began_{};
-  neighbours seat_;
+  neighbours own_;
   std::vector<node_index> hosts_;
   bool running_ = false;
   bool stopping_ = false;

@@ -1,11 +1,11 @@
-#include "library/ranks/runtime.hpp"
+#include "library/ranks/rank_threads.hpp"
 
 #include "actors/runtime/signals_blocked.hpp"
 #include "config/shortage.hpp"
 
 namespace troupe::internal {
 
-runtime::runtime() {
+rank_threads::rank_threads() {
   const signals_blocked mask;
   try {
     system_ = std::make_unique<node_system>();
@@ -15,10 +15,10 @@ runtime::runtime() {
   }
 }
 
-bool runtime::turn_until(const std::function<bool()>& ready) {
+bool rank_threads::turn_until(const std::function<bool()>& ready) {
   shared_loop& loop = *system_->loop();
-  if (!attending_.exchange(true))
-    loop.attend();
+  if (!polling_.exchange(true))
+    loop.begin_polling();
   if (!loop.turn_until(ready))
     return false;
   // What the call made last must leave before the caller goes off to compute.
@@ -26,9 +26,9 @@ bool runtime::turn_until(const std::function<bool()>& ready) {
   return true;
 }
 
-void runtime::hand_back() {
-  if (attending_.exchange(false))
-    system_->loop()->leave();
+void rank_threads::end_polling() {
+  if (polling_.exchange(false))
+    system_->loop()->end_polling();
 }
 
 }  // namespace troupe::internal

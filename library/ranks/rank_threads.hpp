@@ -9,25 +9,25 @@
 namespace troupe::internal {
 
 /// An actor system inside a user's program. Its threads take none of the program's signals.
-class runtime {
+class rank_threads {
  public:
-  runtime();
+  rank_threads();
 
   caf::actor_system& actors() { return system_->actors(); }
 
   /// For whatever may block: the disk, the terminal and the program's reducers.
-  executor& side_thread() { return threads_->storage(); }
+  executor& blocking_thread() { return threads_->storage(); }
 
   /// Turns the event loop on the calling thread, which saves waking two others for each message.
   /// Returns whether `ready` came true; it gives up once nothing has happened for a moment. The
-  /// loop then waits a few milliseconds for the next such call, unless it is handed back.
+  /// loop then waits a few milliseconds for the next such call, unless `end_polling` comes first.
   bool turn_until(const std::function<bool()>& ready);
-  void hand_back();
+  void end_polling();
 
  private:
   std::unique_ptr<node_system> system_;
   std::unique_ptr<thread_executors> threads_;
-  std::atomic<bool> attending_ = false;
+  std::atomic<bool> polling_ = false;
 };
 
 }  // namespace troupe::internal
