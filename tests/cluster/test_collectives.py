@@ -12,9 +12,13 @@ from sockets import shared_regions
 
 RANK_PROGRAM = TROUPE.parent / "tests" / "rank_program"
 TRANSPORTS = ("auto", "tcp")
-SCALED_DOWN = ("rabit_tree_reduce_minsize=64", "rabit_reduce_ring_mincount=40",
-               "rabit_reduce_buffer=512")
 MEBIBYTE = 1 << 20
+
+
+def scaled_down(chunk_bytes):
+    """Settings under which short buffers cross every boundary."""
+    return (f"troupe_chunk_bytes={chunk_bytes}", f"troupe_bytes_in_flight={8 * chunk_bytes}",
+            f"troupe_ring_above_count={chunk_bytes * 5 // 8}")
 
 
 class WorldTest(ClusterTest):
@@ -34,11 +38,17 @@ class WorldTest(ClusterTest):
 
 class ResultsTest(WorldTest):
     def test_every_call_equals_a_serial_computation(self):
-        for transport in TRANSPORTS:
-            for size in range(1, 10):
-                with self.subTest(transport=transport, size=size):
-                    self.expect_all_finish(
-                        self.world(size, "sweep", *SCALED_DOWN, TROUPE_TRANSPORT=transport))
+        # Payloads below 256 bytes go through the socket on either transport, which then decides
+        # only where the allocator's memory lies. So the sizes take turns.
+        for size in range(1, 10):
+            with self.subTest(size=size):
+                self.expect_all_finish(self.world(size, "sweep", *scaled_down(64),
+                                                  TROUPE_TRANSPORT=TRANSPORTS[size % 2]))
+
+    def test_with_chunks_that_go_through_shared_memory(self):
+        for size in 2, 5:
+            with self.subTest(size=size):
+                self.expect_all_finish(self.world(size, "sweep", *scaled_down(1024)))
 
     def test_at_the_default_boundaries(self):
         for transport in TRANSPORTS:
@@ -72,7 +82,12 @@ class ResultsTest(WorldTest):
         self.assertEqual([rank.stderr for rank in ranks], ["", "", ""])
 
     def test_a_program_can_make_one_world_after_another(self):
-        self.expect_all_finish(self.world(3, "again"))
+        ranks = self.world(3, "again", TROUPE_LOG_LEVEL="debug")
+        self.until(lambda: ranks[0].stderr.count(" has joined") > 3,
+                   "rank 1 to dial the first world's Tracker again")
+        for rank in ranks[0], ranks[2]:
+            rank.send(signal.SIGUSR1)
+        self.expect_all_finish(ranks)
 
     def test_a_rank_may_stay_long_after_the_others_have_shut_down(self):
         ranks = self.world(3, "linger", TROUPE_FAILURE_TIMEOUT="3s")

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -22,7 +23,7 @@ namespace {
 using namespace std::chrono_literals;
 using troupe::reduce_op;
 
-struct scene {
+struct scenario {
   troupe::communicator& world;
   troupe::communicator_options options;
   std::vector<std::string> words;
@@ -31,7 +32,7 @@ struct scene {
 };
 
 /// `mismatch NAME ODD_RANK`
-void disagree(scene& given) {
+void disagree(scenario& given) {
   for (const mismatch& each : mismatches()) {
     if (each.name == given.words.at(0))
       return each.check(given.world, given.number(1));
@@ -41,7 +42,7 @@ void disagree(scene& given) {
 
 /// `repeat COUNT [RANK exit|fail|vanish|return]`: sums until the world fails, or that rank leaves
 /// that way.
-void repeat(scene& given) {
+void repeat(scenario& given) {
   std::vector<float> values(given.number(0));
   given.world.barrier();
   std::cerr << "running\n";
@@ -61,7 +62,7 @@ void repeat(scene& given) {
 }
 
 /// `dawdle RANK MILLISECONDS`: that rank is late for one call, and slow inside another.
-void dawdle(scene& given) {
+void dawdle(scenario& given) {
   troupe::communicator& world = given.world;
   const std::chrono::milliseconds delay(given.number(1));
   const bool is_slow = world.rank() == given.number(0);
@@ -94,7 +95,7 @@ std::int64_t status_bytes(const std::string& field) {
 
 /// `press MEBIBYTES`: floods the last rank, which is late for everything. After each kind of call
 /// it prints the most resident memory that was ever added to its buffers'.
-void press(scene& given) {
+void press(scenario& given) {
   troupe::communicator& world = given.world;
   const int last = world.size() - 1;
   const std::size_t share = (static_cast<std::size_t>(given.number(0)) << 18U) / world.size();
@@ -104,6 +105,7 @@ void press(scene& given) {
   world.barrier();
   const std::int64_t before = status_bytes("VmRSS:");
   const auto measure = [&](const char* name, const std::function<void()>& calls) {
+    // The delay is the fault: no event says that the others have sent all that they ever would.
     if (world.rank() == last)
       std::this_thread::sleep_for(100ms);
     calls();
@@ -145,7 +147,7 @@ void press(scene& given) {
 }
 
 /// `huge ring|tree`: more elements, and so more bytes, than 2^31.
-void sum_huge(scene& given) {
+void sum_huge(scenario& given) {
   troupe::communicator& world = given.world;
   // A prime period shows a chunk that went to the wrong place.
   const auto value = [](int rank, std::size_t index) { return index % 251 * (rank + 1) + rank; };
@@ -167,7 +169,7 @@ void sum_huge(scene& given) {
 }
 
 /// `traffic COUNT`: prints its metrics after one sum round the ring.
-void show_traffic(scene& given) {
+void show_traffic(scenario& given) {
   std::vector<float> values(given.number(0));
   given.world.allreduce(std::span{values}, reduce_op::sum, troupe::collective_algorithm::ring);
   std::cout << given.world.telemetry().metrics_text();
@@ -176,7 +178,7 @@ void show_traffic(scene& given) {
 }
 
 /// `exit COUNT`: a child and then the rank itself call `std::exit`, the rank after its last calls.
-void exit_after_calls(scene& given) {
+void exit_after_calls(scenario& given) {
   const pid_t child = ::fork();
   if (child == 0)
     std::exit(0);
@@ -198,28 +200,36 @@ void exit_after_calls(scene& given) {
   std::exit(0);
 }
 
+/// `again`: makes a second world. All but rank 1 stay in the first until they get SIGUSR1.
+void join_again(scenario& given) {
+  sigset_t go_on;
+  sigemptyset(&go_on);
+  sigaddset(&go_on, SIGUSR1);
+  pthread_sigmask(SIG_BLOCK, &go_on, nullptr);
+  given.world.barrier();
+  if (given.world.rank() != 1) {
+    while (sigwaitinfo(&go_on, nullptr) != SIGUSR1) {
+    }
+  }
+  given.world.shutdown();
+  given.world = troupe::communicator(given.options);
+  given.world.barrier();
+}
+
 void play(int argc, const char* const* argv) {
-  const std::map<std::string, void (*)(scene&)> scenarios{
-      {"sweep", [](scene& given) { sweep(given.world, given.options); }},
-      {"lengths", [](scene& given) { sweep_lengths(given.world, given.options); }},
-      {"again",
-       [](scene& given) {
-         // Rank 1 leaves first, and dials while the first world's Tracker is still there.
-         if (given.world.rank() != 1)
-           std::this_thread::sleep_for(std::chrono::milliseconds(200));
-         given.world.shutdown();
-         given.world = troupe::communicator(given.options);
-         given.world.barrier();
-       }},
+  const std::map<std::string, void (*)(scenario&)> scenarios{
+      {"sweep", [](scenario& given) { sweep(given.world, given.options); }},
+      {"lengths", [](scenario& given) { sweep_lengths(given.world, given.options); }},
+      {"again", join_again},
       {"linger",
-       [](scene& given) {
+       [](scenario& given) {
          given.world.barrier();
          if (given.world.rank() == 1) {
            std::this_thread::sleep_for(given.options.failure_timeout);
            given.world.print("still here");
          }
        }},
-      {"print", [](scene& given) { given.world.print(given.words.at(given.world.rank())); }},
+      {"print", [](scenario& given) { given.world.print(given.words.at(given.world.rank())); }},
       {"mismatch", disagree},
       {"repeat", repeat},
       {"exit", exit_after_calls},
@@ -231,7 +241,7 @@ void play(int argc, const char* const* argv) {
     throw std::invalid_argument("the first argument must name a scenario");
   const auto options = troupe::communicator_options::from_environment(argc, argv);
   troupe::communicator world(options);
-  scene given{world, options};
+  scenario given{world, options};
   std::copy_if(argv + 2, argv + argc, std::back_inserter(given.words),
                [](std::string_view word) { return word.find('=') == std::string_view::npos; });
   scenarios.at(argv[1])(given);

@@ -69,13 +69,13 @@ void try_type(trials& run, const std::string& name) {
 }
 
 /// Its 12 bytes divide no chunk evenly.
-struct tally {
+struct best_and_total {
   std::uint32_t best;
   std::int32_t holder;
   std::uint32_t total;
 };
 
-void merge(tally& into, const tally& from) {
+void merge(best_and_total& into, const best_and_total& from) {
   if (std::pair{from.best, from.holder} > std::pair{into.best, into.holder})
     into = {from.best, from.holder, into.total};
   into.total += from.total;
@@ -84,8 +84,8 @@ void merge(tally& into, const tally& from) {
 void try_own_reducer(trials& run, int form) {
   troupe::communicator& world = run.world();
   const auto seed = run.begin("a struct, in form " + std::to_string(form));
-  std::vector<tally> own;
-  std::vector<tally> expected(element_count, {0, -1, 0});
+  std::vector<best_and_total> own;
+  std::vector<best_and_total> expected(element_count, {0, -1, 0});
   for (int rank = 0; rank < world.size(); ++rank) {
     for (std::size_t index = 0; index < element_count; ++index) {
       const auto value = element_of<std::uint32_t>(seed, rank, index);

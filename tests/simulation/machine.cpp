@@ -1,5 +1,7 @@
 #include "tests/simulation/machine.hpp"
 
+#include "library/job/training_links.hpp"
+
 namespace troupe::internal::simulation {
 
 using namespace std::chrono_literals;
@@ -9,8 +11,8 @@ machine::machine(world& around, directory find_listener, node_index index)
       find_listener_(std::move(find_listener)),
       process_(std::make_shared<process>(process{index})),
       storage_(around, process_, 30ms),
-      commands_(around.make_channel(process_)),
-      ticks_(around.make_channel(process_)) {}
+      commands_(world::make_channel(process_)),
+      ticks_(world::make_channel(process_)) {}
 
 void machine::boot(const node_setup& setup, std::shared_ptr<node_watcher> watcher,
                    end_handler on_end) {
@@ -26,7 +28,7 @@ void machine::boot(const node_setup& setup, std::shared_ptr<node_watcher> watche
 
 void machine::kill() {
   process_->dead = true;
-  home_->dismiss_all();
+  home_->stop_all();
   manager_->close_all();
 }
 
@@ -37,7 +39,7 @@ executor& machine::compute_thread(std::size_t index) {
 }
 
 void machine::submit(std::function<void(link_manager&)> command) {
-  world_.push(*commands_, {}, [this, command = std::move(command)] {
+  world_.push(commands_, {}, [this, command = std::move(command)] {
     command(*manager_);
     manager_->flush();
   });
@@ -46,12 +48,12 @@ void machine::submit(std::function<void(link_manager&)> command) {
 void machine::tick() {
   manager_->tick(world_.now());
   manager_->flush();
-  world_.push(*ticks_, tick_interval(home_->cluster()), [this] { tick(); });
+  world_.push(ticks_, tick_interval(home_->cluster()), [this] { tick(); });
 }
 
 void machine::reach(const endpoint& end, std::function<void(machine&, socket_id)> event) {
   const duration delay = world_.up_to(world_.choose(30) == 0 ? 40ms : 3ms);
-  world_.push(*end.to_peer, delay,
+  world_.push(end.to_peer, delay,
               [peer = end.peer, socket = end.peer_socket, event = std::move(event)] {
                 const auto receiver = peer.lock();
                 event(*receiver, *socket);
@@ -69,11 +71,11 @@ void machine::connect(socket_id socket, const address& where) {
       endpoints_[socket] = {{},
                             peer,
                             std::make_shared<socket_id>(),
-                            world_.make_channel(peer->process_, process_->index)};
+                            world::make_channel(peer->process_, process_->index)};
   const endpoint theirs{{},
                         weak_from_this(),
                         std::make_shared<socket_id>(socket),
-                        world_.make_channel(process_, peer->process_->index)};
+                        world::make_channel(process_, peer->process_->index)};
   reach(ours, [theirs, accepted = ours.peer_socket](machine& listener, socket_id) {
     *accepted = listener.manager_->accepted();
     listener.reach(listener.endpoints_[*accepted] = theirs,

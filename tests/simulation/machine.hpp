@@ -1,6 +1,8 @@
 #pragma once
 
-#include "library/job/training_node.hpp"
+#include "actors/runtime/links/link_driver.hpp"
+#include "actors/runtime/links/link_manager.hpp"
+#include "library/job/node_actors.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace troupe::internal::simulation {
@@ -32,10 +34,10 @@ class machine final : public std::enable_shared_from_this<machine>,
  private:
   struct simulated_thread final : executor {
     simulated_thread(world& around, std::shared_ptr<process> owner, duration longest_task)
-        : time(around), tasks(around.make_channel(std::move(owner))), longest(longest_task) {}
+        : time(around), tasks(world::make_channel(std::move(owner))), longest(longest_task) {}
 
     void submit(std::function<void()> task) override {
-      time.push(*tasks, time.up_to(longest), [this, task = std::move(task)] {
+      time.push(tasks, time.up_to(longest), [this, task = std::move(task)] {
         task();
         ++tasks_run;
       });

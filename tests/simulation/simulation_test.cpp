@@ -207,7 +207,8 @@ class simulated_job {
               results_.summary.stopped_early ? results_.summary.steps : job_->total_steps);
   }
 
-  scratch_folder folder_;
+  /// In memory: no fault here loses power, so waiting for a disk would check nothing.
+  scratch_folder folder_{"/dev/shm"};
   const std::filesystem::path out_ = folder_ / "out";
   std::shared_ptr<const prepared_job> job_;
   const std::shared_ptr<record_tally> tally_ = std::make_shared<record_tally>();

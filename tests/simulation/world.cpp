@@ -18,30 +18,31 @@ world::world(std::uint64_t seed)
     : config_(std::make_unique<caf::actor_system_config>()), random_(seed, "simulation") {
   config_->set("scheduler.policy", caf::atom("testing"));
   system_ = std::make_unique<caf::actor_system>(*config_);
+  now_ = system_->clock().now().time_since_epoch();
 }
 
 world::~world() {
-  for (const auto& line : channels_)
-    line->events.clear();
+  for (const auto& queue : busy_)
+    queue->events.clear();
   scheduler_of(*system_).run();
-}
-
-duration world::now() const {
-  return system_->clock().now().time_since_epoch();
 }
 
 std::shared_ptr<channel> world::make_channel(std::shared_ptr<process> owner,
                                              std::optional<node_index> from) {
-  return channels_.emplace_back(std::make_shared<channel>(channel{std::move(owner), from}));
+  return std::make_shared<channel>(channel{std::move(owner), from});
 }
 
-void world::push(channel& line, duration delay, std::function<void()> event) const {
-  if (!line.owner || !line.owner->dead)
-    line.events.emplace_back(now() + delay, std::move(event));
+void world::push(const std::shared_ptr<channel>& queue, duration delay,
+                 std::function<void()> event) {
+  if (queue->owner && queue->owner->dead)
+    return;
+  if (queue->events.empty())
+    busy_.push_back(queue);
+  queue->events.emplace_back(now_ + delay, std::move(event));
 }
 
 void world::after(duration delay, std::function<void()> event) {
-  push(*make_channel(nullptr), delay, std::move(event));
+  push(make_channel(nullptr), delay, std::move(event));
 }
 
 void world::run_as(const std::shared_ptr<process>& owner, const std::function<void()>& action) {
@@ -57,10 +58,10 @@ void world::cut(node_index one, node_index other, duration length) {
   after(length, [this, pair] { cuts_.erase(cuts_.find(pair)); });
 }
 
-bool world::is_due(const channel& line) const {
-  return !line.events.empty() && line.events.front().first <= now() &&
-         !(line.owner && line.owner->frozen) &&
-         !(line.from && cuts_.contains(std::minmax(*line.from, line.owner->index)));
+bool world::is_due(const channel& queue) const {
+  return !queue.events.empty() && queue.events.front().first <= now() &&
+         !(queue.owner && queue.owner->frozen) &&
+         !(queue.from && cuts_.contains(std::minmax(*queue.from, queue.owner->index)));
 }
 
 void world::step() {
@@ -73,12 +74,12 @@ void world::step() {
       actors.emplace_back(actor, owner);
   }
   std::vector<channel*> due;
-  std::erase_if(channels_, [&](const std::shared_ptr<channel>& line) {
-    if (line->owner && line->owner->dead)
-      line->events.clear();
-    if (is_due(*line))
-      due.push_back(line.get());
-    return line->events.empty() && line.use_count() == 1;
+  std::erase_if(busy_, [&](const std::shared_ptr<channel>& queue) {
+    if (queue->owner && queue->owner->dead)
+      queue->events.clear();
+    if (is_due(*queue))
+      due.push_back(queue.get());
+    return queue->events.empty();
   });
   if (actors.empty() && due.empty()) {
     pass_time();
@@ -90,21 +91,29 @@ void world::step() {
     scheduler.prioritize(actors[chosen].first->ctrl());
     run_as(actors[chosen].second, [&] { scheduler.run_once(); });
   } else {
-    channel& line = *due[chosen - actors.size()];
-    const std::function<void()> event = std::move(line.events.front().second);
-    line.events.pop_front();
-    run_as(line.owner, event);
+    run_next_of(*due[chosen - actors.size()]);
   }
+}
+
+void world::run_next_of(channel& queue) {
+  const std::shared_ptr<process> owner = queue.owner;
+  const std::function<void()> event = std::move(queue.events.front().second);
+  queue.events.pop_front();
+  if (queue.events.empty())
+    busy_.erase(
+        std::ranges::find_if(busy_, [&](const auto& each) { return each.get() == &queue; }));
+  run_as(owner, event);
 }
 
 void world::pass_time() {
   // Actors' timers are CAF's to know, so time never jumps far.
-  duration leap = std::chrono::milliseconds(5);
-  for (const auto& line : channels_) {
-    if (!line->events.empty() && line->events.front().first > now())
-      leap = std::min(leap, line->events.front().first - now());
+  duration advance = std::chrono::milliseconds(5);
+  for (const auto& queue : busy_) {
+    if (queue->events.front().first > now())
+      advance = std::min(advance, queue->events.front().first - now());
   }
-  scheduler_of(*system_).advance_time(leap);
+  scheduler_of(*system_).advance_time(advance);
+  now_ += advance;
 }
 
 }  // namespace troupe::internal::simulation

@@ -2,10 +2,10 @@
 
 #include <deque>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <set>
+#include <vector>
 
 #include "config/section.hpp"
 #include "learning/base/random.hpp"
@@ -42,15 +42,15 @@ class world {
   ~world();
 
   caf::actor_system& system() { return *system_; }
-  duration now() const;
+  duration now() const { return now_; }
 
   /// Uniform in [0, limit).
   std::uint64_t choose(std::uint64_t limit) { return random_.below(draws_++, limit); }
   duration up_to(duration longest) { return duration(choose(longest.count() + 1)); }
 
-  std::shared_ptr<channel> make_channel(std::shared_ptr<process> owner,
-                                        std::optional<node_index> from = {});
-  void push(channel& line, duration delay, std::function<void()> event) const;
+  static std::shared_ptr<channel> make_channel(std::shared_ptr<process> owner,
+                                               std::optional<node_index> from = {});
+  void push(const std::shared_ptr<channel>& queue, duration delay, std::function<void()> event);
   void after(duration delay, std::function<void()> event);
 
   /// Runs `action` as `owner`, which then owns the actors that it spawns.
@@ -66,15 +66,19 @@ class world {
   std::uint64_t trace() const { return trace_; }
 
  private:
-  bool is_due(const channel& line) const;
+  bool is_due(const channel& queue) const;
+  void run_next_of(channel& queue);
   void pass_time();
 
   std::unique_ptr<caf::actor_system_config> config_;
   std::unique_ptr<caf::actor_system> system_;
   random_stream random_;
+  /// A copy of the scheduler's clock, which only `pass_time` moves.
+  duration now_{};
   std::uint64_t draws_ = 0;
   std::uint64_t trace_ = 0;
-  std::list<std::shared_ptr<channel>> channels_;
+  /// Those that have events.
+  std::vector<std::shared_ptr<channel>> busy_;
   std::map<std::uint64_t, std::shared_ptr<process>> owners_;
   std::multiset<std::pair<node_index, node_index>> cuts_;
 };

@@ -17,8 +17,9 @@ namespace troupe::internal {
 /// A fresh folder that is removed with all that it holds.
 class scratch_folder {
  public:
-  scratch_folder() {
-    std::string pattern = std::filesystem::temp_directory_path() / "troupe-test-XXXXXX";
+  scratch_folder() : scratch_folder(std::filesystem::temp_directory_path()) {}
+  explicit scratch_folder(const std::filesystem::path& parent) {
+    std::string pattern = parent / "troupe-test-XXXXXX";
     if (mkdtemp(pattern.data()) == nullptr)
       throw std::runtime_error("cannot make " + pattern);
     path_ = pattern;
