@@ -1,17 +1,18 @@
 #pragma once
 
+#include "config/option.hpp"
 #include "config/plain_text.hpp"
-#include "config/section.hpp"
 
 namespace troupe::internal {
 
-/// Reads the key `name`. Names go into JSON files, and `--set` can give bytes that JSON cannot
-/// hold.
-inline std::string read_given_name(section& options, std::string fallback) {
-  std::string name = options.text("name", std::move(fallback));
+/// Reads a name that the user chooses. Names go into JSON files, and `--set` can give bytes that
+/// JSON cannot hold.
+inline std::string read_given_name(section& options, const text_option& declared,
+                                   std::string_view fallback) {
+  std::string name = declared.read(options, fallback);
   for (std::string_view rest = name; !rest.empty();) {
     if (take_character(rest) == no_character)
-      throw options.refuse("name", "is not UTF-8 text");
+      throw options.refuse(declared, "is not UTF-8 text");
   }
   return name;
 }

@@ -29,7 +29,8 @@ layer_spec read_layer(section options, std::size_t index) {
   options.has(wiring_keys::inputs);
   // Reading from a copy keeps the values out of the layer's `canonical`.
   section wiring = options;
-  auto name = read_given_name(wiring, fmt::format("{}_{}", excerpt(wiring.text("type")), index));
+  auto name = read_given_name(wiring, wiring_keys::name,
+                              fmt::format("{}_{}", excerpt(wiring.text("type")), index));
   if (!is_printable(name))
     throw wiring.refuse(wiring_keys::name, "a name must not be empty or hold control characters");
   auto inputs = wiring.texts(wiring_keys::inputs, std::vector<std::string>{});

@@ -83,7 +83,7 @@ void place_tracker(section& cluster, node_spec& first) {
 }
 
 std::string read_name(section& options, std::size_t index) {
-  auto name = read_given_name(options, default_name(index));
+  auto name = read_given_name(options, one_node::name, default_name(index));
   // Names appear in messages, on command lines and in file names.
   if (!is_printable(name) || name.size() > 128 || name.find('/') != std::string::npos)
     throw options.refuse(one_node::name, "a name is 1 to 128 printable characters, without \"/\"");
