@@ -118,5 +118,5 @@ class ProgramsTest(WorldTest):
         for variables, cause in [({"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2},
                                   "TROUPE_TRACKER"),
                                  ({"JOB_COMPLETION_INDEX": 0}, "TROUPE_WORLD_SIZE"),
-                                 ({"DMLC_TASK_ID": 0}, "DMLC_TRACKER_URI")]:
+                                 ({"DMLC_TASK_ID": 0}, "TROUPE_TRACKER")]:
             self.assertEqual(self.run_program(KMEANS, 1, **variables).expect(2, cause).stdout, "")
