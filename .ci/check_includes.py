@@ -46,7 +46,8 @@ LEVELS = [
 ]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 OWN_TOPS = {"tests"} | {folder.split("/")[0] for folder in LEVEL_OF}
-WITHOUT_CAF = ["learning", "config"]
+WITHOUT_CAF = ["learning", "config", "include"]
+PUBLIC_ACTORS = Path("include/troupe/actors.hpp")
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 
@@ -61,10 +62,11 @@ def file_named(header: str, source: Path) -> Path:
 
 
 def may_include(source: Path, header: Path) -> bool:
-    if header.parts[0] == "caf" or header == Path("include/troupe/actors.hpp"):
-        return source.parts[0] not in WITHOUT_CAF
+    if header.parts[0] == "caf" or header == PUBLIC_ACTORS:
+        return source == PUBLIC_ACTORS or source.parts[0] not in WITHOUT_CAF
     if header.parts[0] not in OWN_TOPS:
-        return True
+        # A user's program sees the standard headers, which have no suffix, and no dependency's.
+        return source.parts[0] != "include" or not header.suffix
     own, other = folder_of(source), folder_of(header)
     if own == "apps/examples/*":
         return other == "include/troupe"

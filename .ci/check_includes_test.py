@@ -49,6 +49,8 @@ class IncludeDirection(unittest.TestCase):
             ("learning/net/net.cpp", "<caf/all.hpp>"),
             ("learning/net/net.cpp", "<troupe/actors.hpp>"),
             ("include/troupe/job.hpp", '"config/job.hpp"'),
+            ("include/troupe/job.hpp", "<fmt/format.h>"),
+            ("include/troupe/job.hpp", "<caf/fwd.hpp>"),
             ("config/job.cpp", '"learning/base/shape.hpp"'),
             ("config/job.cpp", '"caf/fwd.hpp"'),
         ]:

@@ -8,7 +8,6 @@ batch can hide a missing include, so each of its sources is also parsed by itsel
 import argparse
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -47,10 +46,10 @@ def flags_for(file: Path, known: dict[Path, Flags]) -> Flags:
 
 
 def batches_of(files: list[Path], flags: dict[Path, Flags]) -> list[list[Path]]:
-    """A program, and a source that checks its own includes, stay alone."""
+    """A program stays alone."""
     batches: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
     for file in files:
-        is_alone = re.search(r"int main\(|#error", file.read_text())
+        is_alone = "int main(" in file.read_text()
         batches[file if is_alone else file.parent, flags[file]].append(file)
     return sorted(batches.values(), key=len, reverse=True)
 

@@ -47,13 +47,14 @@ struct accepted_by;
 /// Admits nodes, starts generations and commits checkpoints. It sends
 /// - to Trainers: place, begin_phase, halt, shut_down
 /// - to the Barrier: wind_down, committed
-/// - to the first Monitor: last_call
-/// - to a program's ranks: roll_call, served
+/// - to the first Monitor: collect_telemetry
+/// - to a program's ranks: count_calls, served
 template <>
 struct accepted_by<role::tracker> {
-  using list = message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress,
-                            measured, shard_saved, cut_reached, run_ended, call_stalled, calls_made,
-                            leaving, print_line, save_state, load_state, give_up, all_heard>;
+  using list =
+      message_list<join, phase_done, stop, fault, link_closed, peer_lost, progress, measured,
+                   shard_saved, checkpoint_reached, run_ended, call_stalled, calls_made, leaving,
+                   print_line, save_state, load_state, give_up, telemetry_collected>;
 };
 
 /// Keeps its node joined, and spawns the node's other actors for each generation. It sends
@@ -65,7 +66,7 @@ struct accepted_by<role::tracker> {
 template <>
 struct accepted_by<role::trainer> {
   using list = message_list<place, begin_phase, loaded, halt, shut_down, stop, fault, link_opened,
-                            link_closed, roll_call, served, collective_result>;
+                            link_closed, count_calls, served, collective_result>;
 };
 
 /// Runs the model on its part of each batch. It sends
@@ -106,7 +107,7 @@ struct accepted_by<role::server> {
 /// - to Workers: release, permit
 /// - to Servers: measure_gradient, pour, save, flush
 /// - to Stubs: sampled_enough
-/// - to the Tracker: progress, measured, cut_reached, run_ended
+/// - to the Tracker: progress, measured, checkpoint_reached, run_ended
 template <>
 struct accepted_by<role::barrier> {
   using list = message_list<run, arrive, complete, poured, wind_down, committed, load_sample,
@@ -122,23 +123,25 @@ struct accepted_by<role::collective> {
 };
 
 /// Inspects its node's actors and links. It sends
-/// - to other Monitors: node_news, clock_query, clock_answer, last_call
-/// - to the Tracker: all_heard
+/// - to other Monitors: node_telemetry, clock_query, clock_answer, collect_telemetry
+/// - to the Tracker: telemetry_collected
 template <>
 struct accepted_by<role::monitor> {
-  using list = message_list<node_news, clock_query, clock_answer, last_call>;
+  using list = message_list<node_telemetry, clock_query, clock_answer, collect_telemetry>;
 };
 
 /// A message's place here is its number on the wire: any change needs a new `protocol_version`.
-using variant = std::variant<
-    join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down, stop, fault,
-    link_opened, link_closed, peer_lost, fetch, bucket_values, push, get, update, slice_values,
-    arrive, complete, pour, poured, release, save, shard_saved, cut_reached, committed, wind_down,
-    progress, run_ended, collective_call, collective_result, chunk, credit, pull, pulled_rows,
-    push_rows, get_rows, row_values, update_rows, load_sample, sampled_enough, call_stalled,
-    roll_call, calls_made, leaving, print_line, save_state, load_state, served, give_up,
-    measure_gradient, gradient_squares, permit, measured, sync_slice, synced_slice, sync_rows,
-    synced_rows, flush, flushed, node_news, clock_query, clock_answer, last_call, all_heard>;
+using variant =
+    std::variant<join, place, begin_phase, phase_done, load, loaded, run, halt, shut_down, stop,
+                 fault, link_opened, link_closed, peer_lost, fetch, bucket_values, push, get,
+                 update, slice_values, arrive, complete, pour, poured, release, save, shard_saved,
+                 checkpoint_reached, committed, wind_down, progress, run_ended, collective_call,
+                 collective_result, chunk, credit, pull, pulled_rows, push_rows, get_rows,
+                 row_values, update_rows, load_sample, sampled_enough, call_stalled, count_calls,
+                 calls_made, leaving, print_line, save_state, load_state, served, give_up,
+                 measure_gradient, gradient_squares, permit, measured, sync_slice, synced_slice,
+                 sync_rows, synced_rows, flush, flushed, node_telemetry, clock_query, clock_answer,
+                 collect_telemetry, telemetry_collected>;
 
 template <class Message, class Variant = variant>
 inline constexpr std::size_t kind = std::variant_npos;

@@ -10,7 +10,7 @@
 //   Barrier -> Server    measure_gradient, pour, save
 //   Server  -> Barrier   gradient_squares, poured
 //   Server  -> Tracker   shard_saved
-//   Barrier -> Tracker   progress, measured, cut_reached, run_ended
+//   Barrier -> Tracker   progress, measured, checkpoint_reached, run_ended
 //   Tracker -> Barrier   wind_down, committed
 
 #include <cstdint>
@@ -128,7 +128,7 @@ struct shard_saved {
 
 /// Every step before `step` is applied, so the Tracker may commit that checkpoint once it has every
 /// Server's shard. Answered with `committed`.
-struct cut_reached {
+struct checkpoint_reached {
   std::uint64_t step = 0;
   /// Spent training in this generation.
   duration elapsed{};

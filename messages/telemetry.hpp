@@ -3,10 +3,10 @@
 // How a job is watched. Each node's Monitor inspects its actors and links a few times a second, and
 // tells the Monitor on the Tracker's node. Monitors outlast generations.
 //
-//   Monitor       -> first Monitor   node_news, clock_query
-//   first Monitor -> Monitor         clock_answer, last_call
-//   Tracker       -> first Monitor   last_call
-//   first Monitor -> Tracker         all_heard
+//   Monitor       -> first Monitor   node_telemetry, clock_query
+//   first Monitor -> Monitor         clock_answer, collect_telemetry
+//   Tracker       -> first Monitor   collect_telemetry
+//   first Monitor -> Tracker         telemetry_collected
 //
 // The Tracker collects the telemetry before the job ends, and before a generation ends on purpose.
 
@@ -134,13 +134,13 @@ struct trace_span {
 namespace message {
 
 /// A node's latest inspection. It also reaches the node's own Monitor as this.
-struct node_news {
+struct node_telemetry {
   static constexpr bool any_generation = true;
   node_report report;
   /// By the clock of the Tracker's node.
   std::vector<trace_span> spans;
   std::uint64_t spans_lost = 0;
-  /// It answers a `last_call`.
+  /// It answers a `collect_telemetry`.
   bool is_last = false;
 };
 
@@ -159,14 +159,14 @@ struct clock_answer {
 };
 
 /// Has every node inspect itself once more, so that the final figures are whole.
-struct last_call {
+struct collect_telemetry {
   static constexpr bool any_generation = true;
   /// Those that are present.
   std::vector<node_index> nodes;
 };
 
-/// Every node has answered the `last_call`.
-struct all_heard {
+/// Every node has answered the `collect_telemetry`.
+struct telemetry_collected {
   static constexpr bool any_generation = true;
 };
 

@@ -59,7 +59,7 @@ struct training_setup : generation_setup {
 
   /// When a step stalls, every actor waits. The Barrier knows best who is to blame, so the others
   /// give it time to speak first.
-  duration patience() const { return 2 * cluster().step_timeout; }
+  duration wait_timeout() const { return 2 * cluster().step_timeout; }
 };
 
 }  // namespace troupe::internal

@@ -5,7 +5,7 @@
 // one communicator, or the transfers from one rank to another under one tag.
 //
 //   Trainer -> Tracker   print_line, save_state, load_state    Tracker -> Trainer   served
-//   Trainer -> Tracker   call_stalled                          Tracker -> Trainer   roll_call
+//   Trainer -> Tracker   call_stalled                          Tracker -> Trainer   count_calls
 //   Trainer -> Tracker   calls_made, in answer
 //   Trainer -> Tracker   leaving, then stop                    Tracker -> Trainer   shut_down
 
@@ -32,7 +32,7 @@ struct call_stalled {
 
 /// Asks a rank how many calls it has made on a channel, to name those that are missing from a
 /// stalled call. Answered with `calls_made`.
-struct roll_call {
+struct count_calls {
   std::uint64_t channel = 0;
 };
 

@@ -65,18 +65,18 @@ void checkpoint_planner::cancel_after(std::uint64_t step) {
   saving_.erase(saving_.upper_bound(step), saving_.end());
 }
 
-message::cut_reached checkpoint_planner::begin_now() {
+message::checkpoint_reached checkpoint_planner::begin_now() {
   last_ordered_ = groups_.elapsed();
   return position_now();
 }
 
-void checkpoint_planner::save_flushed(const message::cut_reached& position) {
+void checkpoint_planner::save_flushed(const message::checkpoint_reached& position) {
   save(position.step);
   last_saved_ = position.step;
   self_.post(the_tracker, position);
 }
 
-message::cut_reached checkpoint_planner::position_now() const {
+message::checkpoint_reached checkpoint_planner::position_now() const {
   return {groups_.steps_done(), groups_.elapsed(), groups_.steps_of_each(), evaluator_.best()};
 }
 

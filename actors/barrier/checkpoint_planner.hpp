@@ -39,8 +39,8 @@ class checkpoint_planner {
 
   /// For several groups: notes where they stand now. Once the Servers are flushed, the result goes
   /// to `save_flushed`.
-  message::cut_reached begin_now();
-  void save_flushed(const message::cut_reached& position);
+  message::checkpoint_reached begin_now();
+  void save_flushed(const message::checkpoint_reached& position);
 
   void note_committed(std::uint64_t step) { saving_.erase(step); }
 
@@ -56,7 +56,7 @@ class checkpoint_planner {
   std::optional<awaited> waiting_for() const;
 
  private:
-  message::cut_reached position_now() const;
+  message::checkpoint_reached position_now() const;
 
   actor_self self_;
   const barrier_settings& settings_;

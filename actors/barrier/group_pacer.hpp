@@ -47,7 +47,7 @@ class group_pacer {
   int flush_rounds_left_ = 0;
   std::set<std::uint32_t> unflushed_servers_;
   /// What the flush is for, unless it ends the warm-up.
-  std::optional<message::cut_reached> flushing_for_;
+  std::optional<message::checkpoint_reached> flushing_for_;
 };
 
 }  // namespace troupe::internal

@@ -55,12 +55,12 @@ void monitor::inspect(bool is_last) {
     if (const auto alive = home.lock()) {
       const monitor_at own{alive->index()};
       alive->deliver_here(
-          {0, own, own, message::node_news{.report = std::move(report), .is_last = is_last}});
+          {0, own, own, message::node_telemetry{.report = std::move(report), .is_last = is_last}});
     }
   });
 }
 
-void monitor::on(actor_address from, message::node_news update) {
+void monitor::on(actor_address from, message::node_telemetry update) {
   const bool is_last = update.is_last;
   if (from.index == home_.index()) {
     take_own(std::move(update));
@@ -73,11 +73,11 @@ void monitor::on(actor_address from, message::node_news update) {
   // The recorder's last writes queue behind the trace's, on the one storage thread.
   if (is_last && awaited_nodes_.erase(from.index) > 0 && awaited_nodes_.empty()) {
     settings_.cache->keep_reports();
-    post(the_tracker, message::all_heard{});
+    post(the_tracker, message::telemetry_collected{});
   }
 }
 
-void monitor::take_own(message::node_news update) {
+void monitor::take_own(message::node_telemetry update) {
   inspecting_ = false;
   node_report& report = update.report;
   report.url = settings_.url;
@@ -100,7 +100,7 @@ void monitor::take_own(message::node_news update) {
   }
 }
 
-void monitor::pass_on(message::node_news update) {
+void monitor::pass_on(message::node_telemetry update) {
   const auto link = std::ranges::find(update.report.links, tracker_node, &link_report::peer);
   // Reports must not pile up behind a link that does not drain.
   if (link == update.report.links.end() ||
@@ -129,7 +129,7 @@ void monitor::on(actor_address /*from*/, message::clock_answer answer) {
     inspect(true);
 }
 
-void monitor::on(actor_address /*from*/, message::last_call order) {
+void monitor::on(actor_address /*from*/, message::collect_telemetry order) {
   closing_ = true;
   if (!is_first()) {
     // A short job may be over before the clocks were ever compared.
@@ -150,13 +150,13 @@ void monitor::on(actor_address /*from*/, message::last_call order) {
   inspect(true);
 }
 
-void monitor::take_spans(message::node_news& update) {
+void monitor::take_spans(message::node_telemetry& update) {
   trace_batch batch = home_.trace()->take();
   update.spans = std::move(batch.spans);
   update.spans_lost = batch.lost;
 }
 
-void monitor::write_trace(node_index node, message::node_news& update) {
+void monitor::write_trace(node_index node, message::node_telemetry& update) {
   if (!settings_.trace)
     return;
   const std::size_t count = update.spans.size();

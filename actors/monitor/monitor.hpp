@@ -32,19 +32,19 @@ class monitor final : public logic_of<role::monitor> {
   void tick() override;
   bool recover_from(const error& cause) override;
 
-  void on(actor_address from, message::node_news update) override;
+  void on(actor_address from, message::node_telemetry update) override;
   void on(actor_address from, message::clock_query query) override;
   void on(actor_address from, message::clock_answer answer) override;
-  void on(actor_address from, message::last_call order) override;
+  void on(actor_address from, message::collect_telemetry order) override;
 
  private:
   bool is_first() const { return home_.index() == tracker_node; }
   void name_run();
   void inspect(bool is_last);
-  void take_own(message::node_news update);
-  void pass_on(message::node_news update);
-  void take_spans(message::node_news& update);
-  void write_trace(node_index node, message::node_news& update);
+  void take_own(message::node_telemetry update);
+  void pass_on(message::node_telemetry update);
+  void take_spans(message::node_telemetry& update);
+  void write_trace(node_index node, message::node_telemetry& update);
   void log_stall();
   void probe_for_pauses();
 

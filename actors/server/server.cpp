@@ -8,7 +8,7 @@ namespace troupe::internal {
 
 server::server(training_setup setup, std::uint32_t number, executor& compute_thread,
                executor& storage)
-    : logic_of(setup.generation, setup.patience()),
+    : logic_of(setup.generation, setup.wait_timeout()),
       setup_(std::move(setup), number, compute_thread),
       gate_(actor_self(*this), setup_),
       slices_(actor_self(*this), setup_, gate_,

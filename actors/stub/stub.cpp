@@ -5,7 +5,7 @@
 namespace troupe::internal {
 
 stub::stub(training_setup setup, executor& compute_thread)
-    : logic_of(setup.generation, setup.patience()),
+    : logic_of(setup.generation, setup.wait_timeout()),
       setup_(std::move(setup)),
       compute_thread_(compute_thread),
       values_(actor_self(*this), setup_),

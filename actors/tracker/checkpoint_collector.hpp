@@ -14,13 +14,13 @@ namespace troupe::internal {
 class checkpoint_collector {
  public:
   struct whole {
-    message::cut_reached cut;
+    message::checkpoint_reached reached;
     std::vector<shard_record> shards;
   };
 
   explicit checkpoint_collector(std::uint32_t servers) : servers_(servers) {}
 
-  void add(const message::cut_reached& cut) { parts_[cut.step].cut = cut; }
+  void add(const message::checkpoint_reached& reached) { parts_[reached.step].reached = reached; }
 
   void add(std::uint32_t server, message::shard_saved saved) {
     parts_[saved.version].shards[server] = std::move(saved);
@@ -28,13 +28,13 @@ class checkpoint_collector {
 
   /// Takes out the oldest checkpoint, if it has all its parts.
   std::optional<whole> take() {
-    if (parts_.empty() || !parts_.begin()->second.cut ||
+    if (parts_.empty() || !parts_.begin()->second.reached ||
         parts_.begin()->second.shards.size() < servers_)
       return std::nullopt;
     parts oldest = std::move(parts_.extract(parts_.begin()).mapped());
-    whole result{*oldest.cut};
+    whole result{*oldest.reached};
     for (auto& entry : oldest.shards) {
-      result.cut.updates = std::max(result.cut.updates, entry.second.updates);
+      result.reached.updates = std::max(result.reached.updates, entry.second.updates);
       result.shards.push_back(std::move(entry.second.shard));
     }
     return result;
@@ -42,7 +42,7 @@ class checkpoint_collector {
 
  private:
   struct parts {
-    std::optional<message::cut_reached> cut;
+    std::optional<message::checkpoint_reached> reached;
     std::map<std::uint32_t, message::shard_saved> shards;
   };
 

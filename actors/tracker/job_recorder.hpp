@@ -51,7 +51,8 @@ class job_recorder : public recorder {
   virtual void note_loss(const std::string& /*cause*/) {}
   virtual void save_reports() {}
 
-  virtual void commit(const message::cut_reached& cut, std::vector<shard_record> shards) = 0;
+  virtual void commit(const message::checkpoint_reached& reached,
+                      std::vector<shard_record> shards) = 0;
 };
 
 }  // namespace troupe::internal

@@ -130,16 +130,16 @@ void job_tracker::on(actor_address from, message::shard_saved saved) {
   commit_if_whole();
 }
 
-void job_tracker::on(actor_address /*from*/, message::cut_reached cut) {
-  checkpoints_.add(cut);
+void job_tracker::on(actor_address /*from*/, message::checkpoint_reached reached) {
+  checkpoints_.add(reached);
   commit_if_whole();
 }
 
 void job_tracker::commit_if_whole() {
   while (const auto whole = current_state == state::running ? checkpoints_.take() : std::nullopt) {
     context().offload(
-        storage_thread, [this, whole] { records_->commit(whole->cut, whole->shards); },
-        [this, step = whole->cut.step] {
+        storage_thread, [this, whole] { records_->commit(whole->reached, whole->shards); },
+        [this, step = whole->reached.step] {
           log_debug("committed the checkpoint of step {}", step);
           committed_ = step;
           post(the_barrier, message::committed{step});
@@ -157,7 +157,7 @@ void job_tracker::collect_telemetry(std::function<void()> then) {
     return;
   }
   after_collection_ = std::move(then);
-  post(monitor_at{tracker_node}, message::last_call{members.joined()});
+  post(monitor_at{tracker_node}, message::collect_telemetry{members.joined()});
   // The job must not depend on telemetry's answer.
   context().after(std::min<duration>(std::chrono::seconds(1), own_cluster.step_timeout / 2),
                   [this, collection = ++collections_] {

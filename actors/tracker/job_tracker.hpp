@@ -21,9 +21,11 @@ class job_tracker final : public tracker {
   void on(actor_address from, message::progress progress) override;
   void on(actor_address from, message::measured result) override;
   void on(actor_address from, message::shard_saved saved) override;
-  void on(actor_address from, message::cut_reached cut) override;
+  void on(actor_address from, message::checkpoint_reached reached) override;
   void on(actor_address from, message::run_ended end) override;
-  void on(actor_address /*from*/, message::all_heard /*answer*/) override { end_collection(); }
+  void on(actor_address /*from*/, message::telemetry_collected /*answer*/) override {
+    end_collection();
+  }
 
  private:
   std::set<node_index> place_generation() override;

@@ -29,7 +29,7 @@ class tracker : public logic_of<role::tracker> {
   void on(actor_address /*from*/, message::progress /*progress*/) override {}
   void on(actor_address /*from*/, message::measured /*result*/) override {}
   void on(actor_address /*from*/, message::shard_saved /*saved*/) override {}
-  void on(actor_address /*from*/, message::cut_reached /*cut*/) override {}
+  void on(actor_address /*from*/, message::checkpoint_reached /*reached*/) override {}
   void on(actor_address /*from*/, message::run_ended /*end*/) override {}
   void on(actor_address /*from*/, message::call_stalled /*call*/) override {}
   void on(actor_address /*from*/, message::calls_made /*answer*/) override {}
@@ -38,7 +38,7 @@ class tracker : public logic_of<role::tracker> {
   void on(actor_address /*from*/, message::save_state /*part*/) override {}
   void on(actor_address /*from*/, message::load_state /*request*/) override {}
   void on(actor_address /*from*/, message::give_up /*order*/) override {}
-  void on(actor_address /*from*/, message::all_heard /*answer*/) override {}
+  void on(actor_address /*from*/, message::telemetry_collected /*answer*/) override {}
 
  protected:
   enum class state {

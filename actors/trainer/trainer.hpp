@@ -52,7 +52,7 @@ class trainer final : public logic_of<role::trainer> {
   void on(actor_address from, message::link_closed event) override;
 
   // Only a program's ranks are sent these.
-  void on(actor_address /*from*/, message::roll_call /*request*/) override {}
+  void on(actor_address /*from*/, message::count_calls /*request*/) override {}
   void on(actor_address /*from*/, message::served /*answer*/) override {}
   void on(actor_address /*from*/, message::collective_result /*result*/) override {}
 

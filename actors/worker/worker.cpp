@@ -9,7 +9,7 @@
 namespace troupe::internal {
 
 worker::worker(training_setup setup, std::uint32_t number, executor& compute_thread)
-    : logic_of(setup.generation, setup.patience()),
+    : logic_of(setup.generation, setup.wait_timeout()),
       setup_(std::move(setup)),
       number_(number),
       group_(setup_.group_of(number)),

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "error.hpp"
+#include <troupe/error.hpp>
 
 namespace troupe {
 

@@ -136,13 +136,13 @@ std::uint64_t prepared_job::skipped_rows() const {
   return count;
 }
 
-cut prepared_job::cut_at(std::uint64_t step) const {
+job_position prepared_job::position_at(std::uint64_t step) const {
   const data_position next = position_of_batch(step, data.train->rows(), spec.train.batch_size);
   return {step, step + origin.earlier_updates, next.epoch, next.row};
 }
 
 std::uint64_t prepared_job::samples_after(std::uint64_t step) const {
-  const cut where = cut_at(step);
+  const job_position where = position_at(step);
   return where.epoch * data.train->rows() + where.row;
 }
 

@@ -70,7 +70,7 @@ struct prepared_job {
   std::uint64_t skipped_rows() const;
 
   /// Where the job stands after `step` steps. The time is left at 0.
-  cut cut_at(std::uint64_t step) const;
+  job_position position_at(std::uint64_t step) const;
 
   /// How many rows the first `step` steps read.
   std::uint64_t samples_after(std::uint64_t step) const;

@@ -145,7 +145,7 @@ void write_manifest(const std::filesystem::path& folder, const manifest& content
     body["model"] = content.model;
   if (!content.arithmetic.empty())
     body["arithmetic"] = content.arithmetic;
-  const cut& where = content.where;
+  const job_position& where = content.where;
   if (!where.group_steps.empty())
     body.update({{"group_steps", where.group_steps}, {"alone_until", where.alone_until}});
   if (where.best.exists)

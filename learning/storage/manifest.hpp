@@ -47,8 +47,8 @@ struct shard_record {
   std::vector<table_record> tables;
 };
 
-/// Where in a job a checkpoint was cut.
-struct cut {
+/// Where in a job a checkpoint was taken.
+struct job_position {
   /// How many steps are done.
   std::uint64_t step = 0;
   /// The optimizer's updates, with those of the runs that this one continues.
@@ -69,7 +69,7 @@ struct cut {
 };
 
 struct manifest {
-  cut where;
+  job_position where;
   job_identity identity;
   std::vector<shard_record> shards;
   /// How the job turns its files into sources, as JSON. It may be empty.

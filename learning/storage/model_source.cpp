@@ -43,7 +43,7 @@ checkpoint open_verified(const fs::path& folder, checkpoint_opener open) {
 /// Early stopping goes back to its best step only once a later validation has been worse.
 opened_checkpoint open_unfinished_at(const fs::path& run, std::uint64_t step,
                                      checkpoint_opener open) {
-  const cut where = read_manifest(checkpoint_folder(run, step)).where;
+  const job_position where = read_manifest(checkpoint_folder(run, step)).where;
   const std::uint64_t kept = where.best.misses > 0 ? where.model_step() : step;
   return {
       open_verified(checkpoint_folder(run, kept), open),

@@ -58,7 +58,7 @@ std::vector<new_actor> make_generation_actors(const training_setup& setup, execu
         {worker_at{own.rank},
          std::make_shared<worker>(setup, own.rank, threads.compute_thread(compute_thread++))});
     actors.push_back({collective_at{own.rank},
-                      std::make_shared<collective>(setup.generation, own, setup.patience())});
+                      std::make_shared<collective>(setup.generation, own, setup.wait_timeout())});
   }
   // One group's updates must not queue behind another's pass. A lone group waits for both anyway.
   if (setup.cluster().worker_groups == 1)

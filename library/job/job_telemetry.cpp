@@ -38,7 +38,7 @@ named_metrics training_metrics(named_metrics numbers, const named_metrics& earli
 
 void derive_from_step(const prepared_job& job, job_view& shown) {
   shown.samples = job.samples_after(shown.step);
-  shown.epoch = job.cut_at(std::max<std::uint64_t>(shown.step, 1) - 1).epoch + 1;
+  shown.epoch = job.position_at(std::max<std::uint64_t>(shown.step, 1) - 1).epoch + 1;
 }
 
 /// Shows the metrics of the model that is kept. `trained` is the training curve.
@@ -112,7 +112,7 @@ void job_telemetry::clear_curves() const {
     cache_->clear_curves();
 }
 
-void job_telemetry::go_back_to(const cut& start, std::uint64_t reported_step) {
+void job_telemetry::go_back_to(const job_position& start, std::uint64_t reported_step) {
   change([&](job_view& shown) {
     reached_step_ = std::max({shown.step, start.step, reported_step});
     shown.status = "starting";
@@ -124,7 +124,7 @@ void job_telemetry::go_back_to(const cut& start, std::uint64_t reported_step) {
   });
 }
 
-void job_telemetry::begin_generation(const cut& start, const checkpoint_store& store,
+void job_telemetry::begin_generation(const job_position& start, const checkpoint_store& store,
                                      const std::optional<checkpoint>& newest) {
   if (!cache_)
     return;

@@ -30,8 +30,8 @@ class job_telemetry {
 
   /// A generation begins with these two, in this order. `reported_step` is the last step of the
   /// earlier `metrics.jsonl`, and `newest` is the checkpoint that it starts from.
-  void go_back_to(const cut& start, std::uint64_t reported_step);
-  void begin_generation(const cut& start, const checkpoint_store& store,
+  void go_back_to(const job_position& start, std::uint64_t reported_step);
+  void begin_generation(const job_position& start, const checkpoint_store& store,
                         const std::optional<checkpoint>& newest);
 
   /// Why the next recovery happens. Any thread may call it.

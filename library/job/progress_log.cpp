@@ -78,7 +78,7 @@ void progress_log::add(const message::measured& report) {
   add_line(line);
 }
 
-void progress_log::restart(const cut& start, const std::filesystem::path& earlier,
+void progress_log::restart(const job_position& start, const std::filesystem::path& earlier,
                            const std::filesystem::path& file) {
   start_ = start;
   last_shown_.reset();
@@ -105,7 +105,7 @@ void progress_log::add(const message::progress& report) {
   const double speed = report.totals.rows / std::max(in_seconds(report.interval), 1e-9);
   nlohmann::ordered_json line = {
       {"step", report.step},
-      {"epoch", job_.cut_at(report.step - 1).epoch + 1},
+      {"epoch", job_.position_at(report.step - 1).epoch + 1},
       {"samples", job_.samples_after(report.step)},
       {"train_seconds", in_seconds(duration(start_.train_nanoseconds) + report.elapsed)},
       {"samples_per_second", speed}};

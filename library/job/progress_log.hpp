@@ -22,7 +22,7 @@ class progress_log {
 
   /// Goes back to a checkpoint. Starts `file` with the lines of `earlier` up to there, since the
   /// later steps will be done again, and keeps it open wherever it is moved.
-  void restart(const cut& start, const std::filesystem::path& earlier,
+  void restart(const job_position& start, const std::filesystem::path& earlier,
                const std::filesystem::path& file);
 
   /// Draws the curves anew from the lines of `earlier` up to that step, and returns those lines.
@@ -41,7 +41,7 @@ class progress_log {
   const prepared_job& job_;
   job_telemetry& telemetry_;
   std::optional<file_writer> file_;
-  cut start_;
+  job_position start_;
   std::optional<duration> last_shown_;
 
   std::mutex mutex_;

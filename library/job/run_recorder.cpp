@@ -52,7 +52,7 @@ generation_start run_recorder::begin_generation(bool planned) {
     throw bad_input(
         "{} is another job's checkpoint: {}", newest->folder().string(),
         describe_difference(job_->identity, "here", newest->content().identity, "in it"));
-  start_ = saved_ = newest ? newest->content().where : job_->cut_at(0);
+  start_ = saved_ = newest ? newest->content().where : job_->position_at(0);
   store_.withdraw(run_files::summary);
   if (is_own_report(out_ / run_files::report))
     store_.withdraw(run_files::report);
@@ -129,8 +129,9 @@ void run_recorder::save_reports() {
   progress_.save();
 }
 
-void run_recorder::commit(const message::cut_reached& reached, std::vector<shard_record> shards) {
-  cut where = job_->cut_at(reached.step);
+void run_recorder::commit(const message::checkpoint_reached& reached,
+                          std::vector<shard_record> shards) {
+  job_position where = job_->position_at(reached.step);
   where.train_nanoseconds =
       start_.train_nanoseconds + static_cast<std::uint64_t>(reached.elapsed.count());
   where.updates = reached.updates;

@@ -28,7 +28,8 @@ class run_recorder final : public job_recorder {
   void note(const message::measured& results) override { progress_.add(results); }
   void note_loss(const std::string& cause) override { telemetry_.note_loss(cause); }
   void save_reports() override;
-  void commit(const message::cut_reached& reached, std::vector<shard_record> shards) override;
+  void commit(const message::checkpoint_reached& reached,
+              std::vector<shard_record> shards) override;
   void conclude(ending how, const std::string& cause, const evaluations& results) override;
 
   /// Leaves the summary of a job that ended without its Tracker.
@@ -45,8 +46,8 @@ class run_recorder final : public job_recorder {
   job_telemetry telemetry_;
   progress_log progress_;
   /// Where this generation began, and the newest checkpoint.
-  cut start_;
-  cut saved_;
+  job_position start_;
+  job_position saved_;
   /// The best steps that the checkpoints which are kept refer to.
   std::vector<std::uint64_t> best_steps_;
   /// A failure has undone work since the last commit.

@@ -68,7 +68,7 @@ void rank_trainer::on(actor_address /*from*/, message::served reply) {
   calls_.answer(std::move(reply));
 }
 
-void rank_trainer::on(actor_address /*from*/, message::roll_call request) {
+void rank_trainer::on(actor_address /*from*/, message::count_calls request) {
   post(the_tracker, message::calls_made{request.channel, calls_.calls_made(request.channel)});
 }
 

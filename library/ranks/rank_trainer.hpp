@@ -49,7 +49,7 @@ class rank_trainer final : public logic_of<role::trainer> {
   void on(actor_address from, message::begin_phase order) override;
   void on(actor_address from, message::collective_result result) override;
   void on(actor_address from, message::served reply) override;
-  void on(actor_address from, message::roll_call request) override;
+  void on(actor_address from, message::count_calls request) override;
   void on(actor_address from, message::stop request) override;
   void on(actor_address from, message::halt order) override;
   void on(actor_address from, message::shut_down order) override;

@@ -134,7 +134,7 @@ void world_tracker::on(actor_address from, message::call_stalled call) {
     return;
   staying.insert(caller);
   for (const std::uint32_t rank : staying)
-    post(trainer_at{hosts_.at(rank)}, message::roll_call{call.channel});
+    post(trainer_at{hosts_.at(rank)}, message::count_calls{call.channel});
   stall_ = {std::move(call), caller, std::move(staying)};
 }
 

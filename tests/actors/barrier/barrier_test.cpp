@@ -189,9 +189,9 @@ TEST_F(barrier_rounds, orders_a_save_before_any_worker_can_pass_its_step) {
   EXPECT_THAT(saves(), ElementsAre(5));
   run_rounds(6 - round_lead, 4);
   arrive(4);
-  EXPECT_THAT(context->take<message::cut_reached>(), IsEmpty());
+  EXPECT_THAT(context->take<message::checkpoint_reached>(), IsEmpty());
   answer_pours();
-  EXPECT_EQ(context->take_one<message::cut_reached>().step, 5U);
+  EXPECT_EQ(context->take_one<message::checkpoint_reached>().step, 5U);
 }
 
 TEST_F(barrier_rounds, saves_at_a_step_that_is_due_just_after_the_start) {
@@ -253,7 +253,7 @@ TEST_F(barrier_rounds, slow_checkpoints_hold_training_back_without_deadlock) {
   start();
   run_rounds(0, round_lead);
   for (std::uint64_t step = round_lead; step + round_lead < steps; ++step) {
-    EXPECT_EQ(context->take_one<message::cut_reached>().step, step);
+    EXPECT_EQ(context->take_one<message::checkpoint_reached>().step, step);
     arrive(step);
     EXPECT_THAT(answer_pours(), IsEmpty());
     EXPECT_EQ(wait_of(*logic), fmt::format("step {}: no checkpoint commit from tracker 0", step));
@@ -331,7 +331,7 @@ TEST_F(barrier_rounds, winds_down_at_the_earliest_step_that_all_can_make) {
   for (const auto& release : context->take<message::release>())
     EXPECT_EQ(release.halt_round, 4 + round_lead);
   EXPECT_THAT(saves(), ElementsAre(4 + round_lead));
-  EXPECT_EQ(context->take_one<message::cut_reached>().step, 4 + round_lead);
+  EXPECT_EQ(context->take_one<message::checkpoint_reached>().step, 4 + round_lead);
   complete();
   commit(4 + round_lead);
   const auto end = context->take_one<message::run_ended>();
@@ -352,7 +352,7 @@ TEST_F(barrier_rounds, saves_a_job_of_no_steps) {
   steps = test_batches = 0;
   start();
   EXPECT_THAT(saves(), ElementsAre(0));
-  EXPECT_EQ(context->take_one<message::cut_reached>().step, 0U);
+  EXPECT_EQ(context->take_one<message::checkpoint_reached>().step, 0U);
   complete();
   commit(0);
   EXPECT_TRUE(context->take_one<message::run_ended>().finished);
@@ -383,7 +383,7 @@ TEST_F(barrier_rounds, bounds_a_lead_until_the_slower_group_has_finished) {
   run_rounds(3, 6);
   complete();
   EXPECT_THAT(saves(), ElementsAre(11));
-  EXPECT_THAT(context->take_one<message::cut_reached>().group_steps, ElementsAre(6, 5));
+  EXPECT_THAT(context->take_one<message::checkpoint_reached>().group_steps, ElementsAre(6, 5));
 }
 
 TEST_F(barrier_rounds, names_a_stuck_group_while_the_other_goes_on) {
@@ -408,7 +408,7 @@ TEST_F(barrier_rounds, flushes_the_server_groups_twice_before_it_saves) {
       logic->on(server_at{server}, message::flushed{});
   }
   EXPECT_THAT(saves(), ElementsAre(1));
-  EXPECT_THAT(context->take_one<message::cut_reached>().group_steps, ElementsAre(1, 0));
+  EXPECT_THAT(context->take_one<message::checkpoint_reached>().group_steps, ElementsAre(1, 0));
 }
 
 TEST_F(barrier_rounds, pours_with_the_norm_once_every_server_has_measured) {

@@ -28,12 +28,13 @@ struct fake_recorder final : job_recorder {
     record(fmt::format("report {}", report.step));
   }
   void note(const message::measured& /*report*/) override {}
-  void commit(const message::cut_reached& cut, std::vector<shard_record> shards) override {
+  void commit(const message::checkpoint_reached& reached,
+              std::vector<shard_record> shards) override {
     std::string files;
     for (const shard_record& shard : shards)
       files += shard.file;
-    record(fmt::format("commit {} of {}", cut.step, files));
-    saved = {cut.step, true};
+    record(fmt::format("commit {} of {}", reached.step, files));
+    saved = {reached.step, true};
   }
   void conclude(ending how, const std::string& /*cause*/, const evaluations& /*results*/) override {
     record(how == ending::finished ? "finished" : how == ending::stopped ? "stopped" : "failed");
@@ -111,7 +112,7 @@ class tracking : public testing::Test {
   void save(std::uint64_t step) {
     for (const std::uint32_t server : {2, 0, 1})
       tell(server_at{server}, message::shard_saved{step, {std::to_string(server)}});
-    tell(the_barrier, message::cut_reached{step});
+    tell(the_barrier, message::checkpoint_reached{step});
   }
 
   /// What the Tracker's own node is told in the end, once the others have gone.
@@ -178,7 +179,7 @@ TEST_F(tracking, names_the_node_that_is_stuck_in_a_phase) {
 
 TEST_F(tracking, commits_whole_checkpoints_in_order) {
   run();
-  tell(the_barrier, message::cut_reached{5});
+  tell(the_barrier, message::checkpoint_reached{5});
   for (const std::uint32_t server : {2, 2, 1})
     tell(server_at{server}, message::shard_saved{5, {std::to_string(server)}});
   save(10);
@@ -215,7 +216,7 @@ TEST_F(tracking, goes_back_to_the_checkpoint_when_a_lost_node_returns) {
   EXPECT_EQ(order.start.step, 5U);
   for (const std::uint32_t server : {1, 2})
     tell(server_at{server}, message::shard_saved{10});
-  tell(the_barrier, message::cut_reached{10});
+  tell(the_barrier, message::checkpoint_reached{10});
   EXPECT_THAT(records->calls, ElementsAre("begin", "commit 5 of 012", "begin"));
 }
 

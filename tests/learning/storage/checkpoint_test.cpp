@@ -50,7 +50,7 @@ class saved_checkpoint : public testing::Test {
   }
 
   static void expect_as_written(const checkpoint& saved) {
-    const cut& where = saved.content().where;
+    const job_position& where = saved.content().where;
     EXPECT_THAT(
         (std::array{where.step, where.updates, where.epoch, where.row, where.train_nanoseconds}),
         ElementsAre(7, 19, 2, 48, 123'456'789));

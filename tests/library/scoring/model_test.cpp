@@ -2,10 +2,6 @@
 
 #include <troupe/troupe.hpp>
 
-#if defined(FMT_VERSION) || defined(CAF_VERSION)
-#error "the public headers must not include those of dependencies"
-#endif
-
 #include <omp.h>
 
 #include <cfenv>

@@ -74,7 +74,10 @@ TEST(graph, needs_to_be_told_which_of_several_sources_to_read) {
   const std::vector<source> sources{{"image", image}, {"numeric", {4}}};
   EXPECT_THAT(error_from([&] { build_graph(model_of(R"({"type": "relu"})"), sources); }),
               AllOf(StartsWith("model.layers[0].inputs: "), HasSubstr("image, numeric")));
-  EXPECT_EQ(build_graph(model_of(R"({"type": "relu", "inputs": ["numeric"]})"), sources).classes,
+  EXPECT_EQ(build_graph(model_of(R"({"type": "relu", "inputs": ["numeric"]})"), sources)
+                .heads.at(0)
+                .loss->task()
+                .classes,
             4);
 }
 
