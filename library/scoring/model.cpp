@@ -9,13 +9,12 @@
 #include "learning/kernels/caller_settings.hpp"
 #include "learning/scoring/scorer.hpp"
 
-namespace troupe {
-namespace {
+namespace troupe::internal {
 
 /// What one call works in.
-class workspace {
+class scoring_workspace {
  public:
-  explicit workspace(const internal::saved_model& saved) : saved_(saved), scorer_(saved) {}
+  explicit scoring_workspace(const saved_model& saved) : saved_(saved), scorer_(saved) {}
 
   std::vector<float> predict(std::span<const model::row> rows) {
     std::vector<float> results;
@@ -43,34 +42,39 @@ class workspace {
     }
   }
 
-  const internal::saved_model& saved_;
-  internal::scorer scorer_;
-  internal::batch batch_;
-  std::vector<internal::key_entry> features_;
+  const saved_model& saved_;
+  scorer scorer_;
+  batch batch_;
+  std::vector<key_entry> features_;
 };
 
 /// Workspaces that no call is using. Each has a cache line to itself.
 class alignas(64) idle_workspaces {
  public:
   /// Null if there is none.
-  std::unique_ptr<workspace> take() {
+  std::unique_ptr<scoring_workspace> take() {
     const std::lock_guard lock(mutex_);
     if (idle_.empty())
       return nullptr;
-    std::unique_ptr<workspace> taken = std::move(idle_.back());
+    std::unique_ptr<scoring_workspace> taken = std::move(idle_.back());
     idle_.pop_back();
     return taken;
   }
 
-  void give(std::unique_ptr<workspace> used) {
+  void give(std::unique_ptr<scoring_workspace> used) {
     const std::lock_guard lock(mutex_);
     idle_.push_back(std::move(used));
   }
 
  private:
   std::mutex mutex_;
-  std::vector<std::unique_ptr<workspace>> idle_;
+  std::vector<std::unique_ptr<scoring_workspace>> idle_;
 };
+
+}  // namespace troupe::internal
+
+namespace troupe {
+namespace {
 
 /// Counts threads in the order of their first calls.
 std::size_t thread_number() {
@@ -89,7 +93,7 @@ struct model::state {
   std::vector<std::string> columns;
   /// Threads are spread over these, so that they seldom share a lock. Unlike thread-local storage,
   /// they are freed with the model.
-  std::array<idle_workspaces, 64> idle;
+  std::array<internal::idle_workspaces, 64> idle;
 };
 
 model::model(std::shared_ptr<state> loaded) : state_(std::move(loaded)) {}
@@ -120,10 +124,10 @@ std::vector<float> model::predict(const row& one) const {
 
 std::vector<float> model::predict(std::span<const row> rows) const {
   const internal::caller_settings_kept settings;
-  idle_workspaces& idle = state_->idle[thread_number() % state_->idle.size()];
-  std::unique_ptr<workspace> own = idle.take();
+  internal::idle_workspaces& idle = state_->idle[thread_number() % state_->idle.size()];
+  std::unique_ptr<internal::scoring_workspace> own = idle.take();
   if (!own)
-    own = std::make_unique<workspace>(state_->saved);
+    own = std::make_unique<internal::scoring_workspace>(state_->saved);
   std::vector<float> results = own->predict(rows);
   idle.give(std::move(own));
   return results;
