@@ -22,6 +22,15 @@ caf::error to_caf(const error& cause) {
           caf::make_message(std::string(cause.what()))};
 }
 
+caf::actor_system& require_io(caf::actor_system& system) {
+  if (!system.has_middleman())
+    throw bad_input(
+        "the actor system lacks CAF's I/O module; call load<caf::io::middleman>() on its config");
+  return system;
+}
+
+}  // namespace
+
 /// What a public handle points to. It turns requests into queries, and sends their answers back.
 /// One class serves all six interfaces, since a typed one costs seconds to compile; its handlers
 /// are made from the interface's signatures, and so cannot differ from them.
@@ -124,14 +133,6 @@ class handle_actor final : public caf::event_based_actor {
   std::map<std::uint64_t, caf::response_promise> promises_;
 };
 
-caf::actor_system& require_io(caf::actor_system& system) {
-  if (!system.has_middleman())
-    throw bad_input(
-        "the actor system lacks CAF's I/O module; call load<caf::io::middleman>() on its config");
-  return system;
-}
-
-}  // namespace
 }  // namespace internal
 
 class hosted_job::state {
