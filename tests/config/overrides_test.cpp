@@ -81,9 +81,9 @@ TEST_F(overrides, a_cluster_file_replaces_the_section_before_settings_apply) {
   for (const auto* content :
        {R"({"nodes": 2, "tls": "keys"})", R"({"cluster": {"nodes": 2, "tls": "keys"}})"}) {
     const job_overrides changes{folder.write("cluster.json", content), {"cluster.nodes=3"}};
-    const auto cluster = parse_job(text, "/jobs", changes).cluster;
-    EXPECT_EQ(cluster.workers, 3);
-    EXPECT_EQ(cluster.tls, folder / "keys");
+    const auto replaced = parse_job(text, "/jobs", changes).cluster;
+    EXPECT_EQ(replaced.workers, 3);
+    EXPECT_EQ(replaced.tls, folder / "keys");
   }
 }
 

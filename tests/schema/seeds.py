@@ -26,7 +26,7 @@ IDX = {"format": "idx", "train": IMAGES}
 CSV = {"format": "csv", "train": "rows.csv", "label": "y", "numeric": [{"from": "a", "to": "b"}],
        "numeric_transform": {"a": "log1p"}, "label_values": {"0": 0, "1": 1}}
 LIBSVM = {"format": "libsvm", "train": "rows.libsvm", "zero_based": {"train": False}}
-LIBFFM = {"format": "libffm", "train": "rows.libffm"}
+LIBFFM = {"format": "libffm", "train": "rows.libffm", "zero_based": {}}
 
 
 def linear(units=2, **options):

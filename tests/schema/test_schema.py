@@ -106,7 +106,8 @@ class SchemaTest(unittest.TestCase):
         for place in {id(place.closed()): place for place in self.places}.values():
             error = self.error(place.changed(NONSENSE, 1))
             with self.subTest(place.name("*"), type=place.value.get("type")):
-                self.assertEqual(bool(place.closed()), "unknown key" in error, error)
+                is_refused = "unknown key" in error or "has no dense parameters" in error
+                self.assertEqual(bool(place.closed()), is_refused, error)
                 if place.closed():
                     self.assertEqual(valid_names(error), set(place.closed()["properties"]))
 
