@@ -227,24 +227,33 @@ void sweep_lengths(troupe::communicator& world, const troupe::communicator_optio
   constexpr std::size_t largest_copied_send = 64 << 10;
   const std::size_t size = world.size();
   const std::size_t largest_on_the_tree = std::min<std::size_t>(size * size * 16, 1024) << 10U;
-  const std::size_t chunk = std::max<std::size_t>(1, options.chunk_bytes / sizeof(word));
-  const std::size_t window = options.bytes_in_flight / sizeof(word);
-  const bool is_scaled_down = window < 4096;
+  // A neighbour gets an eighth of the bytes in flight as its window, which holds at least 2 chunks.
+  const std::size_t in_flight = options.bytes_in_flight / sizeof(word);
+  const std::size_t window = in_flight / 8;
+  const std::size_t chunk =
+      std::max<std::size_t>(1, std::min(options.chunk_bytes / sizeof(word), window / 2));
+  const bool is_scaled_down = in_flight < 4096;
+  const std::size_t longest_block = (is_scaled_down ? window : chunk) + 1;
   std::set<std::size_t> lengths{0, 1, size - 1};
-  for (const std::size_t boundary :
-       {chunk, chunk * size, options.ring_above_count.value_or(largest_on_the_tree / sizeof(word)),
-        is_scaled_down ? window : largest_copied_send / sizeof(word)})
+  const auto add_around = [&](std::size_t boundary) {
     lengths.insert({std::max<std::size_t>(boundary, 1) - 1, boundary, boundary + 1});
-  if (is_scaled_down)
-    lengths.insert((window + 3) * size);
+  };
+  add_around(chunk);
+  add_around(chunk * size);
+  add_around(options.ring_above_count.value_or(largest_on_the_tree / sizeof(word)));
+  add_around(is_scaled_down ? window : largest_copied_send / sizeof(word));
+  if (is_scaled_down) {
+    add_around(window * size);
+    lengths.insert((2 * window + 3) * size);
+  }
   for (const bool asynchronous : {false, true}) {
     calls run(world, asynchronous);
     for (const std::size_t count : lengths) {
       // Long buffers take long, so the two forms share their lengths out.
       if (count <= 1 || ((count + size) % 2 == 1) == asynchronous)
-        run.each(count, count <= chunk + 1 ? count : count / size);
+        run.each(count, count <= longest_block ? count : count / size);
     }
-    run.allreduce(window + 5,
+    run.allreduce(in_flight + 5,
                   asynchronous ? collective_algorithm::tree : collective_algorithm::ring);
     run.finish();
   }
