@@ -72,9 +72,9 @@ full_screen::full_screen() : reads_keys_(::isatty(STDIN_FILENO) != 0) {
   ::tcdrain(STDOUT_FILENO);
   // Text is UTF-8 whatever the user's locale, as it is from every other command.
   std::setlocale(LC_CTYPE, "C.UTF-8");
-  // The size is the terminal's own, and not that of LINES and COLUMNS, which never changes.
-  ::use_env(false);
-  ::use_tioctl(true);
+  // ncurses would keep to this size for good. With `use_env(false)`, it ignores a resize too.
+  ::unsetenv("LINES");
+  ::unsetenv("COLUMNS");
   sigset_t blocked = quit_signals();
   // The handlers of ncurses for these two may run only on this thread, and only while it waits.
   sigaddset(&blocked, SIGTSTP);
