@@ -76,7 +76,9 @@ std::optional<bool> boolean_in(std::string_view text) {
   return is_word(text, "false") ? std::optional{false} : std::nullopt;
 }
 
-std::optional<whole_number> whole_number_in(std::string_view text, decimal_style style) {
+/// Flattened, since it runs for most cells and its helpers are shorter than a call.
+[[gnu::flatten]] std::optional<whole_number> whole_number_in(std::string_view text,
+                                                             decimal_style style) {
   std::string_view rest = text;
   const bool negative = take_one_of(rest, "-");
   const std::string_view whole = take_digits(rest);

@@ -45,9 +45,12 @@ class content_hash {
  private:
   static constexpr std::size_t flush_bytes = 16'384;
 
-  void put(const void* start, std::size_t count) {
+  [[gnu::noinline]] void grow(std::size_t count) { bytes_.resize(2 * (used_ + count)); }
+
+  /// Inlined, a copy of a fixed size is one instruction. As a call, it slows a scan by a tenth.
+  [[gnu::always_inline]] void put(const void* start, std::size_t count) {
     if (used_ + count > bytes_.size())
-      bytes_.resize(2 * (used_ + count));
+      grow(count);
     if (count > 0)
       std::memcpy(bytes_.data() + used_, start, count);
     used_ += count;

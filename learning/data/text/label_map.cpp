@@ -137,7 +137,8 @@ bool label_map::has_truth_values() const {
          truth(classes_[0]) == false && truth(classes_[1]) == true;
 }
 
-std::optional<float> label_map::find(const label& wanted) const {
+/// Flattened, since it runs for each row, and comparing two labels is shorter than a call.
+[[gnu::flatten]] std::optional<float> label_map::find(const label& wanted) const {
   if (kind_ == label_kind::none)
     return 0.0F;
   if (!has_table()) {

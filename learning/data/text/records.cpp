@@ -81,8 +81,9 @@ record_kind kind_of(std::string_view text, const record_syntax& syntax) {
 
 }  // namespace
 
-std::optional<record> first_record(std::string_view text, bool is_last,
-                                   const record_syntax& syntax) {
+/// Flattened, since it runs for each row, and the compiler otherwise calls even `substr`.
+[[gnu::flatten]] std::optional<record> first_record(std::string_view text, bool is_last,
+                                                    const record_syntax& syntax) {
   record found;
   // Joining files leaves their marks at the starts of lines.
   while (text.starts_with(byte_order_mark)) {
