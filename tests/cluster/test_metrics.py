@@ -73,10 +73,10 @@ class MetricsTest(ClusterTest):
                 2, f"{key}: is not UTF-8")
 
     def test_the_manual_lists_every_metric_and_no_other(self):
-        folder = ROOT / "actors" / "telemetry"
-        fixed = re.findall(r'\{"(troupe_\w+)", \{', (folder / "metrics_text.cpp").read_text())
+        fixed = re.findall(r'\{"(troupe_\w+)", \{',
+                           (ROOT / "library/telemetry/metrics_text.cpp").read_text())
         measures = re.findall(r'measure_scope::(\w+), "(\w+)", (\w+),',
-                              (folder / "measures.cpp").read_text())
+                              (ROOT / "actors/monitor/measures.cpp").read_text())
         self.assertCountEqual(documented_metrics(), fixed + [
             f"troupe_{scope}_{name}{'_total' * (kind == 'counter')}"
             for scope, name, kind in measures])
