@@ -1,8 +1,8 @@
 # TROUPE_SANITIZE instruments everything in the build folder. It needs Clang.
 
 if(TROUPE_SANITIZE STREQUAL "address")
-  # CAF's intrusive pointers bind references to null.
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize=null -fno-sanitize-recover=all)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all
+      -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/tests/sanitizers/ignored.txt)
   # The same folder builds the fuzzer, which needs to see the branches of the parsers.
   add_compile_options(-D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link
                       -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/tests/fuzz/parsers.txt)

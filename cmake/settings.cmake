@@ -7,8 +7,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   find_program(TROUPE_CCACHE ccache)
   if(TROUPE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    # Without these, ccache would cache nothing that uses a precompiled header.
-    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${TROUPE_CCACHE})
+    # Without the first setting, ccache would cache nothing that uses a precompiled header. Without
+    # the second, it would preprocess every source that it has not seen.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1
+        ${TROUPE_CCACHE})
   endif()
 endif()
 

@@ -11,7 +11,7 @@ if(TROUPE_SANITIZE STREQUAL "address")
   troupe_tests(library -O0 "troupe_library;rank_checks" library simulation)
   add_dependencies(sanitized_tests learning_tests actors_tests library_tests)
   set(settings GTEST_FILTER=-${left_out} TROUPE_SIMULATION_SEEDS=10 TROUPE_PRODUCT_TRIALS=30
-      "UBSAN_OPTIONS=print_stacktrace=1:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/ubsan.supp'")
+      UBSAN_OPTIONS=print_stacktrace=1)
   set_tests_properties(learning actors library PROPERTIES ENVIRONMENT "${settings}")
 else()
   # The other tests of actors run them on one thread.
