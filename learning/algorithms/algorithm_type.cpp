@@ -88,7 +88,8 @@ void register_algorithm_type(algorithm_type type) {
 }
 
 void require_loss_gradient(const algorithm_request& request) {
-  if (request.model.heads.front().loss->is_reconstruction()) {
+  const auto lacks_gradient = [](const model_head& head) { return head.loss->is_reconstruction(); };
+  if (std::ranges::any_of(request.model.heads, lacks_gradient)) {
     throw bad_input(
         R"(model.loss: "reconstruction" has no gradient for {}; set train.algorithm.type to )"
         R"("contrastive_divergence", or train an autoencoder with the loss "mse" and model.target)",

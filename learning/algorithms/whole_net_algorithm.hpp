@@ -66,7 +66,7 @@ class whole_net_algorithm : public worker_algorithm {
   std::vector<ranked_row> ranked_;
 };
 
-/// Refuses a model with tables, and a plan that divides the model among Workers.
+/// Refuses a model with tables or several heads, and a plan that divides the model among Workers.
 void require_whole_dense_net(const algorithm_request& request);
 
 }  // namespace troupe::internal

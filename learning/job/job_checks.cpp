@@ -40,6 +40,7 @@ void require_same_tensors(const prepared_job& job) {
 }  // namespace
 
 void require_fitting_labels(const prepared_job& job) {
+  require_one_head(*job.model, "data with one label a row");
   const model_head& head = job.model->heads.front();
   const std::int64_t count = head.loss->task().classes;
   if (count == 0)
@@ -98,8 +99,7 @@ void require_syncable(const prepared_job& job) {
   const auto refuse = [](const std::string& key) {
     return bad_input(
         "{}: this optimizer computes values from its own state, which would undo every sync "
-        "between "
-        "server groups; choose another, or use one server group",
+        "between server groups; choose another, or use one server group",
         key);
   };
   if (!job.model->parameters.empty() && job.update_rule->derives_values_from_state())

@@ -52,6 +52,7 @@ error unreadable_description(std::string_view place, const error& cause) {
 
 void write_model(file_writer& file, const graph& model, std::string_view preprocessing,
                  const checkpoint& values) {
+  require_one_head(model, "a model file");
   std::vector<tensor_header> tensors;
   std::vector<tensor_header> keys;
   tensors.reserve(model.parameters.size() + model.tables.size());

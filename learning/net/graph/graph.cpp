@@ -38,6 +38,21 @@ void check_input(const section& options, const layer_type& type, const layer_inp
   check_size(options, fmt::format("a row of '{}'", input.name), input.row_shape, most_row_values);
 }
 
+void require_shareable(const table_spec& shared, const layer_table& wanted,
+                       const section& options) {
+  if (shared.dim != wanted.dim) {
+    throw options.refuse("", fmt::format("it needs rows of {} values, but shares the table {}, "
+                                         "whose rows have {}; give the layers matching sizes",
+                                         wanted.dim, shared.name, shared.dim));
+  }
+  if (shared.initial_deviation != wanted.initial_deviation) {
+    throw options.refuse(
+        "", fmt::format("its init_std is {}, but it shares the table {}, whose init_std is {}; "
+                        "give the layers the same",
+                        wanted.initial_deviation, shared.name, shared.initial_deviation));
+  }
+}
+
 void allow_parts(const layer_type& type, const std::vector<layer_input>& inputs,
                  graph_layer& added) {
   added.divides_features = type.features != nullptr;
@@ -151,11 +166,7 @@ class graph_builder {
     const std::string& name = table.name.empty() ? added.name : table.name;
     added.table = std::ranges::find(graph_.tables, name, &table_spec::name) - graph_.tables.begin();
     if (*added.table < graph_.tables.size()) {
-      if (const std::uint32_t dim = graph_.tables[*added.table].dim; dim != table.dim) {
-        throw options.refuse("", fmt::format("it needs rows of {} values, but shares the table {}, "
-                                             "whose rows have {}; give the layers matching sizes",
-                                             table.dim, name, dim));
-      }
+      require_shareable(graph_.tables[*added.table], table, options);
       return;
     }
     // Only the first reader may say how the table is trained.
@@ -220,6 +231,11 @@ graph build_graph(const model_spec& model, std::span<const head_spec> heads,
   for (const head_spec& head : heads)
     builder.add_head(head);
   return builder.finish();
+}
+
+void require_one_head(const graph& model, std::string_view subject) {
+  if (model.heads.size() > 1)
+    throw bad_input("{} takes one head, but the model has {}", subject, model.heads.size());
 }
 
 std::vector<std::size_t> readers_of(const graph& model, std::size_t table) {

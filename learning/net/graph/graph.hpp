@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/job.hpp"
@@ -90,7 +91,7 @@ struct graph {
   /// At least one.
   std::vector<model_head> heads;
   /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section. Such a
-  /// section has one loss, so it describes only the first head.
+  /// section has one loss, so it describes only the first head, and a model with more is not saved.
   std::string canonical;
 };
 
@@ -101,6 +102,9 @@ graph build_graph(const model_spec& model, std::vector<source> sources,
 /// With these heads in place of the one that `model` declares.
 graph build_graph(const model_spec& model, std::span<const head_spec> heads,
                   std::vector<source> sources, std::span<const layer_type> types);
+
+/// Refuses several heads, for `subject`, such as "a model file", which has room for only one.
+void require_one_head(const graph& model, std::string_view subject);
 
 /// The layers that read one of the graph's tables, ascending. There is at least one.
 std::vector<std::size_t> readers_of(const graph& model, std::size_t table);

@@ -1,5 +1,6 @@
 // Models with several heads.
 
+#include "learning/algorithms/algorithm_type.hpp"
 #include "learning/net/metrics/ranking.hpp"
 #include "tests/learning/net/partition/serial_group.hpp"
 #include "tests/support/scratch.hpp"
@@ -133,6 +134,19 @@ TEST(heads, all_learn_and_alike_when_their_layers_lie_on_different_workers) {
     EXPECT_LT(last.heads.at(head).loss, first.heads.at(head).loss / 2);
   for (std::size_t index = 0; index < alone.parameters.size(); ++index)
     expect_close(apart.parameters[index], alone.parameters[index], 1e-4);
+}
+
+TEST(heads, are_refused_by_an_algorithm_that_cannot_train_them_all) {
+  const graph model = graph_with(
+      trunk + click + price, {head_on("click", "mse", 0), head_on("price", "reconstruction", 1)});
+  const auto refusal = [&](std::string_view algorithm) {
+    job_identity ignored;
+    return error_from(
+        [&] { read_algorithm(section::parse(algorithm), model, make_plan(model, {}), ignored); });
+  };
+  EXPECT_THAT(refusal("{}"), HasSubstr("has no gradient for back_propagation"));
+  EXPECT_THAT(refusal(R"({"type": "contrastive_divergence"})"),
+              HasSubstr("contrastive_divergence takes one head, but the model has 2"));
 }
 
 TEST(heads, refuse_a_layer_or_a_label_that_is_not_there_and_a_layer_that_none_reads) {

@@ -216,6 +216,7 @@ TEST(shared_table, refuses_another_size_of_row_and_a_second_way_to_train_it) {
     });
   };
   EXPECT_THAT(refusal(R"("dim": 3)"), testing::HasSubstr("shares the table a, whose rows have 2"));
+  EXPECT_THAT(refusal(R"("dim": 2, "init_std": 1)"), testing::HasSubstr("whose init_std is 0.01;"));
   EXPECT_THAT(refusal(R"("dim": 2, "admit": {})"), testing::HasSubstr("admit: unknown"));
 }
 
