@@ -63,8 +63,7 @@ class reading_check {
   error refuse(const graph_layer& node, std::string_view difference) const {
     return bad_input(
         "train.init_from: the weights of '{}' in {} do not fit this job's data: {}; read the data "
-        "as "
-        "that model did, or give the layer another name to start it afresh",
+        "as that model did, or give the layer another name to start it afresh",
         node.name, file_, difference);
   }
 

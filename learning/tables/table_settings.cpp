@@ -79,7 +79,7 @@ table_settings read_table_settings(const table_spec& table, std::uint64_t seed,
   if (options.has(optimizer_key)) {
     section own = options.child(optimizer_key);
     settings.rule = make_optimizer(own);
-    identity["optimizer" + of_layer] = own.canonical();
+    identity[table_optimizer_entry + table.name] = own.canonical();
   }
   read_admission(options.child(admit_key), settings);
   read_eviction(options.child(evict_key), settings);

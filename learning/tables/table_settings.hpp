@@ -45,9 +45,11 @@ struct table_settings {
 /// `optimizer`, `admit` and `evict`, which every layer with a table takes.
 extern const option_group table_keys;
 
-/// Reads those keys. `job_rule` stands in for an
-/// absent `optimizer`. Enters what is set in `identity`, though not under `model`, since a
-/// continued run may change it.
+/// With a table's name after it, the entry of its own optimizer in a job's identity.
+inline constexpr const char* table_optimizer_entry = "optimizer of layer ";
+
+/// Reads `table_keys`. `job_rule` stands in for an absent `optimizer`. Enters what is set in
+/// `identity`, though not under `model`, since a continued run may change it.
 table_settings read_table_settings(const table_spec& table, std::uint64_t seed,
                                    std::shared_ptr<const optimizer> job_rule,
                                    job_identity& identity);

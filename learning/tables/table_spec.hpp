@@ -15,8 +15,8 @@ struct table_spec {
   std::uint32_t dim = 1;
   /// First values are normal with this deviation, or 0.
   float initial_deviation = 0;
-  /// The object of its first reader, of which `table_keys` are still to be read. They
-  /// say how it is trained, so they are no part of `graph::canonical`.
+  /// The object of its first reader, of which `table_keys` are still to be read. They say how
+  /// it is trained, so they are no part of `graph::canonical`.
   section options;
 };
 

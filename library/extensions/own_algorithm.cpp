@@ -110,7 +110,8 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
   double forward() override {
     run_layers(model().layers.size(), phase::train, *step_.round, *step_.part, *step_.buckets);
     const loss_totals totals = layers().loss(batch_weight());
-    step_.totals = step_.totals.value_or(totals);
+    if (!step_.totals)
+      step_.totals = totals;
     step_.may_go_back = true;
     return share_of_batch(totals.loss, batch_weight());
   }

@@ -4,6 +4,7 @@
 
 #include "learning/layers/layer.hpp"
 #include "learning/optimizers/optimizer.hpp"
+#include "learning/tables/table_settings.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -55,7 +56,7 @@ job_identity with_defaults(job_identity stored) {
     ++layer;
   fill_members(stored, "train.optimizer", built_in_optimizers());
   for (auto& [key, text] : stored) {
-    if (key.starts_with("optimizer of layer "))
+    if (key.starts_with(table_optimizer_entry))
       fill_table_optimizer(text);
   }
   return stored;
