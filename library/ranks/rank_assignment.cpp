@@ -207,8 +207,19 @@ std::string rank_assignment::setting_name_at(node_index node, const std::string&
   return name_as_given(process_at(node)->names, own_name);
 }
 
+std::string rank_assignment::process::name() const {
+  if (!rank)
+    return task.empty() ? fmt::format("a process on {}", excerpt(host))
+                        : fmt::format("task id \"{}\"", excerpt(task));
+  if (task.empty() || task == std::to_string(*rank))
+    return name_ranks({*rank});
+  return fmt::format("rank {} (task id \"{}\")", *rank, excerpt(task));
+}
+
 std::string rank_assignment::name_of(const std::vector<node_index>& nodes) const {
   const std::lock_guard lock(mutex_);
+  if (nodes.size() == 1 && process_at(nodes.front()))
+    return process_at(nodes.front())->name();
   if (find_node([](const process& known) { return !known.rank; })) {
     std::vector<std::string> tasks;
     for (node_index node = 1; node <= processes_.size(); ++node) {
@@ -218,20 +229,16 @@ std::string rank_assignment::name_of(const std::vector<node_index>& nodes) const
     return fmt::format("{} of {} ranks (those here have the task ids {})", nodes.size(),
                        processes_.size(), list_some(tasks));
   }
+  std::vector<std::uint32_t> ranks;
   // Free nodes are only ever named all together.
-  std::vector<std::uint32_t> ranks = free_ranks();
+  if (std::ranges::any_of(nodes, [this](node_index node) { return !process_at(node); }))
+    ranks = free_ranks();
   for (const node_index node : nodes) {
     if (process_at(node))
       ranks.push_back(*process_at(node)->rank);
   }
   std::ranges::sort(ranks);
-  std::string name = name_ranks(ranks);
-  if (ranks.size() == 1 && nodes.size() == 1 && process_at(nodes.front())) {
-    const std::string& task = process_at(nodes.front())->task;
-    if (!task.empty() && task != std::to_string(ranks.front()))
-      name += fmt::format(" (task id \"{}\")", excerpt(task));
-  }
-  return name;
+  return name_ranks(ranks);
 }
 
 }  // namespace troupe::internal

@@ -50,6 +50,8 @@ class rank_assignment final : public node_assigner {
     std::string program;
     given_names names;
     job_identity tuning;
+
+    std::string name() const;
   };
 
   process read_claim(const job_identity& claim) const;

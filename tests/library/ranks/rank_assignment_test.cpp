@@ -47,6 +47,16 @@ TEST_F(assigning, names_the_ranks_that_have_not_come_and_refuses_what_does_not_f
   EXPECT_THAT(refusal_of({.chunk_bytes = 8}), testing::HasSubstr("TROUPE_CHUNK_BYTES is 8"));
 }
 
+TEST_F(assigning, names_those_that_have_come_while_others_are_missing) {
+  const node_index third = join({.rank = 3});
+  const node_index first = join({.rank = 1});
+  EXPECT_EQ(world.name_of({third}), "rank 3");
+  EXPECT_EQ(world.name_of({third, first}), "ranks 1, 3");
+  EXPECT_EQ(world.name_of({join({.task_id = "a"})}), "task id \"a\"");
+  EXPECT_EQ(world.name_of({join({})}), "a process on 10.0.0.1");
+  EXPECT_EQ(world.name_of({first}), "rank 1");
+}
+
 TEST_F(assigning, names_a_setting_as_either_rank_was_given_it) {
   const given_names rabit{{setting::chunk_bytes, "rabit_tree_reduce_minsize"},
                           {setting::world_size, "rabit_world_size"},
