@@ -13,6 +13,7 @@
 #include "learning/storage/run_folder.hpp"
 #include "library/job/running_node.hpp"
 #include "tests/support/idx_files.hpp"
+#include "tests/support/reserved_port.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace troupe::internal {
@@ -240,9 +241,9 @@ TEST_F(hosted, a_failure_or_destruction_reaches_requests_and_monitors) {
 }
 
 TEST_F(hosted, handles_outlive_generations_and_ending_one_makes_its_node_leave) {
+  const reserved_port port;
   const std::string nodes =
-      fmt::format(R"(cluster.nodes=[{{"name": "a", "port": {}}}, {{"name": "b"}}])",
-                  listener({"127.0.0.1", 0}, "test").bound().port);
+      fmt::format(R"(cluster.nodes=[{{"name": "a", "port": {}}}, {{"name": "b"}}])", port.number());
   const std::vector<std::string> settings{endless, nodes, "cluster.rejoin_timeout=100ms"};
   const auto first = host({"a", settings});
   spawn_and_start(*first);

@@ -7,8 +7,8 @@
 #include <future>
 #include <troupe/troupe.hpp>
 
-#include "actors/runtime/links/listener.hpp"
 #include "tests/library/extensions/own_job.hpp"
+#include "tests/support/reserved_port.hpp"
 
 namespace user_program {
 namespace {
@@ -98,9 +98,8 @@ TEST_F(own_job, each_step_sends_the_parameters_twice_round_the_ring) {
 TEST_F(own_job, named_nodes_find_each_other) {
   troupe::job job = with_own_parts();
   job.run(folder / "together");
-  job.set("cluster.tracker",
-          fmt::format("127.0.0.1:{}",
-                      troupe::internal::listener({"127.0.0.1", 0}, "test").bound().port));
+  const troupe::internal::reserved_port port;
+  job.set("cluster.tracker", fmt::format("127.0.0.1:{}", port.number()));
   auto other = std::async(std::launch::async, [&] { return job.run(folder / "apart", {"node1"}); });
   EXPECT_EQ(job.run(folder / "apart", {"node0"}).steps, 30);
   EXPECT_EQ(other.get().steps, 30);
