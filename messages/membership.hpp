@@ -168,7 +168,7 @@ struct link_opened {
   std::uint64_t generation = 0;
 };
 
-/// From a node's links to its Trainer and Tracker, also when a dial fails.
+/// From a node's links to its `link_supervisor_of`, also when a dial fails.
 struct link_closed {
   static constexpr bool any_generation = true;
   node_index node = 0;

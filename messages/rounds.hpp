@@ -55,7 +55,7 @@ struct arrive {
   /// Its `ranked_row`s, in a receive round and in sampled steps. AUC is no sum, so it needs all
   /// rows in one place.
   payload ranked;
-  /// As in `workspace`, in a step with a debug report.
+  /// As in `round_results`, in a step with a debug report.
   std::vector<double> layer_squares;
 };
 

@@ -43,9 +43,10 @@ std::uint32_t collective::call_state::rank_at(std::uint32_t position) const {
   return group.empty() ? position : group.at(position);
 }
 
-collective::collective(std::uint64_t generation, neighbours own, std::optional<duration> patience,
-                       collective_tuning tuning, call_reducer reducer)
-    : logic_of(generation, patience),
+collective::collective(std::uint64_t generation, neighbours own,
+                       std::optional<duration> wait_timeout, collective_tuning tuning,
+                       call_reducer reducer)
+    : logic_of(generation, wait_timeout),
       own_(std::move(own)),
       tuning_(tuning),
       reducer_(std::move(reducer)) {}

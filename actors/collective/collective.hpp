@@ -21,7 +21,7 @@ struct call_reducer {
 /// calls may be in flight.
 class collective final : public logic_of<role::collective> {
  public:
-  collective(std::uint64_t generation, neighbours own, std::optional<duration> patience,
+  collective(std::uint64_t generation, neighbours own, std::optional<duration> wait_timeout,
              collective_tuning tuning = {}, call_reducer reducer = {});
 
   void on(actor_address from, message::collective_call call) override;

@@ -12,7 +12,7 @@
 #include "learning/storage/checkpoint_store.hpp"
 #include "learning/storage/run_folder.hpp"
 #include "tests/simulation/machine.hpp"
-#include "tests/support/record_tally.hpp"
+#include "tests/support/record_totals.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/small_job.hpp"
 
@@ -91,7 +91,7 @@ class simulated_job {
     results_.summary = read_summary(out_).value_or(run_summary{});
     expect_each_step_reported_once();
     results_.trace = world_.trace();
-    for (const auto& entry : tally_->totals())
+    for (const auto& entry : records_->totals())
       results_.stale_messages += entry.second.dropped;
     return results_;
   }
@@ -115,7 +115,7 @@ class simulated_job {
     current_[index] = all_.emplace_back(std::make_shared<machine>(world_, find_listener, index));
     current_[index]->boot(
         {job_, out_, index, {"machine", static_cast<std::uint16_t>(all_.size())}, {"machine", 0}},
-        tally_, [this, ended = current_[index].get()](const message::shut_down& end, bool) {
+        records_, [this, ended = current_[index].get()](const message::shut_down& end, bool) {
           // Only a process that was replaced while it lived has any reason to fail.
           if (!replaced_ && end.how != ending::finished && end.how != ending::stopped)
             ADD_FAILURE() << end.cause;
@@ -211,7 +211,7 @@ class simulated_job {
   scratch_folder folder_{"/dev/shm"};
   const std::filesystem::path out_ = folder_ / "out";
   std::shared_ptr<const prepared_job> job_;
-  const std::shared_ptr<record_tally> tally_ = std::make_shared<record_tally>();
+  const std::shared_ptr<record_totals> records_ = std::make_shared<record_totals>();
   /// Declared before the world, whose actors use them to the last.
   std::vector<std::shared_ptr<machine>> all_;
   std::vector<std::shared_ptr<machine>> current_;

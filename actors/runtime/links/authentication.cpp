@@ -39,12 +39,12 @@ std::optional<frame::any> authentication::take(frame::any next) {
   return std::nullopt;
 }
 
-frame::any authentication::challenge(frame::hello greeting) {
+frame::any authentication::challenge(frame::hello opening) {
   // Whoever holds a port where a node is expected could pass proofs on, and then take the link.
-  if (greeting.ends != subject_.ends && !secret_->allows_forwarding)
+  if (opening.ends != subject_.ends && !secret_->allows_forwarding)
     return frame::refusal{
         "it came by way of another address or port, which needs TLS or TROUPE_INSECURE", true};
-  subject_ = {std::move(greeting.nonce), random_token(), std::move(greeting.ends)};
+  subject_ = {std::move(opening.nonce), random_token(), std::move(opening.ends)};
   awaiting_ = awaiting::dialler_proof;
   return frame::challenge{subject_.listener_nonce, secret_->source.name};
 }

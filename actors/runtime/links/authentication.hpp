@@ -41,7 +41,7 @@ class authentication {
 
   authentication(node_secret& secret, awaiting first, proof_subject subject, bool dials_tracker);
 
-  frame::any challenge(frame::hello greeting);
+  frame::any challenge(frame::hello opening);
   frame::proof answer(frame::challenge question);
   frame::any check_dialler(const frame::proof& proof);
   void check_listener(const frame::proof& proof);

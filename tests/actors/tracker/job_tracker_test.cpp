@@ -119,9 +119,9 @@ class tracking : public testing::Test {
   message::shut_down last_word() {
     lose(1);
     lose(2);
-    const auto farewells = context.take<message::shut_down>();
-    EXPECT_EQ(farewells.at(farewells.size() - 1).to.index, tracker_node);
-    return farewells.back();
+    const auto orders = context.take<message::shut_down>();
+    EXPECT_EQ(orders.at(orders.size() - 1).to.index, tracker_node);
+    return orders.back();
   }
 
   std::shared_ptr<fake_recorder> records = std::make_shared<fake_recorder>();

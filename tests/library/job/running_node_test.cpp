@@ -8,7 +8,7 @@
 #include "actors/runtime/node_system.hpp"
 #include "learning/storage/run_folder.hpp"
 #include "library/job/running_node.hpp"
-#include "tests/support/record_tally.hpp"
+#include "tests/support/record_totals.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/small_job.hpp"
 
@@ -28,7 +28,7 @@ std::map<role, actor_record> train(const scratch_folder& folder, const std::stri
                    folder / name};
   run_lock lock(setup.out);
   lock.label(setup.job->identity, false);
-  const auto records = std::make_shared<record_tally>();
+  const auto records = std::make_shared<record_totals>();
   std::vector<std::unique_ptr<running_node>> nodes;
   for (const host& where : hosts) {
     listener socket({"127.0.0.1", 0}, "test");

@@ -8,7 +8,7 @@
 namespace troupe::internal {
 
 /// Adds up, by role, the records of the actors that have ended on the nodes that it watches.
-class record_tally final : public node_watcher {
+class record_totals final : public node_watcher {
  public:
   std::map<role, actor_record> totals() const {
     const std::lock_guard lock(mutex_);
