@@ -233,7 +233,7 @@ void declare_run(command_parser& parser) {
   arguments.job.declare(parser);
   parser.text("--out", "DIR", arguments.out, "The folder for the model, metrics and checkpoints")
       .required();
-  parser.flag("--fresh", arguments.fresh, "Removes the run in DIR, and starts over");
+  parser.flag("--fresh", arguments.fresh, "Starts over, replacing the run in DIR");
   const command_option node =
       parser.text("--node", "NAME", arguments.node,
                   "Runs only this node, or with auto that of the launcher's rank");

@@ -24,7 +24,7 @@ void world_arguments::declare(command_parser& parser) {
   declare_only_ranks(parser);
   parser.text("--out", "DIR", out,
               "The folder that keeps the checkpoints, so that a later start resumes");
-  parser.flag("--fresh", fresh, "Removes the checkpoints in DIR, and starts over");
+  parser.flag("--fresh", fresh, "Starts over, replacing the checkpoints in DIR");
 }
 
 void world_arguments::declare_only_ranks(command_parser& parser) {

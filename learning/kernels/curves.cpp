@@ -41,8 +41,8 @@ template <class Function>
 }
 
 template <class Slope>
-[[gnu::always_inline]] inline void chain_slopes(const float* points, const float* output_gradient,
-                                                float* input_gradient, range part, Slope slope) {
+[[gnu::always_inline]] inline void chain_rule(const float* points, const float* output_gradient,
+                                              float* input_gradient, range part, Slope slope) {
   const std::size_t end = part.end();
 #pragma omp simd
   for (std::size_t index = part.first; index < end; ++index)
@@ -74,19 +74,19 @@ TROUPE_VECTORISED void curve_gradient_run(activation_curve function, const float
   const float steepest = function.scale * function.slope;
   switch (function.kind) {
     case activation_curve::form::sigmoid:
-      return chain_slopes(points, output_gradient, input_gradient, part,
-                          [](float output) { return output * (1 - output); });
+      return chain_rule(points, output_gradient, input_gradient, part,
+                        [](float output) { return output * (1 - output); });
     case activation_curve::form::tanh:
-      return chain_slopes(points, output_gradient, input_gradient, part, [=](float output) {
+      return chain_rule(points, output_gradient, input_gradient, part, [=](float output) {
         const float unscaled = output / scale;
         return steepest * (1 - unscaled * unscaled);
       });
     case activation_curve::form::gelu:
-      return chain_slopes(points, output_gradient, input_gradient, part, [](float input) {
+      return chain_rule(points, output_gradient, input_gradient, part, [](float input) {
         return normal_share_below(input) + input * normal_density(input);
       });
     case activation_curve::form::gelu_by_tanh:
-      return chain_slopes(points, output_gradient, input_gradient, part, [](float input) {
+      return chain_rule(points, output_gradient, input_gradient, part, [](float input) {
         const float gate = gelu_gate(input);
         const float spread = gate * (1 - gate) * input;
         return gate + spread * gelu_linear + spread * input * input * (3 * gelu_cubic);

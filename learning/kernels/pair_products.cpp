@@ -33,18 +33,18 @@ TROUPE_VECTORISED void take_entries(std::span<const key_entry> entries, const st
 }
 
 TROUPE_VECTORISED void fields_gradient(std::span<const float> fields, std::span<const float> sum,
-                                       float slope, float* out) {
+                                       float gradient, float* out) {
   const std::size_t dim = sum.size();
   for (std::size_t first = 0; first < fields.size(); first += dim) {
 #pragma omp simd
     for (std::size_t index = 0; index < dim; ++index)
-      out[first + index] = slope * (sum[index] - fields[first + index]);
+      out[first + index] = gradient * (sum[index] - fields[first + index]);
   }
 }
 
 TROUPE_VECTORISED void entries_gradient(std::span<const key_entry> entries,
                                         const std::uint32_t* slots, std::span<const float> sum,
-                                        float slope, const table_pass& table) {
+                                        float gradient, const table_pass& table) {
   const std::size_t dim = sum.size();
   for (const key_entry& entry : entries) {
     const float* vector = &table.rows[*slots * dim];
@@ -52,7 +52,7 @@ TROUPE_VECTORISED void entries_gradient(std::span<const key_entry> entries,
     const float value = entry.value;
 #pragma omp simd
     for (std::size_t index = 0; index < dim; ++index)
-      out[index] += slope * value * (sum[index] - value * vector[index]);
+      out[index] += gradient * value * (sum[index] - value * vector[index]);
   }
 }
 

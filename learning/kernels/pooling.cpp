@@ -83,10 +83,10 @@ void pool_block(pixel_block block, std::size_t channels, bool rectifies, const f
 }
 
 void route_block(pixel_block block, std::size_t channels, bool adds, const std::uint32_t* winners,
-                 const float* slopes, float* out) {
+                 const float* output_gradient, float* out) {
   const auto route = [=](std::uint32_t pixel, std::size_t channel, bool onto_earlier) {
-    const float slope = slopes[channel];
-    const float share = winners[channel] == pixel ? slope : 0.0F;
+    const float gradient = output_gradient[channel];
+    const float share = winners[channel] == pixel ? gradient : 0.0F;
     float& place = out[pixel * channels + channel];
     place = onto_earlier ? place + share : share;
   };
@@ -134,12 +134,13 @@ bool covers_each_once(const window_axis& axis) {
 }
 
 TROUPE_VECTORISED_WHOLE void route_image(sliding_window window, const std::uint32_t* winners,
-                                         const float* slopes, float* input_gradient) {
+                                         const float* output_gradient, float* input_gradient) {
   const bool adds = !covers_each_once(window.height) || !covers_each_once(window.width);
   if (adds)
     std::fill_n(input_gradient, window.input_size(), 0.0F);
   for_each_place(window, [=](pixel_block block, std::size_t first) {
-    route_block(block, window.channels, adds, winners + first, slopes + first, input_gradient);
+    route_block(block, window.channels, adds, winners + first, output_gradient + first,
+                input_gradient);
   });
 }
 

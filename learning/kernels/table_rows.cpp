@@ -52,11 +52,12 @@ TROUPE_VECTORISED void gather(const lookup_spec& spec, const key_rows& keys,
 }
 
 TROUPE_VECTORISED void scatter(const lookup_spec& spec, const key_rows& keys,
-                               std::span<const float> slopes, const table_pass& table) {
+                               std::span<const float> output_gradient, const table_pass& table) {
   float* gradients = table.gradients.data();
-  for_entries(spec, keys, table.slots.data(), slopes.size() / (spec.fields * spec.dim),
+  for_entries(spec, keys, table.slots.data(), output_gradient.size() / (spec.fields * spec.dim),
               [&](std::size_t place, std::size_t row, float factor) {
-                accumulate_scaled(slopes.data() + place, factor, gradients + row, spec.dim);
+                accumulate_scaled(output_gradient.data() + place, factor, gradients + row,
+                                  spec.dim);
               });
 }
 
@@ -92,9 +93,9 @@ void look_up_gradient(const lookup_spec& spec, const key_rows& keys,
   }
   const std::uint32_t* slot = table.slots.data();
   for (std::size_t row = 0; row < output_gradient.size(); ++row) {
-    const float slope = output_gradient[row];
+    const float upstream = output_gradient[row];
     for (const key_entry& entry : keys.row(row))
-      table.gradients[*slot++] += entry.value * slope;
+      table.gradients[*slot++] += entry.value * upstream;
   }
 }
 

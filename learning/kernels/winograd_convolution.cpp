@@ -74,19 +74,19 @@ class winograd_convolution final : public convolution {
                            std::span<float> bias_gradient) override {
     const std::size_t threads =
         for_each_block(shape_, images, [&](thread_scratch& own, range tiles, bool is_first) {
-          const std::span<float> slopes =
+          const std::span<float> tile_gradients =
               own.products.room_for(planes * tiles.count * shape_.outputs);
           winograd::spread_tiles(shape_, output_gradient.data(), tiles, zeros_.data(),
-                                 slopes.data());
+                                 tile_gradients.data());
           const std::span<float> sums = own.sums.room_for(planes * pairs_ + shape_.outputs);
           if (is_first)
             std::fill(sums.begin(), sums.end(), 0.0F);
           multiply(patches_of(shape_, images, own, tiles).transposed(),
-                   {slopes.data(), tiles.count, shape_.outputs}, sums,
+                   {tile_gradients.data(), tiles.count, shape_.outputs}, sums,
                    {.mode = product_mode::accumulate, .count = planes});
           const std::size_t plane = tiles.count * shape_.outputs;
           const std::span<float> pixel = own.pixel.room_for(shape_.outputs);
-          sum_rows(slopes.subspan(winograd::plane_of_sums * plane, plane), pixel);
+          sum_rows(tile_gradients.subspan(winograd::plane_of_sums * plane, plane), pixel);
           add(sums.last(shape_.outputs), pixel, sums.last(shape_.outputs));
         });
     winograd_scratch& scratch = callers_scratch();

@@ -118,7 +118,7 @@ struct layer_pass {
 };
 
 /// One worker's instance of a layer. Making one checks its options and the shapes of its inputs,
-/// but allocates no tensor and starts no thread. It computes only through `learning/kernels`.
+/// but allocates no tensor and starts no thread. Heavy loops belong in `learning/kernels`.
 class layer {
  public:
   virtual ~layer() = default;

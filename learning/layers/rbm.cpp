@@ -39,16 +39,16 @@ class rbm_layer final : public layer {
   }
 
   void backward(const layer_pass& pass) override {
-    std::span<const float> slopes = pass.output_gradient;
+    std::span<const float> sum_gradient = pass.output_gradient;
     if (!machine_.is_gaussian) {
-      const std::span<float> room = slopes_.room_for(slopes.size());
-      curve_gradient({activation_curve::form::sigmoid}, pass.output, slopes, room);
-      slopes = room;
+      const std::span<float> room = sum_gradient_.room_for(sum_gradient.size());
+      curve_gradient({activation_curve::form::sigmoid}, pass.output, sum_gradient, room);
+      sum_gradient = room;
     }
-    const matrix rows = machine_.hidden_rows(slopes);
+    const matrix rows = machine_.hidden_rows(sum_gradient);
     multiply(rows.transposed(), machine_.visible_rows(pass.inputs[0]),
              machine_.weight(pass.gradients));
-    sum_rows(slopes, machine_.bias(pass.gradients));
+    sum_rows(sum_gradient, machine_.bias(pass.gradients));
     std::ranges::fill(machine_.visible_bias(pass.gradients), 0.0F);
     if (!pass.input_gradients[0].empty())
       multiply(rows, machine_.visible_rows(machine_.weight(pass.values)), pass.input_gradients[0]);
@@ -56,7 +56,7 @@ class rbm_layer final : public layer {
 
  private:
   rbm machine_;
-  buffer<float> slopes_;
+  buffer<float> sum_gradient_;
 };
 
 std::unique_ptr<layer> make_rbm(section& options, std::span<const layer_input> inputs) {

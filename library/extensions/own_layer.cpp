@@ -73,15 +73,15 @@ class own_layer final : public layer {
   void backward(const layer_pass& pass) override {
     cut(pass.values, shown_.values);
     std::ranges::fill(pass.gradients, 0.0F);
-    cut(pass.gradients, slopes_.values);
-    slopes_.output = output_.gradient.read(pass.output_gradient);
-    slopes_.inputs.clear();
+    cut(pass.gradients, gradients_.values);
+    gradients_.output = output_.gradient.read(pass.output_gradient);
+    gradients_.inputs.clear();
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
-      slopes_.inputs.push_back(
+      gradients_.inputs.push_back(
           inputs_[index].gradient.room(pass.input_gradients[index], pass.rows));
-      std::ranges::fill(slopes_.inputs.back(), 0.0F);
+      std::ranges::fill(gradients_.inputs.back(), 0.0F);
     }
-    call_own_code(whose_, [&] { own_->backward(shown_, slopes_); });
+    call_own_code(whose_, [&] { own_->backward(shown_, gradients_); });
     for (std::size_t index = 0; index < inputs_.size(); ++index)
       inputs_[index].gradient.write_back(pass.input_gradients[index]);
   }
@@ -110,7 +110,7 @@ class own_layer final : public layer {
   std::vector<tensor_views> inputs_;
   tensor_views output_;
   troupe::layer::pass shown_;
-  troupe::layer::gradients slopes_;
+  troupe::layer::gradients gradients_;
 };
 
 layer_traits traits_of_own(const std::string& whose, const troupe::layer& own) {

@@ -23,21 +23,21 @@ class cross_entropy final : public loss_function {
     double sum = 0;
     for (std::size_t row = 0; row < pass.rows.rows; ++row) {
       const std::span<const float> logits = pass.output.subspan(row * classes_, classes_);
-      const std::span<float> slopes = pass.gradient.subspan(row * classes_, classes_);
+      const std::span<float> gradient = pass.gradient.subspan(row * classes_, classes_);
       const double weight = pass.rows.weights[row];
       if (weight == 0) {
-        std::fill(slopes.begin(), slopes.end(), 0.0F);
+        std::fill(gradient.begin(), gradient.end(), 0.0F);
         continue;
       }
       const std::size_t label = class_of(pass.labels[row]);
-      sum += weight * (softmax(logits, slopes) - logits[label]);
+      sum += weight * (softmax(logits, gradient) - logits[label]);
       if (classes_ == 2)
-        pass.predictions[row] = slopes[1];
+        pass.predictions[row] = gradient[1];
 
-      slopes[label] -= 1;
+      gradient[label] -= 1;
       const auto share = static_cast<float>(share_of_batch(weight, pass.divisor));
-      for (float& slope : slopes)
-        slope *= share;
+      for (float& element : gradient)
+        element *= share;
     }
     return sum;
   }

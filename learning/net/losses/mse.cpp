@@ -64,9 +64,9 @@ class mse_to_source final : public loss_function {
         std::fill_n(&pass.gradient[first], width, 0.0F);
         continue;
       }
-      const auto slope = static_cast<float>(2 * share_of_batch(weight, pass.divisor) / count);
+      const auto scale = static_cast<float>(2 * share_of_batch(weight, pass.divisor) / count);
       const double squares = score_row(&pass.output[first], &pass.rows.sources[target_][first],
-                                       slope, &pass.gradient[first]);
+                                       scale, &pass.gradient[first]);
       sum += weight * squares / count;
     }
     return sum;
@@ -78,14 +78,14 @@ class mse_to_source final : public loss_function {
 
  private:
   /// Returns the squared error. The output is channels-last, and the target is not.
-  double score_row(const float* output, const float* wanted, float slope, float* gradient) const {
+  double score_row(const float* output, const float* wanted, float scale, float* gradient) const {
     double sum = 0;
     for (std::size_t channel = 0; channel < layout_.channels; ++channel) {
       for (std::size_t pixel = 0; pixel < layout_.pixels; ++pixel) {
         const std::size_t place = pixel * layout_.channels + channel;
         const float residual = output[place] - wanted[channel * layout_.pixels + pixel];
         sum += static_cast<double>(residual) * residual;
-        gradient[place] = slope * residual;
+        gradient[place] = scale * residual;
       }
     }
     return sum;
