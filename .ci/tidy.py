@@ -42,7 +42,7 @@ def flags_for(file: Path, known: dict[Path, Flags]) -> Flags:
     beside = (flags for source, flags in known.items() if source.parent == file.parent)
     widest = next(flags for source, flags in known.items()
                   if source.is_relative_to(ROOT / "tests" / "library"))
-    return known.get(file) or next(beside, widest)
+    return known[file] if file in known else next(beside, widest)
 
 
 def batches_of(files: list[Path], flags: dict[Path, Flags]) -> list[list[Path]]:
@@ -76,8 +76,9 @@ def main() -> int:
     arguments = parser.parse_args()
     build = arguments.build.resolve()
     known = configure(build)
-    flags = {file: flags_for(file, known) for file in map(Path.resolve, arguments.files)}
-    batches = batches_of(list(flags), flags)
+    files: list[Path] = [file.resolve() for file in arguments.files]
+    flags = {file: flags_for(file, known) for file in files}
+    batches = batches_of(files, flags)
     commands = [tidy_command(batch, flags[batch[0]], build / f"batch-{number}.cpp")
                 for number, batch in enumerate(batches)]
     commands += [["clang++", "-fsyntax-only", *flags[file], str(file)]

@@ -33,7 +33,7 @@ class contrastive_divergence final : public whole_net_algorithm {
     if (checks_range_)
       check_range(data.values);
     const random_stream random(job_seed(), top().name);
-    const loss_totals totals = chain_.diverge(
+    loss_totals totals = chain_.diverge(
         parameters().values(top_, buckets), data,
         {gibbs_steps_, random.branch(round.batch.number), part.first_row, part.batch_weight},
         parameters().gradient_room(top_, buckets));

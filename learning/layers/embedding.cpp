@@ -15,7 +15,8 @@ constexpr choice_option pooling{
 /// The table rows of a row's keys, by field or pooled.
 class embedding_layer final : public layer {
  public:
-  embedding_layer(const lookup_spec& spec, layer_table table) : spec_(spec), table_(table) {}
+  embedding_layer(const lookup_spec& spec, layer_table table)
+      : spec_(spec), table_(std::move(table)) {}
 
   layer_traits traits() const override {
     shape output{static_cast<std::int64_t>(spec_.dim)};

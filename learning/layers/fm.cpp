@@ -32,7 +32,7 @@ class fm_of_fields final : public layer {
 /// The same over all pairs of a row's entries, with a table of its own.
 class fm_of_keys final : public layer {
  public:
-  explicit fm_of_keys(layer_table table) : table_(table), kernel_(table.dim) {}
+  explicit fm_of_keys(const layer_table& table) : table_(table), kernel_(table.dim) {}
 
   layer_traits traits() const override { return {.output = {1}, .table = table_}; }
 

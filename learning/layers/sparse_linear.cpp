@@ -13,7 +13,7 @@ constexpr auto parameters = parameters_option({bias_tensor});
 /// output = Σ value × the key's table row + bias.
 class sparse_linear_layer final : public layer {
  public:
-  sparse_linear_layer(layer_table table, bool has_bias)
+  sparse_linear_layer(const layer_table& table, bool has_bias)
       : spec_{.dim = table.dim}, table_(table), has_bias_(has_bias) {}
 
   layer_traits traits() const override {

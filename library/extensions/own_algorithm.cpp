@@ -74,7 +74,7 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
   loss_totals measure(const round_order& round, const batch_part& part, bucket_memory& buckets,
                       std::vector<ranked_row>& ranked) override {
     run_layers(model().layers.size(), round.batch.set, round, part, buckets);
-    const loss_totals totals = layers().loss(part.batch_weight);
+    loss_totals totals = layers().loss(part.batch_weight);
     layers().rank_rows(ranked);
     return totals;
   }

@@ -56,7 +56,7 @@ class PackageTest(WorldTest):
         self.assertAlmostEqual(float(score), float(expected), delta=1e-5)
 
     def configure(self, prefix, languages, lines, *options):
-        """Configures a project of these lines against the package. Returns its folder and output."""
+        """Configures a project of these lines. Returns its folder and the output."""
         project = self.new_path("project")
         project.mkdir()
         (project / "CMakeLists.txt").write_text(

@@ -1,8 +1,8 @@
 """config/job.schema.json and the parser agree.
 
 Both take a single value's bounds, choices and default from one declaration. They can still differ
-in which keys an object has and requires, and in lists, alternatives, patterns and open ranges, which
-readers check themselves.
+in which keys an object has and requires, and in lists, alternatives, patterns and open ranges,
+which readers check themselves.
 
 The variable READ_JOBS names the program that read_jobs.cpp makes.
 """
