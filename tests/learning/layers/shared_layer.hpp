@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gmock/gmock.h>
+
 #include "learning/base/choose_type.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/threads.hpp"
