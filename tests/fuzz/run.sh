@@ -4,8 +4,8 @@
 #   tests/fuzz/run.sh [SECONDS] [TARGET...]  each for that long (60), adding to its corpus
 #   tests/fuzz/run.sh --fixed [TARGET...]    a few thousand runs each, from the seeds and a fixed seed
 #
-# Without names, all targets run. Corpora, logs and findings are kept in build-fuzz/, or
-# with --fixed in build-address/, which tests/sanitize.sh has mostly built already.
+# Without names, all targets run, one at a time on each core. Corpora, logs and findings are kept in
+# build-fuzz/, or with --fixed in build-address/, which tests/sanitize.sh has mostly built already.
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")")
@@ -44,18 +44,30 @@ for target in "${targets[@]}"; do
   fi
 done
 
-failed=()
-mkdir -p "$build/findings"
-for target in "${targets[@]}"; do
+# Leaves the file TARGET.failed in the scratch folder if it finds something.
+fuzz() {
+  local target=$1 log=$build/$1.log
   mkdir -p "$corpora/$target"
-  log=$build/$target.log
   if TMPDIR=$scratch "$fuzzer" "--target=$target" "--seeds=$corpora/$target" "${limits[@]}" \
     -timeout=20 "-artifact_prefix=$build/findings/$target-" "$corpora/$target" >"$log" 2>&1; then
     echo "$target: $(tail -n 1 "$log")"
   else
-    grep -v '^#[0-9]' "$log" >&2
-    failed+=("$target")
+    touch "$scratch/$target.failed"
   fi
+}
+
+mkdir -p "$build/findings"
+for target in "${targets[@]}"; do
+  while (($(jobs -rp | wc -l) >= $(nproc))); do wait -n || true; done
+  fuzz "$target" &
+done
+wait
+
+failed=()
+for target in "${targets[@]}"; do
+  [[ -e $scratch/$target.failed ]] || continue
+  grep -v '^#[0-9]' "$build/$target.log" >&2
+  failed+=("$target")
 done
 
 if ((${#failed[@]} > 0)); then
