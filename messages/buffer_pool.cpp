@@ -4,6 +4,8 @@
 #include <bit>
 #include <new>
 
+#include "learning/kernels/copying.hpp"
+
 namespace troupe::internal {
 namespace {
 
@@ -34,6 +36,15 @@ payload buffer_pool::allocate_bytes(std::size_t size) {
   free->header->references.store(1, std::memory_order_relaxed);
   free->header->withdrawn.store(false, std::memory_order_relaxed);
   return {free->region, free->header, {reinterpret_cast<std::byte*>(free->header + 1), size}};
+}
+
+payload buffer_pool::copy_to_send(std::span<const std::byte> bytes) {
+  // A socket would read it on this core.
+  if (shared_region() == nullptr)
+    return copy_of(bytes);
+  payload copy = allocate_bytes(bytes.size());
+  copy_for_another_core(copy.writable<std::byte>(), bytes);
+  return copy;
 }
 
 payload buffer_pool::allocate_for_good(std::size_t capacity) {

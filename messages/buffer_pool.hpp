@@ -32,6 +32,9 @@ class buffer_pool {
     return copy;
   }
 
+  /// A copy that this process will only send.
+  payload copy_to_send(std::span<const std::byte> bytes);
+
   /// A buffer that the pool never takes back, for a caller who keeps free ones itself. `capacity`
   /// must come from `capacity_for`.
   payload allocate_for_good(std::size_t capacity);

@@ -82,7 +82,8 @@ struct collective_call {
   payload buffer;
   /// The ranks that take part, in order. If empty, all do.
   std::vector<std::uint32_t> group;
-  /// What an all-to-all sends.
+  /// What an all-to-all sends. The two ranks of a small allreduce may both give a copy of their
+  /// buffer here, which saves a step.
   payload input;
   /// The caller will write the buffers again, so the result waits until nobody reads them.
   bool lent = false;

@@ -10,6 +10,8 @@ std::unique_ptr<pipeline> make_pipeline(message::collective_call call, pipeline_
   const bool large = setup.tuning.takes_ring(call.signature, setup.own.ranks);
   switch (call.signature.kind) {
     case collective_kind::allreduce:
+      if (!call.input.empty())
+        return make_pair_allreduce(std::move(call), std::move(setup));
       return large ? make_ring(std::move(call), std::move(setup), both)
                    : make_tree(std::move(call), std::move(setup), both, false);
     case collective_kind::reduce_scatter:

@@ -1,8 +1,10 @@
 #include "actors/collective/pipeline.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "learning/kernels/caller_settings.hpp"
+#include "learning/kernels/copying.hpp"
 #include "learning/kernels/reduction.hpp"
 
 namespace troupe::internal {
@@ -19,7 +21,16 @@ pipeline::pipeline(message::collective_call call, pipeline_setup setup)
                   call_.buffer.size());
 }
 
+bool pipeline::agrees_in_one_step() const {
+  return own().ranks == 2 && call_.signature.kind != collective_kind::transfer;
+}
+
 void pipeline::await_agreement() {
+  if (agrees_in_one_step()) {
+    unagreed_ = {own().next};
+    setup_.send_chunk(own().next, {call_.id, call_.signature});
+    return;
+  }
   unagreed_ = own().children;
   if (unagreed_.empty())
     pass_agreement_on();
@@ -60,7 +71,7 @@ void pipeline::send(std::uint32_t to, std::uint32_t hop, range elements) {
 
 void pipeline::take(std::uint32_t from, message::chunk received) {
   if (received.data.empty() && std::erase(unagreed_, from) > 0) {
-    if (unagreed_.empty())
+    if (unagreed_.empty() && !agrees_in_one_step())
       pass_agreement_on();
     return;
   }
@@ -149,8 +160,22 @@ void pipeline::combine_in(range elements, const payload& data) {
     combine(call.element.type, call.operation, writable(elements), data.view<std::byte>());
 }
 
+void pipeline::combine_in_reversed(range elements, const payload& data) {
+  const caller_settings_kept default_arithmetic;
+  const std::span<std::byte> own_bytes = writable(elements);
+  alignas(64) std::array<std::byte, 1024> block;
+  for (std::size_t first = 0; first < own_bytes.size(); first += block.size()) {
+    const std::size_t size = std::min(block.size(), own_bytes.size() - first);
+    std::copy_n(&data.view<std::byte>()[first], size, block.data());
+    combine(call_.signature.element.type, call_.signature.operation, std::span{block}.first(size),
+            own_bytes.subspan(first, size));
+    std::copy_n(block.data(), size, &own_bytes[first]);
+  }
+}
+
 void pipeline::copy_in(range elements, const payload& data) {
-  std::copy_n(data.view<std::byte>().data(), data.size(), writable(elements).data());
+  const std::span<std::byte> into = writable(elements);
+  copy_from_another_core(into, data.view<std::byte>().first(into.size()));
 }
 
 std::vector<std::uint32_t> pipeline::awaited_ranks() const {

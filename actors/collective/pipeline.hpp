@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <span>
@@ -36,7 +36,9 @@ class pipeline {
   virtual ~pipeline() = default;
 
   /// Has an empty chunk go up the tree and down again, beside the data. The tree is the same for
-  /// every call, so ranks that disagree meet on it, and the call ends only if none do.
+  /// every call, so ranks that disagree meet on it, and the call ends only if none do. Two ranks
+  /// send theirs at once, except in a transfer, whose receiver may wait for a rank that never
+  /// sends.
   void await_agreement();
 
   /// Sends whatever may be sent. To be called at the start, and after `take`.
@@ -71,6 +73,8 @@ class pipeline {
   void send(std::uint32_t to, std::uint32_t hop, range elements);
 
   void combine_in(range elements, const payload& data);
+  /// With `data` as the left operand. Not for a reducer of the caller's own.
+  void combine_in_reversed(range elements, const payload& data);
   void copy_in(range elements, const payload& data);
 
   std::size_t count() const { return call_.signature.count; }
@@ -81,12 +85,13 @@ class pipeline {
   /// Uses a chunk, and returns true; or returns false if it must wait for another neighbour's.
   virtual bool consume(std::uint32_t from, std::uint32_t hop, range elements, const payload& data);
 
+  /// Its queues are lists, since even an empty deque allocates, and a small call would notice.
   struct edge {
     /// By hop. Later hops go first: their data is in the cache, and nearest to done.
-    std::map<std::uint32_t, std::deque<range>, std::greater<>> unsent;
+    std::map<std::uint32_t, std::list<range>, std::greater<>> unsent;
     std::size_t chunks_to_send = 0;
     std::size_t credits_due = 0;
-    std::deque<message::chunk> unconsumed;
+    std::list<message::chunk> unconsumed;
     std::size_t chunks_to_receive = 0;
   };
 
@@ -94,6 +99,7 @@ class pipeline {
   std::span<std::byte> writable(range elements);
   bool consume_next(std::uint32_t from, edge& neighbour);
   void send_queued(std::uint32_t to, edge& neighbour);
+  bool agrees_in_one_step() const;
   void pass_agreement_on();
 
   message::collective_call call_;
@@ -120,6 +126,10 @@ std::unique_ptr<pipeline> make_ring(message::collective_call call, pipeline_setu
 /// rank's one child is the next on the ring.
 std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup,
                                     halves work, bool as_chain);
+
+/// Allreduce between two ranks, with the tree's bits. The call's input is a copy of its buffer,
+/// and its operator is built in.
+std::unique_ptr<pipeline> make_pair_allreduce(message::collective_call call, pipeline_setup setup);
 
 std::unique_ptr<pipeline> make_all_to_all(message::collective_call call, pipeline_setup setup);
 

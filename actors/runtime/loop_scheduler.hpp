@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "actors/runtime/polled_source.hpp"
 #include "actors/runtime/thread_executors.hpp"
 
 namespace troupe::internal {
@@ -35,7 +36,15 @@ class loop_scheduler final : public caf::scheduler::abstract_coordinator,
   void enqueue(caf::resumable* job) override;
   caf::actor_clock& clock() noexcept override { return clock_; }
 
-  bool try_turn() override;
+  /// Only the thread that turns the loop may call these two, and not from within a source.
+  void add_source(polled_source& source) { sources_.push_back(&source); }
+  void remove_source(polled_source& source) { std::erase(sources_, &source); }
+
+  /// Has the sources flushed soon. Any thread may call it.
+  void wake();
+
+  turn_result try_turn(std::chrono::steady_clock::time_point now) override;
+  bool has_work() const override { return has_work_.load(std::memory_order_relaxed); }
   void begin_polling() override;
   void end_polling() override;
 
@@ -46,19 +55,25 @@ class loop_scheduler final : public caf::scheduler::abstract_coordinator,
   void stop() override;
   void exec_later(caf::resumable* job) override { enqueue(job); }
 
+  void announce_work(std::unique_lock<std::mutex> queue_lock);
   void stand_by();
   void wait_while_polled();
   void block_for_events();
-  bool run_actors();
+  /// Returns how many rounds it ran, after each of which the sources were flushed.
+  int run_actors();
 
   caf::detail::thread_safe_actor_clock clock_;
   caf::io::network::multiplexer* multiplexer_ = nullptr;
 
   std::mutex loop_mutex_;
   std::vector<caf::resumable*> running_;
+  std::vector<polled_source*> sources_;
+  std::chrono::steady_clock::time_point multiplexer_due_;
 
   std::mutex queue_mutex_;
   std::vector<caf::resumable*> queue_;
+  /// Whether there is a job or a call of `wake` to see to. It may be read without the lock.
+  std::atomic<bool> has_work_ = false;
   bool standby_blocked_ = false;
 
   std::mutex pollers_mutex_;

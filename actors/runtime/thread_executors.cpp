@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -27,24 +28,55 @@ bool polling_is_affordable(quota_watch::time_point now) {
   return !quota->is_tight(now);
 }
 
+/// Decides how long a thread that waits may spin before it offers its core to others. A yield is a
+/// system call, and delays the reply. But where threads outnumber cores, the peer that we wait for
+/// may need this very core. A yield that is slow to return shows that someone did.
+class spin_allowance {
+ public:
+  std::chrono::nanoseconds length() const { return length_; }
+
+  /// Returns the time afterwards.
+  std::chrono::steady_clock::time_point yield() {
+    const auto before = std::chrono::steady_clock::now();
+    std::this_thread::yield();
+    const auto after = std::chrono::steady_clock::now();
+    length_ = after - before > longest_lone_yield ? std::chrono::nanoseconds{}
+                                                  : std::min(length_ + growth, longest_spin);
+    return after;
+  }
+
+ private:
+  static constexpr std::chrono::nanoseconds longest_lone_yield = std::chrono::microseconds(2);
+  static constexpr std::chrono::nanoseconds growth = std::chrono::microseconds(1);
+  static constexpr std::chrono::nanoseconds longest_spin = std::chrono::microseconds(200);
+
+  std::chrono::nanoseconds length_{};
+};
+
 }  // namespace
 
 void shared_loop::turn_while_busy() {
-  for (int turn = 0; turn < most_turns_between_tasks && try_turn(); ++turn) {
+  for (int turn = 0; turn < most_turns_between_tasks &&
+                     try_turn(std::chrono::steady_clock::now()) == turn_result::worked;
+       ++turn) {
   }
 }
 
 bool shared_loop::turn_until(const std::function<bool()>& ready) {
-  const auto start = std::chrono::steady_clock::now();
-  const auto window = polling_is_affordable(start) ? polling_window : std::chrono::milliseconds(0);
-  auto deadline = start + window;
+  static thread_local spin_allowance spin;
+  auto now = std::chrono::steady_clock::now();
+  const auto window = polling_is_affordable(now) ? polling_window : std::chrono::milliseconds(0);
+  auto last_work = now;
+  auto spinning_since = now;
   while (!ready()) {
-    if (try_turn())
-      deadline = std::chrono::steady_clock::now() + window;
-    else if (std::chrono::steady_clock::now() < deadline)
-      std::this_thread::yield();  // The peer that we wait for may need this very core.
-    else
+    const turn_result result = try_turn(now);
+    now = std::chrono::steady_clock::now();
+    if (result == turn_result::worked)
+      last_work = spinning_since = now;
+    else if (now - last_work >= window)
       return false;
+    else if (result == turn_result::taken_by_another || now - spinning_since >= spin.length())
+      spinning_since = now = spin.yield();
   }
   return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -13,9 +14,16 @@ class shared_loop {
  public:
   virtual ~shared_loop() = default;
 
-  /// Handles what is ready, without blocking, unless another thread is doing so. Returns whether
-  /// it handled anything.
-  virtual bool try_turn() = 0;
+  enum class turn_result { worked, found_nothing, taken_by_another };
+
+  /// Handles what is ready, without blocking, unless another thread is doing so.
+  virtual turn_result try_turn(std::chrono::steady_clock::time_point now) = 0;
+
+  /// Whether actors or links have work that is known without polling.
+  virtual bool has_work() const = 0;
+
+  /// The loop in whose turn the caller is running, or null.
+  static const shared_loop* turned_by_this_thread() { return turning; }
 
   /// Between these two, the calling thread calls `try_turn` often.
   virtual void begin_polling() = 0;
@@ -26,6 +34,9 @@ class shared_loop {
 
   /// Turns it until `ready`, and returns true; or until nothing has happened for a moment.
   bool turn_until(const std::function<bool()>& ready);
+
+ protected:
+  static inline thread_local const shared_loop* turning = nullptr;
 };
 
 /// Executors that each have a thread.

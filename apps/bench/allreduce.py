@@ -15,9 +15,12 @@ from results import Bar, Bench, plot_bars, table, with_range
 SIZES = {"8 B": 8, "64 KiB": 64 << 10, "1 MiB": 1 << 20, "16 MiB": 16 << 20, "128 MiB": 128 << 20}
 ALLOCATOR, ORDINARY, TCP, TLS = (f"Troupe, {way}" for way in (
     "its allocator", "ordinary buffers", "TCP", "TLS"))
-MPI, GLOO, XGBOOST = "Open MPI, shared memory", "Gloo, TCP", "XGBoost, TCP"
+MPI, MPI_TCP = "Open MPI, shared memory", "Open MPI, TCP"
+GLOO, XGBOOST = "Gloo, TCP", "XGBoost, TCP"
+OTHER_COLLECTIVES = ["reduce", "reduce-scatter", "broadcast", "allgather", "all-to-all"]
 RATIOS = {"Allocator ÷ Open MPI": (ALLOCATOR, MPI), "Ordinary ÷ Open MPI": (ORDINARY, MPI),
-          "TCP ÷ Gloo": (TCP, GLOO), "TLS ÷ TCP": (TLS, TCP)}
+          "TCP ÷ Open MPI, TCP": (TCP, MPI_TCP), "TCP ÷ Gloo": (TCP, GLOO),
+          "TLS ÷ TCP": (TLS, TCP)}
 
 
 def time_troupe(bench: Bench, ranks: int, *options: str, **variables: str) -> Any:
@@ -25,10 +28,11 @@ def time_troupe(bench: Bench, ranks: int, *options: str, **variables: str) -> An
                        "--bytes", ",".join(map(str, SIZES.values()))]], variables)
 
 
-def time_mpi(bench: Bench, ranks: int) -> Any:
+def time_mpi(bench: Bench, ranks: int, transport: str) -> Any:
     sharing = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
-    return json_from([["mpirun", "--allow-run-as-root", "-n", ranks, "--mca", "btl", "self,vader",
-                       "--mca", "pml", "ob1", "--mca", "oob_tcp_if_include", "lo",
+    return json_from([["mpirun", "--allow-run-as-root", "-n", ranks, "--mca", "pml", "ob1",
+                       "--mca", "btl", f"self,{transport}", "--mca", "btl_tcp_if_include", "lo",
+                       "--mca", "oob_tcp_if_include", "lo",
                        *(sharing if ranks > CORES else []),
                        bench.build / "mpi_allreduce_bench", *SIZES.values()]], {})
 
@@ -58,8 +62,9 @@ def measure(bench: Bench, ranks: int, certificates: Path) -> dict[tuple[str, int
     contenders: dict[str, Callable[[], Any]] = {
         ALLOCATOR: lambda: time_troupe(bench, ranks, "--buffers=shared"),
         ORDINARY: lambda: time_troupe(bench, ranks),
-        MPI: lambda: time_mpi(bench, ranks),
+        MPI: lambda: time_mpi(bench, ranks, "vader"),
         TCP: lambda: time_troupe(bench, ranks, "--transport=tcp"),
+        MPI_TCP: lambda: time_mpi(bench, ranks, "tcp"),
         GLOO: lambda: time_gloo(ranks),
         XGBOOST: lambda: time_xgboost(ranks),
         TLS: lambda: time_troupe(bench, ranks, "--transport=tcp", TROUPE_TLS=str(certificates))}
@@ -70,6 +75,19 @@ def measure(bench: Bench, ranks: int, certificates: Path) -> dict[tuple[str, int
             for timing in run():
                 times[name, timing["bytes"]].append(timing["median_us"])
     return times
+
+
+def other_collectives(bench: Bench) -> str:
+    sizes = {name: SIZES[name] for name in ("8 B", "64 KiB", "1 MiB", "16 MiB")}
+    rows = []
+    for name in OTHER_COLLECTIVES:
+        for transport, way in ("auto", "one host"), ("tcp", "TCP"):
+            command = [bench.troupe, "bench", name, "-n", 2, "--json", "--transport", transport,
+                       "--bytes", ",".join(map(str, sizes.values()))]
+            runs = [json_from([command], {}) for _ in range(bench.repeats)]
+            rows.append([f"`{name}`, {way}", *(with_range([timing["median_us"] for timing in size])
+                                               for size in zip(*runs))])
+    return table(["2 processes, µs", *sizes], rows) + "\n"
 
 
 def section(bench: Bench) -> str:
@@ -90,5 +108,6 @@ def section(bench: Bench) -> str:
             for size in "64 KiB", "128 MiB":
                 panels[f"{size} on {ranks} processes"] = [
                     Bar(name, [time / 1000 for time in times[name, SIZES[size]]],
-                        name.startswith("Troupe")) for name in names[:5]]
+                        name.startswith("Troupe")) for name in names[:6]]
+    text += other_collectives(bench)
     return text + plot_bars(bench.page, "allreduce", panels, "Milliseconds a call")

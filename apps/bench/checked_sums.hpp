@@ -37,13 +37,13 @@ class checked_sums {
     return std::nullopt;
   }
 
- private:
   /// A whole number below 1024, so that sums are exact in any order. It differs by place and round,
   /// so that a misplaced or stale chunk shows.
   static float term(std::size_t index, std::size_t round) {
     return static_cast<float>((static_cast<std::uint32_t>(index + round) * 2654435761U) >> 22U);
   }
 
+ private:
   std::span<float> values_;
   float rank_;
   float ranks_;

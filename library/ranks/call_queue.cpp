@@ -67,12 +67,17 @@ void call_queue::start(std::uint64_t number, pending_call& call) {
     call.lent.back().set_withdrawn(false);
     return call.lent.back();
   };
-  message::collective_call made{{record.channel, number, call.phase},
-                                phase.signature,
-                                pass(phase.buffer),
-                                record.group,
-                                pass(phase.input),
-                                lent};
+  // Two ranks swap their copies, and each sums straight into the caller's buffer.
+  const std::size_t ranks = record.group.empty() ? own_->ranks : record.group.size();
+  const bool swaps = !lent && ranks == 2 && phase.signature.kind == collective_kind::allreduce &&
+                     !phase.signature.own_reducer && !tuning_.takes_ring(phase.signature, ranks);
+  message::collective_call made{
+      {record.channel, number, call.phase},
+      phase.signature,
+      swaps ? payload::borrowing(phase.buffer) : pass(phase.buffer),
+      record.group,
+      swaps ? heap_->pool()->copy_to_send(phase.buffer) : pass(phase.input),
+      lent};
   if (record.other_end)
     match_within_rank(call, std::move(made));
   else
@@ -116,7 +121,8 @@ void call_queue::finish(const message::collective_result& result) {
   channel& calls = channels_.at(result.id.group);
   pending_call& call = calls.pending.at(result.id.step);
   call_record& record = *call.record;
-  if (call.lent.empty() && !record.phase.only_read)
+  if (result.buffer.view<std::byte>().data() != record.phase.buffer.data() &&
+      !record.phase.only_read)
     std::copy_n(result.buffer.view<std::byte>().data(), result.buffer.size(),
                 record.phase.buffer.data());
   if (record.second_phase) {

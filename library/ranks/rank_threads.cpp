@@ -22,7 +22,8 @@ bool rank_threads::turn_until(const std::function<bool()>& ready) {
   if (!loop.turn_until(ready))
     return false;
   // What the call made last must leave before the caller goes off to compute.
-  loop.turn_while_busy();
+  if (loop.has_work())
+    loop.turn_while_busy();
   return true;
 }
 

@@ -1,4 +1,4 @@
-"""`troupe bench allreduce`."""
+"""`troupe bench`."""
 
 import json
 
@@ -17,6 +17,12 @@ class BenchTest(ClusterTest):
             self.assertEqual([entry.pop("bytes") for entry in entries], [1536, 0, 8])
             self.assertEqual([list(entry) for entry in entries], [["median_us"]] * 3)
             self.assertGreater(entries[0]["median_us"], 0)
+
+    def test_the_other_collectives_check_their_results(self):
+        for name in "reduce", "reduce-scatter", "broadcast", "allgather", "all-to-all":
+            run = self.troupe("bench", name, "-n", 3, "--bytes", "24", "--json").expect(0)
+            self.assertEqual([entry["bytes"] for entry in json.loads(run.stdout)], [24])
+        self.troupe("bench", "all-to-all", "-n", 3, "--bytes", "8").expect(2, "multiple of 12")
 
     def test_the_table(self):
         self.assertRegex(self.bench("-n", 2, "--bytes", "1MB").expect(0).stdout,

@@ -67,14 +67,9 @@ void machine::connect(socket_id socket, const address& where) {
     submit([socket](link_manager& manager) { manager.closed(socket, "Connection refused"); });
     return;
   }
-  const endpoint& ours =
-      endpoints_[socket] = {{},
-                            peer,
-                            std::make_shared<socket_id>(),
-                            world::make_channel(peer->process_, process_->index)};
-  const endpoint theirs{{},
-                        weak_from_this(),
-                        std::make_shared<socket_id>(socket),
+  const endpoint& ours = endpoints_[socket] = {
+      peer, std::make_shared<socket_id>(), world::make_channel(peer->process_, process_->index)};
+  const endpoint theirs{weak_from_this(), std::make_shared<socket_id>(socket),
                         world::make_channel(process_, peer->process_->index)};
   reach(ours, [theirs, accepted = ours.peer_socket](machine& listener, socket_id) {
     *accepted = listener.manager_->accepted();
@@ -83,12 +78,18 @@ void machine::connect(socket_id socket, const address& where) {
   });
 }
 
-void machine::flush(socket_id socket) {
-  endpoint& end = endpoints_.at(socket);
-  if (end.output.empty())
-    return;
-  // TCP keeps the order of bytes, but not the boundaries of writes.
-  const auto bytes = std::make_shared<std::vector<char>>(std::exchange(end.output, {}));
+std::size_t machine::write(socket_id socket, std::span<const std::span<const char>> pieces) {
+  const endpoint& end = endpoints_.at(socket);
+  const auto bytes = std::make_shared<std::vector<char>>();
+  for (const std::span<const char> piece : pieces)
+    bytes->insert(bytes->end(), piece.begin(), piece.end());
+  // TCP keeps the order of bytes, but not the boundaries of writes, and may take only some.
+  if (world_.choose(8) == 0) {
+    bytes->resize(world_.choose(bytes->size()));
+    submit([socket](link_manager& manager) { manager.drained(socket); });
+  }
+  if (bytes->empty())
+    return 0;
   const std::span<const char> all(*bytes);
   const std::size_t first = world_.choose(4) == 0 ? world_.choose(all.size()) : 0;
   for (const std::span<const char> part : {all.first(first), all.subspan(first)}) {
@@ -96,7 +97,7 @@ void machine::flush(socket_id socket) {
       reach(end,
             [bytes, part](machine& peer, socket_id own) { peer.manager_->received(own, part); });
   }
-  submit([socket](link_manager& manager) { manager.drained(socket); });
+  return bytes->size();
 }
 
 void machine::close(socket_id socket) {

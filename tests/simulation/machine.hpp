@@ -50,7 +50,6 @@ class machine final : public std::enable_shared_from_this<machine>,
   };
 
   struct endpoint {
-    std::vector<char> output;
     std::weak_ptr<machine> peer;
     /// Set once the peer has accepted.
     std::shared_ptr<socket_id> peer_socket;
@@ -58,8 +57,7 @@ class machine final : public std::enable_shared_from_this<machine>,
   };
 
   void connect(socket_id socket, const address& where) override;
-  std::vector<char>& output(socket_id socket) override { return endpoints_.at(socket).output; }
-  void flush(socket_id socket) override;
+  std::size_t write(socket_id socket, std::span<const std::span<const char>> pieces) override;
   void close(socket_id socket) override;
 
   /// Runs `event` on the peer's link manager, after a network delay.

@@ -20,6 +20,9 @@ constexpr std::uint64_t largest_payload = std::uint64_t{1} << 40U;
 /// Copying this much is cheaper than touching another process's cache lines.
 constexpr std::size_t smallest_shared_payload = 256;
 
+/// With their frames, they are as many pieces as one write to a socket takes.
+constexpr std::size_t most_payloads_in_batch = 31;
+
 /// Where a payload lies in the sender's shared region.
 struct shared_offsets {
   std::uint64_t header = 0;
@@ -35,44 +38,50 @@ version_mismatch::version_mismatch(std::uint32_t theirs)
 
 void frame_stream::use_pool(std::shared_ptr<buffer_pool> pool) {
   pool_ = std::move(pool);
+  ring_is_due_ = false;
   if (const memory_region* region = pool_->shared_region())
     queue(frame::memory_offer{region->handle()});
 }
 
-void frame_stream::write_to(std::vector<char>& out, std::size_t limit) {
-  const std::size_t earlier = out.size();
-  if (has_output() && !std::exchange(preamble_sent_, true)) {
-    out.insert(out.end(), preamble_magic.begin(), preamble_magic.end());
-    wire_writer(out).write(protocol_version);
+send_batch& frame_stream::output(std::size_t limit) {
+  if (!batch_.unsent().empty() || outgoing_.empty())
+    return batch_;
+  if (!std::exchange(preamble_sent_, true)) {
+    batch_.encoded().assign(preamble_magic.begin(), preamble_magic.end());
+    wire_writer(batch_.encoded()).write(protocol_version);
   }
-  while (has_output() && out.size() < limit) {
-    if (unsent_.empty()) {
-      encode(outgoing_.front(), out);
-      outgoing_.pop_front();
-      continue;
-    }
-    const std::span<const char> rest = unsent_.front().view<char>();
-    const std::size_t count = std::min(rest.size(), limit - out.size());
-    out.insert(out.end(), rest.data(), rest.data() + count);
-    if (count == rest.size())
-      unsent_.pop_front();
-    else
-      unsent_.front() = unsent_.front().part<char>({count, rest.size() - count});
-  }
-  sent_.bytes_streamed += out.size() - earlier;
+  do {
+    encode(outgoing_.front());
+    outgoing_.pop_front();
+  } while (!outgoing_.empty() && batch_.size() < limit &&
+           batch_.payload_count() < most_payloads_in_batch);
+  batch_.seal();
+  return batch_;
+}
+
+std::optional<payload> frame_stream::move_to_ring(std::size_t size) {
+  ring_is_due_ = false;
+  payload memory = pool_->allocate<char>(size);
+  if (memory.region() != pool_->shared_region())
+    return std::nullopt;
+  // A ring is no tensor, and is not counted as one.
+  const link_traffic before = sent_;
+  encode(frame::ring{memory});
+  batch_.seal();
+  sent_ = {before.by_socket, before.by_memory, true};
+  return memory;
 }
 
 void frame_stream::list(figure_list& figures) const {
-  add_figure(figures, measure::link_sent_bytes, sent_.bytes_copied, "socket");
-  add_figure(figures, measure::link_sent_bytes, sent_.bytes_shared, "shared_memory");
-  add_figure(figures, measure::link_received_bytes, received_.bytes_copied, "socket");
-  add_figure(figures, measure::link_received_bytes, received_.bytes_shared, "shared_memory");
-  add_figure(figures, measure::socket_sent_bytes, sent_.bytes_streamed);
-  add_figure(figures, measure::socket_received_bytes, received_.bytes_streamed);
+  add_figure(figures, measure::link_sent_bytes, sent_.by_socket, "socket");
+  add_figure(figures, measure::link_sent_bytes, sent_.by_memory, "shared_memory");
+  add_figure(figures, measure::link_received_bytes, received_.by_socket, "socket");
+  add_figure(figures, measure::link_received_bytes, received_.by_memory, "shared_memory");
   add_figure(figures, measure::queued_frames, outgoing_.size());
 }
 
-void frame_stream::encode(const frame::any& next, std::vector<char>& out) {
+void frame_stream::encode(const frame::any& next) {
+  std::vector<char>& out = batch_.encoded();
   wire_writer writer(out,
                      [this](wire_writer& to, const payload& data) { write_payload(to, data); });
   const std::size_t start = out.size();
@@ -81,6 +90,9 @@ void frame_stream::encode(const frame::any& next, std::vector<char>& out) {
   writer.write(next);
   size = static_cast<std::uint32_t>(out.size() - start - sizeof size);
   std::memcpy(&out[start], &size, sizeof size);
+  for (payload& data : following_)
+    batch_.append(std::move(data));
+  following_.clear();
 }
 
 bool frame_stream::shares_memory() const {
@@ -90,14 +102,15 @@ bool frame_stream::shares_memory() const {
 
 void frame_stream::write_payload(wire_writer& writer, const payload& given) {
   const bool worth_sharing = given.size() >= smallest_shared_payload && shares_memory();
-  // One copy of borrowed memory saves the four that a socket would make.
-  const payload data =
-      worth_sharing && given.region() == nullptr ? pool_->copy_of(given.view<char>()) : given;
+  // One copy of borrowed memory saves the two that a socket or ring would make.
+  payload data = worth_sharing && given.region() == nullptr
+                     ? pool_->copy_to_send(given.view<std::byte>())
+                     : given;
   const memory_region* const ours = data.region();
   const bool shared = worth_sharing && ours == pool_->shared_region();
   writer.write(std::uint64_t{data.size()});
   writer.write(shared);
-  (shared ? sent_.bytes_shared : sent_.bytes_copied) += data.size();
+  sent_.count(data.size(), shared);
   if (shared) {
     const auto offset_of = [&](const void* pointer) {
       return static_cast<std::uint64_t>(static_cast<const std::byte*>(pointer) -
@@ -107,13 +120,12 @@ void frame_stream::write_payload(wire_writer& writer, const payload& given) {
     data.header()->references.fetch_add(1, std::memory_order_release);
     writer.write(shared_offsets{offset_of(data.header()), offset_of(data.view<char>().data())});
   } else if (!data.empty()) {
-    unsent_.push_back(data);
+    following_.push_back(std::move(data));
   }
 }
 
-void frame_stream::read(std::span<const char> bytes,
-                        const std::function<void(frame::any)>& deliver) {
-  received_.bytes_streamed += bytes.size();
+std::optional<payload> frame_stream::read(std::span<const char> bytes,
+                                          const std::function<void(frame::any&&)>& deliver) {
   while (!bytes.empty()) {
     switch (expecting_) {
       case expecting::preamble:
@@ -132,9 +144,12 @@ void frame_stream::read(std::span<const char> bytes,
         fill_payload(bytes);
         break;
     }
-    if (expecting_ == expecting::payloads && unfilled_.empty())
-      finish_frame(deliver);
+    if (expecting_ == expecting::payloads && unfilled_.empty()) {
+      if (std::optional<payload> ring = finish_frame(deliver))
+        return ring;
+    }
   }
+  return std::nullopt;
 }
 
 bool frame_stream::gather(std::span<const char>& bytes, std::size_t size) {
@@ -176,7 +191,7 @@ payload frame_stream::read_payload(wire_reader& reader) {
   if (!pool_ || size > largest_payload)
     throw failure("it sent a payload of {} bytes out of turn", size);
   const bool shared = reader.read<bool>();
-  (shared ? received_.bytes_shared : received_.bytes_copied) += size;
+  received_.count(size, shared);
   if (!shared) {
     payload data = pool_->allocate<char>(size);
     if (size > 0)
@@ -197,26 +212,35 @@ payload frame_stream::read_payload(wire_reader& reader) {
 void frame_stream::fill_payload(std::span<const char>& bytes) {
   std::span<char>& room = unfilled_.front();
   const std::size_t count = std::min(bytes.size(), room.size());
-  std::memcpy(room.data(), bytes.data(), count);
+  if (room.data() != bytes.data())
+    std::memcpy(room.data(), bytes.data(), count);
   bytes = bytes.subspan(count);
   room = room.subspan(count);
   if (room.empty())
     unfilled_.pop_front();
 }
 
-void frame_stream::finish_frame(const std::function<void(frame::any)>& deliver) {
+std::optional<payload> frame_stream::finish_frame(
+    const std::function<void(frame::any&&)>& deliver) {
   expecting_ = expecting::length;
-  frame::any whole = std::exchange(incoming_, frame::heartbeat{});
-  if (const auto* offer = std::get_if<frame::memory_offer>(&whole); offer != nullptr && pool_) {
+  if (const auto* offer = std::get_if<frame::memory_offer>(&incoming_); offer != nullptr && pool_) {
     peer_region_ = memory_region::open(offer->region);
     if (peer_region_)
       queue(frame::memory_mapped{offer->region.token});
-  } else if (const auto* mapped = std::get_if<frame::memory_mapped>(&whole);
+  } else if (const auto* mapped = std::get_if<frame::memory_mapped>(&incoming_);
              mapped != nullptr && pool_) {
     mapped_by_peer_ = mapped->token;
+    ring_is_due_ = shares_memory();
+  } else if (auto* const ring = std::get_if<frame::ring>(&incoming_)) {
+    if (!peer_region_ || ring->memory.region() != peer_region_.get())
+      throw failure("it sent a ring in memory that it does not share");
+    received_.by_memory -= ring->memory.size();
+    received_.in_ring = true;
+    return std::move(ring->memory);
   } else {
-    deliver(std::move(whole));
+    deliver(std::move(incoming_));
   }
+  return std::nullopt;
 }
 
 }  // namespace troupe::internal

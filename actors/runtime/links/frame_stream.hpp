@@ -6,10 +6,12 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "actors/runtime/links/frames.hpp"
+#include "actors/runtime/links/send_batch.hpp"
 #include "messages/buffer_pool.hpp"
 
 namespace troupe::internal {
@@ -26,13 +28,16 @@ class version_mismatch : public error {
   explicit version_mismatch(std::uint32_t theirs);
 };
 
-/// In one direction.
+/// The bytes of payloads in one direction, by the way that they went.
 struct link_traffic {
-  /// Of payloads, by the way that they went.
-  std::uint64_t bytes_copied = 0;
-  std::uint64_t bytes_shared = 0;
-  /// Of all that the connection carried.
-  std::uint64_t bytes_streamed = 0;
+  std::uint64_t by_socket = 0;
+  std::uint64_t by_memory = 0;
+  /// Whether the frames have moved to a ring.
+  bool in_ring = false;
+
+  void count(std::size_t bytes, bool as_handle) {
+    (as_handle || in_ring ? by_memory : by_socket) += bytes;
+  }
 };
 
 /// Turns frames into bytes and back, for one connection.
@@ -42,17 +47,30 @@ class frame_stream {
   /// shared memory. Until then frames must be small, and hold no payload.
   void use_pool(std::shared_ptr<buffer_pool> pool);
 
-  void queue(frame::any next) { outgoing_.push_back(std::move(next)); }
-  bool has_output() const { return !outgoing_.empty() || !unsent_.empty(); }
+  void queue(frame::any&& next) { outgoing_.push_back(std::move(next)); }
+  bool has_output() const { return !outgoing_.empty() || !batch_.unsent().empty(); }
 
-  /// Encodes queued frames until `out` holds about `limit` bytes. What waits is not yet copied.
-  void write_to(std::vector<char>& out, std::size_t limit);
+  /// What is to be sent next. Once all of it is consumed, queued frames are encoded, as far as they
+  /// begin within `limit` bytes.
+  send_batch& output(std::size_t limit);
 
-  /// Passes on each whole frame, except those about memory. Throws if the bytes are malformed.
-  void read(std::span<const char> bytes, const std::function<void(frame::any)>& deliver);
+  /// Whether the peer has mapped a pool that has no ring yet, and no output is half sent.
+  bool can_move_to_ring() const { return ring_is_due_ && batch_.unsent().empty(); }
 
-  /// How many more bytes are known to be on their way.
-  std::size_t bytes_due() const { return unfilled_.empty() ? 0 : unfilled_.front().size(); }
+  /// Returns memory for a ring, unless the pool can share no more. The next `output` is then only
+  /// the frame that names it, and all later output belongs in the ring.
+  std::optional<payload> move_to_ring(std::size_t size);
+
+  /// Passes on each whole frame, except those about memory. If one names a ring, this returns its
+  /// memory and reads no further. Throws if the bytes are malformed.
+  std::optional<payload> read(std::span<const char> bytes,
+                              const std::function<void(frame::any&&)>& deliver);
+
+  /// The rest of the payload that is arriving. Bytes that are put there may be given to `read`,
+  /// which then copies nothing.
+  std::span<char> unfilled() const {
+    return unfilled_.empty() ? std::span<char>{} : unfilled_.front();
+  }
 
   /// Whether large payloads reach the peer through shared memory.
   bool shares_memory() const;
@@ -60,7 +78,7 @@ class frame_stream {
   void list(figure_list& figures) const;
 
  private:
-  void encode(const frame::any& next, std::vector<char>& out);
+  void encode(const frame::any& next);
   void write_payload(wire_writer& writer, const payload& given);
 
   /// Gathers `size` bytes, which may arrive in pieces. Returns whether they are all there.
@@ -70,7 +88,7 @@ class frame_stream {
   void decode();
   payload read_payload(wire_reader& reader);
   void fill_payload(std::span<const char>& bytes);
-  void finish_frame(const std::function<void(frame::any)>& deliver);
+  std::optional<payload> finish_frame(const std::function<void(frame::any&&)>& deliver);
 
   std::shared_ptr<buffer_pool> pool_;
   link_traffic sent_;
@@ -78,9 +96,12 @@ class frame_stream {
 
   bool preamble_sent_ = false;
   std::deque<frame::any> outgoing_;
-  std::deque<payload> unsent_;
+  send_batch batch_;
+  /// Those whose bytes follow the frame that is being encoded.
+  std::vector<payload> following_;
   /// The token of the region of ours that the peer has mapped.
   std::uint64_t mapped_by_peer_ = 0;
+  bool ring_is_due_ = false;
 
   enum class expecting { preamble, length, frame, payloads } expecting_ = expecting::preamble;
   std::vector<char> gathered_;

@@ -73,8 +73,13 @@ struct memory_mapped {
   std::uint64_t token = 0;
 };
 
+/// The frames after this one are in a ring, which lies in the sender's region.
+struct ring {
+  payload memory;
+};
+
 using any = std::variant<greeting, welcome, refusal, heartbeat, memory_offer, memory_mapped,
-                         envelope, goodbye, hello, challenge, proof>;
+                         envelope, goodbye, hello, challenge, proof, ring>;
 
 }  // namespace frame
 

@@ -9,7 +9,7 @@
 
 namespace troupe::internal {
 
-/// A node's links over TCP: a CAF broker that runs a `link_manager`.
+/// A node's links over TCP and shared memory: a `link_manager` on CAF's event loop.
 class link_broker : public link_driver {
  public:
   /// `system` must have CAF's I/O module.

@@ -34,7 +34,7 @@ socket_id link_manager::connect(node_index node, address where) {
   return links_.dial(node, where, now_).socket;
 }
 
-void link_manager::send_frame(node_index node, frame::any next) {
+void link_manager::send_frame(node_index node, frame::any&& next) {
   if (node_link* const link = links_.open_link_with(node)) {
     links_.queue(*link, std::move(next), now_);
   } else if (auto* const other = on_demand_.find(node)) {
@@ -67,6 +67,7 @@ void link_manager::link_on_demand(std::uint64_t generation, std::shared_ptr<buff
                                   const std::vector<peer>& peers) {
   generation_ = generation;
   pool_ = std::move(pool);
+  links_on_demand_ = true;
   for (const peer& other : peers) {
     if (other.node != admission_.here())
       on_demand_.add(other);
@@ -123,28 +124,61 @@ void link_manager::received(socket_id socket, std::span<const char> bytes) {
   if (link == nullptr || link->state == link_state::refusing)
     return;
   link->last_received = now_;
-  links_.mark_unflushed(*link);
+  read(*link, bytes);
+}
+
+read_plan link_manager::next_read(socket_id socket) {
+  const node_link* const link = links_.find(socket);
+  return link == nullptr ? read_plan{{}, 1} : link->stream.next_read();
+}
+
+bool link_manager::serve_rings(bool polled) {
+  // A change of mind must reach every ring. While it sleeps, each wake-up renews its own request.
+  const bool changes = std::exchange(is_polled_, polled) != polled;
+  links_.find_rings(!changes, rings_to_serve_);
+  bool moved = false;
+  for (const socket_id socket : rings_to_serve_) {
+    if (node_link* const link = links_.find(socket)) {
+      moved = moved || link->stream.is_ring_ready();
+      read(*link, {});
+    }
+  }
+  return moved;
+}
+
+bool link_manager::relies_on_sockets() const {
+  return links_.has_socket_frames(links_on_demand_ ? std::optional{tracker_node} : std::nullopt);
+}
+
+void link_manager::read(node_link& link, std::span<const char> from_socket) {
+  links_.mark_unflushed(link);
   try {
-    link->stream.read(bytes, [&](frame::any next) { take(*link, std::move(next)); });
+    const connection::frame_receiver receiver = [this, &link](frame::any&& next) {
+      take(link, std::move(next));
+    };
+    if (!from_socket.empty())
+      link.stream.read(from_socket, receiver);
+    link.stream.read_ring(is_polled_, receiver);
   } catch (const goodbye_received&) {
-    drop(*link);
+    drop(link);
   } catch (const link_refused& cause) {
-    fail(*link, cause.what(), cause.final);
+    fail(link, cause.what(), cause.final);
   } catch (const version_mismatch& cause) {
-    fail_as_incompatible(*link, cause.what());
+    fail_as_incompatible(link, cause.what());
   } catch (const tls_mismatch& cause) {
-    fail_as_incompatible(*link, cause.what());
+    fail_as_incompatible(link, cause.what());
   } catch (const tls_failure& cause) {
-    if (link->node)
-      fail_as_incompatible(*link, cause.what());
+    if (link.node)
+      fail_as_incompatible(link, cause.what());
     else
-      link->state = link_state::refusing;  // The alert that is now queued tells the peer why.
+      link.state = link_state::refusing;  // The alert that is now queued tells the peer why.
   } catch (const error& cause) {
-    fail(*link, cause.what());
+    fail(link, cause.what());
   }
 }
 
-void link_manager::take(node_link& link, frame::any next) {
+void link_manager::take(node_link& link, frame::any&& next) {
+  link.last_frame = now_;
   if (std::holds_alternative<frame::heartbeat>(next))
     return;
   if (link.state == link_state::open) {
@@ -248,12 +282,15 @@ void link_manager::open(node_link& link, node_index node) {
 }
 
 void link_manager::drained(socket_id socket) {
-  node_link* const link = links_.find(socket);
-  if (link != nullptr && link->stream.frames().has_output())
+  if (node_link* const link = links_.find(socket))
     links_.mark_unflushed(*link);
 }
 
 void link_manager::closed(socket_id socket, const std::string& cause) {
+  // What the peer wrote to its ring before it went is still to be delivered.
+  if (node_link* const link = links_.find(socket);
+      link != nullptr && link->stream.receives_by_ring())
+    read(*link, {});
   if (node_link* const link = links_.find(socket))
     fail(*link, cause);
 }
@@ -269,8 +306,8 @@ void link_manager::tick(duration now) {
     } else if (now_ - link.last_received > failure_timeout_) {
       fail(link, fmt::format("no word for {}; its process is stopped or cut off",
                              format_duration(failure_timeout_)));
-    } else if (now_ - link.last_sent >= heartbeat_interval_ && !link.stream.frames().has_output()) {
-      links_.queue(link, frame::heartbeat{}, now_);
+    } else if (now_ - link.last_sent >= heartbeat_interval_) {
+      links_.keep_alive(link, now_);
     }
   }
 }
@@ -278,16 +315,11 @@ void link_manager::tick(duration now) {
 void link_manager::flush() {
   while (node_link* const link = links_.take_unflushed()) {
     try {
-      links_.flush(*link);
+      links_.flush(*link, is_polled_);
     } catch (const error& cause) {
       fail(*link, cause.what());
     }
   }
-}
-
-std::size_t link_manager::bytes_due(socket_id socket) {
-  node_link* const link = links_.find(socket);
-  return link == nullptr ? 0 : link->stream.frames().bytes_due();
 }
 
 void link_manager::drop(node_link& link) {

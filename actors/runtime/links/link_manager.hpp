@@ -48,13 +48,21 @@ class link_manager {
   /// Writes what the calls since the last flush have queued.
   void flush();
 
-  /// How many more bytes are known to be on their way.
-  std::size_t bytes_due(socket_id socket);
+  read_plan next_read(socket_id socket);
+
+  /// Moves what can be moved through the rings, and returns whether there was any. `polled`
+  /// promises another call without a wake-up. Otherwise, as at the start, peers wake this node by
+  /// the socket.
+  bool serve_rings(bool polled);
+
+  /// Whether a step's messages may come by a socket.
+  bool relies_on_sockets() const;
 
  private:
   socket_id connect(node_index node, address where);
-  void send_frame(node_index node, frame::any next);
-  void take(node_link& link, frame::any next);
+  void send_frame(node_index node, frame::any&& next);
+  void read(node_link& link, std::span<const char> from_socket);
+  void take(node_link& link, frame::any&& next);
 
   void authenticate(node_link& link, frame::any next);
   void greet(node_link& link);
@@ -81,6 +89,11 @@ class link_manager {
   duration now_{};
   /// That of the link with the Tracker's node, if its address is link-local.
   std::string zone_;
+  /// A rank's calls do not pass the Tracker's node.
+  bool links_on_demand_ = false;
+  bool is_polled_ = false;
+  /// Kept for its capacity.
+  std::vector<socket_id> rings_to_serve_;
   std::uint64_t generation_ = 0;
   std::shared_ptr<buffer_pool> pool_ = std::make_shared<buffer_pool>();
 };

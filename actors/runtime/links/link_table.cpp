@@ -1,5 +1,7 @@
 #include "actors/runtime/links/link_table.hpp"
 
+#include <algorithm>
+
 namespace troupe::internal {
 
 node_link& link_table::add(link_state state, std::optional<node_index> node, duration now) {
@@ -29,8 +31,8 @@ void link_table::remove(node_link& link) {
   const socket_id socket = link.socket;
   if (link.state == link_state::open)
     open_.erase(*link.node);
+  std::erase(unflushed_, &link);
   links_.erase(socket);
-  unflushed_.erase(socket);
   network_.close(socket);
 }
 
@@ -61,19 +63,54 @@ std::vector<socket_id> link_table::unidentified() const {
   return found;
 }
 
-void link_table::queue(node_link& link, frame::any next, duration now) {
+void link_table::find_rings(bool only_ready, std::vector<socket_id>& found) const {
+  found.clear();
+  for (const auto& [socket, link] : links_) {
+    const connection& stream = link.stream;
+    if (only_ready ? stream.is_ring_ready() : stream.sends_by_ring() || stream.receives_by_ring())
+      found.push_back(socket);
+  }
+}
+
+bool link_table::has_socket_frames(std::optional<node_index> ignored) const {
+  return std::ranges::any_of(links_, [&](const auto& entry) {
+    const node_link& link = entry.second;
+    return link.node && link.node != ignored &&
+           !(link.stream.sends_by_ring() && link.stream.receives_by_ring());
+  });
+}
+
+void link_table::queue(node_link& link, frame::any&& next, duration now) {
   link.stream.frames().queue(std::move(next));
+  if (!link.stream.sends_by_ring())
+    link.last_sent = now;
+  mark_unflushed(link);
+}
+
+void link_table::keep_alive(node_link& link, duration now) {
+  link.stream.wake_peer();
   link.last_sent = now;
   mark_unflushed(link);
 }
 
-node_link* link_table::take_unflushed() {
-  return unflushed_.empty() ? nullptr : &links_.at(unflushed_.extract(unflushed_.begin()).value());
+void link_table::mark_unflushed(node_link& link) {
+  if (!std::exchange(link.is_unflushed, true))
+    unflushed_.push_back(&link);
 }
 
-void link_table::flush(node_link& link) {
-  link.stream.write_to(network_.output(link.socket));
-  network_.flush(link.socket);
+node_link* link_table::take_unflushed() {
+  if (unflushed_.empty())
+    return nullptr;
+  node_link* const link = unflushed_.front();
+  unflushed_.pop_front();
+  link->is_unflushed = false;
+  return link;
+}
+
+void link_table::flush(node_link& link, bool polled) {
+  link.stream.flush(polled, [this, &link](std::span<const std::span<const char>> pieces) {
+    return network_.write(link.socket, pieces);
+  });
 }
 
 std::vector<link_report> link_table::inspect(duration now) {
@@ -81,8 +118,9 @@ std::vector<link_report> link_table::inspect(duration now) {
   for (const auto& [peer, socket] : open_) {
     node_link& link = links_.at(socket);
     const frame_stream& frames = link.stream.frames();
-    reports.push_back({peer, frames.shares_memory(), uses_tls(), now - link.last_received});
-    frames.list(reports.back().figures);
+    const duration silent = now - std::max(link.last_received, link.last_frame);
+    reports.push_back({peer, frames.shares_memory(), uses_tls(), silent});
+    link.stream.list(reports.back().figures);
   }
   return reports;
 }

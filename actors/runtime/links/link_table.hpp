@@ -1,8 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
-#include <set>
+#include <vector>
 
 #include "actors/runtime/links/authentication.hpp"
 #include "actors/runtime/links/connection.hpp"
@@ -30,14 +31,18 @@ struct node_link {
   /// Known from the start if this node dialled, and otherwise once the peer is admitted.
   std::optional<node_index> node;
   duration began{};
+  /// Both are of the socket, even if frames go by a ring. So a cut in the network is noticed.
   duration last_received{};
   duration last_sent{};
+  /// By the socket or a ring.
+  duration last_frame{};
   std::optional<authentication> proofs;
   /// That of a process that dialled this node.
   std::uint64_t incarnation = 0;
   /// The incarnation of another process that claims to be the same node, and since when.
   std::uint64_t duplicate = 0;
   duration duplicate_since{};
+  bool is_unflushed = false;
 };
 
 /// A node's links and their sockets, by socket and by peer.
@@ -66,16 +71,25 @@ class link_table {
   /// Those whose peer has not said which node it is, oldest first.
   std::vector<socket_id> unidentified() const;
 
-  void queue(node_link& link, frame::any next, duration now);
+  /// Replaces `found` by the links that have a ring, or by those in which bytes can move.
+  void find_rings(bool only_ready, std::vector<socket_id>& found) const;
+
+  /// Whether any link sends or receives frames by its socket, other than that with `ignored`.
+  bool has_socket_frames(std::optional<node_index> ignored) const;
+
+  void queue(node_link& link, frame::any&& next, duration now);
+
+  /// Has the link's socket send something.
+  void keep_alive(node_link& link, duration now);
 
   /// The link may have bytes to write.
-  void mark_unflushed(const node_link& link) { unflushed_.insert(link.socket); }
+  void mark_unflushed(node_link& link);
 
   /// Takes the mark off a link that has it. Null if none has.
   node_link* take_unflushed();
 
-  /// Hands the link's bytes to its socket. Throws if TLS fails.
-  void flush(node_link& link);
+  /// Hands the link's bytes to its socket or ring. Throws if TLS fails, or the ring is damaged.
+  void flush(node_link& link, bool polled);
 
   /// Of the open links.
   std::vector<link_report> inspect(duration now);
@@ -88,7 +102,7 @@ class link_table {
   socket_id last_socket_ = 0;
   std::map<socket_id, node_link> links_;
   std::map<node_index, socket_id> open_;
-  std::set<socket_id> unflushed_;
+  std::deque<node_link*> unflushed_;
 };
 
 }  // namespace troupe::internal

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
-#include <vector>
 
 #include "config/address.hpp"
 
@@ -19,16 +19,16 @@ struct socket_ends {
   std::string text() const { return to_string(dialler) + " to " + to_string(listener); }
 };
 
-/// What a link manager needs of the network: CAF's sockets, or a simulation's. No call re-enters
+/// What a link manager needs of the network: real sockets, or a simulation's. No call re-enters
 /// the link manager.
 class sockets {
  public:
   /// Leads to `connected` or `closed`, unless the peer never answers.
   virtual void connect(socket_id socket, const address& where) = 0;
 
-  /// Bytes appended here go out after `flush`, and `drained` follows.
-  virtual std::vector<char>& output(socket_id socket) = 0;
-  virtual void flush(socket_id socket) = 0;
+  /// Takes as many of the bytes as there is room for, and returns their count. If that is not all,
+  /// `drained` or `closed` follows.
+  virtual std::size_t write(socket_id socket, std::span<const std::span<const char>> pieces) = 0;
 
   /// Drops the socket at once, with whatever is unsent.
   virtual void close(socket_id socket) = 0;

@@ -4,10 +4,64 @@
 #include <openssl/ssl.h>
 #include <openssl/x509.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 namespace troupe::internal {
+
+/// What OpenSSL reads and writes in place of a socket. Its own memory BIO would copy each record
+/// once more, and clear its whole buffer after every use.
+struct tls_buffers {
+  std::span<const char> unread;
+  /// What it writes outside `encrypt`: the handshake and alerts.
+  std::vector<char> unasked;
+  std::vector<char>* written = &unasked;
+};
+
 namespace {
+
+int read_records(BIO* bio, char* bytes, std::size_t size, std::size_t* count) {
+  std::span<const char>& unread = static_cast<tls_buffers*>(BIO_get_data(bio))->unread;
+  *count = std::min(size, unread.size());
+  std::copy_n(unread.data(), *count, bytes);
+  unread = unread.subspan(*count);
+  BIO_clear_retry_flags(bio);
+  if (*count == 0)
+    BIO_set_retry_read(bio);
+  return *count > 0 ? 1 : 0;
+}
+
+int write_records(BIO* bio, const char* bytes, std::size_t size, std::size_t* count) {
+  std::vector<char>& written = *static_cast<tls_buffers*>(BIO_get_data(bio))->written;
+  try {
+    written.insert(written.end(), bytes, bytes + size);
+  } catch (const std::bad_alloc&) {
+    return 0;
+  }
+  *count = size;
+  return 1;
+}
+
+/// Null if there is no memory for it.
+BIO* new_bio_on(tls_buffers& buffers) {
+  static const BIO_METHOD* const method = [] {
+    BIO_METHOD* const made = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "Troupe link");
+    if (made != nullptr) {
+      BIO_meth_set_read_ex(made, read_records);
+      BIO_meth_set_write_ex(made, write_records);
+      BIO_meth_set_ctrl(
+          made, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
+    }
+    return made;
+  }();
+  BIO* const bio = method != nullptr ? BIO_new(method) : nullptr;
+  if (bio != nullptr) {
+    BIO_set_data(bio, &buffers);
+    BIO_set_init(bio, 1);
+  }
+  return bio;
+}
 
 void require_own_certificate_valid(SSL_CTX* context, const std::filesystem::path& folder) {
   const std::unique_ptr<X509_STORE_CTX, decltype(&X509_STORE_CTX_free)> check(X509_STORE_CTX_new(),
@@ -63,10 +117,12 @@ tls_context::tls_context(const std::filesystem::path& folder)
 }
 
 tls_channel::tls_channel(const tls_context& context, bool dialled)
-    : session_(SSL_new(context.context_.get()), SSL_free) {
-  if (!session_)
+    : buffers_(std::make_shared<tls_buffers>()),
+      session_(SSL_new(context.context_.get()), SSL_free) {
+  BIO* const bio = session_ ? new_bio_on(*buffers_) : nullptr;
+  if (bio == nullptr)
     throw tls_failure("cannot start TLS: " + openssl_reason());
-  SSL_set_bio(session_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  SSL_set_bio(session_.get(), bio, bio);
   if (dialled)
     SSL_set_connect_state(session_.get());
   else
@@ -93,7 +149,7 @@ void tls_channel::check(int result) const {
 
 void tls_channel::decrypt(std::span<const char> received,
                           const std::function<void(std::span<const char>)>& deliver) {
-  BIO_write(SSL_get_rbio(session_.get()), received.data(), static_cast<int>(received.size()));
+  buffers_->unread = received;
   std::array<char, SSL3_RT_MAX_PLAIN_LENGTH> record;
   for (;;) {
     ERR_clear_error();
@@ -106,6 +162,8 @@ void tls_channel::decrypt(std::span<const char> received,
 }
 
 void tls_channel::encrypt(std::span<const char> plain, std::vector<char>& out) {
+  out.insert(out.end(), buffers_->unasked.begin(), buffers_->unasked.end());
+  buffers_->unasked.clear();
   if (!plain.empty()) {
     ERR_clear_error();
     const std::size_t records = (plain.size() - 1) / SSL3_RT_MAX_PLAIN_LENGTH + 1;
@@ -114,13 +172,11 @@ void tls_channel::encrypt(std::span<const char> plain, std::vector<char>& out) {
         throw tls_failure("cannot update the TLS key: " + openssl_reason());
       records_under_key_ = records;
     }
-    check(SSL_write(session_.get(), plain.data(), static_cast<int>(plain.size())));
+    buffers_->written = &out;
+    const int result = SSL_write(session_.get(), plain.data(), static_cast<int>(plain.size()));
+    buffers_->written = &buffers_->unasked;
+    check(result);
   }
-  BIO* const encrypted = SSL_get_wbio(session_.get());
-  char* first = nullptr;
-  const long count = BIO_get_mem_data(encrypted, &first);
-  out.insert(out.end(), first, first + count);
-  BIO_ctrl(encrypted, BIO_CTRL_RESET, 0, nullptr);
 }
 
 }  // namespace troupe::internal

@@ -39,8 +39,10 @@ class tls_failure : public error {
   explicit tls_failure(const std::string& message) : error(error_kind::failure, message) {}
 };
 
-/// Mutual TLS 1.3 for one connection, from bytes to bytes. It never touches the socket, which
-/// stays CAF's. CAF's own TLS module cannot say why a handshake failed, and leaves that failure on
+struct tls_buffers;
+
+/// Mutual TLS 1.3 for one connection, from bytes to bytes. It never touches the socket.
+/// CAF's own TLS module cannot say why a handshake failed, and leaves that failure on
 /// the thread's error queue, where it can end a healthy link.
 class tls_channel {
  public:
@@ -63,6 +65,7 @@ class tls_channel {
  private:
   void check(int result) const;
 
+  std::shared_ptr<tls_buffers> buffers_;
   std::shared_ptr<ssl_st> session_;
   std::size_t records_under_key_ = 0;
 };

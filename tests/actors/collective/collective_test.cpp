@@ -76,7 +76,9 @@ class group {
     payload buffer = pool_.allocate<Element>(call.count);
     for (std::size_t index = 0; index < call.count; ++index)
       buffer.writable<Element>()[index] = input<Element>(rank, index);
-    logics[rank].on(worker_at{rank}, message::collective_call{{0, 7, operation}, call, buffer});
+    const payload copy = gives_input ? pool_.copy_of(buffer.view<char>()) : payload{};
+    logics[rank].on(worker_at{rank},
+                    message::collective_call{{0, 7, operation}, call, buffer, {}, copy});
     collect(rank);
   }
 
@@ -127,6 +129,7 @@ class group {
   std::mt19937_64 random;
   /// Otherwise chunks refer to the sender's buffer, as within a process.
   bool copies = true;
+  bool gives_input = false;
   std::deque<collective> logics;
   /// By rank and operation.
   std::map<std::pair<std::uint32_t, std::uint32_t>, payload> results;
@@ -199,6 +202,20 @@ TEST(collective, adds_float64_and_survives_a_chunk_below_one_element) {
     all.run<double>(call);
     all.expect_results<double>(call);
     EXPECT_EQ(all.most_in_flight, 1U);
+  }
+}
+
+TEST(collective, two_ranks_that_give_copies_send_at_once_and_get_the_trees_sum) {
+  for (const std::size_t count : {1, 5, 700}) {
+    const call_signature call = allreduce_on(collective_algorithm::tree, count);
+    group pair(2, count, count < 700 ? agreeing : collective_tuning{});
+    pair.gives_input = true;
+    pair.enter(0, call);
+    EXPECT_GT(pair.most_in_flight, 0U);
+    pair.copies = false;
+    pair.enter(1, call);
+    pair.deliver();
+    pair.expect_results(call);
   }
 }
 

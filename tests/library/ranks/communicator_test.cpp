@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cfenv>
 #include <csignal>
 #include <latch>
@@ -50,6 +52,17 @@ std::string error_of(const std::function<void()>& call, error_kind kind = error_
   }
   ADD_FAILURE() << "no error was thrown";
   return {};
+}
+
+TEST(communicator, gives_two_ranks_the_same_bits_for_a_sum_of_different_nans) {
+  on_ranks(2, usual, [](communicator& world) {
+    std::vector values(1003, std::bit_cast<float>(0x7FC00001 + world.rank()));
+    world.allreduce(std::span{values});
+    std::vector<float> roots = values;
+    world.broadcast(std::span{roots}, 0);
+    EXPECT_TRUE(
+        std::ranges::equal(std::as_bytes(std::span{values}), std::as_bytes(std::span{roots})));
+  });
 }
 
 TEST(communicator, rounds_to_the_nearest_whatever_the_caller_has_set) {

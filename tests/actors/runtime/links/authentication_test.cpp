@@ -111,9 +111,7 @@ TEST_F(secret_links, pass_through_another_connection_only_with_permission) {
 TEST_F(secret_links, take_no_greeting_before_a_proof) {
   frame_stream stream;
   stream.queue(frame::greeting{{{"train.seed", "the-seed"}}, "the-folder", 1, 0, 99});
-  std::vector<char> bytes;
-  stream.write_to(bytes, SIZE_MAX);
-  head.manager.received(head.accept_stranger(), bytes);
+  head.manager.received(head.accept_stranger(), output_of(stream));
   EXPECT_THAT(head.ends, testing::IsEmpty());
   EXPECT_THAT(head.events(), testing::IsEmpty());
 }

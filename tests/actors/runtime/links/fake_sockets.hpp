@@ -8,6 +8,24 @@
 
 namespace troupe::internal {
 
+/// Returns how many bytes it appended.
+inline std::size_t append(std::span<const std::span<const char>> pieces, std::vector<char>& bytes) {
+  const std::size_t before = bytes.size();
+  for (const std::span<const char> piece : pieces)
+    bytes.insert(bytes.end(), piece.begin(), piece.end());
+  return bytes.size() - before;
+}
+
+/// Takes all that is queued.
+inline std::vector<char> output_of(frame_stream& stream) {
+  std::vector<char> bytes;
+  while (stream.has_output()) {
+    send_batch& batch = stream.output(SIZE_MAX);
+    batch.consume(append(batch.unsent(), bytes));
+  }
+  return bytes;
+}
+
 /// One process: a link manager on sockets that are only buffers.
 class fake_process final : public sockets {
  public:
@@ -24,9 +42,12 @@ class fake_process final : public sockets {
   void connect(socket_id socket, const address& where) override {
     dials.emplace_back(socket, where.port);
   }
-  std::vector<char>& output(socket_id socket) override { return ends.at(socket).output; }
-  void flush(socket_id /*socket*/) override {}
+  std::size_t write(socket_id socket, std::span<const std::span<const char>> pieces) override {
+    return append(pieces, output(socket));
+  }
   void close(socket_id socket) override { ends.erase(socket); }
+
+  std::vector<char>& output(socket_id socket) { return ends.at(socket).output; }
 
   /// A connection whose other end the test plays.
   socket_id accept_stranger() {

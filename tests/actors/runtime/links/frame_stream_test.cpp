@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "actors/monitor/measures.hpp"
-#include "actors/runtime/links/connection.hpp"
 #include "messages/wire.hpp"
+#include "tests/actors/runtime/links/fake_sockets.hpp"
 #include "tests/learning/base/damage.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -39,11 +39,7 @@ struct link_end {
 
   payload make(std::size_t size) const { return pool->copy_of<char>(pattern(size)); }
 
-  std::vector<char> output() {
-    std::vector<char> bytes;
-    stream.write_to(bytes, SIZE_MAX);
-    return bytes;
-  }
+  std::vector<char> output() { return output_of(stream); }
 
   void read(std::span<const char> bytes) {
     stream.read(bytes, [this](frame::any next) { frames.push_back(std::move(next)); });
@@ -96,7 +92,7 @@ TEST(frame_stream, may_be_cut_at_any_byte) {
     link_end receiver;
     receiver.read(std::span{whole}.first(cut));
     EXPECT_LT(receiver.frames.size(), 4U);
-    EXPECT_LE(receiver.stream.bytes_due(), whole.size() - cut);
+    EXPECT_LE(receiver.stream.unfilled().size(), whole.size() - cut);
     receiver.read(std::span{whole}.subspan(cut));
     expect_conversation(receiver);
     trickled.read(std::span{whole}.subspan(cut, 1));
@@ -204,26 +200,6 @@ TEST(frame_stream, refuses_a_handle_outside_the_shared_memory) {
     EXPECT_THAT(error_from([&] { receiver.read(bytes); }, error_kind::failure),
                 HasSubstr("memory that it does not share"));
   }
-}
-
-TEST(connection, writes_no_more_than_a_window_until_the_socket_drains) {
-  constexpr std::size_t size = 2'000'000;
-  link_end receiver;
-  connection line(nullptr, true);
-  const payload large = receiver.make(size);
-  line.frames().queue(carrying(large));
-  std::size_t writes = 0;
-  for (; line.frames().has_output(); ++writes) {
-    EXPECT_FALSE(large.unique());
-    std::vector<char> socket;
-    line.write_to(socket);
-    line.write_to(socket);
-    EXPECT_LE(socket.size(), size / 3);
-    receiver.read(socket);
-  }
-  EXPECT_GT(writes, 3U);
-  EXPECT_TRUE(large.unique());
-  EXPECT_TRUE(bytes_of(receiver.take_payload()) == bytes_of(large));
 }
 
 }  // namespace

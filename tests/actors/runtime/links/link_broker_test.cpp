@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <future>
+#include <thread>
 
 #include "actors/monitor/measures.hpp"
 #include "actors/runtime/links/link_broker.hpp"
@@ -46,6 +47,17 @@ class running_links {
     Message body = std::get<Message>(std::move(inbox_.front().body));
     inbox_.pop_front();
     return body;
+  }
+
+  /// Turns the loop on this thread until a message is there, or for a moment.
+  void poll() {
+    shared_loop& loop = *system_.loop();
+    loop.begin_polling();
+    loop.turn_until([this] {
+      const std::lock_guard lock(mutex_);
+      return !inbox_.empty();
+    });
+    loop.end_polling();
   }
 
   double bytes_sent(std::string_view transport = {}) {
@@ -111,6 +123,25 @@ TEST_P(real_link, carries_special_floats_bit_for_bit) {
       std::ranges::equal(std::as_bytes(std::span{sums}), std::as_bytes(std::span{scalars})));
   EXPECT_EQ(second.bytes_sent(GetParam() > 0 ? "shared_memory" : "socket"), received.size());
   EXPECT_EQ(second.bytes_sent(), received.size());
+}
+
+TEST_P(real_link, loses_no_message_as_its_ends_go_from_polling_to_sleep) {
+  constexpr std::uint64_t round_trips = 300;
+  const auto receive = [](running_links& end, bool polls) {
+    if (polls)
+      end.poll();
+    return end.receive<message::fault>();
+  };
+  const std::jthread echo([&] {
+    for (std::uint64_t trip = 0; trip < round_trips; ++trip)
+      first.send(1, receive(first, trip % 3 == 0));
+  });
+  for (std::uint64_t trip = 0; trip < round_trips; ++trip) {
+    // Some are longer than a ring.
+    const std::string text(trip % 50 == 0 ? 100'000 : trip, 'x');
+    second.send(0, message::fault{error_kind::failure, text});
+    EXPECT_TRUE(receive(second, trip % 2 == 0).cause == text);
+  }
 }
 
 TEST_P(real_link, reports_a_peer_that_goes) {

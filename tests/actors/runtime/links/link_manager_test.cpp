@@ -73,9 +73,7 @@ class links : public testing::Test {
   static std::vector<char> encoded(frame::any first) {
     frame_stream stream;
     stream.queue(std::move(first));
-    std::vector<char> bytes;
-    stream.write_to(bytes, SIZE_MAX);
-    return bytes;
+    return output_of(stream);
   }
 
   const frame::greeting greeting_of_w2{{{"train.seed", "1"}}, "folder", 2, 0, 99};
@@ -95,6 +93,42 @@ TEST_F(links, carry_messages_in_order_and_drop_those_without_a_link) {
   ASSERT_EQ(head->envelopes.size(), 3U);
   for (std::uint64_t number = 0; number < 3; ++number)
     EXPECT_EQ(head->envelopes[number].generation, number);
+}
+
+/// Nodes 0 and 1, whose frames go by rings.
+class links_in_memory : public links {
+ protected:
+  links_in_memory() {
+    link_two();
+    for (fake_process* const each : {head, w1})
+      each->manager.begin_generation(1, std::make_shared<buffer_pool>(1 << 20));
+    network.settle();
+  }
+};
+
+TEST_F(links_in_memory, deliver_the_whole_messages_of_a_peer_that_dies_in_a_write) {
+  w1->manager.send(0, {.generation = 7});
+  w1->manager.send(0, {.body = message::push{0, 0, buffer_pool().allocate<char>(100'000)}});
+  w1->manager.flush();
+  w1->manager.close_all();
+  network.settle();
+  ASSERT_EQ(head->envelopes.size(), 1U);
+  EXPECT_EQ(head->envelopes[0].generation, 7U);
+  EXPECT_THAT(head->events(), ElementsAre("closed 1: its connection closed"));
+}
+
+TEST_F(links_in_memory, stay_open_while_idle_and_close_when_the_network_is_cut) {
+  network.pass(60s);
+  expect_undisturbed();
+  EXPECT_FALSE(head->manager.relies_on_sockets());
+  head->ends.begin()->second.peer = w1->ends.begin()->second.peer = nullptr;
+  for (int second = 0; second < 8; ++second) {
+    w1->manager.send(0, {});
+    network.pass(1s);
+    EXPECT_TRUE(head->manager.serve_rings(true));
+  }
+  network.pass(4s);
+  EXPECT_THAT(head->events(), ElementsAre(StartsWith("closed 1: no word for 10s")));
 }
 
 /// Nodes 1 and 2, at ports 0 and 1.
