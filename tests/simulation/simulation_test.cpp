@@ -156,6 +156,9 @@ class simulated_job {
         // A Tracker that has claimed no generation yet has only the lock to keep it out.
         if (index == tracker_node && !victim->has_used_storage())
           break;
+        // A successor that found the job finished would exit at once.
+        if (job_->finished_in(out_))
+          break;
         freeze(victim, 500ms + world_.up_to(1s));
         replaced_ = true;
         start(index);
