@@ -48,7 +48,7 @@ void link_runner::send(node_index to, envelope mail) {
   // An actor on the loop needs no command, unless its message would overtake one.
   if (loop_ == nullptr || shared_loop::turned_by_this_thread() != loop_ || is_in_use_ ||
       has_commands_ || !manager_) {
-    link_driver::send(to, std::move(mail));
+    link_broker::send(to, std::move(mail));
     return;
   }
   const manager_in_use in_use(*this);
