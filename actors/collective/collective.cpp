@@ -47,11 +47,17 @@ std::uint32_t collective::call_state::rank_at(std::uint32_t position) const {
 
 collective::collective(std::uint64_t generation, neighbours own,
                        std::optional<duration> wait_timeout, collective_tuning tuning,
-                       call_reducer reducer)
+                       call_reducer reducer, std::shared_ptr<chunk_destinations> destinations)
     : logic_of(generation, wait_timeout),
       own_(std::move(own)),
       tuning_(tuning),
-      reducer_(std::move(reducer)) {}
+      reducer_(std::move(reducer)),
+      destinations_(std::move(destinations)) {}
+
+collective::~collective() {
+  if (destinations_)
+    destinations_->forget_all();
+}
 
 std::string collective::describe_call(call_id id) const {
   return fmt::format("{} {}", tuning_.awaits_agreement ? "call" : "step", id.step);
@@ -90,7 +96,18 @@ void collective::on(actor_address from, message::collective_call call) {
   state.work = make_pipeline(std::move(call), std::move(setup));
   if (tuning_.awaits_agreement && !agrees_by_itself)
     state.work->await_agreement();
+  announce_destination(state);
   advance(id, state);
+}
+
+void collective::announce_destination(call_state& state) {
+  const message::collective_call& call = state.work->call();
+  const auto& copied = state.work->copied();
+  state.has_destination =
+      destinations_ && copied && call.buffer.size() >= chunk_destinations::smallest_chunk;
+  if (state.has_destination)
+    destinations_->expect(
+        call.id, {call.signature, call.buffer, state.rank_at(copied->from), copied->first_hop});
 }
 
 void collective::on(actor_address from, message::chunk received) {
@@ -152,6 +169,10 @@ void collective::advance_offloaded(call_id id, call_state& call) {
 void collective::finish_if_done(call_id id, call_state& call) {
   if (!call.work->done())
     return;
+  // A link must not be writing to the buffer when its caller has it back.
+  if (call.has_destination && destinations_->forget(id) != call.work->chunks_found_in_place())
+    throw failure("a neighbour sent a chunk that is no part of {}",
+                  describe(call.work->call().signature));
   if (call.caller.kind == role::stub)
     post(stub_at{call.caller.index}, call.work->result());
   else if (call.caller.kind == role::trainer)

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "actors/collective/chunk_destinations.hpp"
 #include "actors/collective/pipeline.hpp"
 #include "actors/runtime/actor_logic.hpp"
 
@@ -22,7 +23,9 @@ struct call_reducer {
 class collective final : public logic_of<role::collective> {
  public:
   collective(std::uint64_t generation, neighbours own, std::optional<duration> wait_timeout,
-             collective_tuning tuning = {}, call_reducer reducer = {});
+             collective_tuning tuning = {}, call_reducer reducer = {},
+             std::shared_ptr<chunk_destinations> destinations = nullptr);
+  ~collective() override;
 
   void on(actor_address from, message::collective_call call) override;
   void on(actor_address from, message::chunk received) override;
@@ -46,12 +49,14 @@ class collective final : public logic_of<role::collective> {
     /// Whether `work` is on the reducer's thread, and what it has sent from there.
     bool is_offloaded = false;
     std::vector<traffic> outbox;
+    bool has_destination = false;
 
     std::uint32_t position_of(std::uint32_t rank) const;
     std::uint32_t rank_at(std::uint32_t position) const;
   };
 
   pipeline_setup setup_for(const message::collective_call& call, call_state& state);
+  void announce_destination(call_state& state);
   void take(call_state& call, std::uint32_t from, message::chunk received) const;
   static void take(call_state& call, std::uint32_t from, message::credit received);
   void advance(call_id id, call_state& call);
@@ -62,6 +67,8 @@ class collective final : public logic_of<role::collective> {
   neighbours own_;
   collective_tuning tuning_;
   call_reducer reducer_;
+  /// Null if the node's links do not ask for them.
+  std::shared_ptr<chunk_destinations> destinations_;
   std::map<call_id, call_state> calls_;
 };
 

@@ -175,7 +175,10 @@ void pipeline::combine_in_reversed(range elements, const payload& data) {
 
 void pipeline::copy_in(range elements, const payload& data) {
   const std::span<std::byte> into = writable(elements);
-  copy_from_another_core(into, data.view<std::byte>().first(into.size()));
+  if (!into.empty() && data.view<std::byte>().data() == into.data())
+    ++chunks_found_in_place_;
+  else
+    copy_from_another_core(into, data.view<std::byte>().first(into.size()));
 }
 
 std::vector<std::uint32_t> pipeline::awaited_ranks() const {

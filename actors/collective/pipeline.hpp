@@ -4,6 +4,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "actors/collective/tuning.hpp"
@@ -60,6 +61,17 @@ class pipeline {
   /// By the neighbours to which it has more to send, or from which a credit is due.
   std::map<std::uint32_t, credit_count> credits() const;
 
+  /// The chunks that it only copies, each to the same place in its buffer as in the sender's.
+  struct copied_chunks {
+    std::uint32_t from = 0;
+    std::uint32_t first_hop = 0;
+  };
+
+  const std::optional<copied_chunks>& copied() const { return copied_; }
+
+  /// How many of them were already there.
+  std::size_t chunks_found_in_place() const { return chunks_found_in_place_; }
+
   const message::collective_call& call() const { return call_; }
   message::collective_result result() { return {call_.id, std::move(call_.buffer)}; }
 
@@ -67,6 +79,7 @@ class pipeline {
   /// Declares, before the start, that `elements` will go to or come from a neighbour.
   void will_send(std::uint32_t to, range elements);
   void will_receive(std::uint32_t from, range elements);
+  void will_copy(copied_chunks chunks) { copied_ = chunks; }
 
   /// Queues `elements` of the input, or else of the buffer, in chunks. They must not change until
   /// the neighbour has read them.
@@ -110,6 +123,8 @@ class pipeline {
   /// Who has yet to agree: the children, and then the parent.
   std::vector<std::uint32_t> unagreed_;
   bool agreement_went_up_ = false;
+  std::optional<copied_chunks> copied_;
+  std::size_t chunks_found_in_place_ = 0;
 };
 
 /// The halves of a reduction: towards its owner, and from there to all.

@@ -32,6 +32,8 @@ class ring final : public pipeline {
       will_send(own().next, segment_sent(hop));
       will_receive(own().previous, segment_sent(hop + 1));
     }
+    if (work.spreads)
+      will_copy({own().previous, adding_hops_});
     if (first_hop < end_hop_)
       send(own().next, first_hop, segment_sent(first_hop));
   }

@@ -51,6 +51,8 @@ class tree final : public pipeline {
     if (!is_root()) {
       will_send(branch_.parent, up);
       will_receive(branch_.parent, down);
+      if (spreads_)
+        will_copy({branch_.parent, hop_down});
     }
     if (work.combines ? branch_.children.empty() : is_root())
       pass_up(all);

@@ -86,10 +86,10 @@ class linked_session final : public session {
       home->spawn(
           trainer_at{index},
           std::make_shared<rank_trainer>(
-              rank_trainer_settings{advertised, tracker_name_, own_calls,
-                                    std::make_shared<socket_links>(links_, pool),
-                                    own_threads->blocking_thread(),
-                                    name_as_given(options_.given_names, setting::call_timeout)},
+              rank_trainer_settings{
+                  advertised, tracker_name_, own_calls,
+                  std::make_shared<socket_links>(links_, pool), own_threads->blocking_thread(),
+                  name_as_given(options_.given_names, setting::call_timeout), destinations_},
               *home));
       links_->listen(std::move(*socket_));
       join_->home = home;
@@ -147,6 +147,7 @@ class linked_session final : public session {
                            .secret = secret_for_rank(options_)};
     if (!options_.tls.empty())
       settings.tls.emplace(options_.tls);
+    settings.place_payload = std::bind_front(&chunk_destinations::place, destinations_);
     settings.on_assigned = [join = join_](node_index index, std::uint32_t nodes) {
       const std::lock_guard lock(join->mutex);
       if (join->start_node)
@@ -176,6 +177,7 @@ class linked_session final : public session {
   const address tracker_;
   const std::string tracker_name_;
   const std::shared_ptr<join_state> join_ = std::make_shared<join_state>();
+  const std::shared_ptr<chunk_destinations> destinations_ = std::make_shared<chunk_destinations>();
   std::optional<listener> socket_;
   std::shared_ptr<link_broker> links_;
 };

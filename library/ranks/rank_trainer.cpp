@@ -43,11 +43,12 @@ void rank_trainer::on(actor_address /*from*/, message::place order) {
   hosts_ = order.actors.workers;
   home_.route_by(std::move(order.actors));
   settings_.links->begin(generation(), std::move(order.peers));
-  home_.spawn(collective_at{own_.rank},
-              std::make_shared<collective>(
-                  generation(), own_, std::nullopt, calls_.tuning(),
-                  call_reducer{std::bind_front(&call_queue::reduce, settings_.calls),
-                               &settings_.reducers}));
+  home_.spawn(
+      collective_at{own_.rank},
+      std::make_shared<collective>(
+          generation(), own_, std::nullopt, calls_.tuning(),
+          call_reducer{std::bind_front(&call_queue::reduce, settings_.calls), &settings_.reducers},
+          settings_.destinations));
   post(the_tracker, message::phase_done{start_phase::place});
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "actors/collective/chunk_destinations.hpp"
 #include "actors/runtime/node.hpp"
 #include "library/ranks/call_queue.hpp"
 
@@ -32,6 +33,8 @@ struct rank_trainer_settings {
   executor& reducers;
   /// What the user calls the deadline of a call.
   std::string call_timeout_name;
+  /// Null within one process.
+  std::shared_ptr<chunk_destinations> destinations;
 };
 
 /// The Trainer of a program's rank, for one generation. It joins the Tracker, spawns the rank's

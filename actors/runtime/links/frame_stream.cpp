@@ -182,6 +182,11 @@ void frame_stream::decode() {
   wire_reader reader(gathered_, [this](wire_reader& from) { return read_payload(from); });
   incoming_ = reader.read<frame::any>();
   reader.finish();
+  if (auto* const mail = std::get_if<envelope>(&incoming_);
+      mail != nullptr && place_ && unfilled_.size() == 1) {
+    if (const std::span<char> destination = place_(*mail); !destination.empty())
+      unfilled_.front() = destination;
+  }
   gathered_.clear();
   expecting_ = expecting::payloads;
 }

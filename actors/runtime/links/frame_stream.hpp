@@ -47,6 +47,11 @@ class frame_stream {
   /// shared memory. Until then frames must be small, and hold no payload.
   void use_pool(std::shared_ptr<buffer_pool> pool);
 
+  /// As `link_settings::place_payload`.
+  void place_payloads_by(std::function<std::span<char>(envelope&)> place) {
+    place_ = std::move(place);
+  }
+
   void queue(frame::any&& next) { outgoing_.push_back(std::move(next)); }
   bool has_output() const { return !outgoing_.empty() || !batch_.unsent().empty(); }
 
@@ -91,6 +96,7 @@ class frame_stream {
   std::optional<payload> finish_frame(const std::function<void(frame::any&&)>& deliver);
 
   std::shared_ptr<buffer_pool> pool_;
+  std::function<std::span<char>(envelope&)> place_;
   link_traffic sent_;
   link_traffic received_;
 

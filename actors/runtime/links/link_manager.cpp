@@ -23,6 +23,7 @@ link_manager::link_manager(link_settings settings, sockets& network, duration no
       secret_(settings),
       links_(network, std::move(settings.tls)),
       deliver_(std::move(settings.deliver)),
+      place_payload_(std::move(settings.place_payload)),
       failure_timeout_(settings.cluster.failure_timeout),
       heartbeat_interval_(std::min<duration>(failure_timeout_ / 4, std::chrono::seconds(1))),
       clock_(tick_interval(settings.cluster), now) {}
@@ -272,6 +273,7 @@ void link_manager::refuse(node_link& link, frame::refusal why) {
 
 void link_manager::open(node_link& link, node_index node) {
   links_.open(link, node);
+  link.stream.frames().place_payloads_by(place_payload_);
   link.stream.frames().use_pool(pool_);
   if (auto* const other = on_demand_.find(node)) {
     other->dial = 0;

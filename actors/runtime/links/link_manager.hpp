@@ -83,6 +83,7 @@ class link_manager {
   link_table links_;
   on_demand_peers on_demand_;
   std::function<void(envelope)> deliver_;
+  std::function<std::span<char>(envelope&)> place_payload_;
   duration failure_timeout_;
   duration heartbeat_interval_;
   awake_clock clock_;

@@ -48,6 +48,9 @@ struct link_settings {
   std::function<void(node_index, std::uint32_t)> on_assigned;
   /// What admits a node where there is no `tls`.
   secret_source secret;
+  /// Optional. Given a message whose only payload has yet to arrive, it may replace that by one of
+  /// the same size, and then returns its memory. That is written until the link delivers or ends.
+  std::function<std::span<char>(envelope&)> place_payload;
 };
 
 }  // namespace troupe::internal
