@@ -26,7 +26,7 @@ enum class role : std::uint8_t {
 inline constexpr std::array<std::string_view, 8> role_names = {
     "tracker", "trainer", "worker", "stub", "server", "barrier", "collective", "monitor"};
 
-/// Whether such an actor is spawned afresh for each generation.
+/// Whether such an actor has a new logic in each generation.
 constexpr bool is_per_generation(role kind) {
   return kind != role::tracker && kind != role::trainer && kind != role::monitor;
 }

@@ -12,6 +12,8 @@
 //   worlds.hpp        what a program's ranks ask of their Tracker
 //   telemetry.hpp     watching a job
 //
+// What a program may ask of them, from near or far, is in requests.hpp.
+//
 // Besides what is listed here, an actor that fails sends its Trainer a `fault`.
 
 #include <cstddef>
@@ -57,7 +59,7 @@ struct accepted_by<role::tracker> {
                    print_line, save_state, load_state, give_up, telemetry_collected>;
 };
 
-/// Keeps its node joined, and spawns the node's other actors for each generation. It sends
+/// Keeps its node joined, and starts the node's other logics for each generation. It sends
 /// - to the Tracker: join, phase_done, stop, fault, peer_lost
 /// - to its node's actors: load, run
 /// - to the Tracker, as a program's rank: call_stalled, calls_made, leaving, print_line,
@@ -180,7 +182,7 @@ class any : public variant {
 }  // namespace message
 
 /// Nodes that differ in it refuse each other.
-inline constexpr std::uint32_t protocol_version = 6;
+inline constexpr std::uint32_t protocol_version = 7;
 
 template <role Role, class Message>
 concept accepts = message::accepted_by<Role>::list::template holds<Message>;

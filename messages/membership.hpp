@@ -102,7 +102,7 @@ struct join {
   std::uint64_t last_generation = 0;
 };
 
-/// Begins a generation. The Trainer spawns the node's actors, and answers `phase_done`.
+/// Begins a generation. The Trainer starts the node's logics, and answers `phase_done`.
 struct place {
   static constexpr bool any_generation = true;
   std::uint64_t generation = 0;

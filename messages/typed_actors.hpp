@@ -31,8 +31,8 @@ struct continuation {
   std::function<void()> action;
 };
 
-/// Such as `actor_of<role::worker>`. No message has a reply: request timeouts are costly in CAF,
-/// and a request to a lost node never fails.
+/// Such as `actor_of<role::worker>`: what the roles send each other. None of it is a request, since
+/// CAF keeps a request's timeout until it expires, whether or not the reply has come.
 template <role Role>
 using actor_of = caf::typed_actor<caf::reacts_to<mail<Role>>, caf::reacts_to<continuation>>;
 

@@ -3,9 +3,12 @@
 // The one encoder for all that crosses a link. Numbers are copied as their little-endian bits:
 // CAF's own serialiser hangs on infinity, and corrupts NaN and subnormals.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <functional>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -22,6 +25,10 @@ static_assert(std::endian::native == std::endian::little);
 template <class Value>
 concept plain_bits =
     std::is_arithmetic_v<Value> || std::is_enum_v<Value> || std::is_same_v<Value, duration>;
+
+/// A vector of these is copied in one piece.
+template <class Value>
+concept plain_number = std::is_arithmetic_v<Value> && !std::is_same_v<Value, bool>;
 
 template <class Value>
 concept extends_variant = std::is_base_of_v<typename Value::alternatives, Value>;
@@ -48,8 +55,28 @@ class wire_writer {
   template <class Element>
   void write(const std::vector<Element>& elements) {
     write(static_cast<std::uint32_t>(elements.size()));
-    for (const Element& element : elements)
-      write(element);
+    if constexpr (plain_number<Element>) {
+      append(elements.data(), elements.size() * sizeof(Element));
+    } else {
+      for (const Element& element : elements)
+        write(element);
+    }
+  }
+
+  template <class Key, class Value>
+  void write(const std::map<Key, Value>& entries) {
+    write(static_cast<std::uint32_t>(entries.size()));
+    for (const auto& [key, value] : entries) {
+      write(key);
+      write(value);
+    }
+  }
+
+  template <class Value>
+  void write(const std::optional<Value>& value) {
+    write(value.has_value());
+    if (value)
+      write(*value);
   }
 
   template <class... Kinds>
@@ -100,8 +127,27 @@ class wire_reader {
 
   template <class Element>
   void read(std::vector<Element>& elements) {
+    const std::size_t count = read<std::uint32_t>();
+    if constexpr (plain_number<Element>) {
+      const std::span<const char> bytes = take(count * sizeof(Element));
+      elements.resize(count);
+      std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char*>(elements.data()));
+    } else {
+      while (elements.size() < count)
+        read(elements.emplace_back());
+    }
+  }
+
+  template <class Key, class Value>
+  void read(std::map<Key, Value>& entries) {
     for (auto left = read<std::uint32_t>(); left > 0; --left)
-      read(elements.emplace_back());
+      read(entries[read<Key>()]);
+  }
+
+  template <class Value>
+  void read(std::optional<Value>& value) {
+    if (read<bool>())
+      read(value.emplace());
   }
 
   template <class... Kinds>

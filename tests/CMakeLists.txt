@@ -51,6 +51,10 @@ foreach(source ranks/scripted_rank.cpp ../apps/examples/hello_ranks/hello_ranks.
   troupe_settings(${program} -O1)
 endforeach()
 
+add_executable(scripted_client clients/scripted_client.cpp)
+target_link_libraries(scripted_client PRIVATE troupe::actors)
+troupe_settings(scripted_client -O0)
+
 # These start real processes. Each module is one test.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 file(GLOB modules CONFIGURE_DEPENDS cluster/test_*.py)

@@ -48,6 +48,12 @@ actor_core::actor_core(std::shared_ptr<node> home, actor_address address,
   logic_->attach(*this);
 }
 
+actor_core::~actor_core() {
+  // Its actor was gone before the logic could begin. The node must not wait for it.
+  if (home_)
+    home_->actor_ended(address_, record_);
+}
+
 void actor_core::begin() {
   after(tick_interval_, [this] { tick(); });
   guarded([this] { logic_->start(); });
@@ -166,11 +172,9 @@ void actor_core::end(bool stopped) {
     send(
         logic_->generation(), supervisor_of(here()),
         message::fault{error_kind::failure, home_->describe(address_) + " was ended from outside"});
-  if (node_watcher* const watcher = home_->watcher())
-    watcher->ended(address_, *logic_, record_);
-  // A pending tick may keep this object for a while; its tensors need not wait for that.
+  // Unfinished work may keep this object for a while.
   logic_.reset();
-  std::exchange(home_, nullptr)->actor_ended();
+  std::exchange(home_, nullptr)->actor_ended(address_, record_);
 }
 
 }  // namespace troupe::internal

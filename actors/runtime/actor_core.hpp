@@ -12,18 +12,19 @@
 namespace troupe::internal {
 
 /// What every actor has, whatever its role: the generation filter, error handling, counters, and
-/// the deadline on what it awaits. The CAF actor that derives from it adds mailbox and timers.
+/// the deadline on what it awaits. There is one for each logic. A `role_actor` gives it a mailbox
+/// and timers.
 class actor_core : public actor_context {
  public:
+  actor_core(const actor_core&) = delete;
+  actor_core& operator=(const actor_core&) = delete;
+  ~actor_core() override;
+
   void send(std::uint64_t generation, actor_address to, message::any body) final;
   duration awake() const final { return clock_.read(now()); }
   node_index here() const final { return home_->index(); }
   bool is_timed() const final { return timed_; }
   void trace_work(std::string_view name, duration start, duration end) final;
-
- protected:
-  actor_core(std::shared_ptr<node> home, actor_address address, std::shared_ptr<actor_logic> logic,
-             duration started);
 
   /// Starts the logic and its ticks.
   void begin();
@@ -47,6 +48,18 @@ class actor_core : public actor_context {
     count_handled(kind, start);
   }
 
+  actor_report report(std::size_t mailbox_depth);
+
+  /// The logic has ended. Unless its node has `stopped` it, that is a fault.
+  void end(bool stopped);
+
+  const std::shared_ptr<actor_logic>& logic() const { return logic_; }
+  const actor_record& record() const { return record_; }
+
+ protected:
+  actor_core(std::shared_ptr<node> home, actor_address address, std::shared_ptr<actor_logic> logic,
+             duration started);
+
   /// To be called in the actor, before it offloads work.
   void expect_work() { ++unfinished_work_; }
 
@@ -67,18 +80,6 @@ class actor_core : public actor_context {
       fail(std::current_exception());
     }
   }
-
-  void notify_watcher() const {
-    if (node_watcher* const watcher = home_->watcher())
-      watcher->acted(address_, *logic_, record_);
-  }
-
-  actor_report report(std::size_t mailbox_depth);
-
-  /// The actor has ended. Unless its node has `stopped` it, that is a fault.
-  void end(bool stopped);
-
-  const std::shared_ptr<actor_logic>& logic() const { return logic_; }
 
  private:
   duration read_clock() const { return timed_ ? now() : duration{}; }

@@ -19,20 +19,13 @@ node::node(caf::actor_system& system, cluster_spec cluster, node_index index)
     : system_(system), cluster_(std::move(cluster)), index_(index) {}
 
 void node::spawn(actor_address address, std::shared_ptr<actor_logic> logic) {
-  if (watcher_)
-    watcher_->spawned(*this, address, logic);
   // Held while spawning, so that no answer to the new actor can find it missing.
   const std::lock_guard lock(mutex_);
   if (closed_)
     return;
-  actors_[address] = spawn_typed_actor(system_, shared_from_this(), address, std::move(logic));
+  actors_[address] =
+      run_in_typed_actor(system_, lasting_.get(), shared_from_this(), address, std::move(logic));
   ++running_;
-}
-
-void node::wake(actor_address address) {
-  const std::lock_guard lock(mutex_);
-  if (const auto found = actors_.find(address); found != actors_.end())
-    found->second->wake();
 }
 
 void node::stop_if(const std::function<bool(role)>& chosen) {
@@ -62,7 +55,9 @@ void node::stop_all() {
   stop_if([](role) { return true; });
 }
 
-void node::actor_ended() {
+void node::actor_ended(actor_address address, const actor_record& record) {
+  if (records_)
+    records_(address, record);
   const std::lock_guard lock(mutex_);
   if (--running_ == 0)
     emptied_.notify_all();
@@ -74,8 +69,8 @@ void node::wait_until_empty() {
 }
 
 void node::route_by(placement actors) {
-  if (watcher_)
-    watcher_->placed(index_, actors);
+  if (lasting_)
+    lasting_->placed(actors);
   const std::lock_guard lock(mutex_);
   placement_ = std::move(actors);
 }

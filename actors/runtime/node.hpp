@@ -14,8 +14,9 @@
 #include "config/cluster.hpp"
 
 namespace caf {
+class actor;
 class actor_system;
-}
+}  // namespace caf
 
 namespace troupe::internal {
 
@@ -26,39 +27,29 @@ struct actor_record {
   std::uint64_t dropped = 0;
 };
 
-/// A running actor.
+/// An actor, for as long as it runs one logic.
 class local_actor {
  public:
   virtual ~local_actor() = default;
   virtual void deliver(envelope mail) = 0;
   virtual void stop() = 0;
-
-  /// Makes the actor call the node's watcher.
-  virtual void wake() = 0;
-
   virtual void inspect(std::shared_ptr<inspection> report) = 0;
 };
 
-class node;
-
-/// Follows a node's actors for a program that hosts them. It is called from inside those actors,
-/// and with no lock of the node's held.
-class node_watcher {
+/// The CAF actors that outlive generations, and that a node gives a new logic in each.
+class lasting_actors {
  public:
-  virtual ~node_watcher() = default;
+  virtual ~lasting_actors() = default;
 
-  /// A generation begins on this node. Its actors are spawned next.
-  virtual void placed(node_index here, const placement& actors) = 0;
-  virtual void spawned(node& home, actor_address address, std::shared_ptr<actor_logic> logic) = 0;
+  /// A generation begins. Its logics follow.
+  virtual void placed(const placement& actors) = 0;
 
-  /// After each message. The logic may be read until the call returns.
-  virtual void acted(actor_address address, const actor_logic& logic,
-                     const actor_record& record) = 0;
-
-  /// Its successor may already have been spawned.
-  virtual void ended(actor_address address, const actor_logic& logic,
-                     const actor_record& record) = 0;
+  /// A `role_actor`, or null if that address gets a new one with each logic. The node is locked.
+  virtual caf::actor actor_for(actor_address address) = 0;
 };
+
+/// Told what each logic has counted, as it ends.
+using record_sink = std::function<void(actor_address, const actor_record&)>;
 
 /// The name of every node of a program's ranks, which have only numbers. Errors read it after the
 /// word "node".
@@ -81,23 +72,20 @@ class node : public std::enable_shared_from_this<node> {
   void use_links(std::shared_ptr<node_links> links) { links_ = std::move(links); }
   node_links& links() const { return *links_; }
 
-  /// Optional, and also to be called before any actor is spawned.
-  void use_watcher(std::shared_ptr<node_watcher> watcher) { watcher_ = std::move(watcher); }
-  node_watcher* watcher() const { return watcher_.get(); }
+  /// Both are optional, and also to be called before any actor is spawned.
+  void use_actors(std::shared_ptr<lasting_actors> actors) { lasting_ = std::move(actors); }
+  void report_records_to(record_sink sink) { records_ = std::move(sink); }
 
-  /// Has the actor call the watcher's `acted` soon, if it is here.
-  void wake(actor_address address);
-
-  /// Starts a typed CAF actor that runs `logic`, which must be a `logic_of` the address's role.
+  /// Has a typed CAF actor run `logic`, which must be a `logic_of` the address's role.
   void spawn(actor_address address, std::shared_ptr<actor_logic> logic);
 
-  /// Ends the actors whose role `is_per_generation`.
+  /// Ends the logics whose role `is_per_generation`.
   void stop_generation();
 
-  /// Ends all actors, and starts no more.
+  /// Ends all logics, and starts no more.
   void stop_all();
 
-  /// Blocks until every actor has ended.
+  /// Blocks until every logic has ended.
   void wait_until_empty();
 
   void route_by(placement actors);
@@ -119,8 +107,8 @@ class node : public std::enable_shared_from_this<node> {
 
   const std::shared_ptr<trace_buffer>& trace() const { return trace_; }
 
-  /// Each actor calls it as it ends.
-  void actor_ended();
+  /// Each actor calls it as its logic ends.
+  void actor_ended(actor_address address, const actor_record& record);
 
  private:
   std::optional<node_index> find_host(actor_address address) const;
@@ -130,7 +118,8 @@ class node : public std::enable_shared_from_this<node> {
   const cluster_spec cluster_;
   const node_index index_;
   std::shared_ptr<node_links> links_;
-  std::shared_ptr<node_watcher> watcher_;
+  std::shared_ptr<lasting_actors> lasting_;
+  record_sink records_;
   bool timed_ = true;
   const std::shared_ptr<trace_buffer> trace_ = std::make_shared<trace_buffer>();
 

@@ -1,94 +1,41 @@
 #include "actors/runtime/typed_actor.hpp"
 
-#include <atomic>
 #include <caf/actor_system.hpp>
 #include <caf/send.hpp>
-#include <caf/typed_event_based_actor.hpp>
+#include <caf/typed_behavior.hpp>
 
-#include "actors/runtime/actor_core.hpp"
 #include "actors/runtime/caf_logger_guard.hpp"
 #include "actors/runtime/inspection.hpp"
+#include "actors/runtime/role_actor.hpp"
 #include "messages/typed_actors.hpp"
 
 namespace troupe::internal {
 namespace {
 
-using shared_flag = std::shared_ptr<std::atomic<bool>>;
+template <role Role>
+void handle_mail(role_actor& actor, mail<Role>& received) {
+  running_logic* const running = actor.running();
+  if (running == nullptr || running->is_stopped())
+    return;
+  std::visit(
+      [&]<class Message>(Message& body) {
+        running->dispatch<Message>(static_cast<logic_of<Role>&>(*running->logic()),
+                                   received.generation, received.from, body);
+      },
+      received.body);
+  actor.acted();
+}
 
 template <role Role>
-class typed_actor final : public actor_of<Role>::base, private actor_core {
- public:
-  using caf_base = typename actor_of<Role>::base;
-  using behavior_type = typename caf_base::behavior_type;
-
-  typed_actor(caf::actor_config& config, std::shared_ptr<node> home, actor_address address,
-              std::shared_ptr<actor_logic> logic, shared_flag stopped)
-      : caf_base(config),
-        actor_core(std::move(home), address, std::move(logic),
-                   config.host->system().clock().now().time_since_epoch()),
-        stopped_(std::move(stopped)) {}
-
-  const char* name() const override { return role_names[static_cast<std::size_t>(Role)].data(); }
-
-  /// To be called from inside the actor.
-  void add_to(inspection& all) { all.add(report(this->mailbox().size())); }
-
- private:
-  behavior_type make_behavior() override {
-    // CAF's defaults would answer a stray message with an error, and die of a stray error.
-    this->set_default_handler([](caf::scheduled_actor*, caf::message_view&) {
-      return caf::result<caf::message>{caf::delegated<caf::message>{}};
-    });
-    this->set_error_handler([](caf::scheduled_actor*, caf::error&) {});
-    this->set_down_handler([](caf::scheduled_actor*, caf::down_msg&) {});
-    begin();
-    return {[this](mail<Role>& received) { handle(received); },
-            [this](continuation& next) { handle(next); }};
-  }
-
-  void handle(mail<Role>& received) {
-    if (*stopped_)
-      return;
-    std::visit(
-        [&]<class Message>(Message& body) {
-          dispatch<Message>(static_cast<logic_of<Role>&>(*logic()), received.generation,
-                            received.from, body);
-        },
-        received.body);
-    notify_watcher();
-  }
-
-  void handle(continuation& next) {
-    if (*stopped_)
-      return;
-    next.action();
-    notify_watcher();
-  }
-
-  void on_exit() override { end(*stopped_); }
-
-  void offload(executor& where, std::function<void()> work, std::function<void()> then) override {
-    expect_work();
-    where.submit([this, self = actor_of<Role>(this), keep_alive = logic(), work = std::move(work),
-                  then = std::move(then)]() mutable {
-      const std::exception_ptr thrown = run_work(work);
-      // The work's buffers are released before anyone is told that it is done.
-      work = nullptr;
-      caf::anon_send(self, continuation{[this, thrown, then = std::move(then)] {
-                       resume_with(thrown, then);
-                     }});
-    });
-  }
-
-  void after(duration delay, std::function<void()> action) override {
-    this->delayed_send(actor_of<Role>(this), delay,
-                       continuation{[this, action = std::move(action)] { guarded(action); }});
-  }
-
-  duration now() const override { return this->home_system().clock().now().time_since_epoch(); }
-
-  shared_flag stopped_;
-};
+caf::behavior behavior_as(role_actor& actor) {
+  typename actor_of<Role>::behavior_type typed{
+      [&actor](mail<Role>& received) { handle_mail(actor, received); },
+      [&actor](continuation& next) {
+        next.action();
+        actor.acted();
+      }};
+  return std::move(typed.unbox());
+}
 
 /// Moves the message into `typed`, if it is one of `Messages`.
 template <role Role, class... Messages>
@@ -102,61 +49,80 @@ bool move_if_accepted(message::any& body, mail<Role>& typed, message_list<Messag
 }
 
 template <role Role>
+void deliver_as(const caf::actor& actor, envelope& received) {
+  mail<Role> typed{received.generation, received.from};
+  // Sends are checked when compiling, so only a broken peer could fail this.
+  if (move_if_accepted(received.body, typed, typename message::accepted_by<Role>::list{}))
+    caf::anon_send(actor, std::move(typed));
+}
+
+struct typed_parts {
+  caf::behavior (*behavior)(role_actor&);
+  void (*deliver)(const caf::actor&, envelope&);
+};
+
+template <std::size_t... Roles>
+constexpr auto parts_of_all(std::index_sequence<Roles...> /*all*/) {
+  return std::array{typed_parts{&behavior_as<static_cast<role>(Roles)>,
+                                &deliver_as<static_cast<role>(Roles)>}...};
+}
+
+const typed_parts& parts_of(role kind) {
+  static constexpr auto all = parts_of_all(std::make_index_sequence<role_names.size()>{});
+  return all.at(static_cast<std::size_t>(kind));
+}
+
 class typed_handle final : public local_actor {
  public:
-  typed_handle(caf::actor_system& system, std::shared_ptr<node> home, actor_address address,
+  typed_handle(caf::actor handle, std::shared_ptr<node> home, actor_address address,
                std::shared_ptr<actor_logic> logic)
-      : handle_(system.spawn<typed_actor<Role>>(std::move(home), address, std::move(logic),
-                                                stopped_)) {}
-
-  void deliver(envelope received) override {
-    mail<Role> typed{received.generation, received.from};
-    // Sends are checked when compiling, so only a broken peer could fail this.
-    if (move_if_accepted(received.body, typed, typename message::accepted_by<Role>::list{}))
-      caf::anon_send(handle_, std::move(typed));
+      : handle_(std::move(handle)),
+        actor_(static_cast<role_actor*>(caf::actor_cast<caf::abstract_actor*>(handle_))),
+        parts_(parts_of(address.kind)),
+        logic_(
+            std::make_shared<running_logic>(*actor_, std::move(home), address, std::move(logic))) {
+    caf::anon_send(handle_,
+                   continuation{[actor = actor_, next = logic_] { actor->begin_logic(next); }});
   }
 
-  void wake() override {
-    caf::anon_send(handle_, continuation{[] {}});
-  }
+  void deliver(envelope received) override { parts_.deliver(handle_, received); }
 
   void inspect(std::shared_ptr<inspection> report) override {
-    auto* const context =
-        static_cast<typed_actor<Role>*>(caf::actor_cast<caf::abstract_actor*>(handle_));
-    caf::anon_send(
-        handle_, continuation{[context, report = std::move(report)] { context->add_to(*report); }});
+    caf::anon_send(handle_,
+                   continuation{[actor = actor_, logic = logic_, report = std::move(report)] {
+                     if (!logic->is_stopped())
+                       report->add(logic->report(actor->mailbox().size()));
+                   }});
   }
 
   void stop() override {
-    *stopped_ = true;
-    caf::anon_send_exit(handle_, caf::exit_reason::user_shutdown);
+    logic_->stop();
+    caf::anon_send(handle_,
+                   continuation{[actor = actor_, logic = logic_] { actor->end_logic(*logic); }});
   }
 
  private:
-  shared_flag stopped_ = std::make_shared<std::atomic<bool>>(false);
-  actor_of<Role> handle_;
+  caf::actor handle_;
+  role_actor* actor_;
+  typed_parts parts_;
+  std::shared_ptr<running_logic> logic_;
 };
-
-template <role Role>
-std::shared_ptr<local_actor> spawn_as(caf::actor_system& system, std::shared_ptr<node> home,
-                                      actor_address address, std::shared_ptr<actor_logic> logic) {
-  return std::make_shared<typed_handle<Role>>(system, std::move(home), address, std::move(logic));
-}
-
-template <std::size_t... Roles>
-constexpr auto spawners_of(std::index_sequence<Roles...> /*all*/) {
-  return std::array{&spawn_as<static_cast<role>(Roles)>...};
-}
 
 }  // namespace
 
-std::shared_ptr<local_actor> spawn_typed_actor(caf::actor_system& system,
-                                               std::shared_ptr<node> home, actor_address address,
-                                               std::shared_ptr<actor_logic> logic) {
-  static constexpr auto spawners = spawners_of(std::make_index_sequence<role_names.size()>{});
+caf::behavior typed_behavior_of(role_actor& actor, role kind) {
+  return parts_of(kind).behavior(actor);
+}
+
+std::shared_ptr<local_actor> run_in_typed_actor(caf::actor_system& system, lasting_actors* lasting,
+                                                std::shared_ptr<node> home, actor_address address,
+                                                std::shared_ptr<actor_logic> logic) {
   const caf_logger_guard logger;
-  const auto spawn = spawners.at(static_cast<std::size_t>(address.kind));
-  return spawn(system, std::move(home), address, std::move(logic));
+  caf::actor handle = lasting == nullptr ? caf::actor() : lasting->actor_for(address);
+  if (!handle)
+    handle = system.spawn<role_actor>(address.kind);
+  return std::make_shared<typed_handle>(std::move(handle), std::move(home), address,
+                                        std::move(logic));
 }
 
 }  // namespace troupe::internal

@@ -24,7 +24,7 @@ void job_tracker::on(actor_address from, message::join request) {
 
 std::set<node_index> job_tracker::place_generation() {
   const std::vector<node_index> live = members.joined();
-  const placement actors = place_actors(own_cluster, live);
+  placed_ = place_actors(own_cluster, live);
   for (node_index node = 0; node < own_cluster.nodes.size(); ++node) {
     if (!members.has_joined(node)) {
       log_warning("going on without {}; its actors move to the others", members.name({node}));
@@ -32,12 +32,12 @@ std::set<node_index> job_tracker::place_generation() {
     }
     if (const std::string difference = members.difference_from_tracker(node); !difference.empty())
       log_warning("{}; the model's last bits may depend on where actors run", difference);
-    message::place order{generation(), actors, {}, {}, starting_at};
+    message::place order{generation(), placed_, {}, {}, starting_at};
     for (std::uint32_t rank = 0; rank < own_cluster.all_workers(); ++rank) {
-      if (actors.workers[rank] == node)
+      if (placed_.workers[rank] == node)
         order.ranks.push_back(neighbours_of(rank, own_cluster.all_workers()));
     }
-    for (const node_index other : peers_of(node, actors, reach_))
+    for (const node_index other : peers_of(node, placed_, reach_))
       order.peers.push_back({other, members.info(other).advertised});
     post(trainer_at{node}, std::move(order));
   }

@@ -15,6 +15,16 @@ class job_tracker final : public tracker {
   job_tracker(cluster_spec cluster, const std::shared_ptr<job_recorder>& records, executor& storage,
               server_reach reach, bool has_monitors = false);
 
+  /// Null unless a generation is running.
+  const placement* running_actors() const {
+    return current_state == state::running ? &placed_ : nullptr;
+  }
+
+  /// None if the node has not joined.
+  std::optional<address> address_of(node_index node) const {
+    return members.has_joined(node) ? std::optional{members.info(node).advertised} : std::nullopt;
+  }
+
   using tracker::on;
   void on(actor_address from, message::join request) override;
   void on(actor_address from, message::stop request) override;
@@ -43,6 +53,7 @@ class job_tracker final : public tracker {
   const std::shared_ptr<job_recorder> records_;
   const server_reach reach_;
   const bool has_monitors_;
+  placement placed_;
   std::function<void()> after_collection_;
   std::uint64_t collections_ = 0;
   checkpoint_collector checkpoints_;

@@ -141,6 +141,7 @@ void trainer::tick() {
 void trainer::on(actor_address /*from*/, message::place order) {
   end_generation();
   enter_generation(order.generation);
+  spawned_.clear();
   const generation_setup setup{
       order.generation,       home_.index(), std::move(order.actors),
       std::move(order.ranks), order.start,   std::make_shared<buffer_pool>(settings_.shared_bytes)};
@@ -219,7 +220,6 @@ void trainer::on(actor_address /*from*/, message::halt order) {
 
 void trainer::end_generation() {
   home_.stop_generation();
-  spawned_.clear();
   peers_.clear();
   phase_.reset();
   unlinked_.clear();

@@ -30,8 +30,8 @@ struct trainer_settings {
   std::function<void(const message::shut_down&, bool)> on_end;
 };
 
-/// A node's own supervisor. It keeps the node joined to the Tracker, spawns the other actors afresh
-/// for each generation, takes them through the start phases, and passes their faults on.
+/// A node's own supervisor. It keeps the node joined to the Tracker, gives the other actors a new
+/// logic for each generation, takes them through the start phases, and passes their faults on.
 class trainer final : public logic_of<role::trainer> {
  public:
   trainer(trainer_settings settings, node& home, executor& storage);
@@ -40,6 +40,9 @@ class trainer final : public logic_of<role::trainer> {
   void tick() override;
   bool recover_from(const error& cause) override;
   std::optional<awaited> waiting_for() const override;
+
+  /// The actors of its newest generation.
+  const std::vector<actor_address>& spawned() const { return spawned_; }
 
   void on(actor_address from, message::place order) override;
   void on(actor_address from, message::begin_phase order) override;
@@ -87,8 +90,8 @@ class trainer final : public logic_of<role::trainer> {
   bool stopping_ = false;
   bool ended_ = false;
 
-  /// Of the live generation; all empty between generations.
   std::vector<actor_address> spawned_;
+  /// Of the live generation; all empty between generations.
   std::vector<peer> peers_;
   std::optional<start_phase> phase_;
   std::set<node_index> unlinked_;

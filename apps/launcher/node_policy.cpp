@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "apps/launcher/exit_status.hpp"
+#include "apps/launcher/stop_signals.hpp"
 #include "config/failure_count.hpp"
 #include "config/units.hpp"
 
@@ -52,7 +53,11 @@ class node_policy final : public restart_policy {
 
   void exited(std::size_t index, int status) {
     const bool stopped = status > stopped_by_signal;
-    if (stopped && !stopping() && !fallback_) {
+    // A client may have asked for that, and then this process has had no signal.
+    const bool job_stopped = status == stopped_by_signal + stop_job_signal;
+    if (job_stopped)
+      status = stopped_by_signal + SIGTERM;
+    if (stopped && !job_stopped && !stopping() && !fallback_) {
       log_info("{} left on a signal of its own; restarting it", nodes_.name(index));
       nodes_.start(index);
     } else if (index == 0) {

@@ -58,6 +58,7 @@ int run_node_process(const node_setup& setup, listener socket,
   running_node& running =
       start_node(setup, std::move(socket), std::move(telemetry), signals, launched);
   const node_outcome outcome = running.wait();
+  running.dismiss_clients();
   running.stop_serving();
   if (launched && outcome.from_tracker && setup.index != tracker_node &&
       outcome.how != ending::stopped)
@@ -66,6 +67,8 @@ int run_node_process(const node_setup& setup, listener socket,
     case ending::finished:
       return 0;
     case ending::stopped:
+      if (launched && stop_signal == 0 && !running.was_told_to_leave())
+        return stopped_by_signal + stop_job_signal;
       return stopped_by_signal + (stop_signal != 0 ? stop_signal.load() : SIGTERM);
     case ending::failed:
       throw error(error_kind::failure, outcome.cause);

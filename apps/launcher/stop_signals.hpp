@@ -6,7 +6,8 @@
 
 namespace troupe::internal {
 
-/// What a supervisor sends its children when the whole job is to stop.
+/// What a supervisor sends its children when the whole job is to stop. A child that was stopped
+/// with the whole job exits as if by this signal.
 inline constexpr int stop_job_signal = SIGUSR1;
 
 /// Blocks signals in this thread and in all that it starts or forks, so that they can be waited

@@ -1,6 +1,7 @@
 #pragma once
 
-// A training job's actors in a program's own CAF actor system. Link `troupe::actors`.
+// A training job's actors in a program's own CAF actor system, and handles to those of other
+// processes. Link `troupe::actors`.
 //
 // Later releases may add requests to an interface, members to a struct, and values to an enum.
 
@@ -8,6 +9,7 @@
 #include <caf/error.hpp>
 #include <caf/replies_to.hpp>
 #include <caf/typed_actor.hpp>
+#include <chrono>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
@@ -41,7 +43,7 @@ enum class actor_state {
   unstarted,  ///< `hosted_job::start` has not been called.
   unplaced,   ///< No generation is running, or it has put the actor in another process.
   running,
-  ended,  ///< The job is over in this process.
+  ended,  ///< The job is over in its process.
 };
 
 /// To any actor. It is answered at once, in every state.
@@ -50,11 +52,11 @@ struct get_status {};
 struct actor_status {
   actor_name name;
   actor_state state = actor_state::unstarted;
-  /// The node of this process that it runs on, last ran on, or will first be dealt to.
+  /// The node of its process that it runs on, last ran on, or will first be dealt to.
   std::string node;
   /// 0 before the first.
   std::uint64_t generation = 0;
-  /// Since it was spawned, which is for each generation except for the Tracker and Trainers.
+  /// From other roles. Each generation starts it anew, except for the Tracker and Trainers.
   std::uint64_t messages_handled = 0;
   /// Empty while it is busy or idle.
   std::vector<actor_name> waiting_for;
@@ -131,17 +133,41 @@ struct steps_done {
   std::uint64_t steps = 0;
 };
 
+/// To the Tracker: a handle to that actor, in whichever process it runs now. They are answered
+/// while a generation runs, and so wait for a start or a recovery.
+struct find_trainer {
+  std::uint32_t node = 0;
+};
+
+struct find_worker {
+  std::uint32_t rank = 0;
+};
+
+struct find_stub {
+  std::uint32_t node = 0;
+};
+
+struct find_server {
+  std::uint32_t number = 0;
+};
+
+struct find_barrier {};
+
 using status_actor = caf::typed_actor<caf::replies_to<get_status>::with<actor_status>>;
 
 /// Each converts to a `status_actor`.
-using tracker_actor = status_actor::extend<caf::replies_to<await_outcome>::with<job_outcome>,
-                                           caf::replies_to<stop_job>::with<job_outcome>>;
 using trainer_actor = status_actor::extend<caf::replies_to<await_outcome>::with<job_outcome>,
                                            caf::replies_to<get_cast>::with<trainer_cast>>;
 using worker_actor = status_actor::extend<caf::replies_to<get_progress>::with<worker_progress>>;
 using stub_actor = status_actor::extend<caf::replies_to<get_versions>::with<stub_versions>>;
 using server_actor = status_actor::extend<caf::replies_to<get_values>::with<server_values>>;
 using barrier_actor = status_actor::extend<caf::replies_to<await_steps>::with<steps_done>>;
+using tracker_actor = status_actor::extend<
+    caf::replies_to<await_outcome>::with<job_outcome>, caf::replies_to<stop_job>::with<job_outcome>,
+    caf::replies_to<find_trainer>::with<trainer_actor>,
+    caf::replies_to<find_worker>::with<worker_actor>, caf::replies_to<find_stub>::with<stub_actor>,
+    caf::replies_to<find_server>::with<server_actor>,
+    caf::replies_to<find_barrier>::with<barrier_actor>>;
 
 /// The kind and text of the error that a request got, or of a `down_msg`'s reason.
 error error_of(const caf::error& cause);
@@ -155,10 +181,9 @@ struct hosting_options {
 
 /// A job's nodes in a program's actor system. Spawn each of `actors()`, and then call `start`.
 ///
-/// A handle stands for its actor in every generation, and answers until this object is destroyed.
-/// Handles and messages are for this actor system only. Any thread may call the members, which
-/// throw `troupe::error`. Constructing, starting and destroying block, so keep those out of the
-/// handlers of scheduled actors.
+/// What is spawned does that role's work in every generation, and answers until this object is
+/// destroyed. Any thread may call the members, which throw `troupe::error`. Constructing, starting
+/// and destroying block, so keep those out of the handlers of scheduled actors.
 class hosted_job {
  public:
   /// Checks the job and scans its data, but writes nothing. `system` must have CAF's I/O module,
@@ -169,14 +194,14 @@ class hosted_job {
   hosted_job(const hosted_job&) = delete;
   hosted_job& operator=(const hosted_job&) = delete;
 
-  /// Ends every actor and handle. A job that is still running is left as if it had been killed.
+  /// Ends every actor. A job that is still running is left as if it had been killed.
   ~hosted_job();
 
   /// The actors that the job deals to the hosted nodes.
   std::vector<actor_name> actors() const;
 
-  /// Each refuses an actor that is not among `actors()`, or is already spawned. A handle that is
-  /// ended while the job runs stops the hosted nodes at a checkpoint.
+  /// Each refuses an actor that is not among `actors()`, or is already spawned. An actor that is
+  /// told to exit while the job runs first stops the hosted nodes at a checkpoint.
   tracker_actor spawn_tracker();
   trainer_actor spawn_trainer(std::uint32_t node);
   worker_actor spawn_worker(std::uint32_t rank);
@@ -198,9 +223,44 @@ class hosted_job {
   std::unique_ptr<state> state_;
 };
 
+struct joining_options {
+  /// The folder that `troupe certs` made, if the job has `cluster.tls`. By default `TROUPE_TLS`.
+  std::filesystem::path tls = {};
+  /// How long to wait for a job that is not running yet.
+  std::chrono::milliseconds timeout = std::chrono::seconds(10);
+};
+
+/// A job that other processes run, for this one to ask and monitor. The job does not depend on this
+/// process, which may leave, freeze or die at any time.
+///
+/// A handle goes down when its node is lost or has ended, and stays down. Constructing and
+/// destroying block, so keep those out of the handlers of scheduled actors.
+class joined_job {
+ public:
+  /// Links with the Tracker of the job whose `--out` that is, or throws `troupe::error`. `system`
+  /// must have CAF's I/O module, and outlive this object.
+  joined_job(caf::actor_system& system, const std::filesystem::path& out,
+             const joining_options& options = {});
+
+  joined_job(const joined_job&) = delete;
+  joined_job& operator=(const joined_job&) = delete;
+
+  /// Hangs up. The handles that came through it go down, and the job goes on.
+  ~joined_job();
+
+  /// It finds the others. Once it is down, make a new `joined_job`.
+  tracker_actor tracker() const;
+
+ private:
+  class state;
+
+  std::unique_ptr<state> state_;
+};
+
 }  // namespace troupe
 
-// These need no registration, and never meet CAF's serialiser, which corrupts floats.
+// These need no registration. They cross Troupe's links by its own encoder, and never meet CAF's
+// serialiser, which corrupts floats.
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::get_status)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::actor_status)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::await_outcome)
@@ -216,3 +276,8 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::get_values)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::server_values)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::await_steps)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::steps_done)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::find_trainer)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::find_worker)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::find_stub)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::find_server)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::find_barrier)

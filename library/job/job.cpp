@@ -44,9 +44,8 @@ job_summary public_summary(const job_end& end, const std::filesystem::path& out)
           public_metrics(written.test)};
 }
 
-job_end await_end(local_nodes& nodes,
+job_end await_end(local_nodes& nodes, std::future<job_end> end,
                   const std::function<void(const telemetry_snapshot&)>& on_telemetry) {
-  std::future<job_end> end = nodes.outcome();
   for (bool over = !on_telemetry; !over;) {
     over = end.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
     on_telemetry(nodes.telemetry());
@@ -66,11 +65,12 @@ job_end run_in_process(job description, const std::filesystem::path& out,
   mask.reset();
   local_nodes nodes(system.actors(), std::move(description), out,
                     {options.node, "run_options.node", options.fresh, system.loop()});
+  std::future<job_end> end = nodes.outcome();
   mask.emplace();
   nodes.start();
   mask.reset();
-  const std::stop_callback stopper(options.stop, [&nodes] { nodes.stop(true); });
-  return await_end(nodes, options.on_telemetry);
+  const std::stop_callback stopper(options.stop, [&nodes] { nodes.stop(); });
+  return await_end(nodes, std::move(end), options.on_telemetry);
 }
 
 }  // namespace

@@ -1,45 +1,24 @@
 #include "library/job/local_nodes.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 #include "actors/runtime/links/node_addresses.hpp"
 #include "actors/runtime/log.hpp"
-#include "actors/tracker/placement.hpp"
+#include "library/job/job_actors.hpp"
 #include "library/job/node_selection.hpp"
 
 namespace troupe::internal {
 namespace {
 
-std::vector<node_index> every_node(const cluster_spec& cluster) {
-  std::vector<node_index> all(cluster.nodes.size());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
 std::vector<node_index> nodes_to_host(const cluster_spec& cluster, const local_settings& settings) {
-  if (settings.node.empty())
-    return every_node(cluster);
+  if (settings.node.empty()) {
+    std::vector<node_index> all(cluster.nodes.size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
   const node_index index = find_node(cluster, settings.node, settings.node_option);
   require_tracker_port(cluster, cluster.nodes[tracker_node].where, settings.node_option);
   return {index};
-}
-
-std::map<actor_address, node_index> actors_placed_on(const std::vector<node_index>& hosted,
-                                                     const cluster_spec& cluster) {
-  const placement placed = place_actors(cluster, every_node(cluster));
-  std::map<actor_address, node_index> actors{{the_tracker, tracker_node},
-                                             {the_barrier, tracker_node}};
-  for (const node_index index : hosted)
-    actors[trainer_at{index}] = index;
-  for (std::uint32_t rank = 0; rank < placed.workers.size(); ++rank)
-    actors[worker_at{rank}] = actors[stub_at{placed.workers[rank]}] = placed.workers[rank];
-  for (std::uint32_t number = 0; number < placed.servers.size(); ++number)
-    actors[server_at{number}] = placed.servers[number];
-  std::erase_if(actors, [&](const auto& entry) {
-    return !std::binary_search(hosted.begin(), hosted.end(), entry.second);
-  });
-  return actors;
 }
 
 }  // namespace
@@ -51,12 +30,19 @@ local_nodes::local_nodes(caf::actor_system& system, job description,
       fresh_(settings.fresh),
       hosted_(nodes_to_host(description.cluster, settings)),
       setup_(prepare_nodes(std::move(description), out, fresh_)),
-      actors_(actors_placed_on(hosted_, prepared().spec.cluster)),
-      requests_(std::make_shared<pending_requests>(actors_, hosted_)),
+      actors_(std::make_shared<job_actors>(system, setup_, hosted_, settings.program_spawns)),
       cache_(std::make_shared<telemetry_cache>(prepared().spec.cluster, hosted_.front())) {}
 
 local_nodes::~local_nodes() {
-  abandon();
+  {
+    const std::lock_guard guard(mutex_);
+    abandoned_ = true;
+  }
+  changed_.notify_one();
+  if (supervisor_.joinable())
+    supervisor_.join();
+  actors_->end();
+  actors_->wait_until_ended();
 }
 
 void local_nodes::start() {
@@ -69,16 +55,13 @@ void local_nodes::start() {
       seen.train_seconds = summary->train_seconds;
       seen.recoveries = summary->recoveries;
     });
-    requests_->open();
-    requests_->close({ending::finished, {}, summary->steps});
+    close({ending::finished, {}, summary->steps});
     return;
   }
   std::optional<run_lock> lock;
   running_nodes nodes = start_nodes(lock);
   const std::lock_guard guard(mutex_);
-  first_node_ = nodes.begin()->second->home().weak_from_this();
   cache_ = nodes.begin()->second->cache();
-  requests_->open();
   supervisor_ = std::thread(&local_nodes::supervise, this, std::move(nodes), std::move(lock));
 }
 
@@ -116,7 +99,7 @@ local_nodes::running_nodes local_nodes::start_nodes(std::optional<run_lock>& loc
     };
     nodes[index] =
         std::make_unique<running_node>(system_, loop_, setup, std::move(ports.at(index).socket),
-                                       std::move(served.at(index)), requests_, note_end);
+                                       std::move(served.at(index)), actors_, note_end);
   }
   return nodes;
 }
@@ -137,8 +120,9 @@ void local_nodes::supervise(running_nodes nodes, std::optional<run_lock> lock) {
               "checkpoint"};
   while (const auto index = next_to_end()) {
     const node_outcome outcome = nodes.at(*index)->wait();
+    const job_end told = nodes.at(*index)->dismiss_clients();
     if (*index == hosted_.front()) {
-      end = {outcome.how, outcome.cause, read_summary(setup_.out).value_or(run_summary{}).steps};
+      end = told;
       break;
     }
     if (!outcome.from_tracker && !outcome.cause.empty())
@@ -152,24 +136,16 @@ void local_nodes::supervise(running_nodes nodes, std::optional<run_lock> lock) {
     entry.second->home().stop_all();
   nodes.clear();
   lock.reset();
-  requests_->close(end);
+  close(end);
 }
 
-void local_nodes::stop(bool whole_job) {
-  const std::lock_guard guard(mutex_);
-  if (const auto home = first_node_.lock())
-    request_stop(*home, whole_job || hosted_.size() == prepared().spec.cluster.nodes.size());
+void local_nodes::close(const job_end& end) {
+  actors_->close(end);
+  end_.set_value(end);
 }
 
-std::future<job_end> local_nodes::outcome() {
-  const auto end = std::make_shared<std::promise<job_end>>();
-  auto future = end->get_future();
-  requests_->ask(trainer_at{hosted_.front()}, [end](const actor_view& view, const actor_logic*) {
-    if (view.end)
-      end->set_value(*view.end);
-    return view.end.has_value();
-  });
-  return future;
+void local_nodes::stop() {
+  actors_->stop(true);
 }
 
 telemetry_snapshot local_nodes::telemetry() const {
@@ -180,16 +156,6 @@ telemetry_snapshot local_nodes::telemetry() const {
   const auto cache = cache_;
   guard.unlock();
   return telemetry_snapshot(cache->view());
-}
-
-void local_nodes::abandon() {
-  {
-    const std::lock_guard guard(mutex_);
-    abandoned_ = true;
-  }
-  changed_.notify_one();
-  if (supervisor_.joinable())
-    supervisor_.join();
 }
 
 }  // namespace troupe::internal

@@ -6,7 +6,6 @@
 #include <troupe/telemetry.hpp>
 
 #include "learning/storage/run_folder.hpp"
-#include "library/job/pending_requests.hpp"
 #include "library/job/running_node.hpp"
 
 namespace troupe::internal {
@@ -19,6 +18,8 @@ struct local_settings {
   bool fresh = false;
   /// As for `running_node`.
   shared_loop* loop = nullptr;
+  /// As for `job_actors`.
+  bool program_spawns = false;
 };
 
 /// The nodes of a job that run inside a program: all of them, or one. It frees their threads, ports
@@ -29,37 +30,31 @@ class local_nodes {
   local_nodes(caf::actor_system& system, job description, const std::filesystem::path& out,
               const local_settings& settings);
 
-  /// To the job, the same as killing the nodes.
+  /// To the job, the same as killing the nodes. Every request has had its answer when it returns.
   ~local_nodes();
 
   const prepared_job& prepared() const { return *setup_.job; }
-  pending_requests& requests() const { return *requests_; }
-
-  /// Those that the hosted nodes get while no node is lost, each with its node.
-  const std::map<actor_address, node_index>& actors() const { return actors_; }
+  job_actors& actors() const { return *actors_; }
 
   /// To be called until it succeeds.
   void start();
 
-  /// Asks for a checkpoint, after which the whole job stops, or only the hosted nodes leave it.
-  /// It does not block, and does nothing before the start.
-  void stop(bool whole_job);
+  /// Asks for a checkpoint, after which the whole job stops. It does not block.
+  void stop();
 
-  /// Ready once the started job is over in this process, and its folder is free.
-  std::future<job_end> outcome();
+  /// Ready once the started job is over in this process, and its folder is free. To be called once.
+  std::future<job_end> outcome() { return end_.get_future(); }
 
   /// What the first hosted node knows, also before the start and after the end. Refuses a job that
   /// has telemetry off.
   telemetry_snapshot telemetry() const;
-
-  /// Ends the nodes at once. Returns when every pending request has its answer.
-  void abandon();
 
  private:
   using running_nodes = std::map<node_index, std::unique_ptr<running_node>>;
 
   running_nodes start_nodes(std::optional<run_lock>& lock);
   void supervise(running_nodes nodes, std::optional<run_lock> lock);
+  void close(const job_end& end);
 
   /// Blocks until a node's part is over. None once the job is abandoned.
   std::optional<node_index> next_to_end();
@@ -70,15 +65,14 @@ class local_nodes {
   /// Ascending. The first one's end is the job's.
   const std::vector<node_index> hosted_;
   const node_setup setup_;
-  const std::map<actor_address, node_index> actors_;
-  const std::shared_ptr<pending_requests> requests_;
+  const std::shared_ptr<job_actors> actors_;
+  std::promise<job_end> end_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<node_index> ended_;
   bool abandoned_ = false;
-  std::weak_ptr<node> first_node_;
-  /// That node's, or until it starts, a blank one.
+  /// The first hosted node's, or until it starts, a blank one.
   std::shared_ptr<telemetry_cache> cache_;
   std::thread supervisor_;
 };

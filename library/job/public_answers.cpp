@@ -5,18 +5,13 @@
 #include "actors/barrier/barrier.hpp"
 #include "actors/server/server.hpp"
 #include "actors/stub/stub.hpp"
+#include "actors/tracker/job_tracker.hpp"
+#include "actors/trainer/trainer.hpp"
 #include "actors/worker/worker.hpp"
 #include "config/names.hpp"
+#include "library/job/caf_messages.hpp"
 
-namespace troupe {
-
-std::string to_string(const actor_name& name) {
-  const std::string role(internal::role_names.at(static_cast<std::size_t>(name.role)));
-  const bool is_only_one = name.role == actor_role::tracker || name.role == actor_role::barrier;
-  return is_only_one ? role : fmt::format("{} {}", role, name.index);
-}
-
-namespace internal {
+namespace troupe::internal {
 namespace {
 
 std::vector<actor_name> public_names(const std::vector<actor_address>& addresses) {
@@ -27,10 +22,11 @@ std::vector<actor_name> public_names(const std::vector<actor_address>& addresses
 
 /// Lets a request wait for `wanted`, unless that can no longer come.
 std::nullopt_t keep_waiting(const actor_view& view, std::string_view wanted) {
-  const std::string name = to_string(public_name(view.address));
+  const std::string name = public_text(view.address);
   if (view.elsewhere)
-    throw failure("{} has no {}: since a node was lost, it does not run in this process", name,
-                  wanted);
+    throw failure(
+        "{} has no {}: since a node was lost, it runs elsewhere; ask the Tracker to find it", name,
+        wanted);
   if (!view.end)
     return std::nullopt;
   throw_if_failed(*view.end);
@@ -51,16 +47,6 @@ std::size_t find_dense_tensor(const graph& model, const std::string& name) {
     throw bad_input("get_values: the model has no dense tensor \"{}\"; {}", excerpt(name),
                     suggest_name(name, names));
   return static_cast<std::size_t>(found - names.begin());
-}
-
-}  // namespace
-
-actor_name public_name(actor_address address) {
-  // No program is shown a Monitor.
-  constexpr std::array roles = {actor_role::tracker,   actor_role::trainer, actor_role::worker,
-                                actor_role::stub,      actor_role::server,  actor_role::barrier,
-                                actor_role::collective};
-  return {roles.at(static_cast<std::size_t>(address.kind)), address.index};
 }
 
 std::optional<actor_status> answer_to(get_status /*request*/, const asked_actor& actor) {
@@ -89,9 +75,10 @@ std::optional<job_outcome> answer_to(stop_job /*request*/, const asked_actor& ac
 }
 
 std::optional<trainer_cast> answer_to(get_cast /*request*/, const asked_actor& actor) {
-  if (actor.logic == nullptr || actor.view.generation == 0)
+  const auto* const logic = static_cast<const trainer*>(actor.logic);
+  if (logic == nullptr || actor.view.generation == 0)
     return keep_waiting(actor.view, "cast");
-  return trainer_cast{actor.view.generation, public_names(actor.view.spawned)};
+  return trainer_cast{actor.view.generation, public_names(logic->spawned())};
 }
 
 std::optional<worker_progress> answer_to(get_progress /*request*/, const asked_actor& actor) {
@@ -158,5 +145,60 @@ std::optional<steps_done> answer_to(await_steps request, const asked_actor& acto
   return keep_waiting(actor.view, fmt::format("more than {} steps done", done));
 }
 
-}  // namespace internal
-}  // namespace troupe
+std::optional<actor_location> locate(actor_address wanted, std::size_t count,
+                                     const asked_actor& actor) {
+  if (wanted.index >= count)
+    throw bad_input("the job has no {}; the last index is {}", public_text(wanted), count - 1);
+  if (actor.view.end) {
+    throw_if_failed(*actor.view.end);
+    throw failure("cannot find {}: the job is over", public_text(wanted));
+  }
+  const auto* const logic = static_cast<const job_tracker*>(actor.logic);
+  const placement* const placed = logic == nullptr ? nullptr : logic->running_actors();
+  if (placed == nullptr)
+    return std::nullopt;
+  const node_index host = host_of(wanted, *placed).value();
+  const std::string& node_name = actor.job.spec.cluster.nodes[host].name;
+  const std::optional<address> where = logic->address_of(host);
+  if (!where)
+    throw failure("cannot find {}: the job goes on without node {}", public_text(wanted),
+                  node_name);
+  if (wanted.kind == role::stub && std::ranges::count(placed->workers, host) == 0)
+    throw failure("cannot find {}: node {} has no Worker", public_text(wanted), node_name);
+  return actor_location{wanted, host, node_name, *where};
+}
+
+std::optional<actor_location> answer_to(find_trainer request, const asked_actor& actor) {
+  return locate(trainer_at{request.node}, actor.job.spec.cluster.nodes.size(), actor);
+}
+
+std::optional<actor_location> answer_to(find_worker request, const asked_actor& actor) {
+  return locate(worker_at{request.rank}, actor.job.spec.cluster.all_workers(), actor);
+}
+
+std::optional<actor_location> answer_to(find_stub request, const asked_actor& actor) {
+  return locate(stub_at{request.node}, actor.job.spec.cluster.nodes.size(), actor);
+}
+
+std::optional<actor_location> answer_to(find_server request, const asked_actor& actor) {
+  return locate(server_at{request.number}, actor.job.spec.cluster.all_servers(), actor);
+}
+
+std::optional<actor_location> answer_to(find_barrier /*request*/, const asked_actor& actor) {
+  return locate(the_barrier, 1, actor);
+}
+
+}  // namespace
+
+std::optional<any_reply> reply_to(const any_request& request, const asked_actor& actor) {
+  return std::visit(
+      [&](const auto& body) -> std::optional<any_reply> {
+        auto reply = answer_to(body, actor);
+        if (!reply)
+          return std::nullopt;
+        return any_reply(std::move(*reply));
+      },
+      request);
+}
+
+}  // namespace troupe::internal

@@ -1,6 +1,8 @@
 #include "library/job/running_node.hpp"
 
 #include "learning/base/unique_id.hpp"
+#include "learning/storage/summary.hpp"
+#include "library/job/client_service.hpp"
 #include "library/job/training_links.hpp"
 #include "library/telemetry/pages.hpp"
 
@@ -8,8 +10,15 @@ namespace troupe::internal {
 
 running_node::running_node(caf::actor_system& system, shared_loop* loop, node_setup setup,
                            listener socket, std::optional<telemetry_port> telemetry,
-                           std::shared_ptr<node_watcher> watcher, std::function<void()> on_end)
-    : threads_(loop), home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index)) {
+                           std::shared_ptr<job_actors> actors, std::function<void()> on_end,
+                           record_sink records)
+    : out_(setup.out),
+      owns_actors_(actors == nullptr),
+      actors_(owns_actors_ ? std::make_shared<job_actors>(system, setup, std::vector{setup.index})
+                           : std::move(actors)),
+      clients_(std::make_shared<client_service>(system, actors_)),
+      threads_(loop),
+      home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index)) {
   if (telemetry) {
     setup.cache = std::make_shared<telemetry_cache>(home_->cluster(), setup.index);
     setup.telemetry_url = telemetry->url;
@@ -17,9 +26,13 @@ running_node::running_node(caf::actor_system& system, shared_loop* loop, node_se
                     telemetry_pages(setup.cache, home_->cluster()));
   }
   cache_ = setup.cache;
-  links_ = link_broker::start(system, training_links(setup, home_, unique_id()));
+  link_settings settings = training_links(setup, home_, unique_id());
+  settings.clients = clients_;
+  links_ = link_broker::start(system, std::move(settings));
+  clients_->use_links(links_);
   home_->use_links(links_);
-  home_->use_watcher(std::move(watcher));
+  home_->use_actors(actors_);
+  home_->report_records_to(std::move(records));
   const auto promise = std::make_shared<std::promise<node_outcome>>();
   outcome_ = promise->get_future();
   start_training(setup, *home_, threads_,
@@ -34,14 +47,31 @@ running_node::running_node(caf::actor_system& system, shared_loop* loop, node_se
                    if (on_end)
                      on_end();
                  });
+  actors_->note_running(*home_);
   // Only now is there a Tracker to hear those who are admitted.
   links_->listen(std::move(socket));
 }
 
 running_node::~running_node() {
   links_->stop();
+  clients_->stop();
   home_->stop_all();
   home_->wait_until_empty();
+  if (owns_actors_) {
+    actors_->end();
+    actors_->wait_until_ended();
+  }
+}
+
+job_end running_node::dismiss_clients() {
+  const node_outcome outcome = wait();
+  job_end end{outcome.how, outcome.cause, read_summary(out_).value_or(run_summary{}).steps};
+  clients_->say_farewell(end);
+  return end;
+}
+
+bool running_node::was_told_to_leave() const {
+  return !actors_->exits().empty();
 }
 
 }  // namespace troupe::internal

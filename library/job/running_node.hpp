@@ -11,8 +11,12 @@
 #include "library/job/node_actors.hpp"
 #include "library/telemetry/http_server.hpp"
 #include "library/telemetry/port.hpp"
+#include "messages/job_end.hpp"
 
 namespace troupe::internal {
+
+class client_service;
+class job_actors;
 
 struct node_outcome {
   ending how = ending::finished;
@@ -28,9 +32,11 @@ class running_node {
   /// `loop` is the system's shared loop, or null if it has a scheduler of CAF's own.
   /// `on_end` is called from inside the Trainer, once `wait` would no longer block.
   /// With `telemetry`, it makes a cache and serves it there, until `stop_serving`.
+  /// Without `actors`, which several nodes of a process may share, it has its own.
   running_node(caf::actor_system& system, shared_loop* loop, node_setup setup, listener socket,
                std::optional<telemetry_port> telemetry = {},
-               std::shared_ptr<node_watcher> watcher = {}, std::function<void()> on_end = {});
+               std::shared_ptr<job_actors> actors = {}, std::function<void()> on_end = {},
+               record_sink records = {});
   ~running_node();
 
   node& home() { return *home_; }
@@ -41,10 +47,20 @@ class running_node {
   /// Blocks until the node's part in the job is over.
   node_outcome wait() const { return outcome_.get(); }
 
+  /// After `wait`: tells the node's clients how its part has ended, and returns that.
+  job_end dismiss_clients();
+
+  /// Whether a program has told one of its actors to exit.
+  bool was_told_to_leave() const;
+
   /// Gives open dashboards the last status, and closes the port. Destroying it does so too.
   void stop_serving() { server_.reset(); }
 
  private:
+  const std::filesystem::path out_;
+  const bool owns_actors_;
+  std::shared_ptr<job_actors> actors_;
+  std::shared_ptr<client_service> clients_;
   thread_executors threads_;
   std::shared_ptr<node> home_;
   std::shared_ptr<link_broker> links_;

@@ -1,6 +1,7 @@
 """The .deb holds a program and a library that work away from the checkout."""
 
 import shutil
+import signal
 import subprocess
 import sys
 import unittest
@@ -92,6 +93,14 @@ class PackageTest(WorldTest):
         run = self.launch(2, sys.executable, "-c", call, project / "build" / "libmodule.so")
         self.assertEqual(lines_of(run.expect(0)), ["2", "2"])
 
+    def check_two_programs(self, own_actors, watch_worker):
+        out, file = self.new_out(), self.write_json(self.job.endless().document)
+        host = self.run_program(own_actors, file, out.path)
+        watcher = self.run_program(watch_worker, out.path, 1)
+        self.until(lambda: ": loss " in watcher.stdout, "the Worker's progress")
+        host.send(signal.SIGKILL)
+        self.assertIn("worker 1 is down: lost node node1", watcher.expect(0).stdout)
+
     def test_the_installed_program_and_examples_work(self):
         prefix = self.install()
         troupe, examples = prefix / "bin" / "troupe", self.build_examples(prefix)
@@ -103,6 +112,7 @@ class PackageTest(WorldTest):
         said = self.output_of(examples["own_actors"], self.write_json(self.job.document), out.path)
         self.assertRegex(said, r"barrier: \d+ steps are done\n(.*\n)+finished 30 steps\n")
         self.assert_undisturbed(self.job, out)
+        self.check_two_programs(examples["own_actors"], examples["watch_worker"])
 
         said = self.output_of(examples["own_parts"], self.write_json(self.job.document),
                               self.new_out().path, "train.steps=100")

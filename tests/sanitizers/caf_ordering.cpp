@@ -10,6 +10,7 @@
 #include <caf/actor_control_block.hpp>
 #include <caf/blocking_actor.hpp>
 #include <caf/defaults.hpp>
+#include <caf/detail/sync_request_bouncer.hpp>
 #include <caf/mailbox_element.hpp>
 #include <caf/ref_counted.hpp>
 #include <caf/scheduled_actor.hpp>
@@ -63,6 +64,14 @@ intrusive::task_result blocking_actor::mailbox_visitor::operator()(mailbox_eleme
   __tsan_acquire(&message);
   return call_original<intrusive::task_result, mailbox_visitor*, mailbox_element&>(
       "_ZN3caf14blocking_actor15mailbox_visitorclERNS_15mailbox_elementE", this, message);
+}
+
+// It is also sent before an actor that exits drops it.
+
+void detail::sync_request_bouncer::operator()(const mailbox_element& message) const {
+  __tsan_acquire(const_cast<mailbox_element*>(&message));
+  call_original<void, const sync_request_bouncer*, const mailbox_element&>(
+      "_ZNK3caf6detail20sync_request_bouncerclERKNS_15mailbox_elementE", this, message);
 }
 
 // An actor is scheduled before it runs. This policy's queue has a mutex, which the sanitizer sees.

@@ -14,10 +14,11 @@ machine::machine(world& around, directory find_listener, node_index index)
       commands_(world::make_channel(process_)),
       ticks_(world::make_channel(process_)) {}
 
-void machine::boot(const node_setup& setup, std::shared_ptr<node_watcher> watcher,
-                   end_handler on_end) {
+void machine::boot(const node_setup& setup, record_sink records, end_handler on_end) {
   home_ = std::make_shared<node>(world_.system(), setup.job->spec.cluster, setup.index);
-  home_->use_watcher(std::move(watcher));
+  actors_ = std::make_shared<job_actors>(world_.system(), setup, std::vector{setup.index});
+  home_->use_actors(actors_);
+  home_->report_records_to(std::move(records));
   // The machine outlives its node's use of it, and owning it would make a cycle.
   home_->use_links(std::shared_ptr<link_driver>(std::shared_ptr<link_driver>(), this));
   manager_.emplace(training_links(setup, home_, 1 + world_.choose(1ULL << 60U)),
@@ -29,6 +30,7 @@ void machine::boot(const node_setup& setup, std::shared_ptr<node_watcher> watche
 void machine::kill() {
   process_->dead = true;
   home_->stop_all();
+  actors_->end();
   manager_->close_all();
 }
 

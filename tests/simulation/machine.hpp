@@ -2,6 +2,7 @@
 
 #include "actors/runtime/links/link_driver.hpp"
 #include "actors/runtime/links/link_manager.hpp"
+#include "library/job/job_actors.hpp"
 #include "library/job/node_actors.hpp"
 #include "tests/simulation/world.hpp"
 
@@ -18,7 +19,7 @@ class machine final : public std::enable_shared_from_this<machine>,
 
   machine(world& around, directory find_listener, node_index index);
 
-  void boot(const node_setup& setup, std::shared_ptr<node_watcher> watcher, end_handler on_end);
+  void boot(const node_setup& setup, record_sink records, end_handler on_end);
 
   /// As SIGKILL: nothing more runs, and peers see their connections close.
   void kill();
@@ -71,6 +72,7 @@ class machine final : public std::enable_shared_from_this<machine>,
   simulated_thread storage_;
   std::shared_ptr<channel> commands_;
   std::shared_ptr<channel> ticks_;
+  std::shared_ptr<job_actors> actors_;
   std::shared_ptr<node> home_;
   std::optional<link_manager> manager_;
   std::map<socket_id, endpoint> endpoints_;

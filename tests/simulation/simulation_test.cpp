@@ -115,7 +115,8 @@ class simulated_job {
     current_[index] = all_.emplace_back(std::make_shared<machine>(world_, find_listener, index));
     current_[index]->boot(
         {job_, out_, index, {"machine", static_cast<std::uint16_t>(all_.size())}, {"machine", 0}},
-        records_, [this, ended = current_[index].get()](const message::shut_down& end, bool) {
+        records_->sink(),
+        [this, ended = current_[index].get()](const message::shut_down& end, bool) {
           // Only a process that was replaced while it lived has any reason to fail.
           if (!replaced_ && end.how != ending::finished && end.how != ending::stopped)
             ADD_FAILURE() << end.cause;

@@ -25,6 +25,7 @@ admission::admission(const link_settings& settings)
       job_(settings.job),
       incarnation_(settings.incarnation),
       read_folder_id_(settings.read_folder_id),
+      admits_clients_(settings.clients != nullptr),
       assigner_(settings.assigner),
       on_assigned_(settings.on_assigned) {
   if (here_ == tracker_node)
@@ -80,6 +81,19 @@ std::optional<frame::refusal> admission::check(const frame::greeting& greeting,
         true};
   if (here_ != tracker_node && greeting.generation != generation)
     return frame::refusal{"the two are in different generations", false};
+  return std::nullopt;
+}
+
+std::optional<frame::refusal> admission::check_client(const frame::greeting& greeting,
+                                                      std::size_t linked) const {
+  if (!admits_clients_)
+    return frame::refusal{"what listens at that address is no node of a training job", true};
+  if (greeting.folder_id != folder_id_)
+    return frame::refusal{"the job at that address writes to another folder"};
+  if (greeting.to != here_)
+    return frame::refusal{fmt::format("node {} listens at that address", nodes_[here_].name)};
+  if (linked >= most_clients)
+    return frame::refusal{fmt::format("it already has {} clients, which is the most", linked)};
   return std::nullopt;
 }
 

@@ -19,7 +19,7 @@ class admission {
 
   // For a link that this node dials.
 
-  /// To be called for each dial of the Tracker's node.
+  /// To be called for each dial of the Tracker's node, and each of a client's.
   void read_folder_id() { folder_id_ = read_folder_id_(); }
   frame::greeting greeting_for(node_index listener, std::uint64_t generation) const;
   void take_welcome(const frame::welcome& welcome);
@@ -37,6 +37,10 @@ class admission {
   std::optional<frame::refusal> check(const frame::greeting& greeting, std::uint64_t generation,
                                       bool on_demand) const;
 
+  /// A client need not know the job. `linked` is how many the node has already.
+  std::optional<frame::refusal> check_client(const frame::greeting& greeting,
+                                             std::size_t linked) const;
+
   /// Why a second process cannot be that node.
   std::string describe_duplicate(node_index node) const;
 
@@ -49,6 +53,7 @@ class admission {
   std::uint64_t incarnation_;
   std::function<std::string()> read_folder_id_;
   std::string folder_id_;
+  bool admits_clients_;
   std::shared_ptr<node_assigner> assigner_;
   std::function<void(node_index, std::uint32_t)> on_assigned_;
 };

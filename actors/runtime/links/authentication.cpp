@@ -3,7 +3,9 @@
 namespace troupe::internal {
 
 node_secret::node_secret(const link_settings& settings)
-    : source(settings.secret), allows_forwarding(settings.cluster.insecure) {
+    : source(settings.secret),
+      allows_forwarding(settings.cluster.insecure),
+      is_read_for_each_dial(is_client(settings.here)) {
   if (!source.read)
     value.emplace();
   else if (settings.here == tracker_node)
@@ -50,7 +52,8 @@ frame::any authentication::challenge(frame::hello opening) {
 }
 
 frame::proof authentication::answer(frame::challenge question) {
-  const bool reads_anew = dials_tracker_ && secret_->source.read;
+  const bool reads_anew =
+      (dials_tracker_ || secret_->is_read_for_each_dial) && secret_->source.read;
   // Without a secret it still answers. Only a Tracker that is alive can then refuse it for good.
   tried_ = (reads_anew ? secret_->source.read(question.secret_name) : secret_->value)
                .value_or(random_token());

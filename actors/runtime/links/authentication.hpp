@@ -18,6 +18,8 @@ struct node_secret {
   std::optional<std::string> value;
   /// Whether a dial may arrive by way of another address or port.
   bool allows_forwarding = false;
+  /// A client may dial a node without having dialled the Tracker's.
+  bool is_read_for_each_dial = false;
 };
 
 /// One end of the exchange of proofs that secret_proof.hpp describes, for one connection.

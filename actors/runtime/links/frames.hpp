@@ -45,12 +45,14 @@ struct greeting {
   std::uint64_t generation = 0;
 };
 
-/// Empty, unless the dialler asked for a node index.
+/// Empty, unless the dialler asked for a node index, or is a client.
 struct welcome {
   node_index node = 0;
   std::uint32_t nodes = 0;
   /// What its greetings to the other nodes must say.
   std::vector<setting> job;
+  /// How long a client should let the node be silent.
+  duration failure_timeout{};
 };
 
 struct refusal {
@@ -63,6 +65,12 @@ struct heartbeat {};
 
 /// The sender's last frame. The receiver closes the connection, so nothing before it is lost.
 struct goodbye {};
+
+/// A part of a message between a client and a node. Their link carries nothing else.
+struct piece {
+  std::string bytes;
+  bool last = true;
+};
 
 /// Replaces the sender's earlier region.
 struct memory_offer {
@@ -79,7 +87,7 @@ struct ring {
 };
 
 using any = std::variant<greeting, welcome, refusal, heartbeat, memory_offer, memory_mapped,
-                         envelope, goodbye, hello, challenge, proof, ring>;
+                         envelope, goodbye, hello, challenge, proof, ring, piece>;
 
 }  // namespace frame
 

@@ -110,10 +110,15 @@ std::shared_ptr<link_broker> link_broker::start(caf::actor_system& system, link_
   const caf_logger_guard logger;
   auto* const loop = dynamic_cast<loop_scheduler*>(&system.scheduler());
   const duration interval = tick_interval(settings.cluster);
+  const bool is_a_clients = is_client(settings.here);
   auto links = std::make_shared<link_runner>(std::move(settings), loop,
                                              system.clock().now().time_since_epoch());
   caf::actor_config config{&system.middleman().backend()};
-  system.spawn_class<socket_broker, caf::no_spawn_options>(config, links, loop, interval);
+  // A program that awaits its actors does not mean its link with somebody else's job.
+  if (is_a_clients)
+    system.spawn_class<socket_broker, caf::hidden>(config, links, loop, interval);
+  else
+    system.spawn_class<socket_broker, caf::no_spawn_options>(config, links, loop, interval);
   return links;
 }
 

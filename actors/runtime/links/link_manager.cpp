@@ -13,6 +13,9 @@ namespace {
 /// Connections that have not said who they are, beyond one for each node.
 constexpr std::size_t most_unidentified = 64;
 
+/// A client reads its clock only a few times a second.
+constexpr duration shortest_client_timeout = std::chrono::seconds(1);
+
 /// Thrown to leave the stream that is being read, before its link is dropped.
 struct goodbye_received {};
 
@@ -23,6 +26,7 @@ link_manager::link_manager(link_settings settings, sockets& network, duration no
       secret_(settings),
       links_(network, std::move(settings.tls)),
       deliver_(std::move(settings.deliver)),
+      clients_(std::move(settings.clients)),
       place_payload_(std::move(settings.place_payload)),
       failure_timeout_(settings.cluster.failure_timeout),
       heartbeat_interval_(std::min<duration>(failure_timeout_ / 4, std::chrono::seconds(1))),
@@ -55,6 +59,8 @@ void link_manager::begin_generation(std::uint64_t generation, std::shared_ptr<bu
   pool_ = std::move(pool);
   for (const socket_id socket : links_.all_sockets()) {
     node_link& link = *links_.find(socket);
+    if (link.node && is_client(*link.node))
+      continue;
     if (link.node && link.node != tracker_node && admission_.here() != tracker_node) {
       drop(link);
     } else if (link.state == link_state::open) {
@@ -107,6 +113,8 @@ void link_manager::connected(socket_id socket, const socket_ends& ends) {
       // A node that dials the Tracker has no actors, so its reads of files hold nothing up.
       admission_.read_folder_id();
       zone_ = zone_of(ends.listener.host);
+    } else if (is_client(admission_.here())) {
+      admission_.read_folder_id();
     }
     if (links_.uses_tls()) {
       greet(*link);
@@ -182,7 +190,9 @@ void link_manager::take(node_link& link, frame::any&& next) {
   link.last_frame = now_;
   if (std::holds_alternative<frame::heartbeat>(next))
     return;
-  if (link.state == link_state::open) {
+  if (link.state == link_state::open && serves_client(*link.node)) {
+    clients_->received(*link.node, expect_frame<frame::piece>(std::move(next)));
+  } else if (link.state == link_state::open) {
     if (std::holds_alternative<frame::goodbye>(next))
       throw goodbye_received{};
     deliver_(expect_frame<envelope>(std::move(next)));
@@ -193,7 +203,10 @@ void link_manager::take(node_link& link, frame::any&& next) {
   } else if (link.state == link_state::awaiting_greeting) {
     admit(link, expect_frame<frame::greeting>(std::move(next)));
   } else if (link.state == link_state::awaiting_welcome) {
-    admission_.take_welcome(expect_frame<frame::welcome>(std::move(next)));
+    const auto welcome = expect_frame<frame::welcome>(std::move(next));
+    admission_.take_welcome(welcome);
+    if (is_client(admission_.here()))
+      failure_timeout_ = std::max(welcome.failure_timeout, shortest_client_timeout);
     open(link, *link.node);
   } else {
     throw unexpected_frame();
@@ -220,6 +233,10 @@ void link_manager::greet(node_link& link) {
 }
 
 void link_manager::admit(node_link& link, frame::greeting greeting) {
+  if (is_client(greeting.from)) {
+    admit_client(link, greeting);
+    return;
+  }
   auto why =
       admission_.assigns_nodes()
           ? admission_.assign(greeting, std::bind_front(&link_table::is_linked, &links_))
@@ -238,6 +255,16 @@ void link_manager::admit(node_link& link, frame::greeting greeting) {
   link.incarnation = greeting.incarnation;
   links_.queue(link, admission_.welcome_for(greeting.from), now_);
   open(link, greeting.from);
+}
+
+void link_manager::admit_client(node_link& link, const frame::greeting& greeting) {
+  if (auto why = admission_.check_client(greeting, links_.count_clients())) {
+    link.state = link_state::refusing;
+    links_.queue(link, std::move(*why), now_);
+    return;
+  }
+  links_.queue(link, frame::welcome{.failure_timeout = failure_timeout_}, now_);
+  open(link, first_client + clients_admitted_++ % client_indices);
 }
 
 /// Of two dials that cross, the higher node's stands. The lower drops its own on seeing that one.
@@ -273,6 +300,11 @@ void link_manager::refuse(node_link& link, frame::refusal why) {
 
 void link_manager::open(node_link& link, node_index node) {
   links_.open(link, node);
+  // Without a pool, a client's link takes only small frames, and shares no memory.
+  if (serves_client(node)) {
+    clients_->opened(node);
+    return;
+  }
   link.stream.frames().place_payloads_by(place_payload_);
   link.stream.frames().use_pool(pool_);
   if (auto* const other = on_demand_.find(node)) {
@@ -305,9 +337,9 @@ void link_manager::tick(duration now) {
     if (link.state != link_state::open) {
       if (now_ - link.began > failure_timeout_)
         fail(link, fmt::format("no answer for {}", format_duration(failure_timeout_)));
-    } else if (now_ - link.last_received > failure_timeout_) {
+    } else if (now_ - link.last_received > longest_silence(link)) {
       fail(link, fmt::format("no word for {}; its process is stopped or cut off",
-                             format_duration(failure_timeout_)));
+                             format_duration(longest_silence(link))));
     } else if (now_ - link.last_sent >= heartbeat_interval_) {
       links_.keep_alive(link, now_);
     }
@@ -324,6 +356,12 @@ void link_manager::flush() {
   }
 }
 
+/// A client keeps the default heartbeat, whatever the job's is.
+duration link_manager::longest_silence(const node_link& link) const {
+  return is_client(*link.node) ? std::max(failure_timeout_, cluster_defaults::failure_timeout)
+                               : failure_timeout_;
+}
+
 void link_manager::drop(node_link& link) {
   const auto* const other = link.node ? on_demand_.find(*link.node) : nullptr;
   if (other != nullptr && (link.state == link_state::open || other->dial == link.socket))
@@ -334,7 +372,9 @@ void link_manager::drop(node_link& link) {
 void link_manager::fail(node_link& link, const std::string& cause, bool refused) {
   const std::optional<node_index> node = link.node;
   drop(link);
-  if (node)
+  if (node && serves_client(*node))
+    clients_->closed(*node, cause, refused);
+  else if (node)
     report(link_supervisor_of(admission_.here()),
            message::link_closed{*node, cause, refused, generation_});
 }

@@ -27,6 +27,9 @@ class link_manager {
   void begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool);
   std::vector<link_report> inspect() { return links_.inspect(now_); }
 
+  /// From a client to a node, or back. It is dropped if there is no link.
+  void send_piece(node_index peer, frame::piece next) { send_frame(peer, std::move(next)); }
+
   /// Begins a generation in which the first message for one of `peers` dials it.
   void link_on_demand(std::uint64_t generation, std::shared_ptr<buffer_pool> pool,
                       const std::vector<peer>& peers);
@@ -67,10 +70,17 @@ class link_manager {
   void authenticate(node_link& link, frame::any next);
   void greet(node_link& link);
   void admit(node_link& link, frame::greeting greeting);
+  void admit_client(node_link& link, const frame::greeting& greeting);
   bool survives_crossing_dial(node_index dialler);
   std::optional<frame::refusal> check_duplicate(const frame::greeting& greeting);
   void refuse(node_link& link, frame::refusal why);
   void open(node_link& link, node_index node);
+
+  /// Whether either end of the link with that peer is a client.
+  bool serves_client(node_index peer) const {
+    return is_client(peer) || is_client(admission_.here());
+  }
+  duration longest_silence(const node_link& link) const;
 
   void drop(node_link& link);
   /// Drops the link, and reports that if its peer is known.
@@ -83,6 +93,8 @@ class link_manager {
   link_table links_;
   on_demand_peers on_demand_;
   std::function<void(envelope)> deliver_;
+  std::shared_ptr<client_events> clients_;
+  node_index clients_admitted_ = 0;
   std::function<std::span<char>(envelope&)> place_payload_;
   duration failure_timeout_;
   duration heartbeat_interval_;

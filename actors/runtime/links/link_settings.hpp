@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "actors/runtime/links/client_links.hpp"
 #include "actors/runtime/links/secret_proof.hpp"
 #include "actors/runtime/links/tls.hpp"
 #include "config/cluster.hpp"
@@ -48,6 +49,8 @@ struct link_settings {
   std::function<void(node_index, std::uint32_t)> on_assigned;
   /// What admits a node where there is no `tls`.
   secret_source secret;
+  /// On a client, and on a node that admits clients.
+  std::shared_ptr<client_events> clients;
   /// Optional. Given a message whose only payload has yet to arrive, it may replace that by one of
   /// the same size, and then returns its memory. That is written until the link delivers or ends.
   std::function<std::span<char>(envelope&)> place_payload;

@@ -46,6 +46,10 @@ node_link* link_table::open_link_with(node_index node) {
   return found == open_.end() ? nullptr : &links_.at(found->second);
 }
 
+std::size_t link_table::count_clients() const {
+  return static_cast<std::size_t>(std::distance(open_.lower_bound(first_client), open_.end()));
+}
+
 std::vector<socket_id> link_table::all_sockets() const {
   std::vector<socket_id> all;
   all.reserve(links_.size());
@@ -75,7 +79,7 @@ void link_table::find_rings(bool only_ready, std::vector<socket_id>& found) cons
 bool link_table::has_socket_frames(std::optional<node_index> ignored) const {
   return std::ranges::any_of(links_, [&](const auto& entry) {
     const node_link& link = entry.second;
-    return link.node && link.node != ignored &&
+    return link.node && link.node != ignored && !is_client(*link.node) &&
            !(link.stream.sends_by_ring() && link.stream.receives_by_ring());
   });
 }
@@ -116,6 +120,8 @@ void link_table::flush(node_link& link, bool polled) {
 std::vector<link_report> link_table::inspect(duration now) {
   std::vector<link_report> reports;
   for (const auto& [peer, socket] : open_) {
+    if (is_client(peer))
+      continue;
     node_link& link = links_.at(socket);
     const frame_stream& frames = link.stream.frames();
     const duration silent = now - std::max(link.last_received, link.last_frame);

@@ -64,6 +64,7 @@ class link_table {
   node_link* find(socket_id socket);
   node_link* open_link_with(node_index node);
   bool is_linked(node_index node) const { return open_.contains(node); }
+  std::size_t count_clients() const;
 
   /// Oldest first.
   std::vector<socket_id> all_sockets() const;
@@ -74,7 +75,7 @@ class link_table {
   /// Replaces `found` by the links that have a ring, or by those in which bytes can move.
   void find_rings(bool only_ready, std::vector<socket_id>& found) const;
 
-  /// Whether any link sends or receives frames by its socket, other than that with `ignored`.
+  /// Whether any link with a node other than `ignored` sends or receives frames by its socket.
   bool has_socket_frames(std::optional<node_index> ignored) const;
 
   void queue(node_link& link, frame::any&& next, duration now);
@@ -91,7 +92,7 @@ class link_table {
   /// Hands the link's bytes to its socket or ring. Throws if TLS fails, or the ring is damaged.
   void flush(node_link& link, bool polled);
 
-  /// Of the open links.
+  /// Of the open links with nodes.
   std::vector<link_report> inspect(duration now);
 
  private:

@@ -79,8 +79,14 @@ secret_source secret_of_job(const std::filesystem::path& out, const cluster_spec
     const std::optional<std::string> kept = read_private_secret(file);
     std::string secret = kept.value_or(random_token());
     source.read = [secret](std::uint64_t) { return secret; };
-    if (!kept && cluster.nodes.size() > 1 && cluster.tls.empty())
-      replace_secret_file(file, secret);
+    try {
+      if (!kept && cluster.tls.empty())
+        replace_secret_file(file, secret);
+    } catch (const error&) {
+      // A lone node needs the file only for clients.
+      if (cluster.nodes.size() > 1)
+        throw;
+    }
   }
   return source;
 }

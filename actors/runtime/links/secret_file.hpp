@@ -26,8 +26,8 @@ bool is_private(const struct stat& file);
 /// None unless the file is private, and holds a whole secret.
 std::optional<std::string> read_private_secret(const std::filesystem::path& file);
 
-/// A job's nodes find their secret in the run's folder, whenever they dial the Tracker. For the
-/// Tracker's node this puts one there, unless a private one is there already.
+/// A job's nodes and clients find their secret in the run's folder, whenever they dial the Tracker.
+/// For the Tracker's node this puts one there, unless a private one is there already.
 secret_source secret_of_job(const std::filesystem::path& out, const cluster_spec& cluster,
                             node_index here);
 

@@ -1,104 +1,12 @@
 // <troupe/actors.hpp>, as a program with its own actor system uses it.
 
-#include <gmock/gmock.h>
-
-#include <caf/actor_system.hpp>
-#include <caf/actor_system_config.hpp>
-#include <caf/io/middleman.hpp>
-#include <caf/scoped_actor.hpp>
-#include <troupe/actors.hpp>
-
-#include "actors/runtime/node_system.hpp"
 #include "learning/base/safetensors.hpp"
-#include "learning/storage/run_folder.hpp"
-#include "library/job/running_node.hpp"
-#include "tests/support/idx_files.hpp"
-#include "tests/support/reserved_port.hpp"
-#include "tests/support/scratch.hpp"
+#include "tests/library/job/hosted.hpp"
 
 namespace troupe::internal {
 namespace {
 
 using testing::HasSubstr;
-
-constexpr const char* endless = "train.steps=1000000000";
-
-class hosted : public testing::Test {
- protected:
-  hosted() : system(config.load<caf::io::middleman>()), self(system) {}
-
-  std::unique_ptr<hosted_job> host(const hosting_options& options = {}) {
-    return std::make_unique<hosted_job>(system, file, folder / "run", options);
-  }
-
-  void spawn_and_start(hosted_job& job) {
-    for (const auto [role, index] : job.actors()) {
-      status_actor& handle = all[{role, index}];
-      if (role == actor_role::tracker)
-        handle = tracker_handle = job.spawn_tracker();
-      else if (role == actor_role::barrier)
-        handle = barrier_handle = job.spawn_barrier();
-      else if (role == actor_role::trainer)
-        handle = trainers[index] = job.spawn_trainer(index);
-      else if (role == actor_role::worker)
-        handle = workers[index] = job.spawn_worker(index);
-      else if (role == actor_role::stub)
-        handle = stubs[index] = job.spawn_stub(index);
-      else
-        handle = servers[index] = job.spawn_server(index);
-    }
-    job.start();
-  }
-
-  template <class Reply, class Handle, class Request>
-  Reply ask(const Handle& actor, Request request) {
-    Reply answer;
-    self->request(actor, std::chrono::minutes(1), std::move(request))
-        .receive([&](Reply& reply) { answer = std::move(reply); },
-                 [](const caf::error& cause) { throw error_of(cause); });
-    return answer;
-  }
-
-  actor_status status_of(const status_actor& actor) {
-    return ask<actor_status>(actor, get_status{});
-  }
-  job_outcome outcome() { return ask<job_outcome>(tracker_handle, await_outcome{}); }
-  std::uint64_t reach(std::uint64_t steps) {
-    return ask<steps_done>(barrier_handle, await_steps{steps}).steps;
-  }
-
-  /// The model of the same job on one node, set up as `troupe run` does it.
-  std::string reference_model(const std::vector<std::string>& settings) {
-    job description = load_job(file, {{}, settings});
-    description.cluster.nodes.resize(1);
-    node_setup setup = prepare_nodes(std::move(description), folder / "reference", false);
-    run_lock lock(setup.out);
-    lock.label(setup.job->identity, false);
-    node_system own;
-    running_node(own.actors(), own.loop(), setup, listener({"127.0.0.1", 0}, "test")).wait();
-    return contents_of(setup.out / run_files::model);
-  }
-
-  const scratch_folder folder;
-  const std::filesystem::path file = folder.write(
-      "job.json", fmt::format(R"({{"cluster": {{"nodes": 2, "workers": 2, "servers": 2}},
-        "data": {{"format": "idx", "train": {}}},
-        "model": {{"layers": [{{"type": "flatten"}}, {{"name": "out", "type": "linear", "units": 4}}],
-                   "loss": "cross_entropy"}},
-        "train": {{"steps": 24, "batch_size": 16,
-                   "optimizer": {{"type": "sgd", "lr": 0.1}}}}}})",
-                              write_idx_pair(folder.path(), "train", 96, 5, 5, 4, 1).json()));
-  caf::actor_system_config config;
-  caf::actor_system system;
-  caf::scoped_actor self;
-  std::map<actor_name, status_actor> all;
-  tracker_actor tracker_handle;
-  barrier_actor barrier_handle;
-  std::map<std::uint32_t, trainer_actor> trainers;
-  std::map<std::uint32_t, worker_actor> workers;
-  std::map<std::uint32_t, stub_actor> stubs;
-  std::map<std::uint32_t, server_actor> servers;
-};
 
 TEST_F(hosted, the_actors_train_the_usual_model_and_answer_from_their_own_state) {
   const auto job = host({.settings = {"train.report.every=1"}});
@@ -241,10 +149,7 @@ TEST_F(hosted, a_failure_or_destruction_reaches_requests_and_monitors) {
 }
 
 TEST_F(hosted, handles_outlive_generations_and_ending_one_makes_its_node_leave) {
-  const reserved_port port;
-  const std::string nodes =
-      fmt::format(R"(cluster.nodes=[{{"name": "a", "port": {}}}, {{"name": "b"}}])", port.number());
-  const std::vector<std::string> settings{endless, nodes, "cluster.rejoin_timeout=100ms"};
+  const std::vector<std::string> settings = apart();
   const auto first = host({"a", settings});
   spawn_and_start(*first);
   EXPECT_EQ(all.size(), 6);
@@ -264,6 +169,39 @@ TEST_F(hosted, handles_outlive_generations_and_ending_one_makes_its_node_leave) 
   EXPECT_EQ(status_of(workers[0]).generation, 2);
   EXPECT_THAT(ask<trainer_cast>(trainers[0], get_cast{}).actors,
               testing::Contains(actor_name{actor_role::worker, 1}));
+}
+
+TEST_F(hosted, what_is_spawned_is_what_works_and_what_the_tracker_finds) {
+  const auto job = host({.settings = {endless, "telemetry.enabled=false"}});
+  const caf::actor_id before = system.latest_actor_id();
+  spawn_and_start(*job);
+  reach(3);
+  // Besides those, each node has only its links and a Collective.
+  EXPECT_EQ(system.latest_actor_id() - before, all.size() + 4);
+  EXPECT_EQ(ask<worker_actor>(tracker_handle, find_worker{1}), workers[1]);
+  EXPECT_EQ(ask<barrier_actor>(tracker_handle, find_barrier{}), barrier_handle);
+  EXPECT_THAT(error_from([&] { ask<server_actor>(tracker_handle, find_server{2}); }),
+              HasSubstr("has no server 2"));
+}
+
+TEST_F(hosted, even_a_kill_lets_an_actor_work_until_the_checkpoint) {
+  const auto job = host({.settings = {endless}});
+  spawn_and_start(*job);
+  const std::uint64_t seen = reach(3);
+  self->monitor(servers[1]);
+  self->send_exit(servers[1], caf::exit_reason::kill);
+  self->receive([](const caf::down_msg& down) { EXPECT_EQ(down.reason, caf::exit_reason::kill); });
+  EXPECT_GE(outcome().steps, seen);
+}
+
+TEST_F(hosted, an_actor_that_exits_before_the_start_can_be_spawned_again) {
+  const auto job = host();
+  const worker_actor early = job->spawn_worker(0);
+  self->monitor(early);
+  self->send_exit(early, caf::exit_reason::user_shutdown);
+  self->receive([](const caf::down_msg&) {});
+  spawn_and_start(*job);
+  EXPECT_TRUE(outcome().finished);
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ std::map<role, actor_record> train(const scratch_folder& folder, const std::stri
     if (nodes.empty())
       setup.tracker = socket.bound();
     nodes.push_back(std::make_unique<running_node>(where.system, where.loop, setup,
-                                                   std::move(socket), std::nullopt, records));
+                                                   std::move(socket), std::nullopt, nullptr,
+                                                   nullptr, records->sink()));
   }
   // The Tracker's node ends last, once the others have hung up.
   for (; !nodes.empty(); nodes.pop_back()) {

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <caf/actor.hpp>
+#include <filesystem>
+#include <future>
+#include <map>
+#include <mutex>
+
+#include "actors/runtime/links/link_broker.hpp"
+#include "messages/requests.hpp"
+
+namespace troupe::internal {
+
+class far_node;
+
+/// A process's handles to the actors of other processes. They have links of their own, which
+/// outlast generations, and on which no gradient waits behind a reply. Any thread may use this.
+class job_client final : public client_events, public std::enable_shared_from_this<job_client> {
+ public:
+  /// `out` is the run's folder, which holds its secret.
+  static std::shared_ptr<job_client> start(caf::actor_system& system,
+                                           const std::filesystem::path& out,
+                                           std::optional<tls_context> tls);
+
+  explicit job_client(caf::actor_system& system) : system_(system) {}
+
+  /// Dials that node, unless there is a link. If that fails, the handle goes down.
+  caf::actor handle_at(const actor_location& location);
+
+  /// Takes every handle down, and blocks until the links are gone. It must be called once.
+  void close(const std::string& cause);
+
+  void opened(node_index peer) override;
+  void received(node_index peer, frame::piece next) override;
+  void closed(node_index peer, const std::string& cause, bool refused) override;
+
+ private:
+  std::shared_ptr<far_node> find(node_index peer);
+
+  caf::actor_system& system_;
+  std::future<void> links_gone_;
+  std::mutex mutex_;
+  /// Null once it is closed.
+  std::shared_ptr<link_broker> links_;
+  std::map<node_index, std::shared_ptr<far_node>> nodes_;
+};
+
+}  // namespace troupe::internal
