@@ -50,10 +50,12 @@ void job_actor::take_request(const caf::type_erased_tuple& content) {
       promise.deliver(to_caf(bad_input("{} takes no such request", public_text(view_.address))));
     return;
   }
-  if (view_.started && std::holds_alternative<stop_job>(*body))
-    all_->stop(true);
   open_request request{std::move(*body), std::move(promise), is_a_clients};
-  if (try_answer(request) || !request.promise.pending())
+  if (try_answer(request))
+    return;
+  if (std::holds_alternative<stop_job>(request.body))
+    all_->stop(true);
+  if (!request.promise.pending())
     return;
   const caf::strong_actor_ptr asker = request.promise.next();
   if (askers_.insert(caf::actor_cast<caf::actor_addr>(asker)).second)

@@ -28,7 +28,7 @@ class hosted : public testing::Test {
     return std::make_unique<hosted_job>(system, file, folder / "run", options);
   }
 
-  void spawn_and_start(hosted_job& job) {
+  void spawn_all(hosted_job& job) {
     for (const auto [role, index] : job.actors()) {
       status_actor& handle = all[{role, index}];
       if (role == actor_role::tracker)
@@ -44,6 +44,10 @@ class hosted : public testing::Test {
       else
         handle = servers[index] = job.spawn_server(index);
     }
+  }
+
+  void spawn_and_start(hosted_job& job) {
+    spawn_all(job);
     job.start();
   }
 

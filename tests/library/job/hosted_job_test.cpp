@@ -1,6 +1,10 @@
 // <troupe/actors.hpp>, as a program with its own actor system uses it.
 
+#include <caf/send.hpp>
+#include <future>
+
 #include "learning/base/safetensors.hpp"
+#include "messages/typed_actors.hpp"
 #include "tests/library/job/hosted.hpp"
 
 namespace troupe::internal {
@@ -102,6 +106,20 @@ TEST_F(hosted, a_running_job_answers_stops_and_resumes) {
       error_from([&] { ask<worker_progress>(workers[0], get_progress{}); }, error_kind::failure),
       HasSubstr("already finished"));
   EXPECT_EQ(contents_of(folder / "run" / run_files::model), reference_model(more));
+}
+
+TEST_F(hosted, a_stop_that_the_start_overtakes_still_stops_the_job) {
+  const auto job = host({.settings = {endless, "cluster.nodes=1"}});
+  spawn_all(*job);
+  status_of(tracker_handle);
+  std::promise<void> started;
+  caf::anon_send(caf::actor_cast<caf::actor>(tracker_handle),
+                 continuation{[start = started.get_future().share()] { start.wait(); }});
+  auto stop = self->request(tracker_handle, std::chrono::minutes(1), stop_job{});
+  job->start();
+  started.set_value();
+  stop.receive([](const job_outcome& end) { EXPECT_FALSE(end.finished); },
+               [](const caf::error& cause) { ADD_FAILURE() << error_of(cause).what(); });
 }
 
 TEST_F(hosted, mistakes_are_named) {
