@@ -233,7 +233,8 @@ struct joining_options {
 /// A job that other processes run, for this one to ask and monitor. The job does not depend on this
 /// process, which may leave, freeze or die at any time.
 ///
-/// A handle goes down when its node is lost or has ended, and stays down. Constructing and
+/// A handle goes down when its node is lost or has ended, and stays down. An exit that is sent to
+/// one, also by a linked actor that fails, makes its node leave at a checkpoint. Constructing and
 /// destroying block, so keep those out of the handlers of scheduled actors.
 class joined_job {
  public:

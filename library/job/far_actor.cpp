@@ -6,6 +6,13 @@
 #include "library/job/far_node.hpp"
 
 namespace troupe::internal {
+namespace {
+
+bool has_exited(const caf::strong_actor_ptr& actor) {
+  return actor->get()->getf(caf::abstract_actor::is_terminated_flag);
+}
+
+}  // namespace
 
 void asker::respond(caf::message reply) {
   if (!stages.empty()) {
@@ -34,17 +41,14 @@ void far_actor::enqueue(caf::mailbox_element_ptr mail, caf::execution_unit* /*ho
         caf::make_message(to_caf(bad_input("{} takes no such request", public_text(address_)))));
 }
 
-/// Only `send_exit` crosses. If the end of a linked actor did, a client could stop a node by
-/// failing or by shutting down.
+/// A link exists only in this process, so the node hears nothing of one if the process is lost.
 void far_actor::take_exit(const caf::exit_msg& exit, bool has_sender) {
   const auto source = caf::actor_cast<caf::strong_actor_ptr>(exit.source);
-  if (source && !source->get()->getf(is_terminated_flag)) {
-    if (exit.reason)
-      home_->order_exit(address_, exit.reason);
-  } else if (has_sender || !source) {
-    // Otherwise a link to a dead actor is being refused, under this proxy's lock.
+  // CAF refuses a link to a dead actor under this proxy's lock, which unlinking would take again.
+  if (has_sender || !source || !has_exited(source))
     unlink_from(exit.source);
-  }
+  if (exit.reason)
+    home_->order_exit(address_, exit.reason);
 }
 
 void far_actor::kill_proxy(caf::execution_unit* host, caf::error reason) {

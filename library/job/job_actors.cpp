@@ -226,7 +226,13 @@ void job_actors::forget(actor_address address, const caf::abstract_actor* actor)
 }
 
 void job_actors::end() {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
+  // The exits below must not reach other nodes through a program's linked actors.
+  if (const auto client = std::exchange(client_, nullptr)) {
+    lock.unlock();
+    client->close("its hosted_job was destroyed");
+    lock.lock();
+  }
   for (const auto& entry : actors_)
     call_in(entry.second, &job_actor::quit_with_outcome);
 }
@@ -234,10 +240,6 @@ void job_actors::end() {
 void job_actors::wait_until_ended() {
   std::unique_lock lock(mutex_);
   all_ended_.wait(lock, [this] { return alive_ == 0; });
-  const auto client = std::exchange(client_, nullptr);
-  lock.unlock();
-  if (client)
-    client->close("its hosted_job was destroyed");
 }
 
 }  // namespace troupe::internal

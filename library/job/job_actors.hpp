@@ -49,7 +49,8 @@ class job_actors final : public lasting_actors, public std::enable_shared_from_t
   /// The job is over, and no thread works for its logics any more.
   void close(const job_end& end);
 
-  /// Has every actor exit, with the job's error if it failed. The nodes must have stopped.
+  /// Takes down the handles to other processes, which blocks, and has every actor exit, with the
+  /// job's error if it failed. The nodes must have stopped.
   void end();
 
   /// Blocks until they have. No actor may call it.

@@ -68,10 +68,11 @@ void job_client::close(const std::string& cause) {
   const auto links = std::exchange(links_, nullptr);
   const auto nodes = std::exchange(nodes_, {});
   lock.unlock();
-  for (const auto& entry : nodes)
-    entry.second->lose(cause, false);
+  // The links go first. An actor that dies with one handle would pass its exit on through another.
   links->stop();
   links_gone_.wait();
+  for (const auto& entry : nodes)
+    entry.second->lose(cause, false);
 }
 
 }  // namespace troupe::internal

@@ -27,7 +27,7 @@ class job_client final : public client_events, public std::enable_shared_from_th
   /// Dials that node, unless there is a link. If that fails, the handle goes down.
   caf::actor handle_at(const actor_location& location);
 
-  /// Takes every handle down, and blocks until the links are gone. It must be called once.
+  /// Blocks until the links are gone, and then takes every handle down. It must be called once.
   void close(const std::string& cause);
 
   void opened(node_index peer) override;

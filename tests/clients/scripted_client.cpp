@@ -1,15 +1,26 @@
 // Joins a job, and does what its arguments say, in order:
 //
-//   scripted_client OUT [ask | monitor RANK | down | exit RANK | pester | stop | outcome]...
+//   scripted_client OUT [ask | monitor RANK | down | fail | pester | stop | outcome]...
 
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
+#include <caf/event_based_actor.hpp>
 #include <caf/io/middleman.hpp>
 #include <caf/scoped_actor.hpp>
 #include <iostream>
 #include <troupe/actors.hpp>
 
 namespace {
+
+caf::behavior fails_after_linking(caf::event_based_actor* self) {
+  return {[self](const troupe::worker_actor& worker) {
+    self->link_to(worker);
+    self->request(worker, caf::infinite, troupe::get_progress{})
+        .then([self](const troupe::worker_progress&) {
+          self->quit(caf::exit_reason::unhandled_exception);
+        });
+  }};
+}
 
 class script {
  public:
@@ -46,14 +57,14 @@ class script {
     });
   }
 
-  void send_exit(std::uint32_t rank) {
-    self_->send_exit(worker(rank), caf::exit_reason::user_shutdown);
-  }
+  /// Sends the monitored Worker's handle to an actor that links to it, and then fails.
+  void fail() { self_->send(self_->system().spawn(fails_after_linking), watched_); }
 
-  /// Leaves as many requests open as it may, large ones among them.
+  /// Links to a Server, and leaves as many requests open as it may, large ones among them.
   void pester() {
     const auto barrier = ask<troupe::barrier_actor>(job_.tracker(), troupe::find_barrier{});
     const auto server = ask<troupe::server_actor>(job_.tracker(), troupe::find_server{0});
+    self_->link_to(server);
     for (std::uint64_t count = 0; count < 200; ++count) {
       self_->send(barrier, troupe::await_steps{1'000'000 + count});
       self_->send(server, troupe::get_values{"fc2.weight"});
@@ -110,8 +121,8 @@ int main(int argc, char** argv) {
         client.monitor(std::stoi(argv[++index]));
       else if (word == "down")
         client.await_down();
-      else if (word == "exit")
-        client.send_exit(std::stoi(argv[++index]));
+      else if (word == "fail")
+        client.fail();
       else if (word == "pester")
         client.pester();
       else if (word == "stop")

@@ -52,7 +52,7 @@ class ClientsTest(WorldTest):
         self.assertIn("down: worker 1 is down: lost node node1: no word for 2s",
                       client.expect(0).stdout)
 
-    def test_clients_that_freeze_or_die_change_nothing(self):
+    def test_linked_clients_that_freeze_or_die_change_nothing(self):
         job = self.job.endless()
         run = self.start(job)
         for number in (signal.SIGSTOP, signal.SIGKILL):
@@ -65,10 +65,10 @@ class ClientsTest(WorldTest):
         self.assertNotIn("going back to the last checkpoint", run.stderr)
         self.assert_resumes_undisturbed(job)
 
-    def test_an_exit_makes_the_node_leave_as_a_signal_does(self):
+    def test_a_linked_actor_that_fails_makes_the_node_leave_as_a_signal_does(self):
         run = self.start(self.job.endless())
-        client = self.client("monitor", 2, "exit", 2, "down")
-        self.assertIn("user_shutdown", client.expect(0).stdout)
+        client = self.client("monitor", 2, "fail", "down")
+        self.assertRegex(client.expect(0).stdout, "down: .*unhandled_exception")
         self.until_said(run, "node2 left on a signal of its own; restarting it")
 
     def test_the_jobs_failure_is_the_reason_that_monitors_hear(self):

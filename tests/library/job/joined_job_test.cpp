@@ -1,6 +1,7 @@
 // Handles to the actors of another actor system, over real links.
 
 #include <caf/event_based_actor.hpp>
+#include <caf/send.hpp>
 
 #include "actors/runtime/links/certificates.hpp"
 #include "library/job/client_wire.hpp"
@@ -131,16 +132,43 @@ TEST_F(joined, a_lost_node_is_named_to_monitors_links_and_requests) {
       HasSubstr("goes on without node b"));
 }
 
-TEST_F(joined, only_an_explicit_exit_reaches_the_job) {
+TEST_F(joined, a_far_handle_serves_whichever_actor_it_is_sent_to) {
+  const auto job = host({.settings = {endless}});
+  spawn_and_start(*job);
+  const auto client = join();
+  const auto far_worker = ask<worker_actor>(client->tracker(), find_worker{1});
+  const caf::actor relay = system.spawn([](caf::event_based_actor* own) -> caf::behavior {
+    return {[own](const worker_actor& sent) { return own->delegate(sent, get_status{}); }};
+  });
+  EXPECT_EQ(ask<actor_status>(relay, far_worker).name, (actor_name{actor_role::worker, 1}));
+
+  const auto ask_and_quit = [&](const caf::error& reason) {
+    const caf::actor linked = system.spawn([reason](caf::event_based_actor* own) -> caf::behavior {
+      return {[own, reason](const worker_actor& sent) {
+        own->link_to(sent);
+        own->request(sent, caf::infinite, get_progress{})
+            .then([own, reason](const worker_progress&) { own->quit(reason); });
+      }};
+    });
+    self->send(linked, far_worker);
+    self->wait_for(linked);
+  };
+  ask_and_quit({});
+  ask_and_quit(caf::exit_reason::unhandled_exception);
+  EXPECT_EQ(await_down(far_worker), caf::exit_reason::unhandled_exception);
+  EXPECT_FALSE(outcome().finished);
+}
+
+TEST_F(joined, an_exit_reaches_the_job_unless_leaving_it_was_the_cause) {
   const auto job = host({.settings = {endless}});
   spawn_and_start(*job);
   auto client = join();
-  auto far_worker = ask<worker_actor>(client->tracker(), find_worker{1});
-  self->wait_for(system.spawn([far_worker](caf::event_based_actor* own) {
-    own->link_to(far_worker);
-    own->quit(caf::exit_reason::unhandled_exception);
-  }));
+  const tracker_actor far_tracker = client->tracker();
+  auto far_worker = ask<worker_actor>(far_tracker, find_worker{1});
   status_of(far_worker);
+  // As an actor would that is linked to both, if it ran at once.
+  far_tracker->attach_functor(
+      [far_worker](const caf::error&) { caf::anon_send_exit(far_worker, caf::exit_reason::kill); });
   client = join();
   EXPECT_THAT(error_of(await_down(far_worker)).what(), HasSubstr("joined_job was destroyed"));
   reach(reach(1) + 50);
@@ -149,6 +177,18 @@ TEST_F(joined, only_an_explicit_exit_reaches_the_job) {
   self->send_exit(far_worker, caf::exit_reason::user_shutdown);
   EXPECT_EQ(await_down(far_worker), caf::exit_reason::user_shutdown);
   EXPECT_FALSE(outcome().finished);
+}
+
+TEST_F(joined, a_hosted_job_drops_its_far_handles_before_its_actors_exit) {
+  auto first = host({"a", apart()});
+  const auto second = host({"b", apart()});
+  spawn_and_start(*first);
+  spawn_and_start(*second);
+  const auto far_worker = ask<worker_actor>(tracker_handle, find_worker{1});
+  self->monitor(tracker_handle);
+  self->monitor(far_worker);
+  first.reset();
+  self->receive([&](const caf::down_msg& down) { EXPECT_EQ(down.source, far_worker.address()); });
 }
 
 TEST_F(joined, a_client_may_leave_only_so_many_requests_open) {
