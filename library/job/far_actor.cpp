@@ -14,6 +14,10 @@ bool has_exited(const caf::strong_actor_ptr& actor) {
 
 }  // namespace
 
+bool asker::is_waiting() const {
+  return !stages.empty() || (sender && !has_exited(sender));
+}
+
 void asker::respond(caf::message reply) {
   if (!stages.empty()) {
     const caf::strong_actor_ptr next = std::move(stages.back());

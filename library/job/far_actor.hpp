@@ -17,6 +17,8 @@ struct asker {
   caf::message_id id;
   caf::mailbox_element::forwarding_stack stages;
 
+  /// Whether any actor is left to take the reply.
+  bool is_waiting() const;
   void respond(caf::message reply);
 };
 

@@ -35,11 +35,19 @@ caf::actor far_node::handle_of(actor_address address) {
 }
 
 void far_node::ask(actor_address to, any_request request, asker from) {
+  // These outlast the lock, since the destructor of a program's actor may send.
+  std::vector<asker> departed;
   std::unique_lock lock(mutex_);
   if (!links_) {
     lock.unlock();
     if (from.id.is_request())
       from.respond(last_reply(to, request));
+    return;
+  }
+  if (open_question* const same = find_same(to, request)) {
+    for (asker& earlier : std::exchange(same->askers, {}))
+      (earlier.is_waiting() ? same->askers : departed).push_back(std::move(earlier));
+    same->askers.push_back(std::move(from));
     return;
   }
   try {
@@ -50,13 +58,15 @@ void far_node::ask(actor_address to, any_request request, asker from) {
   }
 }
 
-void far_node::add_question(actor_address to, any_request request, asker& from) {
+far_node::open_question* far_node::find_same(actor_address to, const any_request& request) {
   for (auto& [number, question] : open_) {
-    if (question.asked.to == to && await_the_same(question.asked.body, request)) {
-      question.askers.push_back(std::move(from));
-      return;
-    }
+    if (question.asked.to == to && await_the_same(question.asked.body, request))
+      return &question;
   }
+  return nullptr;
+}
+
+void far_node::add_question(actor_address to, any_request request, asker& from) {
   const auto* const values = std::get_if<get_values>(&request);
   const bool is_large = values != nullptr;
   if (is_large && values->tensor.size() > longest_tensor_name)

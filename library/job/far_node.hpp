@@ -39,6 +39,9 @@ class far_node : public std::enable_shared_from_this<far_node> {
     std::vector<asker> askers;
   };
 
+  /// An open question whose answer serves this request too, or null.
+  open_question* find_same(actor_address to, const any_request& request);
+
   /// Throws if the node cannot take the request.
   void add_question(actor_address to, any_request request, asker& from);
   void send(message::from_client next);

@@ -196,9 +196,16 @@ TEST_F(joined, a_client_may_leave_only_so_many_requests_open) {
   spawn_and_start(*job);
   const auto client = join();
   const auto far_barrier = ask<barrier_actor>(client->tracker(), find_barrier{});
+  caf::actor_addr departed;
+  {
+    const caf::scoped_actor brief(system);
+    brief->send(far_barrier, await_steps{999'000'000});
+    departed = brief->address();
+  }
   const caf::scoped_actor other(system);
   for (std::size_t count = 0; count < 2 * most_open_questions; ++count)
     other->send(far_barrier, await_steps{999'000'000});
+  EXPECT_FALSE(caf::actor_cast<caf::strong_actor_ptr>(departed)) << "its request keeps it alive";
   status_of(far_barrier);
   for (std::size_t count = 1; count < most_open_questions - 1; ++count)
     other->send(far_barrier, await_steps{999'000'000 + count});
