@@ -60,6 +60,7 @@ enum class measure : std::uint8_t {
   cpu_seconds,
   paused_seconds,
   core_wait_seconds,
+  clients,
 };
 
 struct figure {

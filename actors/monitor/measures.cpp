@@ -65,6 +65,8 @@ constexpr auto catalogue = std::to_array<measure_entry>({
    "Time by which its timers were far overdue, as when it is stopped, throttled or swapping."},
   {measure::core_wait_seconds, measure_scope::node, "core_wait_seconds", counter, "",
    "Time for which a thread of its process was ready to run, and had no core."},
+  {measure::clients, measure_scope::node, "clients", gauge, "",
+   "Programs that are linked with it to ask its actors."},
 });
 // clang-format on
 

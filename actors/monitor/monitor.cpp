@@ -83,6 +83,8 @@ void monitor::take_own(message::node_telemetry update) {
   report.url = settings_.url;
   add_figure(report.figures, measure::paused_seconds, paused_);
   add_figure(report.figures, measure::core_wait_seconds, core_wait_.total());
+  if (settings_.count_clients)
+    add_figure(report.figures, measure::clients, settings_.count_clients());
   rates_.add_rates(report, context().now());
   settings_.cache->store(home_.index(), report);
   has_workers_or_servers_ = std::ranges::any_of(report.actors, [](const actor_report& actor) {

@@ -20,6 +20,8 @@ struct monitor_settings {
   std::function<std::string()> read_run_id;
   /// On the Tracker's node, if the job is traced.
   std::shared_ptr<trace_file> trace;
+  /// Empty if the node takes no clients.
+  std::function<std::size_t()> count_clients;
 };
 
 /// Inspects its node every tick, and keeps the node's cache current. The one on the Tracker's node

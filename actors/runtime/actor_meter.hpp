@@ -18,6 +18,9 @@ class actor_meter {
     duration handling{};
     std::uint64_t received_bytes = 0;
     std::uint64_t sent_bytes = 0;
+
+    /// Leaves out what it never had.
+    void list(figure_list& figures, std::string_view name) const;
   };
 
   static std::string_view name_of(std::size_t kind);
@@ -25,7 +28,6 @@ class actor_meter {
   kind_counters& of(std::size_t kind) { return kinds_[kind]; }
   void add_work(duration time) { work_.fetch_add(time.count(), std::memory_order_relaxed); }
 
-  /// Leaves out the kinds that it never had.
   void list(figure_list& figures) const;
 
  private:

@@ -13,6 +13,12 @@ running_logic::running_logic(role_actor& host, std::shared_ptr<node> home, actor
     : actor_core(std::move(home), address, std::move(logic), host.clock().now().time_since_epoch()),
       host_(host) {}
 
+actor_report running_logic::report(std::size_t mailbox_depth) {
+  actor_report shown = actor_core::report(mailbox_depth);
+  host_.list(shown.figures);
+  return shown;
+}
+
 void running_logic::offload(executor& where, std::function<void()> work,
                             std::function<void()> then) {
   expect_work();

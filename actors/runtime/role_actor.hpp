@@ -20,6 +20,9 @@ class running_logic final : public actor_core, public std::enable_shared_from_th
   void stop() { stopped_ = true; }
   bool is_stopped() const { return stopped_; }
 
+  /// The logic's report, with the figures of its actor.
+  actor_report report(std::size_t mailbox_depth);
+
   void offload(executor& where, std::function<void()> work, std::function<void()> then) override;
   void after(duration delay, std::function<void()> action) override;
   duration now() const override;
@@ -50,6 +53,9 @@ class role_actor : public caf::event_based_actor {
 
   /// Called after each message that may have changed the logic.
   virtual void acted() {}
+
+  /// Adds the messages that did not pass through the logic.
+  virtual void list(figure_list& /*figures*/) const {}
 
  protected:
   caf::behavior make_behavior() override;

@@ -143,6 +143,11 @@ void client_service::say_farewell(const job_end& end) {
   client_left_.wait_for(lock, farewell_time, [this] { return clients_.empty(); });
 }
 
+std::size_t client_service::count() const {
+  const std::lock_guard lock(mutex_);
+  return clients_.size();
+}
+
 void client_service::stop() {
   const std::lock_guard lock(mutex_);
   links_.reset();

@@ -27,6 +27,8 @@ class client_service final : public client_events {
   /// Ends the clients' actors, and starts no more.
   void stop();
 
+  std::size_t count() const;
+
   void opened(node_index client) override;
   void received(node_index client, frame::piece next) override;
   void closed(node_index client, const std::string& cause, bool refused) override;
@@ -35,7 +37,7 @@ class client_service final : public client_events {
   caf::actor_system& system_;
   const std::shared_ptr<job_actors> actors_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable client_left_;
   /// Null once it is stopped.
   std::shared_ptr<link_driver> links_;

@@ -50,6 +50,7 @@ void job_actor::take_request(const caf::type_erased_tuple& content) {
       promise.deliver(to_caf(bad_input("{} takes no such request", public_text(view_.address))));
     return;
   }
+  meter_.count(*body);
   open_request request{std::move(*body), std::move(promise), is_a_clients};
   if (try_answer(request))
     return;
@@ -84,6 +85,7 @@ const actor_logic* job_actor::update_view() {
 }
 
 bool job_actor::try_answer(open_request& request) {
+  const auto start = clock().now();
   try {
     if (!view_.started && !std::holds_alternative<get_status>(request.body))
       all_->require_started();
@@ -91,6 +93,7 @@ bool job_actor::try_answer(open_request& request) {
     std::optional<any_reply> reply = reply_to(request.body, {all_->prepared(), view_, logic});
     if (!reply)
       return false;
+    meter_.count_reply(*reply);
     request.promise.deliver(
         request.is_a_clients
             ? caf::make_message(client_reply{std::move(*reply)})
@@ -100,6 +103,7 @@ bool job_actor::try_answer(open_request& request) {
   } catch (const std::exception& cause) {
     request.promise.deliver(to_caf(failure("cannot make the reply: {}", cause.what())));
   }
+  meter_.add_time(request.body, clock().now() - start);
   return true;
 }
 
@@ -131,6 +135,7 @@ void job_actor::logic_began() {
 }
 
 void job_actor::logic_ends() {
+  meter_ = {};
   update_view();
   if (keeps_last_logic_ && !view_.elsewhere)
     last_logic_ = running()->logic();

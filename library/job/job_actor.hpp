@@ -6,6 +6,7 @@
 
 #include "actors/runtime/role_actor.hpp"
 #include "library/job/public_answers.hpp"
+#include "library/job/request_meter.hpp"
 
 namespace troupe::internal {
 
@@ -40,6 +41,7 @@ class job_actor final : public role_actor {
   void logic_began() override;
   void logic_ends() override;
   void acted() override;
+  void list(figure_list& figures) const override { meter_.list(figures); }
 
   void take_request(const caf::type_erased_tuple& content);
   void take_exit(const caf::error& reason);
@@ -58,6 +60,8 @@ class job_actor final : public role_actor {
   /// Those that it monitors, so as to drop the requests that nobody waits for any more.
   std::set<caf::actor_addr> askers_;
   caf::error exit_reason_;
+  /// Of the requests since the last logic ended.
+  request_meter meter_;
 };
 
 }  // namespace troupe::internal

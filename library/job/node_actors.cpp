@@ -40,6 +40,7 @@ void start_monitor(const node_setup& setup, node& home, executor& storage) {
   monitor_settings settings{setup.cache, setup.telemetry_url, [out = setup.out] {
                               return read_run_label(out).value_or(run_label{}).id;
                             }};
+  settings.count_clients = setup.count_clients;
   const std::filesystem::path& trace = setup.job->spec.telemetry.trace;
   home.trace()->set_on(!trace.empty());
   if (!trace.empty() && setup.index == tracker_node)

@@ -3,6 +3,7 @@
 // What the `troupe` binary and a program do alike before a job's nodes start.
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,6 +31,8 @@ struct node_setup {
   std::shared_ptr<telemetry_cache> cache;
   /// Where the node serves that, such as `http://127.0.0.1:4000`; empty if nowhere.
   std::string telemetry_url;
+  /// For the Monitor. Empty if the node takes no clients.
+  std::function<std::size_t()> count_clients;
 };
 
 /// Scans the data, and fills in what all of a job's nodes share. Unless `fresh`, it refuses a

@@ -26,6 +26,11 @@ running_node::running_node(caf::actor_system& system, shared_loop* loop, node_se
                     telemetry_pages(setup.cache, home_->cluster()));
   }
   cache_ = setup.cache;
+  // The Trainer keeps the setup, and may outlast this node.
+  setup.count_clients = [weak = std::weak_ptr(clients_)] {
+    const auto clients = weak.lock();
+    return clients ? clients->count() : 0;
+  };
   link_settings settings = training_links(setup, home_, unique_id());
   settings.clients = clients_;
   links_ = link_broker::start(system, std::move(settings));

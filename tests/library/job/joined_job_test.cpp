@@ -215,6 +215,27 @@ TEST_F(joined, a_client_may_leave_only_so_many_requests_open) {
   reach(reach(1) + 5);
 }
 
+TEST_F(joined, telemetry_counts_requests_and_clients) {
+  const auto job = host({.settings = {endless, "cluster.nodes=1", "cluster.servers=1"}});
+  spawn_and_start(*job);
+  const auto expect_soon = [&](std::string_view name, const metric_labels& labels, double value) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+    while (job->telemetry().sum(name, labels) != value) {
+      ASSERT_TRUE(std::chrono::steady_clock::now() < deadline) << name << " is not " << value;
+      reach(reach(1) + 1);
+    }
+  };
+  auto client = join();
+  for (const server_actor& each : {servers[0], ask<server_actor>(client->tracker(), find_server{})})
+    ask<server_values>(each, get_values{"out.weight"});
+  expect_soon("troupe_actor_messages_total", {{"role", "server"}, {"type", "get_values"}}, 2);
+  expect_soon("troupe_actor_sent_bytes_total", {{"type", "server_values"}}, 2 * 400);
+  expect_soon("troupe_actor_messages_total", {{"role", "tracker"}, {"type", "find_server"}}, 1);
+  expect_soon("troupe_node_clients", {}, 1);
+  client.reset();
+  expect_soon("troupe_node_clients", {}, 0);
+}
+
 TEST_F(joined, needs_a_running_job_and_its_secret) {
   EXPECT_THAT(error_from([&] { join({.timeout = {}}); }, error_kind::failure),
               HasSubstr("no job is running there"));
