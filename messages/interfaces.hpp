@@ -68,7 +68,7 @@ struct accepted_by<role::tracker> {
 template <>
 struct accepted_by<role::trainer> {
   using list = message_list<place, begin_phase, loaded, halt, shut_down, stop, fault, link_opened,
-                            link_closed, count_calls, served, collective_result>;
+                            link_closed, count_calls, served>;
 };
 
 /// Runs the model on its part of each batch. It sends
@@ -118,7 +118,7 @@ struct accepted_by<role::barrier> {
 
 /// Passes one rank's chunks round the ring or along the tree. It sends
 /// - to other Collectives: chunk, credit
-/// - to its caller: collective_result
+/// - to the Worker or Stub that called it: collective_result
 template <>
 struct accepted_by<role::collective> {
   using list = message_list<collective_call, chunk, credit>;

@@ -2,22 +2,24 @@
 
 namespace troupe::internal {
 
+void wire_writer::flush() {
+  if (staged_size_ > 0)
+    out_.insert(out_.end(), staged_.data(), staged_.data() + std::exchange(staged_size_, 0));
+}
+
 void wire_writer::append(const void* bytes, std::size_t size) {
+  flush();
   const auto* const first = static_cast<const char*>(bytes);
   out_.insert(out_.end(), first, first + size);
 }
 
-void wire_writer::write(const std::string& text) {
-  write(static_cast<std::uint32_t>(text.size()));
+void wire_writer::put(const std::string& text) {
+  put(static_cast<std::uint32_t>(text.size()));
   append(text.data(), text.size());
 }
 
-std::span<const char> wire_reader::take(std::size_t size) {
-  if (size > rest_.size())
-    throw failure("it sent a message that is cut short");
-  const std::span<const char> taken = rest_.first(size);
-  rest_ = rest_.subspan(size);
-  return taken;
+void wire_reader::refuse_as_cut_short() {
+  throw failure("it sent a message that is cut short");
 }
 
 void wire_reader::finish() const {

@@ -4,6 +4,7 @@
 // CAF's own serialiser hangs on infinity, and corrupts NaN and subnormals.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <functional>
@@ -11,6 +12,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -42,57 +44,72 @@ class wire_writer {
   explicit wire_writer(std::vector<char>& out, payload_writer payloads = {})
       : out_(out), payloads_(std::move(payloads)) {}
 
+  template <class... Values>
+  void write(const Values&... values) {
+    (put(values), ...);
+    flush();
+  }
+
+ private:
   template <class Value>
-  void write(const Value& value) {
-    if constexpr (plain_bits<Value>)
-      append(&value, sizeof value);
-    else if constexpr (extends_variant<Value>)
-      write(static_cast<const typename Value::alternatives&>(value));
-    else
-      visit_members(value, [this](const auto&... members) { (this->write(members), ...); });
+  void put(const Value& value) {
+    if constexpr (plain_bits<Value>) {
+      if (staged_size_ + sizeof value > staged_.size())
+        flush();
+      std::memcpy(&staged_[staged_size_], &value, sizeof value);
+      staged_size_ += sizeof value;
+    } else if constexpr (extends_variant<Value>) {
+      put(static_cast<const typename Value::alternatives&>(value));
+    } else {
+      visit_members(value, [this](const auto&... members) { (this->put(members), ...); });
+    }
   }
 
   template <class Element>
-  void write(const std::vector<Element>& elements) {
-    write(static_cast<std::uint32_t>(elements.size()));
+  void put(const std::vector<Element>& elements) {
+    put(static_cast<std::uint32_t>(elements.size()));
     if constexpr (plain_number<Element>) {
-      append(elements.data(), elements.size() * sizeof(Element));
+      if (!elements.empty())
+        append(elements.data(), elements.size() * sizeof(Element));
     } else {
       for (const Element& element : elements)
-        write(element);
+        put(element);
     }
   }
 
   template <class Key, class Value>
-  void write(const std::map<Key, Value>& entries) {
-    write(static_cast<std::uint32_t>(entries.size()));
+  void put(const std::map<Key, Value>& entries) {
+    put(static_cast<std::uint32_t>(entries.size()));
     for (const auto& [key, value] : entries) {
-      write(key);
-      write(value);
+      put(key);
+      put(value);
     }
   }
 
   template <class Value>
-  void write(const std::optional<Value>& value) {
-    write(value.has_value());
+  void put(const std::optional<Value>& value) {
+    put(value.has_value());
     if (value)
-      write(*value);
+      put(*value);
   }
 
   template <class... Kinds>
-  void write(const std::variant<Kinds...>& choice) {
-    write(static_cast<std::uint8_t>(choice.index()));
-    std::visit([this](const auto& content) { this->write(content); }, choice);
+  void put(const std::variant<Kinds...>& choice) {
+    put(static_cast<std::uint8_t>(choice.index()));
+    std::visit([this](const auto& content) { this->put(content); }, choice);
   }
 
-  void write(const std::string& text);
-  void write(const payload& data) { payloads_(*this, data); }
+  void put(const std::string& text);
+  void put(const payload& data) { payloads_(*this, data); }
 
- private:
   void append(const void* bytes, std::size_t size);
+  void flush();
 
   std::vector<char>& out_;
   payload_writer payloads_;
+  /// Numbers gather here, since growing `out_` for each would cost more than all else.
+  std::array<char, 256> staged_;
+  std::size_t staged_size_ = 0;
 };
 
 /// Reads what `wire_writer` wrote. Malformed input throws, and no length in it is believed before
@@ -109,6 +126,12 @@ class wire_reader {
     Value value{};
     read(value);
     return value;
+  }
+
+  /// Replaces what a variant holds, which saves moving it.
+  template <class... Kinds>
+  void read_into(std::variant<Kinds...>& choice) {
+    read(choice);
   }
 
   /// Fails if any bytes are left.
@@ -163,7 +186,13 @@ class wire_reader {
   void read(std::string& text);
   void read(payload& data) { data = payloads_(*this); }
 
-  std::span<const char> take(std::size_t size);
+  std::span<const char> take(std::size_t size) {
+    if (size > rest_.size())
+      refuse_as_cut_short();
+    return std::exchange(rest_, rest_.subspan(size)).first(size);
+  }
+
+  [[noreturn]] static void refuse_as_cut_short();
 
   std::span<const char> rest_;
   payload_reader payloads_;

@@ -8,7 +8,7 @@ namespace {
 
 class all_to_all final : public pipeline {
  public:
-  all_to_all(message::collective_call entered, pipeline_setup setup)
+  all_to_all(message::collective_call&& entered, pipeline_setup&& setup)
       : pipeline(std::move(entered), std::move(setup)), block_size_(count() / own().ranks) {
     for (std::uint32_t rank = 0; rank < own().ranks; ++rank) {
       if (rank == own().rank) {
@@ -37,7 +37,7 @@ class all_to_all final : public pipeline {
 
 }  // namespace
 
-std::unique_ptr<pipeline> make_all_to_all(message::collective_call call, pipeline_setup setup) {
+std::unique_ptr<pipeline> make_all_to_all(message::collective_call&& call, pipeline_setup&& setup) {
   return std::make_unique<all_to_all>(std::move(call), std::move(setup));
 }
 

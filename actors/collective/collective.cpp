@@ -3,7 +3,7 @@
 namespace troupe::internal {
 namespace {
 
-std::unique_ptr<pipeline> make_pipeline(message::collective_call call, pipeline_setup setup) {
+std::unique_ptr<pipeline> make_pipeline(message::collective_call&& call, pipeline_setup&& setup) {
   constexpr halves combining{.combines = true};
   constexpr halves spreading{.spreads = true};
   constexpr halves both{true, true};
@@ -47,16 +47,15 @@ std::uint32_t collective::call_state::rank_at(std::uint32_t position) const {
 
 collective::collective(std::uint64_t generation, neighbours own,
                        std::optional<duration> wait_timeout, collective_tuning tuning,
-                       call_reducer reducer, std::shared_ptr<chunk_destinations> destinations)
+                       calling_program program)
     : logic_of(generation, wait_timeout),
       own_(std::move(own)),
       tuning_(tuning),
-      reducer_(std::move(reducer)),
-      destinations_(std::move(destinations)) {}
+      program_(std::move(program)) {}
 
 collective::~collective() {
-  if (destinations_)
-    destinations_->forget_all();
+  if (program_.destinations)
+    program_.destinations->forget_all();
 }
 
 std::string collective::describe_call(call_id id) const {
@@ -64,11 +63,11 @@ std::string collective::describe_call(call_id id) const {
 }
 
 pipeline_setup collective::setup_for(const message::collective_call& call, call_state& state) {
-  const auto send = [this, &state](std::uint32_t to, auto body) {
+  const auto send = [this, &state](std::uint32_t to, auto&& body) {
     if (state.is_offloaded)
-      state.outbox.emplace_back(state.rank_at(to), std::move(body));
+      state.outbox.emplace_back(state.rank_at(to), std::forward<decltype(body)>(body));
     else
-      post(collective_at{state.rank_at(to)}, std::move(body));
+      post(collective_at{state.rank_at(to)}, std::forward<decltype(body)>(body));
   };
   pipeline_setup setup{state.group.empty()
                            ? own_
@@ -76,7 +75,7 @@ pipeline_setup collective::setup_for(const message::collective_call& call, call_
                                            static_cast<std::uint32_t>(state.group.size())),
                        tuning_, tuning_.window_bytes(call.signature.kind, own_.ranks), send, send};
   if (call.signature.own_reducer)
-    setup.reducer = std::bind_front(reducer_.combine, call.id);
+    setup.reducer = std::bind_front(program_.combine, call.id);
   return setup;
 }
 
@@ -104,20 +103,25 @@ void collective::announce_destination(call_state& state) {
   const message::collective_call& call = state.work->call();
   const auto& copied = state.work->copied();
   state.has_destination =
-      destinations_ && copied && call.buffer.size() >= chunk_destinations::smallest_chunk;
+      program_.destinations && copied && call.buffer.size() >= chunk_destinations::smallest_chunk;
   if (state.has_destination)
-    destinations_->expect(
+    program_.destinations->expect(
         call.id, {call.signature, call.buffer, state.rank_at(copied->from), copied->first_hop});
 }
 
 void collective::on(actor_address from, message::chunk received) {
   const call_id id = received.id;
   call_state& state = calls_[id];
-  state.inbox.emplace_back(from.index, std::move(received));
-  advance(id, state);
+  if (!state.takes_traffic()) {
+    state.inbox.emplace_back(from.index, std::move(received));
+    return;
+  }
+  const bool has_data = !received.data.empty();
+  take(state, from.index, std::move(received));
+  advance(id, state, has_data);
 }
 
-void collective::take(call_state& call, std::uint32_t from, message::chunk received) const {
+void collective::take(call_state& call, std::uint32_t from, message::chunk&& received) const {
   const call_signature& entered = call.work->call().signature;
   if (received.signature != entered)
     throw failure("{}: rank {} called {}, but rank {} called {}", describe_call(received.id),
@@ -135,17 +139,16 @@ void collective::take(call_state& call, std::uint32_t from, message::credit rece
   call.work->take(call.position_of(from), received);
 }
 
-void collective::advance(call_id id, call_state& call) {
-  if (!call.work || call.is_offloaded)
+void collective::advance(call_id id, call_state& call, bool has_new_data) {
+  if (!call.takes_traffic())
     return;
-  bool may_reduce = false;
   for (traffic& next : call.inbox) {
     const auto* const data = std::get_if<message::chunk>(&next.second);
-    may_reduce = may_reduce || (data != nullptr && !data->data.empty());
+    has_new_data = has_new_data || (data != nullptr && !data->data.empty());
     std::visit([&](auto& body) { this->take(call, next.first, std::move(body)); }, next.second);
   }
   call.inbox.clear();
-  if (may_reduce && call.work->call().signature.own_reducer) {
+  if (has_new_data && call.work->call().signature.own_reducer) {
     advance_offloaded(id, call);
     return;
   }
@@ -156,7 +159,7 @@ void collective::advance(call_id id, call_state& call) {
 void collective::advance_offloaded(call_id id, call_state& call) {
   call.is_offloaded = true;
   context().offload(
-      *reducer_.thread, [&call] { call.work->advance(); },
+      *program_.reducer_thread, [&call] { call.work->advance(); },
       [this, id, &call] {
         call.is_offloaded = false;
         for (traffic& next : std::exchange(call.outbox, {}))
@@ -170,16 +173,19 @@ void collective::finish_if_done(call_id id, call_state& call) {
   if (!call.work->done())
     return;
   // A link must not be writing to the buffer when its caller has it back.
-  if (call.has_destination && destinations_->forget(id) != call.work->chunks_found_in_place())
+  if (call.has_destination &&
+      program_.destinations->forget(id) != call.work->chunks_found_in_place())
     throw failure("a neighbour sent a chunk that is no part of {}",
                   describe(call.work->call().signature));
-  if (call.caller.kind == role::stub)
-    post(stub_at{call.caller.index}, call.work->result());
-  else if (call.caller.kind == role::trainer)
-    post(trainer_at{call.caller.index}, call.work->result());
-  else
-    post(worker_at{call.caller.index}, call.work->result());
+  const actor_address caller = call.caller;
+  message::collective_result result = call.work->result();
   calls_.erase(id);
+  if (program_.finish)
+    program_.finish(result);
+  else if (caller.kind == role::stub)
+    post(stub_at{caller.index}, std::move(result));
+  else
+    post(worker_at{caller.index}, std::move(result));
 }
 
 void collective::show(actor_report& report) {
@@ -187,7 +193,7 @@ void collective::show(actor_report& report) {
   if (own_.ranks > 1)
     by_rank[own_.next] = {};
   for (const auto& [id, call] : calls_) {
-    if (!call.work || call.is_offloaded)
+    if (!call.takes_traffic())
       continue;
     for (const auto& [position, count] : call.work->credits()) {
       by_rank[call.rank_at(position)].used += count.used;
@@ -202,7 +208,7 @@ void collective::show(actor_report& report) {
 
 std::optional<awaited> collective::waiting_for() const {
   for (const auto& [id, call] : calls_) {
-    if (!call.work || call.is_offloaded)
+    if (!call.takes_traffic())
       continue;
     awaited wait{describe_call(id), "chunk or credit"};
     for (const std::uint32_t position : call.work->awaited_ranks())

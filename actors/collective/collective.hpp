@@ -10,12 +10,16 @@
 
 namespace troupe::internal {
 
-/// For calls that have a reducer of their own. It is the caller's code and may be slow, so it runs
-/// away from the thread that sends heartbeats.
-struct call_reducer {
-  /// Combines the third argument into the second.
+/// The program whose rank a Collective serves. A job's Collectives have none.
+struct calling_program {
+  /// Takes a call's result. The caller is a thread and no actor, so it has no mailbox for one.
+  std::function<void(const message::collective_result&)> finish;
+  /// For calls that have a reducer of their own: combines the third argument into the second.
   std::function<void(call_id, std::span<std::byte>, std::span<const std::byte>)> combine;
-  executor* thread = nullptr;
+  /// `combine` may be slow, so it runs here, away from the thread that sends heartbeats.
+  executor* reducer_thread = nullptr;
+  /// Null if the node's links do not ask for them.
+  std::shared_ptr<chunk_destinations> destinations;
 };
 
 /// One rank's end of the ring and the tree, of all ranks and of any group of them. Any number of
@@ -23,8 +27,7 @@ struct call_reducer {
 class collective final : public logic_of<role::collective> {
  public:
   collective(std::uint64_t generation, neighbours own, std::optional<duration> wait_timeout,
-             collective_tuning tuning = {}, call_reducer reducer = {},
-             std::shared_ptr<chunk_destinations> destinations = nullptr);
+             collective_tuning tuning = {}, calling_program program = {});
   ~collective() override;
 
   void on(actor_address from, message::collective_call call) override;
@@ -51,24 +54,23 @@ class collective final : public logic_of<role::collective> {
     std::vector<traffic> outbox;
     bool has_destination = false;
 
+    bool takes_traffic() const { return work && !is_offloaded; }
     std::uint32_t position_of(std::uint32_t rank) const;
     std::uint32_t rank_at(std::uint32_t position) const;
   };
 
   pipeline_setup setup_for(const message::collective_call& call, call_state& state);
   void announce_destination(call_state& state);
-  void take(call_state& call, std::uint32_t from, message::chunk received) const;
+  void take(call_state& call, std::uint32_t from, message::chunk&& received) const;
   static void take(call_state& call, std::uint32_t from, message::credit received);
-  void advance(call_id id, call_state& call);
+  void advance(call_id id, call_state& call, bool has_new_data = false);
   void advance_offloaded(call_id id, call_state& call);
   void finish_if_done(call_id id, call_state& call);
   std::string describe_call(call_id id) const;
 
   neighbours own_;
   collective_tuning tuning_;
-  call_reducer reducer_;
-  /// Null if the node's links do not ask for them.
-  std::shared_ptr<chunk_destinations> destinations_;
+  calling_program program_;
   std::map<call_id, call_state> calls_;
 };
 

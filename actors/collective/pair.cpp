@@ -8,7 +8,7 @@ namespace {
 
 class rank_pair final : public pipeline {
  public:
-  rank_pair(message::collective_call entered, pipeline_setup setup)
+  rank_pair(message::collective_call&& entered, pipeline_setup&& setup)
       : pipeline(std::move(entered), std::move(setup)) {
     const range all{0, count()};
     will_send(own().next, all);
@@ -30,7 +30,8 @@ class rank_pair final : public pipeline {
 
 }  // namespace
 
-std::unique_ptr<pipeline> make_pair_allreduce(message::collective_call call, pipeline_setup setup) {
+std::unique_ptr<pipeline> make_pair_allreduce(message::collective_call&& call,
+                                              pipeline_setup&& setup) {
   return std::make_unique<rank_pair>(std::move(call), std::move(setup));
 }
 

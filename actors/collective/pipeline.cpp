@@ -9,7 +9,7 @@
 
 namespace troupe::internal {
 
-pipeline::pipeline(message::collective_call call, pipeline_setup setup)
+pipeline::pipeline(message::collective_call&& call, pipeline_setup&& setup)
     : call_(std::move(call)), setup_(std::move(setup)) {
   const std::size_t element_bytes = call_.signature.element.bytes;
   // With two chunks in the window, one travels while the other is used.
@@ -69,7 +69,7 @@ void pipeline::send(std::uint32_t to, std::uint32_t hop, range elements) {
     edges_.at(to).unsent[hop].push_back(elements);
 }
 
-void pipeline::take(std::uint32_t from, message::chunk received) {
+void pipeline::take(std::uint32_t from, message::chunk&& received) {
   if (received.data.empty() && std::erase(unagreed_, from) > 0) {
     if (unagreed_.empty() && !agrees_in_one_step())
       pass_agreement_on();
@@ -120,17 +120,18 @@ bool pipeline::consume_next(std::uint32_t from, edge& neighbour) {
 }
 
 void pipeline::send_queued(std::uint32_t to, edge& neighbour) {
-  // Chunk k + window needs the credit of chunk k. So unless the buffer is lent, the last `window`
-  // chunks ask for none, and the very last waits until none is due.
+  // Chunk k + window needs the credit of chunk k. So the last `window` chunks ask for none, and the
+  // very last waits until none is due. Chunks are used in order, so a lent buffer needs only one
+  // credit more, for that last one.
   const auto has_room = [&] {
-    return neighbour.credits_due <
-           (call_.lent ? window_chunks_ : std::min(window_chunks_, neighbour.chunks_to_send));
+    return neighbour.credits_due < std::min(window_chunks_, neighbour.chunks_to_send);
   };
   const payload& source = call_.input.empty() ? call_.buffer : call_.input;
   while (!neighbour.unsent.empty() && has_room()) {
     auto& [hop, queue] = *neighbour.unsent.begin();
     const range part{queue.front().first, std::min(queue.front().count, chunk_elements_)};
-    const bool wants_credit = call_.lent || neighbour.chunks_to_send > window_chunks_;
+    const bool wants_credit =
+        neighbour.chunks_to_send > window_chunks_ || (call_.lent && neighbour.chunks_to_send == 1);
     setup_.send_chunk(to, {call_.id, call_.signature, hop, part.first, wants_credit,
                            source.part<char>(bytes_of(part))});
     neighbour.credits_due += wants_credit ? 1 : 0;
@@ -150,18 +151,18 @@ std::span<std::byte> pipeline::writable(range elements) {
 
 void pipeline::combine_in(range elements, const payload& data) {
   const call_signature& call = call_.signature;
-  // A program's threads turn the loop too, and may round or flush in their own way.
-  std::optional<caller_settings_kept> default_arithmetic;
-  if (setup_.tuning.awaits_agreement)
-    default_arithmetic.emplace();
-  if (call.own_reducer)
+  if (call.own_reducer) {
+    const caller_settings_kept settings;
     setup_.reducer(writable(elements), data.view<std::byte>());
-  else
-    combine(call.element.type, call.operation, writable(elements), data.view<std::byte>());
+    return;
+  }
+  // A program's threads turn the loop too, and may round or flush in their own way.
+  const default_rounding rounding;
+  combine(call.element.type, call.operation, writable(elements), data.view<std::byte>());
 }
 
 void pipeline::combine_in_reversed(range elements, const payload& data) {
-  const caller_settings_kept default_arithmetic;
+  const default_rounding rounding;
   const std::span<std::byte> own_bytes = writable(elements);
   alignas(64) std::array<std::byte, 1024> block;
   for (std::size_t first = 0; first < own_bytes.size(); first += block.size()) {

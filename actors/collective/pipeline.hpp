@@ -19,7 +19,7 @@ struct pipeline_setup {
   neighbours own;
   collective_tuning tuning;
   std::size_t window_bytes = 0;
-  std::function<void(std::uint32_t, message::chunk)> send_chunk;
+  std::function<void(std::uint32_t, message::chunk&&)> send_chunk;
   std::function<void(std::uint32_t, message::credit)> send_credit;
   /// Set if the call has a reducer of its own.
   std::function<void(std::span<std::byte>, std::span<const std::byte>)> reducer;
@@ -33,7 +33,7 @@ struct pipeline_setup {
 /// windows of its own, so one that a neighbour has not entered yet holds up no other.
 class pipeline {
  public:
-  pipeline(message::collective_call call, pipeline_setup setup);
+  pipeline(message::collective_call&& call, pipeline_setup&& setup);
   virtual ~pipeline() = default;
 
   /// Has an empty chunk go up the tree and down again, beside the data. The tree is the same for
@@ -46,7 +46,7 @@ class pipeline {
   void advance();
 
   /// The chunk must have the call's signature.
-  void take(std::uint32_t from, message::chunk received);
+  void take(std::uint32_t from, message::chunk&& received);
   void take(std::uint32_t from, message::credit received);
 
   /// The neighbours from which a chunk or a credit is still due. None once it is done.
@@ -134,18 +134,19 @@ struct halves {
 };
 
 /// Reduce-scatter, allgather, or allreduce as the one after the other.
-std::unique_ptr<pipeline> make_ring(message::collective_call call, pipeline_setup setup,
+std::unique_ptr<pipeline> make_ring(message::collective_call&& call, pipeline_setup&& setup,
                                     halves work);
 
 /// Reduce, broadcast, or allreduce as the one after the other. A chain is the tree in which each
 /// rank's one child is the next on the ring.
-std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup,
+std::unique_ptr<pipeline> make_tree(message::collective_call&& call, pipeline_setup&& setup,
                                     halves work, bool as_chain);
 
 /// Allreduce between two ranks, with the tree's bits. The call's input is a copy of its buffer,
 /// and its operator is built in.
-std::unique_ptr<pipeline> make_pair_allreduce(message::collective_call call, pipeline_setup setup);
+std::unique_ptr<pipeline> make_pair_allreduce(message::collective_call&& call,
+                                              pipeline_setup&& setup);
 
-std::unique_ptr<pipeline> make_all_to_all(message::collective_call call, pipeline_setup setup);
+std::unique_ptr<pipeline> make_all_to_all(message::collective_call&& call, pipeline_setup&& setup);
 
 }  // namespace troupe::internal

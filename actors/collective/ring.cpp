@@ -14,7 +14,7 @@ namespace {
 
 class ring final : public pipeline {
  public:
-  ring(message::collective_call entered, pipeline_setup setup, halves work)
+  ring(message::collective_call&& entered, pipeline_setup&& setup, halves work)
       : pipeline(std::move(entered), std::move(setup)),
         adding_hops_(own().ranks - 1),
         end_hop_(work.spreads ? 2 * adding_hops_ : adding_hops_) {
@@ -57,7 +57,7 @@ class ring final : public pipeline {
 
 }  // namespace
 
-std::unique_ptr<pipeline> make_ring(message::collective_call call, pipeline_setup setup,
+std::unique_ptr<pipeline> make_ring(message::collective_call&& call, pipeline_setup&& setup,
                                     halves work) {
   return std::make_unique<ring>(std::move(call), std::move(setup), work);
 }

@@ -36,7 +36,7 @@ neighbours chain_rooted_at(std::uint32_t root, neighbours own) {
 
 class tree final : public pipeline {
  public:
-  tree(message::collective_call entered, pipeline_setup setup, halves work, bool as_chain)
+  tree(message::collective_call&& entered, pipeline_setup&& setup, halves work, bool as_chain)
       : pipeline(std::move(entered), std::move(setup)),
         branch_((as_chain ? chain_rooted_at : tree_rooted_at)(call().signature.root, own())),
         spreads_(work.spreads),
@@ -99,7 +99,7 @@ class tree final : public pipeline {
 
 }  // namespace
 
-std::unique_ptr<pipeline> make_tree(message::collective_call call, pipeline_setup setup,
+std::unique_ptr<pipeline> make_tree(message::collective_call&& call, pipeline_setup&& setup,
                                     halves work, bool as_chain) {
   return std::make_unique<tree>(std::move(call), std::move(setup), work, as_chain);
 }

@@ -59,7 +59,7 @@ void actor_core::begin() {
   guarded([this] { logic_->start(); });
 }
 
-void actor_core::send(std::uint64_t generation, actor_address to, message::any body) {
+void actor_core::send(std::uint64_t generation, actor_address to, message::any&& body) {
   meter_.of(body.index()).sent_bytes += payload_bytes_of(body);
   home_->send({generation, address_, to, std::move(body)});
 }

@@ -20,7 +20,7 @@ class actor_core : public actor_context {
   actor_core& operator=(const actor_core&) = delete;
   ~actor_core() override;
 
-  void send(std::uint64_t generation, actor_address to, message::any body) final;
+  void send(std::uint64_t generation, actor_address to, message::any&& body) final;
   duration awake() const final { return clock_.read(now()); }
   node_index here() const final { return home_->index(); }
   bool is_timed() const final { return timed_; }

@@ -18,7 +18,7 @@ class actor_context {
  public:
   virtual ~actor_context() = default;
 
-  virtual void send(std::uint64_t generation, actor_address to, message::any body) = 0;
+  virtual void send(std::uint64_t generation, actor_address to, message::any&& body) = 0;
 
   /// Runs `work` on the executor and then, if the actor still lives, `then` in the actor. What
   /// `work` throws is thrown in the actor instead. The logic is kept alive meanwhile.

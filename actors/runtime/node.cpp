@@ -83,7 +83,7 @@ std::optional<node_index> node::find_host(actor_address address) const {
   return host_of(address, placement_);
 }
 
-void node::send(envelope mail) {
+void node::send(envelope&& mail) {
   const auto host = find_host(mail.to);
   if (host == index_)
     deliver_here(std::move(mail));
@@ -91,7 +91,7 @@ void node::send(envelope mail) {
     links_->send(*host, std::move(mail));
 }
 
-void node::deliver_here(envelope mail) {
+void node::deliver_here(envelope&& mail) {
   std::shared_ptr<local_actor> receiver;
   {
     const std::lock_guard lock(mutex_);
@@ -103,8 +103,8 @@ void node::deliver_here(envelope mail) {
   receiver->deliver(std::move(mail));
 }
 
-std::function<void(envelope)> deliver_to(const std::shared_ptr<node>& home) {
-  return [weak = std::weak_ptr(home)](envelope mail) {
+std::function<void(envelope&&)> deliver_to(const std::shared_ptr<node>& home) {
+  return [weak = std::weak_ptr(home)](envelope&& mail) {
     if (const auto alive = weak.lock())
       alive->deliver_here(std::move(mail));
   };

@@ -31,7 +31,7 @@ struct actor_record {
 class local_actor {
  public:
   virtual ~local_actor() = default;
-  virtual void deliver(envelope mail) = 0;
+  virtual void deliver(envelope&& mail) = 0;
   virtual void stop() = 0;
   virtual void inspect(std::shared_ptr<inspection> report) = 0;
 };
@@ -89,10 +89,10 @@ class node : public std::enable_shared_from_this<node> {
   void wait_until_empty();
 
   void route_by(placement actors);
-  void send(envelope mail);
+  void send(envelope&& mail);
 
   /// Drops the message unless its actor is here.
-  void deliver_here(envelope mail);
+  void deliver_here(envelope&& mail);
 
   /// Such as `worker 2 on node w1`.
   std::string describe(actor_address address) const;
@@ -132,6 +132,6 @@ class node : public std::enable_shared_from_this<node> {
 };
 
 /// What a node's links do with their messages. It does not keep the node alive.
-std::function<void(envelope)> deliver_to(const std::shared_ptr<node>& home);
+std::function<void(envelope&&)> deliver_to(const std::shared_ptr<node>& home);
 
 }  // namespace troupe::internal

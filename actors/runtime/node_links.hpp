@@ -18,7 +18,7 @@ class node_links {
   virtual ~node_links() = default;
 
   /// Drops the message if there is no link; the loss of a link is reported once, on its own.
-  virtual void send(node_index to, envelope mail) = 0;
+  virtual void send(node_index to, envelope&& mail) = 0;
 
   /// Leads to `link_opened` or `link_closed`, within the failure timeout.
   virtual void dial(node_index node, const address& where) = 0;

@@ -22,6 +22,9 @@ constexpr auto polling_window = std::chrono::milliseconds(2);
 /// Bounds the turns between two tasks, so that steady traffic cannot starve compute.
 constexpr int most_turns_between_tasks = 16;
 
+/// Reading the clock costs about as much as a turn that finds nothing.
+constexpr unsigned turns_for_each_clock_reading = 8;
+
 bool polling_is_affordable(quota_watch::time_point now) {
   // Never destroyed: compute threads may still poll while the process exits.
   static auto* const quota = new quota_watch(cgroup(), now);
@@ -68,14 +71,23 @@ bool shared_loop::turn_until(const std::function<bool()>& ready) {
   const auto window = polling_is_affordable(now) ? polling_window : std::chrono::milliseconds(0);
   auto last_work = now;
   auto spinning_since = now;
-  while (!ready()) {
+  bool has_worked = false;
+  for (unsigned turn = 1; !ready(); ++turn) {
     const turn_result result = try_turn(now);
+    has_worked = has_worked || result == turn_result::worked;
+    const bool may_go_on =
+        result == turn_result::worked ||
+        (result == turn_result::found_nothing && spin.length().count() > 0 && window.count() > 0);
+    if (may_go_on && turn % turns_for_each_clock_reading != 0)
+      continue;
     now = std::chrono::steady_clock::now();
-    if (result == turn_result::worked)
+    if (std::exchange(has_worked, false))
       last_work = spinning_since = now;
-    else if (now - last_work >= window)
+    if (result == turn_result::worked)
+      continue;
+    if (now - last_work >= window)
       return false;
-    else if (result == turn_result::taken_by_another || now - spinning_since >= spin.length())
+    if (result == turn_result::taken_by_another || now - spinning_since >= spin.length())
       spinning_since = now = spin.yield();
   }
   return true;

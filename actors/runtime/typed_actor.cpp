@@ -85,7 +85,7 @@ class typed_handle final : public local_actor {
                    continuation{[actor = actor_, next = logic_] { actor->begin_logic(next); }});
   }
 
-  void deliver(envelope received) override { parts_.deliver(handle_, received); }
+  void deliver(envelope&& received) override { parts_.deliver(handle_, received); }
 
   void inspect(std::shared_ptr<inspection> report) override {
     caf::anon_send(handle_,

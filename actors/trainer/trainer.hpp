@@ -57,7 +57,6 @@ class trainer final : public logic_of<role::trainer> {
   // Only a program's ranks are sent these.
   void on(actor_address /*from*/, message::count_calls /*request*/) override {}
   void on(actor_address /*from*/, message::served /*answer*/) override {}
-  void on(actor_address /*from*/, message::collective_result /*result*/) override {}
 
  private:
   void join();

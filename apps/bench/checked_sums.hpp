@@ -14,7 +14,9 @@ class checked_sums {
       : values_(values), rank_(static_cast<float>(rank)), ranks_(static_cast<float>(ranks)) {
     constexpr std::size_t bytes_to_move = std::size_t{256} << 20U;
     const std::size_t bytes_a_call = (values.size_bytes() + 1) * static_cast<unsigned>(ranks);
-    repeats_ = std::clamp<std::size_t>(bytes_to_move / bytes_a_call, 9, 300) | 1U;
+    // Small calls must last long enough for the kernel to spread the ranks over the cores.
+    const auto most = static_cast<std::size_t>(std::max(300, 20'000 / ranks / ranks));
+    repeats_ = std::clamp<std::size_t>(bytes_to_move / bytes_a_call, 9, most) | 1U;
   }
 
   std::size_t warm_ups() const { return 2 + repeats_ / 10; }

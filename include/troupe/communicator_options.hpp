@@ -57,7 +57,7 @@ struct communicator_options {
   /// The ring is used above this many elements. By default, the choice goes by bytes. All ranks
   /// must agree on this and the next two.
   std::optional<std::uint64_t> ring_above_count;
-  std::uint64_t chunk_bytes = std::uint64_t{256} << 10U;
+  std::uint64_t chunk_bytes = std::uint64_t{512} << 10U;
   /// Bounds the memory that a communicator's calls take beyond their callers' buffers.
   std::uint64_t bytes_in_flight = std::uint64_t{16} << 20U;
 

@@ -2,6 +2,10 @@
 
 #include <omp.h>
 
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
 namespace troupe::internal {
 
 caller_settings_kept::caller_settings_kept()
@@ -18,5 +22,28 @@ caller_settings_kept::~caller_settings_kept() {
   omp_set_num_threads(threads_);
   std::fesetenv(&floating_point_);
 }
+
+#if defined(__x86_64__)
+
+default_rounding::default_rounding() : callers_(_mm_getcsr()) {
+  _mm_setcsr(_MM_MASK_MASK | (callers_ & _MM_EXCEPT_MASK));
+}
+
+default_rounding::~default_rounding() {
+  _mm_setcsr(callers_);
+}
+
+#else
+
+default_rounding::default_rounding() {
+  std::fegetenv(&callers_);
+  std::fesetenv(FE_DFL_ENV);
+}
+
+default_rounding::~default_rounding() {
+  std::fesetenv(&callers_);
+}
+
+#endif
 
 }  // namespace troupe::internal

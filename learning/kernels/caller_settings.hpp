@@ -21,4 +21,21 @@ class caller_settings_kept {
   int threads_;
 };
 
+/// As `caller_settings_kept`, for code that uses neither OpenMP nor `long double`, at a tenth of
+/// the cost.
+class default_rounding {
+ public:
+  default_rounding();
+  default_rounding(const default_rounding&) = delete;
+  default_rounding& operator=(const default_rounding&) = delete;
+  ~default_rounding();
+
+ private:
+#if defined(__x86_64__)
+  unsigned callers_;
+#else
+  std::fenv_t callers_{};
+#endif
+};
+
 }  // namespace troupe::internal

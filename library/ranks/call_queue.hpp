@@ -17,7 +17,7 @@ namespace troupe::internal {
 /// oldest, so none waits for room that another's later call holds. Any thread may use it.
 class call_queue {
  public:
-  using sender = std::function<void(actor_address, message::any)>;
+  using sender = std::function<void(actor_address, message::any&&)>;
 
   call_queue(collective_tuning tuning, std::shared_ptr<shared_heap> heap)
       : tuning_(tuning), heap_(std::move(heap)) {}
@@ -31,7 +31,7 @@ class call_queue {
   message::served take_answer();
   /// Tells the Tracker which calls were made, and refuses further ones.
   void announce_leaving();
-  void send(actor_address to, message::any body) const { send_(to, std::move(body)); }
+  void send(actor_address to, message::any&& body) const { send_(to, std::move(body)); }
 
   /// None until the generation runs.
   std::optional<neighbours> own_neighbours() const;

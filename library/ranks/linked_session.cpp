@@ -154,7 +154,7 @@ class linked_session final : public session {
         join->start_node(index, nodes);
       join->answered.notify_all();
     };
-    settings.deliver = [join = join_](envelope mail) {
+    settings.deliver = [join = join_](envelope&& mail) {
       const std::lock_guard lock(join->mutex);
       if (join->home) {
         join->home->deliver_here(std::move(mail));

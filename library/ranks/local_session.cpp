@@ -15,7 +15,7 @@ class local_links final : public node_links, public rank_links {
   /// By index. Complete before any actor starts.
   std::vector<std::weak_ptr<node>> nodes;
 
-  void send(node_index to, envelope mail) override {
+  void send(node_index to, envelope&& mail) override {
     if (const auto home = nodes.at(to).lock())
       home->deliver_here(std::move(mail));
   }

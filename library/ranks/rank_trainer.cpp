@@ -29,7 +29,7 @@ void rank_trainer::start() {
 
 call_queue::sender rank_trainer::sender() const {
   return [home = home_.weak_from_this(), then = generation(), own = trainer_at{home_.index()}](
-             actor_address to, message::any body) {
+             actor_address to, message::any&& body) {
     if (const auto alive = home.lock())
       alive->send({then, own, to, std::move(body)});
   };
@@ -43,12 +43,12 @@ void rank_trainer::on(actor_address /*from*/, message::place order) {
   hosts_ = order.actors.workers;
   home_.route_by(std::move(order.actors));
   settings_.links->begin(generation(), std::move(order.peers));
-  home_.spawn(
-      collective_at{own_.rank},
-      std::make_shared<collective>(
-          generation(), own_, std::nullopt, calls_.tuning(),
-          call_reducer{std::bind_front(&call_queue::reduce, settings_.calls), &settings_.reducers},
-          settings_.destinations));
+  home_.spawn(collective_at{own_.rank},
+              std::make_shared<collective>(
+                  generation(), own_, std::nullopt, calls_.tuning(),
+                  calling_program{std::bind_front(&call_queue::finish, settings_.calls),
+                                  std::bind_front(&call_queue::reduce, settings_.calls),
+                                  &settings_.reducers, settings_.destinations}));
   post(the_tracker, message::phase_done{start_phase::place});
 }
 
@@ -59,10 +59,6 @@ void rank_trainer::on(actor_address /*from*/, message::begin_phase order) {
     calls_.open(own_, hosts_, sender());
   else
     post(the_tracker, message::phase_done{order.phase});
-}
-
-void rank_trainer::on(actor_address /*from*/, message::collective_result result) {
-  calls_.finish(result);
 }
 
 void rank_trainer::on(actor_address /*from*/, message::served reply) {
@@ -136,6 +132,9 @@ void rank_trainer::fail(const std::exception_ptr& cause) {
     return;
   context().after(time_for_last_chunks, [this, cause] {
     home_.stop_generation();
+    // The port stays open, and a late dial must find no place in the caller's buffers.
+    if (settings_.destinations)
+      settings_.destinations->forget_all();
     // A reducer that is still running works in the caller's buffer.
     settings_.links->close([calls = settings_.calls, &reducers = settings_.reducers, cause] {
       reducers.submit([calls, cause] { calls->close(cause); });

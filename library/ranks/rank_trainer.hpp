@@ -50,7 +50,6 @@ class rank_trainer final : public logic_of<role::trainer> {
 
   void on(actor_address from, message::place order) override;
   void on(actor_address from, message::begin_phase order) override;
-  void on(actor_address from, message::collective_result result) override;
   void on(actor_address from, message::served reply) override;
   void on(actor_address from, message::count_calls request) override;
   void on(actor_address from, message::stop request) override;

@@ -31,7 +31,7 @@ class fake_context final : public actor_context {
     logic.attach(*this);
   }
 
-  void send(std::uint64_t generation, actor_address to, message::any body) override {
+  void send(std::uint64_t generation, actor_address to, message::any&& body) override {
     sent.push_back({generation, {}, to, std::move(body)});
   }
 

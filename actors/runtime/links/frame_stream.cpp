@@ -86,8 +86,7 @@ void frame_stream::encode(const frame::any& next) {
                      [this](wire_writer& to, const payload& data) { write_payload(to, data); });
   const std::size_t start = out.size();
   std::uint32_t size = 0;
-  writer.write(size);
-  writer.write(next);
+  writer.write(size, next);
   size = static_cast<std::uint32_t>(out.size() - start - sizeof size);
   std::memcpy(&out[start], &size, sizeof size);
   for (payload& data : following_)
@@ -108,8 +107,7 @@ void frame_stream::write_payload(wire_writer& writer, const payload& given) {
                      : given;
   const memory_region* const ours = data.region();
   const bool shared = worth_sharing && ours == pool_->shared_region();
-  writer.write(std::uint64_t{data.size()});
-  writer.write(shared);
+  writer.write(std::uint64_t{data.size()}, shared);
   sent_.count(data.size(), shared);
   if (shared) {
     const auto offset_of = [&](const void* pointer) {
@@ -129,16 +127,16 @@ std::optional<payload> frame_stream::read(std::span<const char> bytes,
   while (!bytes.empty()) {
     switch (expecting_) {
       case expecting::preamble:
-        if (gather(bytes, preamble_magic.size() + sizeof protocol_version))
-          check_preamble();
+        if (const auto whole = gather(bytes, preamble_magic.size() + sizeof protocol_version))
+          check_preamble(*whole);
         break;
       case expecting::length:
-        if (gather(bytes, sizeof(std::uint32_t)))
-          begin_frame();
+        if (const auto whole = gather(bytes, sizeof(std::uint32_t)))
+          begin_frame(*whole);
         break;
       case expecting::frame:
-        if (gather(bytes, frame_size_))
-          decode();
+        if (const auto whole = gather(bytes, frame_size_))
+          decode(*whole);
         break;
       case expecting::payloads:
         fill_payload(bytes);
@@ -152,35 +150,37 @@ std::optional<payload> frame_stream::read(std::span<const char> bytes,
   return std::nullopt;
 }
 
-bool frame_stream::gather(std::span<const char>& bytes, std::size_t size) {
+std::optional<std::span<const char>> frame_stream::gather(std::span<const char>& bytes,
+                                                          std::size_t size) {
+  if (gathered_.empty() && bytes.size() >= size)
+    return std::exchange(bytes, bytes.subspan(size)).first(size);
   const std::size_t count = std::min(bytes.size(), size - gathered_.size());
   gathered_.insert(gathered_.end(), bytes.data(), bytes.data() + count);
   bytes = bytes.subspan(count);
-  return gathered_.size() == size;
+  return gathered_.size() == size ? std::optional<std::span<const char>>(gathered_) : std::nullopt;
 }
 
-void frame_stream::check_preamble() {
-  if (!std::equal(preamble_magic.begin(), preamble_magic.end(), gathered_.begin()))
+void frame_stream::check_preamble(std::span<const char> bytes) {
+  if (!std::equal(preamble_magic.begin(), preamble_magic.end(), bytes.begin()))
     throw failure("it is not a Troupe node");
-  const auto version =
-      wire_reader(std::span{gathered_}.subspan(preamble_magic.size())).read<std::uint32_t>();
+  const auto version = wire_reader(bytes.subspan(preamble_magic.size())).read<std::uint32_t>();
   if (version != protocol_version)
     throw version_mismatch(version);
   gathered_.clear();
   expecting_ = expecting::length;
 }
 
-void frame_stream::begin_frame() {
-  frame_size_ = wire_reader(gathered_).read<std::uint32_t>();
+void frame_stream::begin_frame(std::span<const char> length) {
+  frame_size_ = wire_reader(length).read<std::uint32_t>();
   if (frame_size_ == 0 || frame_size_ > (pool_ ? largest_frame : largest_untrusted_frame))
     throw failure("it sent a frame of {} bytes", frame_size_);
   gathered_.clear();
   expecting_ = expecting::frame;
 }
 
-void frame_stream::decode() {
-  wire_reader reader(gathered_, [this](wire_reader& from) { return read_payload(from); });
-  incoming_ = reader.read<frame::any>();
+void frame_stream::decode(std::span<const char> bytes) {
+  wire_reader reader(bytes, [this](wire_reader& from) { return read_payload(from); });
+  reader.read_into(incoming_);
   reader.finish();
   if (auto* const mail = std::get_if<envelope>(&incoming_);
       mail != nullptr && place_ && unfilled_.size() == 1) {
@@ -244,6 +244,8 @@ std::optional<payload> frame_stream::finish_frame(
     return std::move(ring->memory);
   } else {
     deliver(std::move(incoming_));
+    // A message that nobody took must not hold on to its payloads.
+    incoming_.emplace<frame::heartbeat>();
   }
   return std::nullopt;
 }

@@ -86,11 +86,11 @@ class frame_stream {
   void encode(const frame::any& next);
   void write_payload(wire_writer& writer, const payload& given);
 
-  /// Gathers `size` bytes, which may arrive in pieces. Returns whether they are all there.
-  bool gather(std::span<const char>& bytes, std::size_t size);
-  void check_preamble();
-  void begin_frame();
-  void decode();
+  /// Gathers `size` bytes, which may arrive in pieces. Returns them once all are there.
+  std::optional<std::span<const char>> gather(std::span<const char>& bytes, std::size_t size);
+  void check_preamble(std::span<const char> bytes);
+  void begin_frame(std::span<const char> length);
+  void decode(std::span<const char> bytes);
   payload read_payload(wire_reader& reader);
   void fill_payload(std::span<const char>& bytes);
   std::optional<payload> finish_frame(const std::function<void(frame::any&&)>& deliver);

@@ -105,7 +105,7 @@ inline error unexpected_frame() {
 
 /// Throws if the peer has sent another kind of frame.
 template <class Frame>
-Frame expect_frame(frame::any&& next) {
+Frame&& expect_frame(frame::any&& next) {
   if (!std::holds_alternative<Frame>(next))
     throw unexpected_frame();
   return std::get<Frame>(std::move(next));

@@ -5,7 +5,7 @@
 
 namespace troupe::internal {
 
-void link_driver::send(node_index to, envelope mail) {
+void link_driver::send(node_index to, envelope&& mail) {
   submit([to, mail = std::move(mail)](link_manager& manager) mutable {
     manager.send(to, std::move(mail));
   });

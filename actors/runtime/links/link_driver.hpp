@@ -14,7 +14,7 @@ class link_driver : public node_links {
   /// Commands run one at a time, in order. Any thread may call it.
   virtual void submit(std::function<void(link_manager&)> command) = 0;
 
-  void send(node_index to, envelope mail) override;
+  void send(node_index to, envelope&& mail) override;
   void dial(node_index node, const address& where) final;
   void hang_up(node_index node, const std::string& cause) final;
   void begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool) final;

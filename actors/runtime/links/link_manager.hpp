@@ -21,7 +21,7 @@ class link_manager {
   link_manager& operator=(const link_manager&) = delete;
 
   // As in `node_links`.
-  void send(node_index node, envelope mail) { send_frame(node, std::move(mail)); }
+  void send(node_index node, envelope&& mail) { send_frame(node, std::move(mail)); }
   void dial(node_index node, const address& where) { connect(node, where); }
   void hang_up(node_index node, const std::string& cause);
   void begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool);
@@ -92,7 +92,7 @@ class link_manager {
   node_secret secret_;
   link_table links_;
   on_demand_peers on_demand_;
-  std::function<void(envelope)> deliver_;
+  std::function<void(envelope&&)> deliver_;
   std::shared_ptr<client_events> clients_;
   node_index clients_admitted_ = 0;
   std::function<std::span<char>(envelope&)> place_payload_;

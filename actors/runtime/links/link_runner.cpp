@@ -44,7 +44,7 @@ void link_runner::submit(std::function<void(link_manager&)> command) {
     to_loop_.run();
 }
 
-void link_runner::send(node_index to, envelope mail) {
+void link_runner::send(node_index to, envelope&& mail) {
   // An actor on the loop needs no command, unless its message would overtake one.
   if (loop_ == nullptr || shared_loop::turned_by_this_thread() != loop_ || is_in_use_ ||
       has_commands_ || !manager_) {

@@ -31,7 +31,7 @@ class link_runner final : public link_broker,
   link_runner(link_settings settings, const shared_loop* loop, duration now);
 
   void submit(std::function<void(link_manager&)> command) override;
-  void send(node_index to, envelope mail) override;
+  void send(node_index to, envelope&& mail) override;
   void listen(listener socket) override;
   void stop() override;
 

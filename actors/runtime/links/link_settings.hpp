@@ -42,7 +42,7 @@ struct link_settings {
   std::function<std::string()> read_folder_id;
   std::optional<tls_context> tls;
   /// Takes messages from links, and `link_opened` and `link_closed`.
-  std::function<void(envelope)> deliver;
+  std::function<void(envelope&&)> deliver;
   /// On a world's Tracker.
   std::shared_ptr<node_assigner> assigner;
   /// On an `unassigned` node, whose `job` is its claim: told its index and the count of nodes.

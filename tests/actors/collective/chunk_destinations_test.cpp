@@ -34,7 +34,7 @@ class placed_chunks : public testing::Test {
   buffer_pool pool;
   payload buffer = pool.allocate<float>(2 * half);
   std::shared_ptr<chunk_destinations> destinations = std::make_shared<chunk_destinations>();
-  collective logic{1, neighbours_of(1, 2), std::nullopt, {}, {}, destinations};
+  collective logic{1, neighbours_of(1, 2), std::nullopt, {}, {.destinations = destinations}};
   fake_context context{logic};
 };
 

@@ -15,7 +15,7 @@ namespace {
 
 class recording_links final : public node_links {
  public:
-  void send(node_index to, envelope mail) override {
+  void send(node_index to, envelope&& mail) override {
     const std::lock_guard lock(mutex_);
     sent_.emplace_back(to, std::move(mail));
     arrived_.notify_one();
