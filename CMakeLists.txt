@@ -20,11 +20,12 @@ endif()
 troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt utf8proc::utf8proc absl::strings)
 troupe_library(learning -O1 troupe_config onednn::onednn OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
                zstd::zstd LibArchive::LibArchive absl::flat_hash_map)
-troupe_optimise_fully(troupe_learning
+troupe_optimise_part(troupe_learning kernels -O3
   "learning/((base|data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*)$")
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 troupe_library(library -O1 troupe_actors prometheus::core microhttpd::microhttpd)
+troupe_optimise_part(troupe_library ranks -O2 "library/ranks/")
 set_property(SOURCE library/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
 include(cmake/dashboard.cmake)
@@ -47,7 +48,7 @@ else()
   add_subdirectory(apps EXCLUDE_FROM_ALL)
 endif()
 
-foreach(library config learning learning_kernels messages actors library)
+foreach(library config learning learning_kernels messages actors library library_ranks)
   troupe_batch(troupe_${library} nlohmann/json.hpp)
 endforeach()
 

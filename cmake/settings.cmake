@@ -45,16 +45,16 @@ function(troupe_library folder level)
   troupe_settings(troupe_${folder} ${level})
 endfunction()
 
-# Compiles the library's sources that match at -O3, as the target <library>_kernels.
-function(troupe_optimise_fully library pattern)
+# Compiles the library's sources that match at a higher level, as the target <library>_<part>.
+function(troupe_optimise_part library part level pattern)
   get_target_property(others ${library} SOURCES)
   set(matching ${others})
   list(FILTER matching INCLUDE REGEX "${pattern}")
   list(FILTER others EXCLUDE REGEX "${pattern}")
-  set_property(TARGET ${library} PROPERTY SOURCES ${others} $<TARGET_OBJECTS:${library}_kernels>)
+  set_property(TARGET ${library} PROPERTY SOURCES ${others} $<TARGET_OBJECTS:${library}_${part}>)
 
-  add_library(${library}_kernels OBJECT ${matching})
+  add_library(${library}_${part} OBJECT ${matching})
   get_target_property(linked ${library} LINK_LIBRARIES)
-  target_link_libraries(${library}_kernels PRIVATE ${linked})
-  troupe_settings(${library}_kernels -O3)
+  target_link_libraries(${library}_${part} PRIVATE ${linked})
+  troupe_settings(${library}_${part} ${level})
 endfunction()

@@ -171,8 +171,12 @@ class any : public variant {
   any& operator=(any&& other) noexcept;
   ~any();
 
+  /// `Message` is no reference here, so this takes only rvalues.
   template <class Message>
-  requires(kind<Message> < kinds) any(Message body) : any(kind<Message>, &body) {}
+  requires(kind<Message> < kinds) any(Message&& body) : any(kind<Message>, &body) {}
+
+  template <class Message>
+  requires(kind<Message> < kinds) any(const Message& body) : any(Message(body)) {}
 
  private:
   /// Moves from `body`, which is of that kind.

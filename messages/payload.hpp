@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "learning/base/ranges.hpp"
 
@@ -43,7 +44,10 @@ class payload {
       header_->references.fetch_add(1, std::memory_order_relaxed);
   }
 
-  payload(payload&& other) noexcept { swap(other); }
+  payload(payload&& other) noexcept
+      : region_(std::move(other.region_)),
+        header_(std::exchange(other.header_, nullptr)),
+        bytes_(std::exchange(other.bytes_, {})) {}
 
   payload& operator=(payload other) noexcept {
     swap(other);

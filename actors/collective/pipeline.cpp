@@ -66,7 +66,7 @@ void pipeline::will_receive(std::uint32_t from, range elements) {
 
 void pipeline::send(std::uint32_t to, std::uint32_t hop, range elements) {
   if (elements.count > 0)
-    edges_.at(to).unsent[hop].push_back(elements);
+    edges_.at(to).unsent.emplace(hop, elements);
 }
 
 void pipeline::take(std::uint32_t from, message::chunk&& received) {
@@ -128,18 +128,16 @@ void pipeline::send_queued(std::uint32_t to, edge& neighbour) {
   };
   const payload& source = call_.input.empty() ? call_.buffer : call_.input;
   while (!neighbour.unsent.empty() && has_room()) {
-    auto& [hop, queue] = *neighbour.unsent.begin();
-    const range part{queue.front().first, std::min(queue.front().count, chunk_elements_)};
+    auto& [hop, rest] = *neighbour.unsent.begin();
+    const range part{rest.first, std::min(rest.count, chunk_elements_)};
     const bool wants_credit =
         neighbour.chunks_to_send > window_chunks_ || (call_.lent && neighbour.chunks_to_send == 1);
     setup_.send_chunk(to, {call_.id, call_.signature, hop, part.first, wants_credit,
                            source.part<char>(bytes_of(part))});
     neighbour.credits_due += wants_credit ? 1 : 0;
     --neighbour.chunks_to_send;
-    queue.front() = {part.end(), queue.front().count - part.count};
-    if (queue.front().count == 0)
-      queue.pop_front();
-    if (queue.empty())
+    rest = {part.end(), rest.count - part.count};
+    if (rest.count == 0)
       neighbour.unsent.erase(neighbour.unsent.begin());
   }
 }

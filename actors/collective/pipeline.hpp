@@ -98,10 +98,10 @@ class pipeline {
   /// Uses a chunk, and returns true; or returns false if it must wait for another neighbour's.
   virtual bool consume(std::uint32_t from, std::uint32_t hop, range elements, const payload& data);
 
-  /// Its queues are lists, since even an empty deque allocates, and a small call would notice.
+  /// It has no deque, since even an empty one allocates, and a small call would notice.
   struct edge {
     /// By hop. Later hops go first: their data is in the cache, and nearest to done.
-    std::map<std::uint32_t, std::list<range>, std::greater<>> unsent;
+    std::multimap<std::uint32_t, range, std::greater<>> unsent;
     std::size_t chunks_to_send = 0;
     std::size_t credits_due = 0;
     std::list<message::chunk> unconsumed;

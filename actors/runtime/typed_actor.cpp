@@ -28,32 +28,40 @@ void handle_mail(role_actor& actor, mail<Role>& received) {
 
 template <role Role>
 caf::behavior behavior_as(role_actor& actor) {
-  typename actor_of<Role>::behavior_type typed{
-      [&actor](mail<Role>& received) { handle_mail(actor, received); },
-      [&actor](continuation& next) {
-        next.action();
-        actor.acted();
-      }};
+  typename actor_of<Role>::behavior_type typed{[&actor](mail<Role>& received) {
+                                                 handle_mail(actor, received);
+                                                 // For a handler that returns nothing, CAF would
+                                                 // make a promise and an empty reply.
+                                                 return caf::delegated<void>{};
+                                               },
+                                               [&actor](continuation& next) {
+                                                 next.action();
+                                                 actor.acted();
+                                               }};
   return std::move(typed.unbox());
 }
 
-/// Moves the message into `typed`, if it is one of `Messages`.
+/// Inlined, CAF's code would be compiled again for each kind of message.
+template <role Role>
+[[gnu::noinline]] void send_mail(const caf::actor& actor, mail<Role>&& typed) {
+  caf::anon_send(actor, std::move(typed));
+}
+
+/// Sends are checked when compiling, so only a broken peer's message is none of `Messages`.
 template <role Role, class... Messages>
-bool move_if_accepted(message::any& body, mail<Role>& typed, message_list<Messages...> /*list*/) {
-  const auto move_if = [&]<class Message>(Message* found) {
+void deliver_if_accepted(const caf::actor& actor, envelope& received,
+                         message_list<Messages...> /*list*/) {
+  const auto send_if = [&]<class Message>(Message* found) {
     if (found != nullptr)
-      typed.body.template emplace<Message>(std::move(*found));
+      send_mail<Role>(actor, {received.generation, received.from, std::move(*found)});
     return found != nullptr;
   };
-  return (move_if(std::get_if<message::kind<Messages>>(&body)) || ...);
+  static_cast<void>((send_if(std::get_if<message::kind<Messages>>(&received.body)) || ...));
 }
 
 template <role Role>
 void deliver_as(const caf::actor& actor, envelope& received) {
-  mail<Role> typed{received.generation, received.from};
-  // Sends are checked when compiling, so only a broken peer could fail this.
-  if (move_if_accepted(received.body, typed, typename message::accepted_by<Role>::list{}))
-    caf::anon_send(actor, std::move(typed));
+  deliver_if_accepted<Role>(actor, received, typename message::accepted_by<Role>::list{});
 }
 
 struct typed_parts {

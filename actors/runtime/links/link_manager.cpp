@@ -40,7 +40,12 @@ socket_id link_manager::connect(node_index node, address where) {
 }
 
 void link_manager::send_frame(node_index node, frame::any&& next) {
-  if (node_link* const link = links_.open_link_with(node)) {
+  node_link* const link = links_.open_link_with(node);
+  if (link != nullptr && link->stream.sends_by_ring()) {
+    // Frames wait for each other only to share a system call.
+    link->stream.frames().queue(std::move(next));
+    flush(*link);
+  } else if (link != nullptr) {
     links_.queue(*link, std::move(next), now_);
   } else if (auto* const other = on_demand_.find(node)) {
     other->waiting.push_back(std::move(next));
@@ -347,12 +352,15 @@ void link_manager::tick(duration now) {
 }
 
 void link_manager::flush() {
-  while (node_link* const link = links_.take_unflushed()) {
-    try {
-      links_.flush(*link, is_polled_);
-    } catch (const error& cause) {
-      fail(*link, cause.what());
-    }
+  while (node_link* const link = links_.take_unflushed())
+    flush(*link);
+}
+
+void link_manager::flush(node_link& link) {
+  try {
+    links_.flush(link, is_polled_);
+  } catch (const error& cause) {
+    fail(link, cause.what());
   }
 }
 

@@ -48,7 +48,7 @@ class link_manager {
   void closed(socket_id socket, const std::string& cause);
   void tick(duration now);
 
-  /// Writes what the calls since the last flush have queued.
+  /// Writes what the calls since the last flush have queued. A ring gets each message at once.
   void flush();
 
   read_plan next_read(socket_id socket);
@@ -64,6 +64,7 @@ class link_manager {
  private:
   socket_id connect(node_index node, address where);
   void send_frame(node_index node, frame::any&& next);
+  void flush(node_link& link);
   void read(node_link& link, std::span<const char> from_socket);
   void take(node_link& link, frame::any&& next);
 

@@ -120,9 +120,10 @@ bool link_runner::poll(std::chrono::steady_clock::time_point now) {
   const manager_in_use in_use(*this);
   if (std::exchange(has_written_, false))
     answer_due_until_ = now + time_for_an_answer;
-  bool moved = manager_->serve_rings(true);
-  if (now < answer_due_until_ || manager_->relies_on_sockets())
-    moved = sockets_.poll(*manager_) || moved;
+  // The rings come last, so that what they bring is handled at once.
+  bool moved =
+      (now < answer_due_until_ || manager_->relies_on_sockets()) && sockets_.poll(*manager_);
+  moved = manager_->serve_rings(true) || moved;
   manager_->flush();
   return moved;
 }
