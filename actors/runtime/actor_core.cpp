@@ -64,14 +64,21 @@ void actor_core::send(std::uint64_t generation, actor_address to, message::any&&
   home_->send({generation, address_, to, std::move(body)});
 }
 
-void actor_core::count_handled(std::size_t kind, duration start) {
+actor_core::timing actor_core::begin_timing(std::size_t kind) {
+  const unsigned weight = trace_->is_on() ? 1 : meter_.next_timing_weight(kind);
+  return {weight == 0 ? duration{} : read_clock(), weight};
+}
+
+void actor_core::count_handled(std::size_t kind, timing began) {
   active_ = true;
-  const duration length = read_clock() - start;
   actor_meter::kind_counters& counters = meter_.of(kind);
   ++counters.handled;
-  counters.handling += length;
+  if (began.weight == 0)
+    return;
+  const duration length = read_clock() - began.start;
+  counters.handling += length * began.weight;
   if (trace_->is_on())
-    trace_->add({address_, 0, std::string(actor_meter::name_of(kind)), start, length});
+    trace_->add({address_, 0, std::string(actor_meter::name_of(kind)), began.start, length});
 }
 
 void actor_core::trace_work(std::string_view name, duration start, duration end) {
@@ -96,19 +103,20 @@ std::exception_ptr actor_core::run_work(const std::function<void()>& work) {
 
 void actor_core::resume_with(const std::exception_ptr& thrown, const std::function<void()>& then) {
   --unfinished_work_;
-  const duration start = read_clock();
+  const timing began = begin_timing(actor_meter::work_done);
   guarded([&] {
     if (thrown)
       std::rethrow_exception(thrown);
     if (then)
       then();
   });
-  count_handled(actor_meter::work_done, start);
+  count_handled(actor_meter::work_done, began);
 }
 
 void actor_core::tick() {
   after(tick_interval_, [this] { tick(); });
   clock_.tick(now());
+  meter_.begin_tick();
   logic_->tick();
   update_wait();
   check_deadline();

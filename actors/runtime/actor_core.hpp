@@ -43,9 +43,9 @@ class actor_core : public actor_context {
     ++record_.handled;
     constexpr std::size_t kind = message::kind<Message>;
     meter_.of(kind).received_bytes += payload_bytes(body);
-    const duration start = read_clock();
+    const timing began = begin_timing(kind);
     guarded([&] { receiver.on(from, std::move(body)); });
-    count_handled(kind, start);
+    count_handled(kind, began);
   }
 
   actor_report report(std::size_t mailbox_depth);
@@ -82,8 +82,15 @@ class actor_core : public actor_context {
   }
 
  private:
+  struct timing {
+    duration start{};
+    /// As in `actor_meter`.
+    unsigned weight = 0;
+  };
+
   duration read_clock() const { return timed_ ? now() : duration{}; }
-  void count_handled(std::size_t kind, duration start);
+  timing begin_timing(std::size_t kind);
+  void count_handled(std::size_t kind, timing began);
   void tick();
   void update_wait();
   void check_deadline();

@@ -26,12 +26,29 @@ class actor_meter {
   static std::string_view name_of(std::size_t kind);
 
   kind_counters& of(std::size_t kind) { return kinds_[kind]; }
+
+  /// How many messages the time of the next one of that kind stands for, or 0 if it is not to be
+  /// timed. Reading the clock twice costs a good part of a small message. So once many have come
+  /// within a tick, one in eight is timed, in a pattern that has no period.
+  unsigned next_timing_weight(std::size_t kind) {
+    if (timed_in_this_tick_ < most_timed_in_a_tick) {
+      ++timed_in_this_tick_;
+      return 1;
+    }
+    constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+    return kinds_[kind].handled * golden_ratio >> 61U == 0 ? 8 : 0;
+  }
+
+  void begin_tick() { timed_in_this_tick_ = 0; }
   void add_work(duration time) { work_.fetch_add(time.count(), std::memory_order_relaxed); }
 
   void list(figure_list& figures) const;
 
  private:
+  static constexpr unsigned most_timed_in_a_tick = 2048;
+
   std::array<kind_counters, work_done + 1> kinds_{};
+  unsigned timed_in_this_tick_ = 0;
   std::atomic<duration::rep> work_ = 0;
 };
 

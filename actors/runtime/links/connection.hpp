@@ -48,6 +48,11 @@ class connection {
   /// Writes until nothing is queued, or there is no more room.
   void flush(bool polled, const socket_writer& write);
 
+  /// Whether `flush` has a frame or a wake-up to write.
+  bool has_output() const {
+    return frames_.has_output() || frames_.can_move_to_ring() || owes_wake_up_;
+  }
+
   /// Makes sure that the next flush sends something by the socket.
   void wake_peer();
 

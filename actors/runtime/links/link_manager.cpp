@@ -165,14 +165,17 @@ bool link_manager::relies_on_sockets() const {
 }
 
 void link_manager::read(node_link& link, std::span<const char> from_socket) {
-  links_.mark_unflushed(link);
   try {
     const connection::frame_receiver receiver = [this, &link](frame::any&& next) {
       take(link, std::move(next));
     };
-    if (!from_socket.empty())
+    if (!from_socket.empty()) {
+      links_.mark_unflushed(link);
       link.stream.read(from_socket, receiver);
+    }
     link.stream.read_ring(is_polled_, receiver);
+    if (link.stream.has_output())
+      links_.mark_unflushed(link);
   } catch (const goodbye_received&) {
     drop(link);
   } catch (const link_refused& cause) {

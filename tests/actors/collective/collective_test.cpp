@@ -349,6 +349,21 @@ TEST(collective, refuses_a_chunk_whose_buffer_was_taken_back) {
   EXPECT_TRUE(context.sent.empty());
 }
 
+TEST(collective, keeps_a_lent_buffer_until_the_credit_for_its_last_chunk) {
+  buffer_pool pool;
+  collective logic(1, neighbours_of(0, 2), std::nullopt, tiny);
+  fake_context context(logic);
+  const call_signature call{.kind = collective_kind::broadcast, .count = chunk * window};
+  logic.on(worker_at{0},
+           message::collective_call{
+               .signature = call, .buffer = pool.allocate<float>(call.count), .lent = true});
+  ASSERT_EQ(context.sent.size(), window);
+  for (const envelope& mail : context.sent)
+    EXPECT_EQ(std::get<message::chunk>(mail.body).wants_credit, &mail == &context.sent.back());
+  logic.on(collective_at{1}, message::credit{});
+  EXPECT_TRUE(std::holds_alternative<message::collective_result>(context.sent.back().body));
+}
+
 TEST(collective, refuses_a_call_entered_twice_or_with_the_wrong_buffer) {
   group pair(2, 0);
   pair.enter(0, {.count = 3});

@@ -52,8 +52,8 @@ class links : public testing::Test {
     std::vector<int> numbers(400'000);
     numbers.back() = 42;
     const envelope mail{.body = message::push{0, 0, buffer_pool().copy_of<int>(numbers)}};
-    head->manager.send(1, mail);
-    w1->manager.send(0, mail);
+    head->manager.send(1, envelope(mail));
+    w1->manager.send(0, envelope(mail));
     network.settle();
     for (fake_process* const each : {head, w1}) {
       EXPECT_THAT(each->events(), IsEmpty());
