@@ -36,6 +36,8 @@ class FiguresTest(BrowserTest):
         self.until_training()
         page.open(self.out.nodes()["node0"]["telemetry"])
         page.until("/Time left\\d/.test(document.body.textContent)")
+        # The second node's first report may come later than the first node's.
+        page.until("!/absent/.test(document.querySelector('#cluster').textContent)")
         self.assertIn(transport, page.texts("#cluster td"))
         _, step, test = self.tiles()["train loss"]
         self.assertGreater(int(step.removeprefix("at step ").replace(",", "")), 5)

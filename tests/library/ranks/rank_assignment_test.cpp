@@ -65,7 +65,7 @@ TEST_F(assigning, names_a_setting_as_either_rank_was_given_it) {
   const node_index second = join({.task_id = "b", .chunk_bytes = 8});
   EXPECT_EQ(world.setting_name_at(first, setting::call_timeout), "rabit_timeout_sec");
   EXPECT_EQ(world.setting_name_at(second, setting::call_timeout), "TROUPE_CALL_TIMEOUT");
-  EXPECT_THAT(refusal_of({}), testing::HasSubstr("rabit_tree_reduce_minsize is 262144"));
+  EXPECT_THAT(refusal_of({}), testing::HasSubstr("rabit_tree_reduce_minsize is 524288"));
   EXPECT_THAT(refusal_of({.size = 5}), testing::HasSubstr("(TROUPE_WORLD_SIZE) is 5"));
   EXPECT_THAT(refusal_of({.size = 5, .given_names = rabit}),
               testing::HasSubstr("(rabit_world_size) is 5"));
