@@ -55,7 +55,7 @@ actor_core::~actor_core() {
 }
 
 void actor_core::begin() {
-  after(tick_interval_, [this] { tick(); });
+  schedule_tick();
   guarded([this] { logic_->start(); });
 }
 
@@ -113,8 +113,14 @@ void actor_core::resume_with(const std::exception_ptr& thrown, const std::functi
   count_handled(actor_meter::work_done, began);
 }
 
+/// All actors tick at the same instants, so that an idle node wakes once for them all.
+void actor_core::schedule_tick() {
+  const duration half = tick_interval_ / 2;
+  after(tick_interval_ + half - (now() + half) % tick_interval_, [this] { tick(); });
+}
+
 void actor_core::tick() {
-  after(tick_interval_, [this] { tick(); });
+  schedule_tick();
   clock_.tick(now());
   meter_.begin_tick();
   logic_->tick();

@@ -91,6 +91,7 @@ class actor_core : public actor_context {
   duration read_clock() const { return timed_ ? now() : duration{}; }
   timing begin_timing(std::size_t kind);
   void count_handled(std::size_t kind, timing began);
+  void schedule_tick();
   void tick();
   void update_wait();
   void check_deadline();
