@@ -39,6 +39,7 @@ LEVELS = [
     ["learning/kernels"],
     ["learning/data/csv", "learning/data/libsvm", "learning/data/idx"],
     ["learning/data/text"],
+    ["learning/data/columns"],
     ["learning/data"],
     ["learning/base"],
     ["config"],

@@ -15,6 +15,22 @@ enum class source_kind : std::uint8_t {
   keys,    ///< Each row is a list of keys, which only a layer with a table can read.
 };
 
+/// What one feature gives to a source.
+struct source_part {
+  /// The feature's name, as the job spells it.
+  std::string feature;
+  /// How many fields it has in a source of keys, or else how many values.
+  std::uint32_t size = 1;
+  /// The feature whose keys and table rows it shares. Empty if they are its own.
+  std::string keys_of;
+  /// The values in its table rows. With 0, the layer says.
+  std::uint32_t dim = 0;
+  /// Whether training leaves its table rows as they are.
+  bool is_frozen = false;
+
+  bool operator==(const source_part&) const = default;
+};
+
 /// A named input that a data set offers to layers.
 struct source {
   std::string name;
@@ -22,8 +38,21 @@ struct source {
   /// they are not grouped into fields.
   shape row_shape;
   source_kind kind = source_kind::values;
-  /// For people, where the fields are columns. Otherwise empty.
-  std::vector<std::string> field_names;
+  /// The features that make up a row, in order. Empty for data that has no columns.
+  std::vector<source_part> parts;
+  /// Whether it is one feature under its own name. Such sources come after all others. A model need
+  /// not read them, and a layer may take the name for itself.
+  bool is_feature = false;
+
+  /// The feature that a field or a value belongs to, or null.
+  const source_part* part_at(std::size_t place) const {
+    for (const source_part& part : parts) {
+      if (place < part.size)
+        return &part;
+      place -= part.size;
+    }
+    return nullptr;
+  }
 
   bool operator==(const source&) const = default;
 };
@@ -67,8 +96,13 @@ struct batch {
   std::vector<key_rows> keys;
   /// How many labels a row has. Each head of a model predicts one of them.
   std::size_t label_count = 1;
+  /// For each row, the key of its `data.group`. Empty if the job has none.
+  std::vector<std::uint64_t> groups;
+  /// Set by whoever asks for rows: the sources with `is_feature` that are to be filled, ascending.
+  /// The other such sources stay empty, and all the rest are always filled.
+  std::vector<std::uint32_t> wanted_features;
 
-  /// Empties it and keeps its memory.
+  /// Empties it, and keeps its memory and `wanted_features`.
   void clear(std::size_t source_count) {
     rows = 0;
     sources.resize(source_count);
@@ -81,6 +115,7 @@ struct batch {
     labels.clear();
     label_count = 1;
     weights.clear();
+    groups.clear();
   }
 };
 

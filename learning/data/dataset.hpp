@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -59,11 +60,26 @@ class dataset {
   /// How many rows a shuffle may mix at a time, which is what a reader may have to hold.
   virtual std::uint32_t window_rows() const { return default_window_rows; }
 
+  /// Into how many streams a shuffle may divide the blocks. Each fills its own part of every batch,
+  /// so that a worker reads only some of the blocks.
+  virtual std::uint32_t most_streams() const { return 1; }
+
   std::uint64_t rows() const;
 };
 
 /// For each glob pattern or folder, made absolute, the files that it matched.
 using glob_matches = std::map<std::string, std::vector<std::string>>;
+
+/// Where parsed rows are kept, and which of them this process is to parse.
+struct parsing_share {
+  /// The run's folder, which all nodes see. Empty for a command that has no run.
+  std::filesystem::path run;
+  /// This node's place among those that each open the data for themselves.
+  std::uint32_t node = 0;
+  std::vector<std::string> node_names;
+  /// How long to wait for a node that has not begun its share.
+  duration patience{};
+};
 
 /// What the rest of a job means for its data.
 struct data_request {
@@ -86,6 +102,7 @@ struct data_request {
   bool starts_from_foreign_weights = false;
   /// Whether training is to shuffle the rows.
   bool shuffles = false;
+  parsing_share share;
 };
 
 /// A table for people. Its first row names the columns.

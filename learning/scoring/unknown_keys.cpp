@@ -6,8 +6,8 @@ namespace troupe::internal {
 namespace {
 
 std::string name_of_field(const source& keys, std::size_t field) {
-  if (field < keys.field_names.size())
-    return keys.field_names[field];
+  if (const source_part* const part = keys.part_at(field))
+    return part->feature;
   return keys.row_shape.empty() ? keys.name : std::to_string(field);
 }
 

@@ -15,8 +15,8 @@ std::optional<balance_check> make_balance_check(const std::shared_ptr<const prep
     return std::nullopt;
   const auto name_key = [job](const heavy_key& heavy) {
     const source& keys = job->model->sources[job->layout.lookups.at(heavy.lookup).source];
-    return heavy.field < keys.field_names.size()
-               ? fmt::format("column \"{}\"", excerpt(keys.field_names[heavy.field]))
+    return keys.part_at(heavy.field) != nullptr
+               ? fmt::format("column \"{}\"", excerpt(keys.part_at(heavy.field)->feature))
                : keys.name;
   };
   const cluster_spec& cluster = job->spec.cluster;

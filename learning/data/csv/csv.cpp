@@ -230,10 +230,9 @@ class csv_format final : public text_format {
     if (!numeric().empty())
       sources.push_back({"numeric", {std::ssize(numeric())}});
     if (!categorical().empty()) {
-      sources.push_back({"categorical",
-                         {std::ssize(categorical())},
-                         source_kind::keys,
-                         {titles.end() - std::ssize(categorical()), titles.end()}});
+      sources.push_back({"categorical", {std::ssize(categorical())}, source_kind::keys});
+      for (const std::string& title : std::span{titles}.last(categorical().size()))
+        sources.back().parts.push_back({title});
     }
     set_sources(std::move(sources));
   }
