@@ -32,7 +32,7 @@ TEST_F(csv, gives_numbers_and_keys_by_the_documented_hash) {
   const job_data data = open(head + body, named);
   EXPECT_THAT(data.train->sources(),
               ElementsAre(source{"numeric", {1}},
-                          source{"categorical", {1}, source_kind::keys, {"städte"}}));
+                          source{"categorical", {1}, source_kind::keys, {{"städte"}}}));
   EXPECT_THAT(lines_of(data.train),
               ElementsAre("1*1 1.5 " + key("städte", "Köln"),
                           "0*1 -2 " + key("städte", "a,b\n\"c\""), "1*1 0 " + key("städte", "")));
