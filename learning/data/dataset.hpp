@@ -77,9 +77,15 @@ struct parsing_share {
   /// This node's place among those that each open the data for themselves.
   std::uint32_t node = 0;
   std::vector<std::string> node_names;
-  /// How long to wait for a node that has not begun its share.
+  /// How long to wait for a node that shows no sign of parsing its share.
   duration patience{};
+  /// Whether to distrust all that earlier starts have left in `run`.
+  bool is_fresh = false;
+  /// Told whom this node waits for. May be empty.
+  note_sink note;
 };
+
+class cache_folder;
 
 /// What the rest of a job means for its data.
 struct data_request {
@@ -124,6 +130,8 @@ struct job_data {
   std::vector<std::string> notes;
   /// What `troupe data` shows of how the files were read.
   std::vector<data_listing> listings;
+  /// Where the parsed rows lie. Null for a format that holds them in memory.
+  std::shared_ptr<cache_folder> cache;
 };
 
 /// Reads the `data` section and scans its files.

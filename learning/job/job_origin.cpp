@@ -94,10 +94,11 @@ job_origin::job_origin(const train_spec& train, const std::filesystem::path& out
   record.earlier_updates = continued ? continued->content().where.updates : 0;
 }
 
-data_request job_origin::request_data(const job& spec) const {
+data_request job_origin::request_data(const job& spec, const parsing_share& share) const {
   data_request request{.labels = labels_of(spec.model.options),
                        .seed = spec.train.seed,
-                       .shuffles = spec.train.shuffle};
+                       .shuffles = spec.train.shuffle,
+                       .share = share};
   if (resumed) {
     request.frozen_globs = resumed->globs;
     request.resumed_preprocessing = resumed->preprocessing;

@@ -22,7 +22,7 @@ struct job_origin {
   explicit job_origin(const train_spec& train, const std::filesystem::path& out = {});
 
   /// What all that means for the job's data.
-  data_request request_data(const job& spec) const;
+  data_request request_data(const job& spec, const parsing_share& share = {}) const;
 
   std::optional<run_label> resumed;
   /// Whether that run goes on from its own checkpoints alone, since what it started from is gone or

@@ -64,15 +64,16 @@ std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
 
 }  // namespace
 
-prepared_job::prepared_job(job description, const std::filesystem::path& resumed)
-    : prepared_job(description, job_origin(description.train, resumed)) {}
+prepared_job::prepared_job(job description, const parsing_share& share)
+    : prepared_job(description, job_origin(description.train, share.is_fresh ? "" : share.run),
+                   share) {}
 
-prepared_job::prepared_job(job& description, const job_origin& start)
+prepared_job::prepared_job(job& description, const job_origin& start, const parsing_share& share)
     : spec(std::move(description)),
       update_rule(make_optimizer(spec.train.optimizer)),
       continued(start.continued),
       origin(start.record),
-      data(open_data(spec.data, start.request_data(spec))),
+      data(open_data(spec.data, start.request_data(spec, share))),
       model(std::make_shared<graph>(
           for_algorithm(build_graph(spec.model, data.train->sources()), spec.train.algorithm))),
       layout(make_plan(

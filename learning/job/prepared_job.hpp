@@ -25,9 +25,9 @@ struct job_origin;
 /// A job whose every section is checked, with its data scanned and its plan made. It never
 /// changes, so all of a node's actors share it.
 struct prepared_job {
-  /// Refuses whatever is wrong with the job or its files. Starts no thread. A run in `resumed`
-  /// decides how its data is read.
-  explicit prepared_job(job description, const std::filesystem::path& resumed = {});
+  /// Refuses whatever is wrong with the job or its files. Leaves no thread running. Unless the start
+  /// is fresh, a run that is in the folder of `share` decides how its data is read.
+  explicit prepared_job(job description, const parsing_share& share = {});
 
   job spec;
   std::shared_ptr<const optimizer> update_rule;
@@ -79,7 +79,7 @@ struct prepared_job {
   std::optional<run_summary> finished_in(const std::filesystem::path& run) const;
 
  private:
-  prepared_job(job& description, const job_origin& start);
+  prepared_job(job& description, const job_origin& start, const parsing_share& share);
 };
 
 }  // namespace troupe::internal

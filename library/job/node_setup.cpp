@@ -51,7 +51,8 @@ node_setup prepare_nodes(job description, const std::filesystem::path& out, bool
     keep_earlier_arithmetic(description.cluster, setup.out);
   }
   require_kernel_threads(description.cluster.threads_per_worker);
-  setup.job = std::make_shared<prepared_job>(std::move(description), fresh ? "" : setup.out);
+  setup.job = std::make_shared<prepared_job>(std::move(description),
+                                             parsing_share{.run = setup.out, .is_fresh = fresh});
   for (const std::string& note : setup.job->data.notes)
     log_info("{}", note);
   if (!fresh)
