@@ -109,6 +109,8 @@ struct data_request {
   /// Whether training is to shuffle the rows.
   bool shuffles = false;
   parsing_share share;
+  /// Whether the listings are to count each feature's keys and missing values, which takes time.
+  bool surveys_features = false;
 };
 
 /// A table for people. Its first row names the columns.

@@ -14,8 +14,10 @@ std::string preprocessor::to_json() const {
 
 std::string preprocessor::to_run_json() const {
   std::string text = to_json();
-  if (history_)
-    text.insert(text.size() - 1, fmt::format(R"(,"history":{})", history_to_json(*history_)));
+  if (history_) {
+    text.insert(text.size() - 1,
+                fmt::format(R"(,"history":{}{})", history_to_json(*history_), history_members()));
+  }
   return text;
 }
 

@@ -122,6 +122,9 @@ class preprocessor {
   /// The format's own part of `to_json`: members of an object, with commas between them.
   virtual std::string json_members() const = 0;
 
+  /// What it adds to the history in `to_run_json`, each member after a comma.
+  virtual std::string history_members() const { return {}; }
+
  protected:
   explicit preprocessor(reading_rules rules) : rules_(rules) {}
 
