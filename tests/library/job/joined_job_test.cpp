@@ -30,6 +30,12 @@ class joined : public hosted {
   }
 };
 
+/// For a function without arguments, CAF dereferences a null pointer to their empty tuple.
+template <class Function>
+caf::actor spawn_function(caf::actor_system& system, Function function) {
+  return system.spawn([function](caf::event_based_actor* own, int) { return function(own); }, 0);
+}
+
 TEST_F(joined, all_six_roles_answer_from_afar_as_they_do_nearby) {
   // The weights never move, and each Server's part of them needs several pieces. The batch is too
   // thin for oneDNN's matmul, whose first use ThreadSanitizer takes for a race.
@@ -107,9 +113,10 @@ TEST_F(joined, a_lost_node_is_named_to_monitors_links_and_requests) {
   auto parked = self->request(ask<trainer_actor>(client->tracker(), find_trainer{1}), caf::infinite,
                               await_outcome{});
 
-  const caf::actor linked = system.spawn([](caf::event_based_actor* own) -> caf::behavior {
-    return {[own](const worker_actor& sent) { own->link_to(sent); }};
-  });
+  const caf::actor linked =
+      spawn_function(system, [](caf::event_based_actor* own) -> caf::behavior {
+        return {[own](const worker_actor& sent) { own->link_to(sent); }};
+      });
   self->request(linked, caf::infinite, doomed).receive([] {}, [](const caf::error&) { FAIL(); });
   self->monitor(linked);
   second.reset();
@@ -137,19 +144,20 @@ TEST_F(joined, a_far_handle_serves_whichever_actor_it_is_sent_to) {
   spawn_and_start(*job);
   const auto client = join();
   const auto far_worker = ask<worker_actor>(client->tracker(), find_worker{1});
-  const caf::actor relay = system.spawn([](caf::event_based_actor* own) -> caf::behavior {
+  const caf::actor relay = spawn_function(system, [](caf::event_based_actor* own) -> caf::behavior {
     return {[own](const worker_actor& sent) { return own->delegate(sent, get_status{}); }};
   });
   EXPECT_EQ(ask<actor_status>(relay, far_worker).name, (actor_name{actor_role::worker, 1}));
 
   const auto ask_and_quit = [&](const caf::error& reason) {
-    const caf::actor linked = system.spawn([reason](caf::event_based_actor* own) -> caf::behavior {
-      return {[own, reason](const worker_actor& sent) {
-        own->link_to(sent);
-        own->request(sent, caf::infinite, get_progress{})
-            .then([own, reason](const worker_progress&) { own->quit(reason); });
-      }};
-    });
+    const caf::actor linked =
+        spawn_function(system, [reason](caf::event_based_actor* own) -> caf::behavior {
+          return {[own, reason](const worker_actor& sent) {
+            own->link_to(sent);
+            own->request(sent, caf::infinite, get_progress{})
+                .then([own, reason](const worker_progress&) { own->quit(reason); });
+          }};
+        });
     self->send(linked, far_worker);
     self->wait_for(linked);
   };
