@@ -20,6 +20,7 @@ from troupe_runs import positive
 SECTIONS = {"training": training.section, "allreduce": allreduce.section,
             "options": options.section, "scale": footprint.section,
             "link": slow_link.section, "projection": projection.section}
+WITH_PEERS = {"training", "allreduce"}
 
 
 def ask(module: str, question: str = "__version__", python: object = sys.executable) -> str:
@@ -27,18 +28,21 @@ def ask(module: str, question: str = "__version__", python: object = sys.executa
     return run_together([[python, "-c", program]], {})[0].strip()
 
 
-def machine() -> str:
+def peers() -> str:
+    mpi = run_together([["mpirun", "--version"]], {})[0].splitlines()[0].split()[-1]
+    has_mkl = ask("torch", "backends.mkl.is_available()") == "True"
+    return (f"The peers are PyTorch {ask('torch')} {'with' if has_mkl else 'without'} MKL, "
+            f"Vowpal Wabbit {ask('vowpalwabbit', python=VOWPAL_WABBIT_PYTHON)}, "
+            f"XGBoost {ask('xgboost')} and Open MPI {mpi}.\n")
+
+
+def machine(has_peers: bool) -> str:
     facts, flags = cpu_facts(), cpu_flags()
     features = [name for flag, name in (("avx2", "AVX2"), ("avx512f", "AVX-512"),
                                         ("avx512_bf16", "bfloat16")) if flag in flags]
-    mpi = run_together([["mpirun", "--version"]], {})[0].splitlines()[0].split()[-1]
-    has_mkl = ask("torch", "backends.mkl.is_available()") == "True"
-    peers = (f"PyTorch {ask('torch')} {'with' if has_mkl else 'without'} MKL, "
-             f"Vowpal Wabbit {ask('vowpalwabbit', python=VOWPAL_WABBIT_PYTHON)}, "
-             f"XGBoost {ask('xgboost')}")
     return (f"Measured on {CORES} cores of: {facts.get('model name', 'an unnamed processor')}, "
             f"family {facts.get('cpu family', 'unknown')}, with {', '.join(features)}.\n"
-            f"The peers are {peers} and Open MPI {mpi}.\n")
+            f"{peers() if has_peers else ''}")
 
 
 def main() -> None:
@@ -54,10 +58,9 @@ def main() -> None:
     if len(os.sched_getaffinity(0)) < CORES:
         raise BenchError(f"the benchmark needs {CORES} cores")
     keep_to_cores()
-    write_section(bench.page, "machine", machine())
     click_log.write_log(Path(os.environ.setdefault("CLICKS", str(click_log.OWN_FOLDER))))
     for name in arguments.only or SECTIONS:
-        text = SECTIONS[name](bench)
+        text = f"{machine(name in WITH_PEERS)}\n{SECTIONS[name](bench)}"
         print(text, flush=True)
         write_section(bench.page, name, text)
 

@@ -50,7 +50,8 @@ def link_costs(bench: Bench) -> tuple[float, float]:
              for timing in time_troupe(bench, 2, "--transport=tcp")} for _ in range(bench.repeats)]
     small, large = (statistics.median(run[SIZES[size]] for run in runs)
                     for size in ("8 B", "16 MiB"))
-    return small / 2, large / SIZES["16 MiB"]
+    # Two ranks swap their values in one hop.
+    return small, large / SIZES["16 MiB"]
 
 
 def step_seconds(bench: Bench, job: Job, workers: int) -> float:
