@@ -24,7 +24,7 @@ LEVELS = [
     ["actors/runtime"],
     ["messages"],
     ["learning/job"],
-    ["learning/scoring"],
+    ["learning/scoring", "learning/continuing"],
     ["learning/storage"],
     ["learning/algorithms"],
     ["learning/plan"],

@@ -8,7 +8,11 @@
 namespace troupe::internal {
 namespace {
 
-/// One field of a slice. Without a checkpoint, values are the initial ones and state is zero.
+std::uint64_t updates_so_far(const prepared_job& job, const checkpoint* origin) {
+  return origin != nullptr ? origin->content().where.updates : job.origin.earlier_updates;
+}
+
+/// One field of a slice. `origin` is the generation's checkpoint, if it has one.
 payload load_field(const server_setup& setup, const checkpoint* origin, const slice& part,
                    const std::string& field) {
   payload buffer = setup.pool->allocate<float>(part.elements.count);
@@ -17,6 +21,8 @@ payload load_field(const server_setup& setup, const checkpoint* origin, const sl
     if (origin != nullptr)
       origin->read(setup.job->model->parameters[run.parameter].name, field, run.elements.first,
                    out);
+    else if (setup.job->continued)
+      setup.job->continued->read(run.parameter, field, run.elements.first, out);
     else if (field == values_field)
       setup.job->initial.read(run.parameter, run.elements.first, out);
     else
@@ -34,7 +40,7 @@ std::map<std::uint32_t, slice_version> load_slices(const server_setup& setup,
     if (part.server != server)
       continue;
     slice_version& loaded = slices[index];
-    loaded = {setup.start.step, origin != nullptr ? origin->content().where.updates : 0,
+    loaded = {setup.start.step, updates_so_far(job, origin),
               load_field(setup, origin, part, values_field)};
     for (const std::string& field : job.update_rule->state_names())
       loaded.state.push_back(load_field(setup, origin, part, field));
@@ -47,9 +53,14 @@ std::vector<sparse_table> load_tables(const prepared_job& job, const checkpoint*
   const range shards = shards_of_server(server, job.layout.settings.servers);
   std::vector<sparse_table> tables;
   tables.reserve(group.tables.size());
-  for (const std::size_t index : group.tables)
-    tables.push_back(origin != nullptr ? load_table(*origin, job.tables[index], shards)
-                                       : job.initial.start_table(job.tables[index], shards));
+  for (const std::size_t index : group.tables) {
+    if (origin != nullptr)
+      tables.push_back(load_table(*origin, job.tables[index], shards));
+    else if (job.continued)
+      tables.push_back(job.continued->start_table(index, job.tables[index], shards));
+    else
+      tables.push_back(job.initial.start_table(job.tables[index], shards));
+  }
   return tables;
 }
 
@@ -60,13 +71,13 @@ server_content load_server(const server_setup& setup, bool holds_global_rows) {
   std::optional<checkpoint> resumed;
   if (setup.start.from_checkpoint)
     resumed.emplace(checkpoint_folder(setup.out, setup.start.step));
-  const checkpoint* const origin = resumed ? &*resumed : job.continued ? &*job.continued : nullptr;
+  const checkpoint* const origin = resumed ? &*resumed : nullptr;
   const cluster_spec& cluster = setup.cluster();
   const std::uint32_t number = setup.number % cluster.servers;
   server_content content{load_slices(setup, origin, number)};
   for (const lookup& group : job.layout.lookups) {
     content.tables.emplace_back(group, load_tables(job, origin, group, number),
-                                origin != nullptr ? origin->content().where.updates : 0);
+                                updates_so_far(job, origin));
     std::vector<table_master> masters;
     if (holds_global_rows) {
       for (sparse_table& start : load_tables(job, origin, group, number))

@@ -22,7 +22,12 @@ void row_exchange::run(std::function<void()> work, std::function<void()> then) {
 
 void row_exchange::pull(std::uint32_t rank, message::pull request) {
   request_.version = request.version;
-  request_.kind = request.kind;
+  // A frozen key never gets the first values that training would read, and those of a new feature
+  // must not reach the scores before it has had an update.
+  const lookup& tables = setup_.job->layout.lookups[request_.lookup];
+  const bool hides_first_values = tables.is_frozen || !tables.frozen_fields.empty() ||
+                                  (request.version == 0 && setup_.job->adds_features());
+  request_.kind = hides_first_values ? pull_kind::evaluation : request.kind;
   if (!router_.ask(rank, std::move(request)))
     return;
   const auto keys = std::make_shared<std::vector<payload>>();

@@ -88,6 +88,8 @@ payload row_router::gather(const asker& worker, std::size_t table) const {
 message::update_rows row_router::share_of(std::uint32_t rank, const message::push_rows& push,
                                           std::uint32_t server) const {
   const key_list& pulled = askers_.at(rank).keys;
+  if (tables_.is_frozen)
+    return {push.lookup, push.step, rank, {}, {}, table_rows(tables_.dims.size())};
   const range run = pulled.run_of(server);
   message::update_rows share{push.lookup, push.step, rank, pulled.keys.part<std::uint64_t>(run),
                              pulled.occurrences.part<std::uint32_t>(run)};
@@ -96,7 +98,31 @@ message::update_rows row_router::share_of(std::uint32_t rank, const message::pus
     share.gradients.push_back(
         push.gradients.at(table).part<float>({run.first * dim, run.count * dim}));
   }
+  if (!tables_.frozen_fields.empty())
+    drop_frozen_keys(pulled.fields.view<std::uint32_t>().subspan(run.first, run.count), share);
   return share;
+}
+
+void row_router::drop_frozen_keys(std::span<const std::uint32_t> fields,
+                                  message::update_rows& share) const {
+  std::vector<std::uint32_t> places;
+  std::vector<std::uint64_t> keys;
+  std::vector<std::uint32_t> occurrences;
+  for (std::uint32_t place = 0; place < fields.size(); ++place) {
+    if (tables_.frozen_fields.at(fields[place]))
+      continue;
+    places.push_back(place);
+    keys.push_back(share.keys.view<std::uint64_t>()[place]);
+    occurrences.push_back(share.occurrences.view<std::uint32_t>()[place]);
+  }
+  share.keys = pool_.copy_of<std::uint64_t>(keys);
+  share.occurrences = pool_.copy_of<std::uint32_t>(occurrences);
+  for (std::size_t table = 0; table < tables_.dims.size(); ++table) {
+    payload kept = pool_.allocate<float>(places.size() * tables_.dims[table]);
+    gather_rows(share.gradients[table].view<float>(), places, tables_.dims[table],
+                kept.writable<float>());
+    share.gradients[table] = std::move(kept);
+  }
 }
 
 sparse_load measure_load(const message::pull& request, const lookup& tables) {

@@ -43,6 +43,7 @@ class row_router {
 
   payload merge_keys_of(std::uint32_t server);
   payload gather(const asker& worker, std::size_t table) const;
+  void drop_frozen_keys(std::span<const std::uint32_t> fields, message::update_rows& share) const;
 
   const lookup& tables_;
   std::size_t workers_;

@@ -55,7 +55,7 @@ void print_data(const prepared_job& job) {
     if (!data)
       continue;
     std::vector<std::string> sources;
-    for (const source& input : data->sources())
+    for (const source& input : job.model->sources)
       sources.push_back(
           fmt::format("{}{}{}", input.name, input.kind == source_kind::keys ? " keys" : "",
                       input.row_shape.empty() ? "" : " " + format_shape(input.row_shape)));
@@ -83,7 +83,9 @@ void print_layers(const graph& model) {
       tensors.push_back(describe_tensor(model, layer, index));
     if (layer.table) {
       const table_spec& table = model.tables[*layer.table];
-      tensors.push_back(fmt::format("{}.values [keys, {}]", table.name, table.dim));
+      const char* const frozen =
+          table.is_frozen ? " frozen" : (table.has_frozen_rows() ? " partly frozen" : "");
+      tensors.push_back(fmt::format("{}.values [keys, {}]{}", table.name, table.dim, frozen));
     }
     rows.push_back({layer.name, layer.type, fmt::format("{}", fmt::join(layer.inputs, ", ")),
                     format_shape(layer.output),

@@ -66,7 +66,7 @@ worker_memory memory_of_worker(const prepared_job& job, std::uint32_t rank) {
 std::uint64_t pulled_bytes(const prepared_job& job) {
   const train_spec& train = job.spec.train;
   batch_reader reader(job.data.train, {train.batch_size, train.shuffle, train.seed}, 0, 1);
-  batch first;
+  batch first{.wanted_features = job.model->wanted_features};
   batch_keys keys(1);
   std::uint64_t bytes = 0;
   for (std::uint32_t index = 0; index < job.model->tables.size(); ++index) {
@@ -77,8 +77,11 @@ std::uint64_t pulled_bytes(const prepared_job& job) {
     // A key that several of the table's layers read is pulled once.
     std::vector<key_entry> entries;
     for (const auto layer : layers) {
-      const auto& own = first.keys[job.model->layers[layer].input_numbers.front()].entries;
-      entries.insert(entries.end(), own.begin(), own.end());
+      const source_place& place = job.model->places[job.model->layers[layer].input_numbers.front()];
+      for (const key_entry& entry : first.keys[place.index].entries) {
+        if (!place.fields || overlap(*place.fields, {entry.field, 1}).count > 0)
+          entries.push_back(entry);
+      }
     }
     keys.index(entries);
     const std::size_t row_bytes = job.model->tables[index].dim * sizeof(float);

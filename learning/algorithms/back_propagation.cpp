@@ -33,7 +33,7 @@ class back_propagation final : public worker_algorithm {
                 all_batch_sizes(setup.data, spec_.train.batch_size),
                 spec_.cluster.threads_per_worker),
         readers_(setup.data, spec_.train),
-        batches_(runner_.pass().shares().size()),
+        batches_(runner_.pass().shares().size(), batch{.wanted_features = model_.wanted_features}),
         keys_(layout_.lookups.size(), batch_keys(layout_.settings.servers)) {}
 
   const operation_list& operations(phase set) const override { return runner_.operations(set); }
@@ -94,7 +94,7 @@ class back_propagation final : public worker_algorithm {
 
   table_pass rows_with_gradients_of(std::size_t layer, round_buffers& buffers) {
     table_pass pass = rows_of(layer, buffers);
-    if (const auto table = model_.layers[layer].table)
+    if (const auto table = model_.layers[layer].table; table && !model_.tables[*table].is_frozen)
       pass.gradients = buffers.row_gradients(layout_.tables[*table]);
     return pass;
   }

@@ -40,7 +40,9 @@ whole_net_algorithm::whole_net_algorithm(const algorithm_setup& setup, std::stri
       evaluation_(whole_net_operations(setup.layout, "measure", false)),
       parameters_(*setup.model, setup.layout, setup.rank),
       net_(setup.model, setup.spec.cluster.threads_per_worker),
-      readers_(setup.data, setup.spec.train) {}
+      readers_(setup.data, setup.spec.train) {
+  part_.rows.wanted_features = setup.model->wanted_features;
+}
 
 void whole_net_algorithm::compute(const operation& task, const round_order& round,
                                   round_buffers& buffers) {

@@ -48,9 +48,9 @@ job_identity identity_of_job(const train_spec& train, const job_data& data, cons
     identity[init_from_key] = fmt::format("fingerprint {:016x}", initial.fingerprint());
   if (origin.continued)
     identity[continue_from_key] = describe_origin(*origin.continued);
-  for (const char* key : {init_from_key, continue_from_key}) {
-    if (origin.is_detached && origin.resumed->identity.contains(key))
-      identity[key] = origin.resumed->identity.at(key);
+  for (const auto& [key, value] : origin.is_detached ? origin.resumed->identity : job_identity{}) {
+    if (key == init_from_key || key.starts_with(continue_from_key))
+      identity[key] = value;
   }
   add_settings(identity, "model", nlohmann::json::parse(model.canonical));
   add_settings(identity, "train.optimizer", nlohmann::json::parse(train.optimizer.canonical()));

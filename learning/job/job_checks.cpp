@@ -1,40 +1,40 @@
 #include "learning/job/job_checks.hpp"
 
 #include <algorithm>
+#include <set>
+#include <string_view>
+#include <utility>
 
 #include "config/names.hpp"
-#include "learning/base/under_key.hpp"
-#include "learning/job/job_origin.hpp"
-#include "learning/storage/table_storage.hpp"
 
 namespace troupe::internal {
 namespace {
 
-job_identity model_part(job_identity identity) {
-  std::erase_if(identity, [](const auto& entry) { return !entry.first.starts_with("model."); });
-  return identity;
-}
-
-void require_same_tensors(const prepared_job& job) {
-  const std::string difference =
-      describe_difference(model_part(job.identity), "here",
-                          model_part(job.continued->content().identity), "in that run");
-  if (!difference.empty())
-    throw bad_input("the models differ: {}", difference);
-  std::vector<std::string> fields = job.update_rule->state_names();
-  fields.insert(fields.begin(), values_field);
-  for (const parameter& tensor : job.model->parameters) {
-    for (const std::string& field : fields) {
-      const std::size_t held = job.continued->size_of(tensor.name, field);
-      if (held != element_count(tensor.dimensions))
-        throw bad_input(
-            "this job needs {} elements of {} for {}, and that run has {}; "
-            "keep its optimizer type and input shape, or use train.init_from",
-            element_count(tensor.dimensions), field, tensor.name, held);
+/// The places among the data's sources of those that a layer or a loss reads, whole or in parts.
+std::set<std::size_t> sources_read_by(const graph& model) {
+  std::set<std::size_t> read;
+  for (const graph_layer& node : model.layers) {
+    for (const std::size_t number : node.input_numbers) {
+      if (number < model.sources.size())
+        read.insert(model.places[number].index);
     }
   }
-  for (const table_settings& table : job.tables)
-    require_loadable(*job.continued, table);
+  for (const model_head& head : model.heads) {
+    if (const auto target = head.loss->target())
+      read.insert(*target);
+  }
+  return read;
+}
+
+void note_unread_features(std::span<const std::string_view> names,
+                          std::vector<std::string>& notes) {
+  constexpr std::size_t most_shown = 8;
+  for (const std::string_view name : names.first(std::min(names.size(), most_shown))) {
+    notes.push_back(
+        fmt::format("no layer reads the feature \"{}\", so the model ignores it", excerpt(name)));
+  }
+  if (names.size() > most_shown)
+    notes.push_back(fmt::format("no layer reads {} more features", names.size() - most_shown));
 }
 
 }  // namespace
@@ -74,8 +74,21 @@ void require_logits(const prepared_job& job) {
   }
 }
 
-void require_continuable(const prepared_job& job) {
-  under_key(continue_from_key, [&] { require_same_tensors(job); });
+void require_frozen_rows_loaded(const prepared_job& job) {
+  for (std::size_t number = 0; number < job.tables.size(); ++number) {
+    const table_spec& table = job.model->tables[number];
+    if (!table.has_frozen_rows() ||
+        (job.continued ? job.continued->has_table(number) : job.initial.has_table(number)))
+      continue;
+    section options = table.options;
+    const bool is_by_layer = options.has(frozen_table_option);
+    throw options.refuse(
+        is_by_layer ? frozen_table_option.key : "",
+        fmt::format("{0}, but nothing loads the table {1}, so those rows would stay zeros; give "
+                    "train.init_from a file with {1}.keys and {1}.values, or train the table with "
+                    "\"frozen\": false on this layer",
+                    is_by_layer ? "is true" : "it reads a frozen feature", table.name));
+  }
 }
 
 void require_stoppable(const prepared_job& job) {
@@ -110,16 +123,30 @@ void require_syncable(const prepared_job& job) {
   }
 }
 
-void note_unread_sources(const graph& model, std::vector<std::string>& notes) {
-  for (std::size_t source = 0; source < model.sources.size(); ++source) {
-    const auto reads = [&](const graph_layer& node) {
-      return std::ranges::count(node.input_numbers, source) > 0;
-    };
-    const auto targets = [&](const model_head& head) { return head.loss->target() == source; };
-    if (std::ranges::none_of(model.layers, reads) && std::ranges::none_of(model.heads, targets))
-      notes.push_back(fmt::format("no layer reads the source {}, so the model ignores it",
-                                  model.sources[source].name));
+void note_unread_sources(const graph& model, std::span<const source> offered,
+                         std::vector<std::string>& notes) {
+  const std::set<std::size_t> read = sources_read_by(model);
+  std::set<std::pair<std::string_view, source_kind>> settled;
+  for (const std::size_t index : read) {
+    for (const source_part& part : offered[index].parts)
+      settled.emplace(part.feature, offered[index].kind);
   }
+  std::vector<std::string_view> unread;
+  for (std::size_t index = 0; index < offered.size(); ++index) {
+    const source& each = offered[index];
+    const bool is_ignored_whole = !each.is_feature && !read.contains(index) &&
+                                  std::ranges::none_of(each.parts, [&](auto& part) {
+                                    return settled.contains({part.feature, each.kind});
+                                  });
+    if (is_ignored_whole)
+      notes.push_back(
+          fmt::format("no layer reads the source {}, so the model ignores it", each.name));
+    for (const source_part& part : each.parts) {
+      if (settled.emplace(part.feature, each.kind).second && !is_ignored_whole)
+        unread.emplace_back(part.feature);
+    }
+  }
+  note_unread_features(unread, notes);
 }
 
 }  // namespace troupe::internal

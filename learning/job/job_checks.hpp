@@ -2,6 +2,7 @@
 
 // Checks that need several sections of a job at once. Each refusal is `bad_input`.
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,8 @@ void require_fitting_labels(const prepared_job& job);
 /// themselves.
 void require_logits(const prepared_job& job);
 
-/// Refuses a model or an optimizer that cannot go on from the checkpoint of `train.continue_from`.
-void require_continuable(const prepared_job& job);
+/// Refuses a table with frozen rows that starts empty, since those would be zeros for ever.
+void require_frozen_rows_loaded(const prepared_job& job);
 
 /// Refuses early stopping by a metric that the model lacks, or with several worker groups.
 void require_stoppable(const prepared_job& job);
@@ -25,7 +26,8 @@ void require_stoppable(const prepared_job& job);
 /// For several server groups: refuses optimizers whose values cannot be synced.
 void require_syncable(const prepared_job& job);
 
-/// Adds a line for the user on each source that the model ignores.
-void note_unread_sources(const graph& model, std::vector<std::string>& notes);
+/// Adds a line for the user on each source or feature of the data that the model ignores.
+void note_unread_sources(const graph& model, std::span<const source> offered,
+                         std::vector<std::string>& notes);
 
 }  // namespace troupe::internal

@@ -5,11 +5,13 @@
 #include <limits>
 
 #include "config/names.hpp"
+#include "learning/base/under_key.hpp"
 #include "learning/data/batch_reader.hpp"
 #include "learning/job/identity_of_job.hpp"
 #include "learning/job/job_checks.hpp"
 #include "learning/job/job_origin.hpp"
 #include "learning/job/reading_check.hpp"
+#include "learning/storage/model_source.hpp"
 #include "learning/storage/run_files.hpp"
 
 namespace troupe::internal {
@@ -43,7 +45,7 @@ void enter_early_stopping(prepared_job& job) {
 
 void add_notes(prepared_job& job, const job_origin& start) {
   std::vector<std::string>& notes = job.data.notes;
-  note_unread_sources(*job.model, notes);
+  note_unread_sources(*job.model, job.data.train->sources(), notes);
   if (job.spec.cluster.worker_groups == 1 && job.spec.train.warmup_steps > 0) {
     notes.emplace_back(
         "train.warmup_steps does nothing with one worker group; a rate warms up by train.schedule");
@@ -52,6 +54,16 @@ void add_notes(prepared_job& job, const job_origin& start) {
   const std::string positive = positive_class(job.data.preprocessing->classes());
   if (!positive.empty())
     notes.push_back(fmt::format("the positive class is \"{}\"", excerpt(positive)));
+}
+
+void continue_run(prepared_job& job, const checkpoint& saved) {
+  const continued_run& run =
+      job.continued.emplace(saved, graph_of_checkpoint(saved), job.model, job.update_rule,
+                            job.spec.train.seed, job.identity);
+  for (std::size_t table = 0; table < job.tables.size(); ++table)
+    run.require_loadable_table(table, job.tables[table]);
+  for (const std::string& note : run.notes())
+    job.data.notes.push_back(fmt::format("{}: {}", continue_from_key, note));
 }
 
 std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
@@ -71,7 +83,6 @@ prepared_job::prepared_job(job description, const parsing_share& share)
 prepared_job::prepared_job(job& description, const job_origin& start, const parsing_share& share)
     : spec(std::move(description)),
       update_rule(make_optimizer(spec.train.optimizer)),
-      continued(start.continued),
       origin(start.record),
       data(open_data(spec.data, start.request_data(spec, share))),
       model(std::make_shared<graph>(
@@ -93,7 +104,7 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
   require_fitting_labels(*this);
   add_notes(*this, start);
   // A run that has begun stays free to go on, whatever is refused of a new one.
-  if (!start.resumed && !continued) {
+  if (!start.resumed && !start.continued) {
     require_logits(*this);
     initial.require_matches();
     require_read_alike(start.weights, *model, initial, *data.preprocessing);
@@ -103,8 +114,10 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
   if (!tables.empty() && origin.earlier_updates + total_steps > most_table_updates)
     throw bad_input("train: a sparse table takes at most {} steps, and this job would make it {}",
                     most_table_updates, origin.earlier_updates + total_steps);
-  if (continued)
-    require_continuable(*this);
+  if (start.continued)
+    under_key(continue_from_key, [&] { continue_run(*this, *start.continued); });
+  if (!start.resumed)
+    require_frozen_rows_loaded(*this);
   if (spec.train.early_stopping) {
     require_stoppable(*this);
     enter_early_stopping(*this);

@@ -7,6 +7,7 @@
 
 #include "config/job.hpp"
 #include "learning/algorithms/algorithm_type.hpp"
+#include "learning/continuing/continued_run.hpp"
 #include "learning/data/dataset.hpp"
 #include "learning/net/graph/graph.hpp"
 #include "learning/net/starting_values.hpp"
@@ -31,8 +32,8 @@ struct prepared_job {
 
   job spec;
   std::shared_ptr<const optimizer> update_rule;
-  /// The checkpoint of `train.continue_from`, unless a resumed run no longer needs it.
-  std::optional<checkpoint> continued;
+  /// That of `train.continue_from`, unless a resumed run no longer needs it.
+  std::optional<continued_run> continued;
   run_origin origin;
   job_data data;
   std::shared_ptr<const graph> model;
@@ -62,6 +63,9 @@ struct prepared_job {
   bool has_stopped_early(const best_so_far& best) const {
     return spec.train.early_stopping && best.misses >= spec.train.early_stopping->patience;
   }
+
+  /// Whether its model reads features that the run which it continues did not.
+  bool adds_features() const { return identity.contains(added_features_entry); }
 
   /// Whether Stubs sample the sparse load. One Server's is even, but may be wanted in the log.
   bool checks_balance() const;

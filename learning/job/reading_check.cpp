@@ -1,8 +1,12 @@
 #include "learning/job/reading_check.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
 
 #include "config/names.hpp"
+#include "learning/net/graph/feature_names.hpp"
 #include "learning/storage/model_file.hpp"
 
 namespace troupe::internal {
@@ -12,11 +16,14 @@ namespace {
 class reading_check {
  public:
   reading_check(const graph& model, const preprocessor& ours, const named_weights& from)
-      : ours_(ours),
+      : model_(model),
+        ours_(ours),
         theirs_(load_preprocessor(preprocessing_of(from.file))),
         file_(from.path.string()) {
-    for (const source& offered : model.sources)
-      differences_.push_back(difference_in(offered));
+    for (const source& offered : theirs_->sources())
+      their_sources_.emplace(source_id(offered), &offered);
+    for (const source_place& place : model.places)
+      differences_.push_back(difference_in(ours.sources()[place.index]));
   }
 
   /// `is_loaded` says whether the layer's weights come from this file.
@@ -24,13 +31,10 @@ class reading_check {
     std::string difference;
     for (const std::size_t input : node.input_numbers)
       difference = difference.empty() ? differences_[input] : difference;
-    if (is_loaded && node.table && theirs_->describe_keys() != ours_.describe_keys()) {
-      throw refuse(node,
-                   fmt::format("its keys were made with {}, and are made with {} here",
-                               excerpt(theirs_->describe_keys()), excerpt(ours_.describe_keys())));
-    }
+    if (is_loaded && node.table)
+      require_same_keys(node);
     // A table finds its rows by key, whatever the columns, but passes them on in their order.
-    const bool depends_on_order = !node.table || ours_.columns().empty();
+    const bool depends_on_order = !node.table || keys_of(node).parts.empty();
     if (is_loaded && depends_on_order && !difference.empty())
       throw refuse(node, difference);
     const bool passes_on = node.table ? node.output.size() > 1 : node.uses.empty();
@@ -50,14 +54,45 @@ class reading_check {
   }
 
  private:
+  using source_key = std::tuple<std::string, bool, source_kind>;
+
+  static source_key source_id(const source& offered) {
+    return {folded_feature(offered.name), offered.is_feature, offered.kind};
+  }
+
+  const source& keys_of(const graph_layer& node) const {
+    return model_.sources[node.input_numbers.front()];
+  }
+
+  /// A bucket's keys, say, mean something else under other boundaries.
+  void require_same_keys(const graph_layer& node) const {
+    if (theirs_->describe_keys() != ours_.describe_keys()) {
+      throw refuse(node,
+                   fmt::format("its keys were made with {}, and are made with {} here",
+                               excerpt(theirs_->describe_keys()), excerpt(ours_.describe_keys())));
+    }
+    std::set<std::string_view> read;
+    for (const source_part& part : keys_of(node).parts)
+      read.insert({part.feature, part.keys_of});
+    for (const source& offered : ours_.sources()) {
+      if (!offered.is_feature || !read.contains(offered.name))
+        continue;
+      if (const std::string difference = difference_in(offered); !difference.empty())
+        throw refuse(node, difference);
+    }
+  }
+
   std::string difference_in(const source& offered) const {
-    const auto before = std::ranges::find(theirs_->sources(), offered.name, &source::name);
-    if (before == theirs_->sources().end() || theirs_->name() != ours_.name() ||
-        theirs_->describe_source(*before) == ours_.describe_source(offered))
+    const auto before = their_sources_.find(source_id(offered));
+    if (before == their_sources_.end() || theirs_->name() != ours_.name())
       return {};
-    return fmt::format("its source {} was {}, and is {} here", offered.name,
-                       excerpt(theirs_->describe_source(*before)),
-                       excerpt(ours_.describe_source(offered)));
+    const std::string then = theirs_->describe_source(*before->second);
+    const std::string now = ours_.describe_source(offered);
+    if (then == now)
+      return {};
+    return fmt::format("its {} {} was {}, and is {} here",
+                       offered.is_feature ? "feature" : "source", excerpt(offered.name),
+                       excerpt(then), excerpt(now));
   }
 
   error refuse(const graph_layer& node, std::string_view difference) const {
@@ -67,9 +102,11 @@ class reading_check {
         node.name, file_, difference);
   }
 
+  const graph& model_;
   const preprocessor& ours_;
   std::shared_ptr<const preprocessor> theirs_;
   std::string file_;
+  std::map<source_key, const source*> their_sources_;
   /// For each source and then each layer: how what it gives is read otherwise now, if it is.
   std::vector<std::string> differences_;
 };

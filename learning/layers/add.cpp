@@ -11,7 +11,9 @@ class add_layer final : public layer {
  public:
   explicit add_layer(shape row_shape) : row_shape_(std::move(row_shape)) {}
 
-  layer_traits traits() const override { return {.output = row_shape_, .is_elementwise = true}; }
+  layer_traits traits() const override {
+    return {.output = row_shape_, .is_elementwise = true, .columns = column_use::adds};
+  }
 
   void forward(const layer_pass& pass) override {
     copy(pass.inputs[0], pass.output);

@@ -44,7 +44,8 @@ class batch_norm_layer final : public layer {
     return {.output = row_shape_,
             .parameters = parameters,
             .forward_sums = kernel_.value_sum_count(),
-            .backward_sums = kernel_.gradient_sum_count()};
+            .backward_sums = kernel_.gradient_sum_count(),
+            .columns = column_use::normalises_each};
   }
 
   void sum_forward(const layer_pass& pass, std::span<double> out) override {

@@ -1,6 +1,7 @@
+#include "learning/layers/concat.hpp"
+
 #include "learning/base/ranges.hpp"
 #include "learning/kernels/matrix.hpp"
-#include "learning/layers/layer.hpp"
 #include "learning/layers/row_layout.hpp"
 
 namespace troupe::internal {
@@ -16,7 +17,9 @@ class concat_layer final : public layer {
     }
   }
 
-  layer_traits traits() const override { return {.output = {static_cast<std::int64_t>(width_)}}; }
+  layer_traits traits() const override {
+    return {.output = {static_cast<std::int64_t>(width_)}, .columns = column_use::arranges};
+  }
 
   void forward(const layer_pass& pass) override {
     for (std::size_t input = 0; input < parts_.size(); ++input) {
@@ -53,11 +56,11 @@ class concat_layer final : public layer {
   std::size_t width_ = 0;
 };
 
+}  // namespace
+
 std::unique_ptr<layer> make_concat(section& /*options*/, std::span<const layer_input> inputs) {
   return std::make_unique<concat_layer>(inputs);
 }
-
-}  // namespace
 
 layer_type concat_layer_type() {
   return {.name = "concat",

@@ -25,7 +25,9 @@ class curve_layer final : public layer {
             .works_in_place = from_output,
             .needs_output = from_output,
             .is_elementwise = true,
-            .range = range_};
+            .range = range_,
+            .columns = column_use::each,
+            .keeps_zero = function_.kind != activation_curve::form::sigmoid};
   }
 
   void forward(const layer_pass& pass) override {

@@ -18,7 +18,9 @@ class dropout_layer final : public layer {
   dropout_layer(double probability, shape row_shape)
       : probability_(probability), row_shape_(std::move(row_shape)) {}
 
-  layer_traits traits() const override { return {.output = row_shape_}; }
+  layer_traits traits() const override {
+    return {.output = row_shape_, .columns = column_use::each, .keeps_zero = true};
+  }
 
   void forward(const layer_pass& pass) override { drop(pass, pass.inputs[0], pass.output); }
 

@@ -4,7 +4,11 @@ namespace troupe::internal {
 namespace {
 
 namespace embedding_keys {
-constexpr integer_option dim{"dim", "The values of a table row.", {1, most_table_dim}};
+constexpr integer_option dim{
+    "dim",
+    "The values of a table row. Required unless its features, or a table that it shares, have one.",
+    {1, most_table_dim},
+    optional_key};
 constexpr choice_option pooling{
     "pooling",
     "none keeps the fields apart. By default none if the source has fields, else sum.",
@@ -15,14 +19,17 @@ constexpr choice_option pooling{
 /// The table rows of a row's keys, by field or pooled.
 class embedding_layer final : public layer {
  public:
-  embedding_layer(const lookup_spec& spec, layer_table table)
-      : spec_(spec), table_(std::move(table)) {}
+  embedding_layer(const lookup_spec& spec, const layer_table& table) : spec_(spec), table_(table) {}
 
   layer_traits traits() const override {
     shape output{static_cast<std::int64_t>(spec_.dim)};
-    if (spec_.pooling == key_pooling::none)
+    column_use columns =
+        spec_.pooling == key_pooling::mean ? column_use::averages : column_use::sums;
+    if (spec_.pooling == key_pooling::none) {
       output.insert(output.begin(), static_cast<std::int64_t>(spec_.fields));
-    return {.output = output, .table = table_};
+      columns = column_use::arranges;
+    }
+    return {.output = output, .table = table_, .columns = columns};
   }
 
   void forward(const layer_pass& pass) override {
@@ -42,7 +49,7 @@ std::unique_ptr<layer> make_embedding(section& options, std::span<const layer_in
   const layer_input& input = only_keys(options, inputs);
   const bool has_fields = !input.row_shape.empty();
   lookup_spec spec;
-  spec.dim = embedding_keys::dim.read(options);
+  spec.dim = embedding_keys::dim.read(options, input.dim);
   const std::string pooling = embedding_keys::pooling.read(options, has_fields ? "none" : "sum");
   if (pooling != "none") {
     spec.pooling = pooling == "sum" ? key_pooling::sum : key_pooling::mean;
@@ -62,10 +69,12 @@ std::unique_ptr<layer> make_embedding(section& options, std::span<const layer_in
 layer_type embedding_layer_type() {
   return {.name = "embedding",
           .description = "Looks keys up in a sparse table.",
-          .options = {embedding_keys::dim, embedding_keys::pooling},
+          .options = {embedding_keys::dim, embedding_keys::pooling, table_name_option},
           .make = make_embedding,
           .training_options = {init_std_option, table_keys},
-          .reads_keys = true};
+          .reads_keys = true,
+          .dim = &embedding_keys::dim,
+          .embeds = true};
 }
 
 }  // namespace troupe::internal

@@ -11,7 +11,8 @@ class flatten_layer final : public layer {
   explicit flatten_layer(const shape& row_shape) : row_(row_shape) {}
 
   layer_traits traits() const override {
-    return {.output = {static_cast<std::int64_t>(row_.channels * row_.pixels)}};
+    return {.output = {static_cast<std::int64_t>(row_.channels * row_.pixels)},
+            .columns = column_use::arranges};
   }
 
   void forward(const layer_pass& pass) override {

@@ -49,12 +49,24 @@ struct layer_table {
   std::size_t dim = 1;
   /// First values are normal with this deviation, or 0.
   float initial_deviation = 0;
-  /// Layers that give the same name share one table. By default it is the name of the layer.
-  std::string name;
 };
 
 /// Which values a layer can give, whatever its input.
 enum class output_range : std::uint8_t { any, not_negative, bounded };
+
+/// What a layer does with the columns of its inputs, or with their fields. That decides whether a
+/// continued run can add, drop and reorder features beneath it.
+enum class column_use : std::uint8_t {
+  mixes,            ///< Nothing is known, so they must stay as they are.
+  arranges,         ///< It passes them on side by side, or each field's table rows.
+  each,             ///< Each feature's values come from its own alone, by one rule for all.
+  normalises_each,  ///< Likewise, but its tensors have an element for each channel.
+  normalises_all,   ///< Its tensors have an element for each column, and each affects all others.
+  weighs,           ///< Its first tensor has a column for each, and any other is a bias.
+  adds,             ///< It adds its inputs, column by column.
+  sums,             ///< Their order does not matter, and nor does a field of zeros.
+  averages,         ///< Their order does not matter, but their count does.
+};
 
 /// What a net has to know about a layer.
 struct layer_traits {
@@ -79,6 +91,9 @@ struct layer_traits {
   /// Whether it can do the work of a `relu` before it, which saves two passes over its input.
   bool can_rectify = false;
   output_range range = output_range::any;
+  column_use columns = column_use::mixes;
+  /// With `column_use::each`: whether 0 gives 0.
+  bool keeps_zero = false;
 };
 
 /// The memory of one layer in one pass. Rows lie one after another. A row of shape
@@ -129,7 +144,7 @@ class layer {
   virtual void forward(const layer_pass& pass) = 0;
 
   /// Follows `forward` on the same rows. Overwrites `gradients`, `input_gradients` and the
-  /// table's gradients, and is not called if all of them are empty.
+  /// table's gradients, which a frozen table lacks. It is not called if all of them are empty.
   virtual void backward(const layer_pass& pass) = 0;
 
   /// These come before the two, if the traits ask for sums, and overwrite `out` with these rows'.
@@ -142,6 +157,8 @@ struct layer_input {
   std::string name;
   shape row_shape;
   source_kind kind = source_kind::values;
+  /// For keys: what a layer's `dim` defaults to, if its features or a table that it shares say.
+  std::optional<std::int64_t> dim;
 };
 
 /// Reads a layer's own options, and makes it. `inputs` is never empty.
@@ -165,6 +182,11 @@ struct layer_type {
   option_list training_options;
   /// Whether it may be given a source of keys.
   bool reads_keys = false;
+  /// The option for the values in its table's rows, if a feature's own `dim` concerns it.
+  const integer_option* dim = nullptr;
+  /// Whether it gives its table's rows as they are. It then shares them by a feature's `keys_of`,
+  /// and can have tables of several widths.
+  bool embeds = false;
 };
 
 /// The key that a layer's `parameters` object has for one of its tensors.

@@ -31,10 +31,15 @@ class layer_norm_layer final : public layer {
       : row_shape_(row_shape),
         parameters_(std::move(parameters)),
         weights_(parameters_.empty() ? 0 : length),
+        is_of_whole_row_(length == element_count(row_shape)),
         order_(row_layout(row_shape).pixels, row_layout(row_shape).channels),
         kernel_(length, epsilon) {}
 
-  layer_traits traits() const override { return {row_shape_, parameters_}; }
+  layer_traits traits() const override {
+    return {.output = row_shape_,
+            .parameters = parameters_,
+            .columns = is_of_whole_row_ ? column_use::normalises_all : column_use::each};
+  }
 
   void forward(const layer_pass& pass) override {
     order_.write(pass.output, [&](std::span<float> out) {
@@ -59,6 +64,7 @@ class layer_norm_layer final : public layer {
   shape row_shape_;
   std::vector<layer_parameter> parameters_;
   std::size_t weights_;
+  bool is_of_whole_row_;
   reordering order_;
   run_normaliser kernel_;
 };

@@ -16,7 +16,9 @@ class linear_layer final : public layer {
 
   layer_traits traits() const override {
     const auto units = static_cast<std::int64_t>(units_);
-    return {{units}, weight_and_bias({units, static_cast<std::int64_t>(features_)}, has_bias_)};
+    return {.output = {units},
+            .parameters = weight_and_bias({units, static_cast<std::int64_t>(features_)}, has_bias_),
+            .columns = column_use::weighs};
   }
 
   void forward(const layer_pass& pass) override {

@@ -16,7 +16,9 @@ class relu_layer final : public layer {
             .needs_output = true,
             .is_elementwise = true,
             .is_rectifier = true,
-            .range = output_range::not_negative};
+            .range = output_range::not_negative,
+            .columns = column_use::each,
+            .keeps_zero = true};
   }
 
   void forward(const layer_pass& pass) override { relu(pass.inputs[0], pass.output); }

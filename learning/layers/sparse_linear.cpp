@@ -18,7 +18,7 @@ class sparse_linear_layer final : public layer {
 
   layer_traits traits() const override {
     const shape output{static_cast<std::int64_t>(spec_.dim)};
-    layer_traits traits{.output = output, .table = table_};
+    layer_traits traits{.output = output, .table = table_, .columns = column_use::sums};
     if (has_bias_)
       traits.parameters.push_back({"bias", output});
     return traits;
@@ -31,7 +31,8 @@ class sparse_linear_layer final : public layer {
   }
 
   void backward(const layer_pass& pass) override {
-    look_up_gradient(spec_, *pass.keys, pass.output_gradient, pass.table);
+    if (!pass.table.gradients.empty())
+      look_up_gradient(spec_, *pass.keys, pass.output_gradient, pass.table);
     if (has_bias_)
       sum_rows(pass.output_gradient, pass.gradients);
   }
@@ -54,7 +55,7 @@ std::unique_ptr<layer> make_sparse_linear(section& options, std::span<const laye
 layer_type sparse_linear_layer_type() {
   return {.name = "sparse_linear",
           .description = "The sum of the keys' table rows, plus a bias.",
-          .options = {sparse_linear_keys::units, has_bias_option},
+          .options = {sparse_linear_keys::units, has_bias_option, table_name_option},
           .make = make_sparse_linear,
           .parameters = &sparse_linear_keys::parameters,
           .training_options = {sparse_linear_keys::init_std, table_keys},

@@ -7,7 +7,7 @@ const layer_input& only_keys(const section& options, std::span<const layer_input
   if (input.kind != source_kind::keys) {
     throw options.refuse(
         "inputs", fmt::format("this layer looks keys up in a table, but '{}' gives numbers; name a "
-                              "source of keys, 'categorical' or 'features', or use a linear layer",
+                              "source of keys, such as 'categorical', or use a linear layer",
                               input.name));
   }
   return input;

@@ -10,15 +10,33 @@
 namespace troupe::internal {
 namespace {
 
-void check_keys(const batch& rows, std::size_t index, const source& offered) {
+const key_rows& whole_keys(const batch& rows, std::size_t index, const source& offered) {
   if (index >= rows.keys.size() || rows.keys[index].ends.size() != rows.rows ||
       rows.keys[index].ends.back() != rows.keys[index].entries.size())
     throw failure("a batch of {} rows lacks the keys of '{}'", rows.rows, offered.name);
+  return rows.keys[index];
+}
+
+void check_fields(const key_rows& keys, const source& offered) {
   std::uint32_t last_field = 0;
-  for (const key_entry& entry : rows.keys[index].entries)
+  for (const key_entry& entry : keys.entries)
     last_field = std::max(last_field, entry.field);
   if (last_field >= element_count(offered.row_shape))
     throw failure("a batch has a key in field {}, which '{}' lacks", last_field, offered.name);
+}
+
+void select_fields(const key_rows& all, range fields, key_rows& out) {
+  out.entries.clear();
+  out.ends.clear();
+  for (std::size_t row = 0; row < all.ends.size(); ++row) {
+    for (key_entry entry : all.row(row)) {
+      // An earlier field wraps round to a huge one.
+      entry.field -= static_cast<std::uint32_t>(fields.first);
+      if (entry.field < fields.count)
+        out.entries.push_back(entry);
+    }
+    out.ends.push_back(out.entries.size());
+  }
 }
 
 }  // namespace
@@ -31,7 +49,8 @@ activation_store::activation_store(const graph& model, partitioned_graph parts, 
       buffers_(plan_.sized_as.size()),
       share_of_(plan_.outputs.size()),
       rows_(plan_.outputs.size()),
-      values_(plan_.outputs.size()) {
+      values_(plan_.outputs.size()),
+      selected_keys_(plan_.outputs.size()) {
   for (const std::size_t number : parts_.scored)
     add_share(number);
   for (std::size_t number = 0; number < values_.size(); ++number) {
@@ -69,9 +88,8 @@ void activation_store::take_batches(std::span<const batch> rows) {
   batches_ = rows;
   for (const batch& share : rows) {
     if (share.rows > 0 &&
-        (share.sources.size() < model_->sources.size() ||
-         share.labels.size() < share.rows * share.label_count || share.weights.size() < share.rows))
-      throw failure("a batch of {} rows lacks sources, labels or weights", share.rows);
+        (share.labels.size() < share.rows * share.label_count || share.weights.size() < share.rows))
+      throw failure("a batch of {} rows lacks labels or weights", share.rows);
   }
   for (std::size_t number = 0; number < values_.size(); ++number) {
     const bool is_read =
@@ -81,17 +99,22 @@ void activation_store::take_batches(std::span<const batch> rows) {
 }
 
 std::span<const float> activation_store::read_source(std::size_t number) {
-  const std::size_t index = parts_.activations[number].origin;
-  const source& offered = model_->sources[index];
+  const source& offered = model_->sources[parts_.activations[number].origin];
+  const auto& [index, fields] = model_->places[parts_.activations[number].origin];
   const batch& rows = batch_of(number);
   if (offered.kind == source_kind::keys) {
-    check_keys(rows, index, offered);
+    const key_rows& keys = whole_keys(rows, index, offered);
+    if (fields)
+      select_fields(keys, *fields, selected_keys_[number]);
+    else
+      check_fields(keys, offered);
     return {};
   }
   const std::size_t count = rows_[number].count * element_count(offered.row_shape);
-  if (rows.sources[index].size() < count) {
+  const std::size_t held = index < rows.sources.size() ? rows.sources[index].size() : 0;
+  if (held < count) {
     throw failure("a batch of {} rows needs {} values of '{}', but has {}", rows.rows, count,
-                  offered.name, rows.sources[index].size());
+                  offered.name, held);
   }
   const std::span<const float> values(rows.sources[index].data(), count);
   const std::span<float> converted = memory(plan_.outputs[number].values);
@@ -119,29 +142,33 @@ void activation_store::keep_gradient(std::size_t number, std::optional<std::size
     add(memory(total), memory(part), memory(total));
 }
 
-std::span<const key_entry> activation_store::keys_in(std::size_t number) const {
+const key_rows& activation_store::keys_of(std::size_t number) const {
+  static const key_rows none;
   if (rows_[number].count == 0)
-    return {};
-  return batch_of(number).keys[parts_.activations[number].origin].entries;
+    return none;
+  const source_place& place = model_->places[parts_.activations[number].origin];
+  return place.fields ? selected_keys_[number] : batch_of(number).keys[place.index];
 }
 
 std::span<const key_entry> activation_store::keys_of_table(std::size_t table) {
   const std::vector<std::size_t>& inputs = key_inputs_[table];
   if (inputs.size() == 1)
-    return keys_in(inputs.front());
+    return keys_of(inputs.front()).entries;
   joined_keys_.clear();
+  std::uint32_t first_field = 0;
   for (const std::size_t input : inputs) {
-    const std::span<const key_entry> keys = keys_in(input);
-    joined_keys_.insert(joined_keys_.end(), keys.begin(), keys.end());
+    for (const key_entry& entry : keys_of(input).entries)
+      joined_keys_.push_back({entry.key, entry.value, first_field + entry.field});
+    first_field += static_cast<std::uint32_t>(parts_.activations[input].features);
   }
   return joined_keys_;
 }
 
 range activation_store::keys_of_reader(std::size_t layer) const {
   const std::size_t own = parts_.of_layer(layer).inputs.front();
-  range place{0, keys_in(own).size()};
+  range place{0, keys_of(own).entries.size()};
   for (const std::size_t input : key_inputs_[model_->layers[layer].table.value()])
-    place.first += input < own ? keys_in(input).size() : 0;
+    place.first += input < own ? keys_of(input).entries.size() : 0;
   return place;
 }
 

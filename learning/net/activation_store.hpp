@@ -58,6 +58,9 @@ class activation_store {
     keep_gradient(parts_.scored[head], plan_.head_gradients[head]);
   }
 
+  /// Of a source of keys.
+  const key_rows& keys_of(std::size_t number) const;
+
   /// As in `net`.
   std::span<const key_entry> keys_of_table(std::size_t table);
   range keys_of_reader(std::size_t layer) const;
@@ -66,7 +69,6 @@ class activation_store {
   void add_share(std::size_t number);
   void take_batches(std::span<const batch> rows);
   std::span<const float> read_source(std::size_t number);
-  std::span<const key_entry> keys_in(std::size_t number) const;
   void keep_gradient(std::size_t number, std::optional<std::size_t> part);
   std::span<float> memory(std::optional<std::size_t> number);
 
@@ -82,6 +84,8 @@ class activation_store {
   std::vector<std::optional<std::size_t>> share_of_;
   std::vector<range> rows_;
   std::vector<std::span<const float>> values_;
+  /// Filled for a source that is a run of another's fields.
+  std::vector<key_rows> selected_keys_;
 
   /// By table, its `key_inputs`.
   std::vector<std::vector<std::size_t>> key_inputs_;

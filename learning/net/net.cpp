@@ -133,7 +133,9 @@ void net::backward(std::size_t layer, std::span<const float> values, std::span<f
                    const table_pass& table) {
   check_lent(layer, values.size());
   check_lent(layer, gradients.size());
-  if (has_rows(layer) && table.gradients.size() != table.rows.size()) {
+  const std::optional<std::size_t> read = model_->layers[layer].table;
+  const bool is_spared = read && model_->tables[*read].is_frozen && table.gradients.empty();
+  if (has_rows(layer) && !is_spared && table.gradients.size() != table.rows.size()) {
     throw failure("layer '{}' was lent {} table values, but room for {} gradients",
                   model_->layers[layer].name, table.rows.size(), table.gradients.size());
   }
@@ -265,7 +267,7 @@ void net::lend_table(std::size_t layer, const table_pass& table) {
   if (!node.table)
     return;
   const table_spec& spec = model_->tables[*node.table];
-  const key_rows& keys = store_.batch_of(number_of(layer)).keys[node.input_numbers.front()];
+  const key_rows& keys = store_.keys_of(store_.parts().of_layer(layer).inputs.front());
   std::uint32_t last_slot = 0;
   for (const std::uint32_t slot : table.slots)
     last_slot = std::max(last_slot, slot);

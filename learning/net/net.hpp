@@ -54,13 +54,17 @@ class net {
   void begin(std::span<const batch> rows, std::size_t batch_rows, const pass_context& context);
 
   /// The keys of this pass that any reader of a table looks up. They last until the next call. The
-  /// caller gives each a slot, so a key has one row however many readers meet it.
+  /// caller gives each a slot, so a key has one row however many readers meet it. Their fields
+  /// count through the table's `key_inputs`.
   std::span<const key_entry> keys_of_table(std::size_t table) {
     return store_.keys_of_table(table);
   }
 
   /// Those among them that are this reader's. It must be lent just their slots.
   range keys_of_reader(std::size_t layer) const { return store_.keys_of_reader(layer); }
+
+  /// In a whole net's pass: those of one of the graph's sources.
+  const key_rows& keys_of_source(std::size_t number) const { return store_.keys_of(number); }
 
   /// When training, before the `forward` or `backward` of a layer whose traits ask for sums: writes
   /// those of these rows. `take_sums` must then be given the totals over the whole batch. Without
@@ -79,7 +83,7 @@ class net {
   /// Overwrites all of `gradients`, which is laid out as `values`, and all of `table.gradients`.
   /// The table's slots and rows must equal those given to `forward`. All readers of one table must
   /// be lent the same room for its gradients: the last of them overwrites that, and each other adds
-  /// to it.
+  /// to it. A frozen table needs none.
   void backward(std::size_t layer, std::span<const float> values, std::span<float> gradients,
                 const table_pass& table = {});
 

@@ -33,6 +33,9 @@ class starting_values {
   /// These shards of a table, with the rows of the last file that has it. Empty if none has.
   sparse_table start_table(table_settings settings, range shards) const;
 
+  /// Whether any file has the graph's table of this number.
+  bool has_table(std::size_t table) const { return tables_.at(table).file.has_value(); }
+
   /// Whether a layer's table, or any of its parameters, comes from the file with this number.
   bool takes_from(std::size_t file, const graph_layer& node) const;
 

@@ -88,6 +88,10 @@ class adam final : public optimizer {
     return {"exp_avg", "exp_avg_sq"};
   }
 
+  bool assumes_filled(std::string_view state_name) const override {
+    return state_name.ends_with("exp_avg_sq");
+  }
+
   bool apply(const update_run& run) const override {
     const auto number = static_cast<double>(run.update_number);
     const double rate = rate_ * run.rate_scale;

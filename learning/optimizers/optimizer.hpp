@@ -40,6 +40,10 @@ class optimizer {
   /// each with its own state, does not do what the rule would.
   virtual bool derives_values_from_state() const { return false; }
 
+  /// Whether this part of the state is a mean of squares that a late update takes to be long
+  /// filled. Zeros there make the first steps of a new element several times too long.
+  virtual bool assumes_filled(std::string_view /*state_name*/) const { return false; }
+
   /// Returns whether the gradient, the new values and the new state are all finite.
   virtual bool apply(const update_run& run) const = 0;
 };

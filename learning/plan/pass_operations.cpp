@@ -133,7 +133,7 @@ class pass_builder {
   }
 
   const std::string& source_of(std::uint32_t index) const {
-    return model_.sources[layout_.lookups[index].source].name;
+    return model_.sources[layout_.lookups[index].sources.front()].name;
   }
 
   void await_values(std::size_t layer) {

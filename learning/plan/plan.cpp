@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "config/names.hpp"
 #include "learning/net/partition/description.hpp"
 #include "learning/plan/buckets.hpp"
 
@@ -87,14 +88,31 @@ class slicer {
   std::uint32_t index_ = 0;
 };
 
+/// One that would suit this table, and has none yet.
+lookup lookup_for(const graph& model, const partitioned_graph& parts, std::size_t table) {
+  const table_spec& spec = model.tables[table];
+  lookup made{.is_frozen = spec.is_frozen};
+  for (const std::size_t input : key_inputs(model, parts, table)) {
+    made.sources.push_back(parts.activations[input].origin);
+    if (spec.frozen_features.empty())
+      continue;
+    for (const source_part& part : model.sources[made.sources.back()].parts)
+      made.frozen_fields.insert(made.frozen_fields.end(), part.size, part.is_frozen);
+  }
+  return made;
+}
+
 void group_tables(const graph& model, plan& result) {
   for (std::size_t index = 0; index < model.tables.size(); ++index) {
     const auto inputs = key_inputs(model, result.parts, index);
+    lookup own = lookup_for(model, result.parts, index);
     auto group = std::ranges::find_if(result.lookups, [&](const lookup& other) {
-      return key_inputs(model, result.parts, other.tables.front()) == inputs;
+      return other.sources == own.sources && other.is_frozen == own.is_frozen &&
+             other.frozen_fields == own.frozen_fields &&
+             key_inputs(model, result.parts, other.tables.front()) == inputs;
     });
     if (group == result.lookups.end())
-      group = result.lookups.insert(group, {result.parts.activations[inputs.front()].origin});
+      group = result.lookups.insert(group, std::move(own));
     result.tables.push_back(
         {static_cast<std::uint32_t>(group - result.lookups.begin()), group->tables.size()});
     group->tables.push_back(index);
@@ -103,6 +121,18 @@ void group_tables(const graph& model, plan& result) {
 }
 
 }  // namespace
+
+std::string describe_field(const graph& model, const lookup& tables, std::size_t field) {
+  for (const std::size_t number : tables.sources) {
+    const source& keys = model.sources[number];
+    if (const source_part* const part = keys.part_at(field))
+      return fmt::format("column \"{}\"", excerpt(part->feature));
+    if (field < element_count(keys.row_shape))
+      return keys.name;
+    field -= element_count(keys.row_shape);
+  }
+  return "no source";
+}
 
 plan make_plan(const graph& model, const plan_settings& settings) {
   plan result{.settings = settings,

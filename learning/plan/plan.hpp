@@ -54,14 +54,18 @@ struct holding {
   std::size_t offset = 0;
 };
 
-/// The sparse tables that read the same sources on the same Workers. They share their keys, and so
-/// their messages.
+/// The sparse tables that read the same sources on the same Workers, and are frozen alike. They
+/// share their keys, and so their messages.
 struct lookup {
-  /// The first of them, as an index into `graph::sources`.
-  std::size_t source = 0;
+  /// Indices into `graph::sources`. The lookup's fields are theirs, one after another.
+  std::vector<std::size_t> sources;
   /// Indices into `graph::tables`, ascending, and the `dim` of each.
   std::vector<std::size_t> tables;
   std::vector<std::uint32_t> dims;
+  /// Whether no gradient is computed or sent.
+  bool is_frozen = false;
+  /// If only some features are frozen: for each field, whether its keys' gradients are left out.
+  std::vector<bool> frozen_fields;
 };
 
 /// Which lookup a table is in, and which of that lookup's tables it is.
@@ -98,6 +102,9 @@ struct plan {
   std::vector<std::vector<holding>> holdings;
   partitioned_graph parts;
 };
+
+/// For people: what a lookup's field holds, such as `column "city"`.
+std::string describe_field(const graph& model, const lookup& tables, std::size_t field);
 
 /// Refuses a mesh or a partitioning that does not suit the Workers or the layers.
 plan make_plan(const graph& model, const plan_settings& settings);

@@ -51,7 +51,7 @@ file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::
   loss_totals totals;
   row_ranking ranking;
   unknown_key_counter unknown(*saved.model);
-  batch rows;
+  batch rows{.wanted_features = saved.model->wanted_features};
   std::vector<std::string> kept;
   std::vector<ranked_row> ranked;
   std::uint64_t done = 0;
@@ -67,7 +67,7 @@ file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::
     }
     runner.pass().rank_rows(ranked);
     ranking.add(ranked);
-    unknown.add(rows, runner);
+    unknown.add(runner);
   }
   if (done == stream->skipped_rows())
     throw bad_input("there are no good rows in {}, so there is nothing to evaluate", names);

@@ -41,14 +41,14 @@ prediction_counts write_predictions(const saved_model& saved,
 
   scorer runner(saved);
   unknown_key_counter unknown(*saved.model);
-  batch rows;
+  batch rows{.wanted_features = saved.model->wanted_features};
   std::vector<std::string> kept;
   const std::size_t width = saved.outputs.size();
   for (std::uint64_t done = 0; stream->next(runner.batch_rows(), rows, kept); done += rows.rows) {
     std::span<const float> results;
     if (rows.rows > 0) {
       results = runner.predict(rows, done + 1);
-      unknown.add(rows, runner);
+      unknown.add(runner);
     }
     for (std::size_t row = 0; row < rows.rows; ++row) {
       for (std::size_t cell = 0; cell < kept_count; ++cell)

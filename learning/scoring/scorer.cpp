@@ -22,7 +22,7 @@ scorer::scorer(const saved_model& saved)
 
 std::span<const float> scorer::predict(const batch& rows, std::uint64_t first_number) {
   net_.begin(rows, {.set = phase::test});
-  number_keys(rows);
+  number_keys();
   for (std::size_t layer = 0; layer < saved_.values.size(); ++layer) {
     const graph_layer& node = saved_.model->layers[layer];
     net_.forward(layer, saved_.values[layer], node.table ? fetch_rows(node) : table_pass{});
@@ -32,12 +32,12 @@ std::span<const float> scorer::predict(const batch& rows, std::uint64_t first_nu
   return results_;
 }
 
-void scorer::number_keys(const batch& rows) {
+void scorer::number_keys() {
   for (std::size_t source = 0; source < keys_.size(); ++source) {
     if (saved_.model->sources[source].kind != source_kind::keys)
       continue;
     source_keys& keys = keys_[source];
-    keys.distinct.number_all(rows.keys[source].entries, keys.slots);
+    keys.distinct.number_all(net_.keys_of_source(source).entries, keys.slots);
     keys.known.assign(keys.distinct.keys().size(), false);
   }
 }

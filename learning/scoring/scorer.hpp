@@ -26,6 +26,7 @@ class scorer {
 
   /// The pass of the last `predict`, of which `loss` is still to run.
   net& pass() { return net_; }
+  const net& pass() const { return net_; }
 
   /// Whether some table has a row for this entry of the last batch. A table must read the source.
   bool knows(std::size_t source, std::size_t entry) const {
@@ -42,7 +43,7 @@ class scorer {
     std::vector<bool> known;
   };
 
-  void number_keys(const batch& rows);
+  void number_keys();
   table_pass fetch_rows(const graph_layer& reader);
   void require_finite(const batch& rows, std::uint64_t first_number) const;
 

@@ -1,14 +1,21 @@
 #include "learning/scoring/unknown_keys.hpp"
 
+#include <string>
+#include <unordered_map>
+#include <utility>
+
 #include "learning/tables/stored_keys.hpp"
 
 namespace troupe::internal {
 namespace {
 
-std::string name_of_field(const source& keys, std::size_t field) {
-  if (const source_part* const part = keys.part_at(field))
-    return part->feature;
-  return keys.row_shape.empty() ? keys.name : std::to_string(field);
+std::vector<std::string> names_of_fields(const source& keys, std::size_t count) {
+  std::vector<std::string> names;
+  for (const source_part& part : keys.parts)
+    names.insert(names.end(), part.size, part.feature);
+  while (names.size() < count)
+    names.push_back(keys.row_shape.empty() ? keys.name : std::to_string(names.size()));
+  return names;
 }
 
 }  // namespace
@@ -27,9 +34,9 @@ unknown_key_counter::unknown_key_counter(const graph& model) : sources_(model.so
   }
 }
 
-void unknown_key_counter::add(const batch& rows, const scorer& runner) {
+void unknown_key_counter::add(const scorer& runner) {
   for (auto& [source, fields] : counts_) {
-    const std::vector<key_entry>& entries = rows.keys[source].entries;
+    const std::vector<key_entry>& entries = runner.pass().keys_of_source(source).entries;
     for (std::size_t entry = 0; entry < entries.size(); ++entry) {
       const std::size_t field = entries[entry].field;
       if (field >= fields.size())
@@ -41,14 +48,23 @@ void unknown_key_counter::add(const batch& rows, const scorer& runner) {
 }
 
 named_metrics unknown_key_counter::shares() const {
-  named_metrics named;
+  // A sequence has many fields, and a feature may be read through several sources.
+  std::vector<std::pair<std::string, occurrences>> features;
+  std::unordered_map<std::string, std::size_t> places;
   for (const auto& [source, fields] : counts_) {
+    const std::vector<std::string> names = names_of_fields(sources_[source], fields.size());
     for (std::size_t field = 0; field < fields.size(); ++field) {
-      if (const auto [all, unknown] = fields[field]; all > 0) {
-        named.emplace_back(name_of_field(sources_[source], field),
-                           static_cast<double>(unknown) / static_cast<double>(all));
-      }
+      const auto [place, is_new] = places.try_emplace(names[field], features.size());
+      if (is_new)
+        features.emplace_back(names[field], occurrences{});
+      features[place->second].second.all += fields[field].all;
+      features[place->second].second.unknown += fields[field].unknown;
     }
+  }
+  named_metrics named;
+  for (const auto& [name, count] : features) {
+    if (count.all > 0)
+      named.emplace_back(name, static_cast<double>(count.unknown) / static_cast<double>(count.all));
   }
   return named;
 }

@@ -18,10 +18,10 @@ class unknown_key_counter {
   /// Keeps `model` by reference.
   explicit unknown_key_counter(const graph& model);
 
-  /// `runner` has just scored `rows`.
-  void add(const batch& rows, const scorer& runner);
+  /// Counts the rows that `runner` has just scored, which must be unchanged.
+  void add(const scorer& runner);
 
-  /// For each column, the share of its keys' occurrences for which no table has a row. Leaves out
+  /// For each feature, the share of its keys' occurrences for which no table has a row. Leaves out
   /// those that never occurred.
   named_metrics shares() const;
 

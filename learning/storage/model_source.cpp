@@ -116,6 +116,13 @@ std::string model_section_in(const job_identity& identity) {
   return whole["model"].dump();
 }
 
+graph read_stored_graph(const checkpoint& saved, const preprocessor& preprocessing) {
+  const manifest& content = saved.content();
+  return read_graph(saved.folder().string(),
+                    content.model.empty() ? model_section_in(content.identity) : content.model,
+                    preprocessing);
+}
+
 safetensors_file model_of_checkpoint(const checkpoint& saved) {
   const manifest& content = saved.content();
   const std::string place = saved.folder().string();
@@ -124,9 +131,7 @@ safetensors_file model_of_checkpoint(const checkpoint& saved) {
   if (content.preprocessing.empty())
     throw bad_input("{}: does not say how its data was read; finish its run to get a model", place);
   const auto preprocessing = read_preprocessing(place, content.preprocessing);
-  const graph model =
-      read_graph(place, content.model.empty() ? model_section_in(content.identity) : content.model,
-                 *preprocessing);
+  const graph model = read_stored_graph(saved, *preprocessing);
   // The checkpoint has the optimizer's state too, so the model is no larger.
   std::size_t most_bytes = 0;
   for (const shard_record& shard : content.shards)
@@ -151,6 +156,13 @@ opened_model open_model_file(const fs::path& file) {
 }
 
 }  // namespace
+
+std::optional<graph> graph_of_checkpoint(const checkpoint& saved) {
+  const std::string& text = saved.content().preprocessing;
+  if (text.empty())
+    return std::nullopt;
+  return read_stored_graph(saved, *read_preprocessing(saved.folder().string(), text));
+}
 
 fs::path run_holding(const fs::path& source) {
   std::error_code absent;

@@ -4,9 +4,11 @@
 // are `bad_input`, and each `note` is empty or a line for the user on which step it is.
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "learning/base/safetensors.hpp"
+#include "learning/net/graph/graph.hpp"
 #include "learning/storage/checkpoint.hpp"
 
 namespace troupe::internal {
@@ -30,6 +32,9 @@ struct opened_checkpoint {
 /// The verified checkpoint that holds the same model, with its optimizer's state. A file has one
 /// only while it lies in the folder of the finished run that wrote it. A live run is refused.
 opened_checkpoint open_to_continue(const std::filesystem::path& source);
+
+/// The model that a checkpoint holds. None if it does not say how its data was read.
+std::optional<graph> graph_of_checkpoint(const checkpoint& saved);
 
 /// The run's folder that `source` is, or whose model or checkpoint it is. Empty if there is none.
 std::filesystem::path run_holding(const std::filesystem::path& source);

@@ -37,6 +37,11 @@ void require_loadable(const checkpoint& saved, const table_settings& settings) {
 sparse_table load_table(const checkpoint& saved, table_settings settings, range shards) {
   require_loadable(saved, settings);
   const std::string name = settings.name;
+  return load_table(saved, name, std::move(settings), shards);
+}
+
+sparse_table load_table(const checkpoint& saved, const std::string& name, table_settings settings,
+                        range shards) {
   sparse_table table(std::move(settings), shards);
   for (std::size_t shard = shards.first; shard < shards.end(); ++shard) {
     const stored_table_shard& stored = saved.table_shard(name, shard);

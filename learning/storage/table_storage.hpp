@@ -18,6 +18,10 @@ void require_loadable(const checkpoint& saved, const table_settings& settings);
 /// These shards of a table, with each row's state and counters, whichever Servers wrote them.
 sparse_table load_table(const checkpoint& saved, table_settings settings, range shards);
 
+/// As above, from a table that may have had another name, and has passed `require_loadable`.
+sparse_table load_table(const checkpoint& saved, const std::string& name, table_settings settings,
+                        range shards);
+
 /// Reads stored records in turn, through a small buffer.
 class record_reader {
  public:

@@ -18,7 +18,7 @@ inline constexpr std::size_t heavy_keys_shown = 8;
 
 struct heavy_key {
   std::uint64_t key = 0;
-  /// Index into `plan::lookups`, and a field of its source in which the key occurs.
+  /// Index into `plan::lookups`, and one of its fields in which the key occurs.
   std::uint32_t lookup = 0;
   std::uint32_t field = 0;
   std::uint64_t bytes = 0;

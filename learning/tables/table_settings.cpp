@@ -1,7 +1,10 @@
 #include "learning/tables/table_settings.hpp"
 
+#include <fmt/format.h>
+
 #include <limits>
 
+#include "config/names.hpp"
 #include "learning/tables/shards.hpp"
 
 namespace troupe::internal {
@@ -65,9 +68,19 @@ void read_eviction(section evict, table_settings& settings) {
   evict.finish();
 }
 
+/// A key does not show its feature, so eviction cannot pass over the rows of some.
+void require_no_eviction(const table_spec& table, const table_settings& settings) {
+  if (settings.idle_steps == 0 && settings.memory_cap_bytes == 0)
+    return;
+  throw table.options.refuse(
+      evict_key, fmt::format("it would also forget the rows of the frozen feature \"{}\"; remove "
+                             "it, or read that feature with a layer of its own",
+                             excerpt(table.frozen_features.front())));
+}
+
 }  // namespace
 
-constinit const option_group table_keys{optimizer_key, admit_key, evict_key};
+constinit const option_group table_keys{optimizer_key, admit_key, evict_key, frozen_table_option};
 
 table_settings read_table_settings(const table_spec& table, std::uint64_t seed,
                                    std::shared_ptr<const optimizer> job_rule,
@@ -83,6 +96,14 @@ table_settings read_table_settings(const table_spec& table, std::uint64_t seed,
   }
   read_admission(options.child(admit_key), settings);
   read_eviction(options.child(evict_key), settings);
+  if (table.is_frozen) {
+    identity["frozen" + of_layer] = "true";
+    return {table.name, table.dim, table.initial_deviation, seed, std::move(settings.rule)};
+  }
+  if (!table.frozen_features.empty()) {
+    require_no_eviction(table, settings);
+    identity["frozen" + of_layer] = fmt::format("{}", fmt::join(table.frozen_features, ", "));
+  }
 
   if (settings.admit_count > 1)
     identity["admit.count" + of_layer] = std::to_string(settings.admit_count);

@@ -42,7 +42,12 @@ struct table_settings {
   bool needs_admission() const { return admit_count > 1 || admit_probability < 1; }
 };
 
-/// `optimizer`, `admit` and `evict`, which every layer with a table takes.
+inline constexpr boolean_option frozen_table_option{
+    "frozen",
+    "Whether training leaves the table's loaded rows as they are. By default each feature says.",
+    optional_key};
+
+/// `optimizer`, `admit`, `evict` and `frozen`, which every layer with a table takes.
 extern const option_group table_keys;
 
 /// With a table's name after it, the entry of its own optimizer in a job's identity.

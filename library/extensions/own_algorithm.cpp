@@ -90,7 +90,8 @@ class own_algorithm final : public whole_net_algorithm, private training_step {
   double batch_weight() const override { return step_.part->batch_weight; }
 
   std::span<float> source(std::string_view name) override {
-    return step_.part->rows.sources[place_of_name("source", name, source_names_)];
+    const std::size_t number = place_of_name("source", name, source_names_);
+    return step_.part->rows.sources[model().places[number].index];
   }
 
   std::span<float> labels() override { return step_.part->rows.labels; }

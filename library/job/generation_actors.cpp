@@ -5,7 +5,6 @@
 #include "actors/server/server.hpp"
 #include "actors/stub/stub.hpp"
 #include "actors/worker/worker.hpp"
-#include "config/names.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -14,10 +13,7 @@ std::optional<balance_check> make_balance_check(const std::shared_ptr<const prep
   if (!job->checks_balance())
     return std::nullopt;
   const auto name_key = [job](const heavy_key& heavy) {
-    const source& keys = job->model->sources[job->layout.lookups.at(heavy.lookup).source];
-    return keys.part_at(heavy.field) != nullptr
-               ? fmt::format("column \"{}\"", excerpt(keys.part_at(heavy.field)->feature))
-               : keys.name;
+    return describe_field(*job->model, job->layout.lookups.at(heavy.lookup), heavy.field);
   };
   const cluster_spec& cluster = job->spec.cluster;
   return balance_check(job->spec.train.balance, cluster.servers,

@@ -14,13 +14,15 @@ namespace troupe::internal {
 /// What one call works in.
 class scoring_workspace {
  public:
-  explicit scoring_workspace(const saved_model& saved) : saved_(saved), scorer_(saved) {}
+  explicit scoring_workspace(const saved_model& saved) : saved_(saved), scorer_(saved) {
+    batch_.wanted_features = saved.model->wanted_features;
+  }
 
   std::vector<float> predict(std::span<const model::row> rows) {
     std::vector<float> results;
     results.reserve(rows.size() * saved_.outputs.size());
     for (std::size_t first = 0; first < rows.size(); first += batch_.rows) {
-      batch_.clear(saved_.model->sources.size());
+      batch_.clear(saved_.preprocessing->sources().size());
       const std::size_t end = std::min(rows.size(), first + scorer_.batch_rows());
       for (std::size_t number = first; number < end; ++number)
         append(rows[number], number);

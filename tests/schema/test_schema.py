@@ -120,8 +120,8 @@ class SchemaTest(unittest.TestCase):
                 tried.add(mark)
                 rest = {other: value for other, value in place.value.items() if other != key}
                 error = self.error(place.changed(key, ABSENT))
-                # An fm needs dim only if it reads keys.
-                if (place.value.get("type"), key) != ("fm", "dim"):
+                # An fm needs dim only if it reads keys, and features may supply it.
+                if (place.value.get("type"), key) not in (("fm", "dim"), ("embedding", "dim")):
                     with self.subTest(place.name(key), type=place.value.get("type")):
                         self.assertEqual(allows(place.schemas[0], rest),
                                          not MALFORMED.search(error), error)

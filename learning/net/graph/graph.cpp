@@ -6,11 +6,15 @@
 #include <set>
 #include <utility>
 
+#include "learning/layers/concat.hpp"
+#include "learning/net/graph/feature_names.hpp"
 #include "learning/net/graph/layer_keys.hpp"
 #include "learning/net/graph/placement_keys.hpp"
+#include "learning/net/graph/read_sources.hpp"
+#include "learning/net/graph/table_choices.hpp"
+#include "learning/net/graph/table_list.hpp"
 #include "learning/net/graph/ties.hpp"
 #include "learning/net/graph/wiring.hpp"
-#include "learning/tables/table_settings.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -38,30 +42,28 @@ void check_input(const section& options, const layer_type& type, const layer_inp
   check_size(options, fmt::format("a row of '{}'", input.name), input.row_shape, most_row_values);
 }
 
-void require_shareable(const table_spec& shared, const layer_table& wanted,
-                       const section& options) {
-  if (shared.dim != wanted.dim) {
-    throw options.refuse("", fmt::format("it needs rows of {} values, but shares the table {}, "
-                                         "whose rows have {}; give the layers matching sizes",
-                                         wanted.dim, shared.name, shared.dim));
-  }
-  if (shared.initial_deviation != wanted.initial_deviation) {
-    throw options.refuse(
-        "", fmt::format("its init_std is {}, but it shares the table {}, whose init_std is {}; "
-                        "give the layers the same",
-                        wanted.initial_deviation, shared.name, shared.initial_deviation));
-  }
+/// A layer's options, as far as they have been read, with another value for one of them.
+section with_value(const section& options, std::string_view key, std::size_t value) {
+  nlohmann::json changed = nlohmann::json::parse(options.canonical());
+  changed[std::string(key)] = value;
+  return section::parse(changed.dump(), options.path());
+}
+
+std::function<std::unique_ptr<layer>()> maker_of(std::function<layer_maker> make, section options,
+                                                 std::vector<layer_input> inputs) {
+  return [make = std::move(make), options = std::move(options), inputs = std::move(inputs)] {
+    section own = options;
+    return make(own, inputs);
+  };
 }
 
 void allow_parts(const layer_type& type, const std::vector<layer_input>& inputs,
                  graph_layer& added) {
   added.divides_features = type.features != nullptr;
   if (added.divides_features) {
-    added.make_part = [make = type.make, key = std::string(type.features->key),
-                       options = added.options, inputs](std::size_t features) {
-      nlohmann::json narrowed = nlohmann::json::parse(options.canonical());
-      narrowed[key] = features;
-      section own = section::parse(narrowed.dump(), options.path());
+    added.make_part = [make = type.make, key = type.features->key, options = added.options,
+                       inputs](std::size_t features) {
+      section own = with_value(options, key, features);
       return make(own, inputs);
     };
   } else if (added.traits.is_elementwise) {
@@ -77,27 +79,33 @@ void allow_parts(const layer_type& type, const std::vector<layer_input>& inputs,
 
 class graph_builder {
  public:
-  graph_builder(std::vector<source> sources, std::span<const layer_type> types) : types_(types) {
-    graph_.sources = std::move(sources);
+  /// `graph` has its sources, and nothing else yet.
+  graph_builder(graph begun, std::span<const layer_type> types)
+      : types_(types), graph_(std::move(begun)) {
     for (const source& offered : graph_.sources)
-      offer({offered.name, offered.row_shape, offered.kind});
+      outputs_.push_back({offered.name, offered.row_shape, offered.kind});
   }
 
   /// Its inputs must have been added.
-  void add_layer(const layer_spec& spec, const std::vector<std::string>& input_names) {
+  void add_layer(const layer_spec& spec, const wired_layer& wired, const table_choice& table) {
     section options = spec.options;
     const layer_type type = read_layer_type(options, types_);
-    graph_layer added{.name = spec.name, .type = std::string(type.name), .inputs = input_names};
+    graph_layer added{.name = spec.name,
+                      .type = std::string(type.name),
+                      .inputs = wired.inputs,
+                      .listed_name = spec.name};
     std::vector<layer_input> inputs;
-    for (const std::string& name : input_names) {
-      added.input_numbers.push_back(numbers_.at(name));
+    for (std::size_t index = 0; index < wired.inputs.size(); ++index) {
+      added.input_numbers.push_back(wired.sources[index] ? *wired.sources[index]
+                                                         : numbers_.at(wired.inputs[index]));
       inputs.push_back(outputs_[added.input_numbers.back()]);
+      inputs.back().dim = table.dim;
       check_input(options, type, inputs.back());
     }
     added.traits = type.make(options, inputs)->traits();
     added.output = added.traits.output;
     if (added.traits.table)
-      add_table(*added.traits.table, options, added);
+      tables_.read_options(table, *added.traits.table, options);
     const std::vector<parameter_settings> settings =
         read_parameter_settings(options, added.traits.parameters);
     added.phases = read_phases(options, inputs, added.output).value_or(added.phases);
@@ -105,25 +113,28 @@ class graph_builder {
     options.has(placement_keys::mesh);
     options.finish();
 
+    added.make = maker_of(type.make, options, inputs);
+    added.options = options;
+    describe(added, settings, options);
+    if (!table.runs.empty())
+      divide(type, table, added);
+    else if (added.traits.table)
+      add_table(table.name, table.stem, added);
     check_size(options, "a row of its output", added.output, most_row_values);
     add_parameters(settings, options, added);
-    added.make = [make = type.make, options, inputs] {
-      section own = options;
-      return make(own, inputs);
-    };
-    added.options = options;
     allow_parts(type, inputs, added);
-    describe(added, settings, options);
-    offer({added.name, added.output});
-    graph_.layers.push_back(std::move(added));
+    numbers_[added.name] = outputs_.size();
+    append(std::move(added));
   }
 
   /// All layers must have been added.
   void add_head(const head_spec& spec) {
     const std::size_t number = spec.layer.empty() ? outputs_.size() - 1 : numbers_.at(spec.layer);
     section options = spec.options;
+    // A loss finds its target in the batch, by its number here.
+    const std::span<const source> targets = without_features(graph_.sources);
     graph_.heads.push_back({spec.name, number - graph_.sources.size(), spec.label, spec.weight,
-                            make_loss(options, outputs_[number], graph_.sources)});
+                            make_loss(options, outputs_[number], targets)});
     options.finish();
     if (graph_.heads.size() == 1)
       first_head_ = options.canonical();
@@ -135,13 +146,43 @@ class graph_builder {
     nlohmann::json description = nlohmann::json::parse(first_head_);
     description["layers"] = described_;
     graph_.canonical = description.dump();
+    graph_.tables = tables_.finish(graph_);
     return std::move(graph_);
   }
 
  private:
-  void offer(const layer_input& output) {
-    numbers_[output.name] = outputs_.size();
-    outputs_.push_back(output);
+  void append(graph_layer added) {
+    outputs_.push_back({added.name, added.output});
+    graph_.layers.push_back(std::move(added));
+  }
+
+  /// Adds a layer for each run of fields, and makes `whole` the one that joins them.
+  void divide(const layer_type& type, const table_choice& table, graph_layer& whole) {
+    if (whole.traits.columns != column_use::arranges)
+      throw refuse_other_dim(whole.options, graph_.sources[whole.input_numbers.front()],
+                             *table.dim);
+    const graph_layer pattern = whole;
+    whole.inputs.clear();
+    whole.input_numbers.clear();
+    std::vector<layer_input> joined;
+    for (const field_run& run : table.runs) {
+      graph_layer part = pattern;
+      part.name += format_fields(*graph_.places[run.source].fields);
+      part.inputs = {outputs_[run.source].name};
+      part.input_numbers = {run.source};
+      part.make = maker_of(type.make, with_value(part.options, type.dim->key, run.dim),
+                           {outputs_[run.source]});
+      part.traits = part.make()->traits();
+      part.output = part.traits.output;
+      add_table(run.table, table.stem, part);
+      whole.inputs.push_back(part.name);
+      whole.input_numbers.push_back(outputs_.size());
+      append(std::move(part));
+      joined.push_back(outputs_.back());
+    }
+    whole.make = maker_of(make_concat, {}, joined);
+    whole.traits = whole.make()->traits();
+    whole.output = whole.traits.output;
   }
 
   void add_parameters(std::span<const parameter_settings> settings, section& options,
@@ -162,20 +203,13 @@ class graph_builder {
     }
   }
 
-  void add_table(const layer_table& table, section& options, graph_layer& added) {
-    const std::string& name = table.name.empty() ? added.name : table.name;
-    added.table = std::ranges::find(graph_.tables, name, &table_spec::name) - graph_.tables.begin();
-    if (*added.table < graph_.tables.size()) {
-      require_shareable(graph_.tables[*added.table], table, options);
+  void add_table(const std::string& name, const std::string& stem, graph_layer& added) {
+    const std::size_t known = tables_.size();
+    added.table = tables_.place_of(name, stem, added.traits.table->dim, added.options);
+    if (*added.table < known)
       return;
-    }
-    // Only the first reader may say how the table is trained.
-    for (const option* declared : table_keys.members)
-      options.has(*declared);
-    claim_name(options, name + ".keys");
-    claim_name(options, name + ".values");
-    graph_.tables.push_back(
-        {name, static_cast<std::uint32_t>(table.dim), table.initial_deviation, options});
+    claim_name(added.options, name + ".keys");
+    claim_name(added.options, name + ".values");
   }
 
   void claim_name(const section& options, const std::string& tensor) {
@@ -204,7 +238,8 @@ class graph_builder {
 
   std::span<const layer_type> types_;
   graph graph_;
-  /// What each source and then each layer gives, and its place in that list.
+  table_list tables_;
+  /// What each source and then each layer gives, and each layer's place in that list.
   std::vector<layer_input> outputs_;
   std::map<std::string, std::size_t> numbers_;
   std::set<std::string> tensor_names_;
@@ -215,18 +250,21 @@ class graph_builder {
 
 }  // namespace
 
-graph build_graph(const model_spec& model, std::vector<source> sources,
+graph build_graph(const model_spec& model, const std::vector<source>& sources,
                   std::span<const layer_type> types) {
   const head_spec only{.options = model.options};
-  return build_graph(model, {&only, 1}, std::move(sources), types);
+  return build_graph(model, {&only, 1}, sources, types);
 }
 
 graph build_graph(const model_spec& model, std::span<const head_spec> heads,
-                  std::vector<source> sources, std::span<const layer_type> types) {
-  const std::vector<wired_layer> order = wire_layers(model, heads, sources);
-  graph_builder builder(std::move(sources), types);
+                  const std::vector<source>& sources, std::span<const layer_type> types) {
+  std::vector<wired_layer> order = wire_layers(model, heads, sources);
+  graph begun;
+  take_read_sources(sources, order, begun);
+  const std::vector<table_choice> tables = choose_tables(model, order, types, begun);
+  graph_builder builder(std::move(begun), types);
   for (const wired_layer& wired : order)
-    builder.add_layer(model.layers[wired.listed], wired.inputs);
+    builder.add_layer(model.layers[wired.listed], wired, tables[wired.listed]);
   builder.tie();
   for (const head_spec& head : heads)
     builder.add_head(head);

@@ -13,6 +13,7 @@
 
 #include "config/job.hpp"
 #include "learning/base/phase.hpp"
+#include "learning/base/ranges.hpp"
 #include "learning/base/shape.hpp"
 #include "learning/data/batch.hpp"
 #include "learning/layers/layer.hpp"
@@ -74,14 +75,31 @@ struct graph_layer {
   bool divides_features = false;
   /// For such a layer, or an elementwise one: makes an instance that gives only this many features.
   std::function<std::unique_ptr<layer>(std::size_t)> make_part;
+  /// The job's layer that it stands for. An embedding of features with several dims becomes one
+  /// layer for each run of fields that share a table, and a last one, of its name, that joins them.
+  std::string listed_name;
 
   bool runs_in(phase set) const { return phases.at(static_cast<std::size_t>(set)); }
+};
+
+/// Where a batch holds one of a graph's sources.
+struct source_place {
+  /// Among the data's sources.
+  std::uint32_t index = 0;
+  /// Set if it is only these fields of a source of keys, which it numbers from 0.
+  std::optional<range> fields;
 };
 
 /// A checked model: layers in an order that can run, and their shapes. It holds no tensor, and
 /// building it starts no thread.
 struct graph {
+  /// The data's sources, but of its features only those that a layer reads, and then any runs of
+  /// fields. Those before the features have the numbers that they have in a batch.
   std::vector<source> sources;
+  /// One for each of `sources`.
+  std::vector<source_place> places;
+  /// What `batch::wanted_features` must be.
+  std::vector<std::uint32_t> wanted_features;
   /// Each reads only sources and earlier layers.
   std::vector<graph_layer> layers;
   /// In the order of their layers.
@@ -96,12 +114,12 @@ struct graph {
 };
 
 /// Refuses unknown types, options and inputs, cycles, unused layers and mismatched shapes.
-graph build_graph(const model_spec& model, std::vector<source> sources,
+graph build_graph(const model_spec& model, const std::vector<source>& sources,
                   std::span<const layer_type> types = layer_types());
 
 /// With these heads in place of the one that `model` declares.
 graph build_graph(const model_spec& model, std::span<const head_spec> heads,
-                  std::vector<source> sources, std::span<const layer_type> types);
+                  const std::vector<source>& sources, std::span<const layer_type> types);
 
 /// Refuses several heads, for `subject`, such as "a model file", which has room for only one.
 void require_one_head(const graph& model, std::string_view subject);

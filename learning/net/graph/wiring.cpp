@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_map>
+
+#include "config/names.hpp"
+#include "learning/net/graph/feature_names.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -10,8 +14,11 @@ namespace {
 /// A layer's links to others, by their places in the model's list.
 struct links {
   std::vector<std::string> input_names;
+  std::vector<std::optional<std::size_t>> sources;
   std::vector<std::size_t> inputs;
   std::vector<std::size_t> readers;
+  /// Later layers that have the name of a feature which it reads.
+  std::vector<std::size_t> namesakes;
 };
 
 template <class Named>
@@ -22,49 +29,126 @@ std::string names_of(const Named& items) {
   return text;
 }
 
-std::vector<std::string> input_names(const model_spec& model, std::size_t index,
-                                     std::span<const source> sources) {
-  const layer_spec& spec = model.layers[index];
-  if (!spec.inputs.empty())
-    return spec.inputs;
-  if (index > 0)
-    return {model.layers[index - 1].name};
-  if (sources.size() != 1) {
-    throw spec.options.refuse("inputs",
-                              fmt::format("the first layer must name its input, since the data has "
-                                          "{} sources: {}",
-                                          sources.size(), names_of(sources)));
-  }
-  return {sources.front().name};
-}
-
-std::vector<links> link_layers(const model_spec& model, std::span<const source> sources) {
-  const auto is_source = [&](const std::string& name) {
-    return std::any_of(sources.begin(), sources.end(),
-                       [&](const source& offered) { return offered.name == name; });
-  };
-  std::map<std::string, std::size_t> places;
-  for (const layer_spec& spec : model.layers) {
-    if (is_source(spec.name) || !places.emplace(spec.name, places.size()).second) {
-      throw spec.options.refuse(
-          "name", fmt::format("'{}' already names a data source or another layer", spec.name));
-    }
-  }
-  std::vector<links> layers(model.layers.size());
-  for (std::size_t index = 0; index < layers.size(); ++index) {
-    layers[index].input_names = input_names(model, index, sources);
-    for (const std::string& name : layers[index].input_names) {
-      if (const auto found = places.find(name); found != places.end()) {
-        layers[index].inputs.push_back(found->second);
-        layers[found->second].readers.push_back(index);
-      } else if (!is_source(name)) {
-        throw model.layers[index].options.refuse(
-            "inputs", fmt::format("'{}' is neither a data source ({}) nor a layer ({})", name,
-                                  names_of(sources), names_of(model.layers)));
+/// Finds what each input of each layer names.
+class layer_linker {
+ public:
+  layer_linker(const model_spec& model, std::span<const source> sources)
+      : model_(model),
+        sources_(sources),
+        plain_(without_features(sources)),
+        layers_(model.layers.size()) {
+    for (const layer_spec& spec : model.layers) {
+      if (std::ranges::count(plain_, spec.name, &source::name) > 0 ||
+          !places_.emplace(spec.name, places_.size()).second) {
+        throw spec.options.refuse(
+            "name", fmt::format("'{}' already names a data source or another layer", spec.name));
       }
     }
   }
-  return layers;
+
+  std::vector<links> link() {
+    for (std::size_t index = 0; index < layers_.size(); ++index)
+      layers_[index].input_names = input_names(index);
+    for (std::size_t index = 0; index < layers_.size(); ++index) {
+      for (const std::string& name : layers_[index].input_names)
+        layers_[index].sources.push_back(link_input(index, name));
+    }
+    return std::move(layers_);
+  }
+
+ private:
+  std::vector<std::string> input_names(std::size_t index) const {
+    const layer_spec& spec = model_.layers[index];
+    if (!spec.inputs.empty())
+      return spec.inputs;
+    if (index > 0)
+      return {model_.layers[index - 1].name};
+    const std::span<const source> offered = plain_.empty() ? sources_ : plain_;
+    if (offered.size() != 1) {
+      throw spec.options.refuse(
+          "inputs", fmt::format("the first layer must name its input, since the data has "
+                                "{} sources: {}",
+                                offered.size(), names_of(offered)));
+    }
+    return {offered.front().name};
+  }
+
+  std::optional<std::size_t> link_input(std::size_t index, const std::string& name) {
+    const auto found = places_.find(name);
+    if (found == places_.end())
+      return source_named(index, name);
+    // Layers may be listed in any order, so one that makes sense as it stands hides the feature.
+    if (found->second >= index && depends_on_own_name(found->second)) {
+      if (const auto feature = feature_named(name)) {
+        layers_[index].namesakes.push_back(found->second);
+        return feature;
+      }
+    }
+    layers_[index].inputs.push_back(found->second);
+    layers_[found->second].readers.push_back(index);
+    return std::nullopt;
+  }
+
+  std::size_t source_named(std::size_t index, const std::string& name) {
+    if (const auto plain = std::ranges::find(plain_, name, &source::name); plain != plain_.end())
+      return plain - plain_.begin();
+    if (const auto feature = feature_named(name))
+      return *feature;
+    std::vector<std::string_view> features;
+    for (const source& offered : sources_.subspan(plain_.size()))
+      features.emplace_back(offered.name);
+    std::string reason = fmt::format("'{}' is neither a data source ({}) nor a layer ({})", name,
+                                     names_of(plain_), names_of(model_.layers));
+    if (!features.empty())
+      reason += ", nor a feature";
+    if (const auto nearest = nearest_name(name, features))
+      reason += fmt::format("; did you mean \"{}\"?", excerpt(*nearest));
+    throw model_.layers[index].options.refuse("inputs", reason);
+  }
+
+  std::optional<std::size_t> feature_named(const std::string& name) {
+    if (features_.empty()) {
+      for (std::size_t index = plain_.size(); index < sources_.size(); ++index)
+        features_.emplace(folded_feature(sources_[index].name), index);
+    }
+    const auto found = features_.find(folded_feature(name));
+    return found == features_.end() ? std::nullopt : std::optional{found->second};
+  }
+
+  bool depends_on_own_name(std::size_t index) const {
+    std::set<std::size_t> seen;
+    for (std::vector<std::size_t> open{index}; !open.empty();) {
+      const links& next = layers_[open.back()];
+      open.pop_back();
+      for (const std::string& name : next.input_names) {
+        if (const auto found = places_.find(name);
+            found != places_.end() && seen.insert(found->second).second)
+          open.push_back(found->second);
+      }
+    }
+    return seen.contains(index);
+  }
+
+  const model_spec& model_;
+  std::span<const source> sources_;
+  std::span<const source> plain_;
+  std::vector<links> layers_;
+  std::map<std::string, std::size_t> places_;
+  /// By folded name. It is filled only once a name may be a feature's.
+  std::unordered_map<std::string, std::size_t> features_;
+};
+
+/// A model is stored in the order in which it runs, and its names must mean the same in that.
+void require_before_namesakes(const model_spec& model, const links& reader,
+                              std::span<const wired_layer> earlier) {
+  for (const std::size_t namesake : reader.namesakes) {
+    if (std::ranges::count(earlier, namesake, &wired_layer::listed) > 0) {
+      throw model.layers[namesake].options.refuse(
+          "name",
+          "an earlier layer reads the feature of this name, but can run only after this "
+          "one; rename this layer");
+    }
+  }
 }
 
 /// Each layer that still waits has an input that does too, so following those leads into a cycle.
@@ -128,7 +212,7 @@ std::vector<wired_layer> wire_layers(const model_spec& model, std::span<const he
                                      std::span<const source> sources) {
   if (model.layers.empty())
     throw model.options.refuse("layers", "a model needs at least one layer");
-  const std::vector<links> layers = link_layers(model, sources);
+  const std::vector<links> layers = layer_linker(model, sources).link();
 
   std::vector<std::size_t> awaited(layers.size());
   std::set<std::size_t> ready;
@@ -140,7 +224,8 @@ std::vector<wired_layer> wire_layers(const model_spec& model, std::span<const he
   std::vector<wired_layer> order;
   while (!ready.empty()) {
     const std::size_t index = ready.extract(ready.begin()).value();
-    order.push_back({index, layers[index].input_names});
+    require_before_namesakes(model, layers[index], order);
+    order.push_back({index, layers[index].input_names, layers[index].sources});
     for (const std::size_t reader : layers[index].readers) {
       if (--awaited[reader] == 0)
         ready.insert(reader);
