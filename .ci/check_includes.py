@@ -37,6 +37,8 @@ LEVELS = [
     ["learning/tables"],
     ["learning/optimizers"],
     ["learning/kernels"],
+    ["learning/data/table"],
+    ["learning/data/features"],
     ["learning/data/csv", "learning/data/libsvm", "learning/data/idx"],
     ["learning/data/text"],
     ["learning/data/columns"],

@@ -20,6 +20,7 @@ constexpr std::uint32_t shown_rows = 5;
 job_data open_job_data(const job& spec) {
   data_request request = job_origin(spec.train).request_data(spec);
   request.shuffles = false;
+  request.surveys_features = true;
   return open_data(spec.data, request);
 }
 
@@ -48,6 +49,8 @@ void print_sets(const job_data& data) {
 void print_sources(const job_data& data) {
   text_table rows{{"source", "holds", "shape of a row"}};
   for (const source& input : data.train->sources()) {
+    if (input.is_feature)
+      break;
     rows.push_back({input.name, input.kind == source_kind::keys ? "keys" : "values",
                     input.row_shape.empty() ? "any length" : format_shape(input.row_shape)});
   }
@@ -83,7 +86,8 @@ std::string show_source(const batch& rows, std::size_t row, std::size_t index, s
 void print_first_rows(const job_data& data, bool labelled) {
   batch first;
   batch_reader(data.train, {shown_rows}, 0, 1).read(0, first);
-  const std::vector<source>& sources = data.train->sources();
+  std::vector<source> sources = data.train->sources();
+  std::erase_if(sources, [](const source& input) { return input.is_feature; });
   text_table rows{{"label", "weight"}};
   for (const source& input : sources)
     rows.front().push_back(input.name);

@@ -16,7 +16,8 @@ std::uint64_t dataset::rows() const {
 
 job_data open_data(section options, const data_request& request) {
   const data_format format = read_format(options);
-  return format.open(options, lineage(request, format.name));
+  return format.open(
+      options, lineage(request, format.stored_name.empty() ? format.name : format.stored_name));
 }
 
 }  // namespace troupe::internal

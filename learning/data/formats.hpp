@@ -23,6 +23,8 @@ struct data_format {
   job_data (*open)(section& options, const lineage& origin);
   /// Reads its preprocessor's `json_members`, and finishes `saved`. Errors are `bad_input`.
   std::shared_ptr<preprocessor> (*load)(section& saved, reading_rules rules);
+  /// What its models call it, if not by its `name`.
+  std::string_view stored_name;
 };
 
 /// The `data` object of a job file, with the keys of every format.

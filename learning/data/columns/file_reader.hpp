@@ -4,6 +4,7 @@
 // or processes read, and whose results are then joined in the file's order.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,10 @@ class file_reader {
   /// From now on it reads only this piece, whose first line or row it calls `first_line`. Whoever
   /// does not know that yet says 1, and on an error reads the piece again to name the right line.
   virtual void seek(const file_piece& piece, std::uint64_t first_line) = 0;
+
+  /// Of text that can be cut: the byte at which the next record begins. A piece from one such byte
+  /// to another has exactly the rows that were read between them.
+  virtual std::optional<std::uint64_t> position() const { return std::nullopt; }
 
   /// Of the piece or the whole file, once its rows have ended.
   virtual piece_report report() const = 0;

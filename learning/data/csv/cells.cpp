@@ -53,12 +53,12 @@ std::string_view unescape(std::string_view inside, quote_escape escape, std::str
 }  // namespace
 
 split_status split_cells(std::string_view text, const record_syntax& syntax, quote_escape escape,
-                         parsed_row& out) {
+                         split_record& out) {
   const std::string_view separator = syntax.separator;
+  out.unquoted.clear();
   if (separator.size() == 1 && (!syntax.quotes || text.find('"') == std::string_view::npos))
     return split_plainly(text, separator.front(), out.cells);
   out.cells.clear();
-  out.unquoted.clear();
   out.unquoted.reserve(text.size());
   for (std::size_t start = 0; start <= text.size();) {
     if (out.cells.size() == most_columns)
@@ -80,17 +80,6 @@ split_status split_cells(std::string_view text, const record_syntax& syntax, quo
     start = end + separator.size();
   }
   return split_status::fine;
-}
-
-void append_cell(std::string_view cell, const record_syntax& syntax, std::string& out) {
-  if (!syntax.quotes || cell.find_first_of(syntax.separator + "\"\r\n") == std::string_view::npos) {
-    out += cell;
-    return;
-  }
-  out += '"';
-  for (const char byte : cell)
-    out.append(byte == '"' ? 2 : 1, byte);
-  out += '"';
 }
 
 }  // namespace troupe::internal

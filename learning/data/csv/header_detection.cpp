@@ -56,8 +56,8 @@ bool counts_columns(std::span<const sample_row> rows) {
 }
 
 bool has_names(const csv_expectation& expected) {
-  return std::ranges::any_of(expected.columns.all, [&](const column& each) {
-    return !each.name.empty() && expected.needs(each);
+  return std::ranges::any_of(expected.columns.all, [](const column& each) {
+    return !each.name.empty() && each.is_required();
   });
 }
 
@@ -91,11 +91,11 @@ row_evidence examine_first_row(std::span<const sample_row> rows, const csv_layou
     const std::size_t place = layout.places[number];
     if (place == csv_layout::absent)
       continue;
-    const column_role role = expected.columns.all[number].role;
+    const column& each = expected.columns.all[number];
     const number_status status = expected.cells.number(rows.front().cells[place], style).status;
-    if (role == column_role::label) {
+    if (each.role == column_role::label) {
       examine_label(rows, place, style, expected, result);
-    } else if (role == column_role::categorical) {
+    } else if (!each.holds_numbers) {
       result.category_recurs = result.category_recurs || recurs(rows, place);
       result.nameless += status == number_status::missing ? 1 : 0;
     } else if (status == number_status::missing) {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/data/columns/column_names.hpp"
 #include "learning/data/csv/cells.hpp"
-#include "learning/data/csv/column_names.hpp"
 #include "learning/data/csv/header_detection.hpp"
 #include "learning/data/csv/misplacement.hpp"
 #include "learning/data/csv/placement.hpp"
@@ -75,8 +75,8 @@ class layout_finder {
 
   bool has_positions() const {
     return !dialect().columns.empty() ||
-           std::ranges::all_of(expected_.columns.all, [&](const column& each) {
-             return each.index || !expected_.needs(each);
+           std::ranges::all_of(expected_.columns.all, [](const column& each) {
+             return each.index || !each.is_required();
            });
   }
 
@@ -95,7 +95,7 @@ class layout_finder {
     std::vector<std::string> wanted;
     for (const column& each : expected_.columns.all) {
       for (const std::string& name : {each.name, each.last_name}) {
-        if (!name.empty() && expected_.needs(each))
+        if (!name.empty() && each.is_required())
           wanted.push_back(name);
       }
     }

@@ -5,16 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "learning/data/csv/columns.hpp"
+#include "learning/data/columns/table_columns.hpp"
 #include "learning/data/csv/dialect.hpp"
 #include "learning/data/text/cell_rules.hpp"
 #include "learning/data/text/label_map.hpp"
 #include "learning/data/text/text_file.hpp"
 
 namespace troupe::internal {
-
-/// What becomes of the column of weights, where labels are read.
-enum class weight_use : std::uint8_t { required, if_present, ignored };
 
 /// What is known of a CSV file before it is opened.
 struct csv_expectation {
@@ -25,12 +22,6 @@ struct csv_expectation {
   const std::string& comment;
   reading_rules rules;
   bool labelled = true;
-  weight_use weights = weight_use::required;
-
-  bool needs(const column& each) const {
-    return each.is_input() ||
-           (labelled && (each.role == column_role::label || weights == weight_use::required));
-  }
 };
 
 /// How one CSV file is laid out.

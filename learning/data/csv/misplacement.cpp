@@ -74,7 +74,7 @@ std::string why_misplaced(std::span<const sample_row> rows, const csv_layout& la
         excerpt(separator));
   }
   // Only where the label may be left out can another column take its place.
-  const bool has_room = !expected.labelled && !expected.columns.all.front().is_input() &&
+  const bool has_room = !expected.labelled && expected.columns.all.front().is_target() &&
                         layout.places.front() != csv_layout::absent;
   if (!expected.dialect.columns_are_hint || !has_room)
     return {};

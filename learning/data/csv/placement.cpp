@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "config/names.hpp"
-#include "learning/data/csv/column_names.hpp"
+#include "learning/data/columns/column_names.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -31,10 +31,10 @@ std::string require_places(const csv_expectation& expected, csv_layout& layout) 
     std::size_t& place = layout.places[number];
     if (place < layout.width)
       continue;
-    if (expected.needs(each) && place == csv_layout::absent)
+    if (each.is_required() && place == csv_layout::absent)
       return fmt::format("for data.{} there is {}", each.key(),
                          no_such_column(each.title(), layout.names));
-    if (expected.needs(each)) {
+    if (each.is_required()) {
       return fmt::format(
           "data.{} needs the column with index {}, but with the separator {} there are only {} "
           "columns, counted from 0; check the index and data.separator",
@@ -50,8 +50,8 @@ std::string require_places(const csv_expectation& expected, csv_layout& layout) 
 std::string leave_out(std::size_t count, const csv_expectation& expected, csv_layout& layout) {
   const std::vector<column>& all = expected.columns.all;
   std::vector<std::size_t> spare;
-  for (std::size_t number = 0; !all[number].is_input(); ++number) {
-    if (!expected.needs(all[number]) && layout.places[number] < layout.width)
+  for (std::size_t number = 0; all[number].is_target(); ++number) {
+    if (!all[number].is_required() && layout.places[number] < layout.width)
       spare.push_back(layout.places[number]);
   }
   if (count > spare.size())
@@ -69,9 +69,8 @@ std::string leave_out(std::size_t count, const csv_expectation& expected, csv_la
       layout.names.erase(layout.names.begin() + static_cast<std::ptrdiff_t>(gone));
   }
   // Of a label and a weight side by side, it is not known which one is left.
-  for (std::size_t number = 0; !all[number].is_input(); ++number)
-    layout.places[number] =
-        expected.needs(all[number]) ? layout.places[number] : csv_layout::absent;
+  for (std::size_t number = 0; all[number].is_target(); ++number)
+    layout.places[number] = all[number].is_required() ? layout.places[number] : csv_layout::absent;
   layout.cells = layout.width -= count;
   return {};
 }
@@ -81,8 +80,8 @@ std::string leave_out(std::size_t count, const csv_expectation& expected, csv_la
 std::string place_by_header(const sample_row& header, std::span<const sample_row> rows,
                             const csv_expectation& expected, csv_layout& layout) {
   const auto& all = expected.columns.all;
-  const auto is_unnamed = [&](const column& each) {
-    return each.name.empty() && expected.needs(each);
+  const auto is_unnamed = [](const column& each) {
+    return each.name.empty() && each.is_required();
   };
   layout.places.assign(all.size(), csv_layout::absent);
   std::size_t width = header.cells.size();

@@ -35,7 +35,7 @@ csv_sample sample_with(std::string_view separator, const text_file& file, std::s
                     head_bytes};
   std::uint64_t line = file.line() + (head_bytes > 0 ? 1 : 0);
   std::size_t cells = 0;
-  parsed_row split;
+  split_record split;
   std::optional<sample_row> blank;
   for (std::size_t first = head_bytes;
        first < text.size() && result.rows.size() < most_sample_rows && cells < most_sample_cells;) {
@@ -115,7 +115,7 @@ void refuse_grouped_numbers(const text_file& file, std::span<const sample_row> r
   for (std::size_t number = 0; number < layout.places.size(); ++number) {
     const column& each = expected.columns.all[number];
     const std::size_t place = layout.places[number];
-    if (each.role == column_role::categorical || !expected.needs(each))
+    if ((each.role != column_role::label && !each.holds_numbers) || !each.is_required())
       continue;
     const sample_row* pointed = nullptr;
     bool has_whole = false;

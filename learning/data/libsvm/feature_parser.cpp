@@ -1,10 +1,15 @@
 #include "learning/data/libsvm/feature_parser.hpp"
 
+#include <xxhash.h>
+
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "config/names.hpp"
 #include "learning/base/unicode.hpp"
+#include "learning/data/libsvm/entry_words.hpp"
+#include "learning/data/text/row_writer.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -28,7 +33,16 @@ bool take_index(std::string_view& word, std::uint64_t& out) {
   return true;
 }
 
-class feature_parser final : public row_parser {
+/// A line's fields. Its label points into the line.
+struct parsed_line {
+  std::string_view label_text;
+  parsed_number label_number;
+  float weight = 1;
+  /// With indices in the numbering of the training files.
+  std::vector<key_entry> features;
+};
+
+class feature_parser {
  public:
   feature_parser(feature_dialect dialect, cell_rules cells, bool labelled,
                  std::vector<line_part> kept)
@@ -38,26 +52,28 @@ class feature_parser final : public row_parser {
         syntax_{.comment = dialect_.comment},
         kept_(std::move(kept)) {}
 
-  const record_syntax& syntax() const override { return syntax_; }
+  const record_syntax& syntax() const { return syntax_; }
 
-  void parse(std::string_view text, parsed_row& out) const override {
+  /// Throws `row_problem`.
+  void parse(std::string_view text, parsed_line& out) const {
     std::string_view rest = text.substr(0, comment_start(text));
     const std::string_view head = take_head(rest);
     if (head.empty() && labelled_ && rest.find(':') != std::string_view::npos) {
-      throw bad_row{label_column(),
-                    "the label is missing; every row needs one. If the first word is a label and "
-                    "its weight, set data.label_weights to true"};
+      throw row_problem{
+          label_column(),
+          "the label is missing; every row needs one. If the first word is a label and "
+          "its weight, set data.label_weights to true"};
     }
     out.label_text = label_in(head);
     out.label_number = cells_.label_number(out.label_text, decimal_style::point);
     if (out.label_number.status == number_status::malformed &&
         out.label_text.find_first_of(",;") != std::string_view::npos) {
-      throw bad_row{label_column(),
-                    fmt::format("\"{}\" is not one label; give each row one, and check data.format",
-                                excerpt(out.label_text))};
+      throw row_problem{
+          label_column(),
+          fmt::format("\"{}\" is not one label; give each row one, and check data.format",
+                      excerpt(out.label_text))};
     }
     out.weight = weight_in(text, head);
-    out.point_cell = out.comma_cell = 0;
     out.features.clear();
     std::string_view zero;
     for (std::string_view word = take_word(rest); !word.empty(); word = take_word(rest)) {
@@ -72,29 +88,16 @@ class feature_parser final : public row_parser {
       throw doubt(text, zero, out);
   }
 
-  float weight(std::string_view text, parsed_row& /*scratch*/) const override {
-    std::string_view rest = text.substr(0, comment_start(text));
-    return weight_in(text, take_head(rest));
-  }
-
-  std::string label_column() const override { return "column 1"; }
-  std::string column_at(std::size_t cell) const override {
-    return fmt::format("column {}", cell + 1);
-  }
+  static std::string label_column() { return "column 1"; }
 
   /// Counts characters, as editors do.
-  std::string column_of_byte(std::string_view text, std::size_t byte) const override {
-    return column_at(std::ranges::count_if(text.substr(0, byte), [](char each) {
-      return (static_cast<unsigned char>(each) & 0xC0U) != 0x80;
-    }));
+  static std::string column_of_byte(std::string_view text, std::size_t byte) {
+    return fmt::format("column {}", 1 + std::ranges::count_if(text.substr(0, byte), [](char each) {
+                                      return (static_cast<unsigned char>(each) & 0xC0U) != 0x80;
+                                    }));
   }
 
-  std::string shorten(std::string_view text, parsed_row& /*scratch*/) const override {
-    return std::string(text.substr(0, comment_start(text)));
-  }
-
-  void keep(std::string_view text, const parsed_row& /*row*/,
-            std::vector<std::string>& out) const override {
+  void keep(std::string_view text, std::vector<std::string>& out) const {
     const std::size_t comment = comment_start(text);
     for (const line_part part : kept_) {
       std::string_view rest = text.substr(0, comment);
@@ -110,8 +113,6 @@ class feature_parser final : public row_parser {
       }
     }
   }
-
-  std::string describe() const override { return {}; }
 
  private:
   std::size_t comment_start(std::string_view text) const { return text.find(syntax_.comment); }
@@ -139,16 +140,17 @@ class feature_parser final : public row_parser {
     return static_cast<float>(weight.value);
   }
 
-  bad_row blame(std::string_view text, std::string_view word, std::string_view reason) const {
+  static row_problem blame(std::string_view text, std::string_view word, std::string_view reason) {
     return {column_of_byte(text, word.data() - text.data()),
             fmt::format("\"{}\" {}", excerpt(word), reason)};
   }
 
   /// In a row that is sound otherwise, index 0 casts doubt on all the file's rows.
-  bad_row doubt(std::string_view text, std::string_view zero, const parsed_row& row) const {
-    bad_row problem = blame(text, zero,
-                            "has index 0, which is ambiguous, as the training data seemed to count "
-                            "from 1; set data.zero_based");
+  row_problem doubt(std::string_view text, std::string_view zero, const parsed_line& row) const {
+    row_problem problem =
+        blame(text, zero,
+              "has index 0, which is ambiguous, as the training data seemed to count "
+              "from 1; set data.zero_based");
     problem.may_be_skipped = dialect_.rules == reading_rules::verbatim ||
                              (labelled_ && row.label_number.status != number_status::fine);
     return problem;
@@ -178,7 +180,7 @@ class feature_parser final : public row_parser {
     return entry;
   }
 
-  bad_row wrong_form(std::string_view text, std::string_view word) const {
+  row_problem wrong_form(std::string_view text, std::string_view word) const {
     const auto colons = std::ranges::count(word, ':');
     const bool suits_other = colons == (dialect_.fields ? 1 : 2) && !word.ends_with(':');
     return blame(text, word,
@@ -196,6 +198,88 @@ class feature_parser final : public row_parser {
   std::vector<line_part> kept_;
 };
 
+class feature_reader final : public row_reader {
+ public:
+  feature_reader(text_file file, feature_parser parser, const label_map& labels,
+                 const reading_purpose& purpose)
+      : file_(std::move(file)),
+        parser_(std::move(parser)),
+        labels_(labels),
+        labelled_(purpose.labelled),
+        keeps_content_(purpose.keeps_content) {}
+
+  file_description describe() const override {
+    return {.name = file_.name(),
+            .layout = file_.describe_encoding(),
+            .label_column = feature_parser::label_column()};
+  }
+
+  std::vector<file_piece> cut(std::uint64_t bytes) const override { return file_.cut(bytes); }
+  std::optional<std::uint64_t> position() const override { return file_.position(); }
+  piece_report report() const override { return file_.report(); }
+  void seek(const file_piece& piece, std::uint64_t first_line) override {
+    file_.seek(piece, first_line);
+  }
+
+  row_status next(std::size_t most, bool waits, extracted_rows& out) override {
+    row_writer writer(out, keeps_content_);
+    row_text line;
+    const row_status first = file_.next(parser_.syntax(), line, waits);
+    if (first != row_status::row)
+      return first;
+    do {
+      out.lines.push_back(line.line);
+      parser_.keep(line.text, out.kept);
+      try {
+        add_row(line, writer, out);
+      } catch (row_problem& problem) {
+        writer.add_bad_row(std::move(problem));
+      }
+    } while (out.size() < most && file_.next_at_hand(parser_.syntax(), line) == row_status::row);
+    return row_status::row;
+  }
+
+ private:
+  void add_row(const row_text& line, row_writer& writer, extracted_rows& out) {
+    if (line.garbled) {
+      throw row_problem{feature_parser::column_of_byte(line.text, count_character_bytes(line.text)),
+                        std::string(not_utf8)};
+    }
+    parser_.parse(line.text, parsed_);
+    const label name = labelled_ ? checked_label() : label{};
+    // A sum does not depend on the order of the entries.
+    std::uint64_t sum = 0;
+    std::size_t cells = 0;
+    for (const key_entry& entry : parsed_.features) {
+      append_entry(entry, out.words);
+      sum += entry.value == 0 ? 0 : XXH3_64bits(&entry, sizeof entry);
+      cells += entry.value == 0 ? 0 : 1;
+    }
+    content_.clear();
+    begin_content(name, parsed_.weight, content_);
+    append_bytes(sum, content_);
+    if (keeps_content_)
+      out.content += content_;
+    writer.end_row(name, parsed_.weight, XXH3_64bits(content_.data(), content_.size()), cells);
+  }
+
+  label checked_label() const {
+    label name = labels_.read(parsed_.label_text, parsed_.label_number);
+    std::string reason = why_bad_label(labels_, name, parsed_.label_text, parsed_.label_number);
+    if (!reason.empty())
+      throw row_problem{feature_parser::label_column(), std::move(reason)};
+    return name;
+  }
+
+  text_file file_;
+  feature_parser parser_;
+  const label_map& labels_;
+  bool labelled_;
+  bool keeps_content_;
+  parsed_line parsed_;
+  std::string content_;
+};
+
 }  // namespace
 
 std::string_view take_word(std::string_view& rest) {
@@ -205,7 +289,8 @@ std::string_view take_word(std::string_view& rest) {
   return {first, end};
 }
 
-std::unique_ptr<row_parser> make_feature_parser(feature_dialect dialect, const cell_rules& cells,
+std::unique_ptr<row_reader> make_feature_reader(text_file file, feature_dialect dialect,
+                                                const cell_rules& cells, const label_map& labels,
                                                 const reading_purpose& purpose) {
   constexpr std::array<std::string_view, 3> part_names{"label", "qid", "comment"};
   std::vector<line_part> kept;
@@ -218,8 +303,9 @@ std::unique_ptr<row_parser> make_feature_parser(feature_dialect dialect, const c
     }
     kept.push_back(static_cast<line_part>(found - part_names.begin()));
   }
-  return std::make_unique<feature_parser>(std::move(dialect), cells, purpose.labelled,
-                                          std::move(kept));
+  return std::make_unique<feature_reader>(
+      std::move(file), feature_parser(std::move(dialect), cells, purpose.labelled, std::move(kept)),
+      labels, purpose);
 }
 
 std::string why_no_field(std::uint64_t field, std::uint32_t fields) {

@@ -3,8 +3,11 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 
-#include "learning/data/text/text_format.hpp"
+#include "learning/data/text/row_format.hpp"
+#include "learning/data/text/text_file.hpp"
 
 namespace troupe::internal {
 
@@ -29,7 +32,8 @@ std::string_view take_word(std::string_view& rest);
 
 /// Reads lines of `label[:weight] [qid:N] index:value ... [# comment]`. Refuses anything to keep
 /// but `label`, `qid` and `comment`.
-std::unique_ptr<row_parser> make_feature_parser(feature_dialect dialect, const cell_rules& cells,
+std::unique_ptr<row_reader> make_feature_reader(text_file file, feature_dialect dialect,
+                                                const cell_rules& cells, const label_map& labels,
                                                 const reading_purpose& purpose);
 
 /// Why an entry's field is refused.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "learning/data/libsvm/entry_words.hpp"
+
 namespace troupe::internal {
 namespace {
 
@@ -25,7 +27,9 @@ class base_audit final : public file_audit {
   base_audit(const index_usage& training, std::optional<bool> zero_based, std::string_view set)
       : training_(training), from_zero_(zero_based.value_or(training.may_have(0))), set_(set) {}
 
-  void observe(const parsed_row& row) override { seen_.add(row.features); }
+  void observe(const extracted_rows& rows, std::size_t row) override {
+    seen_.add(rows.words_of(row));
+  }
 
   std::string finding() const override {
     if (!fits_shifted() || (fits_as_it_is() && !lacks_zero_oddly()))
@@ -133,15 +137,15 @@ std::string index_usage::to_json() const {
   return fmt::format(R"(,"{}":{{"present":"{}","greatest":"{}"}})", usage_key, present, greatest);
 }
 
-void index_usage::add(std::span<const key_entry> features) {
-  for (const key_entry& entry : features) {
+void index_usage::add(row_words words) {
+  for_each_entry(words, [this](const key_entry& entry) {
     // Index 0 shows the base even without a value.
     if (entry.value == 0 && entry.key != 0)
-      continue;
+      return;
     greatest = std::max(greatest, entry.key);
     if (entry.key < counted)
       ++counts[entry.key];
-  }
+  });
 }
 
 std::unique_ptr<file_audit> make_base_audit(const index_usage& training,

@@ -9,12 +9,11 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "config/nested_option.hpp"
-#include "learning/data/text/row_parser.hpp"
+#include "learning/data/text/row_format.hpp"
 
 namespace troupe::internal {
 
@@ -47,7 +46,7 @@ struct index_usage {
   /// does not depend on how the rows were divided among continued runs.
   std::string to_json() const;
 
-  void add(std::span<const key_entry> features);
+  void add(row_words words);
 
   /// False only for an index that is known not to occur.
   bool may_have(std::uint64_t index) const {

@@ -7,7 +7,9 @@
 #include <cmath>
 #include <tuple>
 
+#include "config/names.hpp"
 #include "learning/data/formats.hpp"
+#include "learning/data/libsvm/entry_words.hpp"
 #include "learning/data/libsvm/feature_parser.hpp"
 #include "learning/data/libsvm/index_base.hpp"
 #include "learning/data/libsvm/label_weights.hpp"
@@ -36,10 +38,10 @@ constexpr choice_option transform{
     optional_key};
 }  // namespace feature_keys
 
-class feature_format final : public text_format {
+class feature_format final : public row_format {
  public:
   feature_format(feature_syntax syntax, section& options, const lineage& origin)
-      : text_format(options, origin),
+      : row_format(options, origin),
         syntax_(syntax),
         label_weights_(feature_keys::label_weights.find(options)) {
     given_bases_.read(options);
@@ -55,7 +57,7 @@ class feature_format final : public text_format {
   }
 
   feature_format(feature_syntax syntax, section& saved, reading_rules rules)
-      : text_format(saved, rules),
+      : row_format(saved, rules),
         syntax_(syntax),
         zero_based_(saved.boolean("zero_based")),
         takes_log_(feature_keys::transform.read_as<bool>(saved, "none")),
@@ -75,8 +77,9 @@ class feature_format final : public text_format {
     return *takes_log_ ? "features (log1p)" : "features (none)";
   }
 
-  std::unique_ptr<row_parser> detect(text_file& file,
-                                     const reading_purpose& purpose) const override {
+  std::unique_ptr<row_reader> open_rows(const std::filesystem::path& path,
+                                        const reading_purpose& purpose) const override {
+    text_file file(path, purpose.allowed(), encoding());
     const std::optional<bool> given = given_bases_.of(purpose.set);
     feature_dialect dialect{.doubts_zero = zero_based_ == false && !given,
                             .comment = comment().empty() ? "#" : comment(),
@@ -91,7 +94,11 @@ class feature_format final : public text_format {
         label_weights_ ? *label_weights_
                        : rules() == reading_rules::canonical &&
                              (syntax_.has_fields || finds_label_weights(file, expected));
-    return make_feature_parser(std::move(dialect), cells(), purpose);
+    return make_feature_reader(std::move(file), std::move(dialect), cells(), labels(), purpose);
+  }
+
+  std::unique_ptr<row_format> clone() const override {
+    return std::make_unique<feature_format>(*this);
   }
 
   std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const override {
@@ -100,16 +107,16 @@ class feature_format final : public text_format {
     return make_base_audit(seen_.indices, zero_based_, purpose.set);
   }
 
-  void observe(const parsed_row& row, bool /*trains*/) override {
-    seen_.indices.add(row.features);
-    seen_.has_weights = seen_.has_weights || row.weight != 1;
-    for (const key_entry& entry : row.features) {
+  void observe(row_words words, float weight, bool /*trains*/) override {
+    seen_.indices.add(words);
+    seen_.has_weights = seen_.has_weights || weight != 1;
+    for_each_entry(words, [this](const key_entry& entry) {
       seen_.least_index = std::min(seen_.least_index, entry.key);
       seen_.greatest_index = std::max(seen_.greatest_index, entry.key);
       seen_.fields = std::max(seen_.fields, entry.field + 1);
       seen_.values += entry.value != 0 ? 1 : 0;
       seen_.squares += static_cast<double>(entry.value) * entry.value;
-    }
+    });
   }
 
   void forget_rows() final { seen_ = inherited_; }
@@ -144,10 +151,14 @@ class feature_format final : public text_format {
         throw bad_input("feature {}: {}", entry.key,
                         why_no_field(entry.field, fields_.value_or(1)));
     }
-    thread_local parsed_row parsed;
-    parsed.features.assign(row.features.begin(), row.features.end());
-    std::erase_if(parsed.features, [](const key_entry& entry) { return std::isnan(entry.value); });
-    add_row(parsed, 0, out);
+    thread_local std::vector<std::uint64_t> words;
+    words.clear();
+    for (const key_entry& entry : row.features) {
+      if (!std::isnan(entry.value))
+        append_entry(entry, words);
+    }
+    const ready_row ready{words, 0, 1};
+    finish({&ready, 1}, out);
   }
 
   data_listing describe() const override {
@@ -158,19 +169,21 @@ class feature_format final : public text_format {
               fields_ ? std::to_string(*fields_) : "-"}}};
   }
 
-  std::vector<std::string> show(const parsed_row* row) const override {
-    if (row == nullptr)
+  std::vector<std::string> show(const extracted_rows* rows, std::size_t row) const override {
+    if (rows == nullptr)
       return {"label", "features"};
     constexpr std::size_t most_shown = 20;
     std::vector<std::string> words;
-    for (const key_entry& entry :
-         std::span{row->features}.first(std::min(row->features.size(), most_shown))) {
-      words.push_back(fmt::format("{}{}:{}",
-                                  syntax_.has_fields ? fmt::format("{}:", entry.field) : "",
-                                  entry.key, entry.value));
-    }
-    return {show_label(*row), fmt::format("{}{}", fmt::join(words, " "),
-                                          row->features.size() > most_shown ? " ..." : "")};
+    for_each_entry(rows->words_of(row), [&](const key_entry& entry) {
+      if (words.size() < most_shown) {
+        words.push_back(fmt::format("{}{}:{}",
+                                    syntax_.has_fields ? fmt::format("{}:", entry.field) : "",
+                                    entry.key, entry.value));
+      } else if (words.size() == most_shown) {
+        words.emplace_back("...");
+      }
+    });
+    return {excerpt(rows->label_of(row).spelling()), fmt::format("{}", fmt::join(words, " "))};
   }
 
  private:
@@ -188,10 +201,6 @@ class feature_format final : public text_format {
 
   void offer_source() {
     set_sources({{"features", fields_ ? shape{*fields_} : shape{}, source_kind::keys}});
-  }
-
-  std::unique_ptr<text_format> clone() const override {
-    return std::make_unique<feature_format>(*this);
   }
 
   void inherit(const feature_format& earlier, bool continues) {
@@ -224,16 +233,27 @@ class feature_format final : public text_format {
     return rules() == reading_rules::verbatim ? members : members + seen_.indices.to_json();
   }
 
-  void add_sources(const parsed_row& row, batch& out) const override {
-    key_rows& keys = out.keys.front();
+  std::string describe_extraction() const override {
+    const auto code = [](std::optional<bool> given) { return given ? 1 + int{*given} : 0; };
+    return fmt::format("{} {} {} {} {} {} {}", code(zero_based_), code(given_bases_.of("train")),
+                       code(given_bases_.of("validation")), code(given_bases_.of("test")),
+                       code(label_weights_), fields_.value_or(0), seen_.has_weights);
+  }
+
+  void add_sources(std::span<const ready_row> rows, batch& out) const override {
+    for (const ready_row& row : rows)
+      add_keys(row.weight == 0 ? row_words{} : row.words, out.keys.front());
+  }
+
+  void add_keys(row_words words, key_rows& keys) const {
     const std::size_t first = keys.entries.size();
-    for (const key_entry& entry : row.features) {
-      if (entry.value == 0 || row.weight == 0)
-        continue;
+    for_each_entry(words, [&](const key_entry& entry) {
+      if (entry.value == 0)
+        return;
       const float value =
           *takes_log_ ? std::copysign(std::log1p(std::abs(entry.value)), entry.value) : entry.value;
       keys.entries.push_back({entry.key + (*zero_based_ ? 1 : 0), value, entry.field});
-    }
+    });
     const auto added = std::span{keys.entries}.subspan(first);
     const auto order = [](const key_entry& each) {
       return std::tie(each.field, each.key, each.value);
@@ -262,7 +282,7 @@ template <const feature_syntax& Syntax>
 data_format declare_feature_format(std::string_view description) {
   return {.name = Syntax.name,
           .description = description,
-          .options = {text_format_options, zero_based_option, feature_keys::label_weights,
+          .options = {row_format_options, zero_based_option, feature_keys::label_weights,
                       feature_keys::transform},
           .open =
               [](section& options, const lineage& origin) {

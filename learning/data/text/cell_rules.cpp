@@ -16,14 +16,13 @@ namespace {
 /// What pandas, R, Excel, SQL, Hive, Ruby and C write for a missing value, in lower case.
 constexpr std::array<std::string_view, 13> usual_missing{
     "", "?", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "(null)", "none", "\\n", "nat"};
-constexpr std::size_t longest_word = 6;
 
 bool is_word(std::string_view text, std::string_view lower) {
   return std::ranges::equal(text, lower, {}, [](char byte) { return absl::ascii_tolower(byte); });
 }
 
 bool may_be_word(std::string_view text) {
-  return text.empty() || (text.size() <= longest_word && !absl::ascii_isdigit(text[0]));
+  return text.empty() || (text.size() <= longest_special_word && !absl::ascii_isdigit(text[0]));
 }
 
 bool is_usual_missing(std::string_view text) {
@@ -177,36 +176,24 @@ parsed_number cell_rules::label_number(std::string_view text, decimal_style styl
                                                  : parsed;
 }
 
-std::optional<std::size_t> cell_rules::respell(std::span<std::string_view> cells,
-                                               std::string_view record, decimal_style style,
-                                               std::deque<std::string>& storage) const {
-  const auto has = [record](char byte) { return record.find(byte) != std::string_view::npos; };
-  if (has('\r')) {
-    for (std::string_view& cell : cells)
-      cell = cell.find('\r') == std::string_view::npos
-                 ? cell
-                 : storage.emplace_back(unify_line_ends(cell));
-  }
+std::optional<std::string_view> cell_rules::respell(std::string_view text, decimal_style style,
+                                                    std::string& storage) const {
+  if (text.find('\r') != std::string_view::npos)
+    text = storage = unify_line_ends(text);
   if (rules_ == reading_rules::verbatim)
-    return std::nullopt;
-  // Most records have neither, and only the length of their cells is checked.
-  const bool has_floats = has('.') || has('+') || style != decimal_style::point;
-  const bool has_accents = !is_ascii(record);
-  for (std::size_t field = 0; field < cells.size(); ++field) {
-    std::string_view& cell = cells[field];
-    if (is_missing(cell, style)) {
-      cell = "";
-    } else if (const auto truth = may_be_word(cell) ? boolean_in(cell) : std::nullopt) {
-      cell = *truth ? "true" : "false";
-    } else if (auto whole = has_floats ? whole_number_in(cell, style) : std::nullopt) {
-      if (whole->is_rounded)
-        return field;
-      cell = storage.emplace_back(std::move(whole->digits));
-    } else if (has_accents && !is_ascii(cell)) {
-      cell = storage.emplace_back(composed(cell));
-    }
+    return text;
+  if (is_missing(text, style))
+    return "";
+  if (const auto truth = may_be_word(text) ? boolean_in(text) : std::nullopt)
+    return *truth ? "true" : "false";
+  if (auto whole = whole_number_in(text, style)) {
+    if (whole->is_rounded)
+      return std::nullopt;
+    return storage = std::move(whole->digits);
   }
-  return std::nullopt;
+  if (!is_ascii(text))
+    text = storage = composed(text);
+  return text;
 }
 
 }  // namespace troupe::internal

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <deque>
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,9 @@
 namespace troupe::internal {
 
 extern const list_option missing_option;
+
+/// Of the words for a missing value, and for true and false.
+inline constexpr std::size_t longest_special_word = 6;
 
 /// What `false` or `true` stands for, in any case.
 std::optional<bool> boolean_in(std::string_view text);
@@ -53,15 +57,38 @@ class cell_rules {
   /// For a label, which may be a text too.
   parsed_number label_number(std::string_view text, decimal_style style) const;
 
-  /// Replaces each cell by the text that is hashed, which is added to `storage` if it is new.
-  /// `record` has all the bytes of the cells. Returns the first that is a rounded id, if any.
-  std::optional<std::size_t> respell(std::span<std::string_view> cells, std::string_view record,
-                                     decimal_style style, std::deque<std::string>& storage) const;
+  /// Whether the job has texts of its own for a missing value.
+  bool has_list() const { return listed_.has_value(); }
+
+  bool is_missing(std::string_view text, decimal_style style) const;
+
+  /// The text that is hashed, which is put in `storage` if it is new. Nothing for a rounded id.
+  std::optional<std::string_view> respell(std::string_view text, decimal_style style,
+                                          std::string& storage) const;
+
+  /// A quick test that most ids pass: whether neither trimming nor `respell` can change a cell.
+  bool is_plain(std::string_view cell) const {
+    if (listed_ || cell.empty() || (cell.size() <= longest_special_word && cell[0] > '9'))
+      return false;
+    // Bytes below `0` and beyond ASCII are the ones that set a high bit here.
+    constexpr std::uint64_t zeros = 0x3030'3030'3030'3030;
+    std::uint64_t found = 0;
+    if (cell.size() < sizeof found) {
+      for (const unsigned char byte : cell)
+        found |= (byte - 0x30U) | byte;
+      return (found & 0x80U) == 0;
+    }
+    for (std::size_t first = 0; first < cell.size(); first += sizeof found) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, cell.data() + std::min(first, cell.size() - sizeof word), sizeof word);
+      found |= (word - zeros) | word;
+    }
+    return (found & 0x8080'8080'8080'8080) == 0;
+  }
 
  private:
   parsed_number by_words(std::string_view text, decimal_style style, parsed_number parsed) const;
   bool lists(std::string_view text, decimal_style style) const;
-  bool is_missing(std::string_view text, decimal_style style) const;
 
   reading_rules rules_;
   std::optional<std::vector<std::string>> listed_;
@@ -70,7 +97,7 @@ class cell_rules {
 /// What is wrong with a text that is no `fine` number, and what to do.
 std::string why_no_number(std::string_view text, decimal_style style);
 
-/// Why a cell for which `respell` stopped is refused.
+/// Why a cell for which `respell` gave nothing is refused.
 std::string why_rounded(std::string_view text);
 
 }  // namespace troupe::internal

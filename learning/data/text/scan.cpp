@@ -11,8 +11,8 @@
 #include "learning/data/file_sets.hpp"
 #include "learning/data/row_mixing.hpp"
 #include "learning/data/row_split.hpp"
-#include "learning/data/text/checked_rows.hpp"
 #include "learning/data/text/content_hash.hpp"
+#include "learning/data/text/file_check.hpp"
 #include "learning/data/text/text_dataset.hpp"
 
 namespace troupe::internal {
@@ -31,7 +31,7 @@ constexpr std::size_t most_file_notes = 10;
 /// Scans sets one after another, the training set first.
 class scanner {
  public:
-  scanner(text_format& format, const lineage& origin, const row_split& split, bad_row_budget budget)
+  scanner(row_format& format, const lineage& origin, const row_split& split, bad_row_budget budget)
       : format_(format), origin_(origin), split_(split), budget_(std::move(budget)) {}
 
   scanned_set scan(const file_set& set, const key_lookup& knows_key) {
@@ -41,7 +41,7 @@ class scanner {
     const std::uint64_t spent_before = budget_.spent();
     for (const named_path& file : set.files) {
       try {
-        scan_file(file.path, {.set = set.name, .knows_key = knows_key});
+        scan_file(file.path, {.set = set.name, .knows_key = knows_key, .keeps_content = true});
       } catch (const error& cause) {
         const bool has_key = std::string_view(cause.what()).starts_with("data.");
         throw has_key ? cause : error(cause.kind(), fmt::format("{}: {}", set_.key, cause.what()));
@@ -73,70 +73,73 @@ class scanner {
     std::ranges::copy(budget_.notes(), std::back_inserter(data.notes));
     data.listings = {files_, format_.describe(), first_rows_};
     auto& rows = data.listings.back().rows;
-    rows.insert(rows.begin(), format_.show(nullptr));
+    rows.insert(rows.begin(), format_.show(nullptr, 0));
   }
 
  private:
   void scan_file(const std::filesystem::path& path, const reading_purpose& purpose) {
-    text_file file(path, content_stream::origin::regular_file, format_.encoding());
     if (training_)
-      format_.inspect_file(file, origin_);
-    checked_rows rows(std::move(file), format_, purpose, budget_);
-    store_->begin_file(path, rows.parser());
+      format_.inspect_file(path, origin_);
+    const std::unique_ptr<row_reader> reader = format_.open_rows(path, purpose);
+    file_check file(reader->describe(), format_, purpose, budget_);
     const std::uint64_t rows_before = set_.rows;
     const std::uint64_t spent_before = budget_.spent();
-    while (rows.next() == row_status::row)
-      add_row(rows);
+    for (extracted_rows rows; reader->next(most_block_rows, true, rows) == row_status::row;) {
+      const auto& targets = file.check(rows);
+      for (std::size_t row = 0; row < rows.size(); ++row)
+        add_row(file, rows, row, targets[row].has_value());
+    }
+    file.end_piece(reader->report());
+    file.require_sound();
     files_.rows.push_back({std::string(purpose.set), path, std::to_string(set_.rows - rows_before),
-                           std::to_string(budget_.spent() - spent_before), rows.describe()});
-    for (const std::string& note : rows.notes())
+                           std::to_string(budget_.spent() - spent_before), file.describe()});
+    for (const std::string& note : file.notes())
       add_note(path, note);
   }
 
-  void add_row(const checked_rows& rows) {
-    const parsed_row& row = rows.row();
-    if (rows.is_good()) {
-      const std::uint64_t row_hash = hash_.add(row, rows.row_label());
-      count_label(rows);
-      has_weight_ = has_weight_ || row.weight > 0;
-      set_.has_weights = set_.has_weights || row.weight != 1;
+  void add_row(const file_check& file, const extracted_rows& rows, std::size_t row, bool is_good) {
+    const label name = rows.label_of(row);
+    if (is_good) {
+      hash_.add(rows.content_of(row));
+      count_label(name, file, rows, row);
+      has_weight_ = has_weight_ || rows.weights[row] > 0;
       if (training_)
-        learn_from(rows, row_hash);
-      row_cells_ = row.numbers.size() + row.categories.size() +
-                   std::ranges::count_if(row.features, [](auto each) { return each.value != 0; });
+        learn_from(name, rows, row);
+      row_cells_ = rows.cell_counts[row];
+      store_->add(rows.words_of(row), name, rows.weights[row]);
     } else {
       hash_.add_skipped();
       set_.skipped.push_back({static_cast<std::uint32_t>(set_.block_rows.size()), block_rows_});
+      store_->add({}, {}, 0);
     }
-    store_->add(rows.text());
     ++set_.rows;
     block_cells_ += row_cells_;
     if (++block_rows_ == most_block_rows || block_cells_ >= most_block_cells)
       end_block();
   }
 
-  void learn_from(const checked_rows& rows, std::uint64_t row_hash) {
+  void learn_from(const label& name, const extracted_rows& rows, std::size_t row) {
     const bool trains = split_.part_of(set_.rows) == data_part::train;
-    format_.observe(rows.row(), trains);
-    history_.add(row_hash, trains);
-    const label& name = rows.row_label();
+    format_.observe(rows.words_of(row), rows.weights[row], trains);
+    history_.add(rows.history_hash(row), trains);
     clustering_.add(
         name.is_text ? static_cast<double>(XXH3_64bits(name.text.data(), name.text.size()) >> 32U)
                      : name.number);
     if (first_rows_.rows.size() < shown_rows)
-      first_rows_.rows.push_back(format_.show(&rows.row()));
+      first_rows_.rows.push_back(format_.show(&rows, row));
   }
 
-  void count_label(const checked_rows& rows) {
+  void count_label(const label& name, const file_check& file, const extracted_rows& rows,
+                   std::size_t row) {
     const label_map& labels = format_.labels();
     if (!labels.has_classes() ||
-        (labels.may_be_soft(rows.row_label()) && set_.labels.size() >= most_counted_fractions))
+        (labels.may_be_soft(name) && set_.labels.size() >= most_counted_fractions))
       return;
-    label_occurrences& seen = set_.labels[rows.row_label()];
+    label_occurrences& seen = set_.labels[name];
     if (seen.rows++ > 0)
       return;
     seen.first_row = set_.rows;
-    seen.first_place = rows.label_place();
+    seen.first_place = file.label_place(rows, row);
     if (set_.labels.size() > most_classes && !labels.is_fitted()) {
       throw bad_input(
           "{}: there are more than {} distinct labels; check data.label, or use the "
@@ -164,7 +167,7 @@ class scanner {
       ++unnamed_notes_;
   }
 
-  text_format& format_;
+  row_format& format_;
   const lineage& origin_;
   const row_split& split_;
   bad_row_budget budget_;
@@ -190,7 +193,7 @@ class scanner {
 
 /// Whether the job or an earlier model gives the classes, so that they need not be learnt.
 bool take_classes(label_map& labels, const label_counts& counts, const lineage& origin) {
-  const auto* const earlier = static_cast<const text_format*>(origin.earlier().get());
+  const auto* const earlier = static_cast<const row_format*>(origin.earlier().get());
   return labels.is_fitted() || (earlier != nullptr && labels.borrow(earlier->labels(), counts));
 }
 
@@ -206,8 +209,10 @@ key_lookup sample_keys(const dataset& training, key_lookup earlier) {
     for (std::uint32_t row = 0; row < locations.size(); ++row)
       locations[row] = {block, row};
     training.read(locations, rows);
-    for (const key_entry& entry : rows.keys.back().entries)
-      keys->insert(entry.key);
+    for (const key_rows& source : rows.keys) {
+      for (const key_entry& entry : source.entries)
+        keys->insert(entry.key);
+    }
   }
   return [keys, earlier = std::move(earlier)](std::uint64_t key) {
     return keys->contains(key) || (earlier && earlier(key));
@@ -216,7 +221,7 @@ key_lookup sample_keys(const dataset& training, key_lookup earlier) {
 
 }  // namespace
 
-job_data scan_text(const std::shared_ptr<text_format>& format, section& options,
+job_data scan_text(const std::shared_ptr<row_format>& format, section& options,
                    const lineage& origin) {
   const data_request& request = origin.request();
   std::vector<file_set> sets = read_file_sets(options);

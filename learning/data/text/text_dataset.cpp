@@ -3,19 +3,26 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "config/names.hpp"
-#include "learning/base/prefetch.hpp"
+#include "learning/data/text/row_writer.hpp"
 
 namespace troupe::internal {
 namespace {
 
-constexpr std::size_t prefetched_row_bytes = 512;
+struct row_head {
+  std::uint64_t words = 0;
+  std::uint64_t text_bytes = 0;
+  double number = 0;
+  float weight = 0;
+  std::uint32_t is_text = 0;
+};
 
 class text_dataset final : public dataset {
  public:
-  text_dataset(scanned_set set, std::shared_ptr<const text_format> format,
+  text_dataset(scanned_set set, std::shared_ptr<const row_format> format,
                std::shared_ptr<const block_store> store)
       : set_(std::move(set)), format_(std::move(format)), store_(std::move(store)) {}
 
@@ -29,7 +36,7 @@ class text_dataset final : public dataset {
   }
 
   std::uint64_t resident_bytes() const override {
-    return store_->resident_bytes(set_.first_block, set_.block_rows.size());
+    return store_->resident_bytes(set_.block_rows.size());
   }
 
   /// Full blocks that are all alike make a window of 64. Others may crowd, and get more room.
@@ -58,58 +65,81 @@ class text_dataset final : public dataset {
 
   void read(std::span<const row_location> rows, batch& out) const override {
     out.clear(sources().size());
-    const label_map& labels = format_->labels();
-    for_each(rows, [&](const stored_row* stored, parsed_row& row) {
-      if (stored == nullptr) {
-        format_->add_skipped_row(out);
-        return;
-      }
-      stored->parser->parse(stored->text, row);
-      format_->add_row(row, *labels.find(labels.read(row.label_text, row.label_number)), out);
-    });
+    block_store::held_blocks held;
+    std::vector<ready_row> ready;
+    for (const auto* row : store_->fetch(set_.first_block, rows, held)) {
+      const bool is_bad = std::ranges::binary_search(set_.skipped, rows[ready.size()]);
+      ready.push_back(is_bad
+                          ? ready_row{}
+                          : ready_row{row->words, *format_->labels().find(row->name), row->weight});
+    }
+    format_->finish(ready, out);
   }
 
   double weight(std::span<const row_location> rows) const override {
-    if (!set_.has_weights) {
-      return static_cast<double>(
-          std::ranges::count_if(rows, [&](row_location row) { return !is_skipped(row); }));
-    }
+    block_store::held_blocks held;
     double sum = 0;
-    for_each(rows, [&](const stored_row* stored, parsed_row& scratch) {
-      sum += stored == nullptr ? 0 : stored->parser->weight(stored->text, scratch);
-    });
+    for (const auto* row : store_->fetch(set_.first_block, rows, held))
+      sum += row->weight;
     return sum;
   }
 
  private:
-  bool is_skipped(row_location row) const { return std::ranges::binary_search(set_.skipped, row); }
-
-  /// Calls `visit(row, scratch)` in order, with null for a skipped row.
-  template <class Visit>
-  void for_each(std::span<const row_location> rows, Visit visit) const {
-    constexpr std::size_t lead = 2;
-    thread_local block_store::fetched_rows fetched;
-    thread_local parsed_row scratch;
-    store_->fetch(set_.first_block, rows, fetched);
-    for (std::size_t index = 0; index < rows.size(); ++index) {
-      if (index + lead < rows.size()) {
-        const std::string_view ahead = fetched.rows[index + lead].text;
-        prefetch(ahead.data(), std::min(ahead.size(), prefetched_row_bytes));
-      }
-      visit(is_skipped(rows[index]) ? nullptr : &fetched.rows[index], scratch);
-    }
-    fetched.blocks.clear();
-  }
-
   scanned_set set_;
-  std::shared_ptr<const text_format> format_;
+  std::shared_ptr<const row_format> format_;
   std::shared_ptr<const block_store> store_;
 };
 
 }  // namespace
 
+void block_store::add(row_words words, const label& name, float weight) {
+  append_bytes(
+      row_head{words.size(), name.text.size(), name.number, weight, name.is_text ? 1U : 0U},
+      open_block_);
+  open_block_.append(name.text).append(reinterpret_cast<const char*>(words.data()),
+                                       words.size_bytes());
+}
+
+void block_store::end_block() {
+  places_.push_back(spill_.write(open_block_));
+  cache_.add_block();
+  bytes_ += open_block_.size();
+  open_block_.clear();
+}
+
+std::shared_ptr<const std::vector<block_store::stored_row>> block_store::load(
+    std::uint32_t block) const {
+  std::string bytes;
+  spill_.read(places_[block], bytes);
+  auto rows = std::make_shared<std::vector<stored_row>>();
+  for (const char* next = bytes.data(); next < bytes.data() + bytes.size();) {
+    row_head head;
+    std::memcpy(&head, next, sizeof head);
+    stored_row& row = rows->emplace_back();
+    row.name.is_text = head.is_text != 0;
+    row.name.number = head.number;
+    row.name.text.assign(next += sizeof head, head.text_bytes);
+    row.weight = head.weight;
+    row.words.resize(head.words);
+    const std::size_t count = head.words * sizeof(std::uint64_t);
+    std::copy_n(next += head.text_bytes, count, reinterpret_cast<char*>(row.words.data()));
+    next += count;
+  }
+  return rows;
+}
+
+std::vector<const block_store::stored_row*> block_store::fetch(std::uint32_t first_block,
+                                                               std::span<const row_location> rows,
+                                                               held_blocks& held) const {
+  std::vector<const stored_row*> found(rows.size());
+  cache_.fetch(
+      first_block, rows, held, [this](std::uint32_t block) { return load(block); },
+      [&](std::size_t index, const auto& block) { found[index] = &block[rows[index].row]; });
+  return found;
+}
+
 std::shared_ptr<const dataset> make_text_dataset(scanned_set set,
-                                                 std::shared_ptr<const text_format> format,
+                                                 std::shared_ptr<const row_format> format,
                                                  std::shared_ptr<const block_store> store) {
   return std::make_shared<text_dataset>(std::move(set), std::move(format), std::move(store));
 }

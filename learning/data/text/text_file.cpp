@@ -1,12 +1,17 @@
 #include "learning/data/text/text_file.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <span>
+#include <system_error>
 #include <utility>
 
 #include "config/units.hpp"
 #include "learning/base/unicode.hpp"
+#include "learning/data/spill_file.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -14,7 +19,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
+/// Each node that has a piece of a file reads the file's start too, and a little past its piece.
+constexpr std::size_t first_chunk_bytes = std::size_t{64} << 10U;
+constexpr std::size_t overrun_bytes = std::size_t{4} << 10U;
+
 constexpr std::size_t least_sample_lines = 16;
+/// A sample has this many if they come within a chunk.
+constexpr std::size_t usual_sample_lines = 300;
 
 /// How long a pipe's writer is given to fill a chunk where that is worth waiting for: at the start,
 /// and within a long line.
@@ -29,11 +40,35 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 3> foreign_s
     {"\x1F\x8B", "packed twice"},
 }};
 
+/// A plain file from some byte on.
+class file_tail final : public byte_source {
+ public:
+  file_tail(const std::filesystem::path& file, std::uint64_t first)
+      : byte_source(file),
+        descriptor_(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
+        next_(first) {
+    if (!descriptor_.is_open())
+      throw bad_input("{}: cannot open it: {}", name(), std::generic_category().message(errno));
+  }
+
+ private:
+  std::size_t produce(std::span<std::byte> out) override {
+    read_range(descriptor_, name(), {next_, out.size()}, bytes_);
+    std::ranges::copy(std::as_bytes(std::span{bytes_}), out.begin());
+    next_ += bytes_.size();
+    return bytes_.size();
+  }
+
+  file_descriptor descriptor_;
+  std::uint64_t next_;
+  std::string bytes_;
+};
+
 }  // namespace
 
 text_file::text_file(const std::filesystem::path& file, content_stream::origin allowed,
                      std::string encoding)
-    : content_(file, allowed), encoding_(std::move(encoding)) {
+    : path_(file), content_(file, allowed), encoding_(std::move(encoding)) {
   read_into(buffer_, chunk_patience);
   if (buffer_.starts_with(byte_order_mark))
     encoding_.clear();
@@ -62,18 +97,23 @@ void text_file::refuse_other_than_text() const {
 void text_file::read_into(std::string& out, std::chrono::milliseconds patience) {
   using clock = std::chrono::steady_clock;
   std::size_t filled = out.size();
+  const std::uint64_t read = dropped_bytes_ + buffer_.size();
+  const bool is_start = !piece_input_ && content_.stored_bytes() > 0 && read < chunk_bytes;
+  const std::size_t usual =
+      std::clamp<std::uint64_t>(piece_end_ - std::min(read, piece_end_), overrun_bytes,
+                                is_start ? first_chunk_bytes : chunk_bytes);
   // Doubling keeps the search for the end of a long line linear.
-  out.resize(filled + std::clamp(buffer_.size(), chunk_bytes, most_record_bytes / 4));
+  out.resize(filled + std::clamp(buffer_.size(), usual, most_record_bytes / 4));
   const auto read_some = [&] {
     const std::size_t count =
-        content_.source().read_some(std::as_writable_bytes(std::span{out}.subspan(filled)));
+        input().read_some(std::as_writable_bytes(std::span{out}.subspan(filled)));
     filled += count;
     ended_ = count == 0;
   };
   read_some();
   const auto deadline = clock::now() + patience;
   while (!ended_ && filled < out.size() &&
-         content_.source().is_ready(std::max(
+         input().is_ready(std::max(
              0ms, std::chrono::duration_cast<std::chrono::milliseconds>(deadline - clock::now()))))
     read_some();
   out.resize(filled);
@@ -103,7 +143,9 @@ std::string_view text_file::sample() {
   };
   const auto wants_more = [&] {
     const std::size_t lines = count_line_ends(certain());
-    return lines == 0 || (lines < least_sample_lines && content_.source().is_ready(0ms));
+    const bool is_short = content_.stored_bytes() > 0 && unread().size() < chunk_bytes;
+    return lines == 0 ||
+           (lines < (is_short ? usual_sample_lines : least_sample_lines) && input().is_ready(0ms));
   };
   while (!ended_ && unread().size() <= most_record_bytes && wants_more())
     read_more();
@@ -135,33 +177,87 @@ void text_file::skip(std::size_t bytes) {
   require_characters(bytes);
   line_ += count_line_ends(unread().substr(0, bytes));
   first_ += bytes;
+  head_bytes_ = next_byte();
+  head_lines_ = line_ - 1;
 }
 
 row_status text_file::next(const record_syntax& syntax, row_text& out, bool waits) {
-  while (!ended_ || !unread().empty()) {
+  for (;;) {
+    const row_status found = next_at_hand(syntax, out);
+    if (found != row_status::later || (!waits && !input().is_ready(pause)))
+      return found;
+    read_more();
+  }
+}
+
+row_status text_file::next_at_hand(const record_syntax& syntax, row_text& out) {
+  while (next_byte() < piece_end_ && (!ended_ || !unread().empty())) {
     const auto found = unread().empty() ? std::nullopt : first_record(unread(), ended_, syntax);
     if (found ? found->text.size() > most_record_bytes : unread().size() > most_record_bytes + 1)
       throw too_long();
-    if (!found) {
-      if (!waits && !content_.source().is_ready(pause))
-        return row_status::later;
-      read_more();
-      continue;
-    }
-    const std::uint64_t place = dropped_bytes_ + first_;
-    out = {found->text,  line_,
-           found->lines, !decoder_ && content_.packing().empty(),
-           place,        place + found->stride};
+    if (!found)
+      return row_status::later;
+    out = {found->text, line_, found->lines};
     first_ += found->stride;
     line_ += found->lines;
-    repeated_headers_ += found->kind == record_kind::header ? 1 : 0;
-    separator_rows_ += found->kind == record_kind::separators ? 1 : 0;
+    report_.repeated_headers += found->kind == record_kind::header ? 1 : 0;
+    report_.separator_rows += found->kind == record_kind::separators ? 1 : 0;
     if (found->kind != record_kind::row)
       continue;
     out.garbled = !found->plain && count_character_bytes(out.text) < out.text.size();
     return row_status::row;
   }
   return row_status::end;
+}
+
+std::vector<file_piece> text_file::cut(std::uint64_t bytes) const {
+  const std::uint64_t size = content_.stored_bytes();
+  std::vector<file_piece> pieces{{.bytes = size}};
+  if (!is_plain() || bytes >= size)
+    return pieces;
+  for (std::uint64_t first = head_bytes_ + bytes; first < size; first += bytes) {
+    pieces.back().end = first;
+    pieces.back().bytes = first - pieces.back().first;
+    pieces.push_back({.first = first, .bytes = size - first});
+  }
+  return pieces;
+}
+
+void text_file::seek(const file_piece& piece, std::uint64_t first_line) {
+  const bool is_exact = piece.first <= head_bytes_ || piece.first >= piece.end;
+  // The byte before a piece shows whether a line begins with it.
+  dropped_bytes_ = is_exact ? std::max(head_bytes_, piece.first) : piece.first - 1;
+  piece_input_ = std::make_unique<file_tail>(path_, dropped_bytes_);
+  piece_end_ = piece.end;
+  buffer_.clear();
+  first_ = 0;
+  ended_ = false;
+  first_line_ = first_line;
+  line_ = first_line + (piece.first == 0 ? head_lines_ : 0);
+  if (!is_exact)
+    pass_line_end();
+  report_ = {.first = is_exact ? piece.first : next_byte()};
+}
+
+void text_file::pass_line_end() {
+  for (;;) {
+    first_ += std::min(unread().find_first_of("\r\n"), unread().size());
+    if (ended_ || unread().size() >= 2)
+      break;
+    read_more();
+  }
+  first_ += std::min<std::size_t>(unread().starts_with("\r\n") ? 2 : 1, unread().size());
+}
+
+std::optional<std::uint64_t> text_file::position() const {
+  return is_plain() ? std::optional{next_byte()} : std::nullopt;
+}
+
+piece_report text_file::report() const {
+  piece_report whole = report_;
+  whole.end = next_byte();
+  whole.lines = line_ - first_line_;
+  return whole;
 }
 
 std::string text_file::describe_encoding() const {

@@ -3,11 +3,14 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "config/error.hpp"
+#include "learning/data/columns/file_reader.hpp"
 #include "learning/data/content_stream.hpp"
 #include "learning/data/text/records.hpp"
 #include "learning/data/text/text_decoder.hpp"
@@ -26,19 +29,8 @@ struct row_text {
   /// Its first line, from 1.
   std::uint64_t line = 0;
   std::size_t lines = 1;
-  /// Whether the file holds `text` just so, between `first_byte` and `end_byte`.
-  bool verbatim = false;
-  std::uint64_t first_byte = 0;
-  std::uint64_t end_byte = 0;
   /// Whether it has bytes that are no characters.
   bool garbled = false;
-};
-
-/// What asking for the next row gave.
-enum class row_status : std::uint8_t {
-  row,
-  end,
-  later,  ///< The writer of a pipe has not sent it yet.
 };
 
 /// Reads a file of text once, record by record, whatever its compression and encoding. Errors are
@@ -67,11 +59,18 @@ class text_file {
   /// The next row, whose text lasts until the next call. It is `later` only if not `waits`.
   row_status next(const record_syntax& syntax, row_text& out, bool waits = true);
 
+  /// As `next`, but it is `later` rather than read on, so that the texts of earlier rows last.
+  row_status next_at_hand(const record_syntax& syntax, row_text& out);
+
+  /// These are a `file_reader`'s, for the text that follows what was skipped. Only a regular file
+  /// of plain UTF-8 can be cut.
+  std::vector<file_piece> cut(std::uint64_t bytes) const;
+  void seek(const file_piece& piece, std::uint64_t first_line);
+  std::optional<std::uint64_t> position() const;
+  piece_report report() const;
+
   /// The line at which what is unread begins.
   std::uint64_t line() const { return line_; }
-
-  std::uint64_t repeated_headers() const { return repeated_headers_; }
-  std::uint64_t separator_rows() const { return separator_rows_; }
 
   /// Such as `UTF-8, gzip`.
   std::string describe_encoding() const;
@@ -81,14 +80,21 @@ class text_file {
 
  private:
   std::string_view unread() const { return std::string_view(buffer_).substr(first_); }
+  bool is_plain() const { return !decoder_ && content_.packing().empty(); }
+  std::uint64_t next_byte() const { return dropped_bytes_ + first_; }
+  byte_source& input() const { return piece_input_ ? *piece_input_ : content_.source(); }
 
+  void pass_line_end();
   void read_into(std::string& out, std::chrono::milliseconds patience);
   void read_more();
   void decode();
   void refuse_other_than_text() const;
   error too_long() const;
 
+  std::filesystem::path path_;
   content_stream content_;
+  /// Takes the place of `content_` after a `seek`.
+  std::unique_ptr<byte_source> piece_input_;
   std::string encoding_;
   /// None for UTF-8.
   std::optional<text_decoder> decoder_;
@@ -101,8 +107,14 @@ class text_file {
   std::string undecoded_;
   bool ended_ = false;
   std::uint64_t line_ = 1;
-  std::uint64_t repeated_headers_ = 0;
-  std::uint64_t separator_rows_ = 0;
+
+  /// What was skipped before the rows.
+  std::uint64_t head_bytes_ = 0;
+  std::uint64_t head_lines_ = 0;
+  /// Records that begin here or later are another piece's.
+  std::uint64_t piece_end_ = UINT64_MAX;
+  std::uint64_t first_line_ = 1;
+  piece_report report_;
 };
 
 }  // namespace troupe::internal

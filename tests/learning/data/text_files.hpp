@@ -47,8 +47,9 @@ inline std::vector<std::string> lines_of(const batch& rows) {
     const std::size_t width = rows.sources[0].size() / rows.rows;
     for (const float value : std::span{rows.sources[0]}.subspan(row * width, width))
       line += fmt::format(" {}", value);
-    if (!rows.keys.back().ends.empty()) {
-      for (const key_entry& entry : rows.keys.back().row(row))
+    for (const key_rows& keys : rows.keys) {
+      for (const key_entry& entry :
+           keys.ends.empty() ? std::span<const key_entry>{} : keys.row(row))
         line += fmt::format(" {}:{}:{}", entry.field, entry.key, entry.value);
     }
     lines.push_back(line);

@@ -31,8 +31,10 @@ std::string key(std::string_view column, std::string_view text, int field = 0) {
 TEST_F(csv, gives_numbers_and_keys_by_the_documented_hash) {
   const job_data data = open(head + body, named);
   EXPECT_THAT(data.train->sources(),
-              ElementsAre(source{"numeric", {1}},
-                          source{"categorical", {1}, source_kind::keys, {{"städte"}}}));
+              ElementsAre(source{"numeric", {1}, source_kind::values, {{"x"}}},
+                          source{"categorical", {1}, source_kind::keys, {{"städte"}}},
+                          source{"x", {1}, source_kind::values, {{"x"}}, true},
+                          source{"städte", {1}, source_kind::keys, {{"städte"}}, true}));
   EXPECT_THAT(lines_of(data.train),
               ElementsAre("1*1 1.5 " + key("städte", "Köln"),
                           "0*1 -2 " + key("städte", "a,b\n\"c\""), "1*1 0 " + key("städte", "")));
@@ -283,7 +285,10 @@ TEST_F(csv, keeps_an_earlier_runs_statistics_and_classes) {
            {"b,b,k\n",
             replace_all(keys, "'y'", "'z'") + ", 'header': true, 'columns': ['z', 'x', 'städte']",
             "data.label", "init_from"},
-           {"b,7,k\n", replace_all(keys, "'städte'", "'x'"), "data.categorical", "continues"},
+           {"b,7,k\n",
+            replace_all(keys, "'categorical': 'städte'",
+                        "'features': [{'name': 'städte', 'type': 'ids'}]"),
+            "data.features[0]", "continues"},
            {"b,7,k\n", keys + ", 'label_values': {'b': 0}", "data.label_values", "contradicts"},
        }) {
     EXPECT_THAT(error_from([&, &text = content, &job = other] { open(head + text, job, request); }),

@@ -96,13 +96,10 @@ TEST_F(text, refuses_a_line_beyond_the_limit) {
               AllOf(HasSubstr("line 2"), HasSubstr("limit of 64")));
 }
 
-TEST_F(text, fails_if_a_file_changes_or_cannot_be_spilled) {
+TEST_F(text, reads_a_file_once_and_fails_if_its_rows_cannot_be_spilled) {
   const job_data data = open("1 1:1\n0 2:1\n", libsvm);
-  const auto read = [&] { return error_from([&] { whole_of(data.train); }, error_kind::failure); };
-  folder.write(train_file, "1 1:1\n0 3:1\n");
-  EXPECT_THAT(read(), HasSubstr("train: has changed"));
   std::filesystem::remove(folder / train_file);
-  EXPECT_THAT(read(), HasSubstr("train: cannot open it again"));
+  EXPECT_THAT(lines_of(data.train), ElementsAre("1*1 0:1:1", "0*1 0:2:1"));
 
   const std::string usual = std::filesystem::temp_directory_path();
   setenv("TMPDIR", (folder / "absent").c_str(), 1);
