@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/net/graph/feature_names.hpp"
 #include "learning/storage/table_storage.hpp"
 
 namespace troupe::internal {
@@ -45,6 +46,22 @@ std::string list_own_features(const model_side& side) {
   return fmt::format("{}: {}{}", count_of(side.own_features.size(), "feature"),
                      fmt::join(names, ", "),
                      names.size() < side.own_features.size() ? ", ..." : "");
+}
+
+void require_frozen_features_loaded(const graph& model, std::size_t table,
+                                    const std::set<std::string>& loaded_keys) {
+  if (!model.tables[table].has_frozen_rows())
+    return;
+  for (const std::size_t layer : readers_of(model, table)) {
+    for (const source_part& part : model.sources[model.layers[layer].input_numbers.front()].parts) {
+      if (part.is_frozen && !loaded_keys.contains(key_owner(part))) {
+        throw bad_input(
+            "the feature \"{}\" is frozen, but that run has no rows for it, so they would stay "
+            "zeros; remove its \"frozen\"",
+            excerpt(part.feature));
+      }
+    }
+  }
 }
 
 double mean_of(std::span<const float> values) {
@@ -89,6 +106,7 @@ void continued_run::follow_features(const graph& earlier, job_identity& identity
     const auto stored = std::ranges::find(earlier.tables, *tables_[table], &table_spec::name);
     loaded_keys[table] = key_owners_of(earlier, stored - earlier.tables.begin());
     loaded_keys[table].merge(left_rows_of(saved_.content().identity, stored->name));
+    require_frozen_features_loaded(*model_, table, loaded_keys[table]);
     std::set<std::string> left = loaded_keys[table];
     for (const std::string& owner : key_owners_of(*model_, table))
       left.erase(owner);

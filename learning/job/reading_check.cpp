@@ -1,7 +1,9 @@
 #include "learning/job/reading_check.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
+#include <optional>
 #include <set>
 #include <tuple>
 
@@ -11,6 +13,40 @@
 
 namespace troupe::internal {
 namespace {
+
+/// By the name of each layer with dense weights: the features that reach it through layers without.
+std::map<std::string, std::string> features_by_layer(const graph& model) {
+  std::vector<std::vector<std::string>> given;
+  for (const source& offered : model.sources)
+    std::ranges::transform(offered.parts, std::back_inserter(given.emplace_back()), key_owner);
+  std::map<std::string, std::string> by_layer;
+  for (const graph_layer& node : model.layers) {
+    std::vector<std::string> read;
+    for (const std::size_t input : node.input_numbers)
+      read.insert(read.end(), given[input].begin(), given[input].end());
+    if (!node.table && !node.uses.empty() && !read.empty())
+      by_layer[node.name] = fmt::format("{}", fmt::join(read, ", "));
+    const column_use use = node.traits.columns;
+    const bool is_one_feature = node.table && model.sources[node.input_numbers.front()].is_feature;
+    const bool pools = (use == column_use::sums || use == column_use::averages) && !is_one_feature;
+    if (pools || (!node.table && !node.uses.empty() && use != column_use::normalises_each))
+      read.clear();
+    given.push_back(std::move(read));
+  }
+  return by_layer;
+}
+
+/// None if this program cannot build it, which does not keep it from using the weights.
+std::optional<graph> stored_graph(const named_weights& from, const preprocessor& preprocessing) {
+  const auto text = from.file.metadata().find("troupe.model");
+  if (text == from.file.metadata().end())
+    return std::nullopt;
+  try {
+    return read_graph(from.path.string(), text->second, preprocessing);
+  } catch (const error&) {
+    return std::nullopt;
+  }
+}
 
 /// Follows each source through the layers, as far as the first weights that it reaches.
 class reading_check {
@@ -24,6 +60,12 @@ class reading_check {
       their_sources_.emplace(source_id(offered), &offered);
     for (const source_place& place : model.places)
       differences_.push_back(difference_in(ours.sources()[place.index]));
+    // Where layers name their features, the model gives the order, and not only the data.
+    const std::optional<graph> before = stored_graph(from, *theirs_);
+    if (before && !(before->wanted_features.empty() && model.wanted_features.empty())) {
+      their_features_ = features_by_layer(*before);
+      our_features_ = features_by_layer(model);
+    }
   }
 
   /// `is_loaded` says whether the layer's weights come from this file.
@@ -37,6 +79,8 @@ class reading_check {
     const bool depends_on_order = !node.table || keys_of(node).parts.empty();
     if (is_loaded && depends_on_order && !difference.empty())
       throw refuse(node, difference);
+    if (is_loaded)
+      require_same_features(node);
     const bool passes_on = node.table ? node.output.size() > 1 : node.uses.empty();
     differences_.push_back(passes_on ? difference : "");
   }
@@ -82,6 +126,16 @@ class reading_check {
     }
   }
 
+  void require_same_features(const graph_layer& node) const {
+    const auto then = their_features_.find(node.name);
+    const auto now = our_features_.find(node.name);
+    if (then != their_features_.end() && now != our_features_.end() &&
+        then->second != now->second) {
+      throw refuse(node, fmt::format("they read {}, and would read {} here", excerpt(then->second),
+                                     excerpt(now->second)));
+    }
+  }
+
   std::string difference_in(const source& offered) const {
     const auto before = their_sources_.find(source_id(offered));
     if (before == their_sources_.end() || theirs_->name() != ours_.name())
@@ -107,6 +161,8 @@ class reading_check {
   std::shared_ptr<const preprocessor> theirs_;
   std::string file_;
   std::map<source_key, const source*> their_sources_;
+  std::map<std::string, std::string> their_features_;
+  std::map<std::string, std::string> our_features_;
   /// For each source and then each layer: how what it gives is read otherwise now, if it is.
   std::vector<std::string> differences_;
 };

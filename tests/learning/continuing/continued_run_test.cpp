@@ -269,6 +269,15 @@ TEST(continued_run, remembers_the_rows_that_a_dropped_feature_has_left) {
               HasSubstr("still has rows for it from an earlier run"));
 }
 
+TEST(continued_run, refuses_a_new_feature_that_is_frozen) {
+  const day monday({{"user"}}, wide_layer);
+  const source_part item{.feature = "item", .is_frozen = true};
+  EXPECT_THAT(error_from([&] {
+                const day refused({{"user"}, item}, wide_layer, &monday);
+              }),
+              HasSubstr("\"item\" is frozen, but that run has no rows for it"));
+}
+
 TEST(continued_run, refuses_any_other_change_that_comes_with_new_features) {
   const day monday(monday_features, deep_layers());
   const auto refusal = [&](const std::string& layers) {
