@@ -40,6 +40,7 @@ LEVELS = [
     ["learning/data/table"],
     ["learning/data/features"],
     ["learning/data/csv", "learning/data/libsvm", "learning/data/idx"],
+    ["learning/data/scan"],
     ["learning/data/text"],
     ["learning/data/columns"],
     ["learning/data"],

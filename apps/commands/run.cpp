@@ -8,6 +8,7 @@
 #include "apps/launcher/node_process.hpp"
 #include "config/names.hpp"
 #include "config/plain_text.hpp"
+#include "learning/data/scan/cache_folder.hpp"
 #include "learning/net/metrics/metric_type.hpp"
 #include "learning/storage/run_folder.hpp"
 #include "library/job/node_selection.hpp"
@@ -188,7 +189,7 @@ int run_one_node(const run_arguments& arguments, job description) {
   const address tracker = index == tracker_node ? addresses.advertise : cluster.nodes[0].where;
   require_tracker_port(cluster, tracker, "--node");
 
-  node_setup setup = prepare_nodes(std::move(description), arguments.out, arguments.fresh);
+  node_setup setup = prepare_nodes(std::move(description), arguments.out, false, index);
   // A launcher joins the output of its ranks.
   const bool prints = !rank || index == tracker_node;
   if (prints ? already_finished(setup) : setup.job->finished_in(setup.out).has_value())
@@ -211,6 +212,8 @@ int run_one_node(const run_arguments& arguments, job description) {
   const int status = exit_status_of(
       [&] { return run_node_process(setup, std::move(port.socket), std::move(telemetry), false); });
   std::_Exit(exit_status_of([&] {
+    if (setup.job->data.cache)
+      setup.job->data.cache->release();
     if (prints)
       print_results(setup.out, status);
     return status;

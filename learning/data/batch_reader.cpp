@@ -22,7 +22,7 @@ batch_reader::batch_reader(std::shared_ptr<const dataset> data, batching how, st
       worker_(worker),
       workers_(workers),
       order_(data_->block_rows(), how.shuffle ? std::optional{how.seed} : std::nullopt,
-             data_->window_rows()) {}
+             data_->window_rows(), {data_->most_streams(), how.batch_size}) {}
 
 double batch_reader::read(std::uint64_t number, batch& out) {
   return read(number, even_part(rows_in(number), workers_, worker_), out);

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/nested_option.hpp"
@@ -24,6 +25,18 @@ struct file_set {
   /// Empty until `find_files`.
   std::vector<named_path> files;
 };
+
+/// Calls `read`, and puts the set's key before the message of an error that has none.
+template <class Read>
+void under_set_key(const file_set& set, Read read) {
+  try {
+    read();
+  } catch (const error& cause) {
+    if (std::string_view(cause.what()).starts_with("data."))
+      throw;
+    throw error(cause.kind(), fmt::format("{}: {}", set.key(), cause.what()));
+  }
+}
 
 /// The sets that a `data` section names, the training set first. It touches no file.
 std::vector<file_set> read_file_sets(section& options);

@@ -36,23 +36,25 @@ void lineage::end_history(const history_scan& scan, const row_split& split,
   if (format_1_run_)
     return;
   if (split.is_checked() && request_.resumed_preprocessing.empty())
-    refuse_crossings(scan.count_crossings());
+    refuse_crossings(scan.count_crossings(), split.is_ordered());
   const bool has_split = split.holds_out() || (earlier_ && earlier_->split_seed());
   learnt.remember(has_split ? std::optional{split_seed_} : std::nullopt, scan.marks());
 }
 
-void lineage::refuse_crossings(history_scan::crossings moved) const {
-  constexpr std::string_view remedy =
-      "give data.train only new rows, or else keep the earlier data.split, with the earlier rows "
-      "first and in their order. If the rows are new, and only look like earlier ones, set "
-      "data.split.check to false";
+void lineage::refuse_crossings(history_scan::crossings moved, bool is_ordered) const {
+  const std::string remedy = fmt::format(
+      "give data.train only new rows, or else {}. If the rows are new, and only look like earlier "
+      "ones, set data.split.check to false",
+      is_ordered ? "hold out no more than the rows that are later than all that have trained"
+                 : "keep the earlier data.split, with the earlier rows first and in their order");
   if (moved.trained_now_held_out > 0) {
     throw bad_input(
         "data.split: would hold out rows that the model of train.{} has trained on, and so flatter "
         "it; {}",
         continues() ? "continue_from" : "init_from", remedy);
   }
-  if (moved.held_out_now_train > 0 && continues()) {
+  // In a split by time, today's training rows take in yesterday's test set.
+  if (moved.held_out_now_train > 0 && continues() && !is_ordered) {
     throw bad_input(
         "data.split: rows that the run of train.continue_from held out would be trained on; {}. To "
         "train on them on purpose, use train.init_from",

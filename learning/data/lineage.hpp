@@ -47,7 +47,7 @@ class lineage {
   void end_history(const history_scan& scan, const row_split& split, preprocessor& learnt) const;
 
  private:
-  void refuse_crossings(history_scan::crossings moved) const;
+  void refuse_crossings(history_scan::crossings moved, bool is_ordered) const;
 
   const data_request& request_;
   std::shared_ptr<const preprocessor> earlier_;

@@ -16,6 +16,13 @@ constexpr number_option validation{"validation", "The share to validate on.", {0
 constexpr number_option test{"test", "The share to test on.", {0, 1}, 0.0};
 constexpr boolean_option check{
     "check", "Whether to refuse a split that moves an earlier run's rows to the other side.", true};
+constexpr integer_option by_index{"", "", {.least = 0}};
+constexpr either_option by{
+    split_by_key,
+    "A column of numbers or times. The last rows by it are the test set, and those before them the "
+    "validation set.",
+    {any_text, by_index},
+    optional_key};
 }  // namespace split_keys
 
 constexpr std::uint32_t group_rows = 64;
@@ -40,98 +47,32 @@ double read_share(section& data, section& shares, const number_option& set) {
   return share;
 }
 
-/// One set's rows of a data set. It has the blocks of the whole, of which some may be empty.
-class part_view final : public dataset {
+class seeded_part final : public subset_view {
  public:
-  part_view(std::shared_ptr<const dataset> whole, const row_split& split, data_part part,
-            std::uint64_t fingerprint)
-      : whole_(std::move(whole)), split_(split), part_(part), fingerprint_(fingerprint) {
-    starts_.push_back({});
-    for (const std::uint32_t count : whole_->block_rows()) {
-      const std::uint64_t end = starts_.back().row + count;
-      const std::uint64_t rank = split_.count_before(part_, end);
-      block_rows_.push_back(static_cast<std::uint32_t>(rank - starts_.back().rank));
-      starts_.push_back({end, rank});
-    }
-  }
-
-  const std::vector<source>& sources() const override { return whole_->sources(); }
-  const std::vector<std::uint32_t>& block_rows() const override { return block_rows_; }
-  std::uint64_t fingerprint() const override { return fingerprint_; }
-
-  /// The sets share the whole, so only one of them counts it.
-  std::uint64_t resident_bytes() const override {
-    return part_ == data_part::train ? whole_->resident_bytes() : 0;
-  }
-
-  void require_labels_below(std::int64_t classes) const override {
-    whole_->require_labels_below(classes);
-  }
-
-  void read(std::span<const row_location> rows, batch& out) const override {
-    whole_->read(in_whole(rows), out);
-  }
-
-  double weight(std::span<const row_location> rows) const override {
-    return whole_->weight(in_whole(rows));
-  }
-
-  std::vector<row_location> skipped_rows() const override {
-    std::vector<row_location> ours;
-    for (const row_location skipped : whole_->skipped_rows()) {
-      const block_start start = starts_[skipped.block];
-      if (split_.part_of(start.row + skipped.row) != part_)
-        continue;
-      const std::uint64_t rank = split_.count_before(part_, start.row + skipped.row);
-      ours.push_back({skipped.block, static_cast<std::uint32_t>(rank - start.rank)});
-    }
-    return ours;
-  }
-
-  /// Shrinks with the share, so that a window spans no more blocks than one of the whole does.
-  std::uint32_t window_rows() const override {
-    const block_start end = starts_.back();
-    const double share = static_cast<double>(end.rank) / static_cast<double>(end.row);
-    return static_cast<std::uint32_t>(std::ceil(whole_->window_rows() * share));
+  seeded_part(std::shared_ptr<const dataset> all_rows, const row_split& split, data_part set,
+              std::uint64_t identity)
+      : subset_view(std::move(all_rows), set, identity), split_(split) {
+    count_rows();
   }
 
  private:
-  /// How many rows come before a block: of the whole, and of this set.
-  struct block_start {
-    std::uint64_t row = 0;
-    std::uint64_t rank = 0;
-  };
-
-  /// The result lasts until this thread's next call.
-  std::span<const row_location> in_whole(std::span<const row_location> rows) const {
-    thread_local std::vector<row_location> found;
-    found.resize(rows.size());
-    for (std::size_t slot = 0; slot < rows.size(); ++slot) {
-      const std::uint32_t block = rows[slot].block;
-      const block_start start = starts_[block];
-      const std::uint64_t row =
-          split_.find(part_, start.rank + rows[slot].row, start.row, starts_[block + 1].row);
-      found[slot] = {block, static_cast<std::uint32_t>(row - start.row)};
-    }
-    return found;
+  std::uint64_t count_between(std::uint64_t first, std::uint64_t end) const override {
+    return split_.count_before(part(), end) - split_.count_before(part(), first);
   }
 
-  std::shared_ptr<const dataset> whole_;
+  std::uint64_t find(block_start start, std::uint64_t end, std::uint32_t earlier) const override {
+    return split_.find(part(), start.rank + earlier, start.row, end);
+  }
+
   row_split split_;
-  data_part part_;
-  std::uint64_t fingerprint_;
-  std::vector<std::uint32_t> block_rows_;
-  /// For each block, and then for the end.
-  std::vector<block_start> starts_;
 };
 
 }  // namespace
 
 constinit const object_option split_option{
     "split",
-    "Seeded shares of the training rows, for sets that have no files. They must add up to less "
-    "than 1.",
-    {split_keys::validation, split_keys::test, split_keys::check},
+    "Shares of the training rows, for sets that have no files. They must add up to less than 1.",
+    {split_keys::validation, split_keys::test, split_keys::by, split_keys::check},
     optional_key};
 
 /// A seeded permutation gives each row of a group a place, and each set owns a run of places.
@@ -150,12 +91,21 @@ struct row_split::group {
   }
 };
 
-row_split::row_split(section& data, std::uint64_t seed) : random_(seed, "split") {
+row_split::row_split(section& data, std::uint64_t seed,
+                     const std::function<void(section&)>& read_column)
+    : random_(seed, "split") {
   section shares = data.child(split_option);
   const double validation = read_share(data, shares, split_keys::validation);
   const double test = read_share(data, shares, split_keys::test);
   is_checked_ = split_keys::check.read(shares);
+  is_ordered_ = shares.has(split_keys::by);
+  if (is_ordered_ && !read_column)
+    throw shares.refuse(split_keys::by,
+                        "this format has no columns to order the rows by; remove it");
+  if (is_ordered_)
+    read_column(shares);
   shares.finish();
+  shares_ = {validation, test};
   if (validation + test >= 1) {
     throw shares.refuse({}, fmt::format("validation {} and test {} leave no rows to train on; "
                                         "they must add up to less than 1",
@@ -221,8 +171,8 @@ void row_split::apply(job_data& data) const {
   const auto view = [&](data_part part, std::string_view set) {
     const std::array<std::uint64_t, 5> causes{whole->fingerprint(), random_.bits(0), test_share_,
                                               validation_share_, static_cast<std::uint64_t>(part)};
-    auto rows =
-        std::make_shared<part_view>(whole, *this, part, XXH3_64bits(causes.data(), sizeof causes));
+    auto rows = std::make_shared<seeded_part>(whole, *this, part,
+                                              XXH3_64bits(causes.data(), sizeof causes));
     if (rows->rows() == 0) {
       throw bad_input(
           "data.split: the {} set gets none of the {} rows of data.train; give it a "

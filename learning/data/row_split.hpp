@@ -1,16 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <string_view>
 
 #include "config/nested_option.hpp"
 #include "learning/base/random.hpp"
-#include "learning/data/dataset.hpp"
+#include "learning/data/dataset_view.hpp"
 
 namespace troupe::internal {
 
 extern const object_option split_option;
 
-enum class data_part : std::uint8_t { train, validation, test };
+inline constexpr std::string_view split_by_key = "by";
+
+/// Of all rows.
+struct held_out_shares {
+  double validation = 0;
+  double test = 0;
+};
 
 /// `data.split`: which set each row of the training files goes to. Rows are numbered from 0
 /// through all training files.
@@ -20,7 +28,15 @@ enum class data_part : std::uint8_t { train, validation, test };
 class row_split {
  public:
   /// Reads `split` from the `data` section. Refuses a share for a set that has its own files.
-  row_split(section& data, std::uint64_t seed);
+  /// `read_column` gets `split` if that has the key `by`, which is refused without one.
+  row_split(section& data, std::uint64_t seed,
+            const std::function<void(section&)>& read_column = {});
+
+  held_out_shares shares() const { return shares_; }
+
+  /// Whether the rows' values in a column decide their sets. `part_of` and `apply` are not to be
+  /// used then.
+  bool is_ordered() const { return is_ordered_; }
 
   bool holds_out() const { return test_share_ != 0 || validation_share_ != 0; }
 
@@ -51,7 +67,9 @@ class row_split {
   std::uint64_t test_share_ = 0;
   /// Of the rows that are not for testing, likewise.
   std::uint64_t validation_share_ = 0;
+  held_out_shares shares_;
   bool is_checked_ = true;
+  bool is_ordered_ = false;
 };
 
 }  // namespace troupe::internal

@@ -18,8 +18,8 @@ constexpr int compression_level = 1;
 
 error no_room(std::string_view folder) {
   return failure(
-      "cannot write a temporary file in {}: {}. Data that is compressed, not UTF-8, or sorted by "
-      "its label is kept there; set TMPDIR to a folder with room for it",
+      "cannot write a temporary file in {}: {}. Data that is sorted by its label is mixed "
+      "there; set TMPDIR to a folder with room for it",
       folder, std::generic_category().message(errno));
 }
 

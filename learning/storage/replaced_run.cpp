@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "learning/base/file_io.hpp"
+#include "learning/data/scan/cache_folder.hpp"
 #include "learning/storage/run_files.hpp"
 
 namespace troupe::internal {
@@ -82,6 +83,7 @@ void restore_replaced_run(const fs::path& run, run_kind kind) {
   if (!fs::exists(aside / run_files::label))
     return;
   discard_run(run, kind);
+  remove_cache(run);
   move_run(aside, run, run_kind::job);
   move_into_place(aside / run_files::label, run / run_files::label);
   sync_folder(run);

@@ -29,7 +29,8 @@ local_nodes::local_nodes(caf::actor_system& system, job description,
       loop_(settings.loop),
       fresh_(settings.fresh),
       hosted_(nodes_to_host(description.cluster, settings)),
-      setup_(prepare_nodes(std::move(description), out, fresh_)),
+      setup_(prepare_nodes(std::move(description), out, fresh_,
+                           settings.node.empty() ? std::nullopt : std::optional{hosted_.front()})),
       actors_(std::make_shared<job_actors>(system, setup_, hosted_, settings.program_spawns)),
       cache_(std::make_shared<telemetry_cache>(prepared().spec.cluster, hosted_.front())) {}
 

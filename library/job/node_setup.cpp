@@ -3,6 +3,7 @@
 #include "actors/monitor/trace_file.hpp"
 #include "actors/runtime/log.hpp"
 #include "config/names.hpp"
+#include "learning/data/scan/cache_folder.hpp"
 #include "learning/kernels/threads.hpp"
 #include "learning/storage/checkpoint_store.hpp"
 #include "learning/storage/model_source.hpp"
@@ -36,9 +37,24 @@ void keep_earlier_arithmetic(cluster_spec& cluster, const std::filesystem::path&
   }
 }
 
+parsing_share share_of_node(const cluster_spec& cluster, const std::filesystem::path& out,
+                            bool fresh, std::optional<node_index> own) {
+  parsing_share share{.run = out,
+                      .node = own.value_or(0),
+                      .patience = cluster.failure_timeout,
+                      .is_fresh = fresh,
+                      .note = [](const std::string& text) { log_info("{}", text); }};
+  if (own) {
+    for (const node_spec& node : cluster.nodes)
+      share.node_names.push_back(node.name);
+  }
+  return share;
+}
+
 }  // namespace
 
-node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh) {
+node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh,
+                         std::optional<node_index> own) {
   // Not normalised, since `link/..` need not be the folder that holds the link.
   node_setup setup{.out = std::filesystem::absolute(out)};
   if (!description.cluster.tls.empty())
@@ -51,8 +67,8 @@ node_setup prepare_nodes(job description, const std::filesystem::path& out, bool
     keep_earlier_arithmetic(description.cluster, setup.out);
   }
   require_kernel_threads(description.cluster.threads_per_worker);
-  setup.job = std::make_shared<prepared_job>(std::move(description),
-                                             parsing_share{.run = setup.out, .is_fresh = fresh});
+  const parsing_share share = share_of_node(description.cluster, setup.out, fresh, own);
+  setup.job = std::make_shared<prepared_job>(std::move(description), share);
   for (const std::string& note : setup.job->data.notes)
     log_info("{}", note);
   if (!fresh)
@@ -66,6 +82,8 @@ void claim_folder(run_lock& lock, const prepared_job& job, bool fresh) {
     check_trace(trace);
   lock.label(job.identity, fresh, job.data.globs, job.data.preprocessing->to_run_json(),
              job.origin);
+  if (job.data.cache)
+    job.data.cache->keep();
   if (!trace.empty())
     begin_trace(trace);
 }

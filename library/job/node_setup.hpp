@@ -37,9 +37,11 @@ struct node_setup {
 
 /// Scans the data, and fills in what all of a job's nodes share. Unless `fresh`, it refuses a
 /// folder that holds another job, and keeps the settings that decide the bits of the one there.
-node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh);
+/// If the other nodes prepare for themselves, `own` is this one, which parses only its share.
+node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh,
+                         std::optional<node_index> own = {});
 
-/// Gives the locked folder to the job, and begins its trace.
+/// Gives the locked folder and its cache to the job, and begins its trace.
 void claim_folder(run_lock& lock, const prepared_job& job, bool fresh);
 
 /// Logs what `train.init_from` matched, and what is about to run.

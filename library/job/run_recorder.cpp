@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "actors/runtime/log.hpp"
+#include "learning/data/scan/cache_folder.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/storage/model_file.hpp"
 #include "learning/storage/run_folder.hpp"
@@ -178,6 +179,8 @@ void run_recorder::conclude(ending how, const std::string& cause, const evaluati
     write_summary(ending::failed, unwritten.what(), results);
     throw;
   }
+  if (how == ending::finished)
+    remove_cache(out_);
   write_summary(how, cause, results);
 }
 

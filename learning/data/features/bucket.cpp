@@ -66,11 +66,9 @@ class bucket_feature final : public feature {
       seen_.add(std::bit_cast<double>(words[place().word]));
   }
 
-  void forget_rows() override { seen_ = quantile_sketch(); }
-
   void fit() override {
     boundaries_ = seen_.cuts(quantiles_);
-    forget_rows();
+    seen_ = quantile_sketch();
   }
 
   void inherit(const feature& earlier) override {

@@ -109,7 +109,6 @@ class feature {
   /// False if it has nothing to learn.
   virtual bool learns() const { return false; }
   virtual void observe(row_words /*words*/) {}
-  virtual void forget_rows() {}
   virtual void fit() {}
   /// Takes over what a feature has learnt that `is_same`.
   virtual void inherit(const feature& /*earlier*/) {}

@@ -119,11 +119,6 @@ void numeric_transforms::observe(std::span<const double> values) {
   }
 }
 
-void numeric_transforms::forget_rows() {
-  for (moments& sums : moments_)
-    sums = {sums.field, sums.is_open};
-}
-
 std::optional<std::size_t> numeric_transforms::fit(std::span<const column> numeric) {
   std::optional<std::size_t> large;
   for (const moments& sums : moments_) {

@@ -41,7 +41,6 @@ class numeric_transforms {
   /// `values` are one row's, with NaN where missing.
   void observe(std::span<const double> values);
   bool is_observing() const { return !moments_.empty(); }
-  void forget_rows();
 
   /// Turns what was observed into means and deviations. The columns that were left to it are all
   /// standardized if one of them is large, which it returns.

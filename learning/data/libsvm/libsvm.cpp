@@ -13,6 +13,7 @@
 #include "learning/data/libsvm/feature_parser.hpp"
 #include "learning/data/libsvm/index_base.hpp"
 #include "learning/data/libsvm/label_weights.hpp"
+#include "learning/data/scan/scan.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -53,7 +54,7 @@ class feature_format final : public row_format {
     if (!origin.picks_transforms())
       takes_log_ = takes_log_.value_or(false);
     checks_scale_ = !options.has(feature_keys::transform) && origin.doubts_inherited_scale();
-    forget_rows();
+    seen_ = inherited_;
   }
 
   feature_format(feature_syntax syntax, section& saved, reading_rules rules)
@@ -118,8 +119,6 @@ class feature_format final : public row_format {
       seen_.squares += static_cast<double>(entry.value) * entry.value;
     });
   }
-
-  void forget_rows() final { seen_ = inherited_; }
 
   void fit(std::vector<std::string>& notes) override {
     if (seen_.fields == 0)
@@ -282,11 +281,11 @@ template <const feature_syntax& Syntax>
 data_format declare_feature_format(std::string_view description) {
   return {.name = Syntax.name,
           .description = description,
-          .options = {row_format_options, zero_based_option, feature_keys::label_weights,
-                      feature_keys::transform},
+          .options = {row_format_options, scan_options, zero_based_option,
+                      feature_keys::label_weights, feature_keys::transform},
           .open =
               [](section& options, const lineage& origin) {
-                return scan_text(std::make_shared<feature_format>(Syntax, options, origin), options,
+                return scan_rows(std::make_shared<feature_format>(Syntax, options, origin), options,
                                  origin);
               },
           .load = [](section& saved, reading_rules rules) -> std::shared_ptr<preprocessor> {

@@ -10,6 +10,7 @@
 
 #include "config/names.hpp"
 #include "learning/data/features/feature_sources.hpp"
+#include "learning/data/scan/scan.hpp"
 #include "learning/data/table/feature_lineage.hpp"
 #include "learning/data/table/feature_listings.hpp"
 #include "learning/data/table/feature_survey.hpp"
@@ -149,13 +150,6 @@ class table_format final : public row_format {
       survey_->observe(words);
   }
 
-  void forget_rows() override {
-    transforms_.forget_rows();
-    std::ranges::for_each(learners_, &feature::forget_rows);
-    if (survey_)
-      survey_.emplace(features_);
-  }
-
   void fit(std::vector<std::string>& notes) override {
     if (const auto large = transforms_.fit(features_.numbers())) {
       notes.push_back(fmt::format(
@@ -273,7 +267,7 @@ class table_format final : public row_format {
 
 job_data open_tables(section& options, const lineage& origin) {
   const auto format = std::make_shared<table_format>(options, origin);
-  job_data data = scan_text(format, options, origin);
+  job_data data = scan_rows(format, options, origin);
   format->add_survey(data);
   return data;
 }
@@ -287,8 +281,9 @@ std::shared_ptr<preprocessor> load_tables(section& saved, reading_rules rules) {
 data_format table_data_format(std::string_view name, std::string_view description) {
   return {.name = name,
           .description = description,
-          .options = {row_format_options, column_options, features_option, numeric_transform_option,
-                      check_spelling_option, cell_notation_options, dialect_options},
+          .options = {row_format_options, scan_options, column_options, features_option,
+                      numeric_transform_option, check_spelling_option, cell_notation_options,
+                      dialect_options},
           .open = open_tables,
           .load = load_tables,
           .stored_name = stored_table_format};

@@ -18,6 +18,7 @@ class bad_row_budget {
   /// Counts a bad row, or throws `problem` if that is one too many.
   void spend(const std::string& problem);
 
+  std::uint64_t allowed() const { return allowed_; }
   std::uint64_t spent() const { return spent_; }
 
   /// Lines that count the skipped rows, and name the first few.

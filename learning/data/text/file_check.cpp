@@ -9,12 +9,12 @@
 namespace troupe::internal {
 
 file_check::file_check(file_description file, const row_format& format,
-                       const reading_purpose& purpose, bad_row_budget& budget)
+                       const reading_purpose& purpose, bad_row_budget& budget, bool audits)
     : file_(std::move(file)),
       labels_(format.labels()),
       labelled_(purpose.labelled),
       budget_(budget),
-      audit_(format.make_audit(purpose)) {}
+      audit_(audits ? format.make_audit(purpose) : nullptr) {}
 
 const std::vector<std::optional<float>>& file_check::check(const extracted_rows& rows) {
   targets_.assign(rows.size(), std::nullopt);

@@ -18,9 +18,9 @@ namespace troupe::internal {
 /// a new check can go over them again once the classes are fitted.
 class file_check {
  public:
-  /// Keeps `format` and `budget` by reference.
+  /// Keeps `format` and `budget` by reference. Without `audits`, the audit is left to the caller.
   file_check(file_description file, const row_format& format, const reading_purpose& purpose,
-             bad_row_budget& budget);
+             bad_row_budget& budget, bool audits = true);
 
   /// Gives each row's label as a number, which is 0 while the classes are not fitted, or nothing
   /// for a bad row. The result lasts until the next call.

@@ -115,7 +115,6 @@ class row_format : public preprocessor {
 
   /// Shows it a good row of the training files. `trains` is false for one that is split off.
   virtual void observe(row_words words, float weight, bool trains) = 0;
-  virtual void forget_rows() = 0;
 
   /// Ends the learning, and fixes the sources. Adds a note on whatever it chose by itself.
   virtual void fit(std::vector<std::string>& notes) = 0;
@@ -169,9 +168,5 @@ class row_format : public preprocessor {
   std::string stored_encoding_;
   std::string comment_;
 };
-
-/// Reads the keys of `data` that name the files, finishes it, and scans them.
-job_data scan_text(const std::shared_ptr<row_format>& format, section& options,
-                   const lineage& origin);
 
 }  // namespace troupe::internal

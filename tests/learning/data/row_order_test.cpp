@@ -98,6 +98,32 @@ TEST(row_order, reaches_the_end_of_more_rows_than_memory_holds) {
               testing::HasSubstr("cannot read 1 rows"));
 }
 
+TEST(row_order, visits_every_row_once_in_any_streams_and_calls) {
+  const auto file_order = epoch_of({uneven_blocks(), std::nullopt, default_window_rows}, 0);
+  for (const std::uint32_t batch_size : {1U, 5U, 16U, 100U, 1067U, 1072U, 5000U}) {
+    row_order order(uneven_blocks(), 3, 200, {16, batch_size});
+    std::vector<std::uint32_t> rows;
+    while (rows.size() < order.rows()) {
+      const std::size_t count = std::min<std::size_t>(37, order.rows() - rows.size());
+      std::ranges::copy(rows_at(order, 1, rows.size(), count), std::back_inserter(rows));
+    }
+    EXPECT_EQ(rows, epoch_of(order, 1)) << batch_size;
+    std::ranges::sort(rows);
+    EXPECT_EQ(rows, file_order) << batch_size;
+  }
+}
+
+TEST(row_order, gives_a_quarter_of_the_slots_a_quarter_of_the_blocks_and_a_batch_many) {
+  row_order order(std::vector<std::uint32_t>(400, 1024), 1, default_window_rows, {16, 1024});
+  std::vector<std::uint32_t> second_quarter;
+  for (std::uint64_t first = 0; first < order.rows(); first += 1024) {
+    const auto rows = rows_at(order, 0, first, 1024);
+    ASSERT_GE(blocks_among(rows), first < 64 * 6 * 1024 ? 62U : 16U);
+    second_quarter.insert(second_quarter.end(), rows.begin() + 256, rows.begin() + 512);
+  }
+  EXPECT_EQ(blocks_among(second_quarter), 100U);
+}
+
 // A run that resumes under a newer build must go on with the rows that it would have had.
 TEST(row_order, stays_the_same_between_versions) {
   EXPECT_THAT(epoch_of({{3, 2, 3}, 1, 4}, 1),

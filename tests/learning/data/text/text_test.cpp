@@ -96,13 +96,15 @@ TEST_F(text, refuses_a_line_beyond_the_limit) {
               AllOf(HasSubstr("line 2"), HasSubstr("limit of 64")));
 }
 
-TEST_F(text, reads_a_file_once_and_fails_if_its_rows_cannot_be_spilled) {
+TEST_F(text, reads_a_file_once_and_needs_no_disk_unless_it_is_packed) {
   const job_data data = open("1 1:1\n0 2:1\n", libsvm);
   std::filesystem::remove(folder / train_file);
   EXPECT_THAT(lines_of(data.train), ElementsAre("1*1 0:1:1", "0*1 0:2:1"));
 
   const std::string usual = std::filesystem::temp_directory_path();
   setenv("TMPDIR", (folder / "absent").c_str(), 1);
+  EXPECT_THAT(lines_of(open("1 1:1\n0 2:1\n", libsvm).train),
+              ElementsAre("1*1 0:1:1", "0*1 0:2:1"));
   EXPECT_THAT(error_from([&] { open(gzipped("1 1:1\n"), libsvm); }, error_kind::failure),
               HasSubstr("set TMPDIR"));
   setenv("TMPDIR", usual.c_str(), 1);

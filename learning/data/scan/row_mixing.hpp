@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "learning/data/dataset.hpp"
+#include "learning/data/scan/ready_dataset.hpp"
 
 namespace troupe::internal {
 
@@ -33,7 +33,9 @@ class label_clustering {
 };
 
 /// The same rows, in a temporary file whose every block is a fair sample of them all. Their order
-/// is a pure function of `seed` and the blocks of `rows`.
-std::shared_ptr<const dataset> mix_rows(std::shared_ptr<const dataset> rows, std::uint64_t seed);
+/// is a pure function of `seed` and the blocks of `rows`, which is `whole` or a `subset_view` of
+/// it.
+std::shared_ptr<const dataset> mix_rows(const std::shared_ptr<const dataset>& rows,
+                                        const ready_dataset& whole, std::uint64_t seed);
 
 }  // namespace troupe::internal

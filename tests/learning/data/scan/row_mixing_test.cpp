@@ -1,7 +1,6 @@
-#include "learning/data/row_mixing.hpp"
+#include "learning/data/scan/row_mixing.hpp"
 
 #include <numeric>
-#include <set>
 
 #include "tests/learning/data/text_files.hpp"
 
@@ -13,28 +12,6 @@ using testing::HasSubstr;
 using testing::Not;
 
 class row_mixing : public text_files {};
-
-/// Row `n` has the labels `n` and `-n`.
-class rows_with_two_labels final : public dataset {
- public:
-  const std::vector<source>& sources() const override { return sources_; }
-  const std::vector<std::uint32_t>& block_rows() const override { return blocks_; }
-  std::uint64_t fingerprint() const override { return 0; }
-  std::uint64_t resident_bytes() const override { return 0; }
-  void require_labels_below(std::int64_t /*classes*/) const override {}
-
-  void read(std::span<const row_location> rows, batch& out) const override {
-    out = {.rows = rows.size(), .weights = std::vector<float>(rows.size(), 1), .label_count = 2};
-    for (const row_location each : rows) {
-      const auto number = static_cast<float>(each.row);
-      out.labels.insert(out.labels.end(), {number, -number});
-    }
-  }
-
- private:
-  std::vector<source> sources_;
-  std::vector<std::uint32_t> blocks_{2500};
-};
 
 TEST_F(row_mixing, a_sorted_set_is_mixed_and_keeps_all_its_rows) {
   constexpr int count = 150'000;
@@ -67,16 +44,19 @@ TEST_F(row_mixing, a_sorted_set_is_mixed_and_keeps_all_its_rows) {
   EXPECT_THAT(open(rows, keys).notes, Not(Contains(HasSubstr("shuffled copy"))));
 }
 
-TEST_F(row_mixing, keeps_the_labels_of_a_row_together) {
-  const batch rows = whole_of(mix_rows(std::make_shared<rows_with_two_labels>(), 1));
-  ASSERT_EQ(rows.label_count, 2);
-  ASSERT_EQ(rows.labels.size(), 5000);
-  std::set<float> numbers;
-  for (std::size_t row = 0; row < rows.rows; ++row) {
-    ASSERT_EQ(rows.labels[2 * row], -rows.labels[2 * row + 1]);
-    numbers.insert(rows.labels[2 * row]);
-  }
-  EXPECT_EQ(numbers.size(), 2500);
+TEST_F(row_mixing, keeps_all_that_a_row_of_a_sampled_set_has_together) {
+  std::string rows = "y,x,k\n";
+  for (int row = 0; row < 70'000; ++row)
+    rows += fmt::format("{:d},{},k{}\n", row < 500, row, row % 100);
+  const std::string keys =
+      "'format': 'csv', 'label': 'y', 'numeric': 'x', 'numeric_transform': 'none', "
+      "'categorical': 'k', 'split': {'test': 0.1}, 'keep_negatives': 0.05";
+  auto mixed = lines_of(open(rows, keys, {.labels = label_kind::binary, .shuffles = true}).train);
+  auto plain = lines_of(open(rows, keys).train);
+  EXPECT_NE(mixed, plain);
+  std::ranges::sort(mixed);
+  std::ranges::sort(plain);
+  EXPECT_EQ(mixed, plain);
 }
 
 }  // namespace

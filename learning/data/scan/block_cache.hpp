@@ -12,28 +12,27 @@
 
 namespace troupe::internal {
 
-/// A shuffle window may touch this many blocks and still be read from the cache.
-inline constexpr std::size_t cached_blocks = 80;
+/// A shuffle's 16 streams each read up to 5 blocks at a time, and more as their windows change.
+inline constexpr std::size_t cached_blocks = 96;
 
-/// Keeps the blocks that were used last. Once all are added, any number of threads may fetch.
+/// Keeps the blocks that were used last. Any number of threads may fetch.
 template <class Block>
 class block_cache {
  public:
   using held_blocks = std::vector<std::shared_ptr<const Block>>;
 
-  void add_block() { slots_.emplace_back(); }
+  explicit block_cache(std::size_t blocks) : slots_(blocks) {}
 
-  /// Calls `take(index, block)` for each of `rows`, whose blocks count from `first_block`, and
+  /// Calls `take(index, block)` for each of `rows`, and
   /// `load(number)` for a block that is not cached. `held` keeps those blocks alive.
   template <class Load, class Take>
-  void fetch(std::uint32_t first_block, std::span<const row_location> rows, held_blocks& held,
-             Load load, Take take) const {
+  void fetch(std::span<const row_location> rows, held_blocks& held, Load load, Take take) const {
     held.clear();
-    // Loading holds the lock too, since the other threads are about to need the same blocks.
+    // Loading holds the lock too, since the other threads may be about to need the same blocks.
     const std::lock_guard lock(mutex_);
     ++fetches_;
     const auto take_cached = [&](std::size_t index) {
-      slot& place = slots_[first_block + rows[index].block];
+      slot& place = slots_[rows[index].block];
       if (!place.loaded)
         return false;
       if (std::exchange(place.last_use, fetches_) != fetches_)
@@ -51,7 +50,7 @@ class block_cache {
     for (const std::size_t index : missed) {
       while (!take_cached(index)) {
         make_room();
-        const std::uint32_t block = first_block + rows[index].block;
+        const std::uint32_t block = rows[index].block;
         slots_[block].loaded = load(block);
         cached_.push_back(block);
       }

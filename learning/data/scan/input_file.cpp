@@ -1,0 +1,61 @@
+#include "learning/data/scan/input_file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+
+#include "learning/base/file_io.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr std::uint64_t sample_bytes = 512;
+
+std::int64_t nanoseconds_of(timespec time) {
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+/// The first and last bytes, and some at even steps between them.
+std::string samples_of(const file_descriptor& file, std::uint64_t bytes) {
+  const std::uint64_t count = std::clamp<std::uint64_t>(bytes >> 18U, 8, 64);
+  const std::uint64_t last = bytes - std::min(bytes, sample_bytes);
+  std::string samples(count * sample_bytes, '\0');
+  for (std::uint64_t number = 0; number < count; ++number) {
+    const auto offset = static_cast<off_t>(last * number / (count - 1));
+    if (::pread(file.number(), &samples[number * sample_bytes], sample_bytes, offset) < 0)
+      break;
+  }
+  return samples;
+}
+
+}  // namespace
+
+input_file::input_file(std::filesystem::path file) : path(std::move(file)) {
+  const file_descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  struct stat status {};
+  is_readable = ::fstat(opened.number(), &status) == 0 && S_ISREG(status.st_mode);
+  if (!is_readable)
+    return;
+  bytes = static_cast<std::uint64_t>(status.st_size);
+  changed_at = nanoseconds_of(status.st_ctim);
+  // The device is left out, since each machine has its own number for a shared one.
+  const std::array<std::int64_t, 4> marks{static_cast<std::int64_t>(status.st_ino), status.st_size,
+                                          nanoseconds_of(status.st_mtim), changed_at};
+  stamp = XXH3_64bits(marks.data(), sizeof marks);
+
+  std::string seen = samples_of(opened, bytes);
+  // A folder such as `day=2024-01-01` gives its files a column.
+  for (const std::filesystem::path& part : path.parent_path()) {
+    if (part.native().find('=') != std::string::npos)
+      seen += part.native() + "/";
+  }
+  likeness = XXH3_64bits_withSeed(seen.data(), seen.size(), bytes);
+}
+
+}  // namespace troupe::internal

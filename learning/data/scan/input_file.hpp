@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace troupe::internal {
+
+/// What can be told of a data file without reading it through.
+struct input_file {
+  /// It refuses nothing. That is left to the file's reader.
+  explicit input_file(std::filesystem::path file);
+
+  std::filesystem::path path;
+  bool is_readable = false;
+  std::uint64_t bytes = 0;
+  /// Of its size, samples of its bytes, and the parts of its path that a reader looks at. Copies
+  /// on other machines have the same.
+  std::uint64_t likeness = 0;
+  /// Of this copy's inode and times, so that any writing changes it.
+  std::uint64_t stamp = 0;
+  /// When this copy was made or last changed, in nanoseconds since 1970.
+  std::int64_t changed_at = 0;
+};
+
+}  // namespace troupe::internal

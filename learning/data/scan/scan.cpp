@@ -1,0 +1,118 @@
+#include "learning/data/scan/scan.hpp"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "learning/data/file_sets.hpp"
+#include "learning/data/scan/cached_dataset.hpp"
+#include "learning/data/scan/training_rows.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Whether the job or an earlier model gives the classes, so that they need not be learnt.
+bool take_classes(label_map& labels, const label_counts& counts, const lineage& origin) {
+  const auto* const earlier = static_cast<const row_format*>(origin.earlier().get());
+  return labels.is_fitted() || (earlier != nullptr && labels.borrow(earlier->labels(), counts));
+}
+
+/// Checks the training files, and fits the labels.
+scanned_set scan_training_set(const file_set& set, set_scanner& scanner, row_format& format,
+                              const lineage& origin) {
+  under_set_key(set, [&] {
+    for (const named_path& file : set.files) {
+      if (format.inspect_file(file.path, origin))
+        break;
+    }
+  });
+  scanned_set training = scanner.scan(set);
+  label_map& labels = format.labels();
+  if (take_classes(labels, training.labels, origin))
+    return training;
+  labels.fit(training.labels, format.has_one_sort_of_label());
+  // Only now is it known which labels are the rare ones, whose rows must count for nothing.
+  if (!labels.knows_all(training.labels))
+    training = scanner.scan_again(set, std::move(training));
+  if (!origin.format_1_run())
+    labels.require_plain_positive();
+  return training;
+}
+
+/// Knows the keys of a few evenly spaced blocks, and those that `earlier` knows.
+key_lookup sample_keys(const dataset& training, key_lookup earlier) {
+  constexpr std::size_t sampled_blocks = 8;
+  const std::vector<std::uint32_t>& blocks = training.block_rows();
+  auto keys = std::make_shared<absl::flat_hash_set<std::uint64_t>>();
+  batch rows;
+  for (std::uint32_t block = 0; block < blocks.size();
+       block += 1 + (blocks.size() - 1) / sampled_blocks) {
+    std::vector<row_location> locations(blocks[block]);
+    for (std::uint32_t row = 0; row < locations.size(); ++row)
+      locations[row] = {block, row};
+    training.read(locations, rows);
+    for (const key_rows& source : rows.keys) {
+      for (const key_entry& entry : source.entries)
+        keys->insert(entry.key);
+    }
+  }
+  return [keys, earlier = std::move(earlier)](std::uint64_t key) {
+    return keys->contains(key) || (earlier && earlier(key));
+  };
+}
+
+}  // namespace
+
+constinit const option_group scan_options{cache_option, keep_negatives_option};
+
+job_data scan_rows(const std::shared_ptr<row_format>& format, section& options,
+                   const lineage& origin) {
+  const data_request& request = origin.request();
+  std::vector<file_set> sets = read_file_sets(options);
+  const row_split split(options, origin.split_seed(),
+                        [&](section& shares) { format->order_rows_by(shares, split_by_key); });
+  const bad_row_budget budget(options);
+  const negative_sampling sampling(options, request);
+  job_data data{.preprocessing = format,
+                .cache = std::make_shared<cache_folder>(options, request.share)};
+  options.finish();
+  find_files(sets, origin, data);
+
+  set_scanner scanner(*format, origin, budget, data.cache);
+  scanned_set training = scan_training_set(sets.front(), scanner, *format, origin);
+  training_rows rows(training, split, sampling);
+  history_scan history = origin.begin_history();
+  under_set_key(sets.front(), [&] {
+    rows.observe(*format, history, {.set = sets.front().name, .knows_key = request.knows_key});
+  });
+  format->fit(data.notes);
+  origin.end_history(history, split, *format);
+
+  const bool is_clustered = training.clustering.is_clustered();
+  const auto whole = make_cached_dataset(std::move(training), format, !origin.format_1_run());
+  const key_lookup trained = sets.size() > 1 ? sample_keys(*whole, request.knows_key) : nullptr;
+  for (const file_set& set : std::span{sets}.subspan(1))
+    data.*set.target = make_cached_dataset(scanner.scan(set, trained), format, false);
+  scanner.report(data);
+  data.listings.push_back(format->describe());
+  data.listings.push_back(rows.show_first(*format));
+
+  rows.divide(whole, data);
+  if (request.shuffles && origin.rules() == reading_rules::canonical &&
+      data.train->rows() > data.train->window_rows() && is_clustered) {
+    data.train = mix_rows(data.train, *whole, request.seed);
+    data.notes.emplace_back(
+        "the training rows are grouped by their labels, so a shuffled copy is kept in a temporary "
+        "file");
+  }
+  if (sampling.drops_rows()) {
+    data.train = rows.sampling().weighted(data.train);
+    data.notes.push_back(rows.sampling().note());
+  }
+  data.cache->end_scan();
+  return data;
+}
+
+}  // namespace troupe::internal

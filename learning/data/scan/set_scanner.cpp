@@ -1,0 +1,215 @@
+#include "learning/data/scan/set_scanner.hpp"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include "learning/base/checksum.hpp"
+#include "learning/data/scan/piece_supply.hpp"
+#include "learning/data/text/content_hash.hpp"
+
+namespace troupe::internal {
+namespace {
+
+// Cuts decide the order of rows, so they must not depend on how a file was saved.
+constexpr std::uint32_t most_block_rows = 1024;
+constexpr std::size_t most_block_cells = std::size_t{128} * most_block_rows;
+
+/// Soft labels are countless, and this many show that there are some.
+constexpr std::size_t most_counted_fractions = 16;
+
+constexpr std::size_t most_file_notes = 10;
+
+double as_number(const label& name) {
+  return name.is_text ? static_cast<double>(XXH3_64bits(name.text.data(), name.text.size()) >> 32U)
+                      : name.number;
+}
+
+}  // namespace
+
+/// How far the check of one set has come.
+struct set_scanner::progress {
+  void end_block() {
+    if (block_rows == 0)
+      return;
+    set.clustering.end_block();
+    set.blocks.rows.push_back(std::exchange(block_rows, 0));
+    block_cells = 0;
+  }
+
+  scanned_set set;
+  /// Nothing if all pieces are there already.
+  std::optional<piece_supply> supply;
+  std::size_t next_piece = 0;
+  running_checksum hash;
+  content_hash format_1_hash;
+  bool has_weight = false;
+  std::uint32_t block_rows = 0;
+  std::size_t block_cells = 0;
+  /// Of the last good row, which a bad one is taken to resemble.
+  std::size_t row_cells = 0;
+};
+
+set_scanner::set_scanner(const row_format& format, const lineage& origin, bad_row_budget budget,
+                         std::shared_ptr<cache_folder> cache)
+    : format_(format),
+      origin_(origin),
+      whole_budget_(std::move(budget)),
+      cache_(std::move(cache)),
+      peers_(*cache_),
+      found_{whole_budget_} {}
+
+scanned_set set_scanner::scan(const file_set& set, const key_lookup& knows_key) {
+  auto source = std::make_unique<piece_source>(set, format_, origin_.format_1_run().has_value(),
+                                               whole_budget_.allowed(), cache_);
+  return check_set(set, knows_key, std::make_shared<cached_rows>(std::move(source)));
+}
+
+scanned_set set_scanner::scan_again(const file_set& set, scanned_set first) {
+  found_ = {whole_budget_};
+  return check_set(set, {}, std::move(first.extracted));
+}
+
+scanned_set set_scanner::check_set(const file_set& set, const key_lookup& knows_key,
+                                   std::shared_ptr<cached_rows> extracted) {
+  progress pass{.set = {.key = set.key(), .extracted = extracted}};
+  if (extracted->pieces() == 0)
+    pass.supply.emplace(extracted->source(), peers_);
+  under_set_key(set, [&] {
+    while (pass.next_piece < extracted->source().pieces().size())
+      check_file(pass, {.set = set.name, .knows_key = knows_key});
+  });
+  pass.supply.reset();
+  pass.end_block();
+  if (pass.set.rows == pass.set.blocks.skipped.size()) {
+    throw bad_input("{}: {}{} has no {}rows; check the path and data.format", set.key(),
+                    set.files.front().path.string(), set.files.size() > 1 ? ", like the rest," : "",
+                    pass.set.rows > 0 ? "good " : "");
+  }
+  if (set.target == &job_data::train && !pass.has_weight)
+    throw bad_input("data.weight: every training row weighs 0, so there is nothing to learn from");
+  if (const std::uint64_t count = extracted->rows_not_stored(); count > 0) {
+    found_.notes.push_back(
+        fmt::format("{}: the cache has no room for {} of its rows, which are parsed whenever they "
+                    "are read; raise data.cache or free some disk to train faster",
+                    set.key(), count));
+  }
+  pass.set.content_hash = origin_.format_1_run() ? pass.format_1_hash.value() : pass.hash.value();
+  return std::move(pass.set);
+}
+
+void set_scanner::check_file(progress& pass, const reading_purpose& purpose) {
+  cached_rows& extracted = *pass.set.extracted;
+  const piece_source& source = extracted.source();
+  const std::size_t number = source.pieces()[pass.next_piece].file;
+  const std::filesystem::path& path = source.file_of(pass.next_piece).path;
+  const std::uint64_t rows_before = pass.set.rows;
+  const std::uint64_t spent_before = found_.budget.spent();
+  const bool audits = purpose.set != "train" && format_.make_audit(purpose);
+  std::optional<file_check> file;
+  std::optional<std::uint64_t> end;
+  std::uint64_t lines = 0;
+  extracted_rows rows;
+  for (std::size_t& next = pass.next_piece;
+       next < source.pieces().size() && source.pieces()[next].file == number; ++next) {
+    if (pass.supply)
+      extracted.add(pass.supply->take(next, end));
+    const std::shared_ptr<const stored_piece> piece = extracted.piece_at(next);
+    if (!file) {
+      file_description description = piece->description;
+      description.name = path;
+      file.emplace(std::move(description), format_, purpose, found_.budget, audits);
+    }
+    for (std::size_t chunk = 0; chunk < piece->chunks.size(); ++chunk) {
+      extracted.load(next, chunk, audits ? words_wanted::all : words_wanted::none, rows);
+      add_rows(pass, *file, rows);
+    }
+    if (piece->failure)
+      source.throw_failure(next, *piece, lines + 1);
+    file->end_piece(piece->report);
+    lines += piece->report.lines;
+    end = piece->report.end;
+  }
+  file->require_sound();
+  pass.set.files.push_back({path, pass.set.rows});
+  found_.files.rows.push_back(
+      {std::string(purpose.set), path, std::to_string(pass.set.rows - rows_before),
+       std::to_string(found_.budget.spent() - spent_before), file->describe()});
+  for (const std::string& note : file->notes())
+    add_note(path, note);
+}
+
+void set_scanner::add_rows(progress& pass, file_check& file, const extracted_rows& rows) const {
+  scanned_set& set = pass.set;
+  const bool is_format_1 = origin_.format_1_run().has_value();
+  const std::vector<std::optional<float>>& targets = file.check(rows);
+  std::vector<std::uint64_t> hashes = rows.hashes;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    if (targets[row]) {
+      const label name = rows.label_of(row);
+      count_label(set, file, rows, row, name);
+      set.clustering.add(as_number(name));
+      pass.has_weight = pass.has_weight || rows.weights[row] > 0;
+      set.blocks.has_weights = set.blocks.has_weights || rows.weights[row] != 1;
+      pass.row_cells = rows.cell_counts[row];
+      if (is_format_1)
+        pass.format_1_hash.add(rows.content_of(row));
+    } else {
+      hashes[row] = 0;
+      set.blocks.skipped.push_back(
+          {static_cast<std::uint32_t>(set.blocks.rows.size()), pass.block_rows});
+      if (is_format_1)
+        pass.format_1_hash.add_skipped();
+    }
+    ++set.rows;
+    pass.block_cells += pass.row_cells;
+    if (++pass.block_rows == most_block_rows || pass.block_cells >= most_block_cells)
+      pass.end_block();
+  }
+  pass.hash.add(std::as_bytes(std::span{hashes}));
+}
+
+void set_scanner::count_label(scanned_set& set, const file_check& file, const extracted_rows& rows,
+                              std::size_t row, const label& name) const {
+  const label_map& labels = format_.labels();
+  if (!labels.has_classes() ||
+      (labels.may_be_soft(name) && set.labels.size() >= most_counted_fractions))
+    return;
+  label_occurrences& seen = set.labels[name];
+  if (seen.rows++ > 0)
+    return;
+  seen.first_row = set.rows;
+  seen.first_place = file.label_place(rows, row);
+  if (set.labels.size() > most_classes && !labels.is_fitted()) {
+    throw bad_input(
+        "{}: there are more than {} distinct labels; check data.label, or use the "
+        "loss mse for labels that are amounts",
+        seen.first_place, most_classes);
+  }
+}
+
+/// What goes for many files is said of the first only.
+void set_scanner::add_note(const std::filesystem::path& file, const std::string& note) {
+  std::vector<std::string>& notes = found_.notes;
+  if (std::ranges::any_of(notes, [&](const std::string& each) { return each.ends_with(note); }))
+    return;
+  if (notes.size() < most_file_notes)
+    notes.push_back(fmt::format("{}: {}", file.string(), note));
+  else
+    ++found_.unnamed_notes;
+}
+
+void set_scanner::report(job_data& data) const {
+  std::ranges::copy(found_.notes, std::back_inserter(data.notes));
+  if (found_.unnamed_notes > 0)
+    data.notes.push_back(
+        fmt::format("and {} more such notes on other files", found_.unnamed_notes));
+  std::ranges::copy(found_.budget.notes(), std::back_inserter(data.notes));
+  data.listings.push_back(found_.files);
+}
+
+}  // namespace troupe::internal
