@@ -19,7 +19,7 @@ endif()
 # Each library may use those above it, and no others.
 troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt utf8proc::utf8proc absl::strings)
 troupe_library(learning -O1 troupe_config onednn::onednn OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
-               zstd::zstd LibArchive::LibArchive absl::flat_hash_map)
+               zstd::zstd LibArchive::LibArchive absl::flat_hash_map simdjson::simdjson)
 troupe_optimise_part(troupe_learning kernels -O3
   "learning/((base|data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*)$")
 troupe_library(messages -O2 troupe_learning caf::core)
@@ -28,6 +28,9 @@ troupe_library(library -O1 troupe_actors prometheus::core microhttpd::microhttpd
 troupe_optimise_part(troupe_library ranks -O2 "library/ranks/")
 set_property(SOURCE library/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
+include(GNUInstallDirs)
+set_property(SOURCE learning/data/arrow/reader_pool.cpp PROPERTY COMPILE_DEFINITIONS
+             TROUPE_PROGRAM_FOLDER="${CMAKE_INSTALL_FULL_BINDIR}")
 include(cmake/dashboard.cmake)
 
 # What a user's program links. It passes on no internal header, and none of their dependencies.

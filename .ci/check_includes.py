@@ -12,7 +12,7 @@ ROLES = ["tracker", "trainer", "worker", "stub", "server", "barrier", "collectiv
 
 # A folder may include itself and any on a later line. Those on one line may not include each other.
 LEVELS = [
-    ["apps", "apps/examples/*"],
+    ["apps", "apps/examples/*", "apps/arrow_reader"],
     ["apps/commands"],
     ["apps/bench"],
     ["apps/launcher", "apps/watch"],

@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+ARROW_READER = ROOT / "apps" / "arrow_reader"
 
 Flags = tuple[str, ...]
 
@@ -77,6 +78,9 @@ def main() -> int:
     build = arguments.build.resolve()
     known = configure(build)
     files: list[Path] = [file.resolve() for file in arguments.files]
+    if not any(source.parent == ARROW_READER for source in known):
+        print(f"Without Apache Arrow, clang-tidy leaves out {ARROW_READER}.", flush=True)
+        files = [file for file in files if file.parent != ARROW_READER]
     flags = {file: flags_for(file, known) for file in files}
     batches = batches_of(files, flags)
     commands = [tidy_command(batch, flags[batch[0]], build / f"batch-{number}.cpp")

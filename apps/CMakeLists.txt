@@ -29,6 +29,16 @@ troupe_program(troupe ${command_sources})
 target_link_libraries(troupe PRIVATE troupe_watch CLI11::CLI11)
 troupe_batch(troupe)
 
+# Arrow's libraries are not instrumented, and bring a libstdc++ of their own.
+if(NOT TROUPE_SANITIZE)
+  add_subdirectory(arrow_reader)
+endif()
+if(TARGET troupe-arrow-reader)
+  set_target_properties(troupe-arrow-reader PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  troupe_settings(troupe-arrow-reader -O1)
+  add_dependencies(troupe troupe-arrow-reader)
+endif()
+
 troupe_program(threading_bench bench/threading.cpp)
 
 troupe_program(ceiling_bench EXCLUDE_FROM_ALL bench/ceiling.cpp)

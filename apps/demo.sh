@@ -8,6 +8,7 @@ root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 # shellcheck source=cmake/packages.sh
 source "$root/cmake/packages.sh"
 install_packages "${build_packages[@]}" "${data_packages[@]}"
+install_arrow || echo "Going on without it, so Parquet and Arrow files cannot be read." >&2
 
 options=(-DCMAKE_BUILD_TYPE=Release)
 if ! is_installed libgtest-dev || ! is_installed libgmock-dev ||

@@ -4,7 +4,8 @@
 
 set(TROUPE_MISSING "")
 
-foreach(troupe_package Threads OpenMP ZLIB LibArchive fmt spdlog nlohmann_json OpenSSL absl)
+foreach(troupe_package Threads OpenMP ZLIB LibArchive fmt spdlog nlohmann_json OpenSSL absl
+        simdjson)
   find_package(${troupe_package} QUIET)
   if(NOT ${troupe_package}_FOUND)
     list(APPEND TROUPE_MISSING ${troupe_package})

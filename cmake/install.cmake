@@ -13,6 +13,18 @@ set_target_properties(troupe_public PROPERTIES EXPORT_NAME troupe)
 set_target_properties(troupe_public_actors PROPERTIES EXPORT_NAME actors)
 
 install(TARGETS troupe)
+if(TARGET troupe-arrow-reader)
+  install(TARGETS troupe-arrow-reader COMPONENT arrow_reader)
+endif()
+# Debian has no Arrow for the .deb to depend on. So in place of the reader, the .deb has its source
+# and a script that builds it.
+set(reader_source ${CMAKE_INSTALL_DATADIR}/troupe)
+install(DIRECTORY apps/arrow_reader DESTINATION ${reader_source}/apps USE_SOURCE_PERMISSIONS)
+install(FILES learning/data/arrow/protocol.hpp DESTINATION ${reader_source}/learning/data/arrow)
+file(RELATIVE_PATH script ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_DATADIR}/troupe/apps/arrow_reader/install.sh)
+file(CREATE_LINK ${script} ${PROJECT_BINARY_DIR}/generated/troupe-install-arrow SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/generated/troupe-install-arrow TYPE BIN)
 install(TARGETS troupe_public EXPORT troupe INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS troupe_public_actors EXPORT troupe)
 install(TARGETS ${libraries} EXPORT troupe ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/troupe)
@@ -33,7 +45,13 @@ install(FILES cmake/troupe-config.cmake cmake/dependencies.cmake
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Troupe project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Distributed training on CPUs")
-set(CPACK_PACKAGE_DESCRIPTION "The troupe program, and its C++ library with a CMake package.")
+set(CPACK_PACKAGE_DESCRIPTION "The troupe program, and its C++ library with a CMake package.
+To read Parquet and Arrow files too, run troupe-install-arrow. It needs g++,
+cmake, and either Apache Arrow or micromamba, to get Arrow from conda-forge.")
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENTS_ALL Unspecified)
+set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, make")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

@@ -7,6 +7,7 @@
     g++ cmake ninja-build ccache libcaf-dev libssl-dev nlohmann-json3-dev libfmt-dev libspdlog-dev
     libcli11-dev libdnnl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
     libcurl4-openssl-dev libncurses-dev prometheus-cpp-dev libmicrohttpd-dev libarchive-dev libutf8proc-dev
+    libsimdjson-dev
   )
   data_packages=(dataset-fashion-mnist)
   unit_test_packages=(libgtest-dev libgmock-dev librapidcheck-dev)
@@ -21,6 +22,9 @@
   lint_packages=(clang clang-format clang-tidy libomp-dev shellcheck flake8 mypy eslint git
     "${bench_packages[@]}")
 }
+
+# shellcheck source=apps/arrow_reader/arrow.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../apps/arrow_reader/arrow.sh"
 
 is_installed() {
   dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed

@@ -9,7 +9,15 @@ set -euo pipefail
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 # shellcheck source=cmake/packages.sh
 source "$root/cmake/packages.sh"
+# pandas and pyarrow write the files that the tests of formats read.
+install_arrow pandas pyarrow-core &
+arrow=$!
 install_packages "${build_packages[@]}" "${test_packages[@]}"
+if ! wait "$arrow"; then
+  # Where micromamba is, CI must not pass by skipping those tests.
+  [[ ${CI:-} != true ]] || ! command -v micromamba >/dev/null || exit 1
+  echo "Going on without it, so the tests of Parquet and Arrow files are skipped." >&2
+fi
 
 werror=OFF
 [[ ${CI:-} != true ]] || werror=ON

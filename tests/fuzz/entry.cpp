@@ -41,7 +41,8 @@ struct own_folder {
 
 std::vector<target> all_targets() {
   std::vector<target> all;
-  for (const auto& group : {config_targets(), storage_targets(), data_targets(), {wire_target()}})
+  for (const auto& group :
+       {config_targets(), storage_targets(), data_targets(), column_targets(), {wire_target()}})
     all.insert(all.end(), group.begin(), group.end());
   return all;
 }

@@ -18,6 +18,7 @@ struct target {
   std::vector<std::string> (*seeds)();
 };
 
+std::vector<target> column_targets();
 std::vector<target> config_targets();
 std::vector<target> data_targets();
 std::vector<target> storage_targets();

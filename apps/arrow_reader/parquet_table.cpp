@@ -1,0 +1,114 @@
+#include <arrow/io/interfaces.h>
+#include <arrow/memory_pool.h>
+#include <arrow/record_batch.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/file_reader.h>
+#include <parquet/metadata.h>
+#include <parquet/properties.h>
+#include <parquet/size_statistics.h>
+
+#include <algorithm>
+#include <set>
+
+#include "apps/arrow_reader/stored_table.hpp"
+
+namespace troupe::arrow_reader {
+namespace {
+
+/// What the file says that these columns take once decoded. It may understate, or lie.
+double declared_bytes(const parquet::RowGroupMetaData& group, const std::vector<int>& leaves) {
+  double bytes = 8 * static_cast<double>(group.num_rows());
+  for (const int leaf : leaves) {
+    const auto chunk = group.ColumnChunk(leaf);
+    const auto sizes = chunk->size_statistics();
+    const std::int64_t texts = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
+    bytes +=
+        std::max({0.0, 8 * static_cast<double>(chunk->num_values()), static_cast<double>(texts),
+                  static_cast<double>(chunk->total_uncompressed_size())});
+  }
+  return bytes;
+}
+
+class parquet_table final : public stored_table {
+ public:
+  explicit parquet_table(const stored_bytes& file) {
+    // Pages are read one by one, so that memory does not grow with a row group.
+    parquet::ReaderProperties pages(arrow::system_memory_pool());
+    pages.enable_buffered_stream();
+    pages.set_buffer_size(std::int64_t{64} << 10U);
+    pages.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrays(false);
+    arrays.set_pre_buffer(false);
+    // As nanoseconds, Spark's times would wrap around outside the years 1677 to 2262.
+    arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    arrays.set_arrow_extensions_enabled(true);
+    parquet::arrow::FileReaderBuilder builder;
+    check(builder.Open(file, pages));
+    reader_ =
+        checked(builder.memory_pool(arrow::system_memory_pool())->properties(arrays)->Build());
+    check(reader_->GetSchema(&schema_));
+    metadata_ = reader_->parquet_reader()->metadata();
+  }
+
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
+
+  std::vector<row_group> groups() const override {
+    std::vector<row_group> found;
+    for (int index = 0; index < metadata_->num_row_groups(); ++index) {
+      const auto group = metadata_->RowGroup(index);
+      if (group->num_rows() < 0)
+        throw std::runtime_error("a row group has a negative count of rows");
+      // Older writers give only the size before compression.
+      const std::int64_t bytes = group->total_compressed_size() > 0 ? group->total_compressed_size()
+                                                                    : group->total_byte_size();
+      found.push_back({static_cast<std::uint64_t>(group->num_rows()),
+                       static_cast<std::uint64_t>(std::max<std::int64_t>(bytes, 0))});
+    }
+    return found;
+  }
+
+  void read(int group, std::span<const column> wanted, const batch_sink& sink) override {
+    std::set<int> distinct;
+    for (const column& each : wanted)
+      distinct.insert(each.leaf);
+    const std::vector<int> leaves(distinct.begin(), distinct.end());
+    const auto declared = metadata_->RowGroup(group);
+    const double bytes = declared_bytes(*declared, leaves);
+    require_small_group(bytes);
+    const double rows_in_16_mib = 0x1p24 * static_cast<double>(declared->num_rows()) / (bytes + 1);
+    reader_->set_batch_size(static_cast<std::int64_t>(std::clamp(rows_in_16_mib, 1.0, 4096.0)));
+
+    const auto batches = checked(reader_->GetRecordBatchReader({group}, leaves));
+    std::int64_t rows = 0;
+    while (const auto batch = checked(batches->Next())) {
+      check(batch->Validate());
+      rows += batch->num_rows();
+      if (rows > declared->num_rows())
+        break;
+      sink(*batch);
+    }
+    if (rows != declared->num_rows()) {
+      throw std::runtime_error("the row group does not have the " +
+                               std::to_string(declared->num_rows()) + " rows that it declares");
+    }
+  }
+
+  std::string describe_place(int group, std::uint64_t rows) const override {
+    for (int earlier = 0; earlier < group; ++earlier)
+      rows += metadata_->RowGroup(earlier)->num_rows();
+    return "row group " + std::to_string(group + 1) + ", from row " + std::to_string(rows + 1);
+  }
+
+ private:
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<parquet::FileMetaData> metadata_;
+};
+
+}  // namespace
+
+std::unique_ptr<stored_table> open_parquet(const stored_bytes& file) {
+  return std::make_unique<parquet_table>(file);
+}
+
+}  // namespace troupe::arrow_reader

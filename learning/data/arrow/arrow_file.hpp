@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "learning/base/file_io.hpp"
+#include "learning/base/ranges.hpp"
+#include "learning/data/arrow/frames.hpp"
+#include "learning/data/arrow/reader_process.hpp"
+#include "learning/data/content_stream.hpp"
+
+namespace troupe::internal {
+
+/// A file of Parquet or Arrow, as a reader process gives it. Errors name the file. They are
+/// `bad_input` if it is at fault or no reader is installed, and `failure` if the reader is.
+class arrow_file {
+ public:
+  /// These formats are read from their end, so a pipe or a packed file is first copied.
+  arrow_file(const std::filesystem::path& file, content_stream::origin allowed);
+  arrow_file(const arrow_file&) = delete;
+  arrow_file& operator=(const arrow_file&) = delete;
+  ~arrow_file();
+
+  const std::string& name() const { return name_; }
+  const stored_schema& schema() const { return schema_; }
+  bool is_copy() const { return is_copy_; }
+
+  /// Begins to read some row groups. `columns` are places in the schema, and have a meaning.
+  void start(range groups, std::span<const std::uint32_t> columns, std::size_t batch_rows);
+
+  /// Returns false once all their rows have come. The texts last until the next call.
+  bool next(decoded_batch& out);
+
+ private:
+  void copy_from(content_stream& content);
+  void open_in_reader();
+  void ask_for_schema();
+  arrow_protocol::frame_kind receive();
+  template <class Action>
+  auto talking(const Action& action);
+
+  std::string name_;
+  file_descriptor descriptor_;
+  bool is_copy_ = false;
+  stored_schema schema_;
+
+  std::unique_ptr<reader_process> reader_;
+  bool is_answer_due_ = false;
+  std::string frame_;
+  std::vector<stored_column> started_columns_;
+  std::uint64_t expected_rows_ = 0;
+  std::uint64_t received_rows_ = 0;
+};
+
+}  // namespace troupe::internal

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "learning/data/columns/typed_column.hpp"
+
+namespace troupe::internal {
+
+inline constexpr int most_json_nesting = 64;
+
+/// Why a line is no row.
+struct json_problem {
+  /// The place among the wanted columns of the one at fault, if any is.
+  std::optional<std::size_t> column;
+  std::string reason;
+};
+
+/// Collects the cells of some columns from lines that each hold a JSON object. All values are given
+/// as text, so that numbers keep their digits and a column may mix them with strings.
+class json_cells {
+ public:
+  /// Names are compared by `fold_name`. A dot leads into an object, or into a list of objects.
+  explicit json_cells(std::span<const std::string> wanted);
+  ~json_cells();
+
+  /// Adds a row. If there is a problem, all its cells are null.
+  std::optional<json_problem> add(std::string_view line);
+
+  /// Fills one empty column for each wanted one, and begins anew. The texts last until the next
+  /// call.
+  void take(std::span<typed_column> out);
+
+  /// Whether any line so far has had that column, even as null.
+  bool has_seen(std::size_t wanted) const;
+
+  /// The keys of the last line's outermost object. Kept only after `keep_keys`.
+  const std::vector<std::string>& keys() const;
+  void keep_keys();
+
+ private:
+  class parser;
+  std::unique_ptr<parser> parser_;
+};
+
+}  // namespace troupe::internal
