@@ -1,6 +1,7 @@
 #include "config/json_schema.hpp"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "config/part.hpp"
@@ -162,6 +163,8 @@ class schema_writer {
   /// Only a part knows all of its object's keys, so each refuses the others itself.
   schema_json parts_schema(const selector_option& selector,
                            const std::vector<std::string_view>& outer) {
+    if (selector.may_be_inferred)
+      return inferred_parts_schema(selector, outer);
     schema_json object;
     if (selector.need == presence::optional) {
       const schema_json empty{{"maxProperties", 0}};
@@ -175,6 +178,36 @@ class schema_writer {
       object["allOf"].push_back(branch);
     }
     return object;
+  }
+
+  /// Parts with the same keys share a branch. It also applies without the selector, to an object
+  /// with a key that no other branch has.
+  schema_json inferred_parts_schema(const selector_option& selector,
+                                    const std::vector<std::string_view>& outer) {
+    const std::string key(selector.key);
+    std::vector<schema_json> branches;
+    std::map<std::string, int> uses;
+    for (const part_declaration& part : selector.parts()) {
+      const schema_json members = members_schema(part.options, outer);
+      if (branches.empty() || branches.back()["then"]["properties"] != members["properties"]) {
+        branches.push_back({{"if", {}}, {"then", with_description(part.description, members)}});
+        for (const auto& member : members["properties"].items())
+          ++uses[member.key()];
+      } else {
+        branches.back()["then"]["description"].get_ref<std::string&>().append(" ").append(
+            part.description);
+      }
+      branches.back()["if"]["properties"][key]["enum"].push_back(part.name);
+    }
+    for (schema_json& branch : branches) {
+      schema_json signs = schema_json::array({requiring(key)});
+      for (const auto& member : branch["then"]["properties"].items()) {
+        if (uses[member.key()] == 1)
+          signs.push_back(requiring(member.key()));
+      }
+      branch["if"]["anyOf"] = signs;
+    }
+    return {{"allOf", branches}};
   }
 
   option_list forms_;

@@ -32,6 +32,10 @@ std::vector<part_declaration> parts_of(const Registry& types) {
 /// Whether a program may add parts, whose names then have a prefix and a colon.
 enum class own_types : std::uint8_t { refused, allowed };
 
+/// For a selector whose reader works out the part when the key is absent.
+inline constexpr struct inferred_selector {
+} is_inferred;
+
 /// A key such as `type`, which names a part and so adds the part's options to its object. It is
 /// read by `choose_type`. An optional one may be absent only from an empty object.
 struct selector_option : option {
@@ -41,8 +45,15 @@ struct selector_option : option {
                             own_types others = own_types::refused)
       : option{option_kind::selector, name, about, given, {}}, parts(built_in), own(others) {}
 
+  constexpr selector_option(std::string_view name, std::string_view about,
+                            std::vector<part_declaration> (*built_in)(), inferred_selector /*tag*/)
+      : selector_option(name, about, built_in, optional_key) {
+    may_be_inferred = true;
+  }
+
   std::vector<part_declaration> (*parts)();
   own_types own;
+  bool may_be_inferred = false;
 };
 
 }  // namespace troupe::internal

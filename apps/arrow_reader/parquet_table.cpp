@@ -36,6 +36,7 @@ class parquet_table final : public stored_table {
     parquet::ReaderProperties pages(arrow::system_memory_pool());
     pages.enable_buffered_stream();
     pages.set_buffer_size(std::int64_t{64} << 10U);
+    pages.set_footer_read_size(4096);
     pages.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties arrays(false);
     arrays.set_pre_buffer(false);

@@ -103,7 +103,7 @@ void print_first_rows(const job_data& data, bool labelled) {
 int describe_data(const job_arguments& arguments) {
   job spec = load_job(arguments.file, arguments.overrides);
   const job_data data = open_job_data(spec);
-  fmt::print("Format: {}\n\n", spec.data.text("format"));
+  fmt::print("Format: {}\n\n", spec.data.text("format", "as the files' names say"));
   print_sets(data);
   print_sources(data);
   print_classes(data.preprocessing->classes());

@@ -15,7 +15,10 @@ void job_arguments::declare(command_parser& parser) {
 
 void scoring_arguments::declare(command_parser& parser) {
   parser.text("MODEL", "PATH", model, "A model file, or a run's folder").required();
-  parser.texts("FILE", "FILE", files, "Rows in the model's format; - is standard input").required();
+  parser
+      .texts("FILE", "FILE", files,
+             "The rows; - is standard input, whose format --set data.format gives")
+      .required();
   parser.repeated("--set", "data.KEY=VALUE", settings,
                   "Says how the files are written, as in data.max_bad_rows=10. Repeatable");
 }

@@ -15,7 +15,7 @@ std::uint64_t dataset::rows() const {
 }
 
 job_data open_data(section options, const data_request& request) {
-  const data_format format = read_format(options);
+  const data_format format = read_job_format(options);
   return format.open(
       options, lineage(request, format.stored_name.empty() ? format.name : format.stored_name));
 }

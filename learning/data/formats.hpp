@@ -25,6 +25,8 @@ struct data_format {
   std::shared_ptr<preprocessor> (*load)(section& saved, reading_rules rules);
   /// What its models call it, if not by its `name`.
   std::string_view stored_name;
+  /// Those of its files, as `has_suffix` takes them. Formats of tables have theirs in `table_type`.
+  std::string_view suffixes;
 };
 
 /// The `data` object of a job file, with the keys of every format.
@@ -32,5 +34,9 @@ extern const object_option data_option;
 
 /// The format that the key `format` names.
 data_format read_format(section& options, std::optional<std::string> fallback = {});
+
+/// The same, or else the one that suits the first training file. For any table that is `csv`, which
+/// then goes by each file's name.
+data_format read_job_format(section& options);
 
 }  // namespace troupe::internal

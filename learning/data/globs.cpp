@@ -115,6 +115,12 @@ void add_files(const std::string& path, std::string_view key, std::set<fs::path>
   }
   if (!visited.insert(fs::canonical(path)).second)
     return;
+  if (is_folder(fs::path(path) / "_delta_log")) {
+    throw bad_input(
+        "{}: {} is a Delta Lake table, whose folder also holds rows that were replaced or deleted; "
+        "export it as plain Parquet, or name its current files",
+        key, path);
+  }
   for (const std::string& entry : visible_entries(path, key))
     add_files(entry, key, visited, out);
 }
@@ -134,6 +140,11 @@ std::vector<std::string> matches_of(const fs::path& pattern, std::string_view ke
 }
 
 }  // namespace
+
+fs::path first_match(const fs::path& pattern, std::string_view key) {
+  const std::vector<std::string> matches = matches_of(pattern, key);
+  return matches.empty() ? pattern : fs::path(matches.front());
+}
 
 std::vector<fs::path> expand_folders(std::span<const fs::path> paths) {
   std::vector<std::string> files;

@@ -23,6 +23,9 @@ std::vector<named_path> expand_globs(std::span<const std::filesystem::path> patt
                                      std::string_view key, const glob_matches& frozen,
                                      job_data& data);
 
+/// The first file that `pattern` stands for, or else the pattern itself.
+std::filesystem::path first_match(const std::filesystem::path& pattern, std::string_view key);
+
 /// As `expand_globs`, for paths that a shell has expanded.
 std::vector<std::filesystem::path> expand_folders(std::span<const std::filesystem::path> paths);
 

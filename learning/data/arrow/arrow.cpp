@@ -44,6 +44,19 @@ std::vector<std::optional<std::uint32_t>> find_stored_columns(const arrow_file& 
   return places;
 }
 
+/// A struct's fields stand in its place.
+std::vector<std::string> innermost_names(const stored_schema& schema) {
+  std::vector<std::string> names;
+  bool may_be_struct = false;
+  for (const stored_column& column : schema.columns) {
+    if (may_be_struct && column.name.starts_with(names.back() + '.'))
+      names.pop_back();
+    names.push_back(column.name);
+    may_be_struct = column.shape == arrow_protocol::column_shape::meaningless;
+  }
+  return names;
+}
+
 template <class Value>
 void copy_part(const std::vector<Value>& all, range part, std::vector<Value>& out) {
   if (!all.empty())
@@ -81,10 +94,12 @@ class arrow_table_reader final : public table_reader {
   }
 
   file_description describe() const override {
+    const std::vector<std::string> names = innermost_names(file_.schema());
     return {.name = file_.name(),
             .unit = "row",
-            .layout = fmt::format("{}, {}", count_of(file_.schema().columns.size(), "typed column"),
-                                  count_of(file_.schema().groups.size(), "row group"))};
+            .layout = fmt::format("{}, {}", count_of(names.size(), "typed column"),
+                                  count_of(file_.schema().groups.size(), "row group")),
+            .notes = note_ignored_columns(names, wanted_names(wanted_))};
   }
 
   std::vector<file_piece> cut(std::uint64_t bytes) const override {
@@ -180,19 +195,9 @@ std::unique_ptr<table_reader> open_arrow_table(const std::filesystem::path& file
   return std::make_unique<arrow_table_reader>(file, request);
 }
 
-/// A struct's fields stand in its place.
 std::vector<std::string> arrow_column_names(const std::filesystem::path& file,
                                             const table_request& request) {
-  const arrow_file opened(file, request.allowed);
-  std::vector<std::string> names;
-  bool may_be_struct = false;
-  for (const stored_column& column : opened.schema().columns) {
-    if (may_be_struct && column.name.starts_with(names.back() + '.'))
-      names.pop_back();
-    names.push_back(column.name);
-    may_be_struct = column.shape == arrow_protocol::column_shape::meaningless;
-  }
-  return names;
+  return innermost_names(arrow_file(file, request.allowed).schema());
 }
 
 /// What no other type can mean the same as. Nothing for a text, which may spell any type or a list.
@@ -232,11 +237,12 @@ void check_arrow_files(std::span<const std::filesystem::path> files, const table
 }  // namespace
 
 table_type parquet_table_type() {
-  return {"parquet", open_arrow_table, arrow_column_names, check_arrow_files};
+  return {"parquet", ".parquet .parq .pq", open_arrow_table, arrow_column_names, check_arrow_files};
 }
 
 table_type arrow_table_type() {
-  return {"arrow", open_arrow_table, arrow_column_names, check_arrow_files};
+  return {"arrow", ".arrow .arrows .feather .ipc", open_arrow_table, arrow_column_names,
+          check_arrow_files};
 }
 
 }  // namespace troupe::internal

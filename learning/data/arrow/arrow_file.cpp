@@ -1,6 +1,7 @@
 #include "learning/data/arrow/arrow_file.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -15,6 +16,12 @@ namespace troupe::internal {
 namespace {
 
 using arrow_protocol::frame_kind;
+
+bool begins_as_table(const file_descriptor& file) {
+  std::string start(4, '\0');
+  return file.is_open() && ::pread(file.number(), start.data(), start.size(), 0) > 0 &&
+         (start == "PAR1" || start == "ARRO" || start == "\xFF\xFF\xFF\xFF");
+}
 
 error no_arrow_reader(std::string_view file) {
   const char* const named = std::getenv("TROUPE_ARROW_READER");
@@ -49,19 +56,17 @@ auto arrow_file::talking(const Action& action) {
   }
 }
 
-arrow_file::arrow_file(const std::filesystem::path& file, content_stream::origin allowed) {
-  content_stream content(file, allowed);
-  name_ = content.source().name();
+arrow_file::arrow_file(const std::filesystem::path& file, content_stream::origin allowed)
+    : name_(file) {
   std::error_code ignored;
-  is_copy_ = !content.packing().empty() ||
-             (file == "-" && allowed == content_stream::origin::any) ||
-             !std::filesystem::is_regular_file(file, ignored);
-  if (is_copy_) {
-    copy_from(content);
-  } else {
+  if (file != "-" && std::filesystem::is_regular_file(file, ignored))
     descriptor_ = file_descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-    if (!descriptor_.is_open())
-      throw bad_input("{}: cannot open it: {}", name_, std::generic_category().message(errno));
+  if (!begins_as_table(descriptor_)) {
+    content_stream content(file, allowed);
+    name_ = content.source().name();
+    is_copy_ = !descriptor_.is_open() || !content.packing().empty();
+    if (is_copy_)
+      copy_from(content);
   }
   talking([&] {
     open_in_reader();
@@ -85,6 +90,9 @@ void arrow_file::copy_from(content_stream& content) {
           "{}: cannot copy it to a temporary file in {}: {}; set TMPDIR to another folder", name_,
           folder, std::generic_category().message(errno));
     }
+    // The reader will say what it is instead.
+    if (!begins_as_table(descriptor_))
+      return;
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "config/names.hpp"
@@ -50,6 +51,33 @@ std::optional<std::size_t> name_index::find(std::string_view name) const {
 bool name_index::is_repeated(std::string_view name) const {
   const auto found = entries_.find(fold_name(name));
   return found != entries_.end() && found->second.repeated;
+}
+
+std::string describe_ignored(std::vector<std::string> names) {
+  constexpr std::size_t most_named = 50;
+  if (const std::size_t count = names.size(); count > most_named) {
+    names.resize(most_named);
+    names.push_back(fmt::format("and {} more", count - most_named));
+  }
+  return fmt::format("ignored columns: {}", fmt::join(names, ", "));
+}
+
+std::vector<std::string> note_ignored_columns(std::span<const std::string> names,
+                                              std::span<const std::string> used) {
+  std::vector<std::string> paths(used.begin(), used.end());
+  for (const std::string& name : used) {
+    for (std::size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1))
+      paths.push_back(name.substr(0, dot));
+  }
+  const name_index index(paths);
+  std::vector<std::string> ignored;
+  for (const std::string& name : names) {
+    if (!index.find(name))
+      ignored.push_back(excerpt(name));
+  }
+  if (ignored.empty())
+    return {};
+  return {describe_ignored(std::move(ignored))};
 }
 
 std::string no_such_column(std::string_view name, std::span<const std::string> names) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "learning/data/reading_rules.hpp"
 
@@ -33,6 +34,13 @@ class name_index {
 
   std::map<std::string, entry> entries_;
 };
+
+/// `ignored columns: a, b`, with only the first ones if they are many.
+std::string describe_ignored(std::vector<std::string> names);
+
+/// That note, if any of `names` is not among those `used` and holds no field that is.
+std::vector<std::string> note_ignored_columns(std::span<const std::string> names,
+                                              std::span<const std::string> used);
 
 /// `no column "x"; did you mean "y"?`.
 std::string no_such_column(std::string_view name, std::span<const std::string> names);

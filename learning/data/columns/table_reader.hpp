@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -70,6 +71,14 @@ struct wanted_column {
   bool is_required = true;
 };
 
+inline std::vector<std::string> wanted_names(std::span<const wanted_column> columns) {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const wanted_column& column : columns)
+    names.push_back(column.name);
+  return names;
+}
+
 /// What a file whose columns have names is opened for.
 struct table_request {
   /// No two have the same name.
@@ -85,12 +94,16 @@ struct table_request {
 struct table_type {
   /// The value of `data.format`.
   std::string_view name;
+  /// Those of its files, as `has_suffix` takes them.
+  std::string_view suffixes;
   std::unique_ptr<table_reader> (*open)(const std::filesystem::path& file,
                                         const table_request& request);
   /// The file's columns in their order, or none if it is empty. It is asked only for a job that
   /// gives indices or ranges of columns, and `request` then wants no column.
   std::vector<std::string> (*column_names)(const std::filesystem::path& file,
                                            const table_request& request);
+  /// Refuses what only all the files of a set can show to be wrong. It reads little, and no pipe.
+  void (*check_files)(std::span<const std::filesystem::path> files, const table_request& request);
 };
 
 }  // namespace troupe::internal

@@ -54,7 +54,7 @@ class csv_reader final : public table_reader {
       file.notes.push_back(
           fmt::format("ignored title lines above the header: {}", layout_.title_lines));
     if (const auto names = ignored(); !names.empty())
-      file.notes.push_back(fmt::format("ignored columns: {}", fmt::join(names, ", ")));
+      file.notes.push_back(describe_ignored(names));
     return file;
   }
 
@@ -223,7 +223,6 @@ class csv_reader final : public table_reader {
   }
 
   std::vector<std::string> ignored() const {
-    constexpr std::size_t most_named = 50;
     std::vector<bool> is_used(layout_.width);
     for (const std::size_t place : places_) {
       if (place < is_used.size())
@@ -234,10 +233,6 @@ class csv_reader final : public table_reader {
       const bool named = place < layout_.names.size() && !layout_.names[place].empty();
       if (!is_used[place])
         names.push_back(named ? excerpt(layout_.names[place]) : fmt::format("index {}", place));
-    }
-    if (const std::size_t count = names.size(); count > most_named) {
-      names.resize(most_named);
-      names.push_back(fmt::format("and {} more", count - most_named));
     }
     return names;
   }

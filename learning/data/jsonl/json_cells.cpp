@@ -60,8 +60,9 @@ std::optional<std::string_view> text_of_token(std::string_view token, std::size_
     return token;
   if (token == "null" || token == "NaN")
     return std::nullopt;
+  // As a typed boolean is spelt, since a class keeps its spelling.
   if (token == "true" || token == "false")
-    return token;
+    return token == "true" ? "True" : "False";
   if (token == "Infinity" || token == "-Infinity")
     return token == "Infinity" ? "inf" : "-inf";
   throw json_problem{column,

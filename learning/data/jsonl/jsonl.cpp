@@ -76,12 +76,6 @@ std::vector<std::string> keys_in(std::span<const std::string_view> lines) {
   return keys;
 }
 
-std::vector<std::string> names_in(const table_request& request) {
-  std::vector<std::string> names(request.columns.size());
-  std::ranges::transform(request.columns, names.begin(), &wanted_column::name);
-  return names;
-}
-
 bool can_be_read_again(const std::filesystem::path& file) {
   std::error_code ignored;
   return file != "-" && std::filesystem::is_regular_file(file, ignored);
@@ -99,12 +93,12 @@ class jsonl_reader final : public table_reader {
       : file_(file, request.allowed, request.encoding),
         syntax_{.comment = request.comment},
         wanted_(request.columns),
-        cells_(names_in(request)),
+        cells_(wanted_names(wanted_)),
         is_pipe_(!can_be_read_again(file)) {
     const std::vector<std::string_view> lines = first_lines(file_, syntax_);
     refuse_other_json(file_, lines);
     keys_ = keys_in(lines);
-    json_cells sampled(names_in(request));
+    json_cells sampled(wanted_names(wanted_));
     for (const std::string_view line : lines)
       sampled.add(line);
     for (std::size_t wanted = 0; wanted < wanted_.size(); ++wanted)
@@ -117,7 +111,8 @@ class jsonl_reader final : public table_reader {
   file_description describe() const override {
     return {.name = file_.name(),
             .layout = fmt::format("JSON Lines, {}, {} in its first lines",
-                                  file_.describe_encoding(), count_of(keys_.size(), "key"))};
+                                  file_.describe_encoding(), count_of(keys_.size(), "key")),
+            .notes = note_ignored_columns(keys_, wanted_names(wanted_))};
   }
 
   std::vector<file_piece> cut(std::uint64_t bytes) const override { return file_.cut(bytes); }
@@ -126,6 +121,7 @@ class jsonl_reader final : public table_reader {
     file_.seek(piece, first_line);
   }
 
+  std::optional<std::uint64_t> position() const override { return file_.position(); }
   piece_report report() const override { return file_.report(); }
 
   row_status next(std::size_t most, bool waits, table_rows& out) override {
@@ -227,7 +223,7 @@ void check_jsonl_files(std::span<const std::filesystem::path> files, const table
 }  // namespace
 
 table_type jsonl_table_type() {
-  return {"jsonl", open_jsonl, jsonl_column_names, check_jsonl_files};
+  return {"jsonl", ".jsonl .ndjson .json", open_jsonl, jsonl_column_names, check_jsonl_files};
 }
 
 }  // namespace troupe::internal

@@ -278,7 +278,7 @@ class feature_format final : public row_format {
 };
 
 template <const feature_syntax& Syntax>
-data_format declare_feature_format(std::string_view description) {
+data_format declare_feature_format(std::string_view description, std::string_view suffixes) {
   return {.name = Syntax.name,
           .description = description,
           .options = {row_format_options, scan_options, zero_based_option,
@@ -290,19 +290,20 @@ data_format declare_feature_format(std::string_view description) {
               },
           .load = [](section& saved, reading_rules rules) -> std::shared_ptr<preprocessor> {
             return std::make_shared<feature_format>(Syntax, saved, rules);
-          }};
+          },
+          .suffixes = suffixes};
 }
 
 }  // namespace
 
 data_format libsvm_data_format() {
   return declare_feature_format<libsvm_syntax>(
-      "Lines of index:value, which give the source features.");
+      "Lines of index:value, which give the source features.", ".libsvm .svm");
 }
 
 data_format libffm_data_format() {
   return declare_feature_format<libffm_syntax>(
-      "Lines of field:index:value, which give the source features.");
+      "Lines of field:index:value, which give the source features.", ".libffm .ffm");
 }
 
 }  // namespace troupe::internal

@@ -19,15 +19,24 @@ bool take_classes(label_map& labels, const label_counts& counts, const lineage& 
   return labels.is_fitted() || (earlier != nullptr && labels.borrow(earlier->labels(), counts));
 }
 
-/// Checks the training files, and fits the labels.
-scanned_set scan_training_set(const file_set& set, set_scanner& scanner, row_format& format,
-                              const lineage& origin) {
-  under_set_key(set, [&] {
-    for (const named_path& file : set.files) {
+/// Finds the columns, and refuses what needs no scan to be found wrong.
+void inspect_sets(std::span<const file_set> sets, row_format& format, const lineage& origin) {
+  under_set_key(sets.front(), [&] {
+    for (const named_path& file : sets.front().files) {
       if (format.inspect_file(file.path, origin))
         break;
     }
   });
+  for (const file_set& set : sets) {
+    std::vector<std::filesystem::path> files(set.files.size());
+    std::ranges::transform(set.files, files.begin(), &named_path::path);
+    under_set_key(set, [&] { format.check_files(files, {.set = set.name}); });
+  }
+}
+
+/// Checks the training files, and fits the labels.
+scanned_set scan_training_set(const file_set& set, set_scanner& scanner, row_format& format,
+                              const lineage& origin) {
   scanned_set training = scanner.scan(set);
   label_map& labels = format.labels();
   if (take_classes(labels, training.labels, origin))
@@ -79,6 +88,7 @@ job_data scan_rows(const std::shared_ptr<row_format>& format, section& options,
                 .cache = std::make_shared<cache_folder>(options, request.share)};
   options.finish();
   find_files(sets, origin, data);
+  inspect_sets(sets, *format, origin);
 
   set_scanner scanner(*format, origin, budget, data.cache);
   scanned_set training = scan_training_set(sets.front(), scanner, *format, origin);

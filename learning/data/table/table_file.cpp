@@ -106,6 +106,35 @@ bool bind_to_file(table_columns& columns, const std::filesystem::path& file,
   return true;
 }
 
+void check_table_files(std::span<const std::filesystem::path> files, const table_columns& columns,
+                       const table_reading& reading, const reading_purpose& purpose) {
+  // By the type's name, so that every node finds the same fault first.
+  std::map<std::string_view, std::vector<std::filesystem::path>> by_type;
+  for (const std::filesystem::path& file : files) {
+    if (const table_type* const type = table_type_of(file, reading.format))
+      by_type[type->name].push_back(file);
+  }
+  for (const auto& [name, alike] : by_type) {
+    std::map<std::string, wanted_column> wanted;
+    for (const column& each : columns.all) {
+      if (each.is_required() && !each.name.empty() && each.last_name.empty())
+        wanted.insert({fold_name(each.name), {each.name, fmt::format("data.{}", each.key())}});
+    }
+    for (const std::string& kept : purpose.keep) {
+      if (std::uint64_t index = 0; !parse_index(kept, index))
+        wanted.insert({fold_name(kept), {kept, "--keep"}});
+    }
+    for (const std::filesystem::path& file : alike) {
+      for (const auto& part : hive_parts(file))
+        wanted.erase(fold_name(part.first));
+    }
+    table_request request{{}, purpose.allowed(), reading.encoding, reading.comment};
+    for (const auto& entry : wanted)
+      request.columns.push_back(entry.second);
+    table_type_of({}, name)->check_files(alike, request);
+  }
+}
+
 table_file::table_file(const std::filesystem::path& file, table_columns columns,
                        const table_reading& reading, const reading_purpose& purpose)
     : reading_(reading) {

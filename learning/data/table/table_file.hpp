@@ -33,6 +33,10 @@ struct table_reading {
 bool bind_to_file(table_columns& columns, const std::filesystem::path& file,
                   const table_reading& reading);
 
+/// As `row_format::check_files`.
+void check_table_files(std::span<const std::filesystem::path> files, const table_columns& columns,
+                       const table_reading& reading, const reading_purpose& purpose);
+
 /// An open file of any format of tables, with the columns that its folders' names add to it. They
 /// are numbered as in `table_columns::all`, and those to keep follow.
 class table_file {

@@ -107,15 +107,8 @@ class table_format final : public row_format {
 
   std::unique_ptr<row_reader> open_rows(const std::filesystem::path& file,
                                         const reading_purpose& purpose) const override {
-    const bool trains = purpose.set == "train";
-    table_columns wanted = columns_;
-    std::erase_if(wanted.all,
-                  [&](auto& each) { return each.role == column_role::order && !trains; });
-    for (column& each : wanted.all) {
-      if (!each.is_input() && !purpose.labelled)
-        each.need = column_need::unused;
-    }
-    const bool has_witnesses = history_ && trains;
+    table_columns wanted = columns_for(purpose);
+    const bool has_witnesses = history_ && purpose.set == "train";
     for (column each : has_witnesses ? history_->columns.inputs() : std::span<const column>{}) {
       each.role = column_role::witness;
       each.need = column_need::if_present;
@@ -124,6 +117,11 @@ class table_format final : public row_format {
     }
     return open_table(file, std::move(wanted), features_,
                       has_witnesses ? &history_->features : nullptr, reading(), purpose);
+  }
+
+  void check_files(std::span<const std::filesystem::path> files,
+                   const reading_purpose& purpose) const override {
+    check_table_files(files, columns_for(purpose), reading(), purpose);
   }
 
   std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const override {
@@ -194,6 +192,18 @@ class table_format final : public row_format {
 
   table_reading reading() const {
     return {given_format_, dialect_, notation_, cells(), labels(), encoding(), comment(), rules()};
+  }
+
+  table_columns columns_for(const reading_purpose& purpose) const {
+    const bool trains = purpose.set == "train";
+    table_columns wanted = columns_;
+    std::erase_if(wanted.all,
+                  [&](auto& each) { return each.role == column_role::order && !trains; });
+    for (column& each : wanted.all) {
+      if (!each.is_input() && !purpose.labelled)
+        each.need = column_need::unused;
+    }
+    return wanted;
   }
 
   void keep_history_features(const table_format& earlier, const lineage& origin) {

@@ -19,6 +19,7 @@ class file_stream final : public row_stream {
         options_(std::move(options)),
         budget_(options_.settings) {
     options_.settings.finish();
+    format_->check_files(files_, {options_.labelled, options_.keep});
   }
 
   bool next(std::size_t most, batch& out, std::vector<std::string>& kept) override {

@@ -95,6 +95,11 @@ class row_format : public preprocessor {
     return true;
   }
 
+  /// Refuses what only all the files of a set can show, such as a key that no row has. It follows
+  /// `inspect_file`, and reads little.
+  virtual void check_files(std::span<const std::filesystem::path> /*files*/,
+                           const reading_purpose& /*purpose*/) const {}
+
   /// All that decides what is extracted now, beside the file, its path and the purpose. `fit` may
   /// change it, and the other sets' files are to be opened after that.
   std::string extraction_key() const;

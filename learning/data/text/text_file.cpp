@@ -16,7 +16,7 @@
 namespace troupe::internal {
 namespace {
 
-using namespace std::chrono_literals;
+using namespace std::literals;
 
 constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
 /// Each node that has a piece of a file reads the file's start too, and a little past its piece.
@@ -34,10 +34,12 @@ constexpr auto chunk_patience = 200ms;
 constexpr auto pause = 1ms;
 
 /// The first bytes of files that are taken for text by mistake.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> foreign_starts{{
-    {"\xD0\xCF\x11\xE0", "an Excel workbook"},
-    {"PAR1\x15", "a Parquet file"},
-    {"\x1F\x8B", "packed twice"},
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> foreign_starts{{
+    {"\xD0\xCF\x11\xE0", "an Excel workbook; save it as UTF-8 text"},
+    {"PAR1\x15", "a Parquet file; set data.format to \"parquet\""},
+    {"ARROW1\0"sv, "an Arrow file; set data.format to \"arrow\""},
+    {"\xFF\xFF\xFF\xFF", "an Arrow stream, or no text; set data.format to \"arrow\""},
+    {"\x1F\x8B", "packed twice; save it as UTF-8 text"},
 }};
 
 /// A plain file from some byte on.
@@ -83,7 +85,7 @@ text_file::text_file(const std::filesystem::path& file, content_stream::origin a
 void text_file::refuse_other_than_text() const {
   for (const auto& [start, kind] : foreign_starts) {
     if (buffer_.starts_with(start))
-      throw bad_input("{}: is {}; save it as UTF-8 text", name(), kind);
+      throw bad_input("{}: is {}", name(), kind);
   }
   const std::string_view start = unread().substr(0, 4096);
   if (start.substr(0, start.find_first_of("\r\n")).find('\0') != std::string_view::npos) {

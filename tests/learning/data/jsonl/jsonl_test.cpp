@@ -66,7 +66,7 @@ TEST_F(jsonl, keeps_digits_and_takes_null_and_absent_keys_as_missing) {
                       {}
                       {"unused": [{"x": [NaN]}], "a": -Infinity})",
                    {"a", "b", "c"}),
-              ElementsAre("1 123456789012345678901234 Köln\" true", "2 -1.10e-3 _ _", "3 _ _ _",
+              ElementsAre("1 123456789012345678901234 Köln\" True", "2 -1.10e-3 _ _", "3 _ _ _",
                           "4 -inf _ _"));
 }
 
