@@ -46,17 +46,28 @@ fs::path existing_part_of(fs::path folder) {
   return folder;
 }
 
-/// Half of what would be free without the cache, which leaves as much for checkpoints.
-std::uint64_t default_cache_limit(const fs::path& disk, const fs::path& folder) {
-  std::error_code problem;
-  std::uint64_t bytes = fs::space(disk, problem).available;
-  if (problem)
-    return UINT64_MAX;
-  for (const fs::path& file : own_files_in(folder)) {
+std::uint64_t bytes_of(const std::vector<fs::path>& files) {
+  std::uint64_t bytes = 0;
+  for (const fs::path& file : files) {
+    std::error_code problem;
     const std::uint64_t size = fs::file_size(file, problem);
     bytes += problem ? 0 : size;
   }
-  return bytes / 2;
+  return bytes;
+}
+
+/// A piece's file is named by the piece's key, a dash and a random number.
+std::string key_in(const fs::path& file) {
+  const std::string name = file.filename();
+  return name.substr(0, name.find('-'));
+}
+
+std::set<fs::path> kept_files_in(const fs::path& folder) {
+  std::set<fs::path> files;
+  std::ifstream list(folder / kept_name);
+  for (std::string name; std::getline(list, name);)
+    files.insert(folder / name);
+  return files;
 }
 
 bool write_at(const file_descriptor& file, std::span<const std::byte> bytes, std::uint64_t offset) {
@@ -93,23 +104,42 @@ cache_folder::cache_folder(section& data, parsing_share share)
       base_(existing_part_of(folder_.parent_path())),
       given_limit_(data.has(cache_option) ? cache_option.read(data) : 0),
       owner_(::getpid()) {
-  const fs::path disk = folder_.empty() ? fs::path(folder_for_temporaries()) : base_;
-  limit_ = given_limit_ != 0 ? given_limit_ : default_cache_limit(disk, folder_);
-  files_of(0, true);
+  look();
+  limit_ = given_limit_ != 0 ? given_limit_ : UINT64_MAX;
+  std::error_code problem;
+  const fs::space_info disk =
+      fs::space(folder_.empty() ? fs::path(folder_for_temporaries()) : base_, problem);
+  // Some file systems know no size.
+  if (given_limit_ != 0 || problem || disk.capacity == 0)
+    return;
+  // As much again stays free for checkpoints, also while stale pieces are still there.
+  limit_ = (disk.available + bytes_of(own_files_in(folder_))) / 2;
+  writing_limit_ = disk.available / 2;
 }
 
-std::vector<fs::path> cache_folder::files_of(std::uint64_t key, bool looks_again) {
-  const std::string wanted = checksum_digits(key);
+void cache_folder::look() {
   const std::lock_guard lock(mutex_);
-  if (looks_again) {
-    listed_.clear();
-    for (fs::path& file : own_files_in(folder_)) {
-      if (file.extension() == piece_suffix)
-        listed_.emplace(file.filename().native().substr(0, wanted.size()), file);
-    }
+  const auto start = std::chrono::steady_clock::now();
+  listed_.clear();
+  for (const fs::path& file : own_files_in(folder_)) {
+    if (file.extension() == piece_suffix)
+      listed_.emplace(key_in(file), file);
   }
+  next_look_ = start + 10 * (std::chrono::steady_clock::now() - start);
+}
+
+void cache_folder::look_if_due() {
+  std::unique_lock lock(mutex_);
+  if (std::chrono::steady_clock::now() < next_look_)
+    return;
+  lock.unlock();
+  look();
+}
+
+std::vector<fs::path> cache_folder::files_of(std::uint64_t key) const {
+  const std::lock_guard lock(mutex_);
   std::vector<fs::path> files;
-  for (auto [entry, end] = listed_.equal_range(wanted); entry != end; ++entry)
+  for (auto [entry, end] = listed_.equal_range(checksum_digits(key)); entry != end; ++entry)
     files.push_back(entry->second);
   // So that nodes choose alike among equals.
   std::ranges::sort(files);
@@ -155,8 +185,9 @@ fs::path cache_folder::publish(const draft& written) {
 
 bool cache_folder::reserve(std::uint64_t bytes, bool is_optional, std::size_t parsing_nodes) {
   const std::lock_guard lock(mutex_);
-  const bool is_beyond_share = parsing_nodes > 1 && written_bytes_ + bytes > limit_ / parsing_nodes;
-  if (held_bytes_ + bytes > limit_ || (is_optional && is_beyond_share))
+  const std::uint64_t own_limit =
+      is_optional && parsing_nodes > 1 ? limit_ / parsing_nodes : UINT64_MAX;
+  if (held_bytes_ + bytes > limit_ || written_bytes_ + bytes > std::min(own_limit, writing_limit_))
     return false;
   held_bytes_ += bytes;
   written_bytes_ += bytes;
@@ -202,8 +233,15 @@ void cache_folder::keep() {
   const std::lock_guard lock(mutex_);
   if (folder_.empty())
     return;
+  std::set<std::string> keys;
+  for (const fs::path& file : used_)
+    keys.insert(key_in(file));
+  const std::set<fs::path> kept_before = kept_files_in(folder_);
   for (const fs::path& file : own_files_in(folder_)) {
-    if (!used_.contains(file) && file.extension() != progress_suffix)
+    // Another node may have parsed the same piece for itself, and takes that back when it ends.
+    const bool may_be_read = share_.node_names.size() > 1 && file.extension() == piece_suffix &&
+                             keys.contains(key_in(file)) && !kept_before.contains(file);
+    if (!used_.contains(file) && !may_be_read && file.extension() != progress_suffix)
       ::unlink(file.c_str());
   }
   // Without the list, pieces are only taken back too early, and parsed again.
@@ -220,9 +258,8 @@ void cache_folder::release() {
   if (owner_ != ::getpid() || !has_made_folder_)
     return;
   const std::lock_guard lock(mutex_);
-  std::ifstream list(folder_ / kept_name);
-  for (std::string name; std::getline(list, name);)
-    written_.erase(folder_ / name);
+  for (const fs::path& file : kept_files_in(folder_))
+    written_.erase(file);
   for (const fs::path& file : std::exchange(written_, {}))
     ::unlink(file.c_str());
   // Only an empty folder goes.

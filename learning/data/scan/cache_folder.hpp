@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -58,8 +59,13 @@ class cache_folder {
   /// `data.cache`, or 0 if the job leaves it out.
   std::uint64_t given_limit() const { return given_limit_; }
 
-  /// The finished files of a piece. Unless `looks_again`, those that were there at the last look.
-  std::vector<std::filesystem::path> files_of(std::uint64_t key, bool looks_again);
+  /// The finished files of a piece, as of the last look at the folder.
+  std::vector<std::filesystem::path> files_of(std::uint64_t key) const;
+
+  void look();
+
+  /// Looks, unless that would take over a tenth of the time, as it may with thousands of pieces.
+  void look_if_due();
 
   /// A file that is being written.
   struct draft {
@@ -96,7 +102,7 @@ class cache_folder {
   void end_scan() { is_scanning_ = false; }
 
   /// For the process that holds the run's lock, once the job is accepted: leaves this job's pieces
-  /// to later starts, and deletes all others.
+  /// to later starts, and deletes those that no node of it reads.
   void keep();
 
   /// Deletes what this process has written and nobody keeps, and the folders made for it.
@@ -109,13 +115,16 @@ class cache_folder {
   /// The innermost folder above it that was there at the start.
   const std::filesystem::path base_;
   const std::uint64_t given_limit_;
+  /// Of the pieces that this job reads, and of those among them that this process writes.
   std::uint64_t limit_ = 0;
+  std::uint64_t writing_limit_ = UINT64_MAX;
   const pid_t owner_;
   std::atomic<bool> is_scanning_ = true;
   std::atomic<bool> has_made_folder_ = false;
 
   mutable std::mutex mutex_;
   std::multimap<std::string, std::filesystem::path> listed_;
+  std::chrono::steady_clock::time_point next_look_;
   std::set<std::filesystem::path> written_;
   std::set<std::filesystem::path> used_;
   std::uint64_t held_bytes_ = 0;

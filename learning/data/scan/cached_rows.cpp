@@ -7,6 +7,18 @@
 #include "learning/data/scan/byte_archive.hpp"
 
 namespace troupe::internal {
+namespace {
+
+/// A process may have only so many mappings, and a block may come from a thousand tiny files.
+constexpr std::size_t least_mapped_bytes = 8192;
+
+void own_words(std::vector<std::uint64_t> words, mapped_rows& out) {
+  const auto owned = std::make_shared<std::vector<std::uint64_t>>(std::move(words));
+  out.words = *owned;
+  out.owner = owned;
+}
+
+}  // namespace
 
 void cached_rows::add(stored_piece piece) {
   for (std::uint32_t number = 0; number < piece.chunks.size(); ++number) {
@@ -66,18 +78,17 @@ std::vector<mapped_rows> cached_rows::map(range rows, bool with_words) const {
     const auto read = [&](const stored_piece& holder, const stored_chunk& stored) {
       part.wanted = overlap(rows, {place->first_row, stored.rows});
       part.wanted.first -= place->first_row;
-      if (stored.is_stored()) {
-        held_bytes held = holder.map(stored);
-        part.words =
-            decode_table(held.bytes, stored.layout, with_words ? part.wanted : range{}, part.table);
-        part.owner = std::move(held.owner);
-      } else {
+      if (!stored.is_stored()) {
         source_->parse_again(place->piece, stored, part.table);
-        const auto words =
-            std::make_shared<std::vector<std::uint64_t>>(std::move(part.table.words));
-        part.words = *words;
-        part.owner = words;
+        own_words(std::move(part.table.words), part);
+        return;
       }
+      held_bytes held = holder.map(stored);
+      part.words =
+          decode_table(held.bytes, stored.layout, with_words ? part.wanted : range{}, part.table);
+      part.owner = std::move(held.owner);
+      if (part.words.size_bytes() < least_mapped_bytes)
+        own_words({part.words.begin(), part.words.end()}, part);
     };
     read_chunk_of(place->piece, place->chunk, read);
   }

@@ -3,6 +3,8 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <iterator>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -101,12 +103,15 @@ void append_ends(const std::vector<std::uint32_t>& more, std::size_t earlier,
 
 void append_labels(const extracted_rows& more, extracted_rows& out) {
   append_list(more.label_numbers, out.label_numbers);
+  std::map<label, std::uint32_t> known;
+  for (const label& name : out.spelt_labels)
+    known.emplace(name, known.size() + 1);
   std::vector<std::uint32_t> spellings{0};
   for (const label& name : more.spelt_labels) {
-    const auto place = std::ranges::find(out.spelt_labels, name) - out.spelt_labels.begin();
-    if (place == std::ssize(out.spelt_labels))
+    const auto [entry, is_new] = known.emplace(name, known.size() + 1);
+    if (is_new)
       out.spelt_labels.push_back(name);
-    spellings.push_back(static_cast<std::uint32_t>(place + 1));
+    spellings.push_back(entry->second);
   }
   for (const std::uint32_t spelling : more.label_spellings)
     out.label_spellings.push_back(spellings[spelling]);

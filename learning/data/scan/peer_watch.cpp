@@ -61,21 +61,23 @@ void peer_watch::look_for_returns() {
 void peer_watch::wait_for(std::uint32_t node) {
   const auto now = clock::now();
   if (has_changed(node)) {
-    waits_since_ = now;
+    silent_since_ = now;
     // It takes its file away when it leaves.
     if (last_seen_[node].empty()) {
       absent_[node] = true;
+      // Its last pieces may be newer than the last look.
+      cache_.look();
       return;
     }
   }
-  if (now - waits_since_ >= share_.patience) {
+  if (now - silent_since_ >= share_.patience) {
     give_up(node);
     for (std::uint32_t other = 0; other < absent_.size(); ++other) {
       has_changed(other);
       if (other != share_.node && last_seen_[other].empty())
         give_up(other);
     }
-    waits_since_ = now;
+    begin_wait();
     return;
   }
   if (now - waits_since_ >= share_.patience / 5 && !is_announced_[node]) {

@@ -30,7 +30,7 @@ class peer_watch {
   void look_for_returns();
 
   /// Begins a wait for a piece, of which `wait_for` is then one short turn after another.
-  void begin_wait() { waits_since_ = clock::now(); }
+  void begin_wait() { waits_since_ = silent_since_ = clock::now(); }
 
   /// May give `node` up, and with it those that have not begun.
   void wait_for(std::uint32_t node);
@@ -50,6 +50,7 @@ class peer_watch {
   std::vector<bool> absent_;
   std::vector<bool> is_announced_;
   clock::time_point waits_since_;
+  clock::time_point silent_since_;
 };
 
 }  // namespace troupe::internal

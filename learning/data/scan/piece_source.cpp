@@ -20,6 +20,7 @@ constexpr int cache_version = 1;
 constexpr std::uint64_t pieces_per_set = 64;
 constexpr std::uint64_t least_piece_bytes = std::uint64_t{256} << 10U;
 constexpr std::uint64_t most_piece_bytes = std::uint64_t{32} << 20U;
+constexpr std::uint64_t most_cut_files = 256;
 constexpr std::uint64_t least_large_set_bytes = 4 * least_piece_bytes;
 
 std::int64_t nanoseconds_since_1970() {
@@ -93,7 +94,7 @@ void piece_source::cut_file(std::size_t file, std::uint64_t all_bytes,
       std::clamp(all_bytes / pieces_per_set, least_piece_bytes, most_piece_bytes);
   std::vector<file_piece> parts;
   // Every node must open a file to cut it, so one of many is left whole.
-  if (is_large_ && files_[file].bytes > 2 * bytes) {
+  if (is_large_ && files_[file].bytes > std::max(2 * bytes, all_bytes / most_cut_files)) {
     try {
       std::unique_ptr<row_reader> reader = open_reader(file);
       parts = reader->cut(bytes);
@@ -127,16 +128,14 @@ std::optional<stored_piece> piece_source::find(std::size_t piece,
                                                std::optional<std::uint64_t> first) const {
   if (cache_->share().is_fresh)
     return std::nullopt;
-  for (const bool looks_again : {false, true}) {
-    if (looks_again && parsing_nodes() == 1)
-      break;
-    for (const std::filesystem::path& file : cache_->files_of(pieces_[piece].key, looks_again)) {
-      std::optional<stored_piece> found = stored_piece::open(file);
-      if (found && is_current(found->origin, file_of(piece)) &&
-          (!first || found->report.first == *first)) {
-        cache_->count(found->stored_bytes());
-        return found;
-      }
+  if (parsing_nodes() > 1)
+    cache_->look_if_due();
+  for (const std::filesystem::path& file : cache_->files_of(pieces_[piece].key)) {
+    std::optional<stored_piece> found = stored_piece::open(file);
+    if (found && is_current(found->origin, file_of(piece)) &&
+        (!first || found->report.first == *first)) {
+      cache_->count(found->stored_bytes());
+      return found;
     }
   }
   return std::nullopt;
@@ -230,7 +229,8 @@ stored_piece piece_source::restore(std::size_t piece, const stored_piece& lost) 
   if (!lost.path.empty())
     ::unlink(lost.path.c_str());
   cache_->count(-lost.stored_bytes());
-  for (const std::filesystem::path& file : cache_->files_of(pieces_[piece].key, true)) {
+  cache_->look();
+  for (const std::filesystem::path& file : cache_->files_of(pieces_[piece].key)) {
     std::optional<stored_piece> found = stored_piece::open(file);
     if (found && file != lost.path && found->has_rows_of(lost)) {
       cache_->count(found->stored_bytes());

@@ -150,17 +150,16 @@ void training_rows::divide(const std::shared_ptr<const dataset>& whole, job_data
     data.train = chosen(data_part::train);
   if (!ordered_)
     return;
-  std::vector<std::string> counts;
+  std::string note = fmt::format("data.split.by: holds out the last of the {} rows", whole->rows());
   if (split_.shares().validation > 0) {
     data.validation = chosen(data_part::validation);
-    counts.push_back(fmt::format("{} for validation", data.validation->rows()));
+    note += fmt::format(", {} for validation", data.validation->rows());
   }
   if (split_.shares().test > 0) {
     data.test = chosen(data_part::test);
-    counts.push_back(fmt::format("the last {} for the test", data.test->rows()));
+    note += fmt::format(", {} for the test", data.test->rows());
   }
-  data.notes.push_back(fmt::format("data.split.by: of {} rows, it holds out {}", whole->rows(),
-                                   fmt::join(counts, " and ")));
+  data.notes.push_back(note);
 }
 
 }  // namespace troupe::internal

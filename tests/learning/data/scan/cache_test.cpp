@@ -229,6 +229,20 @@ TEST_F(row_cache, nodes_with_copies_of_the_data_parse_each_piece_once) {
     EXPECT_EQ(node.train->fingerprint(), expected.train->fingerprint());
 }
 
+TEST_F(row_cache, nodes_parse_a_small_set_each_for_itself_and_leave_one_copy) {
+  for (const std::string name : {"mine", "yours"})
+    folder.write(name, "y,x,w,k,j\nno,1,1,a,b\nyes,2,1,c,d\n");
+  const job_data tracker = start_node(0, "'train': 'mine'");
+  const auto own = pieces();
+  {
+    const job_data other = start_node(1, "'train': 'yours'");
+    tracker.cache->keep();
+    EXPECT_EQ(pieces().size(), 2);
+    expect_same(other, tracker);
+  }
+  EXPECT_EQ(pieces(), own);
+}
+
 TEST_F(row_cache, a_node_takes_over_the_shares_of_those_that_do_not_come) {
   std::vector<std::string> said;
   const job_data first = start_node(1, "", std::chrono::milliseconds(100),
