@@ -19,7 +19,8 @@ namespace troupe {
 /// or row throws `troupe::error`, after which the model is as usable as before.
 class model {
  public:
-  /// A column's name, and its text as a CSV file would hold it once unquoted.
+  /// A column's name, and its text as a CSV file would hold it once unquoted. A list is
+  /// such as `a|b`, with its feature's separator, or `["a", "b"]`.
   using cell = std::pair<std::string_view, std::string_view>;
 
   /// LIBSVM's `index:value`, or libffm's `field:index:value`.
@@ -47,7 +48,7 @@ class model {
   model(const model&) = default;
   model& operator=(const model&) = default;
 
-  /// The columns that it reads. Empty unless it was trained on CSV.
+  /// The columns that it reads. Empty unless it was trained on a table.
   const std::vector<std::string>& columns() const;
 
   /// The names of a row's results: `probability`, which is that of the second of two classes;

@@ -41,6 +41,21 @@ constexpr std::array text_jobs{
              label_kind::binary, "a|no\n\x88\x9F|yes\n"},
     text_job{"csv", R"("separator": "::", "label": 2, "categorical": [0, 1], "missing": ["-1"])",
              label_kind::binary, "7.0::\"a\\\"::b\"::0.25\n1.2e+07::e\xCC\x81::True\n"},
+    text_job{"csv",
+             R"("label": "y", "group": "t", "separator": "tab", "max_bad_rows": 3, "features": [
+                {"name": "t", "type": "ids", "weights": "w", "pooling": "mean"},
+                {"name": "s", "type": "sequence", "column": "t", "separator": " ", "length": 2},
+                {"name": "w", "type": "vector", "dim": 2},
+                {"name": "c", "type": "cross", "of": ["t", "s"]}])",
+             label_kind::binary,
+             "y\tt\tw\n1\ta|b\t1,2\n0\t['\\u00e9' \"c\"]\t[np.float32(0.5), 1e3]\n"},
+    text_job{"csv",
+             R"("label": "y", "separator": "tab", "max_bad_rows": 3, "features": [
+                {"name": "d", "type": "time", "part": "weekday"},
+                {"name": "n", "type": "bucket", "quantiles": 3}])",
+             label_kind::binary,
+             "y\td\tn\n1\t2024-01-31T22:05:00.5+01:00\t1\n0\tJan 5th, 2024 1:05 PM\t2.5\n"
+             "1\t31/01/2024\t\n0\t1706738700\t-3\n"},
     text_job{"libsvm", R"("max_bad_rows": 0)", label_kind::binary,
              "+1:2 qid:3 7:0.5 2:1 # note\n-1 0:1e-3\n"},
     text_job{"libsvm", R"("max_bad_rows": 3)", label_kind::number, "0.5 1:2\r\n2\n3 x\n"},
@@ -57,6 +72,8 @@ void expect_well_formed(const batch& rows, const std::vector<source>& sources) {
          "each row has a label and a weight");
   expect(finite(rows.labels) && finite(rows.weights), "labels and weights are finite");
   for (std::size_t index = 0; index < sources.size(); ++index) {
+    if (sources[index].is_feature && !std::ranges::binary_search(rows.wanted_features, index))
+      continue;
     const shape& row_shape = sources[index].row_shape;
     if (sources[index].kind == source_kind::values) {
       expect(rows.sources.at(index).size() == rows.rows * element_count(row_shape) &&
@@ -79,6 +96,10 @@ void stream_all(const preprocessor& model, const std::vector<std::filesystem::pa
                 bool labelled) {
   const auto stream = model.open(files, {.labelled = labelled});
   batch rows;
+  for (std::uint32_t index = 0; index < model.sources().size(); ++index) {
+    if (model.sources()[index].is_feature)
+      rows.wanted_features.push_back(index);
+  }
   std::vector<std::string> kept;
   while (stream->next(batch_rows, rows, kept))
     expect_well_formed(rows, model.sources());

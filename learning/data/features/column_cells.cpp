@@ -74,8 +74,8 @@ cell_problem time_problem(time_status status, std::string_view text) {
         "false if the month comes first";
   } else if (status == time_status::needs_unit) {
     reason =
-        "is ambiguous as a time; set the feature's unit, such as \"seconds\" since 1970, or "
-        "\"yyyymmdd\" for one like 2024013110";
+        "is ambiguous as a time; set the feature's unit to \"seconds\" or the like if it counts "
+        "from 1970, to \"yyyymmdd\" or \"yymmddhh\" if it spells a date, or to \"spreadsheet\"";
   }
   return {fmt::format("\"{}\" {}", excerpt(text), reason), status == time_status::malformed};
 }

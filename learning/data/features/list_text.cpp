@@ -14,10 +14,14 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::string_view white_space = " \t\r\n";
-
 void skip_white_space(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+  const std::string_view kept = trim(text);
+  text.remove_prefix(kept.empty() ? text.size() : kept.data() - text.data());
+}
+
+std::size_t find_white_space(std::string_view text) {
+  const std::size_t plain = text.find_first_of(" \t\r\n");
+  return std::min(plain, text.substr(0, plain).find("\u00A0"));
 }
 
 void split_at(std::string_view text, std::string_view separator,
@@ -25,11 +29,11 @@ void split_at(std::string_view text, std::string_view separator,
   items.clear();
   const bool at_spaces = separator == " ";
   while (items.size() <= most_list_values) {
-    const std::size_t end = at_spaces ? text.find_first_of(white_space) : text.find(separator);
+    const std::size_t end = at_spaces ? find_white_space(text) : text.find(separator);
     items.push_back(text.substr(0, end));
     if (end == std::string_view::npos)
       return;
-    text.remove_prefix(end + separator.size());
+    text.remove_prefix(at_spaces ? end : end + separator.size());
     if (at_spaces)
       skip_white_space(text);
   }

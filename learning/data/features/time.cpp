@@ -18,9 +18,10 @@ constexpr choice_option part{
     {"hour", "weekday", "day", "month"}};
 constexpr choice_option unit{
     "unit",
-    "What a time that is a number counts since 1970, or what its digits spell; hours, minutes "
-    "and seconds may follow yyyymmdd. By default its size says.",
-    {"seconds", "milliseconds", "microseconds", "nanoseconds", "yyyymmdd", "yymmddhh"},
+    "What a time that is a number counts since 1970, or what its digits spell, or spreadsheet for "
+    "Excel's days. By default its size says.",
+    {"seconds", "milliseconds", "microseconds", "nanoseconds", "yyyymmdd", "yymmddhh",
+     "spreadsheet"},
     optional_key};
 }  // namespace time_keys
 

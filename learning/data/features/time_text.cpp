@@ -282,6 +282,12 @@ parsed_time time_of_number(std::int64_t whole, double fraction, std::optional<ti
     return fraction == 0 && whole >= 0 && whole < 100'000'000
                ? time_of_digits(2'000'000'000 + whole)
                : no_time;
+  if (unit == time_unit::spreadsheet) {
+    constexpr double days_to_1970 = 25'569;
+    // A fraction of a day is seldom exact, and 00:59:59.99 would be in another hour.
+    const double days = std::clamp(static_cast<double>(whole) - days_to_1970 + fraction, -1e7, 1e7);
+    return time_of_number(std::llround(days * 86'400), 0, time_unit::seconds);
+  }
   if (unit == time_unit::nanoseconds)
     return {instant(chrono::floor<chrono::microseconds>(chrono::nanoseconds(whole)))};
   const std::int64_t scale = std::array{1'000'000, 1'000, 1}.at(static_cast<std::size_t>(*unit));

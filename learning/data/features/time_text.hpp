@@ -19,6 +19,7 @@ enum class time_unit : std::uint8_t {
   nanoseconds,
   digits,        ///< It spells a date, and perhaps a time: `20240131` to `20240131235959`.
   short_digits,  ///< It spells two digits of a year, the month, the day and the hour: `14102123`.
+  spreadsheet,   ///< Days since 30 December 1899.
 };
 
 enum class time_status : std::uint8_t { fine, malformed, needs_day_first, needs_unit };

@@ -50,7 +50,7 @@ class table_extractor final : public row_reader {
   file_description describe() const override {
     file_description file = file_.reader().describe();
     file.label_column = label_ ? file_.title(*label_) : "";
-    for (std::size_t number = 0; !columns_.all[number].is_input(); ++number) {
+    for (std::size_t number = 0; number < first_with(column_role::numeric); ++number) {
       const column& each = columns_.all[number];
       if (each.need != column_need::if_present || file_.has(number))
         continue;
@@ -212,7 +212,7 @@ class table_extractor final : public row_reader {
       history_->append_words(witnessed_, row, witnessed_words_);
       own.history_hash = hash_words(witnessed_words_, seed);
     }
-    if (!columns_.with_role(column_role::group).empty()) {
+    if (has_groups_) {
       out.words.push_back(own.group);
       hash = hash_words({&own.group, 1}, hash);
     }
@@ -266,6 +266,8 @@ class table_extractor final : public row_reader {
   const feature_set* history_;
   table_reading reading_;
   bool keeps_content_;
+  /// True also where the column is not read.
+  bool has_groups_ = !columns_.with_role(column_role::group).empty();
   /// Places among the columns.
   std::optional<std::size_t> label_;
   std::optional<std::size_t> weight_;
