@@ -25,6 +25,15 @@ IMAGES = {"images": "images", "labels": "labels"}
 IDX = {"format": "idx", "train": IMAGES}
 CSV = {"format": "csv", "train": "rows.csv", "label": "y", "numeric": [{"from": "a", "to": "b"}],
        "numeric_transform": {"a": "log1p"}, "label_values": {"0": 0, "1": 1}}
+FEATURES = {**CSV, "split": {"test": 0.25, "by": "a"}, "features": [
+    {"name": "c", "type": "id"},
+    {"name": "tags", "type": "ids", "column": "c"},
+    {"name": "seen", "type": "sequence", "column": "c", "length": 2},
+    {"name": "a", "type": "bucket", "boundaries": [2]},
+    {"name": "b", "type": "time", "part": "hour", "unit": "seconds"},
+    {"name": "both", "type": "cross", "of": ["a", "b"]},
+    {"name": "w", "type": "number"},
+    {"name": "both", "type": "vector", "column": "b", "dim": 1}]}
 LIBSVM = {"format": "libsvm", "train": "rows.libsvm", "zero_based": {"train": False}}
 LIBFFM = {"format": "libffm", "train": "rows.libffm", "zero_based": {}}
 
@@ -77,6 +86,9 @@ SEEDS = [
     dense(data={**IDX, "validation": IMAGES, "test": IMAGES}, validate={"every": 1},
           test={"every": 1}),
     job(linear(1), data=CSV, loss="mse"),
+    job({"type": "sparse_linear", "inputs": "categorical", "units": 1},
+        linear(1, inputs="numeric", name="numbers"),
+        {"type": "add", "inputs": ["sparse_linear_0", "numbers"]}, data=FEATURES, loss="mse"),
     job({"type": "embedding", "dim": 2, "admit": {}, "evict": {}}, data=LIBSVM),
     job({"type": "sparse_linear", "units": 2, "parameters": {}}, data=LIBFFM),
     job({"type": "fm", "dim": 2}, data=LIBSVM, loss="binary_cross_entropy"),

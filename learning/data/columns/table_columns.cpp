@@ -168,9 +168,9 @@ table_columns table_columns::from_saved(section& saved, bool reads_label) {
   return result;
 }
 
-void table_columns::add(column added) {
-  const auto place = std::ranges::upper_bound(all, added.role, {}, &column::role);
-  all.insert(place, std::move(added));
+void table_columns::add(const std::vector<column>& added) {
+  all.insert(all.end(), added.begin(), added.end());
+  std::ranges::stable_sort(all, {}, &column::role);
 }
 
 void table_columns::check(std::string_view owner) const {
@@ -287,7 +287,7 @@ void table_columns::replace_targets(section& settings) {
     if (is_given || (role == column_role::group && settings.is_removed(key)))
       std::erase_if(all, [role](const column& each) { return each.role == role; });
     if (is_given)
-      add(column::from_job(settings, key, role));
+      add({column::from_job(settings, key, role)});
     const auto weight = std::ranges::find(all, column_role::weight, &column::role);
     if (role == column_role::weight && !is_given && weight != all.end())
       weight->need = settings.is_removed(key) ? column_need::unused : column_need::if_present;

@@ -80,8 +80,8 @@ struct table_columns {
   /// Reads what `to_json` wrote.
   static table_columns from_saved(section& saved, bool reads_label);
 
-  /// Puts it after the others of its role.
-  void add(column added);
+  /// Puts each after the others of its role.
+  void add(const std::vector<column>& added);
 
   /// Refuses a model that reads nothing, and a column with two uses that exclude each other.
   void check(std::string_view owner) const;

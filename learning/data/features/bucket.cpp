@@ -20,7 +20,7 @@ constexpr list_option boundaries{"boundaries",
                                  "Ascending numbers, at each of which the next bucket begins.",
                                  boundary,
                                  optional_key,
-                                 {.length = {1, most_buckets - 1}, .distinct = true}};
+                                 {.or_single = true, .length = {1, most_buckets - 1}}};
 constexpr integer_option quantiles{
     "quantiles",
     "In place of boundaries: into how many equal shares the training rows are cut.",
@@ -45,7 +45,7 @@ class bucket_feature final : public feature {
     }
     if ((quantiles_ == 0 && boundaries_.empty()) || std::ssize(boundaries_) >= most_buckets) {
       throw options.refuse(bucket_keys::boundaries,
-                           fmt::format("must have 1 to {} numbers", most_buckets - 1));
+                           fmt::format("expected a list of 1 to {} numbers", most_buckets - 1));
     }
   }
 

@@ -30,7 +30,7 @@ class cross_feature final : public feature {
     read_table_options(options);
     if (names_.size() < 2 || names_.size() > most_crossed)
       throw options.refuse(cross_of_option,
-                           fmt::format("must name 2 to {} features", most_crossed));
+                           fmt::format("expected a list of 2 to {} features", most_crossed));
   }
 
   feature_kind kind() const override { return feature_kind::field; }

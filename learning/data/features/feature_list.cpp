@@ -33,7 +33,8 @@ namespace feature_list_keys {
 constexpr text_option name{"name", "What layers and other features call it."};
 constexpr selector_option type{"type", "How it turns its cells into keys or numbers.",
                                [] { return parts_of(feature_types()); }};
-constexpr object_option entry{"", "", {name, type}};
+constexpr auto entry = shared_as(
+    "feature", object_option{"", "Keys or numbers that are made from columns.", {name, type}});
 }  // namespace feature_list_keys
 
 struct listed_feature {
@@ -66,11 +67,12 @@ std::vector<listed_feature> read_entries(section& owner, bool is_saved) {
 
 feature_list with_columns(const std::vector<listed_feature>& entries, table_columns& columns) {
   feature_list features;
+  std::vector<column> added;
   for (const listed_feature& entry : entries) {
     features.push_back(entry.made);
-    for (const column& each : entry.made->columns())
-      columns.add(each);
+    added.insert(added.end(), entry.made->columns().begin(), entry.made->columns().end());
   }
+  columns.add(added);
   return features;
 }
 
@@ -95,8 +97,11 @@ feature_list read_features(section& data, table_columns& columns, numeric_transf
   }
   if (!std::ranges::all_of(entries, [](auto& entry) { return entry.short_form.has_value(); }))
     return with_columns(entries, columns);
-  for (const listed_feature& entry : entries)
-    columns.add({*entry.short_form, entry.made->name()});
+  std::vector<column> added(entries.size());
+  std::ranges::transform(entries, added.begin(), [](const listed_feature& entry) {
+    return column{*entry.short_form, entry.made->name()};
+  });
+  columns.add(added);
   return {};
 }
 

@@ -75,6 +75,16 @@ std::string history_features::to_json() const {
                      (columns.to_json() + features.to_json()).substr(1));
 }
 
+std::vector<column> history_features::witnesses() const {
+  std::vector<column> result(columns.inputs().begin(), columns.inputs().end());
+  for (column& each : result) {
+    each.role = column_role::witness;
+    each.need = column_need::if_present;
+    each.holds_numbers = false;
+  }
+  return result;
+}
+
 bool history_features::shares_column_with(const table_columns& other) const {
   std::set<std::string> titles;
   for (const column& each : other.inputs())

@@ -25,6 +25,9 @@ struct history_features {
   /// As a member of an object, after a comma.
   std::string to_json() const;
 
+  /// Its columns, as a file that may lack them is asked for them.
+  std::vector<column> witnesses() const;
+
   /// Whether a job with these inputs can have the same rows at all.
   bool shares_column_with(const table_columns& other) const;
 

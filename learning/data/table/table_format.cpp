@@ -78,7 +78,7 @@ class table_format final : public row_format {
   }
 
   void order_rows_by(section& split, std::string_view key) override {
-    columns_.add(column::from_job(split, key, column_role::order));
+    columns_.add({column::from_job(split, key, column_role::order)});
   }
 
   bool inspect_file(const std::filesystem::path& file, const lineage& origin) override {
@@ -109,12 +109,8 @@ class table_format final : public row_format {
                                         const reading_purpose& purpose) const override {
     table_columns wanted = columns_for(purpose);
     const bool has_witnesses = history_ && purpose.set == "train";
-    for (column each : has_witnesses ? history_->columns.inputs() : std::span<const column>{}) {
-      each.role = column_role::witness;
-      each.need = column_need::if_present;
-      each.holds_numbers = false;
-      wanted.add(std::move(each));
-    }
+    if (has_witnesses)
+      wanted.add(history_->witnesses());
     return open_table(file, std::move(wanted), features_,
                       has_witnesses ? &history_->features : nullptr, reading(), purpose);
   }
