@@ -22,7 +22,7 @@ class QualityTest(ClusterTest):
         subprocess.run([sys.executable, "apps/examples/make_click_log.py"], cwd=self.folder,
                        check=True, capture_output=True)
         aucs = {name: self.results_of(self.folder / f"config/examples/clicks-{name}.json")["auc"]
-                for name in ("logistic", "fm", "wide-deep", "deepfm")}
+                for name in ("logistic", "fm", "wide-deep", "deepfm", "features")}
         logistic = aucs.pop("logistic")
         self.assertGreater(logistic, 0.65)
         self.assertGreater(min(aucs.values()), logistic + 0.04, aucs)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "learning/data/text/row_format.hpp"
+#include "tests/learning/base/dice.hpp"
 #include "tests/learning/data/text_files.hpp"
 
 namespace troupe::internal {
@@ -205,6 +206,35 @@ TEST_F(features, are_read_alike_by_training_scoring_and_programs) {
   EXPECT_THAT(stream(data, "k,t,w,x,d,v\na,p|q,1|2,3,06/05/2024,1 2\n",
                      {.keep = {"t"}, .settings = keys_of("'day_first': false")}),
               ElementsAre(lines_of(row).front() + "|p|q"));
+}
+
+TEST_F(features, refuse_damaged_cells_or_give_finite_values) {
+  const auto model = open(every_column, every_type).preprocessing;
+  int accepted = 0;
+  for (std::uint64_t seed = 0; seed < 3000; ++seed) {
+    dice roll(seed);
+    std::array<std::string, 4> texts{R"(['p\u00f6' np.str_("q")])", "[1, 2e3]",
+                                     "Jan 5th, 2024 1:05:07.5 PM +01:00", "0.5 7"};
+    std::string& damaged = texts.at(seed % texts.size());
+    for (std::size_t left = 1 + roll.below(3); left > 0; --left) {
+      damaged.replace(roll.below(damaged.size() + 1), roll.below(4),
+                      roll.one_of({"", "'", "\\", "[", "]", ",", " ", ":", "-", "|", "1", "e38",
+                                   "99999999999999999999", "\xC3"}));
+    }
+    const std::vector<std::pair<std::string_view, std::string_view>> cells{
+        {"k", "a"}, {"x", "3"}, {"t", texts[0]}, {"w", texts[1]}, {"d", texts[2]}, {"v", texts[3]}};
+    batch row;
+    row.clear(model->sources().size());
+    try {
+      model->append({cells}, row);
+      ++accepted;
+      EXPECT_THAT(lines_of(row).front(), testing::Not(testing::ContainsRegex("inf|nan")))
+          << damaged;
+    } catch (const error& refused) {
+      ASSERT_EQ(refused.kind(), error_kind::bad_input) << damaged;
+    }
+  }
+  EXPECT_GT(accepted, 200);
 }
 
 TEST_F(features, carry_the_group_wherever_there_are_labels) {
