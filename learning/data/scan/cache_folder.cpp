@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <fstream>
+#include <iterator>
 #include <system_error>
 #include <utility>
 
@@ -25,6 +27,8 @@ constexpr const char* kept_name = "troupe-pieces.txt";
 constexpr std::string_view piece_suffix = ".troupe-rows";
 constexpr std::string_view draft_suffix = ".troupe-draft";
 constexpr std::string_view progress_suffix = ".troupe-progress";
+/// An empty file whose name counts the folders that were made, for whichever node leaves last.
+constexpr std::string_view made_suffix = ".troupe-made";
 
 /// Those that Troupe named. A user may have a `cache` of their own.
 std::vector<fs::path> own_files_in(const fs::path& folder) {
@@ -33,7 +37,8 @@ std::vector<fs::path> own_files_in(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end;
        entry.increment(problem)) {
     const std::string suffix = entry->path().extension();
-    if (suffix == piece_suffix || suffix == draft_suffix || suffix == progress_suffix)
+    if (suffix == piece_suffix || suffix == draft_suffix || suffix == progress_suffix ||
+        suffix == made_suffix)
       files.push_back(entry->path());
   }
   return files;
@@ -101,14 +106,13 @@ std::optional<std::uint64_t> growing_file::add(std::span<const std::byte> first,
 cache_folder::cache_folder(section& data, parsing_share share)
     : share_(std::move(share)),
       folder_(share_.run.empty() ? fs::path() : fs::absolute(share_.run) / cache_name),
-      base_(existing_part_of(folder_.parent_path())),
       given_limit_(data.has(cache_option) ? cache_option.read(data) : 0),
       owner_(::getpid()) {
   look();
   limit_ = given_limit_ != 0 ? given_limit_ : UINT64_MAX;
   std::error_code problem;
-  const fs::space_info disk =
-      fs::space(folder_.empty() ? fs::path(folder_for_temporaries()) : base_, problem);
+  const fs::space_info disk = fs::space(
+      folder_.empty() ? fs::path(folder_for_temporaries()) : existing_part_of(folder_), problem);
   // Some file systems know no size.
   if (given_limit_ != 0 || problem || disk.capacity == 0)
     return;
@@ -149,9 +153,14 @@ std::vector<fs::path> cache_folder::files_of(std::uint64_t key) const {
 void cache_folder::make_folder() {
   if (!is_scanning_)
     return;
-  std::error_code ignored;
-  fs::create_directories(folder_, ignored);
   has_made_folder_ = true;
+  const fs::path existing = existing_part_of(folder_);
+  const auto count = std::ranges::distance(folder_) - std::ranges::distance(existing);
+  std::error_code ignored;
+  if (count == 0)
+    return;
+  fs::create_directories(folder_, ignored);
+  std::ofstream(folder_ / fmt::format("{}{}", count, made_suffix)).close();
 }
 
 cache_folder::draft cache_folder::begin_piece(std::uint64_t key) {
@@ -262,10 +271,18 @@ void cache_folder::release() {
     written_.erase(file);
   for (const fs::path& file : std::exchange(written_, {}))
     ::unlink(file.c_str());
+  const std::vector<fs::path> left = own_files_in(folder_);
+  if (std::ranges::any_of(left,
+                          [](const fs::path& file) { return file.extension() != made_suffix; }))
+    return;
+  long count = 0;
+  for (const fs::path& file : left) {
+    count = std::max(count, std::strtol(file.filename().c_str(), nullptr, 10));
+    ::unlink(file.c_str());
+  }
   // Only an empty folder goes.
-  for (fs::path made = folder_; made != base_ && made.has_relative_path();
-       made = made.parent_path())
-    ::rmdir(made.c_str());
+  for (fs::path made = folder_; count > 0 && ::rmdir(made.c_str()) == 0; --count)
+    made = made.parent_path();
 }
 
 void remove_cache(const fs::path& run) {

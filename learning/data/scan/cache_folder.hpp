@@ -105,15 +105,14 @@ class cache_folder {
   /// to later starts, and deletes those that no node of it reads.
   void keep();
 
-  /// Deletes what this process has written and nobody keeps, and the folders made for it.
+  /// Deletes what this process has written and nobody keeps, and then the folders that were made
+  /// for the cache, if nothing else is in them.
   void release();
 
  private:
   const parsing_share share_;
   /// Empty if there is no run.
   const std::filesystem::path folder_;
-  /// The innermost folder above it that was there at the start.
-  const std::filesystem::path base_;
   const std::uint64_t given_limit_;
   /// Of the pieces that this job reads, and of those among them that this process writes.
   std::uint64_t limit_ = 0;

@@ -48,7 +48,19 @@ void peer_watch::show_progress() {
 bool peer_watch::has_changed(std::uint32_t node) {
   std::string seen;
   std::ifstream(cache_.progress_file(node)) >> seen;
-  return std::exchange(last_seen_[node], seen) != seen;
+  if (std::exchange(last_seen_[node], seen) == seen)
+    return false;
+  if (seen.empty()) {
+    absent_[node] = true;
+    // Its last pieces may be newer than the last look.
+    cache_.look();
+  }
+  return true;
+}
+
+void peer_watch::begin_wait(std::uint32_t node) {
+  waits_since_ = silent_since_ = clock::now();
+  has_changed(node);
 }
 
 void peer_watch::look_for_returns() {
@@ -60,24 +72,17 @@ void peer_watch::look_for_returns() {
 
 void peer_watch::wait_for(std::uint32_t node) {
   const auto now = clock::now();
-  if (has_changed(node)) {
+  if (has_changed(node))
     silent_since_ = now;
-    // It takes its file away when it leaves.
-    if (last_seen_[node].empty()) {
-      absent_[node] = true;
-      // Its last pieces may be newer than the last look.
-      cache_.look();
-      return;
-    }
-  }
+  if (absent_[node])
+    return;
   if (now - silent_since_ >= share_.patience) {
     give_up(node);
     for (std::uint32_t other = 0; other < absent_.size(); ++other) {
-      has_changed(other);
-      if (other != share_.node && last_seen_[other].empty())
+      if (other != share_.node && !has_changed(other) && last_seen_[other].empty())
         give_up(other);
     }
-    begin_wait();
+    waits_since_ = silent_since_ = now;
     return;
   }
   if (now - waits_since_ >= share_.patience / 5 && !is_announced_[node]) {

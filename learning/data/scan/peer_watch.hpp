@@ -29,8 +29,8 @@ class peer_watch {
   /// Takes back the nodes that were given up and have shown progress since.
   void look_for_returns();
 
-  /// Begins a wait for a piece, of which `wait_for` is then one short turn after another.
-  void begin_wait() { waits_since_ = silent_since_ = clock::now(); }
+  /// Begins a wait for a piece of `node`, of which `wait_for` is then one short turn after another.
+  void begin_wait(std::uint32_t node);
 
   /// May give `node` up, and with it those that have not begun.
   void wait_for(std::uint32_t node);
@@ -38,7 +38,8 @@ class peer_watch {
  private:
   using clock = std::chrono::steady_clock;
 
-  /// Whether the node's file differs from when it was last read.
+  /// Whether the node's file differs from when it was last read. If it has gone, the node has
+  /// left, and is absent from then on.
   bool has_changed(std::uint32_t node);
   void give_up(std::uint32_t node);
   void say(const std::string& text) const;

@@ -132,7 +132,8 @@ stored_piece piece_supply::take(std::size_t piece, std::optional<std::uint64_t> 
     return find_or_parse(piece, first);
   }
   peers_.look_for_returns();
-  peers_.begin_wait();
+  if (slots_[piece].node != own_node_)
+    peers_.begin_wait(slots_[piece].node);
   for (deal_again(); slots_[piece].node != own_node_; deal_again()) {
     if (std::optional<stored_piece> found = source_.find(piece, first))
       return std::move(*found);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <fstream>
 #include <future>
+#include <optional>
 #include <set>
 
 #include "learning/data/scan/cache_folder.hpp"
@@ -109,7 +110,10 @@ TEST_F(row_cache, is_not_believed_after_a_change_of_the_file_or_the_job_or_a_fre
 }
 
 TEST_F(row_cache, a_job_that_is_not_accepted_leaves_and_destroys_nothing) {
-  start();
+  auto first = std::make_optional(start());
+  auto last = std::make_optional(start("'missing': []"));
+  first.reset();
+  last.reset();
   EXPECT_FALSE(fs::exists(folder / "runs"));
   folder.write("bad", long_log() + "yes,,oops,1,k,j\n");
   EXPECT_THAT(error_from([&] { start("'train': 'bad'"); }), HasSubstr("line 3002, column 3"));
@@ -227,6 +231,19 @@ TEST_F(row_cache, nodes_with_copies_of_the_data_parse_each_piece_once) {
   EXPECT_NE(expected.train->fingerprint(), alone.train->fingerprint());
   for (const job_data& node : changed)
     EXPECT_EQ(node.train->fingerprint(), expected.train->fingerprint());
+}
+
+TEST_F(row_cache, every_node_names_the_same_bad_row) {
+  folder.write("log", replace_all(long_log(), ",2000,", ",oops,") + "yes,,later,1,k,j\n");
+  std::vector<std::future<std::string>> refusals;
+  for (std::uint32_t node = 0; node < 3; ++node) {
+    refusals.push_back(std::async(std::launch::async, [this, node] {
+      return error_from([&] { start_node(node, "", std::chrono::milliseconds(500)); });
+    }));
+  }
+  for (auto& refused : refusals)
+    EXPECT_THAT(refused.get(), HasSubstr("line 2002, column 3 (x): \"oops\""));
+  EXPECT_FALSE(fs::exists(run / "cache"));
 }
 
 TEST_F(row_cache, nodes_parse_a_small_set_each_for_itself_and_leave_one_copy) {
