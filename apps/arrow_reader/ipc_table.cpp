@@ -60,8 +60,9 @@ class ipc_file final : public stored_table {
     pass_on(*checked(reader_->ReadRecordBatch(group)), wanted, sink);
   }
 
-  std::string describe_place(int group, std::uint64_t /*rows*/) const override {
-    return "record batch " + std::to_string(group + 1);
+  std::string describe_place(int group, std::uint64_t rows) const override {
+    return "record batch " + std::to_string(group + 1) + ", from its row " +
+           std::to_string(rows + 1);
   }
 
  private:

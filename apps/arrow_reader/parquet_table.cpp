@@ -55,6 +55,7 @@ class parquet_table final : public stored_table {
 
   std::vector<row_group> groups() const override {
     std::vector<row_group> found;
+    std::uint64_t rows = 0;
     for (int index = 0; index < metadata_->num_row_groups(); ++index) {
       const auto group = metadata_->RowGroup(index);
       if (group->num_rows() < 0)
@@ -64,7 +65,11 @@ class parquet_table final : public stored_table {
                                                                     : group->total_byte_size();
       found.push_back({static_cast<std::uint64_t>(group->num_rows()),
                        static_cast<std::uint64_t>(std::max<std::int64_t>(bytes, 0))});
+      rows += found.back().rows;
     }
+    // Some writers have left the total at 0.
+    if (metadata_->num_rows() > 0 && rows != static_cast<std::uint64_t>(metadata_->num_rows()))
+      throw std::runtime_error("its row groups do not add up to its count of rows");
     return found;
   }
 

@@ -28,8 +28,11 @@ constexpr selector_option format{"format", "The files' format. Without it, their
                                  [] { return parts_of(data_formats()); }, is_inferred};
 }  // namespace data_keys
 
-constinit const object_option data_option{
-    "data", "The files, and how to read them.", {data_keys::format, split_option}};
+constinit const object_option data_option{"data",
+                                          "The files, and how to read them.",
+                                          {data_keys::format, split_option},
+                                          presence::required,
+                                          {"train"}};
 
 data_format read_format(section& options, std::optional<std::string> fallback) {
   const std::vector<data_format> formats = data_formats();

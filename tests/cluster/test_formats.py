@@ -39,7 +39,7 @@ def python_with_pandas():
 def means(kept, value):
     """Whether a cell that --keep gave has the value that pandas_files.py expects."""
     if value is None:
-        return kept in ("", None, [])
+        return kept in ("", None, "[]")
     if isinstance(value, list):
         items = json.loads(kept, parse_float=str, parse_int=str)
         return len(items) == len(value) and all(map(means, items, value))
@@ -72,6 +72,8 @@ class JsonLinesTest(TableTest):
         packed.write_bytes(gzip.compress(file.read_bytes()))
         self.assertEqual(self.fit(data__train=str(packed)).digest(), expected)
         self.assert_refused('did you mean "price"', data__train=str(file), data__numeric=["prise"])
+        self.assert_refused('set data.format to "jsonl"',
+                            data__train=self.text_file(file.read_text()))
         file.write_text(file.read_text() + '{"user": 1\n')
         self.assert_refused(f"{file}, line 301", "not valid JSON", data__train=str(file))
         self.fit(data__train=str(file), data__max_bad_rows=1)
@@ -112,7 +114,7 @@ class FormatsTest(TableTest):
 
     def test_all_formats_give_the_same_model_and_scores(self):
         out = self.fit()
-        kept = "--keep=day,price"
+        kept = "--keep=day,member"
         scores = self.scores(out, self.file("clicks.csv"), kept)
         for name in [*(f"clicks.{suffix}" for suffix in SUFFIXES), "retyped",
                      *(f"by-day-{suffix}" for suffix in ["csv", "parquet", "jsonl"])]:
@@ -144,14 +146,14 @@ class FormatsTest(TableTest):
             link = folder / Path(file).name
             link.symlink_to(file)
             read = {name: values for name, values in columns.items() if values is not None}
-            run = self.troupe("predict", model, link, "--format=jsonl", "--keep", ",".join(read))
+            run = self.troupe("predict", model, link, "--format=jsonl",
+                              "--keep", ",".join(["day", *read]))
             rows = [json.loads(line) for line in run.expect(0).stdout.split("\n")[:-1]]
             for name, values in read.items():
                 wrong = [(row[name], value) for row, value in zip(rows, values, strict=True)
-                         if not means(row[name] if row[name] != "[]" or value else None,
-                                      value or None)]
+                         if not means(row[name], value)]
                 self.assertEqual(wrong[:3], [], f"{file}: {name}")
-            for name in sorted(columns.keys() - read.keys())[:9 if "types" in file else 1]:
+            for name in columns.keys() - read.keys():
                 self.troupe("predict", model, link, "--keep", name).expect(
                     2, f'column "{name}": its type', "has no meaning")
 

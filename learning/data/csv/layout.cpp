@@ -135,6 +135,8 @@ class layout_finder {
     const std::string lack = no_such_column(best.lacking, row.cells);
     if (best.found > 0)
       return file_.refuse(row.line, "the header has " + lack);
+    if (row.text.starts_with("{\""))
+      return file_.refuse(row.line, R"(is JSON, and no header; set data.format to "jsonl")");
     return file_.refuse(
         row.line,
         fmt::format(

@@ -173,8 +173,11 @@ std::string_view column_cells::text(std::size_t value, std::string& storage) con
   } else if (values_->type == value_type::boolean) {
     // As pandas writes them, since a class keeps its spelling.
     storage = values_->integers[value] != 0 ? "True" : "False";
-  } else if (const auto when = typed_time(value)) {
-    storage = spell_time(*when, values_->type == value_type::timestamp);
+  } else if (values_->type == value_type::timestamp) {
+    // One outside the calendar has no meaning as a time, but may still be kept.
+    storage = spell_time(instant(std::chrono::microseconds(values_->integers[value])), true);
+  } else if (const auto day = typed_time(value)) {
+    storage = spell_time(*day, false);
   } else if (values_->type == value_type::unsigned_integer) {
     write(static_cast<std::uint64_t>(values_->integers[value]));
   } else {

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/time/civil_time.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -304,18 +305,16 @@ bool is_in_calendar(instant time) {
 }
 
 std::string spell_time(instant time, bool with_clock) {
-  const auto midnight = chrono::floor<chrono::days>(time);
-  const chrono::year_month_day date(midnight);
-  const chrono::hh_mm_ss clock(time - midnight);
-  std::string text =
-      fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
-                  static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
-  if (with_clock) {
-    text += fmt::format(" {:02}:{:02}:{:02}", clock.hours().count(), clock.minutes().count(),
-                        clock.seconds().count());
-  }
-  if (clock.subseconds().count() != 0)
-    text += fmt::format(".{:06}", clock.subseconds().count());
+  // The standard calendar ends in the year 32767.
+  const std::int64_t microseconds = time.time_since_epoch().count();
+  const std::int64_t fraction = microseconds % 1'000'000;
+  const absl::CivilSecond civil =
+      absl::CivilSecond(1970) + (microseconds / 1'000'000 - (fraction < 0 ? 1 : 0));
+  std::string text = fmt::format("{:04}-{:02}-{:02}", civil.year(), civil.month(), civil.day());
+  if (with_clock)
+    text += fmt::format(" {:02}:{:02}:{:02}", civil.hour(), civil.minute(), civil.second());
+  if (fraction != 0)
+    text += fmt::format(".{:06}", fraction < 0 ? fraction + 1'000'000 : fraction);
   return text;
 }
 
