@@ -6,7 +6,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <iterator>
 #include <vector>
 
 #include "config/names.hpp"
@@ -163,9 +162,7 @@ std::string_view column_cells::text(std::size_t value, std::string& storage) con
   if (values_->type == value_type::text)
     return trim(values_->texts[value]);
   storage.clear();
-  const auto write = [&storage](auto number) {
-    fmt::format_to(std::back_inserter(storage), "{}", number);
-  };
+  const auto write = [&storage](auto number) { storage = fmt::to_string(number); };
   if (values_->type >= value_type::float32) {
     const double real = values_->reals[value] == 0 ? 0 : values_->reals[value];
     if (!std::isnan(real))

@@ -68,7 +68,7 @@ std::optional<chrono::seconds> time_of_day(std::int64_t hour, std::int64_t minut
 
 /// `YYYYMMDD` and then perhaps hours, minutes and seconds.
 parsed_time time_of_digits(std::int64_t number) {
-  const std::size_t digits = fmt::formatted_size("{}", number);
+  const std::size_t digits = fmt::format_int(number).size();
   if (number < 0 || digits < 8 || digits > 14 || digits % 2 != 0)
     return no_time;
   for (std::size_t padded = digits; padded < 14; ++padded)

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <utility>
 
@@ -40,8 +41,6 @@ class table_format final : public row_format {
     if (columns_.all.empty())
       columns_.check("data");
     dialect_.read(options);
-    if (const auto* const earlier = static_cast<const table_format*>(origin.earlier().get()))
-      notation_ = earlier->notation_;
     notation_.read(options);
     const auto named = std::ranges::find_if(columns_.all, [](auto& each) { return !each.index; });
     if (dialect_.header == false && dialect_.columns.empty() && named != columns_.all.end()) {
