@@ -173,6 +173,7 @@ class any : public variant {
 
   /// `Message` is no reference here, so this takes only rvalues.
   template <class Message>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): the check does not read constraints.
   requires(kind<Message> < kinds) any(Message&& body) : any(kind<Message>, &body) {}
 
   template <class Message>

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "config/resources.hpp"
 #include "learning/kernels/threads.hpp"
