@@ -74,6 +74,16 @@ TEST_F(text, threads_read_a_shuffled_set_that_is_larger_than_the_cache) {
   EXPECT_EQ(std::ranges::count(visits, 1), count);
 }
 
+TEST_F(text, only_a_new_run_on_more_rows_than_a_window_shuffles_in_streams) {
+  const std::string rows =
+      replace_all(std::string(default_window_rows / 2, 'x'), "x", "1 1:1\n0\n");
+  const std::string keys = libsvm + ", 'split': {'test': 0.5}";
+  EXPECT_EQ(open(rows, keys).train->most_streams(), 1);
+  EXPECT_EQ(open(rows + "0\n", keys).train->most_streams(), 16);
+  const data_request of_format_1{.labels = label_kind::binary, .resumed_preprocessing = "{}"};
+  EXPECT_EQ(open(rows + "0\n", keys, of_format_1).train->most_streams(), 1);
+}
+
 TEST_F(text, cuts_smaller_blocks_for_long_rows) {
   std::string row = "1";
   for (int index = 1; index <= 40'000; ++index)
