@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # How to get Apache Arrow, which Debian 12 lacks. Other scripts source this.
 
-export TROUPE_ARROW_PREFIX=${TROUPE_ARROW_PREFIX:-${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/troupe/arrow}
+: "${TROUPE_ARROW_PREFIX:=${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/troupe/arrow}"
+export TROUPE_ARROW_PREFIX
 
 has_arrow() {
   local prefix

@@ -35,4 +35,7 @@ struct frame_overflow {};
 void encode_column(const column& wanted, const arrow::RecordBatch& rows,
                    protocol::frame_builder& out);
 
+/// About what `encode_column` would add, found without copying any text.
+double estimate_encoded_bytes(const column& wanted, const arrow::RecordBatch& rows);
+
 }  // namespace troupe::arrow_reader

@@ -1,6 +1,7 @@
 #include <arrow/array.h>
 #include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/float16.h>
 
 #include <algorithm>
@@ -241,7 +242,33 @@ void put_values(const selection& values, protocol::frame_builder& out) {
   }
 }
 
+template <class Array>
+double sum_lengths(const selection& values) {
+  double bytes = 0;
+  for (const std::int64_t place : values.places)
+    bytes +=
+        place == null_place ? 0 : static_cast<double>(values.as<Array>().GetView(place).size());
+  return bytes;
+}
+
 }  // namespace
+
+double estimate_encoded_bytes(const column& wanted, const arrow::RecordBatch& rows) {
+  selection values;
+  try {
+    values = select_values(wanted, rows);
+  } catch (const frame_overflow&) {
+    return protocol::most_frame_bytes;
+  }
+  const arrow::Type::type id = values.array->type_id();
+  if (arrow::is_binary_like(id))
+    return sum_lengths<arrow::BinaryArray>(values);
+  if (arrow::is_large_binary_like(id))
+    return sum_lengths<arrow::LargeBinaryArray>(values);
+  if (arrow::is_binary_view_like(id))
+    return sum_lengths<arrow::BinaryViewArray>(values);
+  return 8 * static_cast<double>(values.places.size());
+}
 
 void encode_column(const column& wanted, const arrow::RecordBatch& rows,
                    protocol::frame_builder& out) {

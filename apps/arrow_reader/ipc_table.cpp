@@ -34,6 +34,14 @@ void pass_on(const arrow::RecordBatch& batch, std::span<const column> wanted,
                       static_cast<double>(wanted.size() + 1));
   if (!wanted.empty())
     check(batch.ValidateFull());
+  // With a dictionary or views, a small batch may stand for any amount.
+  constexpr std::int64_t step = 4096;
+  double bytes = 0;
+  for (std::int64_t row = 0; row < batch.num_rows(); row += step) {
+    const auto rows = batch.Slice(row, step);
+    for (const column& each : wanted)
+      require_small_group(bytes += estimate_encoded_bytes(each, *rows));
+  }
   sink(batch);
 }
 

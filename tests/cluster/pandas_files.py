@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.feather as feather
 import pyarrow.parquet as pq
 
 EPOCH = datetime.datetime(1970, 1, 1)
@@ -78,8 +79,9 @@ def write_clicks(folder):
     frame.to_parquet(folder / "checksums.parquet", write_page_checksum=True, compression=None,
                      write_statistics=False)
     huge = pa.DictionaryArray.from_arrays([0] * 300, ["x" * (32 << 20)])
-    pq.write_table(pa.Table.from_pandas(frame.drop(columns="city")).append_column("city", huge),
-                   folder / "huge.parquet", compression="zstd", write_statistics=False,
+    table = pa.Table.from_pandas(frame.drop(columns="city")).append_column("city", huge)
+    feather.write_feather(table, folder / "huge.feather", compression="zstd")
+    pq.write_table(table, folder / "huge.parquet", compression="zstd", write_statistics=False,
                    dictionary_pagesize_limit=64 << 20, store_schema=False)
 
 

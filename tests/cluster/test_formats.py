@@ -174,6 +174,7 @@ class FormatsTest(TableTest):
         refused("checksums.parquet", lambda data: data.replace(b"Oslo", b"Oslu"),
                 'row group 1, from row 1, column "city"', "CRC")
         refused("huge.parquet", bytes, "row group 1", "limit of 8 GiB")
+        refused("huge.feather", bytes, "record batch 1, from its row 1,", "limit of 8 GiB")
 
     def test_files_whose_schemas_disagree_are_refused(self):
         for name, phrase in [("no-city.parquet", 'no column "city"'),
