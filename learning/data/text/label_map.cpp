@@ -107,7 +107,9 @@ label label_map::read(std::string_view written, parsed_number parsed) const {
       may_be_soft(result))
     return result;
   if (parsed.status != number_status::fine) {
-    result.text = composed(result.text);
+    // A boolean column has no spelling, and equal tables must give equal models.
+    const auto truth = kind_ == label_kind::binary ? boolean_in(written) : std::nullopt;
+    result.text = truth ? (*truth ? "True" : "False") : composed(result.text);
     return result;
   }
   std::string plain(written.substr(written.front() == '+' ? 1 : 0));
@@ -148,11 +150,17 @@ bool label_map::has_truth_values() const {
   }
   if (const auto found = values_.find(wanted); found != values_.end())
     return found->second;
-  if (!has_truth_values())
-    return std::nullopt;
-  if (wanted.is_fraction())
+  if (has_truth_values() && wanted.is_fraction())
     return static_cast<float>(wanted.number);
-  return truth_of(wanted);
+  if (has_truth_values())
+    return truth_of(wanted);
+  // Another format may spell a boolean otherwise.
+  const auto truth = rules_ == reading_rules::canonical ? boolean_in(wanted.text) : std::nullopt;
+  if (!truth)
+    return std::nullopt;
+  const auto alike = std::ranges::find_if(
+      values_, [&](const auto& entry) { return boolean_in(entry.first.text) == truth; });
+  return alike != values_.end() ? std::optional{alike->second} : std::nullopt;
 }
 
 bool label_map::knows_all(const label_counts& counts) const {

@@ -258,6 +258,10 @@ TEST_F(csv, numbers_the_classes) {
   EXPECT_EQ(classes("NA b", label_kind::classes, ", 'missing': [], 'header': false"), "NA b / 0 1");
   EXPECT_EQ(classes("Yes no yes NO no Yes", label_kind::binary), "no Yes / 1 0 1 0 0 1");
   EXPECT_EQ(classes("True False True", label_kind::binary), "False True / 1 0 1");
+  EXPECT_EQ(classes("true FALSE true", label_kind::binary), "False True / 1 0 1");
+  EXPECT_EQ(classes("true false", label_kind::classes), "false true / 1 0");
+  EXPECT_EQ(classes("True False", label_kind::classes, ", 'label_values': {'true': 0, 'false': 1}"),
+            "true false / 0 1");
   EXPECT_EQ(classes("0.25 0.75 1", label_kind::binary), "0 1 / 0.25 0.75 1");
   EXPECT_EQ(classes("10 b 9", label_kind::classes), "10 9 b / 0 2 1");
   EXPECT_EQ(
