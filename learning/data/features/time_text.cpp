@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 #include <absl/time/civil_time.h>
 #include <fmt/format.h>
 
@@ -10,6 +11,8 @@
 #include <cmath>
 #include <cstdlib>
 #include <span>
+
+#include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -168,8 +171,10 @@ class time_parser {
     }
     if (number.digits == 6)
       return end_clock(number.value / 10'000, number.value / 100 % 100, number.value % 100);
-    return number.digits == 4 ? end_clock(number.value / 100, number.value % 100, 0)
-                              : number.digits <= 2 && end_clock(number.value, 0, 0);
+    if (number.digits == 4)
+      return end_clock(number.value / 100, number.value % 100, 0);
+    // The end of `2024-01-31_10-05` is hardly a zone.
+    return number.digits <= 2 && !rest_.starts_with('-') && end_clock(number.value, 0, 0);
   }
 
   /// Takes what may follow the seconds: their fraction, the half of the day, and the zone.
@@ -270,7 +275,12 @@ std::optional<time_unit> unit_by_size(std::int64_t number) {
 }  // namespace
 
 parsed_time parse_time(std::string_view text, std::optional<bool> day_first) {
-  return time_parser(text).parse(day_first);
+  if (is_ascii(text))
+    return time_parser(text).parse(day_first);
+  // Java and browsers put a narrow space before `PM`.
+  const std::string plain =
+      absl::StrReplaceAll({text.data(), text.size()}, {{"\u202F", " "}, {"\u00A0", " "}});
+  return time_parser(plain).parse(day_first);
 }
 
 parsed_time time_of_number(std::int64_t whole, double fraction, std::optional<time_unit> unit) {
