@@ -48,6 +48,43 @@ TEST(model, scores_named_cells) {
   EXPECT_THAT(error_from([&] { shops.predict({.cells = cells}); }), HasSubstr("x"));
 }
 
+TEST(model, scores_features_of_every_type_as_training_did) {
+  const troupe::internal::scratch_folder folder;
+  const std::string header = "y,item,tags,seen,price,time,title\n";
+  const std::string probe = "0,7,a|b c,9 8 7,3.5,2024-01-31 22:05,1 2\n";
+  folder.write("train.csv", header + probe + "1,8,a,7,9,2024-02-01 10:00,3 0\n2,9,,,,,\n");
+  folder.write("test.csv", header + probe);
+  const troupe::job job = troupe::job::parse(R"({
+      "data": {"train": "train.csv", "test": "test.csv", "label": "y", "features": [
+        {"name": "item", "type": "id"},
+        {"name": "tags", "type": "ids", "separator": "|", "pooling": "mean", "dim": 3},
+        {"name": "seen", "type": "sequence", "separator": " ", "length": 2, "keys_of": "item"},
+        {"name": "band", "type": "bucket", "column": "price", "quantiles": 2},
+        {"name": "hour", "type": "time", "column": "time", "part": "hour"},
+        {"name": "pair", "type": "cross", "of": ["tags", "hour"]},
+        {"name": "price", "type": "number", "transform": "standardize"},
+        {"name": "title", "type": "vector", "dim": 2}]},
+      "model": {"loss": "mse", "layers": [
+        {"name": "embed", "type": "embedding", "inputs": "categorical", "dim": 2, "init_std": 1},
+        {"name": "past", "type": "embedding", "inputs": "seen"},
+        {"type": "concat", "inputs": ["embed", "past", "price", "title"]},
+        {"type": "linear", "units": 1}]},
+      "train": {"steps": 2, "batch_size": 3, "optimizer": {"type": "sgd", "lr": 0.01}}})",
+                                             folder.path());
+  const auto expected = static_cast<float>(job.run(folder / "run").test.at("mean_prediction"));
+  const model trained = model::load(folder / "run");
+  const auto score = [&](std::string_view tags, std::string_view seen, std::string_view title) {
+    const std::vector<model::cell> cells{{"item", "7"},  {"price", "3.5"}, {"time", "1706738700"},
+                                         {"tags", tags}, {"seen", seen},   {"title", title}};
+    return trained.predict({.cells = cells}).at(0);
+  };
+  EXPECT_NEAR(score("a|b c", "9 8 7", "1 2"), expected, 1e-5);
+  EXPECT_NEAR(score(R"(["a", "b c"])", "[8, 7]", "[1, 2]"), expected, 1e-5);
+  EXPECT_THAT(score("a|b c", "7 8", "1 2"), testing::Not(FloatNear(expected, 1e-3F)));
+  EXPECT_THAT(error_from([&] { score("", "", "1 2 3"); }), StartsWith(R"(row 0: column "title")"));
+  EXPECT_EQ(score("", "", ""), score("[]", "[]", "[0, 0]"));
+}
+
 TEST(model, scores_any_number_of_rows_of_features_and_outlives_a_bad_one) {
   const model odd = load(troupe::internal::odd_index_model("libffm"));
   EXPECT_THAT(odd.classes(), IsEmpty());
