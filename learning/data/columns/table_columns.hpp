@@ -70,6 +70,8 @@ struct column {
   /// Whether a word in it shows that a line is a header.
   bool holds_numbers = role == column_role::weight || role == column_role::numeric;
   column_need need = column_need::required;
+  /// Whether a text that spells a list is no id in it. A model does not keep this.
+  bool refuses_list_texts = false;
 };
 
 /// The columns that a model reads, by role and within it in the job's order.

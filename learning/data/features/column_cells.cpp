@@ -39,6 +39,12 @@ cell_problem nested_problem() {
       "one of its fields, as in a.b, or convert it"};
 }
 
+cell_problem misplaced_list_problem() {
+  return {
+      "holds a list where one value belongs; read it with a feature of type ids, sequence or "
+      "vector"};
+}
+
 cell_problem too_long_problem() {
   return {
       fmt::format("the list has more than the limit of {} values; shorten it", most_list_values)};
@@ -124,11 +130,8 @@ std::string cell_notation::to_json() const {
 std::size_t column_cells::single_among_lists(std::size_t row) const {
   if (values_->shape_of(row) == cell_shape::nested)
     throw nested_problem();
-  if (values_->shape_of(row) == cell_shape::list) {
-    throw cell_problem{
-        "holds a list where one value belongs; read it with a feature of type ids, sequence or "
-        "vector"};
-  }
+  if (values_->shape_of(row) == cell_shape::list)
+    throw misplaced_list_problem();
   return values_->values_of(row).first;
 }
 
@@ -214,6 +217,8 @@ parsed_number column_cells::number(std::size_t value) const {
   const parsed_number parsed = rules_->number(cell, style_);
   if (parsed.status <= number_status::missing)
     return parsed;
+  if (is_plainly_list(cell))
+    throw misplaced_list_problem();
   const bool is_wordy = cell.find_first_of("0123456789") == std::string_view::npos;
   throw cell_problem{why_no_number(cell, style_) + (is_wordy ? ", or list it in data.missing" : ""),
                      style_ != decimal_style::either || !is_grouped_number(cell), true};
@@ -243,6 +248,14 @@ parsed_time column_cells::time_of_text(std::string_view written,
   const parsed_number parsed = parse_number(written, style_);
   if (parsed.status != number_status::fine || std::abs(parsed.value) >= 0x1p63)
     return parse_time(written, notation_->day_first);
+  // Excel keeps six digits of a long number, which leaves a time hours off.
+  if (const auto digits = whole_number_in(written, style_);
+      digits && digits->is_rounded && written.find("E+") != std::string_view::npos) {
+    throw cell_problem{fmt::format(
+        "\"{}\" is a time that lost digits in a spreadsheet; export the column again, as integers "
+        "or as dates",
+        excerpt(written))};
+  }
   const double floor = std::floor(parsed.value);
   return time_of_number(static_cast<std::int64_t>(floor), parsed.value - floor, unit);
 }

@@ -48,6 +48,8 @@ void feature::read_column(section& options, bool holds_numbers) {
     column_keys_.push_back(feature_column_option);
   }
   columns_.back().holds_numbers = holds_numbers;
+  if (!is_short())
+    columns_.back().refuses_list_texts = !is_saved();
 }
 
 void feature::read_other_column(section& options, std::string_view key) {

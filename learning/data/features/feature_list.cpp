@@ -99,7 +99,9 @@ feature_list read_features(section& data, table_columns& columns, numeric_transf
     return with_columns(entries, columns);
   std::vector<column> added(entries.size());
   std::ranges::transform(entries, added.begin(), [](const listed_feature& entry) {
-    return column{*entry.short_form, entry.made->name()};
+    column own = entry.made->columns().front();
+    own.role = *entry.short_form;
+    return own;
   });
   columns.add(added);
   return {};

@@ -1,10 +1,23 @@
+#include <fmt/format.h>
+
 #include <utility>
 
+#include "config/names.hpp"
 #include "learning/data/features/feature.hpp"
+#include "learning/data/features/list_text.hpp"
 #include "learning/data/key_hash.hpp"
 
 namespace troupe::internal {
 namespace {
+
+/// Skipping the row would not do, since the column's shorter lists pass for values.
+cell_problem list_text_problem(std::string_view text) {
+  return {fmt::format("\"{}\" is a list where one value belongs; read it with a feature of type "
+                      "ids, sequence or vector, or list the column in data.categorical to take "
+                      "such a text as it stands",
+                      excerpt(text)),
+          false};
+}
 
 class id_feature final : public feature {
  public:
@@ -22,9 +35,12 @@ class id_feature final : public feature {
     const std::size_t input = first_column(rows);
     const column_cells cells = rows.columns[input];
     const feature_place where = place();
+    const bool refuses_lists = columns().front().refuses_list_texts;
     std::string storage;
     rows.for_each_row(input, [&](std::size_t row) {
       const std::string_view text = cells.category(cells.single(row), storage);
+      if (refuses_lists && is_plainly_list(text))
+        throw list_text_problem(text);
       rows.fixed_of(row)[where.word] = hash_key(text, where.seed);
       rows.note_text(row, where.number, text);
     });

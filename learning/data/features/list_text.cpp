@@ -101,6 +101,25 @@ class bracket_parser {
     return status;
   }
 
+  /// For Python's tuples and sets and PostgreSQL's arrays, with their brackets. Nothing if the text
+  /// is more likely a value, such as `(no genres listed)` or `(1995)`.
+  std::optional<list_status> parse_other(std::string_view text, std::string_view separator) {
+    const bool has_braces = text.starts_with('{') && text.ends_with('}');
+    if (!has_braces && !(text.starts_with('(') && text.ends_with(')')))
+      return std::nullopt;
+    const std::string_view inside = trim(text.substr(1, text.size() - 2));
+    const list_status status = take_items(inside, ", \t\r\n");
+    if (status == list_status::nested && has_braces && (has_quotes_ || items_.empty()))
+      return status;
+    if (status != list_status::bracketed || has_gaps_)
+      return std::nullopt;
+    const bool is_of_python =
+        (has_quotes_ || are_literals(items_)) && (has_braces || has_commas_ || items_.empty());
+    const bool is_of_sql = has_braces && (separator.empty() || separator == ",") &&
+                           inside.find('}') == std::string_view::npos;
+    return is_of_python || is_of_sql ? std::optional{status} : std::nullopt;
+  }
+
  private:
   list_status take_items(std::string_view rest, std::string_view stops) {
     items_.clear();
@@ -109,6 +128,8 @@ class bracket_parser {
         return list_status::nested;
       if (!take_item(rest, stops))
         return list_status::unclosed;
+      if (was_quoted_ && rest.starts_with(':'))
+        return list_status::nested;
       if (items_.back() == "..." && !was_quoted_)
         return list_status::abridged;
       skip_white_space(rest);
@@ -202,6 +223,9 @@ list_status split_any_length(std::string_view text, std::string_view separator,
                           text.find(']') == std::string_view::npos;
     if (status != list_status::unclosed || is_meant)
       return status;
+  } else if (const auto status = bracket_parser(items, unescaped)
+                                     .parse_other(text == "set()" ? "{}" : text, separator)) {
+    return *status;
   }
   if (separator.empty())
     return split_unasked(text, items);
@@ -217,6 +241,15 @@ list_status split_list(std::string_view text, std::string_view separator,
   unescaped.clear();
   const list_status status = split_any_length(text, separator, items, unescaped);
   return items.size() > most_list_values ? list_status::too_long : status;
+}
+
+bool is_plainly_list(std::string_view text) {
+  if (!text.starts_with('['))
+    return false;
+  std::vector<std::string_view> items;
+  std::deque<std::string> unescaped;
+  return split_list(text, {}, items, unescaped) == list_status::bracketed &&
+         (items.size() > 1 || text[1] == '\'' || text[1] == '"');
 }
 
 }  // namespace troupe::internal

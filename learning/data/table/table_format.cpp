@@ -236,8 +236,9 @@ class table_format final : public row_format {
 
   std::string describe_extraction() const override {
     const std::span<const column> order = columns_.with_role(column_role::order);
-    return fmt::format("{} {}{}{} {}", given_format_, columns_.to_json(), features_.to_json(),
-                       history_members(), order.empty() ? "" : order.front().to_json());
+    return fmt::format("{} {}{}{} {} {}", given_format_, columns_.to_json(), features_.to_json(),
+                       history_members(), order.empty() ? "" : order.front().to_json(),
+                       std::ranges::count(columns_.all, true, &column::refuses_list_texts));
   }
 
   void add_sources(std::span<const ready_row> rows, batch& out) const override {

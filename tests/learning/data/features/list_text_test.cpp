@@ -46,6 +46,23 @@ TEST(list_text, reads_lists_as_programs_write_them) {
             "Children's/a'\\/ö😀/ö");
 }
 
+TEST(list_text, reads_tuples_sets_and_arrays_of_sql) {
+  for (const char* separator : {"", "|", ",", " "}) {
+    for (const char* text : {"(1, 20)", "('1', '20')", "{1, 20}", "{'1', '20'}", "{1,20}"})
+      EXPECT_EQ(items_in(text, separator), "1/20") << text;
+    for (const char* text : {"()", "{}", "set()"})
+      EXPECT_EQ(items_in(text, separator), "") << text;
+    EXPECT_EQ(items_in("(7,)", separator), "7");
+    EXPECT_EQ(status_of_list("{'a': 1}", separator), list_status::nested);
+  }
+  EXPECT_EQ(items_in(R"({a,"b c"})", ","), "a/b c");
+  EXPECT_EQ(items_in("{a,b}", ","), "a/b");
+  for (const std::string text : {"(no genres listed)", "(1995)", "(a, b)", "{a}", "(\"a\" b)"})
+    EXPECT_EQ(items_in(text, "|"), text);
+  EXPECT_EQ(items_in("(1,2)|(3,4)", "|"), "(1,2)/(3,4)");
+  EXPECT_EQ(items_in("{a},{b}", ","), "{a}/{b}");
+}
+
 TEST(list_text, needs_no_separator_where_it_is_plain) {
   EXPECT_EQ(items_in("a"), "a");
   EXPECT_EQ(items_in("a b|c"), "a b/c");

@@ -71,6 +71,18 @@ TEST_F(features, of_ids_and_numbers_are_the_short_form) {
                                      "'numeric_transform': 'log1p'")));
 }
 
+TEST_F(features, take_a_text_that_spells_a_list_for_an_id_only_in_the_short_form) {
+  const std::string content = "y,k\n1,[deleted]\n0,[no such user]\n1,['a' 'b']\n";
+  for (const std::string more : {"", ", 'dim': 2"}) {
+    const std::string keys = job_with("{'name': 'k', 'type': 'id'" + more + "}");
+    EXPECT_THAT(error_from([&] { open(content, keys + ", 'max_bad_rows': 9"); }),
+                AllOf(HasSubstr("line 4, column 2"), HasSubstr("list where one value belongs")));
+    EXPECT_EQ(stream(open("y,k\n1,a\n", keys), content).size(), 3);
+  }
+  EXPECT_THAT(keys_of_rows(open(content, job_with("", ", 'categorical': 'k'")), "k").back(),
+              ElementsAre(entry("k", "['a' 'b']")));
+}
+
 TEST_F(features, pool_the_keys_of_a_list) {
   const std::string content = "y,t,w\n1,a|7.0||NA|a,3|-4|1|1|0\n0,,\n";
   const auto pooled = [&](const std::string& keys) {
@@ -269,6 +281,7 @@ TEST_F(features, refuse_with_place_and_cause) {
   for (const auto& [cells, keys, place, cause] : std::vector<refusal>{
            {"1 2 3,", one("'type': 'vector', 'dim': 2"), "train, line 2, column 2 (a)", "3 values"},
            {"1|x,", one("'type': 'vector', 'dim': 2"), "column 2 (a)", "\"x\" is not a finite"},
+           {"[1 2],", one("'type': 'number'"), "line 2, column 2", "list where one value"},
            {"p q,", one("'type': 'ids'") + lenient, "line 2, column 2", "separator"},
            {"[[1] [2]],", one("'type': 'ids'"), "line 2, column 2", "list of lists"},
            {std::string(100'000, '|') + ",", one("'type': 'ids'"), "column 2", "limit of 100000"},
@@ -277,6 +290,7 @@ TEST_F(features, refuse_with_place_and_cause) {
            {"03/04/2024,", one("'type': 'time', 'part': 'day'") + lenient, "line 2",
             "data.day_first"},
            {"14102100,", one("'type': 'time', 'part': 'day'") + lenient, "line 2", "unit"},
+           {"1.70674E+12,", one("'type': 'time', 'part': 'hour'"), "line 2", "lost digits"},
            {"soon,", one("'type': 'time', 'part': 'day'"), "column 2", "no date"},
            {many + ",", two("'type': 'ids'", "'type': 'cross', 'of': ['a', 'a']"),
             "line 2, column 2", "cross \"b\""},
