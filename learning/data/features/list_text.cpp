@@ -98,6 +98,11 @@ class bracket_parser {
       split_at(inside, separator, items_);
     else if (has_gaps_ && !are_literals(items_))
       items_.assign(1, inside);
+    // NumPy writes whole floats, such as ids beside a missing one, as `[7. nan]`.
+    for (std::string_view& item : items_) {
+      if (item.ends_with('.') && are_literals({item}))
+        item.remove_suffix(1);
+    }
     return status;
   }
 

@@ -34,7 +34,8 @@ TEST(list_text, reads_lists_as_programs_write_them) {
     for (const char* text : {"['a b', 'c']", R"(["a b","c"])", "['a b' 'c']", "['a b'\n 'c']",
                              "[a b, c]", "[np.str_('a b'), np.str_('c')]", "[u'a b', u'c',]"})
       EXPECT_EQ(items_in(text, separator), "a b/c") << text;
-    for (const char* text : {"[1, 20]", "[1,20]", "[ 1 20]", "[np.int64(1), np.int64(20)]"})
+    for (const char* text :
+         {"[1, 20]", "[1,20]", "[ 1 20]", "[ 1. 20.]", "[np.int64(1), np.int64(20)]"})
       EXPECT_EQ(items_in(text, separator), "1/20") << text;
     EXPECT_EQ(items_in("[]", separator), "");
     EXPECT_EQ(items_in("['a,b' None 'c|d']", separator), "a,b/None/c|d");
