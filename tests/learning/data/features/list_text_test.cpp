@@ -34,7 +34,8 @@ TEST(list_text, reads_lists_as_programs_write_them) {
     for (const char* text : {"['a b', 'c']", R"(["a b","c"])", "['a b' 'c']", "['a b'\n 'c']",
                              "[a b, c]", "[np.str_('a b'), np.str_('c')]", "[u'a b', u'c',]"})
       EXPECT_EQ(items_in(text, separator), "a b/c") << text;
-    for (const char* text : {"[1, 20]", "[1,20]", "[ 1 20]", "[np.int64(1), np.int64(20)]"})
+    for (const char* text :
+         {"[1, 20]", "[1,20]", "[ 1 20]", "[ 1. 20.]", "[np.int64(1), np.int64(20)]"})
       EXPECT_EQ(items_in(text, separator), "1/20") << text;
     EXPECT_EQ(items_in("[]", separator), "");
     EXPECT_EQ(items_in("['a,b' None 'c|d']", separator), "a,b/None/c|d");
@@ -44,6 +45,23 @@ TEST(list_text, reads_lists_as_programs_write_them) {
   EXPECT_EQ(items_in("[Children's, Drama]"), "Children's/Drama");
   EXPECT_EQ(items_in(R"(["Children's", 'a\'\\', "\u00f6\ud83d\ude00", '\xf6'])"),
             "Children's/a'\\/ö😀/ö");
+}
+
+TEST(list_text, reads_tuples_sets_and_arrays_of_sql) {
+  for (const char* separator : {"", "|", ",", " "}) {
+    for (const char* text : {"(1, 20)", "('1', '20')", "{1, 20}", "{'1', '20'}", "{1,20}"})
+      EXPECT_EQ(items_in(text, separator), "1/20") << text;
+    for (const char* text : {"()", "{}", "set()"})
+      EXPECT_EQ(items_in(text, separator), "") << text;
+    EXPECT_EQ(items_in("(7,)", separator), "7");
+    EXPECT_EQ(status_of_list("{'a': 1}", separator), list_status::nested);
+  }
+  EXPECT_EQ(items_in(R"({a,"b c"})", ","), "a/b c");
+  EXPECT_EQ(items_in("{a,b}", ","), "a/b");
+  for (const std::string text : {"(no genres listed)", "(1995)", "(a, b)", "{a}", "(\"a\" b)"})
+    EXPECT_EQ(items_in(text, "|"), text);
+  EXPECT_EQ(items_in("(1,2)|(3,4)", "|"), "(1,2)/(3,4)");
+  EXPECT_EQ(items_in("{a},{b}", ","), "{a}/{b}");
 }
 
 TEST(list_text, needs_no_separator_where_it_is_plain) {
