@@ -23,7 +23,8 @@ from troupe_runs import add_troupe_option, positive
 
 MIB = 2**20
 KEYS_IN_A_LINE = 20
-CLICK_ROWS = 300_000
+CLICK_ROWS = 250_000
+COPIES = (4, 40)
 CLICK_IDS = 20
 
 
@@ -109,13 +110,13 @@ def print_capped(bench: Bench, rows: int) -> None:
 def print_tenfold(bench: Bench, repeats: int) -> None:
     print("\n| File | Rows | Seconds | Peak MiB | Time against a tenth |\n|---|--:|--:|--:|--:|")
     for packed in (False, True):
-        sections = [bench.clicks(copies, packed) for copies in (1, 10)]
+        sections = [bench.clicks(copies, packed) for copies in COPIES]
         turns = [[bench.run(data, {"dim": 4}, "adagrad") for data in sections]
                  for _ in range(repeats)]
         medians = [statistics.median(run.seconds for run in runs) for runs in zip(*turns)]
-        for copies, median, runs in zip((1, 10), medians, zip(*turns)):
+        for copies, median, runs in zip(COPIES, medians, zip(*turns)):
             peak = max(run.peak_bytes for run in runs) / MIB
-            ratio = f"{median / medians[0]:.1f}" if copies > 1 else ""
+            ratio = f"{median / medians[0]:.1f}" if copies > COPIES[0] else ""
             print(f"| {'gzip' if packed else 'plain'} | {copies * CLICK_ROWS:,} | {median:.2f} "
                   f"| {peak:.0f} | {ratio} |")
 

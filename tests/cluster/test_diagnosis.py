@@ -97,14 +97,15 @@ class DiagnosisTest(WatchingTest):
 
     def test_starved_input(self):
         rows = self.new_path("rows.csv")
-        padding = ",".join(['"unused, and ""quoted"" text"'] * 300)
-        header = ",".join(["label", "x", *(f"pad{index}" for index in range(300))])
-        rows.write_text(header + "\n" + "".join(
-            f"{number % 2},{number},{padding}\n" for number in range(1000)))
+        rows.write_text("label,x\n" + "".join(f"{number % 2},{number}\n" for number in range(1000)))
+        # Buckets are found as a batch is read, though no layer uses these.
+        buckets = [{"name": f"x{index}", "type": "bucket", "column": "x", "boundaries": [index]}
+                   for index in range(300)]
         self.start(Job({
             "data": {"format": "csv", "train": str(rows), "label": "label", "numeric": ["x"],
-                     "categorical": []},
-            "model": {"layers": [{"type": "linear", "units": 1}], "loss": "binary_cross_entropy"},
+                     "features": buckets},
+            "model": {"layers": [{"type": "linear", "inputs": ["numeric"], "units": 1}],
+                      "loss": "binary_cross_entropy"},
             "train": {"steps": 10**9, "batch_size": 500, "optimizer": {"type": "sgd"}}}))
         status = self.until_status(lambda seen: findings(seen, "input"), "starved input")
         self.assertIn("input is the bottleneck", status["diagnosis"][0]["text"])
