@@ -1,19 +1,29 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 #include <parquet/properties.h>
+#include <parquet/schema.h>
 #include <parquet/size_statistics.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "apps/arrow_reader/stored_table.hpp"
 
 namespace troupe::arrow_reader {
 namespace {
+
+/// Once a group has decoded to this much more than it declares, it is measured.
+constexpr double most_undeclared_bytes = 0x1p27;
 
 /// What the file says that these columns take once decoded. It may understate, or lie.
 double declared_bytes(const parquet::RowGroupMetaData& group, const std::vector<int>& leaves) {
@@ -22,11 +32,33 @@ double declared_bytes(const parquet::RowGroupMetaData& group, const std::vector<
     const auto chunk = group.ColumnChunk(leaf);
     const auto sizes = chunk->size_statistics();
     const std::int64_t texts = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
+    const double width = std::max(8, group.schema()->Column(leaf)->type_length());
     bytes +=
-        std::max({0.0, 8 * static_cast<double>(chunk->num_values()), static_cast<double>(texts),
+        std::max({0.0, width * static_cast<double>(chunk->num_values()), static_cast<double>(texts),
                   static_cast<double>(chunk->total_uncompressed_size())});
   }
   return bytes;
+}
+
+/// Older writers do not declare the length of texts. This adds it up without copying any out of a
+/// dictionary, and so far faster than they could be decoded.
+void require_short_texts(parquet::RowGroupReader& group, const std::vector<int>& leaves) {
+  constexpr int step = 256;
+  std::array<parquet::ByteArray, step> texts;
+  std::array<std::int16_t, step> definitions{};
+  std::array<std::int16_t, step> repetitions{};
+  double bytes = 0;
+  for (const int leaf : leaves) {
+    if (group.metadata()->schema()->Column(leaf)->physical_type() != parquet::Type::BYTE_ARRAY)
+      continue;
+    const auto column = std::static_pointer_cast<parquet::ByteArrayReader>(group.Column(leaf));
+    for (std::int64_t count = 0; column->ReadBatch(step, definitions.data(), repetitions.data(),
+                                                   texts.data(), &count) > 0;) {
+      for (const parquet::ByteArray& text : std::span{texts}.first(count))
+        bytes += text.len;
+      require_small_group(bytes);
+    }
+  }
 }
 
 class parquet_table final : public stored_table {
@@ -82,16 +114,27 @@ class parquet_table final : public stored_table {
     const double bytes = declared_bytes(*declared, leaves);
     require_small_group(bytes);
     const double rows_in_16_mib = 0x1p24 * static_cast<double>(declared->num_rows()) / (bytes + 1);
-    reader_->set_batch_size(static_cast<std::int64_t>(std::clamp(rows_in_16_mib, 1.0, 4096.0)));
+    // The first batch is small, since the rows may be far longer than declared.
+    reader_->set_batch_size(static_cast<std::int64_t>(std::clamp(rows_in_16_mib, 1.0, 16.0)));
 
     const auto batches = checked(reader_->GetRecordBatchReader({group}, leaves));
     std::int64_t rows = 0;
+    double decoded = 0;
+    bool is_measured = false;
     while (const auto batch = checked(batches->Next())) {
       check(batch->Validate());
       rows += batch->num_rows();
       if (rows > declared->num_rows())
         break;
+      const auto batch_bytes = static_cast<double>(arrow::util::TotalBufferSize(*batch));
+      decoded += batch_bytes;
+      if (decoded > 2 * bytes + most_undeclared_bytes && !std::exchange(is_measured, true))
+        require_short_texts(*reader_->parquet_reader()->RowGroup(group), leaves);
       sink(*batch);
+      const double alike_in_16_mib =
+          0x1p24 * static_cast<double>(batch->num_rows()) / (batch_bytes + 1);
+      reader_->set_batch_size(static_cast<std::int64_t>(
+          std::clamp(std::min(rows_in_16_mib, alike_in_16_mib), 1.0, 4096.0)));
     }
     if (rows != declared->num_rows()) {
       throw std::runtime_error("the row group does not have the " +

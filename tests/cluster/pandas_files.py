@@ -83,6 +83,12 @@ def write_clicks(folder):
     feather.write_feather(table, folder / "huge.feather", compression="zstd")
     pq.write_table(table, folder / "huge.parquet", compression="zstd", write_statistics=False,
                    dictionary_pagesize_limit=64 << 20, store_schema=False)
+    # Older writers do not declare the length of texts, so here that number becomes 0.
+    length = 2 * 300 * (32 << 20)
+    declared = bytes(length >> shift & 127 | (shift < 28) << 7 for shift in range(0, 35, 7))
+    stored = (folder / "huge.parquet").read_bytes()
+    assert declared in stored
+    (folder / "hidden.parquet").write_bytes(stored.replace(declared, b"\x80\x80\x80\x80\0"))
 
 
 def many_types():

@@ -78,6 +78,10 @@ class JsonLinesTest(TableTest):
         self.assert_refused(f"{file}, line 301", "not valid JSON", data__train=str(file))
         self.fit(data__train=str(file), data__max_bad_rows=1)
 
+    def test_predict_does_not_call_the_label_ignored(self):
+        run = self.troupe("predict", self.fit().path, self.lines(self.rows)).expect(0)
+        self.assertNotIn("ignored", run.stderr)
+
     def test_parquet_without_its_reader_says_what_to_install(self):
         file = self.new_path("rows.parquet")
         file.write_bytes(b"PAR1\x15")
@@ -174,6 +178,7 @@ class FormatsTest(TableTest):
         refused("checksums.parquet", lambda data: data.replace(b"Oslo", b"Oslu"),
                 'row group 1, from row 1, column "city"', "CRC")
         refused("huge.parquet", bytes, "row group 1", "limit of 8 GiB")
+        refused("hidden.parquet", bytes, "row group 1, from row 1,", "limit of 8 GiB")
         refused("huge.feather", bytes, "record batch 1, from its row 1,", "limit of 8 GiB")
 
     def test_files_whose_schemas_disagree_are_refused(self):

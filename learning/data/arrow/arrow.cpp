@@ -83,6 +83,7 @@ class arrow_table_reader final : public table_reader {
   arrow_table_reader(const std::filesystem::path& file, const table_request& request)
       : file_(file, request.allowed),
         wanted_(request.columns),
+        known_names_(request.known_names()),
         groups_{0, file_.schema().groups.size()} {
     for (std::size_t wanted = 0; const auto& place : find_stored_columns(file_, request)) {
       if (place) {
@@ -99,7 +100,7 @@ class arrow_table_reader final : public table_reader {
             .unit = "row",
             .layout = fmt::format("{}, {}", count_of(names.size(), "typed column"),
                                   count_of(file_.schema().groups.size(), "row group")),
-            .notes = note_ignored_columns(names, wanted_names(wanted_))};
+            .notes = note_ignored_columns(names, known_names_)};
   }
 
   std::vector<file_piece> cut(std::uint64_t bytes) const override {
@@ -177,6 +178,7 @@ class arrow_table_reader final : public table_reader {
 
   arrow_file file_;
   std::vector<wanted_column> wanted_;
+  std::vector<std::string> known_names_;
   /// For each column that is read, its place in the schema and in `wanted_`.
   std::vector<std::uint32_t> places_;
   std::vector<std::size_t> found_;

@@ -87,6 +87,15 @@ struct table_request {
   /// For text: `data.encoding` as `text_file` takes it, and `data.comment`.
   std::string encoding;
   std::string comment;
+  /// Columns of the model that are not read now, such as the label in `predict`.
+  std::vector<std::string> unread;
+
+  /// Those that are not to be reported as ignored.
+  std::vector<std::string> known_names() const {
+    std::vector<std::string> names = wanted_names(columns);
+    names.insert(names.end(), unread.begin(), unread.end());
+    return names;
+  }
 };
 
 /// A format of tables other than CSV. Its file defines a function that returns this, and

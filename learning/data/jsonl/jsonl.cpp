@@ -93,6 +93,7 @@ class jsonl_reader final : public table_reader {
       : file_(file, request.allowed, request.encoding),
         syntax_{.comment = request.comment},
         wanted_(request.columns),
+        known_names_(request.known_names()),
         cells_(wanted_names(wanted_)),
         is_pipe_(!can_be_read_again(file)) {
     const std::vector<std::string_view> lines = first_lines(file_, syntax_);
@@ -112,7 +113,7 @@ class jsonl_reader final : public table_reader {
     return {.name = file_.name(),
             .layout = fmt::format("JSON Lines, {}, {} in its first lines",
                                   file_.describe_encoding(), count_of(keys_.size(), "key")),
-            .notes = note_ignored_columns(keys_, wanted_names(wanted_))};
+            .notes = note_ignored_columns(keys_, known_names_)};
   }
 
   std::vector<file_piece> cut(std::uint64_t bytes) const override { return file_.cut(bytes); }
@@ -169,6 +170,7 @@ class jsonl_reader final : public table_reader {
   text_file file_;
   record_syntax syntax_;
   std::vector<wanted_column> wanted_;
+  std::vector<std::string> known_names_;
   json_cells cells_;
   bool is_pipe_;
   /// Those of the first lines.

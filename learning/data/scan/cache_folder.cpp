@@ -167,7 +167,8 @@ cache_folder::draft cache_folder::begin_piece(std::uint64_t key) {
   if (!folder_.empty()) {
     make_folder();
     fs::path path = folder_ / fmt::format("{:016x}-{:016x}{}", key, unique_id(), draft_suffix);
-    file_descriptor made(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    // The data may be closed to others, if only by a folder above it.
+    file_descriptor made(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (made.is_open())
       return {std::make_shared<growing_file>(std::move(made)), std::move(path)};
   }

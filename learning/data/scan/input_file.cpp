@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "learning/base/file_io.hpp"
+#include "learning/data/hive_parts.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -44,17 +45,16 @@ input_file::input_file(std::filesystem::path file) : path(std::move(file)) {
     return;
   bytes = static_cast<std::uint64_t>(status.st_size);
   changed_at = nanoseconds_of(status.st_ctim);
+  modified_at = nanoseconds_of(status.st_mtim);
   // The device is left out, since each machine has its own number for a shared one.
   const std::array<std::int64_t, 4> marks{static_cast<std::int64_t>(status.st_ino), status.st_size,
-                                          nanoseconds_of(status.st_mtim), changed_at};
+                                          modified_at, changed_at};
   stamp = XXH3_64bits(marks.data(), sizeof marks);
 
   std::string seen = samples_of(opened, bytes);
   // A folder such as `day=2024-01-01` gives its files a column.
-  for (const std::filesystem::path& part : path.parent_path()) {
-    if (part.native().find('=') != std::string::npos)
-      seen += part.native() + "/";
-  }
+  for (const auto& [name, value] : hive_parts(path))
+    seen.append(name).append("=").append(value).append("/");
   likeness = XXH3_64bits_withSeed(seen.data(), seen.size(), bytes);
 }
 

@@ -18,8 +18,11 @@ struct input_file {
   std::uint64_t likeness = 0;
   /// Of this copy's inode and times, so that any writing changes it.
   std::uint64_t stamp = 0;
-  /// When this copy was made or last changed, in nanoseconds since 1970.
+  // In nanoseconds since 1970.
+  /// When this copy was made or last changed.
   std::int64_t changed_at = 0;
+  /// When its bytes were written, which a faithful copy keeps.
+  std::int64_t modified_at = 0;
 };
 
 }  // namespace troupe::internal

@@ -35,6 +35,8 @@ class peer_watch {
   /// May give `node` up, and with it those that have not begun.
   void wait_for(std::uint32_t node);
 
+  void say(const std::string& text) const;
+
  private:
   using clock = std::chrono::steady_clock;
 
@@ -42,7 +44,6 @@ class peer_watch {
   /// left, and is absent from then on.
   bool has_changed(std::uint32_t node);
   void give_up(std::uint32_t node);
-  void say(const std::string& text) const;
 
   cache_folder& cache_;
   const parsing_share& share_;

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <utility>
 
@@ -14,7 +15,7 @@ namespace troupe::internal {
 namespace {
 
 /// To be raised whenever the same input would give other stored bytes.
-constexpr int cache_version = 1;
+constexpr int cache_version = 2;
 
 /// A set is cut into about this many pieces, so that nodes get even shares of it.
 constexpr std::uint64_t pieces_per_set = 64;
@@ -118,7 +119,12 @@ std::size_t piece_source::parsing_nodes() const {
 bool piece_source::is_current(const piece_origin& origin, const input_file& file) const {
   if (origin.stamp == file.stamp)
     return file.is_readable;
-  // Another node may have a copy of its own. If ours has changed since, so may that have.
+  // Samples alone would miss an edit that keeps the size.
+  return is_of_other_copy(origin, file) && origin.modified_at == file.modified_at;
+}
+
+bool piece_source::is_of_other_copy(const piece_origin& origin, const input_file& file) const {
+  // If ours has changed since, the piece may just be stale.
   const parsing_share& share = cache_->share();
   return parsing_nodes() > 1 && !origin.node.empty() &&
          origin.node != share.node_names[share.node] && file.changed_at < origin.began_at;
@@ -139,6 +145,22 @@ std::optional<stored_piece> piece_source::find(std::size_t piece,
     }
   }
   return std::nullopt;
+}
+
+std::string piece_source::obstacle_to_sharing(std::size_t piece) const {
+  const input_file& input = file_of(piece);
+  for (const std::filesystem::path& file : cache_->files_of(pieces_[piece].key)) {
+    if (::access(file.c_str(), R_OK) != 0 && errno == EACCES)
+      return "another node runs as another user";
+    const std::optional<stored_piece> found = stored_piece::open(file);
+    if (found && is_of_other_copy(found->origin, input) && !is_current(found->origin, input)) {
+      return fmt::format(
+          "node {} has a copy of {} with another modification time, which `cp -p` and `rsync -a` "
+          "would keep",
+          found->origin.node, input.path.string());
+    }
+  }
+  return {};
 }
 
 std::unique_ptr<row_reader> piece_source::open_reader(std::size_t file) const {
@@ -182,9 +204,10 @@ stored_piece piece_source::parse_like(std::size_t piece, std::optional<std::uint
                                       const std::function<bool()>& goes_on) const {
   const input_piece& wanted = pieces_[piece];
   const parsing_share& share = cache_->share();
-  stored_piece result{.origin = {parsing_nodes() > 1 ? share.node_names[share.node] : "",
-                                 file_of(piece).stamp, nanoseconds_since_1970()},
-                      .report = {.first = first.value_or(wanted.part ? wanted.part->first : 0)}};
+  stored_piece result{
+      .origin = {parsing_nodes() > 1 ? share.node_names[share.node] : "", file_of(piece).stamp,
+                 file_of(piece).modified_at, nanoseconds_since_1970()},
+      .report = {.first = first.value_or(wanted.part ? wanted.part->first : 0)}};
   piece_writer writer(*cache_, wanted.key, file_of(piece).path, observed_words_, parsing_nodes());
   try {
     std::unique_ptr<row_reader> reader = reader_at(piece, first);

@@ -49,6 +49,10 @@ class piece_source {
   /// Nothing unless the cache has it, and from the file as it is now.
   std::optional<stored_piece> find(std::size_t piece, std::optional<std::uint64_t> first) const;
 
+  /// Why this node cannot take what another has made of the piece, for people. Empty if nothing
+  /// shows that.
+  std::string obstacle_to_sharing(std::size_t piece) const;
+
   /// What goes wrong is not thrown but put in the result. It calls `goes_on` for each chunk.
   stored_piece parse(std::size_t piece, std::optional<std::uint64_t> first,
                      const std::function<bool()>& goes_on) const;
@@ -76,6 +80,7 @@ class piece_source {
 
   void cut_file(std::size_t file, std::uint64_t all_bytes, const std::string& settings);
   bool is_current(const piece_origin& origin, const input_file& file) const;
+  bool is_of_other_copy(const piece_origin& origin, const input_file& file) const;
   std::unique_ptr<row_reader> open_reader(std::size_t file) const;
   std::unique_ptr<row_reader> reader_at(std::size_t piece, std::optional<std::uint64_t> first,
                                         std::uint64_t first_line = 1) const;

@@ -94,7 +94,7 @@ bool piece_supply::work_ahead(std::unique_lock<std::mutex>& lock) {
 }
 
 void piece_supply::deal_again() {
-  if (!is_divided_ || absent_ == peers_.absent())
+  if (!is_divided_ || has_all_pieces_ || absent_ == peers_.absent())
     return;
   absent_ = peers_.absent();
   std::vector<std::uint32_t> present;
@@ -106,6 +106,16 @@ void piece_supply::deal_again() {
   std::size_t turn = 0;
   for (slot& each : slots_)
     each.node = absent_[each.dealt_to] ? present[turn++ % present.size()] : each.dealt_to;
+  next_ = 0;
+  changed_.notify_all();
+}
+
+void piece_supply::take_all_pieces(const std::string& reason) {
+  peers_.say(reason + ", so this node parses all of the set itself");
+  has_all_pieces_ = true;
+  const std::lock_guard lock(mutex_);
+  for (slot& each : slots_)
+    each.node = own_node_;
   next_ = 0;
   changed_.notify_all();
 }
@@ -137,6 +147,10 @@ stored_piece piece_supply::take(std::size_t piece, std::optional<std::uint64_t> 
   for (deal_again(); slots_[piece].node != own_node_; deal_again()) {
     if (std::optional<stored_piece> found = source_.find(piece, first))
       return std::move(*found);
+    if (const std::string obstacle = source_.obstacle_to_sharing(piece); !obstacle.empty()) {
+      take_all_pieces(obstacle);
+      break;
+    }
     if (std::unique_lock lock(mutex_); work_ahead(lock))
       continue;
     peers_.wait_for(slots_[piece].node);

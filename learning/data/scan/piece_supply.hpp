@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -38,6 +39,7 @@ class piece_supply {
   };
 
   void deal_again();
+  void take_all_pieces(const std::string& reason);
   void help();
   stored_piece find_or_parse(std::size_t piece, std::optional<std::uint64_t> first);
 
@@ -51,6 +53,7 @@ class piece_supply {
   peer_watch& peers_;
   const bool is_divided_;
   const std::uint32_t own_node_;
+  bool has_all_pieces_ = false;
   std::vector<bool> absent_;
 
   std::mutex mutex_;

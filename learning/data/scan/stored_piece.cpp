@@ -27,8 +27,8 @@ struct archived_members<file_description> {
 namespace {
 
 void visit_index(auto&& archive, auto& piece) {
-  archive(piece.origin.node, piece.origin.stamp, piece.origin.began_at, piece.description,
-          piece.report, piece.chunks);
+  archive(piece.origin.node, piece.origin.stamp, piece.origin.modified_at, piece.origin.began_at,
+          piece.description, piece.report, piece.chunks);
 }
 
 /// Not open if the file is gone. Other causes are no fault of the file's.

@@ -37,8 +37,9 @@ struct stored_chunk {
 struct piece_origin {
   /// Empty for a process that parsed all pieces itself.
   std::string node;
-  /// That of the `input_file`.
+  /// Those of the `input_file`.
   std::uint64_t stamp = 0;
+  std::int64_t modified_at = 0;
   /// In nanoseconds since 1970.
   std::int64_t began_at = 0;
 };

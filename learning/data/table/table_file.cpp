@@ -187,6 +187,7 @@ void table_file::open_by_names(const table_type& type, const std::filesystem::pa
     std::optional<std::size_t>& place = next_source++->place;
     if (each.need == column_need::unused) {
       place.reset();
+      request.unread.push_back(each.name);
     } else {
       place = want({each.name.empty() ? name_of(each.title()) : each.name,
                     fmt::format("data.{}", each.key()), each.is_required()});

@@ -51,6 +51,24 @@ class row_cache : public text_files {
                         .note = std::move(note)});
   }
 
+  void make_copies() {
+    for (std::uint32_t node = 0; node < 3; ++node) {
+      const std::string name = fmt::format("copy-{}", node);
+      folder.write(name, long_log());
+      fs::last_write_time(folder / name, fs::last_write_time(folder / "log"));
+    }
+  }
+
+  std::array<job_data, 3> start_on_copies() const {
+    std::vector<std::future<job_data>> started;
+    for (std::uint32_t node = 0; node < 3; ++node) {
+      started.push_back(std::async(std::launch::async, [this, node] {
+        return start_node(node, fmt::format("'train': 'copy-{}'", node));
+      }));
+    }
+    return {started[0].get(), started[1].get(), started[2].get()};
+  }
+
   std::set<fs::path> pieces() const {
     std::set<fs::path> files;
     std::error_code absent;
@@ -80,6 +98,8 @@ TEST_F(row_cache, serves_a_later_start_and_needs_no_text_once_it_is_filled) {
   first.cache->keep();
   const auto written = pieces();
   EXPECT_GT(written.size(), 4);
+  for (const fs::path& file : written)
+    EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
   const auto expected = streamed(first);
   const job_data again = start();
   EXPECT_EQ(pieces(), written);
@@ -201,18 +221,8 @@ TEST_F(row_cache, nodes_with_copies_of_the_data_parse_each_piece_once) {
   const job_data alone = start();
   const std::size_t count = pieces().size();
   remove_cache(run);
-  for (std::uint32_t node = 0; node < 3; ++node)
-    folder.write(fmt::format("copy-{}", node), long_log());
-  const auto start_all = [&] {
-    std::vector<std::future<job_data>> started;
-    for (std::uint32_t node = 0; node < 3; ++node) {
-      started.push_back(std::async(std::launch::async, [this, node] {
-        return start_node(node, fmt::format("'train': 'copy-{}'", node));
-      }));
-    }
-    return std::array{started[0].get(), started[1].get(), started[2].get()};
-  };
-  const auto nodes = start_all();
+  make_copies();
+  const auto nodes = start_on_copies();
   std::multiset<std::string> parsers;
   for (const fs::path& file : pieces())
     parsers.insert(stored_piece::open(file)->origin.node);
@@ -226,11 +236,23 @@ TEST_F(row_cache, nodes_with_copies_of_the_data_parse_each_piece_once) {
   for (std::uint32_t node = 0; node < 3; ++node)
     flip_byte(folder / fmt::format("copy-{}", node), long_log().find(",1234,") + 1);
   flip_byte(folder / "log", long_log().find(",1234,") + 1);
-  const auto changed = start_all();
+  const auto changed = start_on_copies();
   const job_data expected = start();
   EXPECT_NE(expected.train->fingerprint(), alone.train->fingerprint());
   for (const job_data& node : changed)
     EXPECT_EQ(node.train->fingerprint(), expected.train->fingerprint());
+}
+
+TEST_F(row_cache, a_copy_that_was_edited_in_one_byte_gives_its_own_rows) {
+  make_copies();
+  flip_byte(folder / "copy-1", long_log().find(",1234,") + 1);
+  fs::last_write_time(folder / "copy-1",
+                      fs::last_write_time(folder / "log") + std::chrono::seconds(1));
+  const auto nodes = start_on_copies();
+  EXPECT_NE(nodes[0].train->fingerprint(), nodes[1].train->fingerprint());
+  expect_same(nodes[0], start());
+  expect_same(nodes[2], nodes[0]);
+  expect_same(nodes[1], start("'train': 'copy-1'"));
 }
 
 TEST_F(row_cache, every_node_names_the_same_bad_row) {
