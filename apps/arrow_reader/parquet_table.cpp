@@ -1,7 +1,6 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
-#include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
@@ -38,6 +37,21 @@ double declared_bytes(const parquet::RowGroupMetaData& group, const std::vector<
                   static_cast<double>(chunk->total_uncompressed_size())});
   }
   return bytes;
+}
+
+/// By its first rows. Its buffers would not tell, since they may hold a whole dictionary.
+double sampled_bytes(const arrow::RecordBatch& batch, std::span<const column> wanted) {
+  const auto first = batch.Slice(0, 16);
+  double bytes = 0;
+  for (const column& each : wanted)
+    bytes += estimate_encoded_bytes(each, *first);
+  return bytes * static_cast<double>(batch.num_rows()) /
+         static_cast<double>(std::max<std::int64_t>(first->num_rows(), 1));
+}
+
+std::int64_t rows_in_16_mib(std::int64_t rows, double their_bytes) {
+  return static_cast<std::int64_t>(
+      std::clamp(0x1p24 * static_cast<double>(rows) / (their_bytes + 1), 1.0, 4096.0));
 }
 
 /// Older writers do not declare the length of texts. This adds it up without copying any out of a
@@ -113,9 +127,9 @@ class parquet_table final : public stored_table {
     const auto declared = metadata_->RowGroup(group);
     const double bytes = declared_bytes(*declared, leaves);
     require_small_group(bytes);
-    const double rows_in_16_mib = 0x1p24 * static_cast<double>(declared->num_rows()) / (bytes + 1);
+    const std::int64_t most_rows = rows_in_16_mib(declared->num_rows(), bytes);
     // The first batch is small, since the rows may be far longer than declared.
-    reader_->set_batch_size(static_cast<std::int64_t>(std::clamp(rows_in_16_mib, 1.0, 16.0)));
+    reader_->set_batch_size(std::min<std::int64_t>(most_rows, 16));
 
     const auto batches = checked(reader_->GetRecordBatchReader({group}, leaves));
     std::int64_t rows = 0;
@@ -126,15 +140,14 @@ class parquet_table final : public stored_table {
       rows += batch->num_rows();
       if (rows > declared->num_rows())
         break;
-      const auto batch_bytes = static_cast<double>(arrow::util::TotalBufferSize(*batch));
+      const double batch_bytes = sampled_bytes(*batch, wanted);
       decoded += batch_bytes;
       if (decoded > 2 * bytes + most_undeclared_bytes && !std::exchange(is_measured, true))
         require_short_texts(*reader_->parquet_reader()->RowGroup(group), leaves);
       sink(*batch);
-      const double alike_in_16_mib =
-          0x1p24 * static_cast<double>(batch->num_rows()) / (batch_bytes + 1);
-      reader_->set_batch_size(static_cast<std::int64_t>(
-          std::clamp(std::min(rows_in_16_mib, alike_in_16_mib), 1.0, 4096.0)));
+      // Troupe is quickest with batches that end at round numbers.
+      const std::int64_t step = std::min(most_rows, rows_in_16_mib(batch->num_rows(), batch_bytes));
+      reader_->set_batch_size(step - rows % step);
     }
     if (rows != declared->num_rows()) {
       throw std::runtime_error("the row group does not have the " +

@@ -1,5 +1,6 @@
 """Text is parsed once, nodes share that work, and the rows that train are those asked for."""
 
+import os
 import random
 import signal
 from pathlib import Path
@@ -77,6 +78,16 @@ class ParsingTest(ClusterTest):
         self.expect_all_finish(nodes)
         self.assert_undisturbed(job)
         self.assertFalse(self.cache.exists())
+
+    def test_a_node_whose_copy_differs_in_one_byte_is_refused(self):
+        self.use_log(3000, "z" * 500)
+        text, copy = self.log.read_text(), self.new_path("copy.csv")
+        copy.write_text(text[:50_000] + text[50_000:].replace("s1", "s2", 1))
+        os.utime(copy, (1, 1))
+        job = self.job.cluster(nodes=2)
+        self.start_node(job, "node0")
+        self.start_node(job.data(train=str(copy)), "node1").expect(
+            2, "another modification time", "data.train", "fingerprint")
 
     def test_a_tenth_of_the_negatives_gives_calibrated_probabilities(self):
         rows = self.use_log(60_000, "")
