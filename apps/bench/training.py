@@ -55,6 +55,13 @@ def troupe(binary: Path, job: Job, name: str = "Troupe") -> Contender:
     return Contender(name, partial(run_troupe, binary, job))
 
 
+def run_with_parsing(binary: Path, job: Job, out: Path) -> Summary:
+    """Troupe parses before its loop, so this times the whole command."""
+    began = time.perf_counter()
+    summary = run_troupe(binary, job, out)
+    return {**summary, "samples_per_second": summary["samples"] / (time.perf_counter() - began)}
+
+
 def run_pytorch(job: Job, ranks: int, out: Path) -> Summary:
     out.mkdir()
     threads = CORES // ranks
@@ -155,7 +162,8 @@ def section(bench: Bench) -> str:
     for file, peers_of in peers.items():
         # The speed of a pass is the same in every epoch, and the peers' take minutes.
         job = load_job(file, {"train.epochs": 1} if file == FASHION_CNN else {})
-        contenders = [troupe(bench.troupe, job), *peers_of(job)]
+        run = run_with_parsing if file == LOGISTIC else run_troupe
+        contenders = [Contender("Troupe", partial(run, bench.troupe, job)), *peers_of(job)]
         name = f"`{file.stem}`, 1 epoch" if file == FASHION_CNN else f"`{file.stem}`"
         rows += [[name if place == 0 else "", *row]
                  for place, row in enumerate(measure(contenders, bench.repeats))]

@@ -26,8 +26,8 @@ struct job_origin;
 /// A job whose every section is checked, with its data scanned and its plan made. It never
 /// changes, so all of a node's actors share it.
 struct prepared_job {
-  /// Refuses whatever is wrong with the job or its files. Leaves no thread running. Unless the start
-  /// is fresh, a run that is in the folder of `share` decides how its data is read.
+  /// Refuses whatever is wrong with the job or its files. Leaves no thread running. Unless the
+  /// start is fresh, a run that is in the folder of `share` decides how its data is read.
   explicit prepared_job(job description, const parsing_share& share = {});
 
   job spec;

@@ -145,8 +145,8 @@ class json_cells::parser {
     if (use.column)
       open_cell(*use.column, where.lists == 0 ? cell_shape::list : cell_shape::nested, where);
     const bool is_outermost = where.lists++ == 0;
-    for (auto each : list) {
-      read_value(value_of(std::move(each)), use, where);
+    for (auto each = value_of(list.begin()), end = value_of(list.end()); each != end; ++each) {
+      read_value(value_of(*each), use, where);
       where.element += is_outermost ? 1 : 0;
     }
     // Objects that lack a field keep their place in its list.
