@@ -1,7 +1,8 @@
 """Times Troupe and its peers on the same job and the same two cores.
 
 They take turns, so that a change in the machine's speed falls on all of them. Only the training
-loop is timed. Run this through peers.sh, for one job on images.
+loop is timed, unless a peer parses text in its own. Run this through peers.sh, for one job on
+images.
 """
 
 import argparse
