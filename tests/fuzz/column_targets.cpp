@@ -38,7 +38,7 @@ void run_json_lines(std::string_view input) {
   const table_request request{.columns = {{"a"}, {"b"}, {"b.c"}, {"d.e.f"}}};
   const table_type type = jsonl_table_type();
   const auto reader = type.open(files[0], request);
-  for (table_rows rows; reader->next(5, true, rows) == row_status::row;) {
+  for (column_batch rows; reader->next(5, true, rows) == row_status::row;) {
     for (const typed_column& column : rows.columns)
       expect_whole_column(column, rows.size());
   }

@@ -130,7 +130,7 @@ class arrow_table_reader final : public table_reader {
     return {.first = groups_.first, .end = groups_.end(), .lines = rows_};
   }
 
-  row_status next(std::size_t most, bool /*waits*/, table_rows& out) override {
+  row_status next(std::size_t most, bool /*waits*/, column_batch& out) override {
     out.clear(wanted_.size());
     if (!std::exchange(is_started_, true))
       file_.start(groups_, places_, std::max<std::size_t>(most, 1024));

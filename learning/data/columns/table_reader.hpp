@@ -20,7 +20,7 @@ namespace troupe::internal {
 inline constexpr std::size_t most_list_values = 100'000;
 
 /// Some rows of a table.
-struct table_rows {
+struct column_batch {
   /// One for each wanted column, with a cell for every row, bad ones too. One that the file lacks
   /// is not looked at.
   std::vector<typed_column> columns;
@@ -48,7 +48,7 @@ struct table_rows {
 class table_reader : public file_reader {
  public:
   /// Replaces `out` with 1 to `most` rows, unless it is `end` or, if not `waits`, `later`.
-  virtual row_status next(std::size_t most, bool waits, table_rows& out) = 0;
+  virtual row_status next(std::size_t most, bool waits, column_batch& out) = 0;
 
   /// False for a wanted column that is not required, and that the file lacks.
   virtual bool has_column(std::size_t wanted) const = 0;

@@ -67,7 +67,7 @@ class csv_reader final : public table_reader {
     file_.seek(piece, first_line);
   }
 
-  row_status next(std::size_t most, bool waits, table_rows& out) override {
+  row_status next(std::size_t most, bool waits, column_batch& out) override {
     out.clear(places_.size());
     unquoted_.clear();
     doubtful_row_ = absent;
@@ -97,7 +97,7 @@ class csv_reader final : public table_reader {
   }
 
  private:
-  void add_row(const row_text& record, table_rows& out) {
+  void add_row(const row_text& record, column_batch& out) {
     try {
       if (record.garbled) {
         split_ = {};

@@ -125,7 +125,7 @@ class jsonl_reader final : public table_reader {
   std::optional<std::uint64_t> position() const override { return file_.position(); }
   piece_report report() const override { return file_.report(); }
 
-  row_status next(std::size_t most, bool waits, table_rows& out) override {
+  row_status next(std::size_t most, bool waits, column_batch& out) override {
     out.clear(wanted_.size());
     row_status status = row_status::row;
     row_text line;
@@ -149,7 +149,7 @@ class jsonl_reader final : public table_reader {
   }
 
  private:
-  void add(const row_text& line, table_rows& out) {
+  void add(const row_text& line, column_batch& out) {
     if (auto problem = cells_.add(line.garbled ? std::string_view() : line.text)) {
       out.problems.push_back(
           {.column = problem->column ? column_title(*problem->column) : "",
@@ -196,7 +196,7 @@ void check_jsonl_files(std::span<const std::filesystem::path> files, const table
   table_request unseen = request;
   std::erase_if(unseen.columns, [](const wanted_column& column) { return !column.is_required; });
   std::vector<std::string> keys;
-  table_rows rows;
+  column_batch rows;
   for (const std::filesystem::path& file : files) {
     jsonl_reader reader(file, unseen);
     if (keys.empty())

@@ -49,7 +49,7 @@ class table_file {
   row_status next(std::size_t most, bool waits);
 
   /// These two are of the last rows. A column that the file lacks has missing values.
-  const table_rows& rows() const { return rows_; }
+  const column_batch& rows() const { return rows_; }
   std::span<const column_cells> cells() const { return cells_; }
 
   bool has(std::size_t number) const;
@@ -75,7 +75,7 @@ class table_file {
   table_reading reading_;
   std::unique_ptr<table_reader> reader_;
   std::vector<column_source> sources_;
-  table_rows rows_;
+  column_batch rows_;
   std::vector<column_cells> cells_;
 };
 

@@ -29,7 +29,7 @@ std::string cell_as_text(const typed_column& column, std::size_t row) {
 /// For each row its line and then its cells, or its problem.
 std::vector<std::string> json_rows_of(table_reader& reader) {
   std::vector<std::string> lines;
-  for (table_rows rows; reader.next(3, true, rows) == row_status::row;) {
+  for (column_batch rows; reader.next(3, true, rows) == row_status::row;) {
     const std::size_t first = lines.size();
     for (std::size_t row = 0; row < rows.size(); ++row) {
       lines.push_back(std::to_string(rows.lines[row]));
