@@ -39,10 +39,11 @@ struct own_folder {
   std::string path = std::filesystem::temp_directory_path() / "troupe-fuzz-XXXXXX";
 };
 
+/// The slowest come first, so that none runs on alone at the end.
 std::vector<target> all_targets() {
   std::vector<target> all;
   for (const auto& group :
-       {config_targets(), storage_targets(), data_targets(), column_targets(), {wire_target()}})
+       {data_targets(), config_targets(), storage_targets(), column_targets(), {wire_target()}})
     all.insert(all.end(), group.begin(), group.end());
   return all;
 }
