@@ -1,32 +1,28 @@
 #include "learning/continuing/column_labels.hpp"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "learning/data/key_hash.hpp"
+
 namespace troupe::internal {
 namespace {
 
-std::uint64_t label_of_text(std::string_view text, std::uint64_t seed) {
-  return XXH3_64bits_withSeed(text.data(), text.size(), seed);
-}
-
 std::uint64_t label_of_list(const std::vector<std::uint64_t>& labels) {
-  return XXH3_64bits(labels.data(), labels.size() * sizeof(std::uint64_t));
+  return hash_words(labels, 0);
 }
 
 column_runs label_source(const model_side& side, const source& offered) {
   if (offered.parts.empty())
-    return {{label_of_text(offered.name, 0), element_count(offered.row_shape)}};
+    return {{hash_key(offered.name, 0), element_count(offered.row_shape)}};
   column_runs runs;
   for (const source_part& part : offered.parts) {
     const feature_id id = id_of(offered, part);
     const std::uint64_t form = 2 * std::uint64_t{part.size} + (id.second == source_kind::keys);
-    runs.push_back({label_of_text(id.first, form), part.size,
-                    side.own_features.contains(id) ? &part : nullptr});
+    runs.push_back(
+        {hash_key(id.first, form), part.size, side.own_features.contains(id) ? &part : nullptr});
   }
   return runs;
 }
@@ -70,7 +66,7 @@ column_runs label_layer(const model_side& side, const graph_layer& node,
   if (use == column_use::arranges || use == column_use::each ||
       use == column_use::normalises_each || use == column_use::normalises_all) {
     for (column_run& run : runs) {
-      run.label = label_of_text(work, run.label);
+      run.label = hash_key(work, run.label);
       run.count *= node.table ? node.traits.table->dim : 1;
     }
     return runs;
@@ -81,9 +77,8 @@ column_runs label_layer(const model_side& side, const graph_layer& node,
     return {{0, width, runs.front().own_feature}};
   if (use == column_use::adds)
     return label_sum(node, outputs);
-  return {
-      {label_of_text(work, use == column_use::mixes ? label_in_order(runs) : label_of_kept(runs)),
-       width}};
+  return {{hash_key(work, use == column_use::mixes ? label_in_order(runs) : label_of_kept(runs)),
+           width}};
 }
 
 }  // namespace
