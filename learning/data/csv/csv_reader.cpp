@@ -254,8 +254,8 @@ class csv_reader final : public table_reader {
 };
 
 std::size_t place_to_keep(const wanted_column& kept, const csv_layout& layout,
-                          const text_file& file) {
-  if (const auto place = name_index(layout.names).find(kept.name))
+                          const name_index& lookup, const text_file& file) {
+  if (const auto place = lookup.find(kept.name))
     return *place;
   if (std::uint64_t index = 0; parse_index(kept.name, index) && index < layout.width)
     return index;
@@ -277,8 +277,9 @@ std::unique_ptr<table_reader> open_csv(text_file file, const csv_expectation& ex
   std::vector<std::size_t> places;
   if (layout) {
     file.skip(layout->head_bytes);
+    const name_index lookup(layout->names);
     for (const wanted_column& each : kept)
-      places.push_back(place_to_keep(each, *layout, file));
+      places.push_back(place_to_keep(each, *layout, lookup, file));
   }
   return std::make_unique<csv_reader>(std::move(file), std::move(layout), expected, places);
 }

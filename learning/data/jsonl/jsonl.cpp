@@ -100,8 +100,10 @@ class jsonl_reader final : public table_reader {
     refuse_other_json(file_, lines);
     keys_ = keys_in(lines);
     json_cells sampled(wanted_names(wanted_));
-    for (const std::string_view line : lines)
-      sampled.add(line);
+    if (!std::ranges::all_of(wanted_, &wanted_column::is_required)) {
+      for (const std::string_view line : lines)
+        sampled.add(line);
+    }
     for (std::size_t wanted = 0; wanted < wanted_.size(); ++wanted)
       is_there_.push_back(wanted_[wanted].is_required || sampled.has_seen(wanted));
   }
