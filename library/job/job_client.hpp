@@ -15,7 +15,7 @@ class far_node;
 
 /// A process's handles to the actors of other processes. They have links of their own, which
 /// outlast generations, and on which no gradient waits behind a reply. Any thread may use this.
-class job_client final : public client_events, public std::enable_shared_from_this<job_client> {
+class job_client final : public client_events {
  public:
   /// `out` is the run's folder, which holds its secret.
   static std::shared_ptr<job_client> start(caf::actor_system& system,

@@ -22,13 +22,13 @@ std::vector<actor_name> public_names(const std::vector<actor_address>& addresses
 
 /// Lets a request wait for `wanted`, unless that can no longer come.
 std::nullopt_t keep_waiting(const actor_view& view, std::string_view wanted) {
+  if (!view.elsewhere && !view.end)
+    return std::nullopt;
   const std::string name = public_text(view.address);
   if (view.elsewhere)
     throw failure(
         "{} has no {}: since a node was lost, it runs elsewhere; ask the Tracker to find it", name,
         wanted);
-  if (!view.end)
-    return std::nullopt;
   throw_if_failed(*view.end);
   if (view.end->how == ending::stopped)
     throw failure("{} has no {}: the job was stopped first; run it again to go on", name, wanted);
