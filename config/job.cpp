@@ -54,9 +54,13 @@ job read_job(section options) {
     if (declared->need == presence::required)
       options.require(*declared);
   }
+  const bool is_ready_made = options.child(job_keys::model).has("type");
+  if (!is_ready_made)
+    options.require(train_option);
   options.finish();
   return {read_cluster(options.child(cluster_option)), options.child(job_keys::data),
-          read_model(options.child(job_keys::model)), read_train(options.child(train_option)),
+          read_model(options.child(job_keys::model)),
+          read_train(options.child(train_option), !is_ready_made),
           read_telemetry(options.child(job_keys::telemetry))};
 }
 

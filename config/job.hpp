@@ -69,6 +69,11 @@ struct early_stopping_spec {
 
 /// The `train` section, as `read_train` fills it in.
 struct train_spec {
+  /// The whole section. That of a ready-made model gains its defaults once the data is open, and
+  /// may until then lack an end, a batch size and an optimizer.
+  section options;
+  bool has_defaults = false;
+
   /// At least one of the two is set.
   std::optional<std::uint64_t> epochs;
   std::optional<std::uint64_t> steps;
@@ -146,7 +151,7 @@ section read_data_settings(const std::vector<std::string>& settings);
 /// Leaves `options` and each layer's object unfinished, for their owners to read on.
 model_spec read_model(section options);
 
-/// Leaves `optimizer` unread.
-train_spec read_train(section options);
+/// Leaves `optimizer` unread. Unless it `is_whole`, no key is required.
+train_spec read_train(section options, bool is_whole = true);
 
 }  // namespace troupe::internal

@@ -216,10 +216,12 @@ class schema_writer {
 
 }  // namespace
 
-std::string json_schema(std::string_view title, const option& root, const option_list& forms) {
+std::string json_schema(std::string_view title, const option& root, const option_list& forms,
+                        std::string_view conditions) {
   schema_writer writer(forms);
   schema_json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", title}};
   schema.update(writer.described(root));
+  schema.update(schema_json::parse(conditions));
   schema["definitions"] = writer.definitions();
   return schema.dump(2) + "\n";
 }

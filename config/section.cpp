@@ -36,6 +36,17 @@ std::filesystem::path as_file(const json_document& entry, std::string_view path)
   return resolve_path(entry.values.get<std::string>(), entry.folders.get<std::string>(), path);
 }
 
+void add_missing(json& values, json& folders, const json_document& defaults) {
+  for (const auto& [key, value] : defaults.values.get_ref<const json::object_t&>()) {
+    if (!values.contains(key)) {
+      values[key] = value;
+      folders[key] = defaults.folders.at(key);
+    } else if (value.is_object() && values[key].is_object()) {
+      add_missing(values[key], folders[key], defaults.member(key));
+    }
+  }
+}
+
 }  // namespace
 
 section::section() : section(json_document(), {}) {}
@@ -252,6 +263,14 @@ std::vector<section> section::children(std::string_view key) {
   for (std::size_t index = 0; index < list.values.size(); ++index)
     result.emplace_back(list.element(index), element_path(path_of(key), index));
   return result;
+}
+
+section section::with_defaults(std::string_view defaults) const {
+  json_document document = *document_;
+  add_missing(document.values, document.folders, *parse(defaults).document_);
+  section completed(std::move(document), path_);
+  completed.declared_ = declared_;
+  return completed;
 }
 
 error section::refuse(std::string_view key, std::string_view reason) const {

@@ -113,6 +113,10 @@ class section {
   /// A list of nested objects, each as from `child`.
   std::vector<section> children(std::string_view key);
 
+  /// A copy that also has those keys of the JSON object `defaults` that this one lacks, at any
+  /// depth.
+  section with_defaults(std::string_view defaults) const;
+
   /// Declares `key` as valid, and refuses its absence.
   void require(std::string_view key);
 

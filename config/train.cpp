@@ -77,11 +77,11 @@ constexpr integer_option steps{
     {0, most_steps},
     optional_key};
 constexpr integer_option batch_size{
-    "batch_size", "Rows a step, over all workers of a group.", {1, most_batch_rows}};
+    "batch_size", "Rows a step, over all workers of a group.", {1, most_batch_rows}, optional_key};
 constexpr integer_option seed{
     "seed", "Fixes the initial values and the order of rows.", {.least = 0}, 0};
 constexpr boolean_option shuffle{"shuffle", "Whether to shuffle the rows in each epoch.", true};
-constexpr deferred_option optimizer{"optimizer", "How gradients change values."};
+constexpr deferred_option optimizer{"optimizer", "How gradients change values.", optional_key};
 constexpr deferred_option schedule{"schedule", "The rate by step. By default it is fixed.",
                                    optional_key};
 constexpr deferred_option clip{"clip", "Limits on gradients.", optional_key};
@@ -215,7 +215,7 @@ balance_spec read_balance(section options) {
 
 constinit const object_option train_option{
     "train",
-    "How to train, and when to stop, measure and save.",
+    "How to train, and when to stop, measure and save. With model.type, every key has a default.",
     {train_keys::epochs,         train_keys::steps,         train_keys::batch_size,
      train_keys::seed,           train_keys::shuffle,       train_keys::optimizer,
      train_keys::schedule,       train_keys::clip,          train_keys::algorithm,
@@ -224,8 +224,7 @@ constinit const object_option train_option{
      train_keys::early_stopping, train_keys::debug,         train_keys::max_staleness,
      train_keys::warmup_steps,   train_keys::sync_every,    train_keys::sync_scale,
      train_keys::balance_check},
-    presence::required,
-    {train_keys::epochs, train_keys::steps}};
+    optional_key};
 
 bool period::fires(std::uint64_t step, duration since_last) const {
   if (step < after)
@@ -233,14 +232,17 @@ bool period::fires(std::uint64_t step, duration since_last) const {
   return every_steps != 0 ? (step - after) % every_steps == 0 : since_last >= every_time;
 }
 
-train_spec read_train(section options) {
-  train_spec train;
+train_spec read_train(section options, bool is_whole) {
+  train_spec train{.options = options};
   train.epochs = train_keys::epochs.find(options);
   train.steps = train_keys::steps.find(options);
-  train.batch_size = train_keys::batch_size.read(options);
+  if (is_whole)
+    options.require(train_keys::batch_size);
+  train.batch_size = train_keys::batch_size.read(options, 0);
   train.seed = train_keys::seed.read(options);
   train.shuffle = train_keys::shuffle.read(options);
-  options.require(train_keys::optimizer);
+  if (is_whole)
+    options.require(train_keys::optimizer);
   train.optimizer = options.child(train_keys::optimizer);
   train.schedule = options.child(train_keys::schedule);
   train.clip = options.child(train_keys::clip);
@@ -257,7 +259,7 @@ train_spec read_train(section options) {
   read_group_settings(options, train);
   // First, so that a misspelt `epochs` is reported as that and not as missing.
   options.finish();
-  if (!train.epochs && !train.steps)
+  if (is_whole && !train.epochs && !train.steps)
     throw options.refuse("", R"(give "epochs", "steps" or both, to say when to stop)");
   if (!train.init_from.empty() && !train.continue_from.empty())
     throw options.refuse(train_keys::continue_from,

@@ -15,12 +15,21 @@
 
 namespace troupe::internal {
 
+/// Only a ready-made model has defaults for these keys.
+constexpr std::string_view train_of_layers = R"({
+    "if": {"properties": {"model": {"required": ["type"]}}},
+    "else": {"required": ["train"],
+             "properties": {"train": {
+                 "required": ["batch_size", "optimizer"],
+                 "anyOf": [{"required": ["epochs"]}, {"required": ["steps"]}]}}}})";
+
 std::string job_schema() {
   const object_option model{"model", "The layers and the loss.", {loss_keys, layers_option}};
   const text_option metric{"metric", "", {}, {.names = early_stopping_metrics}};
   return json_schema("Troupe job", job_option,
                      {data_option, model, layer_option, parameter_option, mesh_option,
-                      optimizer_option, schedule_option, clip_option, algorithm_option, metric});
+                      optimizer_option, schedule_option, clip_option, algorithm_option, metric},
+                     train_of_layers);
 }
 
 }  // namespace troupe::internal

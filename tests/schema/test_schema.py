@@ -123,8 +123,11 @@ class SchemaTest(unittest.TestCase):
                 # An fm needs dim only if it reads keys, and features may supply it.
                 if (place.value.get("type"), key) not in (("fm", "dim"), ("embedding", "dim")):
                     with self.subTest(place.name(key), type=place.value.get("type")):
-                        self.assertEqual(allows(place.schemas[0], rest),
-                                         not MALFORMED.search(error), error)
+                        # What train requires depends on the model.
+                        is_allowed = (VALIDATOR.is_valid(place.changed(key, ABSENT))
+                                      if place.path == ("train",)
+                                      else allows(place.schemas[0], rest))
+                        self.assertEqual(is_allowed, not MALFORMED.search(error), error)
 
     def test_each_key_takes_the_same_forms(self):
         # Each form of each key once, where a seed has it if any does.
