@@ -31,8 +31,8 @@ void worker::make_algorithm() {
         "BF16); use float32",
         setup_.cluster().nodes[setup_.here].name);
   const prepared_job& job = *setup_.job;
-  algorithm_ =
-      job.algorithm.make({job.spec, job.data, job.model, job.layout, setup_.rank_of(number_)});
+  algorithm_ = job.algorithm.make(
+      {job.spec, job.data, job.model, job.layout, setup_.rank_of(number_), job.items.get()});
 }
 
 void worker::on(actor_address from, message::load /*order*/) {

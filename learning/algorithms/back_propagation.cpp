@@ -32,7 +32,9 @@ class back_propagation final : public worker_algorithm {
         runner_(setup.model, layout_, setup.rank,
                 all_batch_sizes(setup.data, spec_.train.batch_size),
                 spec_.cluster.threads_per_worker),
-        readers_(setup.data, spec_.train),
+        items_(setup.items),
+        // In a file that is sorted by item, a batch would have no other to tell a row's own from.
+        readers_(setup.data, spec_.train, items_ != nullptr),
         batches_(runner_.pass().shares().size(), batch{.wanted_features = model_.wanted_features}),
         keys_(layout_.lookups.size(), batch_keys(layout_.settings.servers)) {}
 
@@ -75,7 +77,8 @@ class back_propagation final : public worker_algorithm {
                    .seed = spec_.train.seed,
                    .batch_number = wanted.number,
                    .measures_layers = measures_layers,
-                   .factors = spec_.cluster.compute_precision});
+                   .factors = spec_.cluster.compute_precision,
+                   .items = items_});
     buffers.results().weightless = batch_weight_ == 0;
     for (std::uint32_t index = 0; index < keys_.size(); ++index) {
       keys_[index].index(runner_.pass().keys_of_table(layout_.lookups[index].tables.front()));
@@ -123,6 +126,7 @@ class back_propagation final : public worker_algorithm {
   const graph& model_;
   const plan& layout_;
   pass_runner runner_;
+  const item_counts* items_;
   set_readers readers_;
   /// One for each of the net's shares.
   std::vector<batch> batches_;

@@ -11,13 +11,14 @@
 
 namespace troupe::internal {
 
-/// A reader for each of the sets that a job has. Only the training set is shuffled.
+/// A reader for each of the sets that a job has. Unless `mixes_all`, only the training set is
+/// shuffled.
 class set_readers {
  public:
-  set_readers(const job_data& data, const train_spec& train) {
+  set_readers(const job_data& data, const train_spec& train, bool mixes_all = false) {
     open(phase::train, data.train, {train.batch_size, train.shuffle, train.seed});
-    open(phase::validation, data.validation, {train.batch_size});
-    open(phase::test, data.test, {train.batch_size});
+    open(phase::validation, data.validation, {train.batch_size, mixes_all});
+    open(phase::test, data.test, {train.batch_size, mixes_all});
   }
 
   batch_reader& of(phase set) { return readers_.at(static_cast<std::size_t>(set)).value(); }

@@ -94,6 +94,8 @@ void whole_net_algorithm::read(batch_number wanted) {
 
 void require_whole_dense_net(const algorithm_request& request) {
   require_one_head(request.model, request.name);
+  if (request.layout.parts.items)
+    throw request.refuse("cannot see the items of other workers; use back_propagation");
   if (!request.model.tables.empty()) {
     throw request.refuse(fmt::format(
         "cannot run a layer with a table, such as '{}'; remove that layer, or use back_propagation",

@@ -29,6 +29,8 @@ struct algorithm_setup {
   const plan& layout;
   /// Within the Worker's group.
   std::uint32_t rank = 0;
+  /// Of the training rows, for a model with towers.
+  const item_counts* items = nullptr;
 };
 
 /// A batch of one of the job's sets. Training batches are numbered through all epochs, and random

@@ -53,6 +53,9 @@ struct stream_options {
   key_lookup knows_key;
   /// Whether `row_stream::next` gives what it has, even no row, when the writer of a pipe pauses.
   bool is_prompt = false;
+  /// If not empty, only these features are read. The files may lack the others' columns, which
+  /// count as missing.
+  std::vector<std::string> features;
 };
 
 /// Reads files once, in order, in bounded memory. For one thread at a time.
@@ -103,6 +106,9 @@ class preprocessor {
 
   /// The names that `raw_row::cells` must have. Empty for a format without columns.
   virtual std::vector<std::string> columns() const = 0;
+
+  /// The column from which a feature has its keys. Empty if it has none of its own.
+  virtual std::string column_of(std::string_view /*feature*/) const { return {}; }
 
   /// What `load_preprocessor` reads. It holds nothing of paths, or of how the files were saved.
   std::string to_json() const;

@@ -11,6 +11,7 @@
 #include "learning/job/job_checks.hpp"
 #include "learning/job/job_origin.hpp"
 #include "learning/job/reading_check.hpp"
+#include "learning/job/training_items.hpp"
 #include "learning/storage/model_source.hpp"
 #include "learning/storage/run_files.hpp"
 
@@ -124,6 +125,7 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
   }
   if (spec.cluster.server_groups > 1)
     require_syncable(*this);
+  items = count_training_items(spec, data, *model);
 }
 
 double prepared_job::score_of(const named_metrics& metrics) const {

@@ -47,6 +47,8 @@ struct prepared_job {
   std::uint64_t total_steps = 0;
   measuring validation;
   measuring test;
+  /// Of the training rows. Null unless the model has towers.
+  std::shared_ptr<const item_counts> items;
 
   /// Whether the Servers must measure the gradient of the step that ends at `job_step`, before they
   /// apply it.

@@ -24,6 +24,7 @@ static std::vector<layer_type> list_layers() {
   TROUPE_ADD_PART(types, linear_layer_type);
   TROUPE_ADD_PART(types, lrn_layer_type);
   TROUPE_ADD_PART(types, max_pool_layer_type);
+  TROUPE_ADD_PART(types, normalize_layer_type);
   TROUPE_ADD_PART(types, rbm_layer_type);
   TROUPE_ADD_PART(types, relu_layer_type);
   TROUPE_ADD_PART(types, scaled_tanh_layer_type);

@@ -53,6 +53,8 @@ activation_store::activation_store(const graph& model, partitioned_graph parts, 
       selected_keys_(plan_.outputs.size()) {
   for (const std::size_t number : parts_.scored)
     add_share(number);
+  if (parts_.items)
+    add_share(*parts_.items);
   for (std::size_t number = 0; number < values_.size(); ++number) {
     if (parts_.activations[number].kind == activation_kind::source)
       add_share(number);

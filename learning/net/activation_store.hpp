@@ -33,7 +33,8 @@ class activation_store {
   /// Within the group's batch.
   range rows_of(std::size_t number) const { return rows_[number]; }
 
-  /// Every activation has one but a connection, or a layer that divides features.
+  /// Every activation has one but a layer that divides features, or a connection that no loss
+  /// reads.
   bool has_batch(std::size_t number) const { return share_of_[number].has_value(); }
   const batch& batch_of(std::size_t number) const { return batches_[share_of_[number].value()]; }
 
@@ -57,6 +58,10 @@ class activation_store {
   void keep_head_gradient(std::size_t head) {
     keep_gradient(parts_.scored[head], plan_.head_gradients[head]);
   }
+
+  /// And for a loss that reads the whole batch's items.
+  std::span<float> room_for_item_gradient() { return memory(plan_.item_gradient); }
+  void keep_item_gradient() { keep_gradient(parts_.items.value(), plan_.item_gradient); }
 
   /// Of a source of keys.
   const key_rows& keys_of(std::size_t number) const;

@@ -19,6 +19,8 @@ std::vector<std::size_t> count_readers(const partitioned_graph& parts) {
   }
   for (const std::size_t scored : parts.scored)
     ++readers[scored];
+  if (parts.items)
+    ++readers[*parts.items];
   return readers;
 }
 
@@ -59,6 +61,8 @@ void plan_input_gradients(const partitioned_graph& parts, memory_plan& plan) {
   };
   for (const std::size_t scored : parts.scored)
     plan.head_gradients.push_back(room_for_part(scored));
+  if (parts.items)
+    plan.item_gradient = room_for_part(*parts.items);
   plan.input_gradients.resize(plan.outputs.size());
   for (auto number = parts.order.rbegin(); number != parts.order.rend(); ++number) {
     for (const std::size_t input : parts.activations[*number].inputs)

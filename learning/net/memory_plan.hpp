@@ -30,6 +30,8 @@ struct memory_plan {
   std::vector<std::vector<std::optional<std::size_t>>> input_gradients;
   /// The same for each head. Heads come before all layers, in their own order.
   std::vector<std::optional<std::size_t>> head_gradients;
+  /// The same for `partitioned_graph::items`, which follows them.
+  std::optional<std::size_t> item_gradient;
 };
 
 memory_plan plan_memory(const graph& model, const partitioned_graph& parts);

@@ -116,17 +116,34 @@ void net::forward(std::size_t layer, std::span<const float> values, const table_
 loss_totals net::loss(double batch_weight) {
   loss_totals totals;
   totals.heads.reserve(heads_.size());
+  const std::optional<item_pass> items = items_of_batch();
   for (std::size_t head = 0; head < heads_.size(); ++head) {
     const std::size_t scored = store_.parts().scored[head];
     totals.heads.push_back(heads_[head].score(store_.values(scored), store_.batch_of(scored),
-                                              batch_weight, store_.room_for_head_gradient(head)));
+                                              batch_weight, store_.room_for_head_gradient(head),
+                                              items ? &*items : nullptr));
     store_.keep_head_gradient(head);
     totals.loss += model_->heads[head].weight * totals.heads.back().loss;
   }
+  if (items)
+    store_.keep_item_gradient();
   // All heads score the same rows.
   totals.weight = totals.heads.front().weight;
   totals.rows = static_cast<double>(store_.batch_of(store_.parts().scored.front()).rows);
   return totals;
+}
+
+std::optional<item_pass> net::items_of_batch() {
+  const std::optional<std::size_t> number = store_.parts().items;
+  if (!number)
+    return std::nullopt;
+  return item_pass{
+      store_.batch_of(*number),
+      store_.values(*number),
+      store_.room_for_item_gradient(),
+      store_.rows_of(store_.parts().scored.front()).first - store_.rows_of(*number).first,
+      context_.items,
+      context_.set == phase::train};
 }
 
 void net::backward(std::size_t layer, std::span<const float> values, std::span<float> gradients,
@@ -182,7 +199,8 @@ void net::write_gradients(std::size_t layer, std::span<const float> values,
 
 void net::predict(std::vector<float>& out, std::size_t head) const {
   const std::span<const float> output = store_.values(store_.parts().scored[head]);
-  out.resize(output.size());
+  out.resize(store_.parts().items ? store_.rows_of(store_.parts().scored[head]).count
+                                  : output.size());
   model_->heads[head].loss->predict(output, out);
 }
 

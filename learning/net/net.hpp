@@ -27,6 +27,8 @@ struct pass_context {
   bool measures_layers = false;
   /// For a training pass. Others use float32, as scoring a saved model does.
   precision factors = precision::float32;
+  /// Of the training rows, for a model with towers.
+  const item_counts* items = nullptr;
 };
 
 /// Runs a graph's layers and heads for one worker. It owns no parameter or table and never
@@ -88,7 +90,7 @@ class net {
                 const table_pass& table = {});
 
   /// After the forward pass: replaces `out` with each row's probabilities, one for each logit, or
-  /// with its predicted number.
+  /// with its predicted number or its pair's score.
   void predict(std::vector<float>& out, std::size_t head = 0) const;
 
   /// After `loss`: replaces `out` with the rows that have weight, for each head with two classes.
@@ -137,6 +139,7 @@ class net {
 
   void add_layer(std::size_t layer, std::uint32_t rank);
   bool can_absorb_previous(std::size_t layer) const;
+  std::optional<item_pass> items_of_batch();
   void reset(const pass_context& context);
   /// A pass that measures layers needs the output of each.
   bool is_skipped(std::size_t layer) const {

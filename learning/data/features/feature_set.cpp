@@ -78,6 +78,19 @@ const feature* feature_set::find(std::string_view name, bool has_keys) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
+std::vector<std::size_t> feature_set::inputs_of(std::string_view name) const {
+  std::vector<std::size_t> inputs;
+  for (const feature* const named : {find(name, true), find(name, false)}) {
+    if (named == nullptr)
+      continue;
+    for (const feature* const member : named->members()) {
+      for (std::size_t index = 0; index < member->columns().size(); ++index)
+        inputs.push_back(member->place().input + index);
+    }
+  }
+  return inputs;
+}
+
 const feature& feature_set::find_keys(const feature& asking, std::string_view key,
                                       const std::string& name) const {
   if (const feature* const found = find(name, true))

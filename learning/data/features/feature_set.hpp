@@ -31,6 +31,9 @@ class feature_set {
   /// A name may be that of one feature with keys, and of one without. Null if there is none.
   const feature* find(std::string_view name, bool has_keys) const;
 
+  /// The places among the inputs of all columns that features of this name depend on.
+  std::vector<std::size_t> inputs_of(std::string_view name) const;
+
   /// What it gives to a source, with the table of the feature whose keys it has.
   source_part part_of(const feature& each) const;
 

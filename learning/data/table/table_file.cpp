@@ -157,6 +157,11 @@ table_file::table_file(const std::filesystem::path& file, table_columns columns,
     if (each.place && !reader_->has_column(*each.place))
       each.place.reset();
   }
+  // Whatever the file holds for an input that is not read can make no row bad.
+  for (std::size_t number = 0; number < columns.all.size(); ++number) {
+    if (columns.all[number].is_input() && columns.all[number].need == column_need::unused)
+      sources_[number] = {columns.all[number].title()};
+  }
 }
 
 void table_file::open_by_names(const table_type& type, const std::filesystem::path& file,

@@ -72,6 +72,11 @@ class table_format final : public row_format {
     return std::make_unique<table_format>(*this);
   }
 
+  std::string column_of(std::string_view name) const override {
+    const feature* const found = features_.find(name, true);
+    return found == nullptr || found->columns().empty() ? "" : found->columns().front().title();
+  }
+
   std::string describe_source(const source& offered) const override {
     return describe_parts(offered, features_, transforms_);
   }
@@ -226,6 +231,16 @@ class table_format final : public row_format {
     notation_.read(settings);
     columns_.replace_targets(settings);
     checks_spelling_ = check_spelling_option.read(settings);
+  }
+
+  void read_only(std::span<const std::string> names) override {
+    const std::span<column> inputs = std::span(columns_.all).last(columns_.inputs().size());
+    for (column& each : inputs)
+      each.need = column_need::unused;
+    for (const std::string& name : names) {
+      for (const std::size_t input : features_.inputs_of(name))
+        inputs[input].need = column_need::required;
+    }
   }
 
   std::string dialect_json() const override { return dialect_.to_json() + notation_.to_json(); }

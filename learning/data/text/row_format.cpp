@@ -107,6 +107,8 @@ std::unique_ptr<row_stream> row_format::open(std::vector<std::filesystem::path> 
   std::unique_ptr<row_format> adjusted = clone();
   adjusted->read_shared_keys(settings);
   adjusted->expect_other_files(settings);
+  if (!options.features.empty())
+    adjusted->read_only(options.features);
   if (settings.is_removed(label_values_option))
     throw settings.refuse(label_values_option,
                           "cannot be removed, since the classes are the model's");

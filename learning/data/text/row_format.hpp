@@ -144,6 +144,9 @@ class row_format : public preprocessor {
   /// how those are written.
   virtual void expect_other_files(section& settings) = 0;
 
+  /// Tells such a copy of `stream_options::features`.
+  virtual void read_only(std::span<const std::string> /*features*/) {}
+
   /// The format's own part of `json_members`, each as `,"key":value`: what it has learnt, and what
   /// the job said of how files are written.
   virtual std::string schema_json() const = 0;

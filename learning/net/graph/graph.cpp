@@ -14,6 +14,7 @@
 #include "learning/net/graph/table_choices.hpp"
 #include "learning/net/graph/table_list.hpp"
 #include "learning/net/graph/ties.hpp"
+#include "learning/net/graph/towers.hpp"
 #include "learning/net/graph/wiring.hpp"
 
 namespace troupe::internal {
@@ -147,6 +148,7 @@ class graph_builder {
     description["layers"] = described_;
     graph_.canonical = description.dump();
     graph_.tables = tables_.finish(graph_);
+    require_towers(graph_);
     return std::move(graph_);
   }
 

@@ -3,7 +3,8 @@
 namespace troupe::internal {
 
 head_totals head_scorer::score(std::span<const float> output, const batch& rows,
-                               double batch_weight, std::span<float> gradient) {
+                               double batch_weight, std::span<float> gradient,
+                               const item_pass* items) {
   const prediction_task& task = head_->loss->task();
   const std::span<double> predictions =
       predictions_.room_for(task.predicts_one_number() ? rows.rows : 0);
@@ -11,7 +12,7 @@ head_totals head_scorer::score(std::span<const float> output, const batch& rows,
 
   head_totals totals;
   totals.loss = head_->loss->score(
-      {rows, output, last_.labels, batch_weight / head_->weight, gradient, predictions});
+      {rows, output, last_.labels, batch_weight / head_->weight, gradient, predictions, items});
   totals.weight = last_.weighted_sum([](std::size_t /*row*/) { return 1.0; });
   const std::span<const metric_type> types = metric_types();
   totals.sums.reserve(types.size());

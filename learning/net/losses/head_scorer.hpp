@@ -18,7 +18,7 @@ class head_scorer {
   /// Overwrites `gradient`, which is laid out as `output`, with that of the summed loss times the
   /// head's weight, divided by `batch_weight`. A row of weight 0 counts in nothing.
   head_totals score(std::span<const float> output, const batch& rows, double batch_weight,
-                    std::span<float> gradient);
+                    std::span<float> gradient, const item_pass* items = nullptr);
 
   /// Appends the rows of the last `score` that have weight, if there are two classes. Its batch
   /// must be unchanged.

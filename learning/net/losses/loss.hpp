@@ -15,6 +15,28 @@
 
 namespace troupe::internal {
 
+class item_counts;
+
+/// One field of one of the data's sources of keys.
+struct key_field {
+  std::size_t source = 0;
+  std::uint32_t field = 0;
+};
+
+/// The items of a whole batch, on all Workers.
+struct item_pass {
+  const batch& rows;
+  std::span<const float> vectors;
+  /// Laid out as `vectors`, or empty if nothing needs it.
+  std::span<float> gradient;
+  /// Where the rows that are scored begin among these.
+  std::size_t first_row = 0;
+  /// Of the training rows. Null for a saved model.
+  const item_counts* counts = nullptr;
+  /// If not, all gradients are left at 0.
+  bool wants_gradients = true;
+};
+
 /// The memory of one loss in one pass.
 struct loss_pass {
   const batch& rows;
@@ -27,6 +49,8 @@ struct loss_pass {
   std::span<float> gradient;
   /// As in `scored_rows`.
   std::span<double> predictions;
+  /// For a loss with an `item_id`.
+  const item_pass* items = nullptr;
 };
 
 /// Scores a layer's output against labels or a source. It keeps no state, so threads may share it.
@@ -46,6 +70,10 @@ class loss_function {
 
   /// The source that it reads in place of labels, by its place among the data's.
   virtual std::optional<std::size_t> target() const { return std::nullopt; }
+
+  /// Set if it compares each row with the items of the whole batch, which this tells apart. Its
+  /// `predict` then gives one score a row.
+  virtual std::optional<key_field> item_id() const { return std::nullopt; }
 
   /// Whether it is an RBM's, which only the layer itself can compute. `score` then throws.
   virtual bool is_reconstruction() const { return false; }

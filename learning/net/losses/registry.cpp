@@ -9,6 +9,7 @@ static std::vector<loss_type> loss_types() {
   std::vector<loss_type> types;
   TROUPE_ADD_PART(types, binary_cross_entropy_loss);
   TROUPE_ADD_PART(types, cross_entropy_loss);
+  TROUPE_ADD_PART(types, in_batch_softmax_loss);
   TROUPE_ADD_PART(types, mse_loss);
   TROUPE_ADD_PART(types, reconstruction_loss);
   return types;

@@ -13,7 +13,10 @@ double squared_error_of_row(double loss, const prediction_task& task) {
 metric_type squared_error_metric() {
   return {.name = "squared_error",
           .better = better_when::lower,
-          .applies = [](const prediction_task& task) { return !task.has_labels; },
+          .applies =
+              [](const prediction_task& task) {
+                return !task.has_labels && task.form != loss_form::log_loss;
+              },
           .from_loss = squared_error_of_row};
 }
 

@@ -89,6 +89,8 @@ std::vector<described_step> describe_steps(const graph& model, const partitioned
   scored.reserve(parts.scored.size());
   for (const std::size_t number : parts.scored)
     scored.push_back(places.at(number));
+  if (parts.items)
+    scored.push_back(places.at(*parts.items));
   const described_step& first = steps[scored.front()];
   steps.push_back({"loss", "loss", activation_kind::layer, scored, first.workers, first.block});
   return steps;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "learning/net/graph/placement_keys.hpp"
+#include "learning/net/graph/towers.hpp"
 #include "learning/net/partition/meshes.hpp"
 
 namespace troupe::internal {
@@ -40,6 +41,14 @@ activation activation_of(activation_kind kind, std::size_t origin, const shape& 
     made.pixels = row_shape[1] * row_shape[2];
   }
   return made;
+}
+
+block_layout with_all_rows(block_layout blocks) {
+  for (block& own : blocks) {
+    if (!own.empty())
+      own.rows = {0, 1};
+  }
+  return blocks;
 }
 
 /// How a mesh's model axis is used.
@@ -92,6 +101,8 @@ class partitioner {
     const block_layout scored = lay_out(ascending, 1, division::rows);
     for (const model_head& head : model_.heads)
       parts_.scored.push_back(in_layout(parts_.first_layer + head.layer, scored));
+    if (const auto towers = towers_of(model_))
+      parts_.items = in_layout(parts_.first_layer + towers->item, with_all_rows(scored));
     for (std::size_t index = 0; index < parts_.first_layer; ++index) {
       if (parts_.activations[index].blocks.empty())
         in_layout(index, scored);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,8 @@ struct partitioned_graph {
   /// The one that each head reads. All have the same rows, which are whole, and ascend with the
   /// ranks.
   std::vector<std::size_t> scored;
+  /// For a model with towers: the items' vectors, all rows on each Worker that has any of `scored`.
+  std::optional<std::size_t> items;
   /// One for each of `graph::layers`.
   std::vector<layer_placement> layers;
   std::size_t first_layer = 0;

@@ -44,6 +44,7 @@ CASES = [
         {"type": "dropout", "p": 1}, {"type": "softmax"}, {"type": "layer_norm"},
         {"type": "batch_norm"}]],
     ({"type": "softmax", "centre": 1000}, [5]),
+    ({"type": "normalize"}, [37]),
     *[({"type": "softmax", "dim": dim}, IMAGE) for dim in (1, 2, -1)],
     *[({"type": "softmax", "dim": dim}, [4, 3]) for dim in (-2, 2)],
     ({"type": "lrn", "size": 5, "spread": 60}, [19, 2, 2]),
@@ -81,7 +82,7 @@ def make_module(shape, type, **options):
         "scaled_tanh": lambda scale=1.7159, slope=2 / 3: Function(
             lambda x: scale * torch.tanh(slope * x)),
         "dropout": nn.Dropout, "softmax": lambda dim=1: nn.Softmax(dim),
-        "lrn": nn.LocalResponseNorm,
+        "lrn": nn.LocalResponseNorm, "normalize": lambda: Function(nn.functional.normalize),
         "layer_norm": lambda normalized_shape=shape, **rest: nn.LayerNorm(normalized_shape, **rest),
         "batch_norm": lambda **rest: (
             nn.BatchNorm2d if len(shape) == 3 else nn.BatchNorm1d)(first, **rest),
