@@ -61,6 +61,11 @@ struct measuring_spec {
   std::uint64_t batches = 0;
 };
 
+/// The K of `ndcg@K` and the like: its largest, and the one that is reported unless others are
+/// asked for.
+inline constexpr std::uint32_t most_cutoff = 1'000'000;
+inline constexpr std::uint32_t usual_cutoff = 10;
+
 struct early_stopping_spec {
   std::string metric;
   /// How many validations in a row may fail to be the best.
@@ -94,6 +99,8 @@ struct train_spec {
   std::optional<measuring_spec> validate;
   std::optional<measuring_spec> test;
   std::optional<early_stopping_spec> early_stopping;
+  /// Empty unless they are given.
+  std::vector<std::uint32_t> cutoffs;
   /// When to report each layer's norms. It goes by steps.
   std::optional<period> debug;
 

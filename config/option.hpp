@@ -148,7 +148,7 @@ struct text_form {
   /// A regular expression.
   std::string_view pattern;
   name_list examples;
-  /// For a text that must be one of a registry's names.
+  /// In place of `examples`, for those that a registry has.
   std::vector<std::string_view> (*names)() = nullptr;
 };
 

@@ -119,6 +119,12 @@ constexpr object_option early_stopping{
     "Keeps the model of the best validation, and stops when no better one comes.",
     {stopping_keys::metric, stopping_keys::patience},
     optional_key};
+constexpr integers_option cutoffs{
+    "cutoffs",
+    "Each K for which ndcg@K and recall@K are measured, over data.group. By default 10.",
+    0,
+    {1, most_cutoff},
+    optional_key};
 constexpr object_option debug{
     "debug",
     "When to report the norms of each layer's output, parameters and gradients.",
@@ -179,6 +185,12 @@ std::optional<measuring_spec> read_measuring(section& train, std::string_view ke
 void read_measurements(section& options, train_spec& train) {
   train.validate = read_measuring(options, train_keys::validate);
   train.test = read_measuring(options, train_keys::test);
+  if (options.has(train_keys::cutoffs)) {
+    if (options.items(train_keys::cutoffs).empty())
+      throw options.refuse(train_keys::cutoffs, "is empty; give at least one K, or remove the key");
+    const std::vector<std::int64_t> cutoffs = train_keys::cutoffs.read(options);
+    train.cutoffs.assign(cutoffs.begin(), cutoffs.end());
+  }
   if (options.has(train_keys::debug))
     train.debug = read_step_period(options.child(train_keys::debug), period_keys::debug_every);
   if (!options.has(train_keys::early_stopping))
@@ -223,7 +235,7 @@ constinit const object_option train_option{
      train_keys::report,         train_keys::validate,      train_keys::test,
      train_keys::early_stopping, train_keys::debug,         train_keys::max_staleness,
      train_keys::warmup_steps,   train_keys::sync_every,    train_keys::sync_scale,
-     train_keys::balance_check},
+     train_keys::balance_check,  train_keys::cutoffs},
     optional_key};
 
 bool period::fires(std::uint64_t step, duration since_last) const {

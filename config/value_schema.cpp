@@ -30,13 +30,13 @@ schema_json range_schema(bounds<Number> allowed, open_end excluded = open_end::n
 }
 
 schema_json text_schema(const text_form& shown) {
-  if (shown.names != nullptr)
-    return {{"enum", list_of_names(shown.names())}};
   schema_json form{{"type", "string"}};
   if (!shown.pattern.empty())
     form["pattern"] = shown.pattern;
   if (!shown.examples.empty())
     form["examples"] = list_of_names(shown.examples);
+  if (shown.names != nullptr)
+    form["examples"] = list_of_names(shown.names());
   return form;
 }
 

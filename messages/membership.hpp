@@ -21,6 +21,7 @@
 #include "config/address.hpp"
 #include "config/error.hpp"
 #include "learning/plan/early_stopping.hpp"
+#include "learning/plan/plateau.hpp"
 #include "messages/actor_address.hpp"
 
 namespace troupe::internal {
@@ -65,6 +66,7 @@ struct starting_point {
   best_so_far best;
   /// A failure has undone work, and no checkpoint was committed since.
   bool follows_failure = false;
+  plateau_state plateau;
 };
 
 /// How a job, or one node's part in it, ended.

@@ -70,6 +70,8 @@ struct pour {
   std::uint32_t group = 0;
   /// Of the whole gradient, if it was measured.
   double norm = 0;
+  /// How often validations have cut the rate before this step.
+  std::uint64_t rate_cuts = 0;
 };
 
 /// Every slice and table of the Server has had the step.
@@ -137,6 +139,7 @@ struct checkpoint_reached {
   best_so_far best;
   /// The Tracker fills it in from the shards.
   std::uint64_t updates = 0;
+  plateau_state plateau;
 };
 
 /// The checkpoint of that step is on disk, and a restart would begin from it.
@@ -168,6 +171,8 @@ struct measured {
   /// These two are as in `arrive` and `gradient_squares`, added over all senders.
   std::vector<double> layer_squares;
   std::vector<double> parameter_squares;
+  /// If this validation cuts the rate: how many cuts there now are. Otherwise 0.
+  std::uint64_t rate_cuts = 0;
 };
 
 /// All Workers have completed, and a checkpoint of their last step is committed.

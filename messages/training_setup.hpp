@@ -52,6 +52,7 @@ struct training_setup : generation_setup {
     rounds.validation = job->validation;
     rounds.test = job->test;
     rounds.stops_early = job->spec.train.early_stopping.has_value();
+    rounds.awaits_verdicts = job->judges_validations();
     if (cluster().worker_groups > 1 && !start.only_measures)
       rounds.validation.all_batches = rounds.test.all_batches = 0;
     return rounds;

@@ -1,5 +1,8 @@
 #include "actors/barrier/barrier.hpp"
 
+#include <memory>
+#include <utility>
+
 namespace troupe::internal {
 
 barrier::barrier(std::uint64_t generation, barrier_settings settings)
@@ -82,11 +85,32 @@ void barrier::advance(group_rounds& group) {
       break;
     group.open_next();
   }
-  while (const auto round = group.take_answered())
-    end_round(group, *round);
+  while (auto round = being_ranked_ == &group ? std::nullopt : group.take_answered()) {
+    if (round->place.set != phase::train && settings_.ranking_thread != nullptr)
+      rank_groups(group, std::move(*round));
+    else
+      end_round(group, *round);
+  }
   if (groups_.are_several())
     pacer_.pace(winding_down_);
   end_run_if_over();
+}
+
+void barrier::rank_groups(group_rounds& group, open_round taken) {
+  const auto round = std::make_shared<const open_round>(std::move(taken));
+  const auto next = group.rounds().after(round->place);
+  const bool is_last_of_set = !next || next->set != round->place.set || next->batch == 0;
+  being_ranked_ = &group;
+  context().offload(
+      *settings_.ranking_thread,
+      [this, round, is_last_of_set] {
+        evaluator_.add_to_groups(round->place.set, round->arrivals, is_last_of_set);
+      },
+      [this, round, &group] {
+        being_ranked_ = nullptr;
+        end_round(group, *round);
+        advance(group);
+      });
 }
 
 void barrier::end_round(group_rounds& group, const open_round& round) {
@@ -114,7 +138,11 @@ void barrier::end_evaluation(group_rounds& group, const open_round& round) {
     checkpoints_.save(step);
   if (verdict.stops)
     progress_.report_rest();
-  post(the_tracker, message::measured{groups_.steps_done(), verdict.results});
+  const std::uint64_t cuts = evaluator_.plateau().cuts;
+  group.set_rate_cuts(cuts);
+  post(the_tracker, message::measured{.step = groups_.steps_done(),
+                                      .results = verdict.results,
+                                      .rate_cuts = verdict.cuts_rate ? cuts : 0});
   if (!verdict.stops)
     return;
   group.halt_after(round);
@@ -122,8 +150,8 @@ void barrier::end_evaluation(group_rounds& group, const open_round& round) {
 }
 
 void barrier::end_run_if_over() {
-  if (!groups_.have_completed() || checkpoints_.is_saving() || pacer_.is_flushing() ||
-      std::exchange(ended_, true))
+  if (!groups_.have_completed() || being_ranked_ != nullptr || checkpoints_.is_saving() ||
+      pacer_.is_flushing() || std::exchange(ended_, true))
     return;
   const bool finished =
       !groups_.first().is_cut_short() && (!groups_.are_several() || settings_.start.only_measures);

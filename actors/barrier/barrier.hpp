@@ -43,6 +43,9 @@ class barrier final : public logic_of<role::barrier> {
   /// Opens the group's rounds that are full, and ends those that the Servers have answered.
   void advance(group_rounds& group);
 
+  /// Ends a round of validation or test once another thread has added its rows to their groups.
+  void rank_groups(group_rounds& group, open_round taken);
+
   void end_round(group_rounds& group, const open_round& round);
   void end_evaluation(group_rounds& group, const open_round& round);
   void end_run_if_over();
@@ -54,6 +57,8 @@ class barrier final : public logic_of<role::barrier> {
   checkpoint_planner checkpoints_;
   group_pacer pacer_;
   balance_judge balance_;
+  /// The group whose rounds wait for `rank_groups`, if any.
+  const group_rounds* being_ranked_ = nullptr;
   bool winding_down_ = false;
   bool ended_ = false;
 };

@@ -77,7 +77,11 @@ void checkpoint_planner::save_flushed(const message::checkpoint_reached& positio
 }
 
 message::checkpoint_reached checkpoint_planner::position_now() const {
-  return {groups_.steps_done(), groups_.elapsed(), groups_.steps_of_each(), evaluator_.best()};
+  return {.step = groups_.steps_done(),
+          .elapsed = groups_.elapsed(),
+          .group_steps = groups_.steps_of_each(),
+          .best = evaluator_.best(),
+          .plateau = evaluator_.plateau()};
 }
 
 void checkpoint_planner::check_deadline() {

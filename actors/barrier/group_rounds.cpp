@@ -30,7 +30,8 @@ group_rounds::group_rounds(actor_self self, const barrier_settings& settings,
       members_(settings.cluster.workers, rounds.first_step),
       next_(rounds.first()),
       steps_done_(rounds.first_step),
-      last_step_(rounds.end_step) {}
+      last_step_(rounds.end_step),
+      rate_cuts_(settings.start.plateau.cuts) {}
 
 void group_rounds::arrive(std::uint32_t worker, const message::arrive& arrival) {
   members_.arrive(worker - first_worker_, arrival);
@@ -52,6 +53,11 @@ void group_rounds::order_servers(open_round& round, Order order) {
   }
 }
 
+void group_rounds::pour(open_round& round, double norm) {
+  order_servers(round, message::pour{round.place.step, round.arrivals.arrivals, rounds_.group, norm,
+                                     rate_cuts_});
+}
+
 void group_rounds::open_next() {
   full_round full = members_.take().value();
   const bool trains = trains_next();
@@ -63,7 +69,7 @@ void group_rounds::open_next() {
   if (trains && settings_.needs_gradient_norm(rounds_.job_step_after(place)))
     order_servers(round, message::measure_gradient{place.step, rounds_.group});
   else if (trains)
-    order_servers(round, message::pour{place.step, round.arrivals.arrivals, rounds_.group});
+    pour(round, 0);
 }
 
 void group_rounds::add_squares(std::uint32_t server, message::gradient_squares answer) {
@@ -73,8 +79,7 @@ void group_rounds::add_squares(std::uint32_t server, message::gradient_squares a
     round.awaited_servers.erase(server);
     round.squares.emplace(server, std::move(answer));
     if (round.awaited_servers.empty())
-      order_servers(round, message::pour{round.place.step, round.arrivals.arrivals, rounds_.group,
-                                         round.gradient_norm()});
+      pour(round, round.gradient_norm());
     return;
   }
 }

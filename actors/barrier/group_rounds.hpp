@@ -45,6 +45,9 @@ class group_rounds {
   /// first to measure its gradient.
   void open_next();
 
+  /// For the steps that are poured from now on.
+  void set_rate_cuts(std::uint64_t cuts) { rate_cuts_ = cuts; }
+
   /// The step is poured once every Server has sent its part.
   void add_squares(std::uint32_t server, message::gradient_squares answer);
   void note_poured(std::uint32_t server, std::uint64_t step);
@@ -96,6 +99,7 @@ class group_rounds {
  private:
   template <class Order>
   void order_servers(open_round& round, Order order);
+  void pour(open_round& round, double norm);
   void send_permit(std::uint64_t until_step);
 
   actor_self self_;
@@ -107,6 +111,7 @@ class group_rounds {
   std::deque<open_round> open_;
   std::uint64_t steps_done_;
   std::uint64_t last_step_;
+  std::uint64_t rate_cuts_;
   std::uint64_t halt_round_ = no_round;
   bool is_cut_short_ = false;
   /// Only with several groups.

@@ -20,6 +20,13 @@ struct curve_point {
   named_metrics values;
 };
 
+/// How well one head's probabilities match the labels of one set.
+struct calibration_curve {
+  /// Empty if the model has only one.
+  std::string task;
+  std::vector<calibration_bin> bins;
+};
+
 struct table_size {
   /// Each counts once, however many server groups hold it.
   double rows = 0;
@@ -62,6 +69,8 @@ struct job_view {
   std::map<std::string, curve_point> metrics;
   /// By set, and thinned to a bounded count of points.
   std::map<std::string, std::vector<curve_point>> curves;
+  /// By set, as `metrics` is, with one for each head that has two classes.
+  std::map<std::string, std::vector<calibration_curve>> calibration;
   std::map<std::string, table_size> tables;
   /// The latest that this process has seen, oldest first.
   std::vector<recovery> recovery_log;

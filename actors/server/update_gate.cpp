@@ -4,6 +4,7 @@ namespace troupe::internal {
 
 void update_gate::add_pour(const message::pour& order) {
   pours_.emplace(group_step{order.group, order.step}, step_terms{order.contributors, order.norm});
+  rate_cuts_ = order.rate_cuts;
 }
 
 std::optional<step_terms> update_gate::terms_of(group_step at) const {
@@ -19,7 +20,7 @@ std::optional<step_terms> update_gate::terms_of(group_step at) const {
 }
 
 step_factors update_gate::factors_of(group_step at, const step_terms& terms) const {
-  return setup_.job->policy.factors(setup_.batch_of(at), terms.norm);
+  return setup_.job->policy.factors(setup_.batch_of(at), terms.norm, rate_cuts_);
 }
 
 void update_gate::confirm_pours(const std::function<bool(group_step)>& is_applied) {

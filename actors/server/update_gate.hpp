@@ -22,7 +22,10 @@ struct step_terms {
 class update_gate {
  public:
   update_gate(actor_self self, const server_setup& setup)
-      : self_(self), setup_(setup), first_group_(setup.timetable_of(0)) {}
+      : self_(self),
+        setup_(setup),
+        first_group_(setup.timetable_of(0)),
+        rate_cuts_(setup.start.plateau.cuts) {}
 
   void add_pour(const message::pour& order);
 
@@ -42,6 +45,9 @@ class update_gate {
   const server_setup& setup_;
   const timetable first_group_;
   std::map<group_step, step_terms> pours_;
+  /// Of the latest pour. A step after a validation waits for its pour, and that comes only once all
+  /// earlier steps are applied, so no step can meet another's count.
+  std::uint64_t rate_cuts_;
 };
 
 }  // namespace troupe::internal

@@ -230,7 +230,7 @@ void worker::end_round() {
     last_totals_ = payloads_.results.totals;
     steps_done_ = done.step + 1;
   }
-  if (timetable_.stops_early && done.is_periodic() && !(place_ && place_->is_periodic()))
+  if (timetable_.awaits_verdicts && done.is_periodic() && !(place_ && place_->is_periodic()))
     verdict_round_ = round_;
   post(the_barrier,
        message::arrive{

@@ -70,7 +70,7 @@ class worker final : public logic_of<role::worker> {
   std::uint64_t steps_done_;
   /// With several groups, steps before this one may begin.
   std::uint64_t permitted_until_;
-  /// A round whose release, with early stopping's verdict, must come before anything goes on.
+  /// A round whose release, with the verdict on a validation, must come before anything goes on.
   std::optional<std::uint64_t> verdict_round_;
   loss_totals last_totals_;
 

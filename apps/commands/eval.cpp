@@ -1,24 +1,59 @@
+#include <fmt/format.h>
+
 #include <cstdio>
+#include <sstream>
 
 #include "actors/runtime/log.hpp"
 #include "apps/commands/shared_arguments.hpp"
+#include "config/names.hpp"
+#include "learning/net/metrics/metric_type.hpp"
 #include "learning/scoring/evaluation.hpp"
 
 namespace troupe::internal {
 namespace {
 
-int evaluate_files(const scoring_arguments& arguments) {
-  const section settings = read_data_settings(arguments.settings);
-  const saved_model saved(arguments.model);
+struct eval_arguments {
+  scoring_arguments scoring;
+  std::vector<std::string> cutoffs;
+  bool measures_importance = false;
+};
+
+std::vector<std::uint32_t> read_cutoffs(const std::vector<std::string>& lists) {
+  std::vector<std::uint32_t> cutoffs;
+  for (const std::string& list : lists) {
+    std::istringstream words(list + ",");
+    for (std::string word; std::getline(words >> std::ws, word, ',');) {
+      const std::optional<std::uint32_t> cutoff = cutoff_in(word);
+      if (!cutoff) {
+        throw bad_input("-k: \"{}\" is not a whole number from 1 to {}; write it as in -k 5,20",
+                        excerpt(word), most_cutoff);
+      }
+      cutoffs.push_back(*cutoff);
+    }
+  }
+  return cutoffs;
+}
+
+int evaluate_files(const eval_arguments& arguments) {
+  const scoring_arguments& scoring = arguments.scoring;
+  const section settings = read_data_settings(scoring.settings);
+  const evaluation_options options{read_cutoffs(arguments.cutoffs), arguments.measures_importance};
+  const saved_model saved(scoring.model);
   const auto note = [](const std::string& line) { write_log(log_level::info, line); };
   if (!saved.note.empty())
     note(saved.note);
-  std::fputs(to_json(evaluate(saved, arguments.paths(), settings, note)).c_str(), stdout);
+  std::fputs(to_json(evaluate(saved, scoring.paths(), settings, note, options)).c_str(), stdout);
   return 0;
 }
 
 void declare_eval(command_parser& parser) {
-  parser.runs(evaluate_files).declare(parser);
+  eval_arguments& arguments = parser.runs(evaluate_files);
+  arguments.scoring.declare(parser);
+  parser.repeated(
+      "-k", "K", arguments.cutoffs,
+      fmt::format("Each K of ndcg@K and recall@K, with commas between them ({})", usual_cutoff));
+  parser.flag("--importance", arguments.measures_importance,
+              "Add how much worse each metric gets when a feature is shuffled among the rows");
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "apps/watch/terminal.hpp"
 #include "apps/watch/text_layout.hpp"
 #include "config/units.hpp"
+#include "learning/net/metrics/metric_type.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -56,13 +57,20 @@ void add_fact(text_page& page, std::string_view label, const text_list& parts,
     page.add(fmt::format("{:<10}  ", label), fmt::format("{}", fmt::join(parts, between)));
 }
 
+bool repeats_loss(const value& metrics, const std::string& name, const value& figure) {
+  const metric_type* const type = find_metric(name);
+  // The name of a task may come first.
+  const std::string loss = name.substr(0, name.rfind('.') + 1) + "loss";
+  return type != nullptr && type->repeats_loss && figure == member(metrics, loss.c_str());
+}
+
 /// `steps` has the step of each set, where that is known.
 void add_metrics(text_page& page, const value& sets, const value& steps = {}) {
   for (const char* set : {"train", "validation", "test"}) {
     const value& metrics = member(sets, set);
     text_list parts;
     for (const auto& [name, figure] : loose::members(metrics)) {
-      if (name == "log_loss" && figure == member(metrics, "loss"))
+      if (repeats_loss(metrics, name, figure))
         continue;
       const std::string shown = !figure.is_number() ? "-"
                                 : name == "rows"    ? whole(figure.get<double>())

@@ -96,7 +96,7 @@ struct batch {
   std::vector<key_rows> keys;
   /// How many labels a row has. Each head of a model predicts one of them.
   std::size_t label_count = 1;
-  /// For each row, the key of its `data.group`. Empty if the job has none.
+  /// For each row, the key of its `data.group`, or 0 if that is missing. Empty if the job has none.
   std::vector<std::uint64_t> groups;
   /// Set by whoever asks for rows: the sources with `is_feature` that are to be filled, ascending.
   /// The other such sources stay empty, and all the rest are always filled.

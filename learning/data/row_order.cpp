@@ -6,18 +6,9 @@
 
 #include "config/error.hpp"
 #include "learning/base/random.hpp"
+#include "learning/base/shuffle.hpp"
 
 namespace troupe::internal {
-namespace {
-
-/// Fisher and Yates's shuffle. The result of std::shuffle differs between standard libraries.
-template <class Element>
-void shuffle(std::vector<Element>& elements, random_stream random) {
-  for (std::size_t left = elements.size(); left > 1; --left)
-    std::swap(elements[left - 1], elements[random.below(left, left)]);
-}
-
-}  // namespace
 
 row_order::row_order(std::vector<std::uint32_t> block_rows, std::optional<std::uint64_t> seed,
                      std::uint32_t window_rows, stream_layout layout)

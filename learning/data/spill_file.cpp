@@ -19,7 +19,8 @@ constexpr int compression_level = 1;
 error no_room(std::string_view folder) {
   return failure(
       "cannot write a temporary file in {}: {}. Data that is sorted by its label is mixed "
-      "there; set TMPDIR to a folder with room for it",
+      "there, and the groups of a large set are ranked there; set TMPDIR to a folder with room for "
+      "it",
       folder, std::generic_category().message(errno));
 }
 

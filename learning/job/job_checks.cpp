@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/net/metrics/group_ranking.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -91,21 +92,26 @@ void require_frozen_rows_loaded(const prepared_job& job) {
   }
 }
 
-void require_stoppable(const prepared_job& job) {
+void require_judgeable(const prepared_job& job) {
   if (job.spec.cluster.worker_groups > 1)
     throw bad_input(
-        "train.early_stopping: with several worker groups the model changes while it is validated, "
-        "so none can be kept as the best; use one group");
-  const std::vector<std::string> offered = metric_names(job.model->heads);
+        "train.{}: with several worker groups the model changes while it is validated, so no step "
+        "can be told to be the best; use one group",
+        job.spec.train.early_stopping ? "early_stopping" : "schedule");
+  const std::string wanted = job.judged_metric();
+  const metric_type* const type = find_metric(wanted);
+  if (type != nullptr && type->from_group != nullptr && job.cutoffs.empty())
+    throw bad_input("train.early_stopping.metric: {}", needs_groups);
+  const std::vector<std::string> offered = metric_names(job.model->heads, job.cutoffs);
   std::vector<std::string_view> names;
   for (const std::string& name : offered) {
     if (find_metric(name)->better != better_when::neither)
       names.emplace_back(name);
   }
-  const std::string& wanted = job.spec.train.early_stopping->metric;
   if (std::ranges::count(names, wanted) == 0)
-    throw bad_input("train.early_stopping.metric: this model has no metric \"{}\"; {}",
-                    excerpt(wanted), suggest_name(wanted, names));
+    throw bad_input("train.early_stopping.metric: {} \"{}\"; {}",
+                    type == nullptr ? "unknown value" : "this model has no metric", excerpt(wanted),
+                    suggest_name(wanted, names));
 }
 
 void require_syncable(const prepared_job& job) {

@@ -20,8 +20,9 @@ void require_logits(const prepared_job& job);
 /// Refuses a table with frozen rows that starts empty, since those would be zeros for ever.
 void require_frozen_rows_loaded(const prepared_job& job);
 
-/// Refuses early stopping by a metric that the model lacks, or with several worker groups.
-void require_stoppable(const prepared_job& job);
+/// For early stopping and `plateau`: refuses a metric that the model lacks, and several worker
+/// groups.
+void require_judgeable(const prepared_job& job);
 
 /// For several server groups: refuses optimizers whose values cannot be synced.
 void require_syncable(const prepared_job& job);

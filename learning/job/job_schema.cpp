@@ -25,7 +25,9 @@ constexpr std::string_view train_of_layers = R"({
 
 std::string job_schema() {
   const object_option model{"model", "The layers and the loss.", {loss_keys, layers_option}};
-  const text_option metric{"metric", "", {}, {.names = early_stopping_metrics}};
+  const std::string metric_pattern = early_stopping_pattern();
+  const text_option metric{
+      "metric", "", {}, {.pattern = metric_pattern, .names = early_stopping_metrics}};
   return json_schema("Troupe job", job_option,
                      {data_option, model, layer_option, parameter_option, mesh_option,
                       optimizer_option, schedule_option, clip_option, algorithm_option, metric},

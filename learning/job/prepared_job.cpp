@@ -12,6 +12,7 @@
 #include "learning/job/job_origin.hpp"
 #include "learning/job/reading_check.hpp"
 #include "learning/job/training_items.hpp"
+#include "learning/net/metrics/group_ranking.hpp"
 #include "learning/storage/model_source.hpp"
 #include "learning/storage/run_files.hpp"
 
@@ -35,13 +36,40 @@ measuring plan_measuring(const prepared_job& job, const std::shared_ptr<const da
   return planned;
 }
 
-/// It decides which model the job gives, so it is part of the identity.
-void enter_early_stopping(prepared_job& job) {
-  const early_stopping_spec& stopping = *job.spec.train.early_stopping;
-  job.identity["train.early_stopping"] =
-      fmt::format("{} with patience {}, on {} batches every {} steps after {}", stopping.metric,
-                  stopping.patience, job.validation.batches, job.validation.when.every_steps,
-                  job.validation.when.after);
+measuring plan_validation(const prepared_job& job) {
+  const train_spec& train = job.spec.train;
+  std::optional<measuring_spec> asked = train.validate;
+  const bool is_for_schedule = !asked && job.judges_validations();
+  if (is_for_schedule)
+    asked.emplace();
+  const char* const key =
+      train.early_stopping ? "early_stopping" : (is_for_schedule ? "schedule" : "validate");
+  return plan_measuring(job, job.data.validation, asked, key, "validation");
+}
+
+std::vector<std::uint32_t> choose_cutoffs(job& spec) {
+  std::vector<std::uint32_t> cutoffs = spec.train.cutoffs;
+  if (!spec.data.has("group")) {
+    if (!cutoffs.empty())
+      throw bad_input("train.cutoffs: {}", needs_groups);
+    return {};
+  }
+  if (const auto& stopping = spec.train.early_stopping; stopping && cutoff_in(stopping->metric))
+    cutoffs.push_back(*cutoff_in(stopping->metric));
+  return settle_cutoffs(std::move(cutoffs));
+}
+
+/// They decide which model the job gives, so they are part of the identity.
+void enter_judged_validations(prepared_job& job) {
+  const std::string validations =
+      fmt::format("on {} batches every {} steps after {}", job.validation.batches,
+                  job.validation.when.every_steps, job.validation.when.after);
+  if (const auto& stopping = job.spec.train.early_stopping) {
+    job.identity["train.early_stopping"] =
+        fmt::format("{} with patience {}, {}", stopping->metric, stopping->patience, validations);
+  } else {
+    job.identity["train.validate"] = validations;
+  }
 }
 
 void add_notes(prepared_job& job, const job_origin& start) {
@@ -96,10 +124,9 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
       policy(spec.train, update_rule, identity),
       algorithm(read_algorithm(spec.train.algorithm, *model, layout, identity)),
       total_steps(count_steps(spec.train, data.train->rows())),
-      validation(plan_measuring(*this, data.validation, spec.train.validate,
-                                spec.train.early_stopping ? "early_stopping" : "validate",
-                                "validation")),
-      test(plan_measuring(*this, data.test, spec.train.test, "test", "test")) {
+      validation(plan_validation(*this)),
+      test(plan_measuring(*this, data.test, spec.train.test, "test", "test")),
+      cutoffs(choose_cutoffs(spec)) {
   if (model->parameters.empty() && model->tables.empty())
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
   require_fitting_labels(*this);
@@ -119,9 +146,9 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
     under_key(continue_from_key, [&] { continue_run(*this, *start.continued); });
   if (!start.resumed)
     require_frozen_rows_loaded(*this);
-  if (spec.train.early_stopping) {
-    require_stoppable(*this);
-    enter_early_stopping(*this);
+  if (judges_validations()) {
+    require_judgeable(*this);
+    enter_judged_validations(*this);
   }
   if (spec.cluster.server_groups > 1)
     require_syncable(*this);
@@ -129,13 +156,13 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
 }
 
 double prepared_job::score_of(const named_metrics& metrics) const {
-  const std::string& name = spec.train.early_stopping->metric;
+  const std::string name = judged_metric();
   const double value = value_of(metrics, name).value_or(std::nan(""));
   if (!std::isfinite(value))
     throw bad_input(
-        "train.early_stopping.metric: the validation's rows give no {}; they need weight, and for "
-        "auc both classes",
-        name);
+        "train.{}: the validation's rows give no {}; they need weight, for auc both classes, and "
+        "for group_auc a group that has both",
+        spec.train.early_stopping ? "early_stopping.metric" : "schedule", name);
   return find_metric(name)->better == better_when::higher ? value : -value;
 }
 

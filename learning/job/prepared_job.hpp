@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "config/job.hpp"
 #include "learning/algorithms/algorithm_type.hpp"
@@ -47,6 +49,8 @@ struct prepared_job {
   std::uint64_t total_steps = 0;
   measuring validation;
   measuring test;
+  /// Each K of the grouped metrics, ascending. Empty if the data has no groups.
+  std::vector<std::uint32_t> cutoffs;
   /// Of the training rows. Null unless the model has towers.
   std::shared_ptr<const item_counts> items;
 
@@ -59,7 +63,15 @@ struct prepared_job {
     return spec.train.debug && spec.train.debug->fires(job_step, {});
   }
 
-  /// What early stopping makes of a validation: higher is better. Fails if it lacks the metric.
+  /// Whether early stopping or the schedule follows the validations, and by which metric.
+  bool judges_validations() const {
+    return spec.train.early_stopping || policy.schedule().patience() > 0;
+  }
+  std::string judged_metric() const {
+    return spec.train.early_stopping ? spec.train.early_stopping->metric : "loss";
+  }
+
+  /// What they make of a validation: higher is better. Fails if it lacks the metric.
   double score_of(const named_metrics& metrics) const;
 
   bool has_stopped_early(const best_so_far& best) const {

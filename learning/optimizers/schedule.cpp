@@ -12,7 +12,7 @@
 namespace troupe::internal {
 namespace {
 
-/// From a step to a share of the base rate.
+/// From a step, or a count of cuts, to a share of the base rate.
 using rate_curve = std::function<double(double)>;
 
 /// A double holds every step up to here.
@@ -36,6 +36,14 @@ constexpr integers_option steps{
 constexpr number_option milestone_gamma{
     "gamma", "The factor of each change. Not together with lrs.", {0, 1}, 0.1};
 constexpr numbers_option lrs{"lrs", "The rate from each of steps on.", optimizer_option_bounds};
+constexpr number_option plateau_gamma{"gamma", "The factor of each cut.", {0, 1}, 0.1};
+constexpr integer_option patience{
+    "patience",
+    "The rate is cut after this many validations in a row that are no better than the best.",
+    {1, last_scheduled_step},
+    1};
+constexpr number_option min_lr{"min_lr", "No cut takes the rate below this.",
+                               optimizer_option_bounds, 0};
 constexpr integer_option warmup{
     "warmup",
     "While s is below this, the rate is also multiplied by (s + 1) / warmup.",
@@ -130,12 +138,25 @@ rate_curve cosine_curve(section& options, double base_rate) {
   };
 }
 
+rate_curve plateau_curve(section& options, double base_rate) {
+  const double gamma = schedule_keys::plateau_gamma.read(options);
+  const double least =
+      share_of_base(options, schedule_keys::min_lr, schedule_keys::min_lr.read(options), base_rate);
+  if (least > 1) {
+    throw options.refuse(schedule_keys::min_lr,
+                         fmt::format("is above train.optimizer.lr, which is {}", base_rate));
+  }
+  return [=](double cuts) { return std::max(std::pow(gamma, cuts), least); };
+}
+
 struct schedule_type {
   std::string_view name;
   std::string_view description;
   option_list options;
   rate_curve (*read)(section& options, double base_rate);
   bool changes_rate = true;
+  /// Its curve then takes the count of cuts in place of the step.
+  bool follows_validation = false;
 };
 
 constexpr std::array schedule_types{
@@ -164,6 +185,12 @@ constexpr std::array schedule_types{
                   "Half a cosine wave from b to final_lr.",
                   {schedule_keys::final_step, schedule_keys::final_lr},
                   cosine_curve},
+    schedule_type{
+        .name = "plateau",
+        .description = "b at first, and a cut whenever the validation metric stops improving.",
+        .options = {schedule_keys::plateau_gamma, schedule_keys::patience, schedule_keys::min_lr},
+        .read = plateau_curve,
+        .follows_validation = true},
 };
 
 constexpr selector_option schedule_selector{"type", "The curve.",
@@ -182,15 +209,18 @@ rate_schedule::rate_schedule(section options, double base_rate)
     return;
   const schedule_type type = choose_type(options, schedule_selector, schedule_types);
   curve_ = type.read(options, base_rate);
+  if (type.follows_validation)
+    patience_ = schedule_keys::patience.read(options);
   warmup_steps_ = static_cast<double>(schedule_keys::warmup.read(options));
   options.finish();
   if (type.changes_rate || warmup_steps_ > 0)
     canonical_ = options.canonical();
 }
 
-double rate_schedule::scale(std::uint64_t step) const {
+double rate_schedule::scale(std::uint64_t step, std::uint64_t cuts) const {
   const auto time = static_cast<double>(step);
-  return time < warmup_steps_ ? curve_(time) * (time + 1) / warmup_steps_ : curve_(time);
+  const double share = curve_(patience_ > 0 ? static_cast<double>(cuts) : time);
+  return time < warmup_steps_ ? share * (time + 1) / warmup_steps_ : share;
 }
 
 }  // namespace troupe::internal

@@ -11,7 +11,8 @@ namespace troupe::internal {
 /// The form of `train.schedule`.
 extern const object_option schedule_option;
 
-/// What multiplies every learning rate in each step. It is a function of the step alone.
+/// What multiplies every learning rate in each step. It is a function of the step, and of how often
+/// validations have cut the rate.
 class rate_schedule {
  public:
   /// Reads and finishes `train.schedule`, which may be empty. The rates that it names are taken
@@ -19,7 +20,11 @@ class rate_schedule {
   rate_schedule(section options, double base_rate);
 
   /// Steps count from 0.
-  double scale(std::uint64_t step) const;
+  double scale(std::uint64_t step, std::uint64_t cuts = 0) const;
+
+  /// How many validations in a row must fail to be the best before the rate is cut. 0 if the
+  /// schedule follows no validation.
+  std::uint64_t patience() const { return patience_; }
 
   /// Its options as JSON. Empty if it leaves the rate alone.
   const std::string& canonical() const { return canonical_; }
@@ -27,6 +32,7 @@ class rate_schedule {
  private:
   std::function<double(double)> curve_;
   double warmup_steps_ = 0;
+  std::uint64_t patience_ = 0;
   std::string canonical_;
 };
 

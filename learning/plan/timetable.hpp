@@ -53,8 +53,10 @@ struct timetable {
   bool resumed = false;
   measuring validation;
   measuring test;
-  /// The last step is then validated too, and a step waits for the verdict of the one before.
+  /// The last step is then validated too.
   bool stops_early = false;
+  /// Whether a validation may stop the job or cut its rate, so that the next step must wait for it.
+  bool awaits_verdicts = false;
 
   /// None when there is nothing left to do.
   std::optional<round_place> first() const;

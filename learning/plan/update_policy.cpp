@@ -77,10 +77,11 @@ bool update_policy::clips_by_norm() const {
   return most_norm_.has_value();
 }
 
-step_factors update_policy::factors(std::uint64_t step, double norm) const {
+step_factors update_policy::factors(std::uint64_t step, double norm,
+                                    std::uint64_t rate_cuts) const {
   // PyTorch's clip_grad_norm_ adds the same.
   constexpr double norm_margin = 1e-6;
-  step_factors result{schedule_.scale(step)};
+  step_factors result{schedule_.scale(step, rate_cuts)};
   if (most_norm_)
     result.gradient_scale = static_cast<float>(std::min(1.0, *most_norm_ / (norm + norm_margin)));
   if (most_value_)

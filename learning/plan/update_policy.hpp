@@ -29,9 +29,11 @@ class update_policy {
   /// Whether updates must wait for the norm of the whole step's gradient.
   bool clips_by_norm() const;
 
+  const rate_schedule& schedule() const { return schedule_; }
+
   /// `step` counts from 0. `norm` is that of the gradients of all tables, and of each parameter
-  /// that `counts_in_norm`.
-  step_factors factors(std::uint64_t step, double norm = 0) const;
+  /// that `counts_in_norm`. `rate_cuts` are those that validations have made before the step.
+  step_factors factors(std::uint64_t step, double norm = 0, std::uint64_t rate_cuts = 0) const;
   static bool counts_in_norm(const parameter& tensor);
 
   /// Updates a run of the parameter's elements. Returns whether all is finite.

@@ -3,12 +3,20 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "learning/net/metrics/metrics.hpp"
+#include "learning/scoring/importance.hpp"
 #include "learning/scoring/saved_model.hpp"
 
 namespace troupe::internal {
+
+struct evaluation_options {
+  /// Each K of the grouped metrics, which then need groups. By default the usual one.
+  std::vector<std::uint32_t> cutoffs;
+  bool measures_importance = false;
+};
 
 struct file_evaluation {
   /// Without the skipped ones.
@@ -19,11 +27,19 @@ struct file_evaluation {
   named_metrics unknown_keys;
   /// Empty unless there are two classes.
   std::string positive_class;
+  /// If it was asked for, with the count of rows on which it was measured.
+  std::vector<feature_importance> importance;
+  std::uint64_t importance_rows = 0;
 };
 
 /// Scores labelled files. `settings` and `note` are as in `stream_options`.
 file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
-                         section settings, note_sink note = {});
+                         section settings, note_sink note = {},
+                         const evaluation_options& options = {});
+
+/// The same for rows from anywhere, which errors call `name`.
+file_evaluation evaluate(const saved_model& saved, row_stream& stream, std::string_view name,
+                         const evaluation_options& options);
 
 std::string to_json(const file_evaluation& result);
 

@@ -102,6 +102,9 @@ manifest read_manifest(const std::filesystem::path& folder) {
     if (const auto best = content.find("best"); best != content.end())
       result.where.best = {true, best->at("step"), best->at("score"), best->at("misses")};
     result.where.best.last_step_is_better = content.value("last_step_is_better", false);
+    if (const auto plateau = content.find("plateau"); plateau != content.end())
+      result.where.plateau = {plateau->at("score").get<double>(), plateau->at("misses"),
+                              plateau->at("cuts")};
     result.preprocessing = content.value("preprocessing", "");
     result.model = content.value("model", "");
     result.arithmetic = content.value("arithmetic", job_identity{});
@@ -153,6 +156,9 @@ void write_manifest(const std::filesystem::path& folder, const manifest& content
         {"step", where.best.step}, {"score", where.best.score}, {"misses", where.best.misses}};
   if (where.best.last_step_is_better)
     body["last_step_is_better"] = true;
+  if (const plateau_state& plateau = where.plateau; plateau.best_score)
+    body["plateau"] = {
+        {"score", *plateau.best_score}, {"misses", plateau.misses}, {"cuts", plateau.cuts}};
   file_writer out(folder / run_files::manifest);
   out.write(json{{"checksum", checksum_of(body)}, {"content", body}}.dump());
   out.sync_and_close();

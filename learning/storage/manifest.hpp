@@ -13,6 +13,7 @@
 #include "learning/base/identity.hpp"
 #include "learning/base/ranges.hpp"
 #include "learning/plan/early_stopping.hpp"
+#include "learning/plan/plateau.hpp"
 
 namespace troupe::internal {
 
@@ -61,6 +62,7 @@ struct job_position {
   std::vector<std::uint64_t> group_steps;
   std::uint64_t alone_until = 0;
   best_so_far best;
+  plateau_state plateau;
 
   /// The step whose model the job keeps if it ends here.
   std::uint64_t model_step() const {

@@ -20,7 +20,7 @@ std::optional<balance_check> make_balance_check(const std::shared_ptr<const prep
                        cluster.workers * job->layout.lookups.size(), name_key);
 }
 
-std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
+std::shared_ptr<actor_logic> make_barrier(const training_setup& setup, executors& threads) {
   const train_spec& train = setup.job->spec.train;
   barrier_settings settings{.cluster = setup.cluster(),
                             .start = setup.start,
@@ -33,8 +33,13 @@ std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
                             }};
   for (std::uint32_t group = 0; group < setup.cluster().worker_groups; ++group)
     settings.groups.push_back(setup.timetable_of(group));
-  if (train.early_stopping) {
-    settings.patience = train.early_stopping->patience;
+  if (!setup.job->cutoffs.empty()) {
+    settings.ranking_thread = &threads.compute_thread(0);
+    settings.cutoffs = setup.job->cutoffs;
+  }
+  if (setup.job->judges_validations()) {
+    settings.patience = train.early_stopping ? train.early_stopping->patience : 0;
+    settings.plateau_patience = setup.job->policy.schedule().patience();
     settings.score = [job = setup.job](const evaluation& result) {
       return job->score_of(metrics_of(job->model->heads, result));
     };
@@ -47,7 +52,7 @@ std::shared_ptr<actor_logic> make_barrier(const training_setup& setup) {
 std::vector<new_actor> make_generation_actors(const training_setup& setup, executors& threads) {
   std::vector<new_actor> actors;
   if (setup.here == tracker_node)
-    actors.push_back({the_barrier, make_barrier(setup)});
+    actors.push_back({the_barrier, make_barrier(setup, threads)});
   std::size_t compute_thread = 0;
   for (const neighbours& own : setup.ranks) {
     actors.push_back(

@@ -1,6 +1,7 @@
 #include "library/job/job_telemetry.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -34,6 +35,19 @@ named_metrics training_metrics(named_metrics numbers, const named_metrics& earli
       numbers.emplace_back(name, value);
   }
   return numbers;
+}
+
+std::vector<calibration_curve> calibration_of(std::span<const model_head> heads,
+                                              const evaluation& result) {
+  std::vector<calibration_curve> curves;
+  for (std::size_t head = 0; head < heads.size(); ++head) {
+    calibration_curve curve{heads.size() == 1 ? "" : heads[head].name};
+    std::ranges::copy_if(result.calibration, std::back_inserter(curve.bins),
+                         [&](const calibration_bin& bin) { return bin.head == head; });
+    if (heads[head].loss->task().classes == 2 && !curve.bins.empty())
+      curves.push_back(std::move(curve));
+  }
+  return curves;
 }
 
 void derive_from_step(const prepared_job& job, job_view& shown) {
@@ -112,10 +126,20 @@ void job_telemetry::clear_curves() const {
     cache_->clear_curves();
 }
 
+void job_telemetry::show_calibration(const evaluations& results) const {
+  change([&](job_view& shown) {
+    if (results.validation.totals.rows > 0)
+      shown.calibration["validation"] = calibration_of(job_->model->heads, results.validation);
+    if (results.test.totals.rows > 0)
+      shown.calibration["test"] = calibration_of(job_->model->heads, results.test);
+  });
+}
+
 void job_telemetry::go_back_to(const job_position& start, std::uint64_t reported_step) {
   change([&](job_view& shown) {
     reached_step_ = std::max({shown.step, start.step, reported_step});
     shown.status = "starting";
+    shown.calibration.clear();
     shown.step = shown.first_step = start.step;
     shown.earlier_train_seconds = in_seconds(duration(start.train_nanoseconds));
     shown.only_measures = start.step >= job_->total_steps || job_->has_stopped_early(start.best);

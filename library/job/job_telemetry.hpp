@@ -12,6 +12,7 @@
 #include "actors/monitor/telemetry_cache.hpp"
 #include "learning/job/prepared_job.hpp"
 #include "learning/storage/checkpoint_store.hpp"
+#include "messages/rounds.hpp"
 
 namespace troupe::internal {
 
@@ -27,6 +28,9 @@ class job_telemetry {
   /// Takes a line of `metrics.jsonl`, so that a resumed run's curves are those of an unbroken one.
   void add_line(const nlohmann::ordered_json& line) const;
   void clear_curves() const;
+
+  /// Replaces that of each set that was measured.
+  void show_calibration(const evaluations& results) const;
 
   /// A generation begins with these two, in this order. `reported_step` is the last step of the
   /// earlier `metrics.jsonl`, and `newest` is the checkpoint that it starts from.

@@ -75,6 +75,13 @@ void progress_log::add(const message::measured& report) {
   add_set(line, "test", report.results.test, *job_.model);
   add_norms(line, "layers", job_.model->layers, report.layer_squares);
   add_norms(line, "parameters", job_.model->parameters, report.parameter_squares);
+  if (report.rate_cuts > 0) {
+    const double scale = job_.policy.schedule().scale(report.step, report.rate_cuts);
+    line["rate_scale"] = scale;
+    log_info("step {}  validation {} has not improved, so every rate is now {:.3g} times its first",
+             report.step, job_.judged_metric(), scale);
+  }
+  telemetry_.show_calibration(report.results);
   add_line(line);
 }
 

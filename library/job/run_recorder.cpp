@@ -83,6 +83,7 @@ starting_point run_recorder::find_start(bool from_checkpoint) const {
   starting_point start{start_.step, from_checkpoint, false, {}, 0, start_.best};
   start.best.last_step_is_better = false;
   start.follows_failure = follows_failure_;
+  start.plateau = start_.plateau;
   const std::uint32_t groups = job_->spec.cluster.worker_groups;
   // If the job has been shortened, one group may be past its share while others are not.
   const batch_shares earlier{job_->total_steps, groups, start_.alone_until};
@@ -139,6 +140,7 @@ void run_recorder::commit(const message::checkpoint_reached& reached,
   where.group_steps = reached.group_steps;
   where.alone_until = find_start(false).alone_until;
   where.best = reached.best;
+  where.plateau = reached.plateau;
   if (where.best.exists)
     best_steps_.push_back(where.best.step);
   if (best_steps_.size() > checkpoints_kept)
@@ -219,6 +221,8 @@ void run_recorder::write_summary(ending how, const std::string& cause,
       summary.table_rows[table.name] = last.table_rows(table.name);
   }
   telemetry_.note_end(summary);
+  if (how == ending::finished)
+    telemetry_.show_calibration(results);
   write_report();
   store_.publish(run_files::summary, to_json(summary));
 }

@@ -99,6 +99,23 @@ status_value recoveries_json(const job_view& job) {
   return list;
 }
 
+status_value calibration_json(const job_view& job) {
+  status_value list = status_value::array();
+  for (const auto& [set, curves] : job.calibration) {
+    for (const calibration_curve& curve : curves) {
+      status_value bins = status_value::array();
+      for (const calibration_bin& bin : curve.bins)
+        bins.push_back({{"mean_prediction", bin.mean_prediction},
+                        {"mean_label", bin.mean_label},
+                        {"share", bin.share}});
+      list.push_back({{"set", set},
+                      {"task", curve.task.empty() ? status_value() : status_value(curve.task)},
+                      {"bins", std::move(bins)}});
+    }
+  }
+  return list;
+}
+
 status_value job_json(const cluster_view& view) {
   const job_view& job = *view.job;
   status_value out = {{"status", job.status},
@@ -133,6 +150,7 @@ status_value job_json(const cluster_view& view) {
     out["staleness_steps"] =
         plain_number(value_of(barrier.report->figures, measure::staleness_steps));
   put_servers(out, view);
+  out["calibration"] = calibration_json(job);
   out["curves"] = status_value::object();
   for (const auto& [set, points] : job.curves) {
     for (const curve_point& point : points)

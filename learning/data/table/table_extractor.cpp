@@ -169,7 +169,8 @@ class table_extractor final : public row_reader {
         throw cell_problem{std::move(reason)};
     });
     for_each_cell(group_, [&](const column_cells& cells, std::size_t value, std::size_t row) {
-      targets_[row].group = hash_key(cells.category(value, storage_), 0);
+      const std::string_view name = cells.category(value, storage_);
+      targets_[row].group = name.empty() ? 0 : hash_key(name, 0);
     });
     for_each_cell(order_, [&](const column_cells& cells, std::size_t value, std::size_t row) {
       targets_[row].order = cells.order_value(value);

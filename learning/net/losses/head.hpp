@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,7 +39,9 @@ struct model_head {
 /// `loss`, and whichever other metrics apply. None if the rows have no weight.
 named_metrics metrics_of(std::span<const model_head> heads, const evaluation& result);
 
-/// The names that `metrics_of` gives if the rows suffice for every metric.
-std::vector<std::string> metric_names(std::span<const model_head> heads);
+/// The names that `metrics_of` gives if the rows suffice for every metric. Without `cutoffs`, the
+/// rows are taken to have no groups.
+std::vector<std::string> metric_names(std::span<const model_head> heads,
+                                      std::span<const std::uint32_t> cutoffs = {});
 
 }  // namespace troupe::internal

@@ -9,6 +9,7 @@ head_totals head_scorer::score(std::span<const float> output, const batch& rows,
   const std::span<double> predictions =
       predictions_.room_for(task.predicts_one_number() ? rows.rows : 0);
   last_ = {task, output, predictions, labels_in(rows), std::span(rows.weights).first(rows.rows)};
+  groups_ = rows.groups;
 
   head_totals totals;
   totals.loss = head_->loss->score(
@@ -22,12 +23,12 @@ head_totals head_scorer::score(std::span<const float> output, const batch& rows,
 }
 
 void head_scorer::rank(std::vector<ranked_row>& out) const {
-  if (last_.task.classes != 2)
+  if (last_.task.classes != 2 && (groups_.empty() || !last_.task.predicts_one_number()))
     return;
   for (std::size_t row = 0; row < last_.weights.size(); ++row) {
     if (last_.weights[row] != 0) {
       out.push_back({static_cast<float>(last_.predictions[row]), last_.labels[row],
-                     last_.weights[row], number_});
+                     last_.weights[row], number_, groups_.empty() ? 0 : groups_[row]});
     }
   }
 }

@@ -20,8 +20,8 @@ class head_scorer {
   head_totals score(std::span<const float> output, const batch& rows, double batch_weight,
                     std::span<float> gradient, const item_pass* items = nullptr);
 
-  /// Appends the rows of the last `score` that have weight, if there are two classes. Its batch
-  /// must be unchanged.
+  /// Appends the rows of the last `score` that have weight, if there are two classes, or groups in
+  /// which to rank a number. Its batch must be unchanged.
   void rank(std::vector<ranked_row>& out) const;
 
  private:
@@ -30,6 +30,7 @@ class head_scorer {
   const model_head* head_;
   std::uint32_t number_;
   scored_rows last_;
+  std::span<const std::uint64_t> groups_;
   buffer<double> predictions_;
   /// Only for a batch with several labels a row.
   buffer<float> labels_;

@@ -1,7 +1,6 @@
 #include "learning/net/metrics/metric_type.hpp"
 
 namespace troupe::internal {
-namespace {
 
 std::optional<double> area_under_curve(std::span<const class_weights> ascending) {
   class_weights below;
@@ -14,8 +13,6 @@ std::optional<double> area_under_curve(std::span<const class_weights> ascending)
     return std::nullopt;
   return area / (below.positive * below.negative);
 }
-
-}  // namespace
 
 /// The area under the ROC curve. Ties count half, and both classes need weight.
 metric_type auc_metric() {

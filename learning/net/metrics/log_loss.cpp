@@ -7,6 +7,7 @@ metric_type log_loss_metric() {
   return {.name = "log_loss",
           .better = better_when::lower,
           .is_headline = false,
+          .repeats_loss = true,
           .applies = [](const prediction_task& task) { return task.form == loss_form::log_loss; },
           .from_loss = [](double loss, const prediction_task& /*task*/) { return loss; }};
 }

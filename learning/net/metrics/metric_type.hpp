@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -75,12 +76,16 @@ enum class better_when : std::uint8_t {
   neither,  ///< Early stopping cannot follow it.
 };
 
-/// It sets one of `sum`, `from_loss` and `from_ranking`.
+/// It sets one of `sum`, `from_loss`, `from_ranking` and `from_group`.
 struct metric_type {
   std::string_view name;
   better_when better = better_when::neither;
   /// Whether it also appears in the short lines that a run prints.
   bool is_headline = true;
+  /// Whether it is `loss` under another name, which a list that has both may leave out.
+  bool repeats_loss = false;
+  /// Whether it looks at a group's first K rows only. Users then know it as `NAME@K`.
+  bool has_cutoff = false;
   bool (*applies)(const prediction_task& task) = nullptr;
 
   /// For a weighted mean over rows: the weighted sum over some of them.
@@ -91,7 +96,21 @@ struct metric_type {
 
   /// For two classes, from all rows in ascending order of probability. None if they do not suffice.
   std::optional<double> (*from_ranking)(std::span<const class_weights> ascending) = nullptr;
+
+  /// For a mean over the groups of `data.group`: from all rows of one group, in descending order of
+  /// prediction. None leaves the group out.
+  std::optional<double> (*from_group)(std::span<const ranked_row> descending,
+                                      std::size_t cutoff) = nullptr;
 };
+
+/// The area under the ROC curve. None unless both classes have weight.
+std::optional<double> area_under_curve(std::span<const class_weights> ascending);
+
+/// What users call a metric, with the K that it may have.
+std::string name_at(const metric_type& type, std::uint32_t cutoff);
+
+/// The K in a name such as `ndcg@10`. None unless it is from 1 to `most_cutoff`.
+std::optional<std::uint32_t> cutoff_in(std::string_view name);
 
 /// In the order in which they are shown.
 std::span<const metric_type> metric_types();
@@ -99,8 +118,10 @@ std::span<const metric_type> metric_types();
 /// By a name in `named_metrics`. Null if it is no metric's.
 const metric_type* find_metric(std::string_view name);
 
-/// The names that `train.early_stopping.metric` may have.
+/// What `train.early_stopping.metric` may be: the metrics that need no K, and a regular expression
+/// for all names.
 std::vector<std::string_view> early_stopping_metrics();
+std::string early_stopping_pattern();
 
 /// Those of `metrics` that are headlines.
 named_metrics headline_metrics(named_metrics metrics);

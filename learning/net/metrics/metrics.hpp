@@ -31,15 +31,17 @@ struct loss_totals {
 
 void operator+=(loss_totals& sum, const loss_totals& more);
 
-/// A row as a head with two classes scored it. Metrics such as AUC are no sums, and need all of
-/// these in one place.
+/// A row as a head that predicts one number scored it. Metrics such as AUC are no sums, and need
+/// all of these in one place.
 struct ranked_row {
-  /// Of class 1, exactly as `troupe predict` gives it.
-  float probability = 0;
-  /// The share of its weight that counts as class 1.
+  /// Exactly as `troupe predict` gives it. With two classes, the probability of class 1.
+  float prediction = 0;
+  /// With two classes, the share of its weight that counts as class 1.
   float label = 0;
   float weight = 0;
   std::uint32_t head = 0;
+  /// The key of its `data.group`, or 0 if it is in none.
+  std::uint64_t group = 0;
 };
 
 /// The value of such a metric.
@@ -49,10 +51,21 @@ struct ranked_metric {
   double value = 0;
 };
 
+/// Rows with neighbouring probabilities. A calibrated head has the two means close together.
+struct calibration_bin {
+  std::uint32_t head = 0;
+  double mean_prediction = 0;
+  double mean_label = 0;
+  /// Of the weight of all rows.
+  double share = 0;
+};
+
 /// What some rows gave, such as those of one set. `metrics_of` turns it into names and values.
 struct evaluation {
   loss_totals totals;
   std::vector<ranked_metric> ranked;
+  /// Head by head, and then ascending.
+  std::vector<calibration_bin> calibration;
 };
 
 /// Metrics by the names that users see, in the order in which they are shown.

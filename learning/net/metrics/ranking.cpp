@@ -10,10 +10,6 @@
 namespace troupe::internal {
 namespace {
 
-void add_weights(class_weights& sum, const class_weights& more) {
-  sum = {sum.positive + more.positive, sum.negative + more.negative};
-}
-
 /// Unsigned numbers in the order of their floats.
 std::uint32_t ordered_bits(float value) {
   constexpr std::uint32_t sign = 0x8000'0000;
@@ -24,12 +20,26 @@ std::uint32_t ordered_bits(float value) {
 
 }  // namespace
 
+/// Sums over rows whose probabilities are equal or close.
+struct probability_bin {
+  class_weights weights;
+  /// Of weight times probability.
+  double predicted = 0;
+
+  double weight() const { return weights.positive + weights.negative; }
+
+  void add(const probability_bin& more) {
+    weights = {weights.positive + more.weights.positive, weights.negative + more.weights.negative};
+    predicted += more.predicted;
+  }
+};
+
 struct row_ranking::histograms {
   struct histogram {
     void add(const ranked_row& row) {
       const double weight = row.weight;
-      add_weights(bins[ordered_bits(row.probability) >> dropped_bits],
-                  {weight * row.label, weight * (1.0 - row.label)});
+      bins[ordered_bits(row.prediction) >> dropped_bits].add(
+          {{weight * row.label, weight * (1.0 - row.label)}, weight * row.prediction});
       ++rows;
       while (bins.size() > most_bins)
         drop_one_bit();
@@ -37,25 +47,21 @@ struct row_ranking::histograms {
 
     /// At most two bins become one, so the map's order cannot change a sum.
     void drop_one_bit() {
-      absl::flat_hash_map<std::uint32_t, class_weights> merged(bins.size());
+      absl::flat_hash_map<std::uint32_t, probability_bin> merged(bins.size());
       for (const auto& [bits, held] : bins)
-        add_weights(merged[bits >> 1U], held);
+        merged[bits >> 1U].add(held);
       bins = std::move(merged);
       ++dropped_bits;
     }
 
-    std::vector<class_weights> ascending() const {
-      std::vector<std::pair<std::uint32_t, class_weights>> sorted(bins.begin(), bins.end());
+    std::vector<std::pair<std::uint32_t, probability_bin>> ascending() const {
+      std::vector<std::pair<std::uint32_t, probability_bin>> sorted(bins.begin(), bins.end());
       std::sort(sorted.begin(), sorted.end(),
                 [](const auto& left, const auto& right) { return left.first < right.first; });
-      std::vector<class_weights> weights;
-      weights.reserve(sorted.size());
-      for (const auto& bin : sorted)
-        weights.push_back(bin.second);
-      return weights;
+      return sorted;
     }
 
-    absl::flat_hash_map<std::uint32_t, class_weights> bins;
+    absl::flat_hash_map<std::uint32_t, probability_bin> bins;
     unsigned dropped_bits = 0;
     std::size_t rows = 0;
   };
@@ -87,12 +93,41 @@ std::size_t row_ranking::rows() const {
 std::vector<ranked_metric> row_ranking::metrics() const {
   std::vector<ranked_metric> found;
   for (const auto& [head, histogram] : histograms_->by_head) {
-    const std::vector<class_weights> ascending = histogram.ascending();
+    std::vector<class_weights> ascending;
+    ascending.reserve(histogram.bins.size());
+    for (const auto& bin : histogram.ascending())
+      ascending.push_back(bin.second.weights);
     for (const metric_type& type : metric_types()) {
       if (type.from_ranking == nullptr)
         continue;
       if (const std::optional<double> value = type.from_ranking(ascending))
         found.push_back({head, std::string(type.name), *value});
+    }
+  }
+  return found;
+}
+
+std::vector<calibration_bin> row_ranking::calibration() const {
+  constexpr double parts = 10;
+  std::vector<calibration_bin> found;
+  for (const auto& [head, histogram] : histograms_->by_head) {
+    const auto ascending = histogram.ascending();
+    double total = 0;
+    for (const auto& bin : ascending)
+      total += bin.second.weight();
+    // A bin goes to the part in which its middle falls.
+    std::map<int, probability_bin> merged;
+    double below = 0;
+    for (const auto& [bits, bin] : ascending) {
+      if (!(bin.weight() > 0))
+        continue;
+      const double middle = (below + bin.weight() / 2) / total;
+      merged[static_cast<int>(std::min(middle * parts, parts - 1))].add(bin);
+      below += bin.weight();
+    }
+    for (const auto& [part, bin] : merged) {
+      found.push_back({head, bin.predicted / bin.weight(), bin.weights.positive / bin.weight(),
+                       bin.weight() / total});
     }
   }
   return found;

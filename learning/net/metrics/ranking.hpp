@@ -33,6 +33,9 @@ class row_ranking {
   /// Each metric that follows from a ranking, unless the rows do not suffice for it.
   std::vector<ranked_metric> metrics() const;
 
+  /// Up to ten bins for each head, of about equal weight. Rows that tie stay together.
+  std::vector<calibration_bin> calibration() const;
+
  private:
   struct histograms;
   std::unique_ptr<histograms> histograms_;

@@ -1,5 +1,9 @@
-#include <algorithm>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <charconv>
+
+#include "config/job.hpp"
 #include "config/part.hpp"
 #include "learning/net/metrics/metric_type.hpp"
 
@@ -17,6 +21,9 @@ static std::vector<metric_type> list_metric_types() {
   TROUPE_ADD_PART(types, mean_prediction_metric);
   TROUPE_ADD_PART(types, mean_label_metric);
   TROUPE_ADD_PART(types, top_k_accuracy_metric);
+  TROUPE_ADD_PART(types, group_auc_metric);
+  TROUPE_ADD_PART(types, ndcg_metric);
+  TROUPE_ADD_PART(types, recall_metric);
   return types;
 }
 
@@ -30,17 +37,38 @@ const metric_type* find_metric(std::string_view name) {
   // The name of a head may come first. Without a dot, this removes nothing.
   name.remove_prefix(name.rfind('.') + 1);
   const std::span<const metric_type> types = metric_types();
-  const auto found = std::ranges::find(types, name, &metric_type::name);
+  const auto found = std::ranges::find(types, name.substr(0, name.find('@')), &metric_type::name);
   return found == types.end() ? nullptr : &*found;
+}
+
+std::string name_at(const metric_type& type, std::uint32_t cutoff) {
+  return type.has_cutoff ? fmt::format("{}@{}", type.name, cutoff) : std::string(type.name);
+}
+
+std::optional<std::uint32_t> cutoff_in(std::string_view name) {
+  const std::string_view digits = name.substr(name.rfind('@') + 1);
+  std::uint32_t cutoff = 0;
+  const char* const end = digits.data() + digits.size();
+  const bool is_number = std::from_chars(digits.data(), end, cutoff).ptr == end;
+  return is_number && cutoff >= 1 && cutoff <= most_cutoff ? std::optional{cutoff} : std::nullopt;
 }
 
 std::vector<std::string_view> early_stopping_metrics() {
   std::vector<std::string_view> names;
   for (const metric_type& type : metric_types()) {
-    if (type.better != better_when::neither)
+    if (type.better != better_when::neither && !type.has_cutoff)
       names.push_back(type.name);
   }
   return names;
+}
+
+std::string early_stopping_pattern() {
+  std::vector<std::string> forms;
+  for (const metric_type& type : metric_types()) {
+    if (type.better != better_when::neither)
+      forms.push_back(fmt::format("{}{}", type.name, type.has_cutoff ? "@[1-9][0-9]*" : ""));
+  }
+  return fmt::format(R"(^(tasks\..+\.)?({})$)", fmt::join(forms, "|"));
 }
 
 named_metrics headline_metrics(named_metrics metrics) {

@@ -52,7 +52,7 @@ TEST(losses, both_losses_of_two_classes_give_the_same_metrics_and_ranks) {
                                             near("log_loss", loss), near("loss", loss),
                                             near("mean_label", 1), near("mean_prediction", 0.625)));
     ASSERT_EQ(result.ranked.size(), 2U);
-    EXPECT_FLOAT_EQ(result.ranked[1].probability, 0.25);
+    EXPECT_FLOAT_EQ(result.ranked[1].prediction, 0.25);
     EXPECT_EQ(result.ranked[0].weight, 3);
   }
 }

@@ -30,8 +30,8 @@ TEST(auc, is_the_weighted_share_of_pairs_in_the_right_order) {
     for (const ranked_row& zero : rows) {
       const double weight = 1.0 * one.weight * one.label * zero.weight * (1 - zero.label);
       all += weight;
-      if (one.probability >= zero.probability)
-        right += one.probability == zero.probability ? weight / 2 : weight;
+      if (one.prediction >= zero.prediction)
+        right += one.prediction == zero.prediction ? weight / 2 : weight;
     }
   }
   EXPECT_NEAR(auc_of(rows, 7).value(), right / all, 1e-12);

@@ -10,7 +10,8 @@ TEST(metric_types, each_has_a_name_of_its_own_and_one_way_to_its_value) {
     SCOPED_TRACE(type.name);
     EXPECT_EQ(find_metric(type.name), &type);
     EXPECT_NE(type.applies, nullptr);
-    EXPECT_EQ((type.sum != nullptr) + (type.from_loss != nullptr) + (type.from_ranking != nullptr),
+    EXPECT_EQ((type.sum != nullptr) + (type.from_loss != nullptr) + (type.from_ranking != nullptr) +
+                  (type.from_group != nullptr),
               1);
   }
 }
