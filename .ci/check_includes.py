@@ -24,6 +24,7 @@ LEVELS = [
     ["actors/runtime"],
     ["messages"],
     ["learning/job"],
+    ["learning/recipes"],
     ["learning/scoring", "learning/continuing"],
     ["learning/storage"],
     ["learning/algorithms"],

@@ -51,6 +51,12 @@ constinit const list_option layers_option{"layers",
                                           {.length = {.least = 1}}};
 
 model_spec read_model(section options) {
+  // Asking a copy keeps either key from being declared beside the other.
+  if (section copy = options; copy.has("type")) {
+    if (copy.has(layers_option))
+      throw options.refuse(layers_option, R"("type" stands in place of layers; keep one of them)");
+    return {{}, std::move(options)};
+  }
   std::vector<layer_spec> layers;
   std::map<std::string, std::string> path_by_name;
   for (auto& entry : options.children(layers_option)) {

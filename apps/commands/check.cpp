@@ -94,6 +94,19 @@ void print_layers(const graph& model) {
   print_table("Layers", rows);
 }
 
+/// As members of a job file, so that they can be pasted into one.
+void print_recipe(const prepared_job& job) {
+  if (job.recipe.empty())
+    return;
+  fmt::print("The ready-made model stands for the following, which a job may copy and edit\n");
+  fmt::print("\"model\": {}", job.recipe);
+  if (job.spec.train.has_defaults)
+    fmt::print(",\n\"train\": {}", plain_text(job.spec.train.options.json_text()));
+  fmt::print("\n\n");
+  if (section data = job.spec.data; job.spec.train.has_defaults && data.has("split"))
+    fmt::print("Its data has \"split\": {}\n\n", plain_text(data.child("split").json_text()));
+}
+
 void print_sparse_tables(const prepared_job& job) {
   if (job.tables.empty())
     return;
@@ -259,6 +272,7 @@ int check_job(const check_arguments& arguments) {
     return 0;
   }
   print_data(job);
+  print_recipe(job);
   print_layers(*job.model);
   print_sparse_tables(job);
   if (job.layout.parts.is_partitioned) {

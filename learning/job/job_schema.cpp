@@ -12,6 +12,7 @@
 #include "learning/optimizers/optimizer.hpp"
 #include "learning/optimizers/schedule.hpp"
 #include "learning/plan/update_policy.hpp"
+#include "learning/recipes/recipe.hpp"
 
 namespace troupe::internal {
 
@@ -24,7 +25,9 @@ constexpr std::string_view train_of_layers = R"({
                  "anyOf": [{"required": ["epochs"]}, {"required": ["steps"]}]}}}})";
 
 std::string job_schema() {
-  const object_option model{"model", "The layers and the loss.", {loss_keys, layers_option}};
+  const object_option listed{"", "The layers and the loss.", {loss_keys, layers_option}};
+  const object_option ready_made{"", "A ready-made model.", {recipe_keys}};
+  const either_option model{"model", "", {listed, ready_made}};
   const std::string metric_pattern = early_stopping_pattern();
   const text_option metric{
       "metric", "", {}, {.pattern = metric_pattern, .names = early_stopping_metrics}};

@@ -11,6 +11,7 @@
 #include "learning/job/job_checks.hpp"
 #include "learning/job/job_origin.hpp"
 #include "learning/job/reading_check.hpp"
+#include "learning/job/ready_made.hpp"
 #include "learning/job/training_items.hpp"
 #include "learning/net/metrics/group_ranking.hpp"
 #include "learning/storage/model_source.hpp"
@@ -114,6 +115,7 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
       update_rule(make_optimizer(spec.train.optimizer)),
       origin(start.record),
       data(open_data(spec.data, start.request_data(spec, share))),
+      recipe(expand_ready_made(spec, data)),
       model(std::make_shared<graph>(
           for_algorithm(build_graph(spec.model, data.train->sources()), spec.train.algorithm))),
       layout(make_plan(

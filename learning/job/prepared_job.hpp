@@ -38,6 +38,9 @@ struct prepared_job {
   std::optional<continued_run> continued;
   run_origin origin;
   job_data data;
+  /// For a ready-made model: the section that `model.type` stood for, which `spec` now has, as
+  /// JSON.
+  std::string recipe;
   std::shared_ptr<const graph> model;
   plan layout;
   starting_values initial;

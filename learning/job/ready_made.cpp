@@ -1,0 +1,21 @@
+#include "learning/job/ready_made.hpp"
+
+#include <utility>
+
+#include "learning/recipes/recipe.hpp"
+
+namespace troupe::internal {
+
+std::string expand_ready_made(job& spec, job_data& data) {
+  if (!spec.model.layers.empty())
+    return {};
+  const recipe_input input{.sources = data.train->sources(),
+                           .tasks = {{}},
+                           .optimizer = spec.train.optimizer.json_text()};
+  expanded_recipe expanded = expand_recipe(spec.model.options, input);
+  spec.model = read_model(section::parse(expanded.model, spec.model.options.path()));
+  data.notes.insert(data.notes.end(), expanded.notes.begin(), expanded.notes.end());
+  return std::move(expanded.model);
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "config/job.hpp"
+#include "learning/data/dataset.hpp"
+
+namespace troupe::internal {
+
+/// Replaces a ready-made `spec.model` with the layers that it stands for on this data, and returns
+/// their section as JSON. For a job that lists its own layers it does nothing, and returns nothing.
+std::string expand_ready_made(job& spec, job_data& data);
+
+}  // namespace troupe::internal

@@ -1,0 +1,69 @@
+#pragma once
+
+// A ready-made model is a recipe: a file in this folder that returns a `recipe_type`, and a line in
+// `registry.cpp`. It writes an ordinary `model` section, and nothing below here knows of it.
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "learning/data/batch.hpp"
+#include "learning/recipes/recipe_options.hpp"
+
+namespace troupe::internal {
+
+struct recipe_draft;
+
+/// A value of `model.type`.
+struct recipe_type {
+  std::string_view name;
+  std::string_view description;
+  /// Its own, beside `common_recipe_keys`.
+  option_list options;
+  /// Reads those options, and adds the layers. Refuses features that do not suit it.
+  void (*write)(recipe_draft& draft) = nullptr;
+  recipe_settings defaults;
+  /// If not, it has no tasks, and puts its own loss in `recipe_draft::keys`.
+  bool reads_labels = true;
+  /// As JSON, for a job that gives no `train.optimizer`. Empty for the usual ones.
+  std::string_view optimizer;
+  std::string_view table_optimizer;
+};
+
+std::span<const recipe_type> recipe_types();
+
+/// `model.type`, and with it the options of each.
+extern const option_group recipe_keys;
+
+/// Reads `type`.
+recipe_type choose_recipe(section& model);
+
+/// One of the things that a model is to predict.
+struct recipe_task {
+  std::string label;
+  /// The units of its last layer.
+  std::int64_t outputs = 1;
+};
+
+/// What the rest of a job means for its recipe.
+struct recipe_input {
+  std::span<const source> sources;
+  std::vector<recipe_task> tasks;
+  /// The JSON of `train.optimizer`, and that of the tables if they are to have another.
+  std::string optimizer;
+  std::string table_optimizer;
+};
+
+struct expanded_recipe {
+  /// A `model` section with `layers`, as JSON with a line for each layer.
+  std::string model;
+  /// Lines for the user.
+  std::vector<std::string> notes;
+};
+
+/// Reads and finishes `model`, which has a `type`.
+expanded_recipe expand_recipe(section model, const recipe_input& input);
+
+}  // namespace troupe::internal
