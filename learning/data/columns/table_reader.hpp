@@ -89,6 +89,8 @@ struct table_request {
   std::string comment;
   /// Columns of the model that are not read now, such as the label in `predict`.
   std::vector<std::string> unread;
+  /// Whether `column_names` is to give an object's fields, such as `user.id`, in its place.
+  bool names_fields = false;
 
   /// Those that are not to be reported as ignored.
   std::vector<std::string> known_names() const {

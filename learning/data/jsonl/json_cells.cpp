@@ -101,6 +101,7 @@ class json_cells::parser {
   std::vector<std::uint8_t> seen;
   std::vector<std::string> keys;
   bool keeps_keys = false;
+  bool keeps_fields = false;
 
  private:
   /// What is wanted of the value at a path: itself, and columns within it.
@@ -133,7 +134,7 @@ class json_cells::parser {
       on_demand::field field = value_of(std::move(each));
       if (is_named) {
         path_.append(where.depth == 1 ? "" : ".").append(value_of(field.unescaped_key()));
-        if (keeps_keys && where.depth == 1)
+        if (keeps_fields || (keeps_keys && where.depth == 1))
           keys.push_back(path_);
       }
       read_value(field.value(), is_named ? use_of_path() : unused_, where);
@@ -168,7 +169,7 @@ class json_cells::parser {
         return read_list(value_of(value.get_array()), use, where);
       if (use.column)
         open_cell(*use.column, cell_shape::nested, where);
-      return read_object(value_of(value.get_object()), !use.inner.empty(), where);
+      return read_object(value_of(value.get_object()), keeps_fields || !use.inner.empty(), where);
     }
     if (first == '\0' || first == ',' || first == ':' || first == '}' || first == ']')
       throw malformed_json("a value is missing");
@@ -248,7 +249,8 @@ const std::vector<std::string>& json_cells::keys() const {
   return parser_->keys;
 }
 
-void json_cells::keep_keys() {
+void json_cells::keep_keys(bool with_fields) {
+  parser_->keeps_fields = with_fields;
   parser_->keeps_keys = true;
 }
 

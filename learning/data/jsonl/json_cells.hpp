@@ -39,9 +39,10 @@ class json_cells {
   /// Whether any line so far has had that column, even as null.
   bool has_seen(std::size_t wanted) const;
 
-  /// The keys of the last line's outermost object. Kept only after `keep_keys`.
+  /// The keys of the last line's outermost object, and `with_fields` the paths within them too.
+  /// Kept only after `keep_keys`.
   const std::vector<std::string>& keys() const;
-  void keep_keys();
+  void keep_keys(bool with_fields);
 
  private:
   class parser;

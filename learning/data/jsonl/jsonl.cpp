@@ -49,9 +49,9 @@ void refuse_other_json(const text_file& file, std::span<const std::string_view> 
 
 /// The outermost keys of these lines. Writers leave out null ones, so the fullest line decides
 /// their order, and each other key follows the one that it followed in its line.
-std::vector<std::string> keys_in(std::span<const std::string_view> lines) {
+std::vector<std::string> keys_in(std::span<const std::string_view> lines, bool with_fields) {
   json_cells cells({});
-  cells.keep_keys();
+  cells.keep_keys(with_fields);
   std::vector<std::vector<std::string>> rows;
   for (const std::string_view line : lines) {
     if (!cells.add(line))
@@ -72,6 +72,12 @@ std::vector<std::string> keys_in(std::span<const std::string_view> lines) {
       else
         keys.insert(std::ranges::find(keys, row[place - 1]) + 1, row[place]);
     }
+  }
+  if (with_fields) {
+    std::erase_if(keys, [&](const std::string& key) {
+      const auto field = known.lower_bound(key + '.');
+      return field != known.end() && field->starts_with(key + '.');
+    });
   }
   return keys;
 }
@@ -98,7 +104,7 @@ class jsonl_reader final : public table_reader {
         is_pipe_(!can_be_read_again(file)) {
     const std::vector<std::string_view> lines = first_lines(file_, syntax_);
     refuse_other_json(file_, lines);
-    keys_ = keys_in(lines);
+    keys_ = keys_in(lines, request.names_fields);
     json_cells sampled(wanted_names(wanted_));
     if (!std::ranges::all_of(wanted_, &wanted_column::is_required)) {
       for (const std::string_view line : lines)
