@@ -88,7 +88,8 @@ struct batch {
   std::size_t rows = 0;
   /// For each source of the data set, `rows` rows in row-major order. Empty for a source of keys.
   std::vector<std::vector<float>> sources;
-  /// Class numbers or targets: [rows, label_count] in row-major order.
+  /// Class numbers or targets: [rows, label_count] in row-major order. Of several labels, one that
+  /// a row lacks is NaN.
   std::vector<float> labels;
   /// For each row, its weight in the loss and the metrics. A row of weight 0 has no keys.
   std::vector<float> weights;
@@ -125,6 +126,19 @@ enum class label_kind : std::uint8_t {
   binary,   ///< 0 or 1, or whatever between them `data.label_values` gives.
   number,   ///< Any finite number.
   none,     ///< The loss needs no labels, so none are read, and each is 0.
+  /// Only in a request: whichever of the first three the training rows suggest.
+  inferred,
+};
+
+/// One of the labels that a data set gives its rows.
+struct task_label {
+  /// Its column, as `data.label` names it. A model with only one label need not remember it.
+  std::string name;
+  label_kind kind = label_kind::classes;
+  /// The text of each class number. Empty if it is taken as the number that it is.
+  std::vector<std::string> classes;
+  /// Whether the data chose `kind`.
+  bool is_inferred = false;
 };
 
 }  // namespace troupe::internal

@@ -111,6 +111,8 @@ struct data_request {
   parsing_share share;
   /// Whether the listings are to count each feature's keys and missing values, which takes time.
   bool surveys_features = false;
+  /// By a label's name, what stands in place of `labels` for it.
+  std::map<std::string, label_kind> labels_by_name;
 };
 
 /// A table for people. Its first row names the columns.

@@ -6,6 +6,11 @@
 
 namespace troupe::internal {
 
+std::vector<std::string> preprocessor::classes() const {
+  std::vector<task_label> labels = task_labels();
+  return labels.size() == 1 ? std::move(labels.front().classes) : std::vector<std::string>{};
+}
+
 std::string preprocessor::to_json() const {
   return fmt::format("{{{}{}{}}}", json_members(),
                      rules_ == reading_rules::verbatim ? "" : R"(,"rules":2)",

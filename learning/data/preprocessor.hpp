@@ -101,8 +101,12 @@ class preprocessor {
     history_ = std::move(history);
   }
 
-  /// The label text of each class number. Empty if labels are taken as the numbers that they are.
-  virtual const std::vector<std::string>& classes() const = 0;
+  /// In the order of `batch::labels`. There is at least one.
+  virtual std::vector<task_label> task_labels() const = 0;
+
+  /// The label text of each class number. Empty if labels are taken as the numbers that they are,
+  /// or if a row has several.
+  std::vector<std::string> classes() const;
 
   /// The names that `raw_row::cells` must have. Empty for a format without columns.
   virtual std::vector<std::string> columns() const = 0;

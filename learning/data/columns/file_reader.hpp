@@ -47,8 +47,8 @@ struct file_description {
   std::string layout;
   /// What is not read, each as the rest of a sentence that begins with the file.
   std::vector<std::string> notes;
-  /// Such as `column 1 (clicked)`. A reader of tables leaves it to its caller.
-  std::string label_column;
+  /// Each such as `column 1 (clicked)`. A reader of tables leaves them to its caller.
+  std::vector<std::string> label_columns;
 };
 
 /// Why a row is bad.

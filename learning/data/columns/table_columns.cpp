@@ -30,8 +30,12 @@ constexpr auto several = shared_as(
     "columns",
     list_option{"", "Names, indices and ranges.", one_or_range, optional_key, {.or_single = true}});
 
-constexpr auto label =
-    with_key("label", "The label's column. Required if the loss needs labels.", one, optional_key);
+constexpr list_option label{
+    "label",
+    "The label's column, or a list of them for several tasks. Required if the loss needs labels.",
+    one,
+    optional_key,
+    {.or_single = true, .length = {1, most_labels}}};
 constexpr auto weight =
     with_key("weight", "A column of row weights, 0 or more.", one, optional_key);
 constexpr auto group =
@@ -74,6 +78,21 @@ void read_range(section range, column_role role, std::vector<column>& out) {
     out.push_back(std::move(first));
   }
   range.finish();
+}
+
+/// A role other than the label's has one column.
+std::vector<column> read_single_role(section& data, column_role role) {
+  const std::string_view key = column{role}.key();
+  if (role != column_role::label || !data.holds_list(key))
+    return {column::from_job(data, key, role)};
+  std::vector<section> items = data.items(key);
+  if (items.empty() || items.size() > most_labels)
+    throw data.refuse(key, fmt::format("lists {} columns; give 1 to {}", items.size(), most_labels));
+  std::vector<column> listed;
+  listed.reserve(items.size());
+  for (section& item : items)
+    listed.push_back(column::from_job(item, {}, role));
+  return listed;
 }
 
 void require_few(std::size_t count) {
@@ -133,13 +152,20 @@ bool column::is_same(const column& other) const {
   return index && index == other.index;
 }
 
+std::vector<std::string> label_titles(section& data) {
+  std::vector<std::string> titles;
+  for (const column& each : read_single_role(data, column_role::label))
+    titles.push_back(each.title());
+  return titles;
+}
+
 table_columns table_columns::from_job(section& data, bool reads_label) {
   table_columns result;
   for (const column_role role : single_roles) {
     const std::string_view key = column{role}.key();
     // The label's key is valid even where the loss needs no labels.
     if (const bool is_given = data.has(key); role == column_role::label ? reads_label : is_given)
-      result.all.push_back(column::from_job(data, key, role));
+      result.add(read_single_role(data, role));
   }
   for (const column_role role : listed_roles) {
     for (section& item : data.items(column{role}.key())) {
@@ -153,16 +179,16 @@ table_columns table_columns::from_job(section& data, bool reads_label) {
   return result;
 }
 
-table_columns table_columns::from_saved(section& saved, bool reads_label) {
+table_columns table_columns::from_saved(section& saved, std::size_t label_count) {
   table_columns result;
   for (const column_role role : stored_roles) {
     for (section& item : saved.items(column{role}.key()))
       result.all.push_back(column::from_saved(item.child({}), role));
   }
-  if (result.with_role(column_role::label).size() != (reads_label ? 1U : 0U) ||
+  if (result.with_role(column_role::label).size() != label_count ||
       result.with_role(column_role::weight).size() > 1 ||
       result.with_role(column_role::group).size() > 1)
-    throw saved.refuse({}, "needs one label column, and at most one each for weights and groups");
+    throw saved.refuse({}, "needs a column for each label, and at most one each for weights and groups");
   result.width = saved.integer("width", {0, most_columns}, 0);
   result.has_row_numbers = saved.boolean("row_numbers", false);
   return result;
@@ -265,11 +291,12 @@ void table_columns::adopt_names(const table_columns& earlier) {
 void table_columns::require_same_places(const table_columns& earlier) const {
   const auto label = with_role(column_role::label);
   const auto before = earlier.with_role(column_role::label);
-  if (!label.empty() && !before.empty() && !label.front().is_same(before.front())) {
+  if (const auto [now, then] = std::ranges::mismatch(label, before, &column::is_same);
+      now != label.end() && then != before.end()) {
     throw bad_input(
         "data.label: is \"{}\", but the run that this one continues predicts \"{}\"; keep that "
         "column, or use train.init_from to learn another label from its weights",
-        excerpt(label.front().title()), excerpt(before.front().title()));
+        excerpt(now->title()), excerpt(then->title()));
   }
   if (has_row_numbers && !earlier.has_row_numbers && earlier.width != 0 && width > earlier.width &&
       std::ranges::any_of(earlier.all, [](const column& each) { return each.name.empty(); })) {
@@ -281,13 +308,19 @@ void table_columns::require_same_places(const table_columns& earlier) const {
 }
 
 void table_columns::replace_targets(section& settings) {
+  const std::size_t label_count = std::max<std::size_t>(with_role(column_role::label).size(), 1);
+  if (settings.has(column_keys::label) && label_titles(settings).size() != label_count) {
+    throw settings.refuse(column_keys::label,
+                          fmt::format("the model has {}; name a column for each, in their order",
+                                      count_of(label_count, "label")));
+  }
   for (const column_role role : single_roles) {
     const std::string_view key = column{role}.key();
     const bool is_given = settings.has(key);
     if (is_given || (role == column_role::group && settings.is_removed(key)))
       std::erase_if(all, [role](const column& each) { return each.role == role; });
     if (is_given)
-      add({column::from_job(settings, key, role)});
+      add(read_single_role(settings, role));
     const auto weight = std::ranges::find(all, column_role::weight, &column::role);
     if (role == column_role::weight && !is_given && weight != all.end())
       weight->need = settings.is_removed(key) ? column_need::unused : column_need::if_present;

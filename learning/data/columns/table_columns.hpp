@@ -13,6 +13,7 @@
 namespace troupe::internal {
 
 inline constexpr std::size_t most_columns = 100'000;
+inline constexpr std::size_t most_labels = 256;
 
 enum class column_role : std::uint8_t {
   label,
@@ -74,13 +75,16 @@ struct column {
   bool refuses_list_texts = false;
 };
 
+/// The titles of the columns in `data.label`, as the job gives them.
+std::vector<std::string> label_titles(section& data);
+
 /// The columns that a model reads, by role and within it in the job's order.
 struct table_columns {
   /// Reads `weight`, `group`, `numeric`, `categorical` and, if `reads_label`, `label`.
   static table_columns from_job(section& data, bool reads_label);
 
   /// Reads what `to_json` wrote.
-  static table_columns from_saved(section& saved, bool reads_label);
+  static table_columns from_saved(section& saved, std::size_t label_count);
 
   /// Puts each after the others of its role.
   void add(const std::vector<column>& added);

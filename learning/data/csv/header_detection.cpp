@@ -16,21 +16,20 @@ bool recurs(std::span<const sample_row> rows, std::size_t place) {
 }
 
 void examine_label(std::span<const sample_row> rows, std::size_t place, decimal_style style,
-                   const csv_expectation& expected, row_evidence& out) {
-  const label_map& labels = expected.labels;
+                   const label_map& labels, const cell_rules& cells, row_evidence& out) {
   const auto label_in = [&](const sample_row& row) {
     return labels.read(row.cells[place], parse_number(row.cells[place], style));
   };
   const label first = label_in(rows.front());
   out.has_label = true;
-  out.label_recurs = recurs(rows, place);
+  out.label_recurs = out.label_recurs || recurs(rows, place);
   if (!first.is_text || (labels.is_fitted() && labels.find(first))) {
     ++out.fits;
-  } else if (expected.cells.label_number(first.text, style).status == number_status::missing) {
+  } else if (cells.label_number(first.text, style).status == number_status::missing) {
     ++out.nameless;
   } else if (labels.is_fitted()) {
     ++out.misfits;
-  } else {
+  } else if (!out.odd_label) {
     out.odd_label = rows.size() > 1 && std::ranges::all_of(rows, [&](const sample_row& row) {
                       return row.text == rows.front().text || place >= row.cells.size() ||
                              !label_in(row).is_text;
@@ -94,7 +93,7 @@ row_evidence examine_first_row(std::span<const sample_row> rows, const csv_layou
     const column& each = expected.columns.all[number];
     const number_status status = expected.cells.number(rows.front().cells[place], style).status;
     if (each.role == column_role::label) {
-      examine_label(rows, place, style, expected, result);
+      examine_label(rows, place, style, expected.labels[number], expected.cells, result);
     } else if (!each.holds_numbers) {
       result.category_recurs = result.category_recurs || recurs(rows, place);
       result.nameless += status == number_status::missing ? 1 : 0;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace troupe::internal {
 struct csv_expectation {
   const csv_dialect& dialect;
   const table_columns& columns;
-  const label_map& labels;
+  std::span<const label_map> labels;
   const cell_rules& cells;
   const std::string& comment;
   reading_rules rules;

@@ -23,7 +23,7 @@ bool has_doubled_separators(std::span<const sample_row> rows) {
 /// two, or -1, may be a placeholder.
 std::string foreign_labels(std::span<const sample_row> rows, const csv_layout& layout,
                            const csv_expectation& expected) {
-  const label_map& labels = expected.labels;
+  const label_map& labels = expected.labels.front();
   const decimal_style style = expected.dialect.numbers_with(layout.syntax.separator);
   const std::size_t place = layout.places.front();
   std::set<std::string> texts;
@@ -92,7 +92,7 @@ std::string why_misplaced(std::span<const sample_row> rows, const csv_layout& la
         remedy);
   }
   const std::string foreign =
-      expected.labels.has_classes() ? foreign_labels(rows, layout, expected) : "";
+      expected.labels.front().has_classes() ? foreign_labels(rows, layout, expected) : "";
   if (foreign.empty() || label_is_first)
     return {};
   return fmt::format(

@@ -57,7 +57,11 @@ std::string leave_out(std::size_t count, const csv_expectation& expected, csv_la
   if (count > spare.size())
     return {};
   std::ranges::sort(spare, std::greater{});
-  if (count < spare.size() && spare[0] != spare[1] + 1) {
+  if (count < spare.size() && spare.front() != spare.back() + spare.size() - 1) {
+    if (spare.size() > 2) {
+      return "it is ambiguous which of the labels and the weight are missing; leave out all, or "
+             "name the columns in data.columns";
+    }
     return "one column is missing, which is ambiguous, as it may be the label or the weight; leave "
            "out both, or name the columns in data.columns";
   }

@@ -99,7 +99,7 @@ class idx_preprocessor final : public preprocessor {
 
   std::string_view name() const override { return idx_format_name; }
   const std::vector<source>& sources() const override { return sources_; }
-  const std::vector<std::string>& classes() const override { return classes_; }
+  std::vector<task_label> task_labels() const override { return {{.name = "label"}}; }
   std::vector<std::string> columns() const override { return {}; }
 
   std::string json_members() const override {
@@ -133,7 +133,6 @@ class idx_preprocessor final : public preprocessor {
   const shape& row_shape() const { return sources_[0].row_shape; }
 
   std::vector<source> sources_;
-  std::vector<std::string> classes_;
 };
 
 shape read_shape(section& image) {

@@ -211,7 +211,7 @@ class feature_reader final : public row_reader {
   file_description describe() const override {
     return {.name = file_.name(),
             .layout = file_.describe_encoding(),
-            .label_column = feature_parser::label_column()};
+            .label_columns = {feature_parser::label_column()}};
   }
 
   std::vector<file_piece> cut(std::uint64_t bytes) const override { return file_.cut(bytes); }
@@ -260,7 +260,7 @@ class feature_reader final : public row_reader {
     append_bytes(sum, content_);
     if (keeps_content_)
       out.content += content_;
-    writer.end_row(name, parsed_.weight, XXH3_64bits(content_.data(), content_.size()), cells);
+    writer.end_row({&name, 1}, parsed_.weight, XXH3_64bits(content_.data(), content_.size()), cells);
   }
 
   label checked_label() const {

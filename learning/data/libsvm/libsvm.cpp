@@ -42,7 +42,7 @@ constexpr choice_option transform{
 class feature_format final : public row_format {
  public:
   feature_format(feature_syntax syntax, section& options, const lineage& origin)
-      : row_format(options, origin),
+      : row_format(options, origin, {"label"}),
         syntax_(syntax),
         label_weights_(feature_keys::label_weights.find(options)) {
     given_bases_.read(options);
@@ -90,12 +90,12 @@ class feature_format final : public row_format {
     if (syntax_.has_fields)
       dialect.fields = fields_.value_or(most_fields);
     // A feature of libffm has two colons, so it cannot pass for a label.
-    const line_expectation expected{labels(), dialect.comment, purpose.labelled, seen_.has_weights};
+    const line_expectation expected{labels().front(), dialect.comment, purpose.labelled, seen_.has_weights};
     dialect.has_label_weights =
         label_weights_ ? *label_weights_
                        : rules() == reading_rules::canonical &&
                              (syntax_.has_fields || finds_label_weights(file, expected));
-    return make_feature_reader(std::move(file), std::move(dialect), cells(), labels(), purpose);
+    return make_feature_reader(std::move(file), std::move(dialect), cells(), labels().front(), purpose);
   }
 
   std::unique_ptr<row_format> clone() const override {

@@ -50,10 +50,10 @@ class cached_dataset final : public ready_dataset {
   }
 
   void require_labels_below(std::int64_t classes) const override {
-    const label_map& labels = format()->labels();
+    const label_map& labels = format()->labels().front();
     if (labels.kind() != label_kind::classes)
       return;
-    for (const auto& [name, seen] : set_.labels) {
+    for (const auto& [name, seen] : set_.labels.front().counts) {
       const auto number = static_cast<std::int64_t>(*labels.find(name));
       if (number < classes)
         continue;
@@ -67,8 +67,11 @@ class cached_dataset final : public ready_dataset {
 
  private:
   ready_block load(std::uint32_t block, bool with_words) const override {
-    const label_map& labels = format()->labels();
-    ready_block result;
+    const label_maps& labels = format()->labels();
+    // Reserved whole, since rows point into it.
+    const auto later = std::make_shared<std::vector<float>>();
+    later->reserve(block_rows()[block] * (labels.size() - 1));
+    ready_block result{.owners = {later}};
     result.rows.reserve(block_rows()[block]);
     for (mapped_rows& part :
          set_.extracted->map({first_rows_[block], block_rows()[block]}, with_words)) {
@@ -79,7 +82,10 @@ class cached_dataset final : public ready_dataset {
           ready.weight = part.table.weights[row];
         if (is_good && with_words) {
           ready.words = part.words_of(row);
-          ready.label = *labels.find(part.table.label_of(row));
+          ready.label = *labels.front().find(part.table.label_of(row));
+          ready.later_labels = later->data() + later->size();
+          for (std::size_t number = 1; number < labels.size(); ++number)
+            later->push_back(*labels[number].find(part.table.label_of(row, number)));
         }
       }
       result.owners.push_back(std::move(part.owner));

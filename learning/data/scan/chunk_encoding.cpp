@@ -53,7 +53,7 @@ void visit_facts(auto&& archive, auto& rows) {
 }
 
 void visit_table(auto&& archive, auto& rows, auto& checksums) {
-  archive(rows.word_ends, rows.weights, rows.label_numbers, rows.label_spellings, rows.spelt_labels,
+  archive(rows.word_ends, rows.weights, rows.label_count, rows.label_numbers, rows.label_spellings, rows.spelt_labels,
           checksums);
 }
 
@@ -102,6 +102,7 @@ void append_ends(const std::vector<std::uint32_t>& more, std::size_t earlier,
 }
 
 void append_labels(const extracted_rows& more, extracted_rows& out) {
+  out.label_count = more.label_count;
   append_list(more.label_numbers, out.label_numbers);
   std::map<label, std::uint32_t> known;
   for (const label& name : out.spelt_labels)

@@ -48,11 +48,13 @@ negative_sampling::negative_sampling(section& data, const data_request& request)
     : share_(keep_negatives_option.read(data)), random_(request.seed, "negatives") {
   if (share_ == 0)
     throw data.refuse(keep_negatives_option, "must be above 0, or only positives would be left");
-  if (drops_rows() && request.labels != label_kind::binary) {
-    throw data.refuse(
-        keep_negatives_option,
-        "only the labels of the loss binary_cross_entropy have negatives; remove this "
-        "key, or use that loss");
+}
+
+void negative_sampling::require_negatives(label_kind first) const {
+  if (drops_rows() && first != label_kind::binary) {
+    throw bad_input(
+        "data.keep_negatives: only the labels of the loss binary_cross_entropy have negatives; "
+        "remove this key, or use that loss. Of several labels, the first counts");
   }
 }
 

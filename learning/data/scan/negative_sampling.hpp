@@ -12,13 +12,15 @@ namespace troupe::internal {
 
 extern const number_option keep_negatives_option;
 
-/// `data.keep_negatives`: a seeded share of the training rows whose label is 0 is kept. Those rows
+/// `data.keep_negatives`: a seeded share of the training rows whose first label is 0 is kept. Those rows
 /// take on the weight of the others, so the loss has the minimum that it would have on all rows,
 /// and the model's probabilities need no correction.
 class negative_sampling {
  public:
-  /// Refuses labels that are not binary.
   negative_sampling(section& data, const data_request& request);
+
+  /// Refuses to drop rows by a label that is not binary.
+  void require_negatives(label_kind first) const;
 
   bool drops_rows() const { return share_ < 1; }
 

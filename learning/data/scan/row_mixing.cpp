@@ -18,10 +18,10 @@ constexpr std::uint32_t window_blocks = 64;
 
 /// A block as the temporary file holds it.
 struct packed_block {
-  void add(const ready_row& row) {
+  void add(const ready_row& row, std::size_t label_count) {
     words.insert(words.end(), row.words.begin(), row.words.end());
     word_counts.push_back(static_cast<std::uint32_t>(row.words.size()));
-    labels.push_back(row.label);
+    row.append_labels(label_count, labels);
     weights.push_back(row.weight);
   }
 
@@ -50,7 +50,7 @@ struct shuffled_copy {
       whole.fetch(subset != nullptr ? subset->in_whole(locations) : locations, fetched);
       packed_block packed;
       for (std::uint32_t row = 0; row < locations.size(); ++row) {
-        packed.add(fetched.rows[row]);
+        packed.add(fetched.rows[row], whole.format()->labels().size());
         if (std::ranges::binary_search(skipped, locations[row]))
           blocks.skipped.push_back({static_cast<std::uint32_t>(blocks.rows.size()), row});
       }
@@ -97,9 +97,10 @@ class mixed_dataset final : public ready_dataset {
     packed->visit(archive_reader(bytes));
     ready_block result{.owners = {packed}};
     row_words rest = packed->words;
-    for (std::size_t row = 0; row < packed->labels.size(); ++row) {
+    for (std::size_t row = 0; row < packed->weights.size(); ++row) {
+      const float* const labels = &packed->labels[row * format()->labels().size()];
       result.rows.push_back(
-          {rest.first(packed->word_counts[row]), packed->labels[row], packed->weights[row]});
+          {rest.first(packed->word_counts[row]), *labels, packed->weights[row], labels + 1});
       rest = rest.subspan(packed->word_counts[row]);
     }
     return result;

@@ -8,16 +8,11 @@
 
 #include "learning/data/file_sets.hpp"
 #include "learning/data/scan/cached_dataset.hpp"
+#include "learning/data/scan/label_fitting.hpp"
 #include "learning/data/scan/training_rows.hpp"
 
 namespace troupe::internal {
 namespace {
-
-/// Whether the job or an earlier model gives the classes, so that they need not be learnt.
-bool take_classes(label_map& labels, const label_counts& counts, const lineage& origin) {
-  const auto* const earlier = static_cast<const row_format*>(origin.earlier().get());
-  return labels.is_fitted() || (earlier != nullptr && labels.borrow(earlier->labels(), counts));
-}
 
 /// Finds the columns, and refuses what needs no scan to be found wrong.
 void inspect_sets(std::span<const file_set> sets, row_format& format, const lineage& origin) {
@@ -32,22 +27,6 @@ void inspect_sets(std::span<const file_set> sets, row_format& format, const line
     std::ranges::transform(set.files, files.begin(), &named_path::path);
     under_set_key(set, [&] { format.check_files(files, {.set = set.name}); });
   }
-}
-
-/// Checks the training files, and fits the labels.
-scanned_set scan_training_set(const file_set& set, set_scanner& scanner, row_format& format,
-                              const lineage& origin) {
-  scanned_set training = scanner.scan(set);
-  label_map& labels = format.labels();
-  if (take_classes(labels, training.labels, origin))
-    return training;
-  labels.fit(training.labels, format.has_one_sort_of_label());
-  // Only now is it known which labels are the rare ones, whose rows must count for nothing.
-  if (!labels.knows_all(training.labels))
-    training = scanner.scan_again(set, std::move(training));
-  if (!origin.format_1_run())
-    labels.require_plain_positive();
-  return training;
 }
 
 /// Knows the keys of a few evenly spaced blocks, and those that `earlier` knows.
@@ -87,11 +66,14 @@ job_data scan_rows(const std::shared_ptr<row_format>& format, section& options,
   job_data data{.preprocessing = format,
                 .cache = std::make_shared<cache_folder>(options, request.share)};
   options.finish();
+  sampling.require_negatives(format->labels().front().kind());
   find_files(sets, origin, data);
   inspect_sets(sets, *format, origin);
 
   set_scanner scanner(*format, origin, budget, data.cache);
   scanned_set training = scan_training_set(sets.front(), scanner, *format, origin);
+  // The labels may have turned out not to be binary.
+  sampling.require_negatives(format->labels().front().kind());
   training_rows rows(training, split, sampling);
   history_scan history = origin.begin_history();
   under_set_key(sets.front(), [&] {
@@ -100,7 +82,7 @@ job_data scan_rows(const std::shared_ptr<row_format>& format, section& options,
   format->fit(data.notes);
   origin.end_history(history, split, *format);
 
-  const bool is_clustered = training.clustering.is_clustered();
+  const bool is_clustered = training.is_clustered();
   const auto whole = make_cached_dataset(std::move(training), format, !origin.format_1_run());
   const key_lookup trained = sets.size() > 1 ? sample_keys(*whole, request.knows_key) : nullptr;
   for (const file_set& set : std::span{sets}.subspan(1))

@@ -31,12 +31,21 @@ double as_number(const label& name) {
 
 }  // namespace
 
+bool scanned_set::is_clustered() const {
+  return std::ranges::any_of(labels, [](const scanned_label& each) {
+    return each.values.is_clustered() || each.presence.is_clustered();
+  });
+}
+
 /// How far the check of one set has come.
 struct set_scanner::progress {
   void end_block() {
     if (block_rows == 0)
       return;
-    set.clustering.end_block();
+    for (scanned_label& each : set.labels) {
+      each.values.end_block();
+      each.presence.end_block();
+    }
     set.blocks.rows.push_back(std::exchange(block_rows, 0));
     block_cells = 0;
   }
@@ -74,9 +83,15 @@ scanned_set set_scanner::scan_again(const file_set& set, scanned_set first) {
   return check_set(set, {}, std::move(first.extracted));
 }
 
+scanned_set set_scanner::parse_again(const file_set& set) {
+  found_ = {whole_budget_};
+  return scan(set);
+}
+
 scanned_set set_scanner::check_set(const file_set& set, const key_lookup& knows_key,
                                    std::shared_ptr<cached_rows> extracted) {
   progress pass{.set = {.key = set.key(), .extracted = extracted}};
+  pass.set.labels.resize(format_.labels().size());
   if (extracted->pieces() == 0)
     pass.supply.emplace(extracted->source(), peers_);
   under_set_key(set, [&] {
@@ -150,9 +165,8 @@ void set_scanner::add_rows(progress& pass, file_check& file, const extracted_row
   std::vector<std::uint64_t> hashes = rows.hashes;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     if (targets[row]) {
-      const label name = rows.label_of(row);
-      count_label(set, file, rows, row, name);
-      set.clustering.add(as_number(name));
+      for (std::size_t number = 0; number < set.labels.size(); ++number)
+        count_label(set, file, rows, row, number);
       pass.has_weight = pass.has_weight || rows.weights[row] > 0;
       set.blocks.has_weights = set.blocks.has_weights || rows.weights[row] != 1;
       pass.row_cells = rows.cell_counts[row];
@@ -174,17 +188,26 @@ void set_scanner::add_rows(progress& pass, file_check& file, const extracted_row
 }
 
 void set_scanner::count_label(scanned_set& set, const file_check& file, const extracted_rows& rows,
-                              std::size_t row, const label& name) const {
-  const label_map& labels = format_.labels();
-  if (!labels.has_classes() ||
-      (labels.may_be_soft(name) && set.labels.size() >= most_counted_fractions))
+                              std::size_t row, std::size_t number) const {
+  const label_map& labels = format_.labels()[number];
+  const label name = rows.label_of(row, number);
+  scanned_label& found = set.labels[number];
+  if (labels.place().is_one_of_several)
+    found.presence.add(name.is_missing() ? 0 : 1);
+  if (name.is_missing())
     return;
-  label_occurrences& seen = set.labels[name];
+  found.is_in_any_row = true;
+  found.values.add(as_number(name));
+  if (!labels.has_classes() ||
+      (labels.may_be_soft(name) && found.counts.size() >= most_counted_fractions) ||
+      (found.counts.size() >= most_classes && labels.is_tentative()))
+    return;
+  label_occurrences& seen = found.counts[name];
   if (seen.rows++ > 0)
     return;
   seen.first_row = set.rows;
-  seen.first_place = file.label_place(rows, row);
-  if (set.labels.size() > most_classes && !labels.is_fitted()) {
+  seen.first_place = file.place_of_label(rows, row, number);
+  if (found.counts.size() > most_classes && !labels.is_fitted()) {
     throw bad_input(
         "{}: there are more than {} distinct labels; check data.label, or use the "
         "loss mse for labels that are amounts",

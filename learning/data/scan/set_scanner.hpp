@@ -21,6 +21,16 @@ struct scanned_file {
   std::uint64_t end_row = 0;
 };
 
+/// What a scan found of one of the labels.
+struct scanned_label {
+  /// Empty if labels are any numbers.
+  label_counts counts;
+  label_clustering values;
+  /// Of whether rows have it. Only of several labels.
+  label_clustering presence;
+  bool is_in_any_row = false;
+};
+
 /// What a scan found in the files of one set.
 struct scanned_set {
   /// Such as `data.train`.
@@ -31,9 +41,10 @@ struct scanned_set {
   std::uint64_t rows = 0;
   /// Of the fields that are read, however they were saved.
   std::uint64_t content_hash = 0;
-  /// Empty if labels are any numbers.
-  label_counts labels;
-  label_clustering clustering;
+  std::vector<scanned_label> labels;
+
+  /// Whether rows with like labels lie together.
+  bool is_clustered() const;
 };
 
 /// Checks the rows of a job's sets in file order, wherever they were parsed, and cuts them into
@@ -50,6 +61,9 @@ class set_scanner {
 
   /// Goes over the first set's cached rows anew, since the classes are now known.
   scanned_set scan_again(const file_set& set, scanned_set first);
+
+  /// The same from its files, since the labels have turned out to be of another kind.
+  scanned_set parse_again(const file_set& set);
 
   /// Adds the notes on all sets, and the list of their files.
   void report(job_data& data) const;
@@ -70,7 +84,7 @@ class set_scanner {
   void check_file(progress& pass, const reading_purpose& purpose);
   void add_rows(progress& pass, file_check& file, const extracted_rows& rows) const;
   void count_label(scanned_set& set, const file_check& file, const extracted_rows& rows,
-                   std::size_t row, const label& name) const;
+                   std::size_t row, std::size_t number) const;
   void add_note(const std::filesystem::path& file, const std::string& note);
 
   const row_format& format_;

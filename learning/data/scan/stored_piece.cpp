@@ -19,8 +19,8 @@ template <>
 struct archived_members<file_description> {
   /// Its name is left out, since each node has its own.
   static auto of(auto& file) {
-    auto& [name, unit, layout, notes, label_column] = file;
-    return std::tie(unit, layout, notes, label_column);
+    auto& [name, unit, layout, notes, label_columns] = file;
+    return std::tie(unit, layout, notes, label_columns);
   }
 };
 

@@ -110,7 +110,7 @@ void training_rows::observe(row_format& format, history_scan& history,
       format.observe(rows.words_of(row), weight, trains);
     history.add(rows.history_hash(row), trains);
     if (trains && sampling_.drops_rows() &&
-        !sampling_.keeps(number, *format.labels().find(rows.label_of(row)), weight))
+        !sampling_.keeps(number, *format.labels().front().find(rows.label_of(row)), weight))
       return;
     if (const auto set = static_cast<std::size_t>(part); set < choices_.size())
       choices_[set].add(number);

@@ -62,7 +62,7 @@ std::shared_ptr<const history_features> history_features::from_saved(section& sa
     return nullptr;
   section own = saved.child(history_features_key);
   auto result = std::make_shared<history_features>();
-  result->columns = table_columns::from_saved(own, false);
+  result->columns = table_columns::from_saved(own, 0);
   const feature_list listed = read_saved_features(own, result->columns);
   own.finish();
   result->columns.check(own.path());

@@ -48,7 +48,7 @@ std::vector<std::string> show_row(const table_columns& columns, const feature_se
     if (rows == nullptr)
       cells.push_back(excerpt(each.title()));
     else if (each.role == column_role::label)
-      cells.push_back(excerpt(rows->label_of(row).spelling()));
+      cells.push_back(excerpt(rows->label_of(row, cells.size()).spelling()));
     else
       cells.push_back(fmt::format("{}", rows->weights[row]));
   }

@@ -25,10 +25,13 @@ constexpr std::uint64_t dense_text_rows = 256;
 constexpr std::uint64_t sparse_text_stride = 127;
 constexpr std::size_t longest_key_text = 260;
 
-std::uint64_t seed_of_targets(const label& name, float weight) {
-  const std::array words{std::bit_cast<std::uint64_t>(name.number),
-                         std::uint64_t{std::bit_cast<std::uint32_t>(weight)}};
-  return hash_words(words, name.text.empty() ? 0 : key_seed(name.text));
+std::uint64_t seed_of_targets(std::span<const label> names, float weight) {
+  std::uint64_t seed = std::bit_cast<std::uint32_t>(weight);
+  for (const label& name : names) {
+    const std::array words{std::bit_cast<std::uint64_t>(name.number), seed};
+    seed = hash_words(words, name.text.empty() ? 0 : key_seed(name.text));
+  }
+  return seed;
 }
 
 class table_extractor final : public row_reader {
@@ -42,14 +45,15 @@ class table_extractor final : public row_reader {
         history_(history),
         reading_(reading),
         keeps_content_(purpose.keeps_content),
-        label_(place_of(column_role::label)),
+        reads_labels_(place_of(column_role::label).has_value()),
         weight_(place_of(column_role::weight)),
         group_(place_of(column_role::group)),
         order_(place_of(column_role::order)) {}
 
   file_description describe() const override {
     file_description file = file_.reader().describe();
-    file.label_column = label_ ? file_.title(*label_) : "";
+    for (std::size_t number = 0; number < label_count(); ++number)
+      file.label_columns.push_back(reads_labels_ ? file_.title(number) : "");
     for (std::size_t number = 0; number < first_with(column_role::numeric); ++number) {
       const column& each = columns_.all[number];
       if (each.need != column_need::if_present || file_.has(number))
@@ -77,7 +81,7 @@ class table_extractor final : public row_reader {
   piece_report report() const override { return file_.reader().report(); }
 
   row_status next(std::size_t most, bool waits, extracted_rows& out) override {
-    row_writer writer(out, keeps_content_);
+    row_writer writer(out, keeps_content_, label_count());
     const std::size_t width = std::max(features_.fixed_words(), columns_.all.size());
     const row_status found =
         file_.next(std::min(most, std::max(usual_batch_cells / width, least_batch_rows)), waits);
@@ -100,14 +104,19 @@ class table_extractor final : public row_reader {
   }
 
  private:
-  /// What a row has beside its features.
+  /// What a row has beside its features and labels.
   struct row_targets {
-    label name;
     float weight = 1;
     std::uint64_t group = 0;
     double order = 0;
     std::uint64_t history_hash = 0;
   };
+
+  std::size_t label_count() const { return reading_.labels.size(); }
+
+  std::span<const label> labels_of_row(std::size_t row) const {
+    return std::span{names_}.subspan(row * label_count(), label_count());
+  }
 
   std::size_t first_with(column_role role) const {
     return columns_.with_role(role).data() - columns_.all.data();
@@ -136,6 +145,7 @@ class table_extractor final : public row_reader {
     features_.extract(work_);
     std::ranges::stable_sort(work_.texts, {}, &key_text::row);
     targets_.assign(count, {});
+    names_.assign(count * label_count(), {});
     extract_targets();
     if (history_ != nullptr) {
       witnessed_.begin(file_.cells(), first_with(column_role::witness), count,
@@ -160,14 +170,8 @@ class table_extractor final : public row_reader {
       }
       targets_[row].weight = static_cast<float>(weight);
     });
-    for_each_cell(label_, [&](const column_cells& cells, std::size_t value, std::size_t row) {
-      const std::string_view text = cells.text(value, storage_);
-      const parsed_number parsed = reading_.cells.label_number(text, cells.style());
-      work_.note_mark(parsed, *label_, row);
-      const label& name = targets_[row].name = reading_.labels.read(text, parsed);
-      if (std::string reason = why_bad_label(reading_.labels, name, text, parsed); !reason.empty())
-        throw cell_problem{std::move(reason)};
-    });
+    for (std::size_t number = 0; reads_labels_ && number < label_count(); ++number)
+      work_.for_each_row(number, [&](std::size_t row) { extract_label(number, row); });
     for_each_cell(group_, [&](const column_cells& cells, std::size_t value, std::size_t row) {
       const std::string_view name = cells.category(value, storage_);
       targets_[row].group = name.empty() ? 0 : hash_key(name, 0);
@@ -175,6 +179,19 @@ class table_extractor final : public row_reader {
     for_each_cell(order_, [&](const column_cells& cells, std::size_t value, std::size_t row) {
       targets_[row].order = cells.order_value(value);
     });
+  }
+
+  void extract_label(std::size_t number, std::size_t row) {
+    const column_cells& cells = file_.cells()[number];
+    const label_map& labels = reading_.labels[number];
+    const std::string_view text = cells.text(cells.single(row), storage_);
+    const parsed_number parsed = reading_.cells.label_number(text, cells.style());
+    work_.note_mark(parsed, number, row);
+    label& name = names_[row * label_count() + number] = labels.read(text, parsed);
+    if (labels.is_lacking(name, parsed))
+      name = label::missing();
+    else if (std::string reason = why_bad_label(labels, name, text, parsed); !reason.empty())
+      throw cell_problem{std::move(reason)};
   }
 
   void keep_cells(extracted_rows& out) {
@@ -203,7 +220,7 @@ class table_extractor final : public row_reader {
 
   void add_row(std::size_t row, row_writer& writer, extracted_rows& out) {
     row_targets& own = targets_[row];
-    const std::uint64_t seed = seed_of_targets(own.name, own.weight);
+    const std::uint64_t seed = seed_of_targets(labels_of_row(row), own.weight);
     const std::size_t first = out.words.size();
     features_.append_words(work_, row, out.words);
     const std::size_t cells = out.words.size() - first;
@@ -220,11 +237,11 @@ class table_extractor final : public row_reader {
     if (keeps_content_)
       add_content(row, hash, out.content);
     note_marks(row, out);
-    writer.end_row(own.name, own.weight, hash, cells);
+    writer.end_row(labels_of_row(row), own.weight, hash, cells);
   }
 
   void add_content(std::size_t row, std::uint64_t hash, std::string& out) const {
-    begin_content(targets_[row].name, targets_[row].weight, out);
+    begin_content(labels_of_row(row).front(), targets_[row].weight, out);
     const bool is_short = features_.all().back()->is_short() && !group_;
     if (is_short) {
       for (const std::uint64_t word : work_.fixed_of(row).first(features_.numbers().size()))
@@ -269,8 +286,9 @@ class table_extractor final : public row_reader {
   bool keeps_content_;
   /// True also where the column is not read.
   bool has_groups_ = !columns_.with_role(column_role::group).empty();
+  /// They are the first columns.
+  bool reads_labels_;
   /// Places among the columns.
-  std::optional<std::size_t> label_;
   std::optional<std::size_t> weight_;
   std::optional<std::size_t> group_;
   std::optional<std::size_t> order_;
@@ -280,6 +298,8 @@ class table_extractor final : public row_reader {
   extraction work_;
   extraction witnessed_;
   std::vector<row_targets> targets_;
+  /// [rows, label_count].
+  std::vector<label> names_;
   std::vector<std::uint64_t> witnessed_words_;
   std::string storage_;
 };

@@ -23,7 +23,7 @@ struct table_reading {
   const csv_dialect& dialect;
   const cell_notation& notation;
   const cell_rules& cells;
-  const label_map& labels;
+  std::span<const label_map> labels;
   const std::string& encoding;
   const std::string& comment;
   reading_rules rules;

@@ -29,10 +29,14 @@ constexpr boolean_option check_spelling_option{
     "check_spelling",
     "Whether to refuse a file whose unknown categories are known ones in another spelling.", true};
 
+std::vector<std::string> label_names(section& data, const data_request& request) {
+  return request.labels == label_kind::none ? std::vector<std::string>(1) : label_titles(data);
+}
+
 class table_format final : public row_format {
  public:
   table_format(section& options, const lineage& origin)
-      : row_format(options, origin),
+      : row_format(options, origin, label_names(options, origin.request())),
         given_format_(options.text("format", "")),
         columns_(table_columns::from_job(options, reads_label())),
         transforms_(numeric_transforms::from_job(options)),
@@ -53,7 +57,7 @@ class table_format final : public row_format {
 
   table_format(section& saved, reading_rules rules)
       : row_format(saved, rules),
-        columns_(table_columns::from_saved(saved, reads_label())),
+        columns_(table_columns::from_saved(saved, reads_label() ? labels().size() : 0)),
         listed_(read_saved_features(saved, columns_)),
         history_(history_features::from_saved(saved, rules)) {
     columns_.check(saved.path());
@@ -188,7 +192,7 @@ class table_format final : public row_format {
  private:
   static constexpr std::size_t surveyed_rows = 16;
 
-  bool reads_label() const { return labels().kind() != label_kind::none; }
+  bool reads_label() const { return labels().front().kind() != label_kind::none; }
 
   table_reading reading() const {
     return {given_format_, dialect_, notation_, cells(), labels(), encoding(), comment(), rules()};

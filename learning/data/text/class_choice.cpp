@@ -54,6 +54,23 @@ std::vector<label> choose_two(std::vector<label> labels, const label_counts& cou
 
 }  // namespace
 
+label_kind choose_kind(const label_counts& counts) {
+  const bool texts = is_mostly_text(counts);
+  std::array<bool, 2> truths{};
+  std::ptrdiff_t others = 0;
+  for (const auto& [name, seen] : counts) {
+    if (!texts && name.is_fraction())
+      return label_kind::number;
+    if (const auto truth = truth_of(name))
+      truths.at(*truth ? 1 : 0) = true;
+    else if (name.is_text == texts)
+      ++others;
+  }
+  if (others + std::ranges::count(truths, true) <= 2)
+    return label_kind::binary;
+  return texts ? label_kind::classes : label_kind::number;
+}
+
 std::vector<label> choose_classes(const label_counts& counts, label_kind kind, reading_rules rules,
                                   bool one_sort) {
   const bool texts = is_mostly_text(counts);

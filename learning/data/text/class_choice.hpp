@@ -8,6 +8,11 @@
 
 namespace troupe::internal {
 
+/// What labels that no loss was given for are: binary if they have two values at most, classes if
+/// they are more texts, and otherwise numbers. A stray text among numbers is no value, nor the
+/// reverse.
+label_kind choose_kind(const label_counts& counts);
+
 /// Which labels of the training rows become classes, in the order of their numbers. For `binary`
 /// they are at most two. If `one_sort`, they are all numbers or all texts, whichever most rows
 /// have.

@@ -38,10 +38,11 @@ struct extracted_rows {
   std::vector<std::uint64_t> words;
   std::vector<std::uint32_t> word_ends;
   std::vector<float> weights;
-  /// A label is its number, unless its spelling is not 0. That counts `spelt_labels` from 1.
+  /// [rows, label_count]. A label is its number, unless its spelling is not 0. That counts
+  /// `spelt_labels` from 1.
   std::vector<double> label_numbers;
   std::vector<std::uint32_t> label_spellings;
-  /// Of the label, the weight and the words, and so the same however the row was saved.
+  /// Of the labels, the weight and the words, and so the same however the row was saved.
   std::vector<std::uint64_t> hashes;
   /// How many values it counts for when blocks are cut.
   std::vector<std::uint32_t> cell_counts;
@@ -58,6 +59,7 @@ struct extracted_rows {
   std::vector<std::uint32_t> content_ends;
   std::string content;
 
+  std::uint32_t label_count = 1;
   /// Distinct.
   std::vector<label> spelt_labels;
   /// Ascending, at most one for a row.
@@ -77,11 +79,12 @@ struct extracted_rows {
     return std::span{words}.subspan(first, word_ends[row] - first);
   }
 
-  label label_of(std::size_t row) const {
-    if (label_spellings[row] != 0)
-      return spelt_labels[label_spellings[row] - 1];
+  label label_of(std::size_t row, std::size_t number = 0) const {
+    const std::size_t place = row * label_count + number;
+    if (label_spellings[place] != 0)
+      return spelt_labels[label_spellings[place] - 1];
     label plain;
-    plain.number = label_numbers[row];
+    plain.number = label_numbers[place];
     return plain;
   }
 
@@ -106,6 +109,15 @@ struct ready_row {
   /// From `label_map::find`.
   float label = 0;
   float weight = 0;
+  /// Those after the first, if there are several. They lie apart, so that a job with one label
+  /// finds all of a row here.
+  const float* later_labels = nullptr;
+
+  void append_labels(std::size_t count, std::vector<float>& out) const {
+    out.push_back(label);
+    for (std::size_t later = 0; later + 1 < count; ++later)
+      out.push_back(later_labels != nullptr ? later_labels[later] : 0);
+  }
 };
 
 }  // namespace troupe::internal

@@ -18,7 +18,7 @@ file_check::file_check(file_description file, const row_format& format,
 
 const std::vector<std::optional<float>>& file_check::check(const extracted_rows& rows) {
   targets_.assign(rows.size(), std::nullopt);
-  const bool has_targets = labelled_ && labels_.is_fitted();
+  later_targets_.assign(rows.size() * (labels_.size() - 1), 0.0F);
   const bool has_marks = rows.with_point || rows.with_comma;
   auto problem = rows.problems.begin();
   for (std::uint32_t row = 0; row < rows.size(); ++row) {
@@ -26,15 +26,29 @@ const std::vector<std::optional<float>>& file_check::check(const extracted_rows&
       spend(rows, *problem++);
       continue;
     }
-    targets_[row] = has_targets ? labels_.find(rows.label_of(row)) : 0.0F;
-    if (!targets_[row])
-      spend(rows, {file_.label_column, labels_.why_unknown(rows.label_of(row)), true, row});
-    else if (audit_)
+    targets_[row] = labelled_ ? find_labels(rows, row) : 0.0F;
+    if (targets_[row] && audit_)
       audit_->observe(rows, row);
     if (has_marks)
       check_decimal_marks(rows, row);
   }
   return targets_;
+}
+
+std::optional<float> file_check::find_labels(const extracted_rows& rows, std::uint32_t row) {
+  float first = 0;
+  for (std::size_t number = 0; number < labels_.size(); ++number) {
+    const label_map& labels = labels_[number];
+    if (!labels.is_fitted())
+      continue;
+    const std::optional<float> target = labels.find(rows.label_of(row, number));
+    if (!target) {
+      spend(rows, {file_.label_columns.at(number), labels.why_unknown(rows.label_of(row, number)), true, row});
+      return std::nullopt;
+    }
+    (number == 0 ? first : later_targets_[row * (labels_.size() - 1) + number - 1]) = *target;
+  }
+  return first;
 }
 
 void file_check::spend(const extracted_rows& rows, const row_problem& problem) {
@@ -82,8 +96,8 @@ std::string file_check::place(std::uint64_t line, std::string_view column) const
                      column.empty() ? "" : ", ", column);
 }
 
-std::string file_check::label_place(const extracted_rows& rows, std::size_t row) const {
-  return place(rows.lines[row], file_.label_column);
+std::string file_check::place_of_label(const extracted_rows& rows, std::size_t row, std::size_t number) const {
+  return place(rows.lines[row], file_.label_columns.at(number));
 }
 
 std::string file_check::describe() const {

@@ -22,9 +22,14 @@ class file_check {
   file_check(file_description file, const row_format& format, const reading_purpose& purpose,
              bad_row_budget& budget, bool audits = true);
 
-  /// Gives each row's label as a number, which is 0 while the classes are not fitted, or nothing
+  /// Gives each row's first label as a number, which is 0 while the classes are not fitted, or nothing
   /// for a bad row. The result lasts until the next call.
   const std::vector<std::optional<float>>& check(const extracted_rows& rows);
+
+  /// The `ready_row::later_labels` of a good row of the last `check`.
+  const float* later_labels(std::size_t row) const {
+    return later_targets_.data() + row * (labels_.size() - 1);
+  }
 
   /// Follows each piece's rows. Later rows' lines then count on from the end of this piece, so
   /// each must have been read with a `first_line` of 1.
@@ -34,7 +39,7 @@ class file_check {
   void require_sound() const;
 
   /// Such as `a.csv, line 7, column 1 (clicked)`, for a row of the present piece.
-  std::string label_place(const extracted_rows& rows, std::size_t row) const;
+  std::string place_of_label(const extracted_rows& rows, std::size_t row, std::size_t number) const;
 
   const std::string& name() const { return file_.name; }
 
@@ -43,12 +48,13 @@ class file_check {
   std::vector<std::string> notes() const;
 
  private:
+  std::optional<float> find_labels(const extracted_rows& rows, std::uint32_t row);
   void spend(const extracted_rows& rows, const row_problem& problem);
   void check_decimal_marks(const extracted_rows& rows, std::size_t row);
   std::string place(std::uint64_t line, std::string_view column) const;
 
   file_description file_;
-  const label_map& labels_;
+  const label_maps& labels_;
   bool labelled_;
   bad_row_budget& budget_;
   /// May be null.
@@ -57,6 +63,7 @@ class file_check {
   /// The sum of the pieces that have ended.
   piece_report ended_;
   std::vector<std::optional<float>> targets_;
+  std::vector<float> later_targets_;
   /// The first line with each decimal mark, or 0.
   std::uint64_t point_line_ = 0;
   std::uint64_t comma_line_ = 0;

@@ -21,7 +21,7 @@ label::label(std::string_view written, parsed_number parsed) {
 }
 
 std::string label::spelling() const {
-  if (is_text || !text.empty())
+  if (is_text || !text.empty() || is_missing())
     return text;
   return std::abs(number) < 0x1p53 ? fmt::format("{}", number) : fmt::format("{:.16e}", number);
 }

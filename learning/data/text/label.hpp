@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cmath>
 #include <compare>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,6 +20,15 @@ inline constexpr std::size_t most_class_bytes = 1024;
 struct label {
   label() = default;
   label(std::string_view written, parsed_number parsed);
+
+  /// What a row has in place of one of several labels. It must not be compared.
+  static label missing() {
+    label none;
+    none.number = std::numeric_limits<double>::quiet_NaN();
+    return none;
+  }
+
+  bool is_missing() const { return std::isnan(number); }
 
   std::string spelling() const;
 

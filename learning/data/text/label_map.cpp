@@ -24,18 +24,37 @@ constexpr number_option label_value{"",
                                     "0 to 1, a class from 0, or any number, as the loss needs.",
                                     {-largest_label, largest_label}};
 
+constexpr map_option values_of_column{"", "", label_value};
+constexpr either_option value_or_values{"", "", {label_value, values_of_column}};
+
+/// What the numbers that a job gives its labels make of them.
+label_kind kind_of_values(section values) {
+  bool are_probabilities = true;
+  bool are_classes = true;
+  const std::vector<std::string> keys = values.keys();
+  for (const std::string& key : keys) {
+    const double value = values.number(key, label_value.allowed);
+    are_probabilities = are_probabilities && value >= 0 && value <= 1;
+    are_classes = are_classes && value >= 0 && value < static_cast<double>(keys.size()) &&
+                  value == std::floor(value);
+  }
+  if (are_probabilities)
+    return label_kind::binary;
+  return are_classes ? label_kind::classes : label_kind::number;
+}
+
 label_kind read_kind(section& saved) {
   return static_cast<label_kind>(std::ranges::find(kind_names, saved.choice("kind", kind_names)) -
                                  kind_names.begin());
 }
 
 /// The pair of labels that a binary one implies by itself.
-std::vector<label> pair_around(const label& only) {
+std::vector<label> pair_around(const label& only, std::string_view in_column) {
   if (only.is_text || (only.number != 0 && std::abs(only.number) != 1)) {
     throw bad_input(
-        "data.train: every label is \"{}\", so it is not known whether that means 0 or 1; check "
+        "data.train: every label{} is \"{}\", so it is not known whether that means 0 or 1; check "
         "the data, or set data.label_values",
-        excerpt(only.spelling()));
+        in_column, excerpt(only.spelling()));
   }
   return {label({}, {only.number < 0 ? -1.0 : 0.0}), label({}, {1})};
 }
@@ -45,23 +64,31 @@ std::vector<label> pair_around(const label& only) {
 constinit const map_option label_values_option{
     "label_values",
     "From each label's text to its number. Two text labels need it, unless they are false and true "
-    "or no and yes.",
-    label_value, optional_key};
+    "or no and yes. With several labels, from a label's column to such an object.",
+    value_or_values, optional_key};
 
-label_map::label_map(section& data, label_kind kind, reading_rules rules)
-    : kind_(kind), rules_(rules) {
-  if (!data.has(label_values_option) || kind == label_kind::none)
+label_map::label_map(section& owner, label_kind kind, reading_rules rules, label_place place)
+    : place_(std::move(place)),
+      is_inferred_(kind == label_kind::inferred),
+      kind_(is_inferred_ ? label_kind::binary : kind),
+      rules_(rules) {
+  const std::string_view key = place_.is_one_of_several ? std::string_view(place_.name) : label_values_option.key;
+  if (!owner.has(key) || kind == label_kind::none)
     return;
-  read_values(data.child(label_values_option));
+  if (is_inferred_)
+    kind_ = kind_of_values(owner.child(key));
+  read_values(owner.child(key));
   if (values_.empty())
-    throw data.refuse(label_values_option,
-                      "is empty; give each label's number, or leave the key out");
+    throw owner.refuse(key, "is empty; give each label's number, or leave the key out");
   given_ = true;
   name_classes();
 }
 
 label_map::label_map(section saved, reading_rules rules)
-    : kind_(read_kind(saved)), rules_(rules), classes_(saved.texts("classes")) {
+    : place_{saved.text("name", ""), saved.has("name")},
+      kind_(read_kind(saved)),
+      rules_(rules),
+      classes_(saved.texts("classes")) {
   read_values(saved.child("values"));
   saved.finish();
   const bool numbered = std::ranges::all_of(values_, [&](const auto& entry) {
@@ -143,6 +170,8 @@ bool label_map::has_truth_values() const {
 [[gnu::flatten]] std::optional<float> label_map::find(const label& wanted) const {
   if (kind_ == label_kind::none)
     return 0.0F;
+  if (wanted.is_missing())
+    return std::numeric_limits<float>::quiet_NaN();
   if (!has_table()) {
     if (!wanted.is_text || wanted.number != 0)
       return static_cast<float>(wanted.number);
@@ -171,23 +200,30 @@ std::string label_map::why_unknown(const label& wanted) const {
   const std::string shown = excerpt(wanted.spelling());
   if (!has_table()) {
     return fmt::format(
-        "the label \"{}\" is not a finite number; correct it, or set data.label_values", shown);
+        "the label \"{}\" is not a finite number; correct it, or set {}", shown, values_key());
   }
   if (given_)
-    return fmt::format("unknown label \"{}\"; correct it, or add it to data.label_values", shown);
+    return fmt::format("unknown label \"{}\"; correct it, or add it to {}", shown, values_key());
   const std::string known = excerpt(fmt::format("{}", fmt::join(classes_, ", ")));
   return fmt::format(
       "unknown label \"{}\", as the classes from training are {}; correct it, or map it in "
-      "data.label_values{}",
-      shown, known,
+      "{}{}",
+      shown, known, values_key(),
       kind_ == label_kind::binary ? ", or use the loss cross_entropy for more than two" : "");
+}
+
+bool label_map::reconsider(const label_counts& counts) {
+  if (!is_tentative())
+    return false;
+  kind_ = choose_kind(counts);
+  return kind_ != label_kind::binary;
 }
 
 void label_map::fit(const label_counts& counts, bool one_sort) {
   std::vector<label> labels = choose_classes(counts, kind_, rules_, one_sort);
   const bool only_one = kind_ == label_kind::binary && labels.size() == 1;
   if (only_one)
-    labels = pair_around(labels.front());
+    labels = pair_around(labels.front(), in_column());
   for (const label& name : labels) {
     values_.emplace(name, static_cast<float>(classes_.size()));
     classes_.push_back(name.spelling());
@@ -208,24 +244,33 @@ void label_map::require_plain_positive() const {
   if (truth_of(first) == false && truth_of(second) == true)
     return;
   throw bad_input(
-      "data.label_values: the labels are {0} and {1}, and it is not known which is the positive "
+      "{2}: the labels are {0} and {1}, and it is not known which is the positive "
       "one, whose probability the model gives; set this key to {{{0}: 1, {1}: 0}} or to "
       "{{{0}: 0, {1}: 1}}",
-      json_string(classes_[0]), json_string(classes_[1]));
+      json_string(classes_[0]), json_string(classes_[1]), values_key());
 }
 
 bool label_map::borrow(const label_map& earlier, const label_counts& counts) {
   if (kind_ != earlier.kind_ || !earlier.knows_all(counts))
     return false;
-  *this = earlier;
+  take_classes_of(earlier);
   return true;
 }
 
+void label_map::take_classes_of(const label_map& earlier) {
+  kind_ = earlier.kind_;
+  rules_ = earlier.rules_;
+  values_ = earlier.values_;
+  classes_ = earlier.classes_;
+}
+
 void label_map::keep(const label_map& earlier) {
-  if (kind_ != earlier.kind_)
-    throw bad_input("model.loss: takes other labels than in the run that this one continues");
+  if (kind_ != earlier.kind_ && (!is_tentative() || earlier.kind_ == label_kind::none)) {
+    throw bad_input("model.loss: takes other labels{} than in the run that this one continues",
+                    in_column());
+  }
   if (!given_) {
-    *this = earlier;
+    take_classes_of(earlier);
     return;
   }
   // New spellings of the old classes contradict nothing.
@@ -234,11 +279,19 @@ void label_map::keep(const label_map& earlier) {
     return before == earlier.values_.end() || before->second == entry.second;
   });
   if (!agrees || classes_.size() > earlier.classes_.size()) {
-    throw bad_input("data.label_values: contradicts the trained model, whose labels are {}",
+    throw bad_input("{}: contradicts the trained model, whose labels are {}", values_key(),
                     excerpt(earlier.to_json()));
   }
   values_.insert(earlier.values_.begin(), earlier.values_.end());
   classes_ = earlier.classes_;
+}
+
+std::string label_map::values_key() const {
+  return place_.is_one_of_several ? "data.label_values." + excerpt(place_.name) : "data.label_values";
+}
+
+std::string label_map::in_column() const {
+  return place_.is_one_of_several ? fmt::format(" in the column \"{}\"", excerpt(place_.name)) : "";
 }
 
 std::string label_map::to_json() const {
@@ -247,7 +300,8 @@ std::string label_map::to_json() const {
   for (const auto& [name, value] : values_)
     members.push_back(
         fmt::format("{}:{}", json_string(name.spelling()), static_cast<double>(value)));
-  return fmt::format(R"({{"kind":"{}","classes":{},"values":{{{}}}}})",
+  return fmt::format(R"({{{}"kind":"{}","classes":{},"values":{{{}}}}})",
+                     place_.is_one_of_several ? fmt::format(R"("name":{},)", json_string(place_.name)) : "",
                      kind_names.at(static_cast<std::size_t>(kind_)), json_list(classes_),
                      fmt::join(members, ","));
 }

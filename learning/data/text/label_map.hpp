@@ -15,15 +15,27 @@ namespace troupe::internal {
 
 extern const map_option label_values_option;
 
-/// Turns labels into class numbers or targets.
+/// Which of a row's labels a `label_map` is for.
+struct label_place {
+  std::string name;
+  /// A row may then lack it.
+  bool is_one_of_several = false;
+};
+
+/// Turns the labels of one column into class numbers or targets.
 class label_map {
  public:
-  /// Reads `label_values` from a `data` section.
-  label_map(section& data, label_kind kind, reading_rules rules);
+  /// `owner` may have its values: a `data` section under `label_values`, or for one of several
+  /// labels that object itself, under the label's name.
+  label_map(section& owner, label_kind kind, reading_rules rules, label_place place = {});
 
   /// Reads what `to_json` wrote.
   label_map(section saved, reading_rules rules);
 
+  const label_place& place() const { return place_; }
+  task_label describe() const { return {place_.name, kind_, classes_, is_inferred_}; }
+
+  /// Never `inferred`.
   label_kind kind() const { return kind_; }
   const std::vector<std::string>& classes() const { return classes_; }
 
@@ -31,6 +43,13 @@ class label_map {
 
   /// False while the classes are still to be learnt.
   bool is_fitted() const { return !has_classes() || !values_.empty(); }
+
+  /// Whether it is binary only until the training rows show otherwise.
+  bool is_tentative() const { return is_inferred_ && kind_ == label_kind::binary && !is_fitted(); }
+
+  /// If it is tentative, takes the kind that these labels suggest. Returns whether that is another,
+  /// so that rows must be extracted anew.
+  bool reconsider(const label_counts& counts);
 
   /// Whether labels are looked up, and not taken as the numbers that they are.
   bool has_table() const { return !values_.empty(); }
@@ -44,7 +63,13 @@ class label_map {
     return kind_ == label_kind::binary && rules_ == reading_rules::canonical && name.is_fraction();
   }
 
-  /// Nothing for a label that is unknown.
+  /// Whether a cell that `read` has made `name` of leaves its row without this label.
+  bool is_lacking(const label& name, parsed_number parsed) const {
+    return place_.is_one_of_several && parsed.status == number_status::missing &&
+           !(has_table() && find(name));
+  }
+
+  /// Nothing for a label that is unknown, and NaN for a missing one.
   std::optional<float> find(const label& wanted) const;
 
   bool knows_all(const label_counts& counts) const;
@@ -72,7 +97,13 @@ class label_map {
   void name_classes();
   label label_of(std::string_view written) const;
   bool has_truth_values() const;
+  void take_classes_of(const label_map& earlier);
+  std::string values_key() const;
+  /// Such as ` in the column "sex"`. Empty for the only label.
+  std::string in_column() const;
 
+  label_place place_;
+  bool is_inferred_ = false;
   label_kind kind_;
   reading_rules rules_;
   std::map<label, float> values_;

@@ -1,5 +1,6 @@
 #include "learning/data/text/row_format.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "config/names.hpp"
@@ -33,9 +34,9 @@ error outgrown(std::string_view what) {
       what);
 }
 
-row_format::row_format(section& options, const lineage& origin)
+row_format::row_format(section& options, const lineage& origin, const std::vector<std::string>& label_names)
     : preprocessor(origin.rules()),
-      labels_(options, origin.request().labels, rules()),
+      labels_(read_label_maps(options, origin.request(), label_names, rules())),
       cells_(rules()) {
   read_shared_keys(options);
   if (std::optional<section> resumed = origin.format_1_run())
@@ -45,7 +46,7 @@ row_format::row_format(section& options, const lineage& origin)
     cells_.inherit(earlier->cells_);
   if (earlier == nullptr || !origin.continues())
     return;
-  labels_.keep(earlier->labels_);
+  keep_labels(labels_, earlier->labels_);
   if (rules() == reading_rules::canonical && cells_.to_json() != earlier->cells_.to_json()) {
     throw options.refuse(missing_option,
                          "differs from that of the run that this one continues, which would give "
@@ -54,7 +55,7 @@ row_format::row_format(section& options, const lineage& origin)
 }
 
 row_format::row_format(section& saved, reading_rules rules)
-    : preprocessor(rules), labels_(saved.child("labels"), rules), cells_(rules) {
+    : preprocessor(rules), labels_(load_label_maps(saved, "labels", rules)), cells_(rules) {
   read_shared_keys(saved);
 }
 
@@ -72,6 +73,12 @@ void row_format::read_shared_keys(section& options) {
   cells_.read(options);
 }
 
+std::vector<task_label> row_format::task_labels() const {
+  std::vector<task_label> described(labels_.size());
+  std::ranges::transform(labels_, described.begin(), &label_map::describe);
+  return described;
+}
+
 std::string row_format::describe_keys() const {
   if (columns().empty())
     return {};
@@ -84,14 +91,14 @@ std::string row_format::json_members() const {
   const auto member = [](std::string_view key, const std::string& text) {
     return text.empty() ? "" : fmt::format(R"(,"{}":{})", key, json_string(text));
   };
-  return fmt::format(R"("format":"{}","labels":{}{}{}{}{}{})", name(), labels_.to_json(),
+  return fmt::format(R"("format":"{}","labels":{}{}{}{}{}{})", name(), internal::to_json(labels_),
                      schema_json(), member("encoding", stored_encoding_),
                      member("comment", comment_), dialect_json(), cells_.to_json());
 }
 
 std::string row_format::extraction_key() const {
   return fmt::format("{} {} {} {} {} {} {} {}", name(), static_cast<int>(rules()),
-                     labels_.to_json(), json_string(encoding_), json_string(comment_),
+                     internal::to_json(labels_), json_string(encoding_), json_string(comment_),
                      dialect_json(), cells_.to_json(), describe_extraction());
 }
 
@@ -112,17 +119,16 @@ std::unique_ptr<row_stream> row_format::open(std::vector<std::filesystem::path> 
   if (settings.is_removed(label_values_option))
     throw settings.refuse(label_values_option,
                           "cannot be removed, since the classes are the model's");
-  if (settings.has(label_values_option)) {
-    adjusted->labels_ = label_map(settings, labels_.kind(), rules());
-    adjusted->labels_.keep(labels_);
-  }
+  if (settings.has(label_values_option))
+    adjusted->labels_ = respell_label_maps(settings, labels_, rules());
   return make_file_stream(std::move(adjusted), expand_folders(files), std::move(options));
 }
 
 void row_format::finish(std::span<const ready_row> rows, batch& out) const {
   add_sources(rows, out);
+  out.label_count = labels_.size();
   for (const ready_row& row : rows) {
-    out.labels.push_back(row.label);
+    row.append_labels(out.label_count, out.labels);
     out.weights.push_back(row.weight);
   }
   out.rows += rows.size();

@@ -16,7 +16,7 @@
 #include "learning/data/lineage.hpp"
 #include "learning/data/text/cell_rules.hpp"
 #include "learning/data/text/extracted_rows.hpp"
-#include "learning/data/text/label_map.hpp"
+#include "learning/data/text/label_maps.hpp"
 
 namespace troupe::internal {
 
@@ -73,13 +73,13 @@ class file_audit {
 class row_format : public preprocessor {
  public:
   const std::vector<source>& sources() const final { return sources_; }
-  const std::vector<std::string>& classes() const final { return labels_.classes(); }
+  std::vector<task_label> task_labels() const final;
   std::string json_members() const final;
   std::unique_ptr<row_stream> open(std::vector<std::filesystem::path> files,
                                    stream_options options) const final;
 
-  label_map& labels() { return labels_; }
-  const label_map& labels() const { return labels_; }
+  label_maps& labels() { return labels_; }
+  const label_maps& labels() const { return labels_; }
   std::string describe_keys() const final;
 
   /// Whether a text among labels that are numbers, or the reverse, is taken for a mistake.
@@ -135,7 +135,7 @@ class row_format : public preprocessor {
 
  protected:
   /// For a job. Its `data` section's keys of all formats are read, and what it inherits.
-  row_format(section& options, const lineage& origin);
+  row_format(section& options, const lineage& origin, const std::vector<std::string>& label_names);
 
   /// For a model.
   row_format(section& saved, reading_rules rules);
@@ -167,7 +167,7 @@ class row_format : public preprocessor {
   /// Keys that are absent stay as they are.
   void read_shared_keys(section& options);
 
-  label_map labels_;
+  label_maps labels_;
   cell_rules cells_;
   std::vector<source> sources_;
   /// Empty for UTF-8.

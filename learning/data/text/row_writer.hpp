@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -27,14 +28,16 @@ void append_bytes(Value value, std::string& out) {
 class row_writer {
  public:
   /// Empties `out`, and keeps it by reference.
-  row_writer(extracted_rows& out, bool keeps_content);
+  row_writer(extracted_rows& out, bool keeps_content, std::size_t label_count = 1);
 
   /// Ends the row whose words and content have been appended.
-  void end_row(const label& name, float weight, std::uint64_t hash, std::size_t cells);
+  void end_row(std::span<const label> names, float weight, std::uint64_t hash, std::size_t cells);
 
   void add_bad_row(row_problem problem);
 
  private:
+  void add_label(const label& name);
+
   extracted_rows& out_;
   bool keeps_content_;
   std::map<label, std::uint32_t> spellings_;
