@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <utility>
 
@@ -9,7 +10,6 @@
 #include "config/names.hpp"
 #include "learning/data/batch_reader.hpp"
 #include "learning/job/job_origin.hpp"
-#include "learning/net/losses/loss.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -17,11 +17,11 @@ namespace {
 constexpr std::uint32_t shown_rows = 5;
 
 /// The model matters only by its labels, so this works for a job whose layers are still wrong.
-job_data open_job_data(const job& spec) {
+data_request request_of(const job& spec) {
   data_request request = job_origin(spec.train).request_data(spec);
   request.shuffles = false;
   request.surveys_features = true;
-  return open_data(spec.data, request);
+  return request;
 }
 
 /// The first `most` of `items`, each as `show` gives it.
@@ -57,7 +57,7 @@ void print_sources(const job_data& data) {
   print_table("Sources", rows);
 }
 
-void print_classes(const std::vector<std::string>& classes) {
+void print_classes(const std::string& title, const std::vector<std::string>& classes) {
   constexpr std::size_t most_shown = 100;
   if (classes.empty())
     return;
@@ -68,7 +68,7 @@ void print_classes(const std::vector<std::string>& classes) {
     rows.push_back({"...", fmt::format("{} in all", classes.size())});
   if (classes.size() == 2)
     rows.back().front() += " (positive)";
-  print_table("Classes", rows);
+  print_table(title, rows);
 }
 
 std::string show_source(const batch& rows, std::size_t row, std::size_t index, source_kind kind) {
@@ -83,6 +83,11 @@ std::string show_source(const batch& rows, std::size_t row, std::size_t index, s
                  [](float value) { return fmt::format("{:.4g}", value); });
 }
 
+std::string show_labels(const batch& rows, std::size_t row) {
+  return abridge(std::span{rows.labels}.subspan(row * rows.label_count, rows.label_count), 8,
+                 [](float value) { return std::isnan(value) ? "-" : fmt::format("{}", value); });
+}
+
 void print_first_rows(const job_data& data, bool labelled) {
   batch first;
   batch_reader(data.train, {shown_rows}, 0, 1).read(0, first);
@@ -92,8 +97,8 @@ void print_first_rows(const job_data& data, bool labelled) {
   for (const source& input : sources)
     rows.front().push_back(input.name);
   for (std::size_t row = 0; row < first.rows; ++row) {
-    rows.push_back({labelled ? fmt::format("{}", first.labels[row]) : "-",
-                    fmt::format("{}", first.weights[row])});
+    rows.push_back(
+        {labelled ? show_labels(first, row) : "-", fmt::format("{}", first.weights[row])});
     for (std::size_t index = 0; index < sources.size(); ++index)
       rows.back().push_back(show_source(first, row, index, sources[index].kind));
   }
@@ -102,14 +107,18 @@ void print_first_rows(const job_data& data, bool labelled) {
 
 int describe_data(const job_arguments& arguments) {
   job spec = load_job(arguments.file, arguments.overrides);
-  const job_data data = open_job_data(spec);
+  const data_request request = request_of(spec);
+  const job_data data = open_data(spec.data, request);
   fmt::print("Format: {}\n\n", spec.data.text("format", "as the files' names say"));
   print_sets(data);
   print_sources(data);
-  print_classes(data.preprocessing->classes());
+  const std::vector<task_label> labels = data.preprocessing->task_labels();
+  for (const task_label& label : labels)
+    print_classes(labels.size() == 1 ? "Classes" : "Classes of " + excerpt(label.name),
+                  label.classes);
   for (const data_listing& listing : data.listings)
     print_table(listing.title, listing.rows);
-  print_first_rows(data, labels_of(spec.model.options) != label_kind::none);
+  print_first_rows(data, request.labels != label_kind::none);
   for (const std::string& note : data.notes)
     fmt::print("Note: {}\n", plain_text(note));
   return 0;

@@ -55,8 +55,11 @@ int predict_files(const predict_arguments& arguments) {
   const saved_model saved(scoring.model);
   if (!saved.note.empty())
     write_log(log_level::info, saved.note);
-  if (saved.outputs.size() == 1 && !saved.classes.empty())
-    log_info("probability is that of the positive class, \"{}\"", excerpt(saved.classes.back()));
+  for (const saved_task& task : saved.tasks) {
+    if (task.outputs.count == 1 && !task.classes.empty())
+      log_info("{} is that of the positive class, \"{}\"", excerpt(task.column("probability")),
+               excerpt(task.classes.back()));
+  }
   for (const std::string& name : prediction_columns(saved)) {
     if (arguments.format == "csv" && std::ranges::count(options.keep, name) > 0)
       log_warning("the output has two columns named {}: the kept one comes first", name);

@@ -58,6 +58,8 @@ void print_results(const fs::path& out, int status) {
                summary->stopped_early ? "stopped early, and " : "", *summary->best_step);
   if (!summary->positive_class.empty())
     fmt::print("positive class: {}\n", plain_text(summary->positive_class));
+  for (const auto& [label, positive] : summary->positive_classes)
+    fmt::print("positive class of {}: {}\n", plain_text(label), plain_text(positive));
   print_set("validation", summary->validation);
   print_set("test", summary->test);
   if (summary->skipped_rows > 0)

@@ -64,10 +64,21 @@ bool repeats_loss(const value& metrics, const std::string& name, const value& fi
   return type != nullptr && type->repeats_loss && figure == member(metrics, loss.c_str());
 }
 
+/// A summary nests the metrics of several tasks, which a running job names with dots.
+value with_tasks_flat(const value& metrics) {
+  value::object_t flat = loose::members(metrics);
+  flat.erase("tasks");
+  for (const auto& task : loose::members(member(metrics, "tasks"))) {
+    for (const auto& figure : loose::members(task.second))
+      flat[fmt::format("tasks.{}.{}", task.first, figure.first)] = figure.second;
+  }
+  return flat;
+}
+
 /// `steps` has the step of each set, where that is known.
 void add_metrics(text_page& page, const value& sets, const value& steps = {}) {
   for (const char* set : {"train", "validation", "test"}) {
-    const value& metrics = member(sets, set);
+    const value metrics = with_tasks_flat(member(sets, set));
     text_list parts;
     for (const auto& [name, figure] : loose::members(metrics)) {
       if (repeats_loss(metrics, name, figure))

@@ -52,11 +52,18 @@ class model {
   const std::vector<std::string>& columns() const;
 
   /// The names of a row's results: `probability`, which is that of the second of two classes;
-  /// `probability_CLASS` for each class; `prediction`; or `prediction_0` and so on.
+  /// `probability_CLASS` for each class; `prediction`; or `prediction_0` and so on. With several
+  /// labels, each label's follow in turn, as `LABEL.probability` and so on.
   const std::vector<std::string>& outputs() const;
 
-  /// Each class's label. Empty if it predicts a number.
+  /// Each class's label. Empty if it predicts a number, or has several labels.
   const std::vector<std::string>& classes() const;
+
+  /// The names of its labels, if it has several. Otherwise empty.
+  const std::vector<std::string>& tasks() const;
+
+  /// As `classes()`, for one of `tasks()`.
+  const std::vector<std::string>& classes(std::string_view task) const;
 
   /// A value for each of `outputs()`.
   std::vector<float> predict(const row& one) const;

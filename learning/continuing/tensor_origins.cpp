@@ -158,14 +158,17 @@ class origin_finder {
       throw bad_input("the models differ: the loss is {} here, but {} in that run",
                       describe(later_), describe(earlier_));
     }
-    const auto label = [](const graph& model, const std::vector<column_runs>& labels) {
-      const model_head& head = model.heads.front();
+    const auto label = [](const graph& model, const std::vector<column_runs>& labels,
+                          std::size_t number) {
+      const model_head& head = model.heads.at(number);
       const std::optional<std::size_t> target = head.loss->target();
       return std::pair{label_in_order(labels[model.sources.size() + head.layer]),
                        target ? label_in_order(labels[*target]) : 0};
     };
-    if (label(later_, now_) != label(earlier_, before_))
-      throw refuse_wiring("the loss");
+    for (std::size_t number = 0; number < later_.heads.size(); ++number) {
+      if (label(later_, now_, number) != label(earlier_, before_, number))
+        throw refuse_wiring("the loss");
+    }
   }
 
   const model_pair& both_;

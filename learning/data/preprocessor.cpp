@@ -41,6 +41,16 @@ std::shared_ptr<const preprocessor> load_preprocessor(std::string_view json) {
   return loaded;
 }
 
+std::map<std::string, std::string> positive_classes(const preprocessor& data) {
+  const std::vector<task_label> labels = data.task_labels();
+  std::map<std::string, std::string> by_name;
+  for (const task_label& label : labels) {
+    if (labels.size() > 1 && label.classes.size() == 2)
+      by_name[label.name] = label.classes.back();
+  }
+  return by_name;
+}
+
 bool is_of_format_1(std::string_view preprocessing) {
   return !preprocessing.empty() &&
          !section::parse(preprocessing, std::string(preprocessing_key)).has("history");

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -148,6 +149,9 @@ class preprocessor {
 inline std::string positive_class(const std::vector<std::string>& classes) {
   return classes.size() == 2 ? classes.back() : "";
 }
+
+/// The same by name, for each of several labels that has two classes. Empty for one label.
+std::map<std::string, std::string> positive_classes(const preprocessor& data);
 
 /// Whether a run with this `to_run_json` began under model format 1. False for an empty text.
 bool is_of_format_1(std::string_view preprocessing);

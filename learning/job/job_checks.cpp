@@ -41,20 +41,23 @@ void note_unread_features(std::span<const std::string_view> names,
 }  // namespace
 
 void require_fitting_labels(const prepared_job& job) {
-  require_one_head(*job.model, "data with one label a row");
-  const model_head& head = job.model->heads.front();
-  const std::int64_t count = head.loss->task().classes;
-  if (count == 0)
-    return;
-  const std::vector<std::string>& classes = job.data.preprocessing->classes();
-  if (labels_of(job.spec.model.options) == label_kind::classes && !classes.empty() &&
-      std::ssize(classes) != count)
+  const std::vector<task_label> labels = job.data.preprocessing->task_labels();
+  for (const model_head& head : job.model->heads) {
+    const task_label& label = labels.at(head.label);
+    const std::int64_t count = head.loss->task().classes;
+    if (label.kind != label_kind::classes || label.classes.empty() ||
+        std::ssize(label.classes) == count)
+      continue;
     throw bad_input(
-        "model.layers: the data has {} classes, but the last layer, '{}', gives {} values a row; "
+        "model.layers: {} has {} classes, but the last layer, '{}', gives {} values a row; "
         "give it {} units, or list the classes in data.label_values",
-        classes.size(), job.model->layers[head.layer].name, count, classes.size());
+        labels.size() == 1 ? "the data" : fmt::format("the label \"{}\"", excerpt(label.name)),
+        label.classes.size(), job.model->layers[head.layer].name, count, label.classes.size());
+  }
+  // Only a format without a list of classes is still in doubt, and it has one label.
+  const std::int64_t count = job.model->heads.front().loss->task().classes;
   for (const auto& set : {job.data.train, job.data.validation, job.data.test}) {
-    if (set)
+    if (set && count > 0)
       set->require_labels_below(count);
   }
 }

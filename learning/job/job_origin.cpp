@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "learning/base/under_key.hpp"
+#include "learning/net/losses/tasks.hpp"
+#include "learning/recipes/recipe.hpp"
 #include "learning/storage/model_file.hpp"
 #include "learning/storage/model_source.hpp"
 #include "learning/storage/run_files.hpp"
@@ -95,10 +97,14 @@ job_origin::job_origin(const train_spec& train, const std::filesystem::path& out
 }
 
 data_request job_origin::request_data(const job& spec, const parsing_share& share) const {
-  data_request request{.labels = labels_of(spec.model.options),
+  section model = spec.model.options;
+  const bool reads_labels = !spec.model.layers.empty() || choose_recipe(model).reads_labels;
+  data_request request{.labels = reads_labels ? labels_of(model) : label_kind::none,
                        .seed = spec.train.seed,
                        .shuffles = spec.train.shuffle,
                        .share = share};
+  if (reads_labels)
+    request.labels_by_name = labels_of_tasks(model);
   if (resumed) {
     request.frozen_globs = resumed->globs;
     request.resumed_preprocessing = resumed->preprocessing;

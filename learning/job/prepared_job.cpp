@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "config/names.hpp"
 #include "learning/base/under_key.hpp"
 #include "learning/data/batch_reader.hpp"
 #include "learning/job/identity_of_job.hpp"
@@ -13,6 +12,7 @@
 #include "learning/job/reading_check.hpp"
 #include "learning/job/ready_made.hpp"
 #include "learning/job/training_items.hpp"
+#include "learning/net/losses/tasks.hpp"
 #include "learning/net/metrics/group_ranking.hpp"
 #include "learning/storage/model_source.hpp"
 #include "learning/storage/run_files.hpp"
@@ -81,9 +81,8 @@ void add_notes(prepared_job& job, const job_origin& start) {
         "train.warmup_steps does nothing with one worker group; a rate warms up by train.schedule");
   }
   std::ranges::copy(start.notes, std::back_inserter(notes));
-  const std::string positive = positive_class(job.data.preprocessing->classes());
-  if (!positive.empty())
-    notes.push_back(fmt::format("the positive class is \"{}\"", excerpt(positive)));
+  std::ranges::copy(describe_tasks(job.data.preprocessing->task_labels()),
+                    std::back_inserter(notes));
 }
 
 void continue_run(prepared_job& job, const checkpoint& saved) {
@@ -117,7 +116,7 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
       data(open_data(spec.data, start.request_data(spec, share))),
       recipe(expand_ready_made(spec, data)),
       model(std::make_shared<graph>(
-          for_algorithm(build_graph(spec.model, data.train->sources()), spec.train.algorithm))),
+          for_algorithm(build_graph(spec.model, *data.preprocessing), spec.train.algorithm))),
       layout(make_plan(
           *model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
                    spec.cluster.server_groups, spec.cluster.mesh, spec.cluster.wire_precision})),

@@ -48,6 +48,20 @@ std::optional<graph> stored_graph(const named_weights& from, const preprocessor&
   }
 }
 
+/// Of the layers that feed a head. Null if none has any.
+const graph_layer* last_with_weights(const graph& model, const model_head& head) {
+  for (std::set<std::size_t> open{head.layer}; !open.empty();) {
+    const graph_layer& node = model.layers[open.extract(std::prev(open.end())).value()];
+    if (node.table || !node.uses.empty())
+      return &node;
+    for (const std::size_t input : node.input_numbers) {
+      if (input >= model.sources.size())
+        open.insert(input - model.sources.size());
+    }
+  }
+  return nullptr;
+}
+
 /// Follows each source through the layers, as far as the first weights that it reaches.
 class reading_check {
  public:
@@ -85,10 +99,16 @@ class reading_check {
     differences_.push_back(passes_on ? difference : "");
   }
 
-  /// For the last layer with weights, if they come from this file.
-  void require_same_classes(const graph_layer& node) const {
-    const std::vector<std::string>& before = theirs_->classes();
-    const std::vector<std::string>& now = ours_.classes();
+  /// For a head's last layer with weights, if they come from this file.
+  void require_same_classes(const graph_layer& node, const task_label& label) const {
+    const std::vector<task_label> earlier = theirs_->task_labels();
+    const auto same = earlier.size() == 1
+                          ? earlier.begin()
+                          : std::ranges::find(earlier, label.name, &task_label::name);
+    if (same == earlier.end())
+      return;
+    const std::vector<std::string>& before = same->classes;
+    const std::vector<std::string>& now = label.classes;
     for (std::size_t number = 0; number < std::min(now.size(), before.size()); ++number) {
       if (now[number] != before[number] && std::ranges::count(before, now[number]) > 0) {
         throw refuse(node, fmt::format("its class {} was \"{}\", and is \"{}\" here", number,
@@ -175,15 +195,14 @@ void require_read_alike(std::span<const named_weights> weights, const graph& mod
     if (preprocessing_of(weights[file].file).empty())
       continue;
     reading_check check(model, ours, weights[file]);
-    const graph_layer* last_loaded = nullptr;
-    for (const graph_layer& node : model.layers) {
-      const bool is_loaded = initial.takes_from(file, node);
-      check.add(node, is_loaded);
-      if (node.table || !node.uses.empty())
-        last_loaded = is_loaded ? &node : nullptr;
+    for (const graph_layer& node : model.layers)
+      check.add(node, initial.takes_from(file, node));
+    const std::vector<task_label> labels = ours.task_labels();
+    for (const model_head& head : model.heads) {
+      const graph_layer* const last = last_with_weights(model, head);
+      if (last != nullptr && initial.takes_from(file, *last))
+        check.require_same_classes(*last, labels.at(head.label));
     }
-    if (last_loaded != nullptr)
-      check.require_same_classes(*last_loaded);
   }
 }
 

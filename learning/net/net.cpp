@@ -127,9 +127,11 @@ loss_totals net::loss(double batch_weight) {
   }
   if (items)
     store_.keep_item_gradient();
-  // All heads score the same rows.
-  totals.weight = totals.heads.front().weight;
-  totals.rows = static_cast<double>(store_.batch_of(store_.parts().scored.front()).rows);
+  // All heads score the same rows, though each passes over those that lack its label.
+  const batch& rows = store_.batch_of(store_.parts().scored.front());
+  for (const float weight : std::span(rows.weights).first(rows.rows))
+    totals.weight += weight;
+  totals.rows = static_cast<double>(rows.rows);
   return totals;
 }
 

@@ -38,9 +38,9 @@ std::string format_model(const recipe_draft& draft) {
 expanded_recipe expand_recipe(section model, const recipe_input& input) {
   const recipe_type type = choose_recipe(model);
   recipe_draft draft(model, type, input);
-  if (type.reads_labels)
-    draft.keys["loss"] = model.text("loss");
   type.write(draft);
+  if (type.reads_labels)
+    draft.keys.update(recipe_json::parse(tasks_json(input.tasks, draft.heads)));
   model.finish();
   expanded_recipe expanded{format_model(draft)};
   for (const std::string_view key : draft.options.unused()) {

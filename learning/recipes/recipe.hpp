@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "learning/data/batch.hpp"
+#include "learning/net/losses/tasks.hpp"
 #include "learning/recipes/recipe_options.hpp"
 
 namespace troupe::internal {
@@ -40,17 +41,11 @@ extern const option_group recipe_keys;
 /// Reads `type`.
 recipe_type choose_recipe(section& model);
 
-/// One of the things that a model is to predict.
-struct recipe_task {
-  std::string label;
-  /// The units of its last layer.
-  std::int64_t outputs = 1;
-};
-
 /// What the rest of a job means for its recipe.
 struct recipe_input {
   std::span<const source> sources;
-  std::vector<recipe_task> tasks;
+  /// None unless the recipe `reads_labels`.
+  std::vector<model_task> tasks;
   /// The JSON of `train.optimizer`, and that of the tables if they are to have another.
   std::string optimizer;
   std::string table_optimizer;
@@ -63,7 +58,7 @@ struct expanded_recipe {
   std::vector<std::string> notes;
 };
 
-/// Reads and finishes `model`, which has a `type`.
+/// Reads and finishes `model`, which has a `type`, and from which the tasks have been read.
 expanded_recipe expand_recipe(section model, const recipe_input& input);
 
 }  // namespace troupe::internal

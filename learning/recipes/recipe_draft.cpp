@@ -31,9 +31,10 @@ recipe_draft::recipe_draft(section& job_model, const recipe_type& type, const re
       features(input.sources, options, layers, input.optimizer, input.table_optimizer) {}
 
 void recipe_draft::add_heads(const head_writer& write) {
-  for (const recipe_task& task : input.tasks) {
-    const std::string suffix = input.tasks.size() == 1 ? "" : "_" + printable_name(task.label);
-    heads.push_back(layers.sum("out" + suffix, write(suffix, task.outputs)));
+  for (const model_task& task : input.tasks) {
+    const std::string suffix = input.tasks.size() == 1 ? "" : "_" + printable_name(task.name);
+    heads.push_back(
+        layers.sum("out" + suffix, write(suffix, static_cast<std::int64_t>(task.outputs))));
   }
 }
 

@@ -15,6 +15,11 @@ static std::vector<recipe_type> list_recipes() {
   TROUPE_ADD_PART(types, dcn_v2_recipe);
   TROUPE_ADD_PART(types, din_recipe);
   TROUPE_ADD_PART(types, mmoe_recipe);
+
+  for (recipe_type& type : types) {
+    if (type.reads_labels)
+      type.options.push_back(&tasks_keys());
+  }
   return types;
 }
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "learning/net/metrics/metrics_json.hpp"
 #include "learning/scoring/metric_meter.hpp"
 #include "learning/scoring/row_sample.hpp"
 #include "learning/scoring/unknown_keys.hpp"
@@ -42,8 +43,9 @@ file_evaluation evaluate(const saved_model& saved, row_stream& stream, std::stri
   if (done == stream.skipped_rows())
     throw bad_input("there are no good rows in {}, so there is nothing to evaluate", name);
   const std::vector<std::uint32_t> cutoffs = settle_cutoffs(options.cutoffs);
-  file_evaluation result{done - stream.skipped_rows(), meter.metrics(cutoffs),
-                         stream.skipped_rows(), unknown.shares(), positive_class(saved.classes)};
+  file_evaluation result{done - stream.skipped_rows(),  meter.metrics(cutoffs),
+                         stream.skipped_rows(),         unknown.shares(),
+                         positive_class(saved.classes), positive_classes(*saved.preprocessing)};
   if (options.measures_importance) {
     result.importance = measure_importance(saved, sample.rows(), cutoffs);
     result.importance_rows = sample.rows().rows;
@@ -54,21 +56,19 @@ file_evaluation evaluate(const saved_model& saved, row_stream& stream, std::stri
 std::string to_json(const file_evaluation& result) {
   using nlohmann::ordered_json;
   ordered_json out{{"rows", result.rows}};
-  for (const auto& [name, value] : result.metrics)
-    out[name] = value;
+  put_metrics(result.metrics, out);
   if (!result.positive_class.empty())
     out["positive_class"] = result.positive_class;
+  if (!result.positive_classes.empty())
+    out["positive_classes"] = result.positive_classes;
   out["skipped_rows"] = result.skipped_rows;
   ordered_json& shares = out["unknown_keys"] = ordered_json::object();
   for (const auto& [name, share] : result.unknown_keys)
     shares[name] = share;
   if (!result.importance.empty())
     out["importance_rows"] = result.importance_rows;
-  for (const auto& [feature, costs] : result.importance) {
-    ordered_json& listed = out["importance"][feature] = ordered_json::object();
-    for (const auto& [name, cost] : costs)
-      listed[name] = cost;
-  }
+  for (const auto& [feature, costs] : result.importance)
+    put_metrics(costs, out["importance"][feature] = ordered_json::object());
   return out.dump(2, ' ', false, ordered_json::error_handler_t::replace) + "\n";
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ struct file_evaluation {
   named_metrics unknown_keys;
   /// Empty unless there are two classes.
   std::string positive_class;
+  /// The same by name, for several labels.
+  std::map<std::string, std::string> positive_classes;
   /// If it was asked for, with the count of rows on which it was measured.
   std::vector<feature_importance> importance;
   std::uint64_t importance_rows = 0;

@@ -7,9 +7,10 @@
 namespace troupe::internal {
 namespace {
 
-/// A format whose labels are plain numbers cannot know how many classes the model has.
+/// A format whose labels are plain numbers cannot know how many classes the model has. Such a
+/// format has one label.
 void require_known_labels(const batch& rows, std::int64_t classes, std::uint64_t first_number) {
-  for (std::size_t row = 0; row < rows.rows && classes > 0; ++row) {
+  for (std::size_t row = 0; row < rows.rows && classes > 0 && rows.label_count == 1; ++row) {
     if (rows.weights[row] != 0 && rows.labels[row] >= static_cast<float>(classes)) {
       throw bad_input("row {}: has label {}, but the model's classes are 0 to {}; check the labels",
                       first_number + row, rows.labels[row], classes - 1);

@@ -10,18 +10,25 @@ namespace troupe::internal {
 namespace {
 
 void add_results(const saved_model& saved, std::span<const float> results, result_lines& out) {
-  if (saved.scores_each_class())
-    out.add(saved.classes[std::max_element(results.begin(), results.end()) - results.begin()]);
-  for (const float result : results)
-    out.add(result);
+  for (const saved_task& task : saved.tasks) {
+    const std::span<const float> own = results.subspan(task.outputs.first, task.outputs.count);
+    if (task.scores_each_class())
+      out.add(task.classes[std::max_element(own.begin(), own.end()) - own.begin()]);
+    for (const float result : own)
+      out.add(result);
+  }
 }
 
 }  // namespace
 
 std::vector<std::string> prediction_columns(const saved_model& saved) {
-  std::vector<std::string> names = saved.outputs;
-  if (saved.scores_each_class())
-    names.insert(names.begin(), "class");
+  std::vector<std::string> names;
+  for (const saved_task& task : saved.tasks) {
+    if (task.scores_each_class())
+      names.push_back(task.column("class"));
+    for (std::size_t output = task.outputs.first; output < task.outputs.end(); ++output)
+      names.push_back(saved.outputs[output]);
+  }
   return names;
 }
 

@@ -1,6 +1,7 @@
 #include "learning/scoring/saved_model.hpp"
 
 #include <set>
+#include <utility>
 
 #include "config/names.hpp"
 #include "learning/kernels/elementwise.hpp"
@@ -100,27 +101,46 @@ void map_tables(saved_model& saved) {
   }
 }
 
+std::vector<std::string> result_names(const loss_function& loss,
+                                      const std::vector<std::string>& classes) {
+  if (loss.item_id())
+    return {"score"};
+  const std::size_t width = loss.task().width;
+  if (width == 1)
+    return {classes.empty() ? "prediction" : "probability"};
+  std::vector<std::string> names(width);
+  for (std::size_t index = 0; index < width; ++index)
+    names[index] =
+        classes.empty() ? fmt::format("prediction_{}", index) : "probability_" + classes[index];
+  return names;
+}
+
 void name_outputs(saved_model& saved) {
-  const prediction_task& task = saved.head().loss->task();
-  const auto count = static_cast<std::size_t>(task.classes);
-  saved.classes = saved.preprocessing->classes();
-  if (saved.classes.size() > count) {
-    throw damaged(saved, fmt::format("it names {} classes, but its loss tells {} apart",
-                                     saved.classes.size(), count));
+  const std::vector<task_label> labels = saved.preprocessing->task_labels();
+  for (const model_head& head : saved.model->heads) {
+    const auto count = static_cast<std::size_t>(head.loss->task().classes);
+    saved_task task{labels.size() == 1 ? "" : head.name, labels.at(head.label).classes};
+    if (task.classes.size() > count) {
+      throw damaged(saved, fmt::format("it names {} classes, but its loss tells {} apart",
+                                       task.classes.size(), count));
+    }
+    while (task.classes.size() < count)
+      task.classes.push_back(std::to_string(task.classes.size()));
+    const std::vector<std::string> names = result_names(*head.loss, task.classes);
+    task.outputs = {saved.outputs.size(), names.size()};
+    for (const std::string& name : names)
+      saved.outputs.push_back(task.column(name));
+    saved.tasks.push_back(std::move(task));
   }
-  while (saved.classes.size() < count)
-    saved.classes.push_back(std::to_string(saved.classes.size()));
-  if (task.width == 1) {
-    saved.outputs = {count == 0 ? "prediction" : "probability"};
-    return;
-  }
-  for (std::size_t index = 0; count == 0 && index < task.width; ++index)
-    saved.outputs.push_back(fmt::format("prediction_{}", index));
-  for (const std::string& name : saved.classes)
-    saved.outputs.push_back("probability_" + name);
+  if (saved.tasks.size() == 1)
+    saved.classes = saved.tasks.front().classes;
 }
 
 }  // namespace
+
+std::string saved_task::column(std::string_view name) const {
+  return label.empty() ? std::string(name) : fmt::format("{}.{}", label, name);
+}
 
 saved_model::saved_model(const std::filesystem::path& file_or_run)
     : opened_model(open_model(file_or_run)) {

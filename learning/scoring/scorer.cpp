@@ -27,9 +27,24 @@ std::span<const float> scorer::predict(const batch& rows, std::uint64_t first_nu
     const graph_layer& node = saved_.model->layers[layer];
     net_.forward(layer, saved_.values[layer], node.table ? fetch_rows(node) : table_pass{});
   }
-  net_.predict(results_);
+  gather_results(rows.rows);
   require_finite(rows, first_number);
   return results_;
+}
+
+void scorer::gather_results(std::size_t rows) {
+  if (saved_.tasks.size() == 1) {
+    net_.predict(results_);
+    return;
+  }
+  const std::size_t width = saved_.outputs.size();
+  results_.resize(rows * width);
+  for (std::size_t head = 0; head < saved_.tasks.size(); ++head) {
+    const range own = saved_.tasks[head].outputs;
+    net_.predict(head_results_, head);
+    for (std::size_t row = 0; row < rows; ++row)
+      std::copy_n(&head_results_[row * own.count], own.count, &results_[row * width + own.first]);
+  }
 }
 
 void scorer::number_keys() {

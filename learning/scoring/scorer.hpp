@@ -44,6 +44,7 @@ class scorer {
   };
 
   void number_keys();
+  void gather_results(std::size_t rows);
   table_pass fetch_rows(const graph_layer& reader);
   void require_finite(const batch& rows, std::uint64_t first_number) const;
 
@@ -56,6 +57,7 @@ class scorer {
   /// The rows of one table at a time, since no backward pass follows.
   std::vector<float> table_rows_;
   std::vector<float> results_;
+  std::vector<float> head_results_;
 };
 
 }  // namespace troupe::internal

@@ -52,7 +52,6 @@ error unreadable_description(std::string_view place, const error& cause) {
 
 void write_model(file_writer& file, const graph& model, std::string_view preprocessing,
                  const checkpoint& values) {
-  require_one_head(model, "a model file");
   std::vector<tensor_header> tensors;
   std::vector<tensor_header> keys;
   tensors.reserve(model.parameters.size() + model.tables.size());
@@ -112,7 +111,7 @@ std::shared_ptr<const preprocessor> read_preprocessing(std::string_view place,
 
 graph read_graph(std::string_view place, std::string_view text, const preprocessor& preprocessing) {
   try {
-    return build_graph(read_model(section::parse(text, "troupe.model")), preprocessing.sources());
+    return build_graph(read_model(section::parse(text, "troupe.model")), preprocessing);
   } catch (const error& cause) {
     throw unreadable_description(place, cause);
   }

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "learning/net/metrics/metrics_json.hpp"
 #include "learning/storage/run_files.hpp"
 
 namespace troupe::internal {
@@ -14,18 +15,14 @@ void write_set(ordered_json& summary, const char* key, const std::optional<set_r
   if (!set)
     return;
   summary[key]["rows"] = set->rows;
-  for (const auto& [name, value] : set->metrics)
-    summary[key][name] = value;
+  put_metrics(set->metrics, summary[key]);
 }
 
 std::optional<set_result> read_set(const ordered_json& summary, const char* key) {
   if (!summary.contains(key))
     return std::nullopt;
-  set_result set{summary[key].at("rows")};
-  for (const auto& member : summary[key].items()) {
-    if (member.key() != "rows" && member.value().is_number())
-      set.metrics.emplace_back(member.key(), member.value());
-  }
+  set_result set{summary[key].at("rows"), metrics_in(summary[key])};
+  std::erase_if(set.metrics, [](const auto& metric) { return metric.first == "rows"; });
   return set;
 }
 
@@ -45,6 +42,8 @@ std::string to_json(const run_summary& summary) {
   }
   if (!summary.positive_class.empty())
     out["positive_class"] = summary.positive_class;
+  if (!summary.positive_classes.empty())
+    out["positive_classes"] = summary.positive_classes;
   if (!summary.table_rows.empty())
     out["table_rows"] = summary.table_rows;
   write_set(out, "validation", summary.validation);
@@ -72,7 +71,8 @@ std::optional<run_summary> read_summary(const std::filesystem::path& run) {
                            ? std::optional{in["best_step"].get<std::uint64_t>()}
                            : std::nullopt,
                        in.value("stopped_early", false),
-                       in.value("positive_class", "")};
+                       in.value("positive_class", ""),
+                       in.value("positive_classes", std::map<std::string, std::string>{})};
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }

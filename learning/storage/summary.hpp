@@ -42,6 +42,8 @@ struct run_summary {
   bool stopped_early = false;
   /// Of two classes, the label that `auc` and a probability refer to. Otherwise empty.
   std::string positive_class;
+  /// The same by name, for several labels.
+  std::map<std::string, std::string> positive_classes;
 
   double samples_per_second() const {
     return train_seconds > 0 ? static_cast<double>(samples) / train_seconds : 0;

@@ -7,6 +7,7 @@
 
 #include "config/units.hpp"
 #include "learning/net/metrics/metric_type.hpp"
+#include "learning/net/metrics/metrics_json.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -15,11 +16,9 @@ constexpr std::size_t most_recoveries_shown = 16;
 
 named_metrics numbers_in(const nlohmann::ordered_json& object,
                          std::initializer_list<std::string_view> except) {
-  named_metrics numbers;
-  for (const auto& [name, value] : object.items()) {
-    if (value.is_number() && std::ranges::count(except, name) == 0)
-      numbers.emplace_back(name, value.get<double>());
-  }
+  named_metrics numbers = metrics_in(object);
+  std::erase_if(numbers,
+                [&](const auto& number) { return std::ranges::count(except, number.first) > 0; });
   return numbers;
 }
 

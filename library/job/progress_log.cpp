@@ -8,6 +8,7 @@
 #include "actors/runtime/log.hpp"
 #include "config/units.hpp"
 #include "learning/net/metrics/metric_type.hpp"
+#include "learning/net/metrics/metrics_json.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -32,8 +33,7 @@ void add_set(nlohmann::ordered_json& line, const char* key, const evaluation& re
     return;
   line[key]["rows"] = static_cast<std::uint64_t>(result.totals.rows);
   const named_metrics metrics = metrics_of(model.heads, result);
-  for (const auto& [name, value] : metrics)
-    line[key][name] = value;
+  put_metrics(metrics, line[key]);
   std::string figures;
   for (const auto& [name, value] : headline_metrics(metrics))
     figures += fmt::format("  {} {:.4f}", name, value);
@@ -116,8 +116,7 @@ void progress_log::add(const message::progress& report) {
       {"samples", job_.samples_after(report.step)},
       {"train_seconds", in_seconds(duration(start_.train_nanoseconds) + report.elapsed)},
       {"samples_per_second", speed}};
-  for (const auto& [name, value] : metrics_of(job_.model->heads, {report.totals, report.ranked}))
-    line[name] = value;
+  put_metrics(metrics_of(job_.model->heads, {report.totals, report.ranked}), line);
   if (!report.group_steps.empty())
     line["group_steps"] = report.group_steps;
   add_line(line);

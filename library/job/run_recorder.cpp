@@ -211,6 +211,7 @@ void run_recorder::write_summary(ending how, const std::string& cause,
                       result_of(results.test, job_->data.test.get(), *job_->model),
                       cause};
   summary.positive_class = positive_class(job_->data.preprocessing->classes());
+  summary.positive_classes = positive_classes(*job_->data.preprocessing);
   if (saved_.best.exists || saved_.best.last_step_is_better) {
     summary.best_step = saved_.model_step();
     summary.stopped_early = job_->has_stopped_early(saved_.best);

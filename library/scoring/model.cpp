@@ -5,6 +5,7 @@
 #include <troupe/model.hpp>
 
 #include "actors/runtime/log.hpp"
+#include "config/names.hpp"
 #include "config/shortage.hpp"
 #include "learning/kernels/caller_settings.hpp"
 #include "learning/scoring/scorer.hpp"
@@ -89,10 +90,16 @@ std::size_t thread_number() {
 
 struct model::state {
   explicit state(const std::filesystem::path& path)
-      : saved(path), columns(saved.preprocessing->columns()) {}
+      : saved(path), columns(saved.preprocessing->columns()) {
+    for (const internal::saved_task& task : saved.tasks) {
+      if (!task.label.empty())
+        tasks.push_back(task.label);
+    }
+  }
 
   internal::saved_model saved;
   std::vector<std::string> columns;
+  std::vector<std::string> tasks;
   /// Threads are spread over these, so that they seldom share a lock. Unlike thread-local storage,
   /// they are freed with the model.
   std::array<internal::idle_workspaces, 64> idle;
@@ -118,6 +125,18 @@ const std::vector<std::string>& model::outputs() const {
 
 const std::vector<std::string>& model::classes() const {
   return state_->saved.classes;
+}
+
+const std::vector<std::string>& model::tasks() const {
+  return state_->tasks;
+}
+
+const std::vector<std::string>& model::classes(std::string_view task) const {
+  const auto found = std::ranges::find(tasks(), task);
+  if (found == tasks().end())
+    throw internal::bad_input("the model has no task \"{}\"; tasks() lists them",
+                              internal::excerpt(task));
+  return state_->saved.tasks[found - tasks().begin()].classes;
 }
 
 std::vector<float> model::predict(const row& one) const {

@@ -97,6 +97,8 @@ SEEDS = [
     flat({"type": "rbm", "units": 2, "parameters": {}}, loss="reconstruction",
          algorithm={"type": "contrastive_divergence"}),
     dense(algorithm={"type": "back_propagation"}),
+    {**job(data={**CSV, "label": ["y", "w"], "label_values": {"y": {"0": 0, "1": 1}}}),
+     "model": {"layers": [linear(1, name="y")], "tasks": {"w": {"loss": "mse", "layer": "y"}}}},
     flat(linear(16, name="first"), linear(16, parameters={
         "weight": {"share_from": "first.weight", "transpose": True}})),
     dense(schedule={"type": "fixed", "warmup": 2}),

@@ -87,7 +87,8 @@ std::vector<column> read_single_role(section& data, column_role role) {
     return {column::from_job(data, key, role)};
   std::vector<section> items = data.items(key);
   if (items.empty() || items.size() > most_labels)
-    throw data.refuse(key, fmt::format("lists {} columns; give 1 to {}", items.size(), most_labels));
+    throw data.refuse(key,
+                      fmt::format("lists {} columns; give 1 to {}", items.size(), most_labels));
   std::vector<column> listed;
   listed.reserve(items.size());
   for (section& item : items)
@@ -188,7 +189,8 @@ table_columns table_columns::from_saved(section& saved, std::size_t label_count)
   if (result.with_role(column_role::label).size() != label_count ||
       result.with_role(column_role::weight).size() > 1 ||
       result.with_role(column_role::group).size() > 1)
-    throw saved.refuse({}, "needs a column for each label, and at most one each for weights and groups");
+    throw saved.refuse(
+        {}, "needs a column for each label, and at most one each for weights and groups");
   result.width = saved.integer("width", {0, most_columns}, 0);
   result.has_row_numbers = saved.boolean("row_numbers", false);
   return result;

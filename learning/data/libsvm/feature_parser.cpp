@@ -260,7 +260,8 @@ class feature_reader final : public row_reader {
     append_bytes(sum, content_);
     if (keeps_content_)
       out.content += content_;
-    writer.end_row({&name, 1}, parsed_.weight, XXH3_64bits(content_.data(), content_.size()), cells);
+    writer.end_row({&name, 1}, parsed_.weight, XXH3_64bits(content_.data(), content_.size()),
+                   cells);
   }
 
   label checked_label() const {

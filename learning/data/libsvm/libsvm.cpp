@@ -90,12 +90,14 @@ class feature_format final : public row_format {
     if (syntax_.has_fields)
       dialect.fields = fields_.value_or(most_fields);
     // A feature of libffm has two colons, so it cannot pass for a label.
-    const line_expectation expected{labels().front(), dialect.comment, purpose.labelled, seen_.has_weights};
+    const line_expectation expected{labels().front(), dialect.comment, purpose.labelled,
+                                    seen_.has_weights};
     dialect.has_label_weights =
         label_weights_ ? *label_weights_
                        : rules() == reading_rules::canonical &&
                              (syntax_.has_fields || finds_label_weights(file, expected));
-    return make_feature_reader(std::move(file), std::move(dialect), cells(), labels().front(), purpose);
+    return make_feature_reader(std::move(file), std::move(dialect), cells(), labels().front(),
+                               purpose);
   }
 
   std::unique_ptr<row_format> clone() const override {

@@ -53,8 +53,8 @@ void visit_facts(auto&& archive, auto& rows) {
 }
 
 void visit_table(auto&& archive, auto& rows, auto& checksums) {
-  archive(rows.word_ends, rows.weights, rows.label_count, rows.label_numbers, rows.label_spellings, rows.spelt_labels,
-          checksums);
+  archive(rows.word_ends, rows.weights, rows.label_count, rows.label_numbers, rows.label_spellings,
+          rows.spelt_labels, checksums);
 }
 
 std::uint64_t checksum_of_group(std::span<const std::uint64_t> words,

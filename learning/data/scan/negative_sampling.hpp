@@ -12,9 +12,9 @@ namespace troupe::internal {
 
 extern const number_option keep_negatives_option;
 
-/// `data.keep_negatives`: a seeded share of the training rows whose first label is 0 is kept. Those rows
-/// take on the weight of the others, so the loss has the minimum that it would have on all rows,
-/// and the model's probabilities need no correction.
+/// `data.keep_negatives`: a seeded share of the training rows whose first label is 0 is kept. Those
+/// rows take on the weight of the others, so the loss has the minimum that it would have on all
+/// rows, and the model's probabilities need no correction.
 class negative_sampling {
  public:
   negative_sampling(section& data, const data_request& request);

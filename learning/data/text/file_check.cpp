@@ -43,7 +43,8 @@ std::optional<float> file_check::find_labels(const extracted_rows& rows, std::ui
       continue;
     const std::optional<float> target = labels.find(rows.label_of(row, number));
     if (!target) {
-      spend(rows, {file_.label_columns.at(number), labels.why_unknown(rows.label_of(row, number)), true, row});
+      spend(rows, {file_.label_columns.at(number), labels.why_unknown(rows.label_of(row, number)),
+                   true, row});
       return std::nullopt;
     }
     (number == 0 ? first : later_targets_[row * (labels_.size() - 1) + number - 1]) = *target;
@@ -96,7 +97,8 @@ std::string file_check::place(std::uint64_t line, std::string_view column) const
                      column.empty() ? "" : ", ", column);
 }
 
-std::string file_check::place_of_label(const extracted_rows& rows, std::size_t row, std::size_t number) const {
+std::string file_check::place_of_label(const extracted_rows& rows, std::size_t row,
+                                       std::size_t number) const {
   return place(rows.lines[row], file_.label_columns.at(number));
 }
 

@@ -22,8 +22,8 @@ class file_check {
   file_check(file_description file, const row_format& format, const reading_purpose& purpose,
              bad_row_budget& budget, bool audits = true);
 
-  /// Gives each row's first label as a number, which is 0 while the classes are not fitted, or nothing
-  /// for a bad row. The result lasts until the next call.
+  /// Gives each row's first label as a number, which is 0 while the classes are not fitted, or
+  /// nothing for a bad row. The result lasts until the next call.
   const std::vector<std::optional<float>>& check(const extracted_rows& rows);
 
   /// The `ready_row::later_labels` of a good row of the last `check`.

@@ -61,7 +61,8 @@ class file_stream final : public row_stream {
     ready_.clear();
     for (const std::optional<float> target : check_->check(rows_)) {
       const std::size_t row = ready_.size();
-      ready_.push_back(target ? ready_row{rows_.words_of(row), *target, rows_.weights[row], check_->later_labels(row)}
+      ready_.push_back(target ? ready_row{rows_.words_of(row), *target, rows_.weights[row],
+                                          check_->later_labels(row)}
                               : ready_row{});
     }
     format_->finish(ready_, out);

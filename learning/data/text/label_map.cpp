@@ -72,7 +72,8 @@ label_map::label_map(section& owner, label_kind kind, reading_rules rules, label
       is_inferred_(kind == label_kind::inferred),
       kind_(is_inferred_ ? label_kind::binary : kind),
       rules_(rules) {
-  const std::string_view key = place_.is_one_of_several ? std::string_view(place_.name) : label_values_option.key;
+  const std::string_view key =
+      place_.is_one_of_several ? std::string_view(place_.name) : label_values_option.key;
   if (!owner.has(key) || kind == label_kind::none)
     return;
   if (is_inferred_)
@@ -199,8 +200,8 @@ bool label_map::knows_all(const label_counts& counts) const {
 std::string label_map::why_unknown(const label& wanted) const {
   const std::string shown = excerpt(wanted.spelling());
   if (!has_table()) {
-    return fmt::format(
-        "the label \"{}\" is not a finite number; correct it, or set {}", shown, values_key());
+    return fmt::format("the label \"{}\" is not a finite number; correct it, or set {}", shown,
+                       values_key());
   }
   if (given_)
     return fmt::format("unknown label \"{}\"; correct it, or add it to {}", shown, values_key());
@@ -287,7 +288,8 @@ void label_map::keep(const label_map& earlier) {
 }
 
 std::string label_map::values_key() const {
-  return place_.is_one_of_several ? "data.label_values." + excerpt(place_.name) : "data.label_values";
+  return place_.is_one_of_several ? "data.label_values." + excerpt(place_.name)
+                                  : "data.label_values";
 }
 
 std::string label_map::in_column() const {
@@ -300,10 +302,10 @@ std::string label_map::to_json() const {
   for (const auto& [name, value] : values_)
     members.push_back(
         fmt::format("{}:{}", json_string(name.spelling()), static_cast<double>(value)));
-  return fmt::format(R"({{{}"kind":"{}","classes":{},"values":{{{}}}}})",
-                     place_.is_one_of_several ? fmt::format(R"("name":{},)", json_string(place_.name)) : "",
-                     kind_names.at(static_cast<std::size_t>(kind_)), json_list(classes_),
-                     fmt::join(members, ","));
+  return fmt::format(
+      R"({{{}"kind":"{}","classes":{},"values":{{{}}}}})",
+      place_.is_one_of_several ? fmt::format(R"("name":{},)", json_string(place_.name)) : "",
+      kind_names.at(static_cast<std::size_t>(kind_)), json_list(classes_), fmt::join(members, ","));
 }
 
 }  // namespace troupe::internal

@@ -17,8 +17,9 @@ label_maps read_maps_of(section& data, std::span<const task_label> wanted, readi
     if (!values.holds_object(key)) {
       throw data.refuse(
           label_values_option,
-          fmt::format(R"(with several labels, each has its own object, as in {{"{}": {{"{}": 1, ...}}}})",
-                      excerpt(wanted.front().name), excerpt(key)));
+          fmt::format(
+              R"(with several labels, each has its own object, as in {{"{}": {{"{}": 1, ...}}}})",
+              excerpt(wanted.front().name), excerpt(key)));
     }
   }
   // Only the keys that the labels ask for are to be valid.

@@ -34,7 +34,8 @@ error outgrown(std::string_view what) {
       what);
 }
 
-row_format::row_format(section& options, const lineage& origin, const std::vector<std::string>& label_names)
+row_format::row_format(section& options, const lineage& origin,
+                       const std::vector<std::string>& label_names)
     : preprocessor(origin.rules()),
       labels_(read_label_maps(options, origin.request(), label_names, rules())),
       cells_(rules()) {

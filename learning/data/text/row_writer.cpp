@@ -52,7 +52,8 @@ void row_writer::add_label(const label& name) {
   out_.label_spellings.push_back(spelling);
 }
 
-void row_writer::end_row(std::span<const label> names, float weight, std::uint64_t hash, std::size_t cells) {
+void row_writer::end_row(std::span<const label> names, float weight, std::uint64_t hash,
+                         std::size_t cells) {
   for (const label& name : names)
     add_label(name);
   out_.word_ends.push_back(static_cast<std::uint32_t>(out_.words.size()));

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "learning/data/preprocessor.hpp"
 #include "learning/layers/concat.hpp"
 #include "learning/net/graph/feature_names.hpp"
 #include "learning/net/graph/layer_keys.hpp"
@@ -16,6 +17,7 @@
 #include "learning/net/graph/ties.hpp"
 #include "learning/net/graph/towers.hpp"
 #include "learning/net/graph/wiring.hpp"
+#include "learning/net/losses/tasks.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -137,14 +139,13 @@ class graph_builder {
     graph_.heads.push_back({spec.name, number - graph_.sources.size(), spec.label, spec.weight,
                             make_loss(options, outputs_[number], targets)});
     options.finish();
-    if (graph_.heads.size() == 1)
-      first_head_ = options.canonical();
+    losses_.push_back(nlohmann::json::parse(options.canonical()));
   }
 
   void tie() { tie_parameters(tied_, graph_); }
 
   graph finish() {
-    nlohmann::json description = nlohmann::json::parse(first_head_);
+    nlohmann::json description = describe_heads();
     description["layers"] = described_;
     graph_.canonical = description.dump();
     graph_.tables = tables_.finish(graph_);
@@ -153,6 +154,19 @@ class graph_builder {
   }
 
  private:
+  nlohmann::json describe_heads() const {
+    if (losses_.size() == 1)
+      return losses_.front();
+    nlohmann::json description;
+    for (std::size_t number = 0; number < losses_.size(); ++number) {
+      const model_head& head = graph_.heads[number];
+      nlohmann::json& task = description["tasks"][head.name] = losses_[number];
+      task["layer"] = graph_.layers[head.layer].name;
+      task["weight"] = head.weight;
+    }
+    return description;
+  }
+
   void append(graph_layer added) {
     outputs_.push_back({added.name, added.output});
     graph_.layers.push_back(std::move(added));
@@ -247,7 +261,8 @@ class graph_builder {
   std::set<std::string> tensor_names_;
   std::vector<tied_tensor> tied_;
   std::vector<nlohmann::json> described_;
-  std::string first_head_;
+  /// Each head's `loss`, with its options.
+  std::vector<nlohmann::json> losses_;
 };
 
 }  // namespace
@@ -256,6 +271,11 @@ graph build_graph(const model_spec& model, const std::vector<source>& sources,
                   std::span<const layer_type> types) {
   const head_spec only{.options = model.options};
   return build_graph(model, {&only, 1}, sources, types);
+}
+
+graph build_graph(const model_spec& model, const preprocessor& data) {
+  return build_graph(model, read_heads(model.options, data.task_labels()), data.sources(),
+                     layer_types());
 }
 
 graph build_graph(const model_spec& model, std::span<const head_spec> heads,

@@ -23,6 +23,8 @@
 
 namespace troupe::internal {
 
+class preprocessor;
+
 /// A trainable tensor, named and laid out as PyTorch would.
 struct parameter {
   /// Such as `fc1.weight`.
@@ -108,8 +110,8 @@ struct graph {
   std::vector<table_spec> tables;
   /// At least one.
   std::vector<model_head> heads;
-  /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section. Such a
-  /// section has one loss, so it describes only the first head, and a model with more is not saved.
+  /// `{"layers": [...], "loss": ...}` with all defaults filled in: a valid `model` section.
+  /// Several heads stand under `tasks`, in place of `loss`.
   std::string canonical;
 };
 
@@ -117,11 +119,14 @@ struct graph {
 graph build_graph(const model_spec& model, const std::vector<source>& sources,
                   std::span<const layer_type> types = layer_types());
 
+/// The same with a head for each of the data's labels, as `model.tasks` describes them.
+graph build_graph(const model_spec& model, const preprocessor& data);
+
 /// With these heads in place of the one that `model` declares.
 graph build_graph(const model_spec& model, std::span<const head_spec> heads,
                   const std::vector<source>& sources, std::span<const layer_type> types);
 
-/// Refuses several heads, for `subject`, such as "a model file", which has room for only one.
+/// Refuses several heads, for `subject`, such as an algorithm, which takes only one.
 void require_one_head(const graph& model, std::string_view subject);
 
 /// The layers that read one of the graph's tables, ascending. There is at least one.

@@ -179,8 +179,9 @@ std::vector<std::string> scored_layers(const model_spec& model, std::span<const 
   std::vector<std::string> names;
   for (const head_spec& head : heads) {
     if (std::ranges::count(model.layers, head.layer, &layer_spec::name) == 0) {
-      throw head.options.refuse("", fmt::format("its loss reads '{}', which is not a layer ({})",
-                                                head.layer, names_of(model.layers)));
+      throw head.options.refuse(
+          "", fmt::format("its loss reads '{}', which is not a layer ({}); name one in \"layer\"",
+                          head.layer, names_of(model.layers)));
     }
     names.push_back(head.layer);
   }

@@ -29,7 +29,7 @@ class binary_cross_entropy final : public loss_function {
   double score(const loss_pass& pass) const override {
     double sum = 0;
     for (std::size_t row = 0; row < pass.rows.rows; ++row) {
-      const double weight = pass.rows.weights[row];
+      const double weight = pass.weights[row];
       pass.gradient[row] = 0;
       if (weight == 0)
         continue;
@@ -67,7 +67,8 @@ loss_type binary_cross_entropy_loss() {
   return {.name = "binary_cross_entropy",
           .description = "The last layer gives the logit of class 1.",
           .labels = [](section& /*model*/) { return label_kind::binary; },
-          .make = make_binary_cross_entropy};
+          .make = make_binary_cross_entropy,
+          .usual_for = label_kind::binary};
 }
 
 }  // namespace troupe::internal

@@ -24,7 +24,7 @@ class cross_entropy final : public loss_function {
     for (std::size_t row = 0; row < pass.rows.rows; ++row) {
       const std::span<const float> logits = pass.output.subspan(row * classes_, classes_);
       const std::span<float> gradient = pass.gradient.subspan(row * classes_, classes_);
-      const double weight = pass.rows.weights[row];
+      const double weight = pass.weights[row];
       if (weight == 0) {
         std::fill(gradient.begin(), gradient.end(), 0.0F);
         continue;
@@ -82,7 +82,8 @@ loss_type cross_entropy_loss() {
           .description = "The last layer gives a logit for each class.",
           .options = {cross_entropy_keys::top_k},
           .labels = [](section& /*model*/) { return label_kind::classes; },
-          .make = make_cross_entropy};
+          .make = make_cross_entropy,
+          .usual_for = label_kind::classes};
 }
 
 }  // namespace troupe::internal

@@ -1,5 +1,7 @@
 #include "learning/net/losses/head_scorer.hpp"
 
+#include <cmath>
+
 namespace troupe::internal {
 
 head_totals head_scorer::score(std::span<const float> output, const batch& rows,
@@ -8,12 +10,13 @@ head_totals head_scorer::score(std::span<const float> output, const batch& rows,
   const prediction_task& task = head_->loss->task();
   const std::span<double> predictions =
       predictions_.room_for(task.predicts_one_number() ? rows.rows : 0);
-  last_ = {task, output, predictions, labels_in(rows), std::span(rows.weights).first(rows.rows)};
+  const std::span<const float> labels = labels_in(rows);
+  last_ = {task, output, predictions, labels, weights_in(rows, labels)};
   groups_ = rows.groups;
 
   head_totals totals;
-  totals.loss = head_->loss->score(
-      {rows, output, last_.labels, batch_weight / head_->weight, gradient, predictions, items});
+  totals.loss = head_->loss->score({rows, output, labels, last_.weights,
+                                    batch_weight / head_->weight, gradient, predictions, items});
   totals.weight = last_.weighted_sum([](std::size_t /*row*/) { return 1.0; });
   const std::span<const metric_type> types = metric_types();
   totals.sums.reserve(types.size());
@@ -43,6 +46,15 @@ std::span<const float> head_scorer::labels_in(const batch& rows) {
   const std::span<float> own = labels_.room_for(rows.rows);
   for (std::size_t row = 0; row < rows.rows; ++row)
     own[row] = rows.labels[row * rows.label_count + head_->label];
+  return own;
+}
+
+std::span<const float> head_scorer::weights_in(const batch& rows, std::span<const float> labels) {
+  if (rows.label_count == 1 || !head_->loss->task().has_labels)
+    return std::span(rows.weights).first(rows.rows);
+  const std::span<float> own = weights_.room_for(rows.rows);
+  for (std::size_t row = 0; row < rows.rows; ++row)
+    own[row] = std::isnan(labels[row]) ? 0 : rows.weights[row];
   return own;
 }
 

@@ -16,7 +16,8 @@ class head_scorer {
   head_scorer(const model_head& head, std::uint32_t number) : head_(&head), number_(number) {}
 
   /// Overwrites `gradient`, which is laid out as `output`, with that of the summed loss times the
-  /// head's weight, divided by `batch_weight`. A row of weight 0 counts in nothing.
+  /// head's weight, divided by `batch_weight`. A row of weight 0, or without this head's label,
+  /// counts in nothing.
   head_totals score(std::span<const float> output, const batch& rows, double batch_weight,
                     std::span<float> gradient, const item_pass* items = nullptr);
 
@@ -26,6 +27,7 @@ class head_scorer {
 
  private:
   std::span<const float> labels_in(const batch& rows);
+  std::span<const float> weights_in(const batch& rows, std::span<const float> labels);
 
   const model_head* head_;
   std::uint32_t number_;
@@ -34,6 +36,7 @@ class head_scorer {
   buffer<double> predictions_;
   /// Only for a batch with several labels a row.
   buffer<float> labels_;
+  buffer<float> weights_;
 };
 
 }  // namespace troupe::internal

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "config/nested_option.hpp"
 #include "learning/data/batch.hpp"
@@ -43,6 +44,8 @@ struct loss_pass {
   std::span<const float> output;
   /// One for each row.
   std::span<const float> labels;
+  /// One for each row: that of `rows`, or 0 if the row lacks this label.
+  std::span<const float> weights;
   /// What the gradient of the summed loss is divided by.
   double divisor = 1;
   /// Laid out as `output`.
@@ -92,12 +95,17 @@ struct loss_type {
   /// Refuses an `output` that does not suit it.
   std::unique_ptr<loss_function> (*make)(section& model, const layer_input& output,
                                          std::span<const source> sources) = nullptr;
+  /// The labels that get this loss if a job names none.
+  std::optional<label_kind> usual_for;
 };
+
+std::vector<loss_type> loss_types();
 
 /// `loss`, and with it the options of each.
 extern const option_group loss_keys;
 
-/// These two read `loss`, and call that type's function.
+/// These two read `loss`, and call that type's function. Labels are `inferred` if it is absent,
+/// unless there are `layers` and no `tasks`.
 std::unique_ptr<loss_function> make_loss(section& model, const layer_input& output,
                                          std::span<const source> sources);
 label_kind labels_of(section model);

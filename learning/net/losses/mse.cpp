@@ -24,7 +24,7 @@ class mse final : public loss_function {
   double score(const loss_pass& pass) const override {
     double sum = 0;
     for (std::size_t row = 0; row < pass.rows.rows; ++row) {
-      const double weight = pass.rows.weights[row];
+      const double weight = pass.weights[row];
       pass.gradient[row] = 0;
       if (weight == 0)
         continue;
@@ -58,7 +58,7 @@ class mse_to_source final : public loss_function {
     const auto count = static_cast<double>(width);
     double sum = 0;
     for (std::size_t row = 0; row < pass.rows.rows; ++row) {
-      const double weight = pass.rows.weights[row];
+      const double weight = pass.weights[row];
       const std::size_t first = row * width;
       if (weight == 0) {
         std::fill_n(&pass.gradient[first], width, 0.0F);
@@ -135,7 +135,8 @@ loss_type mse_loss() {
           .description = "The last layer gives the prediction.",
           .options = {mse_keys::target},
           .labels = labels_of_mse,
-          .make = make_mse};
+          .make = make_mse,
+          .usual_for = label_kind::number};
 }
 
 }  // namespace troupe::internal

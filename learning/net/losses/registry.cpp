@@ -5,7 +5,7 @@
 namespace troupe::internal {
 
 /// Each is defined in the file of its name.
-static std::vector<loss_type> loss_types() {
+std::vector<loss_type> loss_types() {
   std::vector<loss_type> types;
   TROUPE_ADD_PART(types, binary_cross_entropy_loss);
   TROUPE_ADD_PART(types, cross_entropy_loss);
@@ -31,6 +31,8 @@ std::unique_ptr<loss_function> make_loss(section& model, const layer_input& outp
 }
 
 label_kind labels_of(section model) {
+  if (section copy = model; !copy.has(loss_key) && (!copy.has("layers") || copy.has("tasks")))
+    return label_kind::inferred;
   return choose_type(model, loss_key, loss_types()).labels(model);
 }
 
