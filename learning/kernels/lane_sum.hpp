@@ -27,4 +27,10 @@ template <class Term>
   return sum;
 }
 
+[[gnu::always_inline]] inline float lane_dot(const float* left, const float* right,
+                                             std::size_t count) {
+  return static_cast<float>(
+      lane_sum(count, [=](std::size_t index) { return left[index] * right[index]; }));
+}
+
 }  // namespace troupe::internal

@@ -36,8 +36,7 @@ TROUPE_VECTORISED void softmax_runs(const float* __restrict in, std::size_t leng
 
 TROUPE_VECTORISED void softmax_run_gradient(const float* output, const float* gradient,
                                             std::size_t length, float* __restrict out) {
-  const auto mean = static_cast<float>(
-      lane_sum(length, [=](std::size_t index) { return output[index] * gradient[index]; }));
+  const float mean = lane_dot(output, gradient, length);
   for (std::size_t index = 0; index < length; ++index)
     out[index] = output[index] * (gradient[index] - mean);
 }

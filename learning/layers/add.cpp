@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "learning/kernels/elementwise.hpp"
-#include "learning/layers/layer.hpp"
+#include "learning/layers/input_checks.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -33,17 +33,8 @@ class add_layer final : public layer {
 };
 
 std::unique_ptr<layer> make_add(section& options, std::span<const layer_input> inputs) {
-  const layer_input& first = inputs.front();
-  for (const layer_input& input : inputs) {
-    if (input.row_shape != first.row_shape) {
-      throw options.refuse(
-          "inputs", fmt::format("add needs rows of one shape, but '{}' gives {} and '{}' gives {}; "
-                                "make them equal, or use concat",
-                                first.name, format_shape(first.row_shape), input.name,
-                                format_shape(input.row_shape)));
-    }
-  }
-  return std::make_unique<add_layer>(first.row_shape);
+  return std::make_unique<add_layer>(
+      common_shape(options, "add", inputs, "make them equal, or use concat"));
 }
 
 }  // namespace

@@ -7,10 +7,12 @@
 namespace troupe::internal {
 namespace {
 
-/// Flattens each input as `flatten` does, and puts them side by side.
+/// Flattens each input as `flatten` does, and puts them side by side. With a `dim`, it calls each
+/// run of that many values a field.
 class concat_layer final : public layer {
  public:
-  explicit concat_layer(std::span<const layer_input> inputs) {
+  explicit concat_layer(std::span<const layer_input> inputs, std::optional<std::int64_t> dim = {})
+      : dim_(dim) {
     for (const layer_input& input : inputs) {
       parts_.push_back({row_layout(input.row_shape), {width_, element_count(input.row_shape)}});
       width_ = parts_.back().columns.end();
@@ -18,7 +20,9 @@ class concat_layer final : public layer {
   }
 
   layer_traits traits() const override {
-    return {.output = {static_cast<std::int64_t>(width_)}, .columns = column_use::arranges};
+    const auto width = static_cast<std::int64_t>(width_);
+    return {.output = dim_ ? shape{width / *dim_, *dim_} : shape{width},
+            .columns = column_use::arranges};
   }
 
   void forward(const layer_pass& pass) override {
@@ -52,9 +56,23 @@ class concat_layer final : public layer {
     range columns;
   };
 
+  std::optional<std::int64_t> dim_;
   std::vector<part> parts_;
   std::size_t width_ = 0;
 };
+
+std::unique_ptr<layer> make_stack(section& options, std::span<const layer_input> inputs) {
+  const std::int64_t dim = inputs.front().row_shape.back();
+  for (const layer_input& input : inputs) {
+    if (input.row_shape.size() > 2 || input.row_shape.back() != dim) {
+      throw options.refuse(
+          "inputs", fmt::format("stack needs rows of shape [{0}] or [fields, {0}], but '{1}' gives "
+                                "{2}; a linear layer can change a flat row's width",
+                                dim, input.name, format_shape(input.row_shape)));
+    }
+  }
+  return std::make_unique<concat_layer>(inputs, dim);
+}
 
 }  // namespace
 
@@ -66,6 +84,13 @@ layer_type concat_layer_type() {
   return {.name = "concat",
           .description = "Flattens its inputs, and puts them side by side.",
           .make = make_concat};
+}
+
+layer_type stack_layer_type() {
+  return {
+      .name = "stack",
+      .description = "Joins inputs of shape [dim] or [fields, dim] into one of all their fields.",
+      .make = make_stack};
 }
 
 }  // namespace troupe::internal

@@ -1,5 +1,5 @@
 #include "learning/kernels/matrix.hpp"
-#include "learning/layers/layer.hpp"
+#include "learning/layers/input_checks.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -50,13 +50,7 @@ class linear_layer final : public layer {
 std::unique_ptr<layer> make_linear(section& options, std::span<const layer_input> inputs) {
   const std::int64_t units = linear_keys::units.read(options);
   const bool has_bias = has_bias_option.read(options);
-  const layer_input& input = only_input(options, inputs);
-  const std::size_t features = element_count(input.row_shape);
-  if (input.row_shape.size() != 1) {
-    throw options.refuse("", fmt::format("linear needs flat rows, such as [{}], but '{}' gives {}; "
-                                         "put a flatten layer between them",
-                                         features, input.name, format_shape(input.row_shape)));
-  }
+  const std::size_t features = flat_width(options, "linear", only_input(options, inputs));
   return std::make_unique<linear_layer>(features, units, has_bias);
 }
 

@@ -7,14 +7,17 @@
 
 namespace troupe::internal {
 
-/// Each function is defined in the file of its layer's name, or in curves.cpp.
+/// Each function is defined in the file of its layer's name, or in curves.cpp or concat.cpp.
 static std::vector<layer_type> list_layers() {
   std::vector<layer_type> types;
   TROUPE_ADD_PART(types, add_layer_type);
+  TROUPE_ADD_PART(types, attention_pooling_layer_type);
   TROUPE_ADD_PART(types, avg_pool_layer_type);
   TROUPE_ADD_PART(types, batch_norm_layer_type);
   TROUPE_ADD_PART(types, concat_layer_type);
   TROUPE_ADD_PART(types, conv2d_layer_type);
+  TROUPE_ADD_PART(types, cross_layer_type);
+  TROUPE_ADD_PART(types, dot_interaction_layer_type);
   TROUPE_ADD_PART(types, dropout_layer_type);
   TROUPE_ADD_PART(types, embedding_layer_type);
   TROUPE_ADD_PART(types, flatten_layer_type);
@@ -24,6 +27,8 @@ static std::vector<layer_type> list_layers() {
   TROUPE_ADD_PART(types, linear_layer_type);
   TROUPE_ADD_PART(types, lrn_layer_type);
   TROUPE_ADD_PART(types, max_pool_layer_type);
+  TROUPE_ADD_PART(types, mixture_layer_type);
+  TROUPE_ADD_PART(types, multiply_layer_type);
   TROUPE_ADD_PART(types, normalize_layer_type);
   TROUPE_ADD_PART(types, rbm_layer_type);
   TROUPE_ADD_PART(types, relu_layer_type);
@@ -31,6 +36,7 @@ static std::vector<layer_type> list_layers() {
   TROUPE_ADD_PART(types, sigmoid_layer_type);
   TROUPE_ADD_PART(types, softmax_layer_type);
   TROUPE_ADD_PART(types, sparse_linear_layer_type);
+  TROUPE_ADD_PART(types, stack_layer_type);
   TROUPE_ADD_PART(types, tanh_layer_type);
   return types;
 }

@@ -155,7 +155,7 @@ void for_each_case(Check check) {
 
 TEST(layers, every_type_has_a_case) {
   std::set<std::string> covered = types_checked_in_nets;
-  covered.insert("rbm");  // In rbm_test.cpp.
+  covered.insert({"attention_pooling", "rbm"});  // Each in a file of its own.
   for (const layer_case& tried : cases)
     covered.insert(section::parse(tried.options).text("type"));
   const std::string compared =

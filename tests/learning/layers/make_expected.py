@@ -34,6 +34,12 @@ CASES = [
     ({"type": "flatten"}, IMAGE),
     ({"type": "add"}, IMAGE, IMAGE, IMAGE),
     ({"type": "concat"}, IMAGE, [7], [2, 3]),
+    ({"type": "stack"}, [2, 3], [3], [1, 3]),
+    ({"type": "multiply"}, IMAGE, IMAGE),
+    ({"type": "cross", "spread": 1}, [11]),
+    ({"type": "cross", "spread": 1}, [19], [19]),
+    *[({"type": "dot_interaction", "spread": 1}, shape) for shape in ([2, 1], [11, 13])],
+    ({"type": "mixture", "spread": 1}, [3], [19], [19], [19]),
     ({"type": "embedding", "dim": 4}, "keys"),
     ({"type": "embedding", "dim": 4, "pooling": "sum"}, "keys"),
     ({"type": "embedding", "dim": 4, "pooling": "mean"}, "keys"),
@@ -66,6 +72,17 @@ class Function(nn.Module):
         self.forward = function
 
 
+class Cross(nn.Linear):
+    def forward(self, first, last=None):
+        last = first if last is None else last
+        return first * super().forward(last) + last
+
+
+def dot_interaction(fields):
+    later, earlier = torch.tril_indices(fields.shape[1], fields.shape[1], -1)
+    return (fields @ fields.mT)[:, later, earlier]
+
+
 def make_module(shape, type, **options):
     first = shape[0]
     if "kernel" in options:
@@ -76,6 +93,12 @@ def make_module(shape, type, **options):
         "max_pool": nn.MaxPool2d, "avg_pool": nn.AvgPool2d, "flatten": nn.Flatten,
         "add": lambda: Function(lambda *inputs: sum(inputs)),
         "concat": lambda: Function(lambda *inputs: torch.cat([x.flatten(1) for x in inputs], 1)),
+        "stack": lambda: Function(
+            lambda *inputs: torch.cat([x.reshape(ROWS, -1, shape[-1]) for x in inputs], 1)),
+        "multiply": lambda: Function(torch.mul), "cross": lambda: Cross(first, first),
+        "dot_interaction": lambda: Function(dot_interaction),
+        "mixture": lambda: Function(
+            lambda gate, *experts: (gate.unsqueeze(2) * torch.stack(experts, 1)).sum(1)),
         "embedding": lambda dim, pooling=None: (
             nn.EmbeddingBag(KEYS, dim, mode=pooling) if pooling else nn.Embedding(KEYS, dim)),
         "relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "gelu": nn.GELU,

@@ -139,7 +139,7 @@ TEST(layers, agree_with_pytorch_however_the_batch_is_shared) {
 
 TEST(layers, give_a_row_the_same_bits_whatever_the_rows_and_threads_beside_it) {
   // oneDNN chooses its code by the count of rows.
-  const std::set<std::string> exempt{"conv2d", "embedding", "linear"};
+  const std::set<std::string> exempt{"conv2d", "cross", "embedding", "linear"};
   for_each_pytorch_case([&](shared_layer& subject, const nlohmann::json& tried) {
     if (exempt.contains(tried.at("options").at("type")))
       return;
