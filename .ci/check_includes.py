@@ -25,6 +25,7 @@ LEVELS = [
     ["messages"],
     ["learning/job"],
     ["learning/recipes"],
+    ["learning/retrieval"],
     ["learning/scoring", "learning/continuing"],
     ["learning/storage"],
     ["learning/algorithms"],

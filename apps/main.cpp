@@ -18,6 +18,8 @@ std::vector<command_type> all_commands() {
   TROUPE_ADD_PART(commands, data_command);
   TROUPE_ADD_PART(commands, predict_command);
   TROUPE_ADD_PART(commands, eval_command);
+  TROUPE_ADD_PART(commands, recommend_command);
+  TROUPE_ADD_PART(commands, embed_command);
   TROUPE_ADD_PART(commands, export_command);
   TROUPE_ADD_PART(commands, status_command);
   TROUPE_ADD_PART(commands, top_command);

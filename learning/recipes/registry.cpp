@@ -15,6 +15,7 @@ static std::vector<recipe_type> list_recipes() {
   TROUPE_ADD_PART(types, dcn_v2_recipe);
   TROUPE_ADD_PART(types, din_recipe);
   TROUPE_ADD_PART(types, mmoe_recipe);
+  TROUPE_ADD_PART(types, two_tower_recipe);
 
   for (recipe_type& type : types) {
     if (type.reads_labels)

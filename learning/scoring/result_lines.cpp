@@ -52,6 +52,7 @@ class csv_lines final : public result_lines {
   }
 
   void add_kept(std::string_view cell) override { add(trim(cell)); }
+  void add_count(std::size_t count) override { text += std::to_string(count) + ','; }
   void add_absent() override { text += ','; }
 
   void end_line() override {
@@ -80,6 +81,7 @@ class json_lines final : public result_lines {
 
   void add(std::string_view cell) override { begin_member() += json_string(cell); }
   void add(float number) override { append_shortest(number, begin_member()); }
+  void add_count(std::size_t count) override { begin_member() += std::to_string(count); }
   void add_absent() override { begin_member() += "null"; }
 
   void end_line() override {

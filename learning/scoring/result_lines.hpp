@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ class result_lines {
 
   /// In the shortest form that reads back as the same float.
   virtual void add(float number) = 0;
+
+  virtual void add_count(std::size_t count) = 0;
 
   /// A result that a bad row lacks.
   virtual void add_absent() = 0;

@@ -3,13 +3,18 @@
 #include <algorithm>
 
 #include "learning/kernels/elementwise.hpp"
+#include "learning/net/graph/towers.hpp"
 
 namespace troupe::internal {
 namespace {
 
 std::size_t rows_at_a_time(const graph& model) {
   constexpr std::uint64_t most_bytes = std::uint64_t{8} << 20U;
-  return std::clamp<std::uint64_t>(most_bytes / activation_bytes(model, 1), 1, 1024);
+  constexpr std::size_t most_rows = 1024;
+  // The loss of towers depends on how many rows are scored together.
+  if (towers_of(model))
+    return most_rows;
+  return std::clamp<std::uint64_t>(most_bytes / activation_bytes(model, 1), 1, most_rows);
 }
 
 }  // namespace
@@ -23,13 +28,27 @@ scorer::scorer(const saved_model& saved)
 std::span<const float> scorer::predict(const batch& rows, std::uint64_t first_number) {
   net_.begin(rows, {.set = phase::test});
   number_keys();
-  for (std::size_t layer = 0; layer < saved_.values.size(); ++layer) {
-    const graph_layer& node = saved_.model->layers[layer];
-    net_.forward(layer, saved_.values[layer], node.table ? fetch_rows(node) : table_pass{});
-  }
+  for (std::size_t layer = 0; layer < saved_.values.size(); ++layer)
+    run_layer(layer);
   gather_results(rows.rows);
-  require_finite(rows, first_number);
+  require_finite_results(rows, results_, first_number);
   return results_;
+}
+
+void scorer::run_layers(const batch& rows, std::span<const std::size_t> layers) {
+  // Only a pass that measures layers never leaves a relu's work to the layer after it.
+  net_.begin(rows, {.set = phase::test,
+                    .measures_layers = saved_.model->layers[layers.back()].traits.is_rectifier});
+  number_keys();
+  for (const std::size_t layer : layers)
+    run_layer(layer);
+}
+
+void scorer::run_layer(std::size_t layer) {
+  const graph_layer& node = saved_.model->layers[layer];
+  if (node.table)
+    last_table_ = fetch_rows(node);
+  net_.forward(layer, saved_.values[layer], node.table ? last_table_ : table_pass{});
 }
 
 void scorer::gather_results(std::size_t rows) {
@@ -79,12 +98,13 @@ table_pass scorer::fetch_rows(const graph_layer& reader) {
   return {keys.slots, table_rows_};
 }
 
-void scorer::require_finite(const batch& rows, std::uint64_t first_number) const {
-  if (all_finite(results_))
+void require_finite_results(const batch& rows, std::span<const float> results,
+                            std::uint64_t first_number) {
+  if (all_finite(results))
     return;
-  const std::size_t width = saved_.outputs.size();
+  const std::size_t width = results.size() / rows.rows;
   for (std::size_t row = 0; row < rows.rows; ++row) {
-    if (rows.weights[row] != 0 && !all_finite(std::span(results_).subspan(row * width, width))) {
+    if (rows.weights[row] != 0 && !all_finite(results.subspan(row * width, width))) {
       throw bad_input(
           "row {}: the model's result is not finite; either a number in that row is far "
           "beyond those of the training data, or the training diverged",

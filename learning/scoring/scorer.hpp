@@ -24,6 +24,13 @@ class scorer {
   /// `bad_input`, which numbers the rows from `first_number`.
   std::span<const float> predict(const batch& rows, std::uint64_t first_number);
 
+  /// Runs only these layers, which ascend and include all that any of them reads. The last one's
+  /// output is then in `pass`.
+  void run_layers(const batch& rows, std::span<const std::size_t> layers);
+
+  /// What the last layer that has run with a table was lent.
+  const table_pass& last_table() const { return last_table_; }
+
   /// The pass of the last `predict`, of which `loss` is still to run.
   net& pass() { return net_; }
   const net& pass() const { return net_; }
@@ -44,9 +51,9 @@ class scorer {
   };
 
   void number_keys();
+  void run_layer(std::size_t layer);
   void gather_results(std::size_t rows);
   table_pass fetch_rows(const graph_layer& reader);
-  void require_finite(const batch& rows, std::uint64_t first_number) const;
 
   const saved_model& saved_;
   std::size_t batch_rows_;
@@ -56,8 +63,13 @@ class scorer {
   std::vector<std::size_t> places_;
   /// The rows of one table at a time, since no backward pass follows.
   std::vector<float> table_rows_;
+  table_pass last_table_;
   std::vector<float> results_;
   std::vector<float> head_results_;
 };
+
+/// `results` has as many values for each row. Refuses any that is not finite in a row with weight.
+void require_finite_results(const batch& rows, std::span<const float> results,
+                            std::uint64_t first_number);
 
 }  // namespace troupe::internal

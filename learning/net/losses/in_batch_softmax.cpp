@@ -130,7 +130,7 @@ class in_batch_softmax final : public loss_function {
     const auto work = [&](range part) {
       for (std::size_t row = part.first; row < part.end(); ++row) {
         const std::span<float> own = products.subspan(row * items.rows.rows, items.rows.rows);
-        const double weight = pass.rows.weights[rows.first + row];
+        const double weight = pass.weights[rows.first + row];
         losses[row] = 0;
         if (weight == 0) {
           std::ranges::fill(own, 0.0F);

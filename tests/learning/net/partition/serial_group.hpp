@@ -137,12 +137,17 @@ class serial_group {
       all = all.subspan(rows.first * each, rows.count * each);
       return std::vector<float>(all.begin(), all.end());
     };
-    return {rows.count,
-            {part(rows_->sources.front())},
-            part(rows_->labels),
-            part(rows_->weights),
-            {},
-            rows_->label_count};
+    batch own{rows.count, {}, part(rows_->labels), part(rows_->weights), {}, rows_->label_count};
+    for (const std::vector<float>& values : rows_->sources)
+      own.sources.push_back(part(values));
+    for (const key_rows& all : rows_->keys) {
+      key_rows& keys = own.keys.emplace_back();
+      for (std::size_t row = rows.first; !all.ends.empty() && row < rows.end(); ++row) {
+        keys.entries.insert(keys.entries.end(), all.row(row).begin(), all.row(row).end());
+        keys.ends.push_back(keys.entries.size());
+      }
+    }
+    return own;
   }
 
   void exchange(serial_worker& member, const operation& task, std::size_t index) {

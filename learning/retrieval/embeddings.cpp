@@ -1,0 +1,47 @@
+#include "learning/retrieval/embeddings.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "learning/retrieval/vector_stream.hpp"
+#include "learning/scoring/result_lines.hpp"
+
+namespace troupe::internal {
+
+std::vector<std::string> embedding_columns(const vector_output& output) {
+  std::vector<std::string> names;
+  names.reserve(output.width);
+  for (std::size_t index = 0; index < output.width; ++index)
+    names.push_back(fmt::format("{}_{}", output.name, index));
+  return names;
+}
+
+prediction_counts write_embeddings(const saved_model& saved, const vector_output& output,
+                                   std::vector<std::filesystem::path> files, stream_options options,
+                                   const std::function<void(std::string_view)>& write,
+                                   std::string_view format) {
+  std::vector<std::string> columns = options.keep;
+  std::ranges::copy(embedding_columns(output), std::back_inserter(columns));
+  const auto out = make_result_lines(format, columns);
+  options.is_prompt = true;
+  vector_stream stream(saved, output, std::move(files), std::move(options));
+  while (stream.next()) {
+    for (std::size_t row = 0; row < stream.rows().rows; ++row) {
+      for (const std::string& cell : stream.kept_of(row))
+        out->add_kept(cell);
+      for (const float value : stream.vector_of(row)) {
+        if (stream.rows().weights[row] != 0)
+          out->add(value);
+        else
+          out->add_absent();
+      }
+      out->end_line();
+    }
+    write(std::exchange(out->text, {}));
+  }
+  write(out->text);
+  return stream.counts();
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,161 @@
+#include "learning/retrieval/recommender.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <utility>
+
+#include "config/names.hpp"
+#include "learning/base/unicode.hpp"
+#include "learning/net/losses/item_counts.hpp"
+
+namespace troupe::internal {
+namespace {
+
+tower_pair require_towers_in(const saved_model& saved) {
+  if (const auto towers = towers_of(*saved.model))
+    return *towers;
+  throw bad_input(
+      "{}: has no towers to recommend by; train one with \"model\": {{\"type\": \"two_tower\"}}, "
+      "or "
+      "score pairs of your own with troupe predict",
+      saved.path.string());
+}
+
+void note_count(const note_sink& note, std::string_view what, std::uint64_t count) {
+  if (note && count > 0)
+    note(fmt::format("{}: {}", what, count));
+}
+
+}  // namespace
+
+recommender::recommender(const saved_model& saved)
+    : saved_(saved),
+      towers_(require_towers_in(saved)),
+      item_column_(saved.preprocessing->column_of(item_feature())),
+      items_(element_count(saved.model->layers[towers_.item].output)) {
+  if (item_column_.empty()) {
+    throw bad_input(
+        "{}: an item's id is the feature \"{}\", which has no column to write; train with a "
+        "feature of type id first in model.item",
+        saved.path.string(), excerpt(item_feature()));
+  }
+}
+
+const std::string& recommender::item_feature() const {
+  return saved_.model->sources[towers_.item_id.source].parts[towers_.item_id.field].feature;
+}
+
+std::string recommender::first_query_feature() const {
+  const std::vector<source_part>& fields = saved_.model->sources[towers_.item_id.source].parts;
+  for (const std::string& name : output_of_layer(*saved_.model, towers_.query).features) {
+    if (std::ranges::count(fields, name, &source_part::feature) > 0 &&
+        !saved_.preprocessing->column_of(name).empty())
+      return name;
+  }
+  throw bad_input(
+      "--exclude: the model's query has no id by which to find its pairs; name a column that both "
+      "files have, as in --exclude-by user");
+}
+
+prediction_counts recommender::add_items(std::vector<std::filesystem::path> files,
+                                         stream_options options) {
+  const note_sink note = options.note;
+  options.keep = {item_column_};
+  options.features = {item_feature()};
+  vector_stream stream(saved_, output_of_layer(*saved_.model, towers_.item), std::move(files),
+                       std::move(options));
+  std::uint64_t blank = 0;
+  std::uint64_t repeated = 0;
+  while (stream.next()) {
+    for (std::size_t row = 0; row < stream.rows().rows; ++row) {
+      if (stream.rows().weights[row] == 0)
+        continue;
+      const std::string& id = stream.kept_of(row).front();
+      if (trim(id).empty())
+        ++blank;
+      else if (!items_.add(item_of_row(stream.rows(), towers_.item_id, row), id,
+                           stream.vector_of(row)))
+        ++repeated;
+    }
+  }
+  note_count(note, "ignored rows of items with a blank id", blank);
+  note_count(note, "ignored rows that repeat an item's id", repeated);
+  return stream.counts();
+}
+
+void recommender::exclude(std::vector<std::filesystem::path> files, stream_options options,
+                          std::string column) {
+  constexpr std::size_t rows_at_once = 4096;
+  const note_sink note = options.note;
+  options.features = {item_feature()};
+  // Reading it as a feature too has its spelling checked.
+  options.features.push_back(column.empty() ? first_query_feature() : column);
+  query_column_ =
+      column.empty() ? saved_.preprocessing->column_of(options.features.back()) : std::move(column);
+  options.keep = {query_column_};
+  options.knows_key = known_keys(saved_);
+  const auto stream = saved_.preprocessing->open(std::move(files), std::move(options));
+  batch rows;
+  std::vector<std::string> queries;
+  std::uint64_t foreign = 0;
+  while (stream->next(rows_at_once, rows, queries)) {
+    for (std::size_t row = 0; row < rows.rows; ++row) {
+      if (rows.weights[row] == 0)
+        continue;
+      if (const auto item = items_.find(item_of_row(rows, towers_.item_id, row)))
+        excluded_.add(queries[row], *item);
+      else
+        ++foreign;
+    }
+  }
+  if (note) {
+    note(fmt::format("leaving out {} of \"{}\" and \"{}\"", count_of(excluded_.size(), "pair"),
+                     excerpt(query_column_), excerpt(item_column_)));
+  }
+  note_count(note, "ignored pairs whose item is not among the items", foreign);
+}
+
+prediction_counts recommender::write_recommendations(
+    std::vector<std::filesystem::path> files, stream_options options, std::size_t count,
+    const std::function<void(std::string_view)>& write, std::string_view format) const {
+  const std::size_t kept_count = options.keep.size();
+  std::vector<std::string> names = options.keep;
+  std::ranges::copy(columns(), std::back_inserter(names));
+  const auto out = make_result_lines(format, names);
+  if (!query_column_.empty())
+    options.keep.push_back(query_column_);
+  options.is_prompt = true;
+  vector_stream queries(saved_, output_of_layer(*saved_.model, towers_.query), std::move(files),
+                        std::move(options));
+  while (queries.next(items_.queries_at_once(count))) {
+    add_lines(queries, kept_count, count, *out);
+    write(std::exchange(out->text, {}));
+  }
+  write(out->text);
+  return queries.counts();
+}
+
+void recommender::add_lines(const vector_stream& queries, std::size_t kept_count, std::size_t count,
+                            result_lines& out) const {
+  std::vector<std::uint64_t> keys;
+  for (std::size_t row = 0; !query_column_.empty() && row < queries.rows().rows; ++row)
+    keys.push_back(excluded_pairs::query_key(queries.kept_of(row).back()));
+  const auto results =
+      items_.search(queries.vectors(), count, [&](std::size_t row, std::uint32_t item) {
+        return !keys.empty() && excluded_.contains(keys[row], item);
+      });
+  for (std::size_t row = 0; row < results.size(); ++row) {
+    for (std::size_t rank = 0; queries.rows().weights[row] != 0 && rank < results[row].size();
+         ++rank) {
+      for (const std::string& cell : queries.kept_of(row).first(kept_count))
+        out.add_kept(cell);
+      out.add_count(rank + 1);
+      out.add_kept(items_.id_of(results[row][rank].number));
+      out.add(results[row][rank].score);
+      out.end_line();
+    }
+  }
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "learning/net/graph/towers.hpp"
+#include "learning/retrieval/excluded_pairs.hpp"
+#include "learning/retrieval/item_index.hpp"
+#include "learning/retrieval/vector_stream.hpp"
+#include "learning/scoring/result_lines.hpp"
+
+namespace troupe::internal {
+
+/// A two-tower model, the items that it may recommend, and the pairs that it must not. Each file
+/// is read by its `stream_options`, and needs only the columns that concern it.
+class recommender {
+ public:
+  /// Refuses a model without towers. `saved` must outlive it.
+  explicit recommender(const saved_model& saved);
+
+  /// Of several rows with one id the first counts, and a row with a blank id is no item.
+  prediction_counts add_items(std::vector<std::filesystem::path> files, stream_options options);
+
+  /// Follows `add_items`. Each row pairs an item with the queries that have its value in `column`.
+  /// If that is empty, it is the column of the first feature with one field that the query reads.
+  void exclude(std::vector<std::filesystem::path> files, stream_options options,
+               std::string column = {});
+
+  const item_index& items() const { return items_; }
+
+  /// The names of the columns that follow the kept ones.
+  std::vector<std::string> columns() const { return {"rank", item_column_, "score"}; }
+
+  /// As `write_predictions`, with a line for each of a row's `count` best items. A bad row has
+  /// none.
+  prediction_counts write_recommendations(std::vector<std::filesystem::path> files,
+                                          stream_options options, std::size_t count,
+                                          const std::function<void(std::string_view)>& write,
+                                          std::string_view format = "csv") const;
+
+ private:
+  const std::string& item_feature() const;
+  std::string first_query_feature() const;
+  void add_lines(const vector_stream& queries, std::size_t kept_count, std::size_t count,
+                 result_lines& out) const;
+
+  const saved_model& saved_;
+  tower_pair towers_;
+  std::string item_column_;
+  item_index items_;
+  /// Empty unless pairs are excluded.
+  std::string query_column_;
+  excluded_pairs excluded_;
+};
+
+}  // namespace troupe::internal
