@@ -82,7 +82,7 @@ constexpr integer_option seed{
     "seed", "Fixes the initial values and the order of rows.", {.least = 0}, 0};
 constexpr boolean_option shuffle{"shuffle", "Whether to shuffle the rows in each epoch.", true};
 constexpr deferred_option optimizer{"optimizer", "How gradients change values.", optional_key};
-constexpr deferred_option schedule{"schedule", "The rate by step. By default it is fixed.",
+constexpr deferred_option schedule{"schedule", "How the rate changes. By default it is fixed.",
                                    optional_key};
 constexpr deferred_option clip{"clip", "Limits on gradients.", optional_key};
 constexpr deferred_option algorithm{

@@ -1,5 +1,6 @@
 """The dashboard's figures are those of the run: while it trains, as it ends, and in its report."""
 
+import re
 import signal
 
 from dashboards import BrowserTest
@@ -18,6 +19,12 @@ class FiguresTest(BrowserTest):
             self.assertEqual(tiles[title][:2],
                              [f"{summary['test'][name]:.4g}", f"at step {kept:,}"])
         self.assertNotIn("Time left", tiles)
+        bins = [[float(number) for number in re.findall(r"\d[\d.e-]*", text)]
+                for text in self.browser.texts("#calibration .curve.test title")]
+        self.assertGreater(len(bins), 5)
+        for place, name in (1, "mean_prediction"), (2, "mean_label"):
+            self.assertAlmostEqual(sum(each[0] / 100 * each[place] for each in bins),
+                                   summary["test"][name], delta=0.02)
         self.assertRegex(tiles["Time a step"][0], r"^[\d.]+ .?s$")
         self.assertEqual(len(self.browser.texts("#breakdown .stack .compute")), 2)
         self.assertEqual(self.browser.texts("#notice"), [""])

@@ -102,5 +102,6 @@ SEEDS = [
     flat(linear(16, name="first"), linear(16, parameters={
         "weight": {"share_from": "first.weight", "transpose": True}})),
     dense(schedule={"type": "fixed", "warmup": 2}),
+    dense(data={**IDX, "validation": IMAGES}, schedule={"type": "plateau"}),
     dense(schedule={"type": "milestones", "steps": [5], "lrs": [0.1]}),
 ]

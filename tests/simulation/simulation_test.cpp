@@ -328,6 +328,7 @@ TEST_F(simulated, measuring_clipping_and_early_stopping_are_undisturbed_too) {
         sparse,
         {"data.split.validation=0.3", "train.clip.norm=0.5", "train.test.every=5",
          "train.test.steps=1", fmt::format("train.validate.every={}", 1 + seed % 2),
+         fmt::format("train.schedule.type={}", seed % 5 < 3 ? "plateau" : "fixed"),
          fmt::format(R"(train.early_stopping={{"metric": "accuracy", "patience": {}}})",
                      seed % 4 < 2 ? 3 : 30)}};
     const results got = run_with_faults(job, sums);

@@ -47,8 +47,10 @@ export function asWords(name) {
   return name.replace(/_/g, ' ');
 }
 
-const metricTitles =
-  new Map([['auc', 'AUC'], ['rmse', 'RMSE'], ['top_k_accuracy', 'top-k accuracy']]);
+const metricTitles = new Map([
+  ['auc', 'AUC'], ['group_auc', 'group AUC'], ['rmse', 'RMSE'],
+  ['top_k_accuracy', 'top-k accuracy'],
+]);
 
 export function asMetricTitle(name) {
   return metricTitles.get(name) || asWords(name);

@@ -1,6 +1,7 @@
 // Draws the status that the page holds, or else follows the node's.
 import {actorTable} from './actors.js';
 import {breakdown} from './breakdown.js';
+import {calibration} from './calibration.js';
 import {cluster} from './cluster.js';
 import {curves} from './curves.js';
 import {patch} from './dom.js';
@@ -9,8 +10,10 @@ import {recoveries} from './recoveries.js';
 
 const retryMilliseconds = 250;
 const timeoutMilliseconds = 4000;
-const sections =
-  {header, diagnosis, headline, recoveries, curves, cluster, breakdown, actors: actorTable};
+const sections = {
+  header, diagnosis, headline, recoveries, curves, calibration, cluster, breakdown,
+  actors: actorTable,
+};
 
 const embedded = JSON.parse(document.getElementById('status').textContent);
 const page = {

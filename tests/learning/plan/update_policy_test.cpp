@@ -85,6 +85,19 @@ TEST(schedules, follow_their_formulas) {
     EXPECT_NEAR(scheduled_rate(schedule, step), rate, 5e-8) << schedule;
 }
 
+TEST(schedules, plateau_follows_the_cuts_and_not_the_step) {
+  const auto schedule_of = [](const std::string& options) {
+    return rate_schedule(section::parse(R"({"type": "plateau")" + options + "}"), 0.1);
+  };
+  EXPECT_EQ(schedule_of("").patience(), 1U);
+  EXPECT_EQ(schedule_of("").scale(500, 0), 1);
+  EXPECT_DOUBLE_EQ(schedule_of("").scale(0, 2), 0.01);
+  const rate_schedule floored = schedule_of(R"(, "gamma": 0.5, "min_lr": 0.02, "warmup": 4)");
+  EXPECT_DOUBLE_EQ(floored.scale(1, 1), 0.25);
+  EXPECT_DOUBLE_EQ(floored.scale(9, 3), 0.2);
+  EXPECT_THROW(schedule_of(R"(, "min_lr": 0.2)"), error);
+}
+
 TEST(schedules, agree_with_pytorch) {
   ASSERT_FALSE(from_pytorch().at("schedules").empty());
   for (const nlohmann::json& tried : from_pytorch().at("schedules")) {

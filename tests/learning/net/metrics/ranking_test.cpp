@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+
 #include "learning/base/random.hpp"
 
 namespace troupe::internal {
@@ -48,6 +50,23 @@ TEST(auc, drops_one_bit_only_once_its_bins_are_full) {
   EXPECT_EQ(auc_of(rows, rows.size()), 0.5 + 0.5 / pairs);
   rows.push_back({0.75, 1, 1});
   EXPECT_EQ(auc_of(rows, 1000), (pairs / 2 + 1) / (pairs + 1));
+}
+
+TEST(calibration, has_bins_of_equal_weight_and_keeps_ties_together) {
+  row_ranking ranking;
+  for (int row = 0; row < 20; ++row) {
+    const std::array rows{ranked_row{static_cast<float>(row) / 32, row >= 11 ? 1.0F : 0.0F, 2},
+                          ranked_row{0.25, row < 5 ? 1.0F : 0.0F, row < 5 ? 3.0F : 1.0F, 1}};
+    ranking.add(rows);
+  }
+  const std::vector<calibration_bin> bins = ranking.calibration();
+  ASSERT_EQ(bins.size(), 11U);
+  const auto figures = [](const calibration_bin& bin) {
+    return std::array{1.0 * bin.head, bin.mean_prediction, bin.mean_label, bin.share};
+  };
+  EXPECT_EQ(figures(bins[0]), (std::array{0.0, 0.5 / 32, 0.0, 0.1}));
+  EXPECT_EQ(figures(bins[5]), (std::array{0.0, 10.5 / 32, 0.5, 0.1}));
+  EXPECT_EQ(figures(bins[10]), (std::array{1.0, 0.25, 0.5, 1.0}));
 }
 
 }  // namespace

@@ -24,6 +24,13 @@ TEST(metric_types, say_what_is_a_headline_and_what_can_stop_a_run) {
   EXPECT_THAT(early_stopping_metrics(), testing::Not(testing::Contains("mean_label")));
 }
 
+TEST(metric_types, are_found_with_a_task_and_a_cutoff) {
+  EXPECT_EQ(find_metric("tasks.a@b.ndcg@5")->name, "ndcg");
+  EXPECT_EQ(cutoff_in("tasks.a@b.ndcg@5"), 5U);
+  for (const char* name : {"ndcg", "ndcg@", "ndcg@0", "ndcg@-1", "ndcg@5x", "ndcg@99999999999"})
+    EXPECT_EQ(cutoff_in(name), std::nullopt) << name;
+}
+
 TEST(loss_totals, add_by_head_and_metric_and_may_start_empty) {
   const loss_totals part{1, 2, 3, {{4, 5, {6, 7}}, {8, 9}}};
   loss_totals sum;
