@@ -2,6 +2,7 @@
 
 // What telemetry tells of any message, without a list that could fall out of date.
 
+#include <optional>
 #include <string_view>
 
 #include "messages/interfaces.hpp"
@@ -14,6 +15,9 @@ std::string_view name_of_kind(std::size_t kind);
 
 template <class Element>
 std::uint64_t payload_bytes(const std::vector<Element>& elements);
+
+template <class Value>
+std::uint64_t payload_bytes(const std::optional<Value>& value);
 
 /// The size of all payloads within a value.
 template <class Value>
@@ -32,6 +36,11 @@ std::uint64_t payload_bytes(const std::vector<Element>& elements) {
   for (const Element& element : elements)
     bytes += payload_bytes(element);
   return bytes;
+}
+
+template <class Value>
+std::uint64_t payload_bytes(const std::optional<Value>& value) {
+  return value ? payload_bytes(*value) : 0;
 }
 
 std::uint64_t payload_bytes_of(const message::any& body);

@@ -17,6 +17,11 @@ constexpr bool is_vector = false;
 template <class Element>
 constexpr bool is_vector<std::vector<Element>> = true;
 
+template <class Value>
+constexpr bool is_optional = false;
+template <class Value>
+constexpr bool is_optional<std::optional<Value>> = true;
+
 /// Gives every member a value that is neither its default nor, as far as its size allows, any other
 /// member's.
 class filler {
@@ -34,6 +39,8 @@ class filler {
     } else if constexpr (is_vector<Value>) {
       fill(value.emplace_back());
       fill(value.emplace_back());
+    } else if constexpr (is_optional<Value>) {
+      fill(value.emplace());
     } else {
       static_assert(std::is_empty_v<Value> || member_count<Value>() > 0, "its members are missed");
       visit_members(value, [this](auto&... members) { (this->fill(members), ...); });
@@ -62,6 +69,9 @@ void list_leaves(const Value& value, std::vector<std::string>& leaves) {
     leaves.push_back(std::to_string(value.size()));
     for (const auto& element : value)
       list_leaves(element, leaves);
+  } else if constexpr (is_optional<Value>) {
+    if (value)
+      list_leaves(*value, leaves);
   } else {
     visit_members(value, [&](const auto&... members) { (list_leaves(members, leaves), ...); });
   }
