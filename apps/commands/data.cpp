@@ -10,6 +10,7 @@
 #include "config/names.hpp"
 #include "learning/data/batch_reader.hpp"
 #include "learning/job/job_origin.hpp"
+#include "learning/job/train_defaults.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -108,6 +109,7 @@ void print_first_rows(const job_data& data, bool labelled) {
 int describe_data(const job_arguments& arguments) {
   job spec = load_job(arguments.file, arguments.overrides);
   const data_request request = request_of(spec);
+  hold_out_validation(spec);
   const job_data data = open_data(spec.data, request);
   fmt::print("Format: {}\n\n", spec.data.text("format", "as the files' names say"));
   print_sets(data);

@@ -111,10 +111,10 @@ prepared_job::prepared_job(job description, const parsing_share& share)
 
 prepared_job::prepared_job(job& description, const job_origin& start, const parsing_share& share)
     : spec(std::move(description)),
-      update_rule(make_optimizer(spec.train.optimizer)),
       origin(start.record),
-      data(open_data(spec.data, start.request_data(spec, share))),
+      data(open_data_of(spec, start.request_data(spec, share))),
       recipe(expand_ready_made(spec, data)),
+      update_rule(make_optimizer(spec.train.optimizer)),
       model(std::make_shared<graph>(
           for_algorithm(build_graph(spec.model, *data.preprocessing), spec.train.algorithm))),
       layout(make_plan(

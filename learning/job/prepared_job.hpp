@@ -33,7 +33,6 @@ struct prepared_job {
   explicit prepared_job(job description, const parsing_share& share = {});
 
   job spec;
-  std::shared_ptr<const optimizer> update_rule;
   /// That of `train.continue_from`, unless a resumed run no longer needs it.
   std::optional<continued_run> continued;
   run_origin origin;
@@ -41,6 +40,7 @@ struct prepared_job {
   /// For a ready-made model: the section that `model.type` stood for, which `spec` now has, as
   /// JSON.
   std::string recipe;
+  std::shared_ptr<const optimizer> update_rule;
   std::shared_ptr<const graph> model;
   plan layout;
   starting_values initial;

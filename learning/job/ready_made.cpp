@@ -3,20 +3,58 @@
 #include <utility>
 #include <vector>
 
+#include "config/names.hpp"
+#include "learning/job/label_scales.hpp"
+#include "learning/job/train_defaults.hpp"
+#include "learning/optimizers/optimizer.hpp"
 #include "learning/recipes/recipe.hpp"
 
 namespace troupe::internal {
+namespace {
+
+/// Weighs numbers among several labels by their variance, lest a price drown a click. Returns the
+/// variance of a number that is the only label, whose loss has no weight, and otherwise 1.
+double balance_tasks(recipe_input& input) {
+  for (std::size_t number = 0; number < input.tasks.size(); ++number) {
+    const std::optional<label_scale>& scale = input.scales[number];
+    if (scale && input.tasks.size() == 1)
+      return scale->deviation * scale->deviation;
+    if (scale && !input.tasks[number].weight)
+      input.tasks[number].weight = 1 / (scale->deviation * scale->deviation);
+  }
+  return 1;
+}
+
+}  // namespace
+
+job_data open_data_of(job& spec, const data_request& request) {
+  // A mistake in it is refused at once, and not after a long scan.
+  if (section optimizer = spec.train.optimizer; !spec.model.layers.empty() || optimizer.has("type"))
+    make_optimizer(optimizer);
+  const bool holds_out = hold_out_validation(spec);
+  job_data data = open_data(spec.data, request);
+  if (holds_out) {
+    data.notes.push_back(
+        fmt::format("{} of data.train are held out to tell when to stop; data.validation or "
+                    "data.split.validation chooses otherwise",
+                    count_of(data.validation->rows(), "row")));
+  }
+  return data;
+}
 
 std::string expand_ready_made(job& spec, job_data& data) {
   if (!spec.model.layers.empty())
     return {};
   section options = spec.model.options;
-  std::vector<model_task> tasks;
-  if (choose_recipe(options).reads_labels)
-    tasks = read_tasks(options, data.preprocessing->task_labels());
-  const recipe_input input{.sources = data.train->sources(),
-                           .tasks = std::move(tasks),
-                           .optimizer = spec.train.optimizer.json_text()};
+  const recipe_type recipe = choose_recipe(options);
+  recipe_input input{.sources = data.train->sources()};
+  if (recipe.reads_labels) {
+    input.tasks = read_tasks(options, data.preprocessing->task_labels());
+    input.scales = measure_labels(*data.train, data.preprocessing->task_labels());
+  }
+  const double loss_scale = balance_tasks(input);
+  input.table_optimizer = complete_train(spec, recipe, data.train->rows(), loss_scale);
+  input.optimizer = spec.train.optimizer.json_text();
   expanded_recipe expanded = expand_recipe(options, input);
   spec.model = read_model(section::parse(expanded.model, spec.model.options.path()));
   data.notes.insert(data.notes.end(), expanded.notes.begin(), expanded.notes.end());

@@ -7,8 +7,12 @@
 
 namespace troupe::internal {
 
-/// Replaces a ready-made `spec.model` with the layers that it stands for on this data, and returns
-/// their section as JSON. For a job that lists its own layers it does nothing, and returns nothing.
+/// As `open_data`, with any rows that a ready-made model holds out by default.
+job_data open_data_of(job& spec, const data_request& request);
+
+/// Fills in `spec.train`, and replaces a ready-made `spec.model` with the layers that it stands for
+/// on this data, and returns their section as JSON. For a job that lists its own layers it does
+/// nothing, and returns nothing.
 std::string expand_ready_made(job& spec, job_data& data);
 
 }  // namespace troupe::internal

@@ -59,7 +59,8 @@ recipe_type din_recipe() {
   return {.name = "din",
           .description =
               "Deep Interest Network: each sequence attends to the feature that its keys_of names.",
-          .write = write_din};
+          .write = write_din,
+          .defaults = {.dropout = 0, .batch_norm = false}};
 }
 
 }  // namespace troupe::internal

@@ -57,7 +57,8 @@ recipe_type fm_recipe() {
           .description =
               "A factorisation machine: a linear model plus the dot products of all pairs of "
               "embeddings.",
-          .write = write_fm};
+          .write = write_fm,
+          .rates = {.dense = 0.003, .tables = 0.003, .table_decay = 0}};
 }
 
 }  // namespace troupe::internal

@@ -14,7 +14,8 @@ void write_logistic(recipe_draft& draft) {
 recipe_type logistic_recipe() {
   return {.name = "logistic",
           .description = "A linear model: a weight for each key and each number.",
-          .write = write_logistic};
+          .write = write_logistic,
+          .rates = {.dense = 0.01, .tables = 0.01, .table_decay = 0}};
 }
 
 }  // namespace troupe::internal

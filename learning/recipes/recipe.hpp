@@ -4,6 +4,7 @@
 // `registry.cpp`. It writes an ordinary `model` section, and nothing below here knows of it.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,6 +18,13 @@ namespace troupe::internal {
 
 struct recipe_draft;
 
+/// Adam's settings, for a job that names no optimizer.
+struct recipe_rates {
+  double dense = 0.001;
+  double tables = 0.001;
+  double table_decay = 0.001;
+};
+
 /// A value of `model.type`.
 struct recipe_type {
   std::string_view name;
@@ -28,9 +36,7 @@ struct recipe_type {
   recipe_settings defaults;
   /// If not, it has no tasks, and puts its own loss in `recipe_draft::keys`.
   bool reads_labels = true;
-  /// As JSON, for a job that gives no `train.optimizer`. Empty for the usual ones.
-  std::string_view optimizer;
-  std::string_view table_optimizer;
+  recipe_rates rates;
 };
 
 std::span<const recipe_type> recipe_types();
@@ -41,11 +47,19 @@ extern const option_group recipe_keys;
 /// Reads `type`.
 recipe_type choose_recipe(section& model);
 
+/// Where the values of a label that is a number lie.
+struct label_scale {
+  double mean = 0;
+  double deviation = 1;
+};
+
 /// What the rest of a job means for its recipe.
 struct recipe_input {
   std::span<const source> sources;
   /// None unless the recipe `reads_labels`.
   std::vector<model_task> tasks;
+  /// For each task whose label is a number. Empty if they are not known.
+  std::vector<std::optional<label_scale>> scales;
   /// The JSON of `train.optimizer`, and that of the tables if they are to have another.
   std::string optimizer;
   std::string table_optimizer;

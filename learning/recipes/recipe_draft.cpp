@@ -20,6 +20,15 @@ recipe_settings defaults_for(const recipe_type& type, std::span<const source> so
   return defaults;
 }
 
+/// Of a `linear` layer that lets the net learn a label such as a price as if it were standardized.
+recipe_json keys_for_scale(label_scale scale) {
+  const auto fixed_at = [](double value) {
+    return recipe_json{{"init", {{"type", "constant"}, {"value", value}}}, {"frozen", true}};
+  };
+  return {{"units", 1},
+          {"parameters", {{"weight", fixed_at(scale.deviation)}, {"bias", fixed_at(scale.mean)}}}};
+}
+
 }  // namespace
 
 recipe_draft::recipe_draft(section& job_model, const recipe_type& type, const recipe_input& given)
@@ -33,8 +42,11 @@ recipe_draft::recipe_draft(section& job_model, const recipe_type& type, const re
 void recipe_draft::add_heads(const head_writer& write) {
   for (const model_task& task : input.tasks) {
     const std::string suffix = input.tasks.size() == 1 ? "" : "_" + printable_name(task.name);
-    heads.push_back(
-        layers.sum("out" + suffix, write(suffix, static_cast<std::int64_t>(task.outputs))));
+    std::string head =
+        layers.sum("out" + suffix, write(suffix, static_cast<std::int64_t>(task.outputs)));
+    if (const auto scale = input.scales.empty() ? std::nullopt : input.scales[heads.size()])
+      head = layers.add("in_units" + suffix, "linear", {head}, keys_for_scale(*scale));
+    heads.push_back(head);
   }
 }
 

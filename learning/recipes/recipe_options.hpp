@@ -15,8 +15,8 @@ namespace troupe::internal {
 struct recipe_settings {
   std::int64_t dim = 16;
   std::vector<std::int64_t> hidden{256, 128};
-  double dropout = 0;
-  bool batch_norm = false;
+  double dropout = 0.2;
+  bool batch_norm = true;
   double init_std = 0.01;
 };
 
