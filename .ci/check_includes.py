@@ -23,6 +23,7 @@ LEVELS = [
     ["actors/runtime/links"],
     ["actors/runtime"],
     ["messages"],
+    ["learning/init"],
     ["learning/job"],
     ["learning/recipes"],
     ["learning/retrieval"],

@@ -13,6 +13,7 @@ namespace troupe::internal {
 /// In the order of the help.
 std::vector<command_type> all_commands() {
   std::vector<command_type> commands;
+  TROUPE_ADD_PART(commands, init_command);
   TROUPE_ADD_PART(commands, run_command);
   TROUPE_ADD_PART(commands, check_command);
   TROUPE_ADD_PART(commands, data_command);

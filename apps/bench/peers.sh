@@ -48,6 +48,10 @@ fi
 provide "$peers" 'torch safetensors numpy sklearn xgboost matplotlib' \
   "${torch[@]}" safetensors numpy scikit-learn xgboost matplotlib-base
 
+if [ "$(basename -- "$script")" = untuned.py ]; then
+  provide "$peers" 'lightgbm pandas' lightgbm pandas
+fi
+
 # Vowpal Wabbit lives apart, since its package would hold PyTorch back at an old version. It needs
 # a part of setuptools that version 80 dropped.
 if [ "$(basename -- "$script")" = performance.py ]; then

@@ -1,0 +1,268 @@
+#include "learning/init/feature_choice.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "config/names.hpp"
+#include "learning/base/json_string.hpp"
+#include "learning/base/unicode.hpp"
+#include "learning/data/columns/column_names.hpp"
+#include "learning/init/column_choice.hpp"
+#include "learning/init/label_choice.hpp"
+#include "learning/init/label_evidence.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Beyond so many, as with pixels, an embedding for each number costs more than it gives.
+constexpr std::size_t most_bucketed_numbers = 64;
+
+std::size_t count_numeric_columns(const table_sample& sample, const cell_rules& rules,
+                                  decimal_style style) {
+  return std::ranges::count_if(sample.columns, [&](const sampled_column& column) {
+    std::set<std::string_view> words;
+    return std::ranges::all_of(column.cells, [&](const std::string& cell) {
+      if (rules.number(cell, style).status > number_status::missing)
+        words.insert(cell);
+      return words.size() <= most_missing_words;
+    });
+  });
+}
+
+/// Such as `$1,200` or `12%`.
+bool has_units(const column_profile& column) {
+  const auto has_unit = [](std::string_view text) {
+    for (const std::string_view sign : {"$", "€", "£", "¥", "%"}) {
+      if (text.starts_with(sign))
+        text.remove_prefix(sign.size());
+      else if (text.ends_with(sign))
+        text.remove_suffix(sign.size());
+      else
+        continue;
+      return is_grouped_number(trim(text)) ||
+             parse_number(trim(text), decimal_style::either).status == number_status::fine;
+    }
+    return false;
+  };
+  return column.words.size() > 10 &&
+         2 * std::ranges::count_if(column.words, has_unit) > std::ssize(column.words);
+}
+
+class feature_chooser {
+ public:
+  feature_chooser(const table_sample& sample, const reading_keys& given, bool retrieves)
+      : sample_(sample),
+        given_(given),
+        retrieves_(retrieves),
+        style_(sample.style),
+        notation_(given.notation) {}
+
+  feature_choice choose() {
+    choose_decimal_mark();
+    for (const sampled_column& column : sample_.columns)
+      (column.is_label ? labels_ : inputs_).emplace_back(column, given_.cells, style_);
+    for (const column_profile& label : std::span{labels_}.first(retrieves_ ? 0 : labels_.size()))
+      result_.labels.push_back(choose_label(label));
+    if (retrieves_)
+      inputs_.insert(inputs_.begin(), labels_.front());
+    choose_date_order();
+    choose_columns();
+    if (std::ranges::all_of(std::span{result_.columns}.subspan(retrieves_ ? 1 : 0),
+                            [](const chosen_column& each) { return each.features.empty(); }))
+      throw nothing_to_learn();
+    add_missing_words();
+    return std::move(result_);
+  }
+
+ private:
+  void choose_decimal_mark() {
+    if (given_.dialect.decimal)
+      return;
+    const auto count = [&](decimal_style style) {
+      return count_numeric_columns(sample_, given_.cells, style);
+    };
+    const std::size_t with_point = count(decimal_style::grouped_point);
+    const std::size_t with_comma = count(decimal_style::grouped_comma);
+    if (std::max(with_point, with_comma) <= count(style_))
+      return;
+    // `1,200` suits both. Where commas separate the cells, they are seldom the decimal mark.
+    const bool is_comma = with_comma > with_point;
+    style_ = is_comma ? decimal_style::grouped_comma : decimal_style::grouped_point;
+    result_.keys.push_back({"decimal", is_comma ? R"(",")" : R"(".")",
+                            is_comma ? "numbers are written like 1.234,5"
+                                     : "commas in numbers are taken to group thousands"});
+  }
+
+  void choose_date_order() {
+    if (notation_.day_first)
+      return;
+    notation_.day_first = find_day_first(inputs_);
+    if (notation_.day_first) {
+      result_.keys.push_back({"day_first", fmt::to_string(*notation_.day_first),
+                              "some dates can be read in no other way"});
+    }
+  }
+
+  /// Lists come last, since they may share the keys of any id.
+  void choose_columns() {
+    const auto numbers = std::ranges::count_if(inputs_, &column_profile::holds_numbers);
+    const choice_context context{sample_, labels_.front(), notation_,
+                                 std::cmp_less_equal(numbers, most_bucketed_numbers)};
+    std::vector<std::optional<column_choice>> choices;
+    std::vector<named_id> ids;
+    std::vector<std::string> names;
+    for (const column_profile& column : inputs_) {
+      names.push_back(take_name(column.column->title()));
+      choices.push_back(choose_unless_list(column, context));
+      if (choices.back() && choices.back()->is_id)
+        ids.push_back({&column, names.back()});
+    }
+    for (std::size_t place = 0; place < inputs_.size(); ++place) {
+      const column_profile& column = inputs_[place];
+      column_choice choice =
+          choices[place] ? *choices[place] : *choose_for_lists(column, ids, context);
+      if (!choice.features.empty() && !retrieves_)
+        hold_to_labels(column, choice);
+      add_column(column, names[place], choice);
+    }
+  }
+
+  bool is_weight(const column_profile& profile) const {
+    const auto index = static_cast<std::size_t>(profile.column - sample_.columns.data());
+    return !profile.column->is_label && given_.weight &&
+           given_.weight->is_same({column_role::weight, profile.column->name, index});
+  }
+
+  std::optional<column_choice> choose_unless_list(const column_profile& column,
+                                                  const choice_context& context) const {
+    if (!column.column->unreadable.empty())
+      return column_choice{"left out: " + column.column->unreadable};
+    if (column.column->is_label)
+      return column_choice{.reason = "the item to retrieve", .features = {{"id"}}, .is_id = true};
+    if (is_weight(column))
+      return column_choice{"each row's weight"};
+    if (column.filled_rows() == 0)
+      return column_choice{"left out: it is empty"};
+    if (column.distinct().size() == 1 && column.missing_rows() == 0)
+      return column_choice{"left out: it is the same in every row"};
+    if (auto choice = choose_for_times(column, context))
+      return choice;
+    if (column.holds_numbers())
+      return choose_for_numbers(column, context);
+    if (has_units(column)) {
+      return column_choice{
+          .reason = fmt::format("left out: to use numbers such as \"{}\", remove their sign",
+                                excerpt(column.words.front())),
+          .is_doubtful = true};
+    }
+    if (choose_for_lists(column, {}, context))
+      return std::nullopt;
+    return choose_id(column, "a category", context);
+  }
+
+  void hold_to_labels(const column_profile& column, column_choice& choice) const {
+    for (const column_profile& label : labels_) {
+      const std::string name = excerpt(label.column->title());
+      const label_relation relation = relation_to_label(column, label);
+      if (relation == label_relation::decides) {
+        choice.reason += fmt::format(
+            "; it alone gives {}, so remove it unless it is known before the label is", name);
+        choice.is_doubtful = true;
+      } else if (relation != label_relation::none) {
+        choice = {.reason = relation == label_relation::copies
+                                ? "left out: it is a copy of " + name
+                                : fmt::format("left out: it is empty or 0 for just one class of "
+                                              "{}, and so seems to follow from it",
+                                              name),
+                  .is_doubtful = true};
+        return;
+      }
+    }
+  }
+
+  std::string take_name(const std::string& wanted) {
+    std::string name(trim(wanted));
+    if (!is_printable(name))
+      name = excerpt(name);
+    while (!taken_.insert(fold_name(name)).second)
+      name += '_';
+    return name;
+  }
+
+  void add_column(const column_profile& column, const std::string& name,
+                  const column_choice& choice) {
+    const sampled_column& sampled = *column.column;
+    chosen_column chosen{sampled.title(), choice.reason, {}, choice.is_doubtful};
+    chosen.describes_item =
+        retrieves_ && (sampled.is_label || is_property_of(column, labels_.front()));
+    for (const feature_draft& draft : choice.features) {
+      const std::string own = draft.suffix.empty() ? name : take_name(name + draft.suffix);
+      const std::string place = own == sampled.name ? "" : R"(, "column": )" + sampled.reference();
+      chosen.features.push_back(
+          {own, fmt::format(R"({{"name": {}, "type": "{}"{}{}}})", json_string(own), draft.type,
+                            place, draft.options)});
+    }
+    missing_words_.insert(choice.missing_words.begin(), choice.missing_words.end());
+    if (choice.orders_rows && result_.order.empty())
+      result_.order = sampled.reference();
+    result_.columns.push_back(std::move(chosen));
+  }
+
+  /// The key replaces the usual words, so it must also list those of them that are in use.
+  void add_missing_words() {
+    if (missing_words_.empty())
+      return;
+    for (const column_profile& label : labels_) {
+      const auto is_listed = [&](const auto& word) { return missing_words_.contains(word); };
+      if (const auto word = std::ranges::find_if(label.words, is_listed);
+          word != label.words.end() && !label.holds_numbers()) {
+        throw bad_input(
+            "\"{}\" is a class of the label, but stands for a missing number in another column; "
+            "leave those cells empty",
+            excerpt(*word));
+      }
+    }
+    const std::string reason =
+        fmt::format("\"{}\" stands among numbers or times", excerpt(*missing_words_.begin()));
+    for (const sampled_column& column : sample_.columns) {
+      for (const std::string& cell : column.cells) {
+        if (!cell.empty() && given_.cells.is_missing(cell, style_))
+          missing_words_.insert(cell);
+      }
+    }
+    const std::vector<std::string> words(missing_words_.begin(), missing_words_.end());
+    result_.keys.push_back({"missing", json_list(words), reason});
+  }
+
+  error nothing_to_learn() const {
+    if (result_.columns.size() == (retrieves_ ? 1 : 0))
+      return bad_input("the table has no column but the label; check data.separator");
+    const chosen_column& last = result_.columns.back();
+    return bad_input("no column is of use to a model; for example, \"{}\" is {}",
+                     excerpt(last.title), last.reason);
+  }
+
+  const table_sample& sample_;
+  const reading_keys& given_;
+  bool retrieves_;
+  decimal_style style_;
+  cell_notation notation_;
+  std::vector<column_profile> labels_;
+  std::vector<column_profile> inputs_;
+  /// The names of features, folded, and those that none may have.
+  std::set<std::string> taken_{"numeric", "categorical"};
+  std::set<std::string> missing_words_;
+  feature_choice result_;
+};
+
+}  // namespace
+
+feature_choice choose_features(const table_sample& sample, const reading_keys& given,
+                               bool retrieves) {
+  return feature_chooser(sample, given, retrieves).choose();
+}
+
+}  // namespace troupe::internal

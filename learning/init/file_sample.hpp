@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "learning/init/reading_keys.hpp"
+#include "learning/init/table_sample.hpp"
+
+namespace troupe::internal {
+
+/// Samples the files of one table, in any format. Of a large table it reads only pieces, from all
+/// over it. Each of `labels` is a column's name or its index. Refuses a table without rows.
+table_sample sample_files(std::span<const std::filesystem::path> files,
+                          std::span<const std::string> labels, const reading_keys& keys);
+
+}  // namespace troupe::internal
