@@ -1,6 +1,7 @@
 #include <cstddef>
 
 #include "learning/kernels/unit_length.hpp"
+#include "learning/layers/input_checks.hpp"
 #include "learning/layers/layer.hpp"
 
 namespace troupe::internal {
@@ -36,13 +37,8 @@ class normalize_layer final : public layer {
 
 std::unique_ptr<layer> make_normalize(section& options, std::span<const layer_input> inputs) {
   const double least_norm = normalize_keys::eps.read(options);
-  const layer_input& input = only_input(options, inputs);
-  if (input.row_shape.size() != 1) {
-    throw options.refuse("", fmt::format("normalize needs flat rows, but '{}' gives {}; put a "
-                                         "flatten layer between them",
-                                         input.name, format_shape(input.row_shape)));
-  }
-  return std::make_unique<normalize_layer>(element_count(input.row_shape), least_norm);
+  return std::make_unique<normalize_layer>(
+      flat_width(options, "normalize", only_input(options, inputs)), least_norm);
 }
 
 }  // namespace
