@@ -107,7 +107,7 @@ recipe_type two_tower_recipe() {
               "on positive pairs to have a high cosine.",
           .options = {tower_keys::query, tower_keys::item, temperature_option},
           .write = write_two_tower,
-          .defaults = {.dim = 64, .hidden = {}},
+          .defaults = {.dim = 64, .hidden = {}, .dropout = 0, .batch_norm = false},
           .reads_labels = false};
 }
 

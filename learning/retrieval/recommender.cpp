@@ -7,6 +7,7 @@
 
 #include "config/names.hpp"
 #include "learning/base/unicode.hpp"
+#include "learning/data/columns/column_names.hpp"
 #include "learning/net/losses/item_counts.hpp"
 
 namespace troupe::internal {
@@ -20,6 +21,10 @@ tower_pair require_towers_in(const saved_model& saved) {
       "or "
       "score pairs of your own with troupe predict",
       saved.path.string());
+}
+
+bool is_blank_cell(const std::string& cell) {
+  return trim(cell).empty();
 }
 
 void note_count(const note_sink& note, std::string_view what, std::uint64_t count) {
@@ -72,7 +77,7 @@ prediction_counts recommender::add_items(std::vector<std::filesystem::path> file
       if (stream.rows().weights[row] == 0)
         continue;
       const std::string& id = stream.kept_of(row).front();
-      if (trim(id).empty())
+      if (is_blank_cell(id))
         ++blank;
       else if (!items_.add(item_of_row(stream.rows(), towers_.item_id, row), id,
                            stream.vector_of(row)))
@@ -119,7 +124,9 @@ void recommender::exclude(std::vector<std::filesystem::path> files, stream_optio
 prediction_counts recommender::write_recommendations(
     std::vector<std::filesystem::path> files, stream_options options, std::size_t count,
     const std::function<void(std::string_view)>& write, std::string_view format) const {
+  const note_sink note = options.note;
   const std::size_t kept_count = options.keep.size();
+  const bool sees_blank_rows = keeps_whole_query(options.keep);
   std::vector<std::string> names = options.keep;
   std::ranges::copy(columns(), std::back_inserter(names));
   const auto out = make_result_lines(format, names);
@@ -128,33 +135,53 @@ prediction_counts recommender::write_recommendations(
   options.is_prompt = true;
   vector_stream queries(saved_, output_of_layer(*saved_.model, towers_.query), std::move(files),
                         std::move(options));
+  std::uint64_t blank = 0;
   while (queries.next(items_.queries_at_once(count))) {
-    add_lines(queries, kept_count, count, *out);
+    const std::vector<std::vector<scored_item>> results = search(queries, count);
+    for (std::size_t row = 0; row < results.size(); ++row) {
+      if (queries.rows().weights[row] == 0)
+        continue;
+      if (sees_blank_rows && std::ranges::all_of(queries.kept_of(row), is_blank_cell))
+        ++blank;
+      else
+        add_lines(queries.kept_of(row).first(kept_count), results[row], *out);
+    }
     write(std::exchange(out->text, {}));
   }
   write(out->text);
+  note_count(note, "ignored blank rows of queries", blank);
   return queries.counts();
 }
 
-void recommender::add_lines(const vector_stream& queries, std::size_t kept_count, std::size_t count,
+bool recommender::keeps_whole_query(const std::vector<std::string>& kept) const {
+  const name_index names(kept);
+  const vector_output query = output_of_layer(*saved_.model, towers_.query);
+  return std::ranges::all_of(query.features, [&](const std::string& feature) {
+    return names.find(saved_.preprocessing->column_of(feature)).has_value();
+  });
+}
+
+std::vector<std::vector<scored_item>> recommender::search(const vector_stream& queries,
+                                                          std::size_t count) const {
+  if (query_column_.empty())
+    return items_.search(queries.vectors(), count);
+  std::vector<std::uint64_t> keys(queries.rows().rows);
+  for (std::size_t row = 0; row < keys.size(); ++row)
+    keys[row] = excluded_pairs::query_key(queries.kept_of(row).back());
+  return items_.search(queries.vectors(), count, [&](std::size_t row, std::uint32_t item) {
+    return excluded_.contains(keys[row], item);
+  });
+}
+
+void recommender::add_lines(std::span<const std::string> kept, std::span<const scored_item> best,
                             result_lines& out) const {
-  std::vector<std::uint64_t> keys;
-  for (std::size_t row = 0; !query_column_.empty() && row < queries.rows().rows; ++row)
-    keys.push_back(excluded_pairs::query_key(queries.kept_of(row).back()));
-  const auto results =
-      items_.search(queries.vectors(), count, [&](std::size_t row, std::uint32_t item) {
-        return !keys.empty() && excluded_.contains(keys[row], item);
-      });
-  for (std::size_t row = 0; row < results.size(); ++row) {
-    for (std::size_t rank = 0; queries.rows().weights[row] != 0 && rank < results[row].size();
-         ++rank) {
-      for (const std::string& cell : queries.kept_of(row).first(kept_count))
-        out.add_kept(cell);
-      out.add_count(rank + 1);
-      out.add_kept(items_.id_of(results[row][rank].number));
-      out.add(results[row][rank].score);
-      out.end_line();
-    }
+  for (std::size_t place = 0; place < best.size(); ++place) {
+    for (const std::string& cell : kept)
+      out.add_kept(cell);
+    out.add_count(place + 1);
+    out.add_kept(items_.id_of(best[place].number));
+    out.add(best[place].score);
+    out.end_line();
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,7 +37,7 @@ class recommender {
   std::vector<std::string> columns() const { return {"rank", item_column_, "score"}; }
 
   /// As `write_predictions`, with a line for each of a row's `count` best items. A bad row has
-  /// none.
+  /// none, and nor has one that is blank in all that is read and kept of it.
   prediction_counts write_recommendations(std::vector<std::filesystem::path> files,
                                           stream_options options, std::size_t count,
                                           const std::function<void(std::string_view)>& write,
@@ -45,7 +46,10 @@ class recommender {
  private:
   const std::string& item_feature() const;
   std::string first_query_feature() const;
-  void add_lines(const vector_stream& queries, std::size_t kept_count, std::size_t count,
+  bool keeps_whole_query(const std::vector<std::string>& kept) const;
+  std::vector<std::vector<scored_item>> search(const vector_stream& queries,
+                                               std::size_t count) const;
+  void add_lines(std::span<const std::string> kept, std::span<const scored_item> best,
                  result_lines& out) const;
 
   const saved_model& saved_;
