@@ -15,7 +15,7 @@ from torch import nn
 
 from job_file import BenchError, Job
 
-OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}
+OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}
 
 
 @dataclass(frozen=True)
