@@ -34,6 +34,8 @@ FEATURES = {**CSV, "split": {"test": 0.25, "by": "a"}, "features": [
     {"name": "both", "type": "cross", "of": ["a", "b"]},
     {"name": "w", "type": "number"},
     {"name": "both", "type": "vector", "column": "b", "dim": 1}]}
+HISTORIES = {**CSV, "categorical": ["c"], "features": [
+    {"name": "seen", "type": "sequence", "column": "c", "length": 2, "keys_of": "c"}]}
 LIBSVM = {"format": "libsvm", "train": "rows.libsvm", "zero_based": {"train": False}}
 LIBFFM = {"format": "libffm", "train": "rows.libffm", "zero_based": {}}
 
@@ -92,6 +94,14 @@ SEEDS = [
     job({"type": "embedding", "dim": 2, "admit": {}, "evict": {}}, data=LIBSVM),
     job({"type": "sparse_linear", "units": 2, "parameters": {}}, data=LIBFFM),
     job({"type": "fm", "dim": 2}, data=LIBSVM, loss="binary_cross_entropy"),
+    job({"type": "embedding", "inputs": "categorical", "dim": 2},
+        {"type": "dot_interaction", "parameters": {}}, linear(1), data=FEATURES, loss="mse"),
+    job({"type": "attention_pooling", "inputs": ["seen", "w"], "parameters": {}},
+        {"type": "multiply", "inputs": ["attention_pooling_0", "w"], "parameters": {}},
+        {"type": "mixture", "inputs": ["multiply_1", "w"], "parameters": {}},
+        data=FEATURES, loss="mse"),
+    *({**job(data=HISTORIES), "model": {"type": name, "hidden": [2]}}
+      for name in ("logistic", "fm", "wide_deep", "deepfm", "dlrm", "dcn_v2", "din", "mmoe")),
     dense(data={**IDX, "validation": IMAGES}, model={"top_k": 1}, early_stopping={}),
     flat(linear(16), loss="mse", model={"target": "image"}),
     flat({"type": "rbm", "units": 2, "parameters": {}}, loss="reconstruction",
