@@ -96,6 +96,7 @@ SEEDS = [
     job({"type": "fm", "dim": 2}, data=LIBSVM, loss="binary_cross_entropy"),
     job({"type": "embedding", "inputs": "categorical", "dim": 2},
         {"type": "dot_interaction", "parameters": {}}, linear(1), data=FEATURES, loss="mse"),
+    flat({"type": "stack", "parameters": {}}, {"type": "flatten"}, linear()),
     job({"type": "attention_pooling", "inputs": ["seen", "w"], "parameters": {}},
         {"type": "multiply", "inputs": ["attention_pooling_0", "w"], "parameters": {}},
         {"type": "mixture", "inputs": ["multiply_1", "w"], "parameters": {}},
