@@ -23,6 +23,15 @@ job_identity entries_under(job_identity identity, std::string_view prefix) {
   return identity;
 }
 
+/// Without the weights of tasks, which like a rate may change from run to run.
+job_identity model_entries(const job_identity& identity) {
+  job_identity entries = entries_under(identity, "model.");
+  std::erase_if(entries, [](const auto& entry) {
+    return entry.first.starts_with("model.tasks.") && entry.first.ends_with(".weight");
+  });
+  return entries;
+}
+
 std::set<std::string> left_rows_of(const job_identity& identity, const std::string& table) {
   std::set<std::string> features;
   const auto found = identity.find(std::string(left_rows_entry) + table);
@@ -85,8 +94,8 @@ continued_run::continued_run(checkpoint saved, const std::optional<graph>& earli
 
 void continued_run::keep_all(job_identity& identity) {
   const job_identity& theirs = saved_.content().identity;
-  const std::string difference = describe_difference(
-      entries_under(identity, "model."), "here", entries_under(theirs, "model."), "in that run");
+  const std::string difference =
+      describe_difference(model_entries(identity), "here", model_entries(theirs), "in that run");
   if (!difference.empty())
     throw bad_input("the models differ: {}", difference);
   for (const parameter& tensor : model_->parameters)

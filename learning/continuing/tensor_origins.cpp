@@ -152,6 +152,10 @@ class origin_finder {
     const auto describe = [](const graph& model) {
       nlohmann::json description = nlohmann::json::parse(model.canonical);
       description.erase("layers");
+      if (description.contains("tasks")) {
+        for (nlohmann::json& task : description["tasks"])
+          task.erase("weight");
+      }
       return description.dump();
     };
     if (describe(later_) != describe(earlier_)) {

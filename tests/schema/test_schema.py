@@ -37,7 +37,8 @@ MALFORMED = re.compile(
 
 # The data, a neighbouring key or the C library narrows what these take, so only their
 # type is compared.
-NARROWED = {"train.schedule.lrs", "data.numeric[0].from", "data.numeric[0].to", "data.encoding"}
+NARROWED = {"train.schedule.lrs", "data.numeric[0].from", "data.numeric[0].to", "data.encoding",
+            "data.label_values.y"}
 
 # The loss decides whether these are required.
 LABELS = {"label", "labels"}

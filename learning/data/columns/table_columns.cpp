@@ -86,9 +86,10 @@ std::vector<column> read_single_role(section& data, column_role role) {
   if (role != column_role::label || !data.holds_list(key))
     return {column::from_job(data, key, role)};
   std::vector<section> items = data.items(key);
-  if (items.empty() || items.size() > most_labels)
-    throw data.refuse(key,
-                      fmt::format("lists {} columns; give 1 to {}", items.size(), most_labels));
+  if (items.empty())
+    throw data.refuse(key, "the list is empty; name the label's column");
+  if (items.size() > most_labels)
+    throw data.refuse(key, fmt::format("lists more than the limit of {} labels", most_labels));
   std::vector<column> listed;
   listed.reserve(items.size());
   for (section& item : items)

@@ -18,7 +18,7 @@ label_maps read_maps_of(section& data, std::span<const task_label> wanted, readi
       throw data.refuse(
           label_values_option,
           fmt::format(
-              R"(with several labels, each has its own object, as in {{"{}": {{"{}": 1, ...}}}})",
+              R"(expected each of several labels to have its own object, as in {{"{}": {{"{}": 1, ...}}}})",
               excerpt(wanted.front().name), excerpt(key)));
     }
   }

@@ -60,9 +60,10 @@ export function setsOf(job) {
 export function metricNames(points) {
   const others = ['step', 'epoch', 'rows', 'samples', 'train_seconds', 'samples_per_second'];
   // A classifier's loss is its log loss.
-  if (points.every(point => !('log_loss' in point) || point.log_loss === point.loss))
-    others.push('log_loss');
-  const names = [...new Set(points.flatMap(Object.keys))].filter(name => !others.includes(name));
+  const repeatsLoss = name => name.endsWith('log_loss') && points.every(point =>
+    !(name in point) || point[name] === point[name.replace(/log_loss$/, 'loss')]);
+  const names = [...new Set(points.flatMap(Object.keys))]
+    .filter(name => !others.includes(name) && !repeatsLoss(name));
   const leading = ['loss', 'accuracy', 'auc'].filter(name => names.includes(name));
   return [...new Set([...leading, ...names])];
 }

@@ -52,8 +52,11 @@ const metricTitles = new Map([
   ['top_k_accuracy', 'top-k accuracy'],
 ]);
 
+// That of one of several tasks is named `tasks.LABEL.METRIC`.
 export function asMetricTitle(name) {
-  return metricTitles.get(name) || asWords(name);
+  const [, label, metric] = /^(?:tasks\.(.*)\.)?(.*)$/s.exec(name);
+  const title = metricTitles.get(metric) || asWords(metric);
+  return label === undefined ? title : `${title} of ${label}`;
 }
 
 export function counted(count, noun) {

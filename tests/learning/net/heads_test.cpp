@@ -1,5 +1,7 @@
 // Models with several heads.
 
+#include <limits>
+
 #include "learning/algorithms/algorithm_type.hpp"
 #include "learning/net/metrics/ranking.hpp"
 #include "tests/learning/net/partition/serial_group.hpp"
@@ -113,6 +115,28 @@ TEST(heads, each_has_the_metrics_that_it_has_alone) {
   EXPECT_NE(value_of(together, "tasks.click.auc").value(),
             value_of(together, "tasks.buy.auc").value());
   EXPECT_EQ(metric_names(model.heads).size(), together.size());
+}
+
+TEST(heads, pass_over_the_rows_that_lack_their_label) {
+  const graph model =
+      graph_with(trunk + click + price + buy,
+                 {head_on("click", "binary_cross_entropy", 0), head_on("price", "mse", 1, 3),
+                  head_on("buy", "cross_entropy", 2)});
+  batch rows = rows_with_three_labels(12);
+  batch without_prices = rows;
+  for (std::size_t row = 0; row < rows.rows; ++row) {
+    rows.labels[3 * row + row % 3] = std::numeric_limits<float>::quiet_NaN();
+    without_prices.weights[row] *= row % 3 == 1 ? 0 : 1;
+  }
+  for (const char* name : {"tasks.price.rmse", "tasks.price.mean_label"}) {
+    EXPECT_EQ(value_of(measure(model, rows), name).value(),
+              value_of(measure(model, without_prices), name).value());
+  }
+  test_net subject(model);
+  EXPECT_EQ(subject.evaluate(rows).weight, 12);
+  const auto mean_loss = [&] { return subject.evaluate(rows).loss / 12; };
+  expect_close(subject.gradients(rows, 12),
+               numerical_gradient(subject.values(), 0x1p-10F, mean_loss), 1e-3);
 }
 
 TEST(heads, all_learn_and_alike_when_their_layers_lie_on_different_workers) {

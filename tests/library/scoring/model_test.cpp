@@ -37,6 +37,29 @@ std::vector<std::uint8_t> image_of(std::size_t number) {
   return pixels;
 }
 
+TEST(model, gives_the_results_of_several_tasks_in_the_order_of_their_labels) {
+  troupe::internal::test_model made("", "", R"({"format": "csv", "rules": 2, "labels": [
+      {"name": "spent", "kind": "number", "classes": [], "values": {}},
+      {"name": "click", "kind": "binary", "classes": ["no", "yes"], "values": {"no": 0, "yes": 1}}],
+      "label": [{"name": "spent"}, {"name": "click"}], "numeric": [{"name": "x"}],
+      "transforms": [{"type": "none"}]})");
+  made.metadata["troupe.model"] = R"({"layers": [
+      {"name": "out", "type": "linear", "units": 1, "bias": false}], "tasks": {
+      "click": {"loss": "binary_cross_entropy", "layer": "out"},
+      "spent": {"loss": "mse", "layer": "out"}}})";
+  made.set("out.weight", "[1, 1]", {2});
+  const model loaded = load(made);
+  EXPECT_THAT(loaded.tasks(), ElementsAre("spent", "click"));
+  EXPECT_THAT(loaded.outputs(), ElementsAre("spent.prediction", "click.probability"));
+  EXPECT_THAT(loaded.classes("click"), ElementsAre("no", "yes"));
+  EXPECT_THAT(loaded.classes(), IsEmpty());
+  EXPECT_THAT(error_from([&] { loaded.classes("other"); }), HasSubstr("no task"));
+  const std::vector<model::cell> zero{{"x", "0"}};
+  const std::vector<model::cell> large{{"x", "50"}};
+  EXPECT_THAT(loaded.predict(std::vector<model::row>{{.cells = zero}, {.cells = large}}),
+              ElementsAre(0, 0.5, 100, 1));
+}
+
 TEST(model, scores_named_cells) {
   const model shops = load(troupe::internal::shop_model("binary_cross_entropy"));
   EXPECT_THAT(shops.columns(), testing::UnorderedElementsAre("x", "city", "shop"));
