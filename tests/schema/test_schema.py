@@ -37,8 +37,7 @@ MALFORMED = re.compile(
 
 # The data, a neighbouring key or the C library narrows what these take, so only their
 # type is compared.
-NARROWED = {"train.schedule.lrs", "data.numeric[0].from", "data.numeric[0].to", "data.encoding",
-            "data.label_values.y"}
+NARROWED = {"train.schedule.lrs", "data.numeric[0].from", "data.numeric[0].to", "data.encoding"}
 
 # The loss decides whether these are required.
 LABELS = {"label", "labels"}

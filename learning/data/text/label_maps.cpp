@@ -9,21 +9,27 @@
 namespace troupe::internal {
 namespace {
 
+/// Refuses `label_values` in the form that suits one label.
+void require_values_by_label(section& data, std::string_view first_label) {
+  section values = data.child(label_values_option);
+  if (data.has(label_values_option) && values.keys().empty())
+    throw data.refuse(label_values_option,
+                      "is empty; give some label's values, or leave the key out");
+  for (const std::string& key : values.keys()) {
+    if (values.holds_object(key))
+      continue;
+    throw data.refuse(
+        label_values_option,
+        fmt::format(R"(with several labels, each has its own object, as in {{"{}": {{"{}": {}}}}})",
+                    excerpt(first_label), excerpt(key), values.number(key, {})));
+  }
+}
+
 label_maps read_maps_of(section& data, std::span<const task_label> wanted, reading_rules rules) {
   if (wanted.size() == 1)
     return {label_map(data, wanted.front().kind, rules, {wanted.front().name})};
+  require_values_by_label(data, wanted.front().name);
   section values = data.child(label_values_option);
-  for (const std::string& key : values.keys()) {
-    if (!values.holds_object(key)) {
-      throw data.refuse(
-          label_values_option,
-          fmt::format(
-              R"(expected each of several labels to have its own object, as in {{"{}": {{"{}": 1, ...}}}})",
-              excerpt(wanted.front().name), excerpt(key)));
-    }
-  }
-  // Only the keys that the labels ask for are to be valid.
-  values = data.child(label_values_option);
   label_maps labels;
   for (const task_label& each : wanted)
     labels.emplace_back(values, each.kind, rules, label_place{each.name, true});
