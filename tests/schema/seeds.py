@@ -36,6 +36,7 @@ FEATURES = {**CSV, "split": {"test": 0.25, "by": "a"}, "features": [
     {"name": "both", "type": "vector", "column": "b", "dim": 1}]}
 HISTORIES = {**CSV, "categorical": ["c"], "features": [
     {"name": "seen", "type": "sequence", "column": "c", "length": 2, "keys_of": "c"}]}
+PAIRS = {"format": "csv", "train": "rows.csv", "numeric": ["a"], "categorical": ["c"]}
 LIBSVM = {"format": "libsvm", "train": "rows.libsvm", "zero_based": {"train": False}}
 LIBFFM = {"format": "libffm", "train": "rows.libffm", "zero_based": {}}
 
@@ -103,6 +104,10 @@ SEEDS = [
         data=FEATURES, loss="mse"),
     *({**job(data=HISTORIES), "model": {"type": name, "hidden": [2]}}
       for name in ("logistic", "fm", "wide_deep", "deepfm", "dlrm", "dcn_v2", "din", "mmoe")),
+    {**job(data=PAIRS), "model": {"type": "two_tower", "query": ["a"], "item": ["c"]}},
+    job(linear(inputs="numeric"), linear(inputs="numeric"),
+        {"type": "concat", "inputs": ["linear_0", "linear_1"]},
+        data=PAIRS, loss="in_batch_softmax", model={"item_id": "c"}),
     dense(data={**IDX, "validation": IMAGES}, model={"top_k": 1}, early_stopping={}),
     flat(linear(16), loss="mse", model={"target": "image"}),
     flat({"type": "rbm", "units": 2, "parameters": {}}, loss="reconstruction",
