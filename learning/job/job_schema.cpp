@@ -27,7 +27,7 @@ constexpr std::string_view train_of_layers = R"({
 
 std::string job_schema() {
   const object_option listed{"", "The layers and the loss.", {loss_keys, layers_option}};
-  const object_option ready_made{"", "A ready-made model.", {recipe_keys, tasks_keys()}};
+  const object_option ready_made{"", "A ready-made model.", {recipe_keys}};
   const object_option with_tasks{"",
                                  "The layers, and a loss for each label.",
                                  {tasks_keys(), layers_option},

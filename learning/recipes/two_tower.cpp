@@ -41,12 +41,15 @@ tower_features read_tower(recipe_draft& draft, const list_option& key) {
     if (found == nullptr)
       throw no_such_feature(draft, key, name);
     if (std::ranges::count(features, found) > 0)
-      throw draft.model.refuse(key, fmt::format("has \"{}\" twice; list it once", excerpt(name)));
+      throw draft.model.refuse(key, fmt::format("\"{}\" is listed twice; keep one", excerpt(name)));
     features.push_back(found);
   }
   if (features.empty()) {
-    throw draft.model.refuse(key, R"(two_tower needs the features of each tower; add them, as in )"
-                                  R"("query": ["user"], "item": ["item"])");
+    throw draft.model.refuse(
+        key,
+        fmt::format(R"({}; give the features of each tower, as in "query": ["user"], "item": )"
+                    R"(["item"])",
+                    draft.model.has(key) ? "the list is empty" : "this required key is missing"));
   }
   return features;
 }
