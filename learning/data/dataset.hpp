@@ -53,6 +53,9 @@ class dataset {
   /// The sum of the given rows' weights. Each is 1 unless the format says otherwise.
   virtual double weight(std::span<const row_location> rows) const;
 
+  /// Whether every row is known to weigh 1, so that `weight` need not be asked.
+  virtual bool has_unit_weights() const { return false; }
+
   /// The rows that were bad and, within `data.max_bad_rows`, keep their place with weight 0.
   /// Ascending.
   virtual std::vector<row_location> skipped_rows() const { return {}; }
