@@ -84,7 +84,7 @@ struct accepted_by<role::worker> {
 
 /// Gets parameters for a node's Workers, and sends their gradients on. It sends
 /// - to Workers: bucket_values, pulled_rows
-/// - to Servers: get, update, get_rows, update_rows
+/// - to Servers: get, update, factors, get_rows, update_rows
 /// - to Collectives: collective_call
 /// - to the Barrier: load_sample
 template <>
@@ -97,12 +97,12 @@ struct accepted_by<role::stub> {
 /// - to its Trainer: loaded
 /// - to Stubs: slice_values, row_values
 /// - to the Barrier: gradient_squares, poured, flushed
-/// - to other Servers: sync_slice, synced_slice, sync_rows, synced_rows
+/// - to other Servers: factors, sync_slice, synced_slice, sync_rows, synced_rows
 /// - to the Tracker: shard_saved
 template <>
 struct accepted_by<role::server> {
   using list = message_list<load, get, update, get_rows, update_rows, pour, save, measure_gradient,
-                            sync_slice, synced_slice, sync_rows, synced_rows, flush>;
+                            sync_slice, synced_slice, sync_rows, synced_rows, flush, factors>;
 };
 
 /// Waits for every Worker to finish a round, and decides when to report, save and stop. It sends
@@ -143,7 +143,7 @@ using variant =
                  calls_made, leaving, print_line, save_state, load_state, served, give_up,
                  measure_gradient, gradient_squares, permit, measured, sync_slice, synced_slice,
                  sync_rows, synced_rows, flush, flushed, node_telemetry, clock_query, clock_answer,
-                 collect_telemetry, telemetry_collected>;
+                 collect_telemetry, telemetry_collected, factors>;
 
 template <class Message, class Variant = variant>
 inline constexpr std::size_t kind = std::variant_npos;

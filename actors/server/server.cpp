@@ -48,6 +48,10 @@ void server::on(actor_address from, message::update share) {
   meter_.measure_whole_steps();
 }
 
+void server::on(actor_address /*from*/, message::factors shares) {
+  throw failure("server {} got factors of bucket {}, which has none", setup_.number, shares.bucket);
+}
+
 void server::after_slice_update(std::uint32_t index) {
   // A sync may change the values, so it comes before anyone reads them.
   replicas_.after_slice_update(index);

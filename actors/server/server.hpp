@@ -23,6 +23,7 @@ class server final : public logic_of<role::server> {
   void on(actor_address from, message::load) override;
   void on(actor_address from, message::get request) override;
   void on(actor_address from, message::update share) override;
+  void on(actor_address from, message::factors shares) override;
   void on(actor_address from, message::get_rows request) override;
   void on(actor_address from, message::update_rows share) override;
   void on(actor_address from, message::pour order) override;

@@ -7,6 +7,7 @@ namespace troupe::internal {
 round_payloads::round_payloads(const plan& layout)
     : values(layout.buckets.size()),
       gradients(layout.buckets.size()),
+      slices(layout.buckets.size()),
       keys(layout.lookups.size()),
       rows(layout.lookups.size()),
       row_gradients(layout.lookups.size()) {}
@@ -20,6 +21,15 @@ std::span<float> pooled_buffers::gradients(std::uint32_t bucket) {
   if (gradient.empty())
     gradient = pool_.allocate<float>(layout_.buckets[bucket].count);
   return gradient.writable<float>();
+}
+
+std::span<const float> pooled_buffers::slice_values(std::uint32_t bucket, std::size_t place) {
+  return payloads_.slices[bucket].at(place).view<float>();
+}
+
+std::span<float> pooled_buffers::factors(std::uint32_t bucket, std::size_t count) {
+  payloads_.gradients[bucket] = pool_.allocate<float>(count);
+  return payloads_.gradients[bucket].writable<float>();
 }
 
 std::span<std::byte> pooled_buffers::room(std::uint32_t subject, std::size_t bytes) {

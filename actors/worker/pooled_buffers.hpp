@@ -18,6 +18,8 @@ struct round_payloads {
   /// By bucket: what `fetch` brought, and what `push` sends.
   std::vector<payload> values;
   std::vector<payload> gradients;
+  /// By bucket: what `fetch` brought if it is factored.
+  std::vector<std::vector<payload>> slices;
   /// By lookup: what `pull` asks for and brings, and what `push_rows` sends.
   std::vector<key_list> keys;
   std::vector<table_rows> rows;
@@ -38,6 +40,8 @@ class pooled_buffers final : public round_buffers {
 
   std::span<const float> values(std::uint32_t bucket) override;
   std::span<float> gradients(std::uint32_t bucket) override;
+  std::span<const float> slice_values(std::uint32_t bucket, std::size_t place) override;
+  std::span<float> factors(std::uint32_t bucket, std::size_t count) override;
   std::span<std::byte> room(std::uint32_t subject, std::size_t bytes) override;
   std::span<const std::byte> result(std::uint32_t subject) override;
   void set_keys(std::uint32_t lookup, const batch_keys& keys) override;

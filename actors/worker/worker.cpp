@@ -203,6 +203,7 @@ void worker::compute(const std::vector<std::size_t>& run) {
 
 void worker::on(actor_address /*from*/, message::bucket_values reply) {
   payloads_.values.at(reply.bucket) = std::move(reply.values);
+  payloads_.slices[reply.bucket] = std::move(reply.slices);
   progress_.finish(fetches_[reply.bucket]);
   advance();
 }
@@ -223,6 +224,8 @@ void worker::on(actor_address /*from*/, message::collective_result result) {
 
 void worker::end_round() {
   std::fill(payloads_.values.begin(), payloads_.values.end(), payload{});
+  for (std::vector<payload>& slices : payloads_.slices)
+    slices.clear();
   std::fill(payloads_.rows.begin(), payloads_.rows.end(), table_rows{});
   const round_place done = *std::exchange(place_, timetable_.after(*place_));
   const bool trained = done.set == phase::train;

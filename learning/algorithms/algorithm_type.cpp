@@ -62,6 +62,10 @@ graph for_algorithm(graph model, section options) {
   return model;
 }
 
+bool algorithm_pushes_factors(section options) {
+  return choose_algorithm(options).pushes_factors;
+}
+
 algorithm_spec read_algorithm(section options, const graph& model, const plan& layout,
                               job_identity& identity) {
   const algorithm_type type = choose_algorithm(options);

@@ -51,6 +51,8 @@ struct algorithm_type {
   void (*freeze_untrained)(graph& model) = nullptr;
   /// For `troupe check`. Null if a step is one computation, and so has nothing to show.
   step_lister list_step = nullptr;
+  /// Whether it can work with buckets that are `factored`.
+  bool pushes_factors = false;
 };
 
 /// A job's algorithm, with its options read.
@@ -65,6 +67,9 @@ extern const object_option algorithm_option;
 
 /// The model with the parameters frozen that the algorithm does not train.
 graph for_algorithm(graph model, section options);
+
+/// As in `algorithm_type`.
+bool algorithm_pushes_factors(section options);
 
 /// Refuses an algorithm that does not suit the model or its plan. Enters any but the default in
 /// `identity`.

@@ -94,6 +94,8 @@ struct layer_traits {
   column_use columns = column_use::mixes;
   /// With `column_use::each`: whether 0 gives 0.
   bool keeps_zero = false;
+  /// Whether it gives input × weightᵀ, perhaps plus a bias, and can work with `weight_runs`.
+  bool has_factors = false;
 };
 
 /// The memory of one layer in one pass. Rows lie one after another. A row of shape
@@ -130,6 +132,10 @@ struct layer_pass {
   /// The totals over all Workers of what `sum_forward` and `sum_backward` gave.
   std::span<const double> forward_sums;
   std::span<const double> backward_sums;
+
+  /// Set if Servers compute its gradient: its weight, in runs of whole rows. `values` then holds
+  /// only its bias, and `backward` fills `gradients` by `write_factors`.
+  std::span<const std::span<const float>> weight_runs;
 };
 
 /// One worker's instance of a layer. Making one checks its options and the shapes of its inputs,

@@ -1,3 +1,4 @@
+#include "learning/kernels/linear_products.hpp"
 #include "learning/kernels/matrix.hpp"
 #include "learning/layers/input_checks.hpp"
 
@@ -18,15 +19,28 @@ class linear_layer final : public layer {
     const auto units = static_cast<std::int64_t>(units_);
     return {.output = {units},
             .parameters = weight_and_bias({units, static_cast<std::int64_t>(features_)}, has_bias_),
-            .columns = column_use::weighs};
+            .columns = column_use::weighs,
+            .has_factors = true};
   }
 
   void forward(const layer_pass& pass) override {
+    if (!pass.weight_runs.empty()) {
+      linear_output({units_, features_}, pass.inputs[0], pass.weight_runs, pass.values,
+                    pass.output);
+      return;
+    }
     multiply(input(pass), weight(pass).transposed(), pass.output,
              {.bias = pass.values.last(has_bias_ ? units_ : 0), .factors = pass.factors});
   }
 
   void backward(const layer_pass& pass) override {
+    if (!pass.weight_runs.empty()) {
+      write_factors({units_, features_}, pass.output_gradient, pass.inputs[0], pass.gradients);
+      if (!pass.input_gradients[0].empty())
+        linear_input_gradient({units_, features_}, pass.output_gradient, pass.weight_runs,
+                              pass.input_gradients[0]);
+      return;
+    }
     const matrix output_gradient{pass.output_gradient.data(), pass.rows, units_};
     multiply(output_gradient.transposed(), input(pass), pass.gradients.first(units_ * features_),
              {.factors = pass.factors});

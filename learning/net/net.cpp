@@ -151,7 +151,8 @@ std::optional<item_pass> net::items_of_batch() {
 void net::backward(std::size_t layer, std::span<const float> values, std::span<float> gradients,
                    const table_pass& table) {
   check_lent(layer, values.size());
-  check_lent(layer, gradients.size());
+  if (layers_[layer].pass.weight_runs.empty())
+    check_lent(layer, gradients.size());
   const std::optional<std::size_t> read = model_->layers[layer].table;
   const bool is_spared = read && model_->tables[*read].is_frozen && table.gradients.empty();
   if (has_rows(layer) && !is_spared && table.gradients.size() != table.rows.size()) {
@@ -276,6 +277,8 @@ void net::measure(std::size_t place, std::span<const float> values) {
 }
 
 void net::check_lent(std::size_t layer, std::size_t count) const {
+  for (const std::span<const float> run : layers_[layer].pass.weight_runs)
+    count += run.size();
   if (count != layers_[layer].value_count) {
     throw failure("layer '{}' has {} parameter values, but was lent {}", model_->layers[layer].name,
                   layers_[layer].value_count, count);

@@ -75,6 +75,17 @@ class net {
   void sum_backward(std::size_t layer, std::span<const float> values, std::span<double> out);
   void take_sums(std::size_t layer, std::span<const double> totals);
 
+  /// For a layer that `has_factors`, before its `forward`: sets `layer_pass::weight_runs`, which
+  /// must last through the pass.
+  void lend_weight(std::size_t layer, std::span<const std::span<const float>> runs) {
+    layers_[layer].pass.weight_runs = runs;
+  }
+
+  /// How many rows the layer has in this pass.
+  std::size_t rows_of_layer(std::size_t layer) const {
+    return store_.rows_of(number_of(layer)).count;
+  }
+
   /// `values` holds this rank's part of the layer's tensors, one after another. A layer with a
   /// table needs `table` too.
   void forward(std::size_t layer, std::span<const float> values, const table_pass& table = {});
@@ -146,7 +157,7 @@ class net {
     return layers_[layer].is_absorbed && !context_.measures_layers;
   }
   std::size_t number_of(std::size_t layer) const { return store_.parts().first_layer + layer; }
-  bool has_rows(std::size_t layer) const { return store_.rows_of(number_of(layer)).count > 0; }
+  bool has_rows(std::size_t layer) const { return rows_of_layer(layer) > 0; }
   layer_pass& prepare_forward(std::size_t layer, std::span<const float> values);
   layer_pass& prepare_backward(std::size_t layer, std::span<const float> values);
   void write_gradients(std::size_t layer, std::span<const float> values, std::span<float> gradients,

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "config/cluster.hpp"
 #include "learning/base/ranges.hpp"
+#include "learning/kernels/linear_products.hpp"
 #include "learning/net/graph/graph.hpp"
 #include "learning/net/partition/partitioned_graph.hpp"
 
@@ -32,6 +34,10 @@ struct bucket {
   /// They cover the bucket, in order.
   std::vector<piece> pieces;
   precision gradient_format = precision::float32;
+  /// Set if it is one linear layer's weight and any bias, and Workers push the factors of their
+  /// gradient in its place. Its slices are then whole rows of the weight, and the last has the
+  /// bias.
+  std::optional<weight_shape> factored;
 };
 
 /// A run of a bucket that one Server owns. It is never empty.
@@ -82,6 +88,8 @@ struct plan_settings {
   /// `cluster.mesh`, still to be read. An empty object if the job has none.
   section mesh;
   precision wire_precision = precision::float32;
+  /// The rows of a batch, if the job can push factors in place of gradients.
+  std::optional<std::size_t> factor_rows;
 };
 
 /// Who computes what. It follows from the job and its shapes alone, never from where actors run,
@@ -90,8 +98,8 @@ struct plan {
   plan_settings settings;
   /// In forward order.
   std::vector<bucket> buckets;
-  /// On the ring, slice r of a bucket is its r-th contributor's segment; those past the last own
-  /// nothing.
+  /// With `allreduce`, slice r of a bucket is its r-th contributor's segment; those past the last
+  /// own nothing.
   std::vector<slice> slices;
   std::vector<lookup> lookups;
   /// One for each of `graph::tables`.
@@ -101,6 +109,8 @@ struct plan {
   /// For each of `graph::parameters`, the runs that cover it, in order.
   std::vector<std::vector<holding>> holdings;
   partitioned_graph parts;
+  /// Whether gradients and values go round the ring, and not straight to and from the Servers.
+  bool uses_ring = false;
 };
 
 /// For people: what a lookup's field holds, such as `column "city"`.

@@ -20,6 +20,11 @@ class bucket_memory {
 /// Its buckets, and what it exchanges with other Workers.
 class round_memory : public bucket_memory {
  public:
+  /// A factored bucket has these two in place of `values` and `gradients`: the values of the slice
+  /// at that place in it, and room for `count` values of factors.
+  virtual std::span<const float> slice_values(std::uint32_t bucket, std::size_t place) = 0;
+  virtual std::span<float> factors(std::uint32_t bucket, std::size_t count) = 0;
+
   /// The buffer that the exchange of this subject will send, add up or fill.
   virtual std::span<std::byte> room(std::uint32_t subject, std::size_t bytes) = 0;
 

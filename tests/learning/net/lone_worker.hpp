@@ -104,6 +104,11 @@ class lone_worker final : public round_buffers {
     return gradients_.try_emplace(bucket, layout_.buckets[bucket].count).first->second;
   }
 
+  std::span<const float> slice_values(std::uint32_t /*bucket*/, std::size_t /*place*/) override {
+    return {};
+  }
+  std::span<float> factors(std::uint32_t /*bucket*/, std::size_t /*count*/) override { return {}; }
+
   std::span<std::byte> room(std::uint32_t /*subject*/, std::size_t /*bytes*/) override {
     return {};
   }

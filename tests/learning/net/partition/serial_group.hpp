@@ -20,6 +20,15 @@ struct serial_worker final : round_memory {
     return written.try_emplace(bucket, layout.buckets[bucket].count, not_a_number).first->second;
   }
 
+  std::span<const float> slice_values(std::uint32_t bucket, std::size_t place) override {
+    const range part = layout.slices[layout.buckets[bucket].slices.first + place].elements;
+    return values(bucket).subspan(part.first, part.count);
+  }
+
+  std::span<float> factors(std::uint32_t bucket, std::size_t count) override {
+    return written[bucket] = std::vector<float>(count, not_a_number);
+  }
+
   std::span<std::byte> room(std::uint32_t subject, std::size_t bytes) override {
     return offered[subject] = std::vector<std::byte>(bytes, std::byte{0xFF});
   }
