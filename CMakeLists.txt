@@ -21,7 +21,7 @@ troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt utf8proc::utf8pr
 troupe_library(learning -O1 troupe_config onednn::onednn OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
                zstd::zstd LibArchive::LibArchive absl::flat_hash_map simdjson::simdjson)
 troupe_optimise_part(troupe_learning kernels -O3
-  "learning/((base|data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*)$")
+  "learning/((base|data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*|storage/table_.*)$")
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 troupe_library(library -O1 troupe_actors prometheus::core microhttpd::microhttpd)

@@ -199,10 +199,21 @@ void file_writer::write(std::string_view text) {
   write(std::as_bytes(std::span{text}));
 }
 
-void file_writer::write_at(std::size_t offset, std::string_view text) {
-  if (::lseek(descriptor_.number(), static_cast<off_t>(offset), SEEK_SET) < 0)
-    throw system_error(error_kind::failure, file_, "write it");
-  write(text);
+void file_writer::write_at(std::size_t offset, std::span<const std::byte> bytes) const {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t written = ::pwrite(descriptor_.number(), &bytes[done], bytes.size() - done,
+                                     static_cast<off_t>(offset + done));
+    if (written >= 0)
+      done += static_cast<std::size_t>(written);
+    else if (errno != EINTR)
+      throw system_error(error_kind::failure, file_, "write it");
+  }
+}
+
+void file_writer::begin_sync(std::size_t offset, std::size_t bytes) const {
+  // A failure to write is reported by the sync itself.
+  ::sync_file_range(descriptor_.number(), static_cast<off_t>(offset), static_cast<off_t>(bytes),
+                    SYNC_FILE_RANGE_WRITE);
 }
 
 void file_writer::sync_and_close() {

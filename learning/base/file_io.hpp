@@ -74,7 +74,7 @@ class mapped_file {
   std::size_t size_ = 0;
 };
 
-/// Writes a new file from start to end. Errors are `failure`, with the file and the cause.
+/// Writes a new file. Errors are `failure`, with the file and the cause.
 /// Nothing is buffered, so other processes can read what was written at once.
 class file_writer {
  public:
@@ -91,11 +91,14 @@ class file_writer {
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text);
 
-  /// Replaces bytes that are written, and goes on from there.
-  void write_at(std::size_t offset, std::string_view text);
+  /// Writes anywhere, and does not move the place of `write`. Several threads may call it at once.
+  void write_at(std::size_t offset, std::span<const std::byte> bytes) const;
 
-  /// What is written to an unnamed file.
+  /// What is written so far.
   mapped_file map() const { return {descriptor_, file_}; }
+
+  /// Has the disk start on these bytes, so that `sync_and_close` has less to wait for.
+  void begin_sync(std::size_t offset, std::size_t bytes) const;
 
   /// Returns once the content is on the disk.
   void sync_and_close();

@@ -9,6 +9,7 @@
 #include "config/error.hpp"
 #include "learning/base/checksum.hpp"
 #include "learning/base/safetensors_index.hpp"
+#include "learning/base/safetensors_writer.hpp"
 #include "learning/base/under_key.hpp"
 
 namespace troupe::internal {
@@ -144,9 +145,11 @@ void write_safetensors(file_writer& out, std::span<const tensor_header> tensors,
   write(std::as_bytes(std::span{header}));
   write_elements<std::uint64_t>(key_tensors, keys, write);
   write_elements<float>(tensors, values, write);
-  if (digits != metadata.end())
+  if (digits != metadata.end()) {
+    const std::string found = checksum_digits(checksum.value());
     out.write_at(sizeof length + place_of_checksum(header, digits->second),
-                 checksum_digits(checksum.value()));
+                 std::as_bytes(std::span{found}));
+  }
 }
 
 void write_safetensors(const std::filesystem::path& file, std::span<const tensor_header> tensors,

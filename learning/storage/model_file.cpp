@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "learning/base/safetensors_writer.hpp"
 #include "learning/storage/table_storage.hpp"
 #include "learning/tables/record_store.hpp"
 

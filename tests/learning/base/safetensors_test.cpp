@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "learning/base/safetensors_writer.hpp"
 #include "tests/learning/base/damage.hpp"
 #include "tests/support/scratch.hpp"
 

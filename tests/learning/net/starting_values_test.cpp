@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "learning/base/safetensors_writer.hpp"
 #include "tests/support/opened_weights.hpp"
 #include "tests/support/scratch.hpp"
 

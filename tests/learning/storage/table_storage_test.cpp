@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "learning/base/safetensors_writer.hpp"
 #include "learning/net/starting_values.hpp"
 #include "learning/storage/model_file.hpp"
 #include "tests/learning/tables/plain_table.hpp"
