@@ -21,6 +21,7 @@ namespace troupe::internal {
 /// A batch's distinct keys, listed by Server: a Worker's `batch_keys` in a form that can be sent.
 struct key_list {
   payload keys;
+  /// Both are empty once the Stub has said that it needs no counts.
   payload occurrences;
   payload fields;
   std::vector<std::uint32_t> ends;
@@ -59,6 +60,8 @@ struct pull {
 struct pulled_rows {
   std::uint32_t lookup = 0;
   table_rows rows;
+  /// Whether later pulls must still have each key's occurrences and field.
+  bool needs_counts = true;
 };
 
 /// A Worker's gradients, for the keys of its last pull.
@@ -92,6 +95,7 @@ struct update_rows {
   std::uint64_t step = 0;
   std::uint32_t rank = 0;
   payload keys;
+  /// Empty unless a table admits keys by their count.
   payload occurrences;
   table_rows gradients;
   std::uint32_t group = 0;

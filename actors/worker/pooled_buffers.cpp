@@ -10,7 +10,8 @@ round_payloads::round_payloads(const plan& layout)
       slices(layout.buckets.size()),
       keys(layout.lookups.size()),
       rows(layout.lookups.size()),
-      row_gradients(layout.lookups.size()) {}
+      row_gradients(layout.lookups.size()),
+      needs_counts(layout.lookups.size(), true) {}
 
 std::span<const float> pooled_buffers::values(std::uint32_t bucket) {
   return payloads_.values[bucket].view<float>();
@@ -42,8 +43,13 @@ std::span<const std::byte> pooled_buffers::result(std::uint32_t subject) {
 }
 
 void pooled_buffers::set_keys(std::uint32_t lookup, const batch_keys& keys) {
-  payloads_.keys[lookup] = {pool_.copy_of(keys.keys()), pool_.copy_of(keys.occurrences()),
-                            pool_.copy_of(keys.fields()), keys.ends()};
+  const std::size_t counted = payloads_.needs_counts[lookup] ? keys.keys().size() : 0;
+  key_list& listed = payloads_.keys[lookup];
+  listed = {pool_.copy_of(keys.keys()), pool_.allocate<std::uint32_t>(counted),
+            pool_.allocate<std::uint32_t>(counted), keys.ends()};
+  if (counted > 0)
+    keys.count(listed.occurrences.writable<std::uint32_t>(),
+               listed.fields.writable<std::uint32_t>());
 }
 
 std::span<const float> pooled_buffers::rows(table_place table) {

@@ -24,6 +24,8 @@ struct round_payloads {
   std::vector<key_list> keys;
   std::vector<table_rows> rows;
   std::vector<table_rows> row_gradients;
+  /// By lookup, as in `message::pulled_rows`.
+  std::vector<bool> needs_counts;
   /// By subject: what a `collective` or a `send` takes, and the room that a `receive` takes. A
   /// `collective` and a `receive` put their result there, which must only be read.
   std::vector<payload> exchanged;

@@ -210,6 +210,7 @@ void worker::on(actor_address /*from*/, message::bucket_values reply) {
 
 void worker::on(actor_address /*from*/, message::pulled_rows reply) {
   payloads_.rows.at(reply.lookup) = std::move(reply.rows);
+  payloads_.needs_counts[reply.lookup] = reply.needs_counts;
   progress_.finish(pulls_[reply.lookup]);
   advance();
 }

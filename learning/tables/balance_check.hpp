@@ -73,7 +73,7 @@ class balance_check {
   std::uint64_t counted_ = 0;
   std::uint64_t unbalanced_ = 0;
   std::vector<std::uint64_t> bytes_by_server_;
-  /// Each key once. Only the heaviest of each part are reported, so their bytes are lower bounds.
+  /// A key may repeat. Only the heaviest of each part are reported, so its bytes are a lower bound.
   std::vector<heavy_key> heaviest_;
 };
 

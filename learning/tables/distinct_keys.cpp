@@ -7,50 +7,138 @@
 #include "config/error.hpp"
 
 namespace troupe::internal {
+namespace {
 
-void key_numbering::reset(std::size_t most) {
+/// Above every number.
+constexpr std::uint32_t vacant_place = 0xFFFF'FFFF;
+
+std::uint64_t key_in(std::uint64_t key) {
+  return key;
+}
+
+std::uint64_t key_in(const key_entry& entry) {
+  return entry.key;
+}
+
+/// Each collision costs a mispredicted branch, so the table starts at most a third full.
+std::size_t places_for(std::size_t keys) {
+  return std::bit_ceil(3 * keys + 2);
+}
+
+/// Fibonacci hashing, for a table of 2 ^ (64 - `shift`) places.
+std::size_t first_place(std::uint64_t key, int shift) {
+  return (key * 0x9E3779B97F4A7C15) >> shift;
+}
+
+}  // namespace
+
+void key_numbering::reset(std::size_t expected) {
+  places_.assign(places_for(expected), vacant_place);
+  count_ = 0;
+}
+
+void key_numbering::make_room(std::size_t more) {
+  const std::size_t most = count_ + more;
+  if (keys_.size() < most)
+    keys_.resize(most);
+  if (places_.size() >= 2 * most)
+    return;
+  places_.assign(places_for(most), vacant_place);
+  const std::size_t mask = places_.size() - 1;
+  for (std::uint32_t number = 0; number < count_; ++number) {
+    std::size_t place = first_place(keys_[number], std::countl_zero(mask));
+    while (places_[place] != vacant_place)
+      place = (place + 1) & mask;
+    places_[place] = number;
+  }
+}
+
+template <class Element>
+void key_numbering::number_each(std::span<const Element> elements, std::uint32_t* numbers) {
   constexpr std::size_t most_keys = std::size_t{1} << 31U;
-  if (most > most_keys)
-    throw failure("a batch holds {} keys, and the limit is {}; lower train.batch_size", most,
-                  most_keys);
-  places_.assign(std::bit_ceil(2 * most + 1), vacant);
-  mask_ = places_.size() - 1;
-  keys_.clear();
+  if (count_ + elements.size() > most_keys)
+    throw failure("a batch holds {} keys, and the limit is {}; lower train.batch_size",
+                  count_ + elements.size(), most_keys);
+  // Room is made for a block at a time, so that the table's size follows the distinct keys.
+  constexpr std::size_t block = 512;
+  for (std::size_t first = 0; first < elements.size(); first += block) {
+    const auto some = elements.subspan(first, std::min(block, elements.size() - first));
+    make_room(some.size());
+    std::uint32_t* const places = places_.data();
+    std::uint64_t* const keys = keys_.data();
+    const std::size_t mask = places_.size() - 1;
+    const int shift = std::countl_zero(mask);
+    std::uint32_t count = count_;
+    for (const Element& element : some) {
+      // No predictor can tell whether a key is new. So each is entered as the next number's, where
+      // a vacant place then finds it, and only a collision takes a branch.
+      const std::uint64_t key = keys[count] = key_in(element);
+      std::size_t place = first_place(key, shift);
+      while (keys[std::min(places[place], count)] != key)
+        [[unlikely]] place = (place + 1) & mask;
+      const std::uint32_t held = places[place];
+      *numbers++ = places[place] = std::min(held, count);
+      count += held == vacant_place ? 1 : 0;
+    }
+    count_ = count;
+  }
+}
+
+std::uint32_t key_numbering::number_of(std::uint64_t key) {
+  std::uint32_t number = 0;
+  number_more({&key, 1}, {&number, 1});
+  return number;
+}
+
+void key_numbering::number_more(std::span<const std::uint64_t> keys,
+                                std::span<std::uint32_t> numbers) {
+  number_each(keys, numbers.data());
 }
 
 void key_numbering::number_all(std::span<const key_entry> entries,
                                std::vector<std::uint32_t>& numbers) {
-  reset(entries.size());
+  reset(std::min<std::size_t>(count_, entries.size()));
   numbers.resize(entries.size());
-  for (std::size_t entry = 0; entry < entries.size(); ++entry)
-    numbers[entry] = number_of(entries[entry].key);
+  number_each(entries, numbers.data());
 }
 
 void batch_keys::index(std::span<const key_entry> entries) {
+  entries_ = entries;
   numbering_.number_all(entries, slots_);
   group_by_server();
-  occurrences_.assign(keys_.size(), 0);
-  fields_.resize(keys_.size());
-  for (std::size_t entry = 0; entry < entries.size(); ++entry) {
-    const std::uint32_t slot = slots_[entry] = places_[slots_[entry]];
-    ++occurrences_[slot];
-    fields_[slot] = entries[entry].field;
+  const std::uint32_t* const places = places_.data();
+  for (std::uint32_t& slot : slots_)
+    slot = places[slot];
+}
+
+void batch_keys::count(std::span<std::uint32_t> occurrences,
+                       std::span<std::uint32_t> fields) const {
+  std::ranges::fill(occurrences, 0);
+  for (std::size_t entry = 0; entry < entries_.size(); ++entry) {
+    const std::uint32_t slot = slots_[entry];
+    ++occurrences[slot];
+    fields[slot] = entries_[entry].field;
   }
 }
 
 void batch_keys::group_by_server() {
   const std::span<const std::uint64_t> numbered = numbering_.keys();
   const auto servers = static_cast<std::uint32_t>(ends_.size());
+  servers_.resize(numbered.size());
   places_.resize(numbered.size());
   keys_.resize(numbered.size());
   std::fill(ends_.begin(), ends_.end(), 0);
-  for (std::size_t number = 0; number < numbered.size(); ++number)
-    ++ends_[places_[number] = server_of_shard(shard_of(numbered[number]), servers)];
-  // Each end starts at its run's beginning, and moves on as the run fills.
-  std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), std::uint32_t{0});
   for (std::size_t number = 0; number < numbered.size(); ++number) {
-    places_[number] = ends_[places_[number]]++;
-    keys_[places_[number]] = numbered[number];
+    const std::uint32_t server = server_of_shard(shard_of(numbered[number]), servers);
+    servers_[number] = server;
+    places_[number] = ends_[server]++;
+  }
+  // Each run fills from its end, which is all that is kept of it.
+  std::inclusive_scan(ends_.begin(), ends_.end(), ends_.begin());
+  for (std::size_t number = 0; number < numbered.size(); ++number) {
+    const std::uint32_t place = ends_[servers_[number]] - 1 - places_[number];
+    places_[number] = place;
+    keys_[place] = numbered[number];
   }
 }
 

@@ -13,34 +13,32 @@ namespace troupe::internal {
 /// batch to the next.
 class key_numbering {
  public:
-  /// Forgets all keys, and makes room for `most` distinct ones.
-  void reset(std::size_t most);
+  /// Forgets all keys. It grows if many more than `expected` distinct ones come.
+  void reset(std::size_t expected);
 
   /// A new key gets the next number.
-  std::uint32_t number_of(std::uint64_t key) {
-    for (std::size_t place = mix_key(key) & mask_;; place = (place + 1) & mask_) {
-      const std::uint32_t number = places_[place];
-      if (number == vacant) {
-        keys_.push_back(key);
-        return places_[place] = static_cast<std::uint32_t>(keys_.size() - 1);
-      }
-      if (keys_[number] == key)
-        return number;
-    }
-  }
+  std::uint32_t number_of(std::uint64_t key);
+
+  /// The same for each of `keys`, and much faster.
+  void number_more(std::span<const std::uint64_t> keys, std::span<std::uint32_t> numbers);
 
   /// Starts afresh with these entries' keys, and gives `numbers` that of each entry.
   void number_all(std::span<const key_entry> entries, std::vector<std::uint32_t>& numbers);
 
   /// By number.
-  std::span<const std::uint64_t> keys() const { return keys_; }
+  std::span<const std::uint64_t> keys() const { return {keys_.data(), count_}; }
 
  private:
-  static constexpr std::uint32_t vacant = 0xFFFF'FFFF;
+  void make_room(std::size_t more);
 
+  template <class Element>
+  void number_each(std::span<const Element> elements, std::uint32_t* numbers);
+
+  /// A hash table of numbers, probed linearly. Its size is a power of two.
   std::vector<std::uint32_t> places_;
-  std::size_t mask_ = 0;
+  /// Longer than `count_`, by the room that was made.
   std::vector<std::uint64_t> keys_;
+  std::uint32_t count_ = 0;
 };
 
 /// The distinct keys of one Worker's rows, in one run for each Server.
@@ -52,9 +50,9 @@ class batch_keys {
 
   std::span<const std::uint64_t> keys() const { return keys_; }
 
-  /// For each key, how often it occurs, and the field of one of its entries.
-  std::span<const std::uint32_t> occurrences() const { return occurrences_; }
-  std::span<const std::uint32_t> fields() const { return fields_; }
+  /// Writes, for each key, how often it occurs and the field of one of its entries. The entries
+  /// that were indexed must still be there.
+  void count(std::span<std::uint32_t> occurrences, std::span<std::uint32_t> fields) const;
 
   /// For each Server, where its keys end.
   const std::vector<std::uint32_t>& ends() const { return ends_; }
@@ -65,12 +63,12 @@ class batch_keys {
  private:
   void group_by_server();
 
+  std::span<const key_entry> entries_;
   key_numbering numbering_;
-  /// For each number, first its Server and then its place in `keys_`.
+  /// For each number, its Server and its place in `keys_`.
+  std::vector<std::uint32_t> servers_;
   std::vector<std::uint32_t> places_;
   std::vector<std::uint64_t> keys_;
-  std::vector<std::uint32_t> occurrences_;
-  std::vector<std::uint32_t> fields_;
   std::vector<std::uint32_t> ends_;
   std::vector<std::uint32_t> slots_;
 };

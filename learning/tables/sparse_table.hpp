@@ -12,16 +12,22 @@
 
 namespace troupe::internal {
 
+class found_rows;
+struct held_shards;
+
 /// What one step did to one table, summed over all Workers. It may hold no keys.
 struct table_update {
   /// Counts from 1 over the table's life, and rises by one with each update.
   std::uint64_t number = 1;
   /// Distinct, in any order.
   std::span<const std::uint64_t> keys;
-  /// For each key, how often it occurred in the batch, and `dim` values of gradient.
+  /// For each key, how often it occurred in the batch, and `dim` values of gradient. One that did
+  /// not occur is left alone.
   std::span<const std::uint32_t> occurrences;
   std::span<const float> gradient;
   step_factors factors;
+  /// Where the step's pulls found the first of `keys`, if that was kept.
+  found_rows* found = nullptr;
 };
 
 enum class pull_kind : std::uint8_t {
@@ -69,6 +75,9 @@ class sparse_table {
   /// their shard is written or the snapshot is dropped. Several may be alive, and outlive the
   /// table.
   std::shared_ptr<table_snapshot> snapshot();
+
+  /// For a `found_rows`. They stay where they are when the table is moved.
+  held_shards& shards();
 
   const table_settings& settings() const;
   std::uint64_t last_update() const;

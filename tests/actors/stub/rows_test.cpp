@@ -47,11 +47,14 @@ class sparse_rows : public testing::Test {
     batch_keys& listed = pulled.at(rank);
     listed.index(entries);
     buffer_pool& pool = *setup.pool;
+    std::vector<std::uint32_t> occurrences(listed.keys().size());
+    std::vector<std::uint32_t> fields(occurrences.size());
+    listed.count(occurrences, fields);
     logic->on(worker_at{rank},
               message::pull{0,
                             round,
-                            {pool.copy_of(listed.keys()), pool.copy_of(listed.occurrences()),
-                             pool.copy_of(listed.fields()), listed.ends()},
+                            {pool.copy_of(listed.keys()), pool.copy_of<std::uint32_t>(occurrences),
+                             pool.copy_of<std::uint32_t>(fields), listed.ends()},
                             round});
     context->run_all();
   }

@@ -54,12 +54,15 @@ TEST(batch_keys, lists_each_key_once_under_its_server_with_its_count) {
     keys.index(entries);
     ASSERT_EQ(keys.keys().size(), std::set(all.begin(), all.end()).size());
     ASSERT_EQ(keys.ends().back(), keys.keys().size());
+    std::vector<std::uint32_t> occurrences(keys.keys().size(), 9);
+    std::vector<std::uint32_t> fields(occurrences.size());
+    keys.count(occurrences, fields);
     for (std::size_t index = 0; index < entries.size(); ++index) {
       const std::uint32_t slot = keys.slots()[index];
       const std::uint64_t key = entries[index].key;
       EXPECT_EQ(keys.keys()[slot], key);
-      EXPECT_EQ(keys.occurrences()[slot], all.count(key));
-      EXPECT_EQ(keys.fields()[slot], entries[index].field);
+      EXPECT_EQ(occurrences[slot], all.count(key));
+      EXPECT_EQ(fields[slot], entries[index].field);
       EXPECT_EQ(std::ranges::upper_bound(keys.ends(), slot) - keys.ends().begin(),
                 server_of_shard(shard_of(key), 3));
     }
