@@ -5,6 +5,7 @@
 #include <dnnl.h>
 
 #include "config/error.hpp"
+#include "learning/kernels/buffer.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/matrix.hpp"
 
@@ -65,14 +66,18 @@ void write_factors(weight_shape size, std::span<const float> output_gradient,
   copy(output_gradient, factors.last(input.size() / size.features * size.units));
 }
 
-void weight_gradient(weight_shape size, row_runs factors, range units, std::span<float> out) {
+void weight_gradient(weight_shape size, row_runs factors, range units,
+                     const gradient_rows_handler& use) {
+  static thread_local buffer<float> room;
+  const std::span<float> out = room.room_for(units.count * size.features);
   set_zero(out);
   for (const std::span<const float> run : factors) {
     if (const std::size_t rows = run.size() / factor_width(size); rows > 0)
       strided_product(units.count, size.features, rows,
-                      {&run[rows * size.features + units.first], size.units, 'T'},
+                      {run.data() + rows * size.features + units.first, size.units, 'T'},
                       {run.data(), size.features}, 1, out.data(), size.features);
   }
+  use(units, out);
 }
 
 void bias_gradient(weight_shape size, row_runs factors, std::span<float> out) {

@@ -4,17 +4,13 @@
 // output_gradientᵀ × input, so those two matrices are its *factors*.
 
 #include <cstddef>
+#include <functional>
 #include <span>
 
 #include "learning/base/ranges.hpp"
+#include "learning/kernels/weight_shape.hpp"
 
 namespace troupe::internal {
-
-/// A weight has a row of `features` values for each of `units`.
-struct weight_shape {
-  std::size_t units = 0;
-  std::size_t features = 0;
-};
 
 /// A matrix as runs of whole rows, in order, each in a buffer of its own. A run may be empty.
 using row_runs = std::span<const std::span<const float>>;
@@ -34,11 +30,16 @@ std::size_t factor_width(weight_shape size);
 void write_factors(weight_shape size, std::span<const float> output_gradient,
                    std::span<const float> input, std::span<float> factors);
 
-/// Writes the rows `units` of the weight's gradient, over the rows of all `factors`. Each of those
-/// is what one call of `write_factors` wrote, or empty.
-void weight_gradient(weight_shape size, row_runs factors, range units, std::span<float> out);
+/// Takes some rows of a weight's gradient, which last only for the call.
+using gradient_rows_handler = std::function<void(range units, std::span<const float> gradient)>;
 
-/// Likewise, the whole gradient of the bias.
+/// Computes the rows `units` of the weight's gradient, over the rows of all `factors`. Each of
+/// those is what one call of `write_factors` wrote, or empty. It works on the calling thread alone,
+/// and gives `use` each block of rows while that is in the cache.
+void weight_gradient(weight_shape size, row_runs factors, range units,
+                     const gradient_rows_handler& use);
+
+/// Writes the whole gradient of the bias.
 void bias_gradient(weight_shape size, row_runs factors, std::span<float> out);
 
 }  // namespace troupe::internal

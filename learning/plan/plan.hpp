@@ -6,7 +6,7 @@
 
 #include "config/cluster.hpp"
 #include "learning/base/ranges.hpp"
-#include "learning/kernels/linear_products.hpp"
+#include "learning/kernels/weight_shape.hpp"
 #include "learning/net/graph/graph.hpp"
 #include "learning/net/partition/partitioned_graph.hpp"
 

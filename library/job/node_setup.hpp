@@ -12,6 +12,7 @@
 #include "actors/runtime/links/tls.hpp"
 #include "learning/job/prepared_job.hpp"
 #include "learning/storage/run_folder.hpp"
+#include "library/job/compute_threads.hpp"
 #include "messages/actor_address.hpp"
 
 namespace troupe::internal {
@@ -33,6 +34,8 @@ struct node_setup {
   std::string telemetry_url;
   /// For the Monitor. Empty if the node takes no clients.
   std::function<std::size_t()> count_clients;
+  /// Without them, each Worker gets a compute thread of its own.
+  std::optional<core_counts> cores;
 };
 
 /// Scans the data, and fills in what all of a job's nodes share. Unless `fresh`, it refuses a
