@@ -45,15 +45,17 @@ class PlateauTest(ClusterTest):
         self.assertEqual((cuts_of(self.out), self.out.digest()), (cuts_of(whole), whole.digest()))
 
     def test_a_kill_changes_no_cut(self):
-        job = plateau_job().train(steps=300, validate={"every": 10},
-                                  schedule={"type": "plateau", "gamma": 0.8, "patience": 2})
-        expected = self.train(job)
+        job = plateau_job().endless().train(
+            validate={"every": 10}, schedule={"type": "plateau", "gamma": 0.9, "patience": 2})
         run = self.start(job)
-        self.until(lambda: self.out.newest_checkpoint() > min(cuts_of(expected)), "a cut")
+        self.until_said(run, "has not improved")
+        self.until_training()
         self.signal_node(run, "node0", signal.SIGKILL)
-        run.expect(0)
-        self.assertEqual((cuts_of(self.out), self.out.digest()),
-                         (cuts_of(expected), expected.digest()))
+        self.until_said(run, "resuming from the checkpoint")
+        self.until_training()
+        self.stop(run)
+        self.assert_resumes_undisturbed(job)
+        self.assertGreater(len(cuts_of(self.out)), 2)
 
     def test_it_needs_a_validation_set_and_one_group(self):
         self.start(sparse_job().train(schedule={"type": "plateau"})).expect(

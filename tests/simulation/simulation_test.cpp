@@ -322,15 +322,16 @@ TEST_F(simulated, measuring_clipping_and_early_stopping_are_undisturbed_too) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     simulated_job job(seed);
     const bool sparse = seed % 3 == 0;
-    const arithmetic sums{
-        3,
-        random_exchange(job.around()),
-        sparse,
-        {"data.split.validation=0.3", "train.clip.norm=0.5", "train.test.every=5",
-         "train.test.steps=1", fmt::format("train.validate.every={}", 1 + seed % 2),
-         fmt::format("train.schedule.type={}", seed % 5 < 3 ? "plateau" : "fixed"),
-         fmt::format(R"(train.early_stopping={{"metric": "accuracy", "patience": {}}})",
-                     seed % 4 < 2 ? 3 : 30)}};
+    arithmetic sums{3,
+                    random_exchange(job.around()),
+                    sparse,
+                    {"data.split.validation=0.3", "train.clip.norm=0.5", "train.test.every=5",
+                     "train.test.steps=1", fmt::format("train.validate.every={}", 1 + seed % 2),
+                     fmt::format("train.schedule.type={}", seed % 8 < 4 ? "plateau" : "fixed"),
+                     fmt::format(R"(train.early_stopping={{"metric": "accuracy", "patience": {}}})",
+                                 seed % 4 < 2 ? 3 : 30)}};
+    if (sparse)
+      sums.settings.emplace_back("data.group=b");
     const results got = run_with_faults(job, sums);
     const results& expected = undisturbed(sums, 24);
     EXPECT_TRUE(!got.model.empty() && got.model == expected.model) << "the models differ";
