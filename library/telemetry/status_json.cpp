@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "actors/monitor/measures.hpp"
+#include "learning/net/metrics/metric_type.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -150,6 +151,11 @@ status_value job_json(const cluster_view& view) {
     out["staleness_steps"] =
         plain_number(value_of(barrier.report->figures, measure::staleness_steps));
   put_servers(out, view);
+  out["loss_aliases"] = status_value::array();
+  for (const metric_type& type : metric_types()) {
+    if (type.repeats_loss)
+      out["loss_aliases"].push_back(type.name);
+  }
   out["calibration"] = calibration_json(job);
   out["curves"] = status_value::object();
   for (const auto& [set, points] : job.curves) {

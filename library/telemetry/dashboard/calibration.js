@@ -51,7 +51,7 @@ function calibrationCurve({x, y}, {set, bins}) {
 }
 
 export function calibration(view, width) {
-  const all = (view.status.job && view.status.job.calibration) || [];
+  const all = view.status.job ? view.status.job.calibration : [];
   if (all.length === 0)
     return null;
   const columns = Math.max(Math.floor((width + gap) / (calibrationWidth + gap)), 1);

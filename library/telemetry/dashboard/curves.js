@@ -25,7 +25,7 @@ function seriesOf(job, set, name) {
 function chartsOf(job, choices) {
   const points = setsOf(job).flatMap(set => pointsOf(job, set));
   const lastStep = Math.max(0, ...points.map(point => point.step));
-  const learning = metricNames(points).map(name => ({
+  const learning = metricNames(job, points).map(name => ({
     name: asMetricTitle(name),
     series: setsOf(job).map(set => seriesOf(job, set, name)),
     isLogarithmic: choices.logarithmic.has(asMetricTitle(name)),

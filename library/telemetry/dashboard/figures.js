@@ -57,11 +57,9 @@ export function setsOf(job) {
 }
 
 // The loss and the metrics that any of these points has, the most telling first.
-export function metricNames(points) {
+export function metricNames(job, points) {
   const others = ['step', 'epoch', 'rows', 'samples', 'train_seconds', 'samples_per_second'];
-  // A classifier's loss is its log loss.
-  const repeatsLoss = name => name.endsWith('log_loss') && points.every(point =>
-    !(name in point) || point[name] === point[name.replace(/log_loss$/, 'loss')]);
+  const repeatsLoss = name => job.loss_aliases.includes(name.split('.').pop());
   const names = [...new Set(points.flatMap(Object.keys))]
     .filter(name => !others.includes(name) && !repeatsLoss(name));
   const leading = ['loss', 'accuracy', 'auc'].filter(name => names.includes(name));

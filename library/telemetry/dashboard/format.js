@@ -48,15 +48,14 @@ export function asWords(name) {
 }
 
 const metricTitles = new Map([
-  ['auc', 'AUC'], ['group_auc', 'group AUC'], ['rmse', 'RMSE'],
+  ['auc', 'AUC'], ['group_auc', 'group AUC'], ['ndcg', 'NDCG'], ['rmse', 'RMSE'],
   ['top_k_accuracy', 'top-k accuracy'],
 ]);
 
-// That of one of several tasks is named `tasks.LABEL.METRIC`.
+// A name may have a task and a K, as `tasks.click.ndcg@5` has.
 export function asMetricTitle(name) {
-  const [, label, metric] = /^(?:tasks\.(.*)\.)?(.*)$/s.exec(name);
-  const title = metricTitles.get(metric) || asWords(metric);
-  return label === undefined ? title : `${title} of ${label}`;
+  const [, task, metric, cutoff] = name.match(/^(?:tasks\.([^]+)\.)?([^@]*)([^]*)$/);
+  return `${metricTitles.get(metric) || asWords(metric)}${cutoff}${task ? ` of ${task}` : ''}`;
 }
 
 export function counted(count, noun) {

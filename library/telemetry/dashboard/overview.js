@@ -76,7 +76,7 @@ function metricTiles(job) {
   if (job.status === 'finished')
     sets.reverse();
   const when = set => `at step ${asCount(job.metric_steps[set])}`;
-  return metricNames(sets.map(set => job.metrics[set])).map(name => {
+  return metricNames(job, sets.map(set => job.metrics[set])).map(name => {
     const [first, ...others] = sets.filter(set => name in job.metrics[set]);
     return tile(`${first} ${asMetricTitle(name)}`, asNumber(job.metrics[first][name]), when(first),
       others.map(set => `${set} ${asNumber(job.metrics[set][name])}` +
