@@ -12,6 +12,7 @@
 #include "learning/job/reading_check.hpp"
 #include "learning/job/ready_made.hpp"
 #include "learning/job/training_items.hpp"
+#include "learning/net/losses/cutoff_check.hpp"
 #include "learning/net/losses/tasks.hpp"
 #include "learning/net/metrics/group_ranking.hpp"
 #include "learning/storage/model_source.hpp"
@@ -48,13 +49,13 @@ measuring plan_validation(const prepared_job& job) {
   return plan_measuring(job, job.data.validation, asked, key, "validation");
 }
 
-std::vector<std::uint32_t> choose_cutoffs(job& spec) {
+std::vector<std::uint32_t> choose_cutoffs(job& spec, const graph& model) {
   std::vector<std::uint32_t> cutoffs = spec.train.cutoffs;
-  if (!spec.data.has("group")) {
-    if (!cutoffs.empty())
-      throw bad_input("train.cutoffs: {}", needs_groups);
+  const bool has_groups = spec.data.has("group");
+  if (!cutoffs.empty())
+    require_use_for_cutoffs(model.heads, has_groups, "train.cutoffs");
+  if (!has_groups)
     return {};
-  }
   if (const auto& stopping = spec.train.early_stopping; stopping && cutoff_in(stopping->metric))
     cutoffs.push_back(*cutoff_in(stopping->metric));
   return settle_cutoffs(std::move(cutoffs));
@@ -127,7 +128,7 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
       total_steps(count_steps(spec.train, data.train->rows())),
       validation(plan_validation(*this)),
       test(plan_measuring(*this, data.test, spec.train.test, "test", "test")),
-      cutoffs(choose_cutoffs(spec)) {
+      cutoffs(choose_cutoffs(spec, *model)) {
   if (model->parameters.empty() && model->tables.empty())
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
   require_fitting_labels(*this);

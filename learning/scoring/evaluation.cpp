@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "learning/net/losses/cutoff_check.hpp"
 #include "learning/net/metrics/metrics_json.hpp"
 #include "learning/scoring/metric_meter.hpp"
 #include "learning/scoring/row_sample.hpp"
@@ -33,8 +34,8 @@ file_evaluation evaluate(const saved_model& saved, row_stream& stream, std::stri
   std::vector<std::string> kept;
   std::uint64_t done = 0;
   for (; stream.next(meter.runner().batch_rows(), rows, kept); done += rows.rows) {
-    if (!options.cutoffs.empty() && rows.groups.size() < rows.rows)
-      throw bad_input("a K is asked for, but {}", needs_groups);
+    if (!options.cutoffs.empty())
+      require_use_for_cutoffs(saved.model->heads, rows.groups.size() == rows.rows, "-k");
     meter.add(rows, done + 1);
     unknown.add(meter.runner());
     if (options.measures_importance)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from statistics import fmean
 
 from harness import ClusterTest
+from jobs import small_job
 from sparse_jobs import auc, deep_fm, make_clicks, sparse_job, write_csv
 
 GROUPED = ["group_auc", "ndcg@3", "ndcg@5", "recall@3", "recall@5"]
@@ -61,6 +62,7 @@ class GroupedMetricsTest(ClusterTest):
         for job, words in (
                 (plain.train(early_stopping={"metric": "ndcg@5"}), "in data.group"),
                 (plain.train(cutoffs=5), "train.cutoffs: grouped metrics"),
+                (small_job().train(cutoffs=5), "this model has no metric with a K"),
                 (self.job.train(early_stopping={"metric": "ndcg"}), "ndcg@10"),
                 (self.job.train(early_stopping={"metric": "recall@0"}), "recall@10")):
             self.start(job).expect(2, words)
