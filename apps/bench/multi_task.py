@@ -31,7 +31,8 @@ def with_spread(values: list[float]) -> str:
 def compare(arguments: argparse.Namespace) -> bool:
     """Prints the test AUCs, and tells whether the shared model keeps up on both labels."""
     together = test_metrics(arguments, {})
-    rows, shortfalls = [], []
+    rows = []
+    shortfalls: list[float] = []
     for label, values in load_job(JOB, {}).document["data"]["label_values"].items():
         settings = {"data.label": label, "data.label_values": values, "model.type": arguments.alone}
         alone = [metrics["auc"] for metrics in test_metrics(arguments, settings)]

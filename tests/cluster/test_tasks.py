@@ -53,8 +53,9 @@ class TasksTest(TableTest):
             0, 'the label "spent.eur" is a number, so its loss is mse',
             'the label "size" has 3 classes, so its loss is cross_entropy')
         results = list(csv.DictReader(io.StringIO(self.scores(self.out, self.file))))
-        self.assertEqual(list(results[0]), ["clicked.probability", "spent.eur.prediction",
-                                            "size.class", *(f"size.probability_{s}" for s in SIZES)])
+        self.assertEqual(list(results[0]),
+                         ["clicked.probability", "spent.eur.prediction", "size.class",
+                          *(f"size.probability_{size}" for size in SIZES)])
         pairs = list(zip(self.today, results))
         losses = {
             "clicked": [-math.log(abs((row[3] == "no") - float(result["clicked.probability"])))
@@ -74,7 +75,8 @@ class TasksTest(TableTest):
         self.assertEqual(figures["positive_classes"], {"clicked": "yes"})
         self.assertEqual(self.out.summary()["positive_classes"], {"clicked": "yes"})
         self.assertCountEqual(self.out.metrics()[0]["tasks"], LABELS)
-        self.assertIn("tasks.size.accuracy 1.0000", self.troupe("status", self.out.path).expect(0).stdout)
+        self.assertIn("tasks.size.accuracy 1.0000",
+                      self.troupe("status", self.out.path).expect(0).stdout)
         unlabelled = self.table([row[:3] for row in self.today], HEADER[:3])
         first = self.scores(self.out, unlabelled, "--format", "jsonl").splitlines()[0]
         self.assertEqual(json.loads(first)["size.class"], results[0]["size.class"])
