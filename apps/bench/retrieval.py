@@ -1,7 +1,7 @@
 """Trains a two-tower model, and measures `troupe recommend` on pairs that it has not seen.
 
-Each user's training pairs are left out of the ranking. The manual's figures are for MovieLens-1M, by
-GroupLens (Harper and Konstan, 2015), split as in UltraGCN (Mao and others, 2021).
+Each user's training pairs are left out of the ranking. The manual's figures are for MovieLens-1M,
+by GroupLens (Harper and Konstan, 2015), split as in UltraGCN (Mao and others, 2021).
 """
 
 import argparse

@@ -12,6 +12,7 @@
 #include "learning/job/reading_check.hpp"
 #include "learning/job/ready_made.hpp"
 #include "learning/job/training_items.hpp"
+#include "learning/net/graph/towers.hpp"
 #include "learning/net/losses/cutoff_check.hpp"
 #include "learning/net/losses/tasks.hpp"
 #include "learning/net/metrics/group_ranking.hpp"
@@ -46,7 +47,13 @@ measuring plan_validation(const prepared_job& job) {
     asked.emplace();
   const char* const key =
       train.early_stopping ? "early_stopping" : (is_for_schedule ? "schedule" : "validate");
-  return plan_measuring(job, job.data.validation, asked, key, "validation");
+  measuring planned = plan_measuring(job, job.data.validation, asked, key, "validation");
+  // Empty tables read as zeros, which beat the random vectors that towers have for a long while.
+  const bool is_new =
+      !job.identity.contains(init_from_key) && !job.identity.contains(continue_from_key);
+  if (towers_of(*job.model) && is_new && job.judges_validations() && planned.when.after == 0)
+    planned.when.after = planned.when.every_steps;
+  return planned;
 }
 
 std::vector<std::uint32_t> choose_cutoffs(job& spec, const graph& model) {

@@ -56,7 +56,8 @@ class RetrievalTest(ClusterTest):
                 {"name": "tags", "type": "ids", "separator": "|", "dim": 2},
                 {"name": "length", "type": "number", "transform": "standardize"}]},
             "model": {"type": "two_tower", "query": ["user", "seen"],
-                      "item": ["film", "tags", "length"], "dim": 4, "hidden": [6]},
+                      "item": ["film", "tags", "length"], "dim": 4, "hidden": [6],
+                      "temperature": 0.1},
             "train": {"steps": 12, "batch_size": 64, "optimizer": {"type": "sgd", "lr": 0.01}}})
 
     def table(self, rows, header):
@@ -75,7 +76,7 @@ class RetrievalTest(ClusterTest):
         divided, whole = self.train(job.cluster(nodes=2)), self.train(job.cluster(workers=1))
         self.assertEqual(divided.digest(), self.undisturbed(job))
         self.assert_close(divided.tensors(), whole.tensors(), 1e-5)
-        self.assertAlmostEqual(divided.summary()["test"]["loss"], whole.summary()["test"]["loss"], 4)
+        self.assertAlmostEqual(*(out.summary()["test"]["loss"] for out in (divided, whole)), 4)
         job = job.cluster(nodes=2).endless()
         run = self.start(job)
         self.until_training()
@@ -127,7 +128,8 @@ class RetrievalTest(ClusterTest):
         self.assertEqual(len({(row["user"], row["film"]) for row in found}), 4 * len(USERS))
         self.assertEqual({(int(row["user"]) - int(row["film"])) % 3 for row in found}, {0})
 
-        users = self.table([["nobody", "a"], [1, "b"], ["", ""], [2, "c"]], ["user", "visit"])
+        users = self.table([["nobody", "a"], [1, "b"], ["", ""], [2, "c"]],
+                           ["user", "visit"])
         films = self.table([[1], ["=new"], ['""'], ["1.0"]], ["film"])
         left_out = self.table([["b", 1], ["c", 1], ["c", "=new"], ["a", 9]], ["visit", "film"])
         arguments = ["recommend", out.path, users, "--items", films, "--keep", "user"]
@@ -140,6 +142,16 @@ class RetrievalTest(ClusterTest):
                          {"user": "nobody", "rank": 2, "film": "=new", "score": 0})
         self.troupe(*arguments, "--exclude", left_out).expect(2, 'no column "user"')
         self.troupe("recommend", out.path, users, "--items", users).expect(2, 'no column "film"')
+
+    def test_the_defaults_never_keep_the_empty_model_of_step_0(self):
+        # No user has a taste, so nothing that is learnt validates as well as zeros do.
+        generator = random.Random(1)
+        pairs = [[generator.randrange(60), generator.randrange(60)] for _ in range(600)]
+        file = self.table(pairs, ["user", "film"])
+        out = self.train(Job({"data": {"train": file, "categorical": ["user", "film"]},
+                              "model": {"type": "two_tower", "query": "user", "item": "film"}}))
+        self.assertTrue(out.summary()["stopped_early"])
+        self.assertEqual(out.tensors()["embedding.keys"].shape, [120])
 
     def test_a_job_that_does_not_suit_it_is_refused(self):
         for job, phrase in [
@@ -166,7 +178,8 @@ class EmbedTest(TableTest):
             return [vector_in(row, name)
                     for row in rows_of(self.troupe("embed", out.path, file, "--output", name))]
 
-        today, cities = self.table(self.today), self.table([row[1:2] for row in self.today], ["city"])
+        today = self.table(self.today)
+        cities = self.table([row[1:2] for row in self.today], ["city"])
         rows = vectors("row", today)
         self.assertEqual(vectors("city", cities), [row[2:4] for row in rows])
         self.assertEqual(vectors("price", today), [row[4:] for row in rows])
