@@ -11,8 +11,8 @@
 namespace troupe::internal {
 namespace {
 
-constexpr bounds<std::uint64_t> usual_batch_rows{32, 4096};
-/// Between those bounds, an epoch has from this many steps to twice as many.
+constexpr std::uint64_t least_batch_rows = 32;
+/// Within the bounds of a batch, an epoch has from this many steps to twice as many.
 constexpr std::uint64_t usual_steps_an_epoch = 100;
 /// Early stopping nearly always comes first.
 constexpr std::uint64_t most_usual_epochs = 100;
@@ -67,7 +67,7 @@ std::string complete_train(job& spec, const recipe_type& recipe, std::uint64_t t
   const std::uint64_t batch_rows =
       given.batch_size != 0 ? given.batch_size
                             : std::clamp(std::bit_floor(training_rows / usual_steps_an_epoch),
-                                         usual_batch_rows.least, usual_batch_rows.most);
+                                         least_batch_rows, recipe.most_batch_rows);
   std::string keys = fmt::format(R"("batch_size": {})", batch_rows);
   if (!gives_optimizer(given))
     keys += fmt::format(R"(, "optimizer": {{"type": "adam", "lr": {}}})", recipe.rates.dense);

@@ -33,6 +33,8 @@ struct recipe_type {
   option_list options;
   /// Reads those options, and adds the layers. Refuses features that do not suit it.
   void (*write)(recipe_draft& draft) = nullptr;
+  /// The largest batch that it gets unasked.
+  std::uint64_t most_batch_rows = 4096;
   recipe_settings defaults;
   /// If not, it has no tasks, and puts its own loss in `recipe_draft::keys`.
   bool reads_labels = true;

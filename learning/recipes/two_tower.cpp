@@ -110,6 +110,8 @@ recipe_type two_tower_recipe() {
               "on positive pairs to have a high cosine.",
           .options = {tower_keys::query, tower_keys::item, temperature_option},
           .write = write_two_tower,
+          // A row's cost grows with the batch.
+          .most_batch_rows = 1024,
           .defaults = {.dim = 64, .hidden = {}, .dropout = 0, .batch_norm = false},
           .reads_labels = false};
 }
