@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
-#include <filesystem>
+#include <cstdio>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "actors/runtime/log.hpp"
@@ -39,9 +40,11 @@ int print_job(const init_arguments& arguments) {
   request.data = read_data_settings(arguments.settings);
   const job_draft draft = draft_or_advise(request);
   fmt::print("{}", draft.text);
+  // So that no warning lands within the job on a terminal.
+  std::fflush(stdout);
   for (const std::string& warning : draft.warnings)
     write_log(log_level::warning, warning);
-  if (!draft.has_read_all) {
+  if (!draft.is_quick_to_check) {
     write_log(log_level::info, "not all rows were read; troupe check holds the job to all of them");
     return 0;
   }

@@ -17,8 +17,8 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::uint64_t sampled_piece_bytes = std::uint64_t{2} << 20U;
 constexpr std::size_t most_read_pieces = 64;
+constexpr std::uint64_t sampled_piece_bytes = most_read_bytes / most_read_pieces;
 constexpr std::uint64_t most_read_cells = 48'000'000;
 constexpr std::size_t sampled_batch_rows = 1024;
 
@@ -130,7 +130,8 @@ class file_sampler {
         throw bad_input("{}: has {} (for --label)", file.string(),
                         no_such_column(label.title(), names));
       }
-      columns_[place].is_label = true;
+      if (std::exchange(columns_[place].is_label, true))
+        throw bad_input("--label: \"{}\" is given twice", excerpt(label.title()));
       if (!columns_[place].index)
         label = {column_role::label, names[place]};
     }

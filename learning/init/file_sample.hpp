@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -8,6 +9,8 @@
 #include "learning/init/table_sample.hpp"
 
 namespace troupe::internal {
+
+inline constexpr std::uint64_t most_read_bytes = std::uint64_t{128} << 20U;
 
 /// Samples the files of one table, in any format. Of a large table it reads only pieces, from all
 /// over it. Each of `labels` is a column's name or its index. Refuses a table without rows.

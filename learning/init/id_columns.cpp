@@ -1,14 +1,28 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 #include "config/names.hpp"
 #include "learning/init/column_choice.hpp"
 
 namespace troupe::internal {
+namespace {
+
+/// Such as `userid`, but not `amountpaid`.
+bool runs_into_id(std::string_view word) {
+  constexpr std::array endings{"paid",  "valid", "acid",  "liquid", "fluid",  "lipid",
+                               "solid", "humid", "covid", "grid",   "thyroid"};
+  return word.size() >= 4 && word.ends_with("id") &&
+         std::ranges::none_of(endings, [&](const char* ending) { return word.ends_with(ending); });
+}
+
+}  // namespace
 
 bool has_name_of_id(const column_profile& column) {
   constexpr std::string_view marks =
-      "id ids uid uuid guid key code zip zipcode postcode sku isbn ean hash idx index phone ip "
-      "userid itemid movieid productid adid pid sid cid iid vid";
+      "id ids uid pid sid cid iid adid key code zip zipcode postcode sku isbn ean hash idx index "
+      "phone ip";
   constexpr std::string_view things =
       "user item customer product movie song artist author account ad advertiser campaign store "
       "shop seller merchant brand category cat type device app site city country region state "
@@ -18,7 +32,8 @@ bool has_name_of_id(const column_profile& column) {
   if (column.is_named("per by of count num n total") ||
       (column.name_ends_in("index") && words.size() > 1))
     return false;
-  return column.name_ends_in(marks) || (!words.empty() && words.front() == "id") ||
+  return column.name_ends_in(marks) ||
+         (!words.empty() && (words.front() == "id" || runs_into_id(words.back()))) ||
          (words.size() == 1 && column.is_named(things)) ||
          (words.size() == 2 && column.name_ends_in("type category number no") &&
           (column.is_named(things) || column.is_named("order invoice phone serial")));

@@ -82,7 +82,8 @@ void add_split(section given, const std::string& order, commented_json& data) {
     return;
   const std::string by = order.empty() ? "" : R"(, "by": )" + order;
   const std::string usual = fmt::format(R"({{"validation": {}{}}})", usual_validation_share, by);
-  data.add("split", given.child("split").with_defaults(holds_out ? usual : "{}").json_text(),
+  const section split = given.child("split").with_defaults(holds_out ? usual : "{}");
+  data.add("split", given.has("split") ? split.json_text() : usual,
            !holds_out      ? ""
            : order.empty() ? "Rows to validate on, which tell when to stop."
                            : "The rows are sorted by time, so the latest tell when to stop.");
@@ -173,7 +174,7 @@ std::string describe_table(const draft_request& request, const recipe_type& reci
     files.push_back(file.path);
   const table_sample sample = sample_files(files, request.labels, keys);
   const feature_choice choice = choose_features(sample, keys, retrieves);
-  draft.has_read_all = sample.is_whole;
+  draft.is_quick_to_check = sample.is_whole;
   if (!sample.has_header)
     data.add("header", "false");
   add_split(request.data, choice.order, data);
@@ -205,10 +206,13 @@ job_draft draft_job(const draft_request& request) {
   add_given_keys(request.data, data);
   std::string model_keys;
   // In other formats, each row says which of its parts is the label.
-  if (is_table(request, path))
+  if (is_table(request, path)) {
     model_keys = describe_table(request, recipe, data, draft);
-  else
+  } else {
     add_split(request.data, {}, data);
+    std::error_code ignored;
+    draft.is_quick_to_check = std::filesystem::file_size(request.files, ignored) <= most_read_bytes;
+  }
   commented_json job;
   job.add("data", data.text("{}", 1));
   job.add("model", fmt::format(R"({{"type": {}{}}})", type, model_keys),

@@ -24,8 +24,8 @@ struct job_draft {
   std::string text;
   /// What the user should look at before training.
   std::vector<std::string> warnings;
-  /// Whether the files are so small that all their rows were read.
-  bool has_read_all = false;
+  /// Whether the files are so small that reading all their rows takes a moment.
+  bool is_quick_to_check = false;
 };
 
 /// Writes a job for files of which nothing else is known. Errors are `bad_input`.

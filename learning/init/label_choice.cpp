@@ -89,7 +89,7 @@ void choose_among_numbers(const column_profile& column, chosen_label& out) {
                              count, number_loss_name);
   } else {
     out.loss = number_loss_name;
-    out.reason = fmt::format("a number from {:g} to {:g}", least.number, greatest.number);
+    out.reason = fmt::format("a number from {:.8g} to {:.8g}", least.number, greatest.number);
     if (may_be_classes && count <= 30)
       out.reason += fmt::format("; if these are classes, make the loss {}", classes_loss_name);
   }

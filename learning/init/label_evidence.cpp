@@ -8,7 +8,7 @@
 namespace troupe::internal {
 namespace {
 
-/// With fewer rows outside the commonest class, a column may agree with the label by chance.
+/// With fewer rows outside the commonest class, a short column may agree with the label by chance.
 constexpr std::size_t fewest_telling_rows = 10;
 constexpr double tolerated_exceptions = 0.01;
 
@@ -41,7 +41,7 @@ bool gives_second(const value_pairs& pairs) {
   for (auto& pair : blind)
     pair.first = 0;
   const std::size_t at_stake = count_exceptions(std::move(blind));
-  return at_stake >= fewest_telling_rows &&
+  return (at_stake >= fewest_telling_rows || (at_stake >= 3 && pairs.size() >= 40)) &&
          static_cast<double>(count_exceptions(pairs)) <=
              tolerated_exceptions * static_cast<double>(at_stake);
 }
@@ -124,7 +124,10 @@ label_relation relation_to_label(const column_profile& column, const column_prof
     if (numbers.size() >= 4 * fewest_telling_rows && 2 * numbers.size() > codes.size() &&
         column.ascending.size() > 2 && is_monotonic(numbers)) {
       const std::size_t fewer = std::min(column.ascending.size(), label.distinct().size());
-      return fewer >= 2 * fewest_telling_rows ? label_relation::copies : label_relation::decides;
+      if (fewer >= 2 * fewest_telling_rows)
+        return label_relation::copies;
+      if (gives_second(numbers))
+        return label_relation::decides;
     }
   }
   return decides ? label_relation::decides : label_relation::none;
@@ -143,11 +146,16 @@ value_order order_of_values(const column_profile& column, const column_profile& 
       by_value[column.codes[row]].add(scores[label.codes[row]]);
   }
   std::vector<score_sums> repeated;
+  // A few values that recur speak for no others, and neither do those beside one that is mostly 0.
+  const auto rows = static_cast<double>(column.number_rows);
+  double covered = 0;
   for (const std::uint32_t place : column.ascending) {
-    if (by_value[place].count >= 4)
+    if (by_value[place].count >= 4 && by_value[place].count < rows / 2) {
       repeated.push_back(by_value[place]);
+      covered += by_value[place].count;
+    }
   }
-  if (repeated.size() < 16)
+  if (repeated.size() < 16 || covered < rows / 2)
     return value_order::unclear;
   // How much two rows' labels differ if their values are the same, neighbours, or any.
   const auto count = static_cast<double>(repeated.size());
@@ -165,9 +173,11 @@ value_order order_of_values(const column_profile& column, const column_profile& 
   }
   const double far = distance_between(any, any);
   const double effect = far - same;
-  if (effect <= 5 * far * std::sqrt(noise) / count)
-    return value_order::unclear;
-  return far - near < 0.3 * effect ? value_order::is_arbitrary : value_order::matters;
+  const double chance = 5 * far * std::sqrt(noise) / count;
+  // Ids may have a trend too, as when the popular ones came first.
+  if (near - same > std::max(chance, 0.3 * effect))
+    return value_order::is_arbitrary;
+  return effect > chance ? value_order::matters : value_order::unclear;
 }
 
 }  // namespace troupe::internal

@@ -26,6 +26,13 @@ double share_of_numbers(const column_profile& column, Predicate holds) {
   return static_cast<double>(count) / static_cast<double>(column.ascending.size());
 }
 
+bool has_name_of_quantity(const column_profile& column) {
+  return column.is_named(
+      "count num n total sum mean avg min max amount price cost fee value age year years months "
+      "days hours minutes seconds duration length size weight height income salary balance gain "
+      "loss score rate quantity qty distance area views clicks");
+}
+
 bool counts_rows(const column_profile& column, const table_sample& sample) {
   if (column.has_fractions || column.number_rows < column.rows() || column.rows() < 4)
     return false;
@@ -44,14 +51,27 @@ bool counts_rows(const column_profile& column, const table_sample& sample) {
   // Rows may have been shuffled or dropped, but so many random numbers would not all differ.
   const auto rows = static_cast<double>(column.rows());
   const double width = greatest_of(column) - least_of(column) + 1;
-  return column.ascending.size() == column.rows() && rows * rows > 20 * width;
+  return column.ascending.size() == column.rows() && rows * rows > 20 * width &&
+         !has_name_of_quantity(column);
 }
 
-bool has_name_of_quantity(const column_profile& column) {
-  return column.is_named(
-      "count num n total sum mean avg min max amount price cost fee value age year years months "
-      "days hours minutes seconds duration length size weight height income salary balance gain "
-      "loss score rate quantity qty distance area views clicks");
+/// Whether neighbouring numbers often differ in how common they are, by far more than chance. Those
+/// of a quantity do so only where people round, and among fewer values buckets serve as well.
+bool has_erratic_counts(const column_profile& column) {
+  std::size_t pairs = 0;
+  std::size_t jumps = 0;
+  for (std::size_t rank = 1; rank < column.ascending.size(); ++rank) {
+    const distinct_value& one = column.values[column.ascending[rank - 1]];
+    const distinct_value& next = column.values[column.ascending[rank]];
+    if (next.number != one.number + 1 || std::fmod(one.number, 5) == 0 ||
+        std::fmod(next.number, 5) == 0)
+      continue;
+    const auto [rarer, commoner] = std::minmax(one.rows, next.rows);
+    const std::size_t gap = commoner - rarer;
+    ++pairs;
+    jumps += gap > rarer && gap * gap > 9 * (rarer + commoner) ? 1 : 0;
+  }
+  return pairs >= 60 && jumps >= 5 && 30 * jumps >= pairs;
 }
 
 /// Why whole numbers are ids. Empty if they are not.
@@ -67,6 +87,8 @@ std::string_view sign_of_id(const column_profile& column, const choice_context& 
     return "an id, since its numbers are too long for a quantity";
   if (has_name_of_quantity(column))
     return {};
+  if (has_erratic_counts(column))
+    return "an id, since some numbers are far commoner than their neighbours";
   const value_order order = order_of_values(column, context.label);
   if (order == value_order::is_arbitrary)
     return "an id, since equal numbers have similar labels and neighbouring ones have not";
@@ -110,8 +132,8 @@ std::size_t count_buckets(const column_profile& column, const table_sample& samp
 column_choice choose_quantity(const column_profile& column, const choice_context& context) {
   const bool is_skewed = has_long_tail(column);
   column_choice choice{
-      .reason = fmt::format("a quantity from {:g} to {:g}{}", least_of(column), greatest_of(column),
-                            is_skewed ? ", with a long tail" : ""),
+      .reason = fmt::format("a quantity from {:.8g} to {:.8g}{}", least_of(column),
+                            greatest_of(column), is_skewed ? ", with a long tail" : ""),
       .features = {{"number",
                     fmt::format(R"(, "transform": "{}")", is_skewed ? "log1p" : "standardize")}},
       .missing_words = column.words};

@@ -113,7 +113,8 @@ recipe_type two_tower_recipe() {
           // A row's cost grows with the batch.
           .most_batch_rows = 1024,
           .defaults = {.dim = 64, .hidden = {}, .dropout = 0, .batch_norm = false},
-          .reads_labels = false};
+          .reads_labels = false,
+          .rates = {.tables = 0.003, .table_decay = 0}};
 }
 
 }  // namespace troupe::internal

@@ -146,6 +146,8 @@ class SchemaTest(unittest.TestCase):
         for value in values_to_try(schema):
             error = self.error(place.changed(key, value))
             is_allowed = allows(schema, value)
+            if place.name(key) == "train":
+                is_allowed = VALIDATOR.is_valid(place.changed(key, value))
             if is_allowed and place.name(key) in NARROWED:
                 continue
             if is_allowed == bool(MALFORMED.search(error)):

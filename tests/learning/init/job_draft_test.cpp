@@ -107,14 +107,17 @@ TEST_F(job_draft_test, tells_ids_that_look_like_numbers_from_quantities) {
                                       R"(d number "log1p")", "member id"));
 }
 
-TEST_F(job_draft_test, lets_the_label_show_whether_the_order_of_numbers_matters) {
+TEST_F(job_draft_test, lets_labels_and_counts_show_whether_the_order_of_numbers_matters) {
   rows = 3000;
   const auto first = [](int row) { return drawn("a", row, 60); };
   const auto second = [](int row) { return drawn("b", row, 60); };
-  write({of_numbers("a", first), of_numbers("b", second), of_numbers("y", [&](int row) {
+  const auto popular = [](int row) { return drawn("c", row, 1 + drawn("d", row, 40)) * 37 % 211; };
+  const auto mixed = [&](int row) { return row % 2 == 0 ? popular(row) : drawn("e", row, 211); };
+  write({of_numbers("a", first), of_numbers("b", second), of_numbers("c", mixed),
+         of_numbers("y", [&](int row) {
            return drawn("effect", first(row), 60) + second(row) > drawn("y", row, 120) ? 1 : 0;
          })});
-  EXPECT_THAT(features(), ElementsAre("a id", R"(b number "standardize")"));
+  EXPECT_THAT(features(), ElementsAre("a id", R"(b number "standardize")", "c id"));
 }
 
 TEST_F(job_draft_test, leaves_out_what_teaches_nothing) {
@@ -138,6 +141,12 @@ TEST_F(job_draft_test, leaves_out_copies_of_the_label_and_warns_of_what_gives_it
   EXPECT_THAT(draft.warnings, ElementsAre(HasSubstr("outcome: left out: it is a copy of y"),
                                           HasSubstr("revenue: left out: it is empty or 0"),
                                           HasSubstr("it alone gives y")));
+
+  // Every click has the greatest level, but so have other rows.
+  write(
+      {of_numbers("level", [](int row) { return clicks(row) == 1 ? 3 : 1 + drawn("a", row, 3); })});
+  job();
+  EXPECT_THAT(draft.warnings, ElementsAre());
 
   const auto price = [](int row) { return 1000.5 + drawn("y", row, 5000); };
   write({of_numbers("y", price), of_numbers("log", [&](int row) { return std::log(price(row)); })});
