@@ -74,6 +74,7 @@ class feature_chooser {
                             [](const chosen_column& each) { return each.features.empty(); }))
       throw nothing_to_learn();
     add_missing_words();
+    choose_dim();
     return std::move(result_);
   }
 
@@ -205,6 +206,7 @@ class feature_chooser {
           {own, fmt::format(R"({{"name": {}, "type": "{}"{}{}}})", json_string(own), draft.type,
                             place, draft.options)});
     }
+    features_ += choice.features.size();
     missing_words_.insert(choice.missing_words.begin(), choice.missing_words.end());
     if (choice.orders_rows && result_.order.empty())
       result_.order = sampled.reference();
@@ -237,6 +239,13 @@ class feature_chooser {
     result_.keys.push_back({"missing", json_list(words), reason});
   }
 
+  /// The cost of crossing embeddings grows with the square of their total width.
+  void choose_dim() {
+    if (retrieves_ || features_ <= 24)
+      return;
+    result_.dim = features_ <= 64 ? 8 : 4;
+  }
+
   error nothing_to_learn() const {
     if (result_.columns.size() == (retrieves_ ? 1 : 0))
       return bad_input("the table has no column but the label; check data.separator");
@@ -255,6 +264,7 @@ class feature_chooser {
   /// The names of features, folded, and those that none may have.
   std::set<std::string> taken_{"numeric", "categorical"};
   std::set<std::string> missing_words_;
+  std::size_t features_ = 0;
   feature_choice result_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +53,8 @@ struct feature_choice {
   std::vector<chosen_key> keys;
   /// The column of times by which the rows are sorted, as JSON, or empty.
   std::string order;
+  /// A `model.dim` below the usual one, if there are too many features for that.
+  std::optional<std::size_t> dim;
 };
 
 /// Decides from a table's cells and names what a model is to make of each column. The sample has at

@@ -183,7 +183,8 @@ std::string describe_table(const draft_request& request, const recipe_type& reci
     excuse_unlabelled_rows(sample, data, draft);
   }
   add_features(choice, data, draft);
-  return model_keys_for(choice);
+  return model_keys_for(choice) +
+         (choice.dim && request.model.empty() ? fmt::format(R"(, "dim": {})", *choice.dim) : "");
 }
 
 bool is_table(const draft_request& request, const std::string& path) {

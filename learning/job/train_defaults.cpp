@@ -16,8 +16,8 @@ constexpr std::uint64_t least_batch_rows = 32;
 constexpr std::uint64_t usual_steps_an_epoch = 100;
 /// Early stopping nearly always comes first.
 constexpr std::uint64_t most_usual_epochs = 100;
-/// A table this large is learnt in an epoch or two, and each further one is costly.
-constexpr std::uint64_t many_rows = 1'000'000;
+/// With so many rows a validation is seldom a miss by chance, and each further epoch is costly.
+constexpr std::uint64_t many_rows = 100'000;
 
 bool gives_optimizer(const train_spec& train) {
   return section(train.optimizer).has("type");

@@ -58,7 +58,7 @@ recipe_type fm_recipe() {
               "A factorisation machine: a linear model plus the dot products of all pairs of "
               "embeddings.",
           .write = write_fm,
-          .rates = {.dense = 0.003, .tables = 0.003, .table_decay = 0}};
+          .rates = {.dense = 0.01, .tables = 0.01, .table_decay = 0}};
 }
 
 }  // namespace troupe::internal
