@@ -119,14 +119,17 @@ bool has_long_tail(const column_profile& column) {
   return greatest_of(column) >= 50 && moment(3) > 1.8 * std::pow(moment(2), 1.5);
 }
 
+bool has_few_values(const column_profile& column) {
+  return column.ascending.size() * 40 <= column.number_rows;
+}
+
 /// A net is slow to learn a jump in a number, and cannot see that one is missing. Buckets show
 /// both.
 std::size_t count_buckets(const column_profile& column, const table_sample& sample) {
   const std::size_t rows = sample.rows_read * column.number_rows / column.rows();
   // Quantiles that coincide count once, so each common value then has a bucket of its own.
-  const bool has_few_values = column.ascending.size() * 40 <= column.number_rows;
-  return has_few_values ? std::clamp<std::size_t>(rows / 30, 4, 1000)
-                        : std::clamp<std::size_t>(rows / 400, 4, 32);
+  return has_few_values(column) ? std::clamp<std::size_t>(rows / 30, 4, 1000)
+                                : std::clamp<std::size_t>(rows / 400, 4, 32);
 }
 
 column_choice choose_quantity(const column_profile& column, const choice_context& context) {
@@ -138,6 +141,7 @@ column_choice choose_quantity(const column_profile& column, const choice_context
                     fmt::format(R"(, "transform": "{}")", is_skewed ? "log1p" : "standardize")}},
       .missing_words = column.words};
   if (context.makes_buckets) {
+    choice.reason += has_few_values(column) ? "; each common value gets a bucket" : "";
     choice.features.push_back(
         {"bucket", fmt::format(R"(, "quantiles": {})", count_buckets(column, context.sample)),
          "_bucket"});

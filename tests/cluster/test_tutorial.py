@@ -13,4 +13,4 @@ class TutorialTest(PageTest):
         self.assertTrue((folder / "runs" / "march" / "report.html").exists())
         for run in "march", "april":
             summary = json.loads((folder / "runs" / run / "summary.json").read_text())
-            self.assertGreater(summary["test"]["auc"], 0.8, run)
+            self.assertGreater(summary["validation"]["auc"], 0.8, run)
