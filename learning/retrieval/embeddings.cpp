@@ -32,7 +32,7 @@ prediction_counts write_embeddings(const saved_model& saved, const vector_output
         out->add_kept(cell);
       for (const float value : stream.vector_of(row)) {
         if (stream.rows().weights[row] != 0)
-          out->add(value);
+          out->add(value + 0.0F);  // Turns the -0 of a relu into 0.
         else
           out->add_absent();
       }

@@ -134,7 +134,8 @@ class RetrievalTest(ClusterTest):
         left_out = self.table([["b", 1], ["c", 1], ["c", "=new"], ["a", 9]], ["visit", "film"])
         arguments = ["recommend", out.path, users, "--items", films, "--keep", "user"]
         run = self.troupe(*arguments, "--exclude", left_out, "--exclude-by", "visit")
-        run.expect(0, "has only 2 items", "leaving out 3 pairs", "user 50%", "blank rows of queries: 1")
+        run.expect(0, "has only 2 items", "leaving out 3 pairs", "user 50%",
+                   "blank rows of queries: 1")
         self.assertEqual(run.stdout,
                          "user,rank,film,score\nnobody,1,1,0\nnobody,2,'=new,0\n1,1,'=new,0\n")
         lines = self.troupe(*arguments, "--format", "jsonl").expect(0).stdout.splitlines()
