@@ -27,6 +27,8 @@ from troupe_runs import add_troupe_option, positive, run_troupe
 
 Tensors = dict[str, Any]
 AGREEMENT_BATCH = 256
+# At the usual rate, these models' tables would move by less than the tolerance.
+HIGHER_RATES = {"dlrm": 0.5, "din": 0.2, "mmoe": 0.2}
 
 
 @functools.cache
@@ -68,17 +70,18 @@ def largest_gaps(left: Tensors, right: Tensors) -> list[float]:
 def agreement(binary: Path, folder: Path, name: str) -> tuple[list[str], bool]:
     """Returns a row of the table, and the verdict."""
     file = write_job(folder, name, {"batch_size": AGREEMENT_BATCH}).file
-    job, rows = load_job(file, SETTINGS), load_log(folder)
+    settings = SETTINGS | {"train.optimizer.lr": HIGHER_RATES.get(name, 0.01)}
+    job, rows = load_job(file, settings), load_log(folder)
     twin = Twin(job, rows)
     start = as_model_file(twin)
     save_file(start, folder / "start.safetensors")
     fit(job, twin, rows)
     expected, gaps = as_model_file(twin), []
     for workers in 1, 3:
-        settings = {"train.init_from": str(folder / "start.safetensors"),
-                    "cluster.workers": workers, "cluster.nodes": workers}
+        settings |= {"train.init_from": str(folder / "start.safetensors"),
+                     "cluster.workers": workers, "cluster.nodes": workers}
         out = folder / f"{name}-{workers}"
-        run_troupe(binary, load_job(file, SETTINGS | settings), out)
+        run_troupe(binary, load_job(file, settings), out)
         gaps.append(largest_gaps(load_file(out / "model.safetensors"), expected))
     figures = [*largest_gaps(start, expected), *numpy.max(gaps, 0)]
     agrees = bool(numpy.max(gaps) <= TOLERANCE)

@@ -89,7 +89,7 @@ class Twin(nn.Module):  # type: ignore[misc]
             x = x.relu_()
         return x
 
-    def wide(self, rows: Rows) -> Tensor:
+    def wide_term(self, rows: Rows) -> Tensor:
         table = self.part("wide", lambda: Table(1, True))
         return (table(rows["ids"]).sum(1) + table.bias
                 + self.linear("wide_numbers", rows["numbers"], 1, False))
@@ -99,7 +99,7 @@ class Twin(nn.Module):  # type: ignore[misc]
         total, squares = vectors.sum(1) + numbers, vectors.square().sum(1) + numbers.square()
         return (total.square() - squares).sum(1, keepdim=True) / 2
 
-    def deep(self, vectors: Tensor, rows: Rows) -> Tensor:
+    def deep_term(self, vectors: Tensor, rows: Rows) -> Tensor:
         return self.linear("deep", self.hidden("hidden", flat(vectors, rows)), 1, False)
 
 
@@ -116,20 +116,21 @@ def log_loss(logits: Tensor, rows: Rows, label: int = 0) -> Tensor:
 
 
 def logistic(net: Twin, rows: Rows) -> Tensor:
-    return log_loss(net.wide(rows), rows)
+    return log_loss(net.wide_term(rows), rows)
 
 
 def fm(net: Twin, rows: Rows) -> Tensor:
-    return log_loss(net.wide(rows) + net.pairs(net.embed(rows["ids"]), rows), rows)
+    return log_loss(net.wide_term(rows) + net.pairs(net.embed(rows["ids"]), rows), rows)
 
 
 def wide_deep(net: Twin, rows: Rows) -> Tensor:
-    return log_loss(net.wide(rows) + net.deep(net.embed(rows["ids"]), rows), rows)
+    return log_loss(net.wide_term(rows) + net.deep_term(net.embed(rows["ids"]), rows), rows)
 
 
 def deepfm(net: Twin, rows: Rows) -> Tensor:
     vectors = net.embed(rows["ids"])
-    return log_loss(net.wide(rows) + net.pairs(vectors, rows) + net.deep(vectors, rows), rows)
+    shallow = net.wide_term(rows) + net.pairs(vectors, rows)
+    return log_loss(shallow + net.deep_term(vectors, rows), rows)
 
 
 def dlrm(net: Twin, rows: Rows) -> Tensor:
