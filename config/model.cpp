@@ -40,6 +40,24 @@ layer_spec read_layer(section options, std::size_t index) {
   return {std::move(name), std::move(inputs), std::move(options)};
 }
 
+/// Asking a copy keeps either key from being declared beside the other.
+bool is_ready_made(section copy) {
+  const bool has_layers = copy.has(layers_option);
+  if (copy.has("type") && has_layers)
+    throw copy.refuse(layers_option, R"("type" stands in place of layers; keep one of them)");
+  const std::vector<std::string> given = copy.keys();
+  const std::vector<std::string_view> keys(given.begin(), given.end());
+  // Where `layers` is misspelt, reading it says so.
+  if (has_layers || (!copy.has("type") && nearest_name(layers_option, keys)))
+    return false;
+  if (!nearest_name("type", keys)) {
+    throw copy.refuse(layers_option, R"(this required key is missing; list the layers, or name a )"
+                                     R"(ready-made model, as in "type": "dcn_v2")");
+  }
+  copy.require("type");
+  return true;
+}
+
 }  // namespace
 
 constinit const option_group layer_wiring_keys{wiring_keys::name, wiring_keys::inputs};
@@ -51,12 +69,8 @@ constinit const list_option layers_option{"layers",
                                           {.length = {.least = 1}}};
 
 model_spec read_model(section options) {
-  // Asking a copy keeps either key from being declared beside the other.
-  if (section copy = options; copy.has("type")) {
-    if (copy.has(layers_option))
-      throw options.refuse(layers_option, R"("type" stands in place of layers; keep one of them)");
+  if (is_ready_made(options))
     return {{}, std::move(options)};
-  }
   std::vector<layer_spec> layers;
   std::map<std::string, std::string> path_by_name;
   for (auto& entry : options.children(layers_option)) {

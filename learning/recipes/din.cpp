@@ -17,17 +17,18 @@ void require_attending_sequence(const recipe_draft& draft) {
   const std::vector<const source*>& sequences = draft.features.sequences();
   if (sequences.empty()) {
     throw draft.needs(
-        R"(a sequence; add one to data.features, such as {"name": "history", "type": "sequence", )"
+        "a sequence",
+        R"(add one to data.features, such as {"name": "history", "type": "sequence", )"
         R"("length": 20, "keys_of": "item"}, where item is the id of the thing to be scored)");
   }
   const auto attends = [&](const source* each) {
     return target_of(draft.features, *each) != nullptr;
   };
   if (std::ranges::none_of(sequences, attends)) {
-    throw draft.needs(fmt::format(
-        R"(a feature for a sequence to attend to; give "{}" a "keys_of" that names the id of the )"
-        "thing to be scored",
-        excerpt(sequences.front()->name)));
+    throw draft.needs(
+        "a feature for a sequence to attend to",
+        fmt::format(R"(give "{}" a "keys_of" that names the id of the thing to be scored)",
+                    excerpt(sequences.front()->name)));
   }
 }
 

@@ -9,9 +9,8 @@ void write_dlrm(recipe_draft& draft) {
   feature_layers& features = draft.features;
   const bool has_numbers = features.numbers() != nullptr;
   if (features.vector_count() + (has_numbers ? 1 : 0) < 2) {
-    throw draft.needs(
-        "two features or fields to pair, one of them with keys; add an id to data.features, or a "
-        "bucket of a number, or choose wide_deep");
+    throw draft.needs("two features or fields to pair, one of them with keys",
+                      "add an id to data.features, or a bucket of a number, or choose wide_deep");
   }
   // Without numbers the hidden layers would see nothing but products, so they get the embeddings.
   const std::int64_t dim = draft.options.dim();

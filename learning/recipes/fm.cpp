@@ -23,8 +23,8 @@ std::string pairs_of_fields(recipe_draft& draft, bool is_summed) {
   }
   if (features.vector_count() + others.size() < 2) {
     throw draft.needs(
-        "two features to pair, one of them with keys; add an id to data.features, or a bucket of "
-        "a number, or choose logistic or wide_deep");
+        "two features to pair, one of them with keys",
+        "add an id to data.features, or a bucket of a number, or choose logistic or wide_deep");
   }
   return draft.layers.add("pairs", is_summed ? "fm" : "dot_interaction",
                           {features.vectors(others)});

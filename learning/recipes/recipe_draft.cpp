@@ -1,5 +1,6 @@
 #include "learning/recipes/recipe_draft.hpp"
 
+#include <algorithm>
 #include <set>
 
 namespace troupe::internal {
@@ -56,8 +57,10 @@ void recipe_draft::add_linear_heads(const std::string& body) {
   });
 }
 
-error recipe_draft::needs(std::string_view what) const {
-  return model.refuse("type", fmt::format("{} needs {}", name, what));
+error recipe_draft::needs(std::string_view what, std::string_view advice) const {
+  if (std::ranges::none_of(input.sources, &source::is_feature))
+    advice = "this data's format has no such features, so use a table, or choose dcn_v2";
+  return model.refuse("type", fmt::format("{} needs {}; {}", name, what, advice));
 }
 
 }  // namespace troupe::internal

@@ -27,8 +27,9 @@ struct recipe_draft {
   /// For each task, a last `linear` layer on `body`.
   void add_linear_heads(const std::string& body);
 
-  /// For features that do not suit the recipe: `model.type: NAME needs ...`.
-  error needs(std::string_view what) const;
+  /// For features that do not suit the recipe: `model.type: NAME needs WHAT; ADVICE`. The advice
+  /// is about `data.features`, and gives way to another for a format that has none.
+  error needs(std::string_view what, std::string_view advice) const;
 
   /// The job's section, for the recipe's own options.
   section& model;

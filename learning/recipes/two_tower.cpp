@@ -29,7 +29,7 @@ error no_such_feature(const recipe_draft& draft, std::string_view key, const std
       names.emplace_back(offered.name);
   }
   if (names.empty())
-    return draft.needs("a table, whose features have names; this data's format has none");
+    return draft.needs("features with names", "list them in data.features");
   return draft.model.refuse(key, fmt::format("data.features has no feature \"{}\"; {}",
                                              excerpt(name), suggest_name(name, names)));
 }

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 import signal
 
 from harness import ClusterTest
@@ -39,7 +40,9 @@ class RecipesTest(ClusterTest):
         """With the sections that `troupe check` prints in place of its own."""
         printed = self.check(job).expect(0).stdout
         members = printed[printed.index('"model": {'):].partition("\n\n")[0]
-        return Job({**job.document, **json.loads("{" + members + "}")})
+        job = Job({**job.document, **json.loads("{" + members + "}")})
+        split = re.search(r'Its data has "split": (.*)', printed)
+        return job.data(split=json.loads(split[1])) if split else job
 
     def test_a_killed_run_ends_as_its_printed_layers_do_in_one_process(self):
         for name in OWN_OPTIONS:
@@ -58,6 +61,14 @@ class RecipesTest(ClusterTest):
                 written_out = self.as_printed(job)
                 self.assertNotIn("type", written_out.document["model"])
                 self.assert_undisturbed(written_out)
+
+    def test_the_printed_defaults_give_the_same_model_too(self):
+        job = Job({"data": {"train": self.file, "label": ["clicked", "price"],
+                            "features": FEATURES[:3]},
+                   "model": {"type": "deepfm", "hidden": [4]}, "train": {"epochs": 3}})
+        written_out = self.as_printed(job)
+        self.assertIn("early_stopping", written_out.document["train"])
+        self.assertEqual(self.train(written_out).digest(), self.train(job).digest())
 
     def test_an_empty_history_and_unknown_ids_are_scored(self):
         out = self.train(self.recipe("din"))

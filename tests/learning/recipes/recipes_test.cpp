@@ -141,8 +141,16 @@ TEST(recipes, say_which_options_do_nothing_and_refuse_those_of_others) {
   EXPECT_THAT(refusal("din", R"(, "hidden": [8, 0])"), HasSubstr("model.hidden[1]: expected"));
   EXPECT_THAT(refusal("din", R"(, "dropout": 1)"), HasSubstr("must be below 1"));
   EXPECT_THAT(refusal("mmoe", R"(, "hidden": [])"), HasSubstr("experts need a hidden layer"));
-  EXPECT_THAT(error_from([] { read_model(section::parse(R"({"type": "fm", "layers": []})")); }),
-              HasSubstr("keep one of them"));
+}
+
+TEST(recipes, stand_in_place_of_layers) {
+  const auto refusal = [](std::string_view model) {
+    return error_from([&] { read_model(section::parse(model)); });
+  };
+  EXPECT_THAT(refusal(R"({"type": "fm", "layers": []})"), HasSubstr("keep one of them"));
+  EXPECT_THAT(refusal(R"({"dim": 4})"), HasSubstr("or name a ready-made model"));
+  EXPECT_THAT(refusal(R"({"typ": "fm"})"), HasSubstr(R"(did you mean "type"?)"));
+  EXPECT_THAT(refusal(R"({"layer": []})"), HasSubstr(R"(did you mean "layers"?)"));
 }
 
 }  // namespace
