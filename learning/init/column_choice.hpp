@@ -56,6 +56,9 @@ bool has_name_of_id(const column_profile& column);
 /// For a column that `holds_numbers`: row numbers, an id or a quantity.
 column_choice choose_for_numbers(const column_profile& column, const choice_context& context);
 
+/// Nothing unless it holds numbers that no feature can read, such as `$1,200`, `12 kg` or `1 200`.
+std::optional<column_choice> choose_for_dressed_numbers(const column_profile& column);
+
 /// Nothing unless it holds times.
 std::optional<column_choice> choose_for_times(const column_profile& column,
                                               const choice_context& context);

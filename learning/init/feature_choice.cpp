@@ -32,25 +32,6 @@ std::size_t count_numeric_columns(const table_sample& sample, const cell_rules& 
   });
 }
 
-/// Such as `$1,200` or `12%`.
-bool has_units(const column_profile& column) {
-  const auto has_unit = [](std::string_view text) {
-    for (const std::string_view sign : {"$", "€", "£", "¥", "%"}) {
-      if (text.starts_with(sign))
-        text.remove_prefix(sign.size());
-      else if (text.ends_with(sign))
-        text.remove_suffix(sign.size());
-      else
-        continue;
-      return is_grouped_number(trim(text)) ||
-             parse_number(trim(text), decimal_style::either).status == number_status::fine;
-    }
-    return false;
-  };
-  return column.words.size() > 10 &&
-         2 * std::ranges::count_if(column.words, has_unit) > std::ssize(column.words);
-}
-
 class feature_chooser {
  public:
   feature_chooser(const table_sample& sample, const reading_keys& given, bool retrieves)
@@ -153,12 +134,8 @@ class feature_chooser {
       return choice;
     if (column.holds_numbers())
       return choose_for_numbers(column, context);
-    if (has_units(column)) {
-      return column_choice{
-          .reason = fmt::format("left out: to use numbers such as \"{}\", remove their sign",
-                                excerpt(column.words.front())),
-          .is_doubtful = true};
-    }
+    if (auto choice = choose_for_dressed_numbers(column))
+      return choice;
     if (choose_for_lists(column, {}, context))
       return std::nullopt;
     return choose_id(column, "a category", context);
@@ -207,6 +184,11 @@ class feature_chooser {
                             place, draft.options)});
     }
     features_ += choice.features.size();
+    if (!choice.missing_words.empty()) {
+      chosen.reason +=
+          fmt::format("; taken for missing: {}", excerpt(json_list(choice.missing_words)));
+      chosen.is_doubtful = true;
+    }
     missing_words_.insert(choice.missing_words.begin(), choice.missing_words.end());
     if (choice.orders_rows && result_.order.empty())
       result_.order = sampled.reference();

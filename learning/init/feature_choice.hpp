@@ -37,6 +37,7 @@ struct chosen_label {
   std::string_view loss;
   /// Its `label_values` as JSON, or empty if it needs none.
   std::string values;
+  bool is_doubtful = false;
 };
 
 /// A key of `data` that the columns need.

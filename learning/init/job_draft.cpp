@@ -101,10 +101,13 @@ std::string by_label(std::span<const chosen_label> labels, Value value_of_label)
   return members.empty() ? "" : fmt::format("{{{}}}", fmt::join(members, ", "));
 }
 
-void add_labels(std::span<const chosen_label> labels, commented_json& data) {
+void add_labels(std::span<const chosen_label> labels, commented_json& data, job_draft& draft) {
   std::vector<std::string> references;
   for (const chosen_label& label : labels) {
-    data.comment(fmt::format("{}: {}", excerpt(label.title), label.reason));
+    const std::string line = fmt::format("{}: {}", excerpt(label.title), label.reason);
+    data.comment(line);
+    if (label.is_doubtful)
+      draft.warnings.push_back(line);
     references.push_back(label.reference);
   }
   const bool is_one = labels.size() == 1;
@@ -179,7 +182,7 @@ std::string describe_table(const draft_request& request, const recipe_type& reci
     data.add("header", "false");
   add_split(request.data, choice.order, data);
   if (!retrieves) {
-    add_labels(choice.labels, data);
+    add_labels(choice.labels, data, draft);
     excuse_unlabelled_rows(sample, data, draft);
   }
   add_features(choice, data, draft);

@@ -123,6 +123,12 @@ chosen_label choose_label(const column_profile& column) {
   } else {
     chosen.loss = classes_loss_name;
     chosen.reason = fmt::format("{} classes", classes.size());
+    const class_spellings& rarest = *std::ranges::min_element(classes, {}, &class_spellings::rows);
+    chosen.is_doubtful = rarest.rows <= 2 && 20 * classes.size() <= column.filled_rows();
+    if (chosen.is_doubtful) {
+      chosen.reason += fmt::format(", of which \"{}\" is so rare that it may be a mistake",
+                                   excerpt(rarest.texts.front()));
+    }
     if (classes.size() < column.distinct().size() && classes.size() <= 100)
       chosen.values = numbering_of(classes);
   }

@@ -1,9 +1,12 @@
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "config/names.hpp"
+#include "learning/base/unicode.hpp"
 #include "learning/init/column_choice.hpp"
 #include "learning/init/label_evidence.hpp"
 
@@ -149,7 +152,43 @@ column_choice choose_quantity(const column_profile& column, const choice_context
   return choice;
 }
 
+/// What is left without a currency, a percent sign or a last word.
+std::string_view without_unit(std::string_view text) {
+  for (const std::string_view sign : {"$", "€", "£", "¥", "%"}) {
+    if (text.starts_with(sign))
+      return trim(text.substr(sign.size()));
+    if (text.ends_with(sign))
+      return trim(text.substr(0, text.size() - sign.size()));
+  }
+  return absl::ascii_isalpha(text.back()) ? text.substr(0, text.rfind(' ')) : text;
+}
+
+/// `1 200,5` and `1'200.5` become `1,200.5`.
+std::string with_commas(std::string_view text) {
+  std::string result = absl::StrReplaceAll({text.data(), text.size()},
+                                           {{"\u00A0", " "}, {"\u202F", " "}, {"'", " "}});
+  if (result.find(' ') != std::string::npos) {
+    std::ranges::replace(result, ',', '.');
+    std::ranges::replace(result, ' ', ',');
+  }
+  return result;
+}
+
 }  // namespace
+
+std::optional<column_choice> choose_for_dressed_numbers(const column_profile& column) {
+  const auto count = std::ranges::count_if(column.words, [](const std::string& word) {
+    const std::string bare = with_commas(without_unit(word));
+    return bare != word && (is_grouped_number(bare) ||
+                            parse_number(bare, decimal_style::point).status == number_status::fine);
+  });
+  if (count <= 10 || 10 * count < 9 * std::ssize(column.words))
+    return std::nullopt;
+  return column_choice{.reason = fmt::format(
+                           "left out: to use numbers such as \"{}\", remove their units and spaces",
+                           excerpt(column.words.front())),
+                       .is_doubtful = true};
+}
 
 column_choice choose_for_numbers(const column_profile& column, const choice_context& context) {
   if (counts_rows(column, context.sample))

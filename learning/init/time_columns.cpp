@@ -90,8 +90,9 @@ std::optional<read_times> read_time_numbers(const column_profile& column,
                                             const time_notation& notation) {
   const bool is_named = has_name_of_time(column);
   // Durations such as `time_on_site` are as large as a spreadsheet's days.
-  const bool may_be = notation.unit == time_unit::spreadsheet ? column.is_named("date datetime")
-                                                              : is_named || notation.is_evident;
+  const bool may_be = notation.unit == time_unit::spreadsheet
+                          ? column.is_named("date datetime timestamp created updated")
+                          : is_named || notation.is_evident;
   if (!may_be)
     return std::nullopt;
   auto times = read_as_times(column, [&](const distinct_value& value) {

@@ -201,6 +201,19 @@ TEST_F(job_draft_test, notices_one_odd_cell_and_how_numbers_are_written) {
   EXPECT_EQ(data["max_bad_rows"], 1);
 }
 
+TEST_F(job_draft_test, warns_of_numbers_that_it_cannot_read_and_of_a_stray_class) {
+  const auto spelt = [](const char* form) {
+    return [form](int row) { return fmt::format(fmt::runtime(form), 100 + drawn("a", row, 99)); };
+  };
+  write({{"fee", spelt("${}.50")},
+         {"mass", spelt("{} kg")},
+         {"sum", spelt("1 {}.5")},
+         {"y", [](int row) { return row == 7 ? "yse" : (clicks(row) == 1 ? "yes" : "no"); }}});
+  EXPECT_THAT(features(), ElementsAre());
+  EXPECT_THAT(draft.warnings, ElementsAre(HasSubstr("\"yse\" is so rare"), HasSubstr("fee: left"),
+                                          HasSubstr("mass: left"), HasSubstr("sum: left")));
+}
+
 TEST_F(job_draft_test, chooses_the_loss_and_the_positive_class) {
   write({one_of("y", {"ham", "Ham.", "ham", "spam"})});
   EXPECT_EQ(job()["data"]["label_values"], json::parse(R"({"ham": 0, "Ham.": 0, "spam": 1})"));
