@@ -13,6 +13,7 @@
 #include "config/names.hpp"
 #include "config/resources.hpp"
 #include "config/units.hpp"
+#include "learning/data/features/transforms.hpp"
 #include "learning/job/prepared_job.hpp"
 #include "learning/kernels/rounding.hpp"
 #include "learning/net/partition/description.hpp"
@@ -103,8 +104,12 @@ void print_recipe(const prepared_job& job) {
   if (job.spec.train.has_defaults)
     fmt::print(",\n\"train\": {}", plain_text(job.spec.train.options.json_text()));
   fmt::print("\n\n");
-  if (section data = job.spec.data; job.spec.train.has_defaults && data.has("split"))
+  section data = job.spec.data;
+  if (job.spec.train.has_defaults && data.has("split"))
     fmt::print("Its data has \"split\": {}\n\n", plain_text(data.child("split").json_text()));
+  const auto has_numbers = [](const source& input) { return input.kind == source_kind::values; };
+  if (standardize_option.read(data, false) && std::ranges::any_of(job.model->sources, has_numbers))
+    fmt::print("Its data has \"{}\": true\n\n", standardize_option.key);
 }
 
 void print_sparse_tables(const prepared_job& job) {

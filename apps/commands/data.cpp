@@ -10,7 +10,7 @@
 #include "config/names.hpp"
 #include "learning/data/batch_reader.hpp"
 #include "learning/job/job_origin.hpp"
-#include "learning/job/train_defaults.hpp"
+#include "learning/job/ready_made.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -109,8 +109,7 @@ void print_first_rows(const job_data& data, bool labelled) {
 int describe_data(const job_arguments& arguments) {
   job spec = load_job(arguments.file, arguments.overrides);
   const data_request request = request_of(spec);
-  hold_out_validation(spec);
-  const job_data data = open_data(spec.data, request);
+  const job_data data = open_data_of(spec, request);
   fmt::print("Format: {}\n\n", spec.data.text("format", "as the files' names say"));
   print_sets(data);
   print_sources(data);

@@ -103,6 +103,13 @@ void continue_run(prepared_job& job, const checkpoint& saved) {
     job.data.notes.push_back(fmt::format("{}: {}", continue_from_key, note));
 }
 
+job_data open_checked_data(job& spec, const data_request& request) {
+  // A mistake in it is refused at once, and not after a long scan.
+  if (section optimizer = spec.train.optimizer; !spec.model.layers.empty() || optimizer.has("type"))
+    make_optimizer(optimizer);
+  return open_data_of(spec, request);
+}
+
 std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
   // Leaves room to number the test's rounds after the steps.
   constexpr std::uint64_t most = std::numeric_limits<std::uint64_t>::max() / 4;
@@ -120,7 +127,7 @@ prepared_job::prepared_job(job description, const parsing_share& share)
 prepared_job::prepared_job(job& description, const job_origin& start, const parsing_share& share)
     : spec(std::move(description)),
       origin(start.record),
-      data(open_data_of(spec, start.request_data(spec, share))),
+      data(open_checked_data(spec, start.request_data(spec, share))),
       recipe(expand_ready_made(spec, data)),
       update_rule(make_optimizer(spec.train.optimizer)),
       model(std::make_shared<graph>(

@@ -1,12 +1,14 @@
 #include "learning/job/ready_made.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "config/names.hpp"
+#include "learning/data/features/transforms.hpp"
+#include "learning/data/formats.hpp"
 #include "learning/job/label_scales.hpp"
 #include "learning/job/train_defaults.hpp"
-#include "learning/optimizers/optimizer.hpp"
 #include "learning/recipes/recipe.hpp"
 
 namespace troupe::internal {
@@ -25,12 +27,18 @@ double balance_tasks(recipe_input& input) {
   return 1;
 }
 
+/// The default rates suit numbers near 1, and products of larger ones soon overflow a loss.
+void standardize_by_default(job& spec) {
+  if (section data = spec.data;
+      spec.model.layers.empty() &&
+      std::ranges::count(read_job_format(data).options, &standardize_option) > 0)
+    spec.data = spec.data.with_defaults(fmt::format(R"({{"{}": true}})", standardize_option.key));
+}
+
 }  // namespace
 
 job_data open_data_of(job& spec, const data_request& request) {
-  // A mistake in it is refused at once, and not after a long scan.
-  if (section optimizer = spec.train.optimizer; !spec.model.layers.empty() || optimizer.has("type"))
-    make_optimizer(optimizer);
+  standardize_by_default(spec);
   const bool holds_out = hold_out_validation(spec);
   job_data data = open_data(spec.data, request);
   if (holds_out) {

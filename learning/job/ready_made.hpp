@@ -7,7 +7,8 @@
 
 namespace troupe::internal {
 
-/// As `open_data`, with any rows that a ready-made model holds out by default.
+/// As `open_data`, with a ready-made model's defaults, which it writes into `spec.data`: the
+/// numbers are standardized, and some rows may be held out.
 job_data open_data_of(job& spec, const data_request& request);
 
 /// Fills in `spec.train`, and replaces a ready-made `spec.model` with the layers that it stands for

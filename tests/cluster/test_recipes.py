@@ -41,8 +41,8 @@ class RecipesTest(ClusterTest):
         printed = self.check(job).expect(0).stdout
         members = printed[printed.index('"model": {'):].partition("\n\n")[0]
         job = Job({**job.document, **json.loads("{" + members + "}")})
-        split = re.search(r'Its data has "split": (.*)', printed)
-        return job.data(split=json.loads(split[1])) if split else job
+        keys = ", ".join(re.findall("Its data has (.*)", printed))
+        return job.data(**json.loads("{" + keys + "}"))
 
     def test_a_killed_run_ends_as_its_printed_layers_do_in_one_process(self):
         for name in OWN_OPTIONS:

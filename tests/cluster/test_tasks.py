@@ -99,6 +99,8 @@ class TasksTest(TableTest):
         ready_made = self.fit()
         printed = self.troupe("check", self.write_json(self.document)).expect(0).stdout
         self.document["model"], _ = json.JSONDecoder().raw_decode(printed.split('"model": ')[1])
+        self.assertIn('Its data has "standardize": true', printed)
+        self.document["data"]["standardize"] = True
         self.assertEqual(self.fit().digest(), ready_made.digest())
         self.assertIn("top_k_accuracy", ready_made.summary()["test"]["tasks"]["size"])
 

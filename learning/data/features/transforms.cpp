@@ -19,13 +19,20 @@ constexpr map_option transform_by_column{"", "", transform_choice, presence::req
 
 constinit const either_option numeric_transform_option{
     "numeric_transform",
-    "One transform for all numeric columns, or an object from column to transform. By default they "
-    "stay as they are, unless one is large, and then they are standardized.",
+    "One transform for all numeric columns, or an object from column to transform. By default, as "
+    "standardize says.",
     {transform_choice, transform_by_column},
+    optional_key};
+
+constinit const boolean_option standardize_option{
+    "standardize",
+    "Whether the numeric columns without a transform are standardized, except those of only 0 and "
+    "1. If not, they stay as they are unless one is large. By default true with model.type.",
     optional_key};
 
 numeric_transforms numeric_transforms::from_job(section& data) {
   numeric_transforms result;
+  result.standardizes_ = standardize_option.read(data, false);
   if (data.holds_object(numeric_transform_option)) {
     section columns = data.child(numeric_transform_option);
     for (const std::string& name : columns.keys())
@@ -60,7 +67,7 @@ void numeric_transforms::give(const std::string& name, const transform_type& typ
 }
 
 void numeric_transforms::bind(std::span<const column> numeric, bool picks) {
-  transforms_.assign(numeric.size(), for_all_ != nullptr ? transform{for_all_, true} : transform{});
+  transforms_.assign(numeric.size(), {});
   statistics_.assign(numeric.size(), {});
   std::vector<std::string> titles(numeric.size());
   std::ranges::transform(numeric, titles.begin(), &column::title);
@@ -80,6 +87,8 @@ void numeric_transforms::bind(std::span<const column> numeric, bool picks) {
     transforms_[field] = {.type = entry.second, .is_given = true};
   }
   for (std::size_t field = 0; field < transforms_.size(); ++field) {
+    if (for_all_ != nullptr && !transforms_[field].is_given)
+      transforms_[field] = {.type = for_all_, .is_given = true};
     const bool is_open = picks && !transforms_[field].is_given;
     if (is_open || transforms_[field].type->needs_statistics)
       moments_.push_back({field, is_open});
@@ -114,6 +123,7 @@ void numeric_transforms::observe(std::span<const double> values) {
     if (sums.count == 0)
       sums.first = value;
     sums.count += 1;
+    sums.is_flag = sums.is_flag && (value == 0 || value == 1);
     sums.sum += value - sums.first;
     sums.squares += (value - sums.first) * (value - sums.first);
   }
@@ -131,13 +141,15 @@ std::optional<std::size_t> numeric_transforms::fit(std::span<const column> numer
     if (!sums.is_open && transforms_[sums.field].type == &no_transform &&
         scale > largest_inherited_scale)
       throw outgrown(fmt::format("the numbers of \"{}\"", excerpt(numeric[sums.field].title())));
-    if (sums.is_open && !large && scale > largest_raw_scale)
+    if (sums.is_open && !standardizes_ && !large && scale > largest_raw_scale)
       large = sums.field;
   }
   // Of a column that is blank or all 0 the scale is unknown, so it is left for a later run to
   // measure.
   for (const moments& sums : moments_) {
-    if (sums.is_open && (large || (sums.first == 0 && sums.squares == 0)))
+    const bool is_blank = sums.first == 0 && sums.squares == 0;
+    // A rare flag would become a huge number.
+    if (sums.is_open && (large || is_blank || (standardizes_ && !sums.is_flag)))
       transforms_[sums.field].type = &standardize_transform;
   }
   moments_.clear();

@@ -13,11 +13,12 @@
 namespace troupe::internal {
 
 extern const either_option numeric_transform_option;
+extern const boolean_option standardize_option;
 
 /// `data.numeric_transform`: what becomes of each numeric column on its way to the model.
 class numeric_transforms {
  public:
-  /// Reads the key from a `data` section.
+  /// Reads both keys from a `data` section.
   static numeric_transforms from_job(section& data);
 
   /// Reads what `to_json` wrote.
@@ -42,8 +43,8 @@ class numeric_transforms {
   void observe(std::span<const double> values);
   bool is_observing() const { return !moments_.empty(); }
 
-  /// Turns what was observed into means and deviations. The columns that were left to it are all
-  /// standardized if one of them is large, which it returns.
+  /// Turns what was observed into means and deviations. The columns that were left to it are
+  /// standardized if the job asks for that, or else if one of them is large, which it returns.
   std::optional<std::size_t> fit(std::span<const column> numeric);
 
   void apply(std::span<const double> values, float* out) const;
@@ -69,11 +70,14 @@ class numeric_transforms {
     double first = 0;
     double sum = 0;
     double squares = 0;
+    /// Whether every value is 0 or 1.
+    bool is_flag = true;
   };
 
   /// What the job gives: one for all columns, or null, and those for single columns.
   const transform_type* for_all_ = nullptr;
   std::map<std::string, const transform_type*> by_column_;
+  bool standardizes_ = false;
   /// For each column.
   std::vector<transform> transforms_;
   std::vector<column_statistics> statistics_;

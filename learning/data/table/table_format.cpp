@@ -307,8 +307,8 @@ data_format table_data_format(std::string_view name, std::string_view descriptio
   return {.name = name,
           .description = description,
           .options = {row_format_options, scan_options, column_options, features_option,
-                      numeric_transform_option, check_spelling_option, cell_notation_options,
-                      dialect_options},
+                      numeric_transform_option, standardize_option, check_spelling_option,
+                      cell_notation_options, dialect_options},
           .open = open_tables,
           .load = load_tables,
           .stored_name = stored_table_format};
