@@ -1,4 +1,7 @@
+#include <algorithm>
 #include <cstdlib>
+#include <string>
+#include <vector>
 
 #include "actors/runtime/links/launched_node.hpp"
 #include "actors/runtime/links/node_addresses.hpp"
@@ -10,6 +13,7 @@
 #include "config/plain_text.hpp"
 #include "learning/data/scan/cache_folder.hpp"
 #include "learning/net/metrics/metric_type.hpp"
+#include "learning/net/metrics/metrics_json.hpp"
 #include "learning/storage/run_folder.hpp"
 #include "library/job/node_selection.hpp"
 #include "library/job/node_setup.hpp"
@@ -35,11 +39,17 @@ namespace fs = std::filesystem;
 void print_set(std::string_view name, const std::optional<set_result>& set) {
   if (!set)
     return;
-  std::string others;
-  std::string loss;
-  for (const auto& [metric, value] : headline_metrics(set->metrics))
-    (metric == "loss" ? loss : others) += fmt::format("{} {:.4f}, ", metric, value);
-  fmt::print("{} {}{}over {}\n", name, others, loss, count_of(set->rows, "row"));
+  for (task_metrics& task : split_by_task(headline_metrics(set->metrics))) {
+    std::stable_partition(task.metrics.begin(), task.metrics.end(),
+                          [](auto& each) { return each.first != "loss"; });
+    std::vector<std::string> parts;
+    for (const auto& [metric, value] : task.metrics)
+      parts.push_back(fmt::format("{} {:.4f}", metric, value));
+    if (task.label.empty())
+      parts.push_back("over " + count_of(set->rows, "row"));
+    const std::string whose = task.label.empty() ? "" : fmt::format("tasks.{}: ", task.label);
+    fmt::print("{} {}{}\n", name, plain_text(whose), fmt::join(parts, ", "));
+  }
 }
 
 void print_results(const fs::path& out, int status) {
@@ -56,6 +66,10 @@ void print_results(const fs::path& out, int status) {
   if (summary->best_step)
     fmt::print("{}kept the model of step {}, which validated best\n",
                summary->stopped_early ? "stopped early, and " : "", *summary->best_step);
+  if (summary->best_step == 0U)
+    log_warning(
+        "no validation was better than the one before training, so this run has learnt nothing; "
+        "lower train.optimizer.lr, or see the features with troupe data");
   if (!summary->positive_class.empty())
     fmt::print("positive class: {}\n", plain_text(summary->positive_class));
   for (const auto& [label, positive] : summary->positive_classes)

@@ -34,10 +34,12 @@ void add_set(nlohmann::ordered_json& line, const char* key, const evaluation& re
   line[key]["rows"] = static_cast<std::uint64_t>(result.totals.rows);
   const named_metrics metrics = metrics_of(model.heads, result);
   put_metrics(metrics, line[key]);
-  std::string figures;
-  for (const auto& [name, value] : headline_metrics(metrics))
-    figures += fmt::format("  {} {:.4f}", name, value);
-  log_info("step {}  {}{}", line["step"].get<std::uint64_t>(), key, figures);
+  for (const task_metrics& task : split_by_task(headline_metrics(metrics))) {
+    std::string figures = task.label.empty() ? "" : "  tasks." + task.label;
+    for (const auto& [name, value] : task.metrics)
+      figures += fmt::format("  {} {:.4f}", name, value);
+    log_info("step {}  {}{}", line["step"].get<std::uint64_t>(), key, figures);
+  }
 }
 
 /// `squares` has two numbers for each of the `things`.

@@ -70,6 +70,18 @@ class RecipesTest(ClusterTest):
         self.assertIn("early_stopping", written_out.document["train"])
         self.assertEqual(self.train(written_out).digest(), self.train(job).digest())
 
+    def test_a_run_that_keeps_its_untrained_model_warns(self):
+        job = self.recipe("fm").data(validation=self.file).train(
+            optimizer={"type": "adam", "lr": 100}, early_stopping={"metric": "loss", "patience": 1})
+        self.start(job).expect(0, "keeping the model of step 0", "this run has learnt nothing")
+
+    def test_each_task_has_its_own_line_of_the_log(self):
+        job = self.recipe("mmoe").data(validation=self.file).train(validate={"every": 10})
+        run = self.start(job).expect(0, "step 10  validation  loss ",
+                                     "step 10  validation  tasks.kind  loss ")
+        self.assertRegex(run.stdout, r"\nvalidation loss [\d.]+, over 300 rows\n"
+                                     r"validation tasks.clicked: accuracy ")
+
     def test_an_empty_history_and_unknown_ids_are_scored(self):
         out = self.train(self.recipe("din"))
         rows = [[*self.rows[0][:2], item, *self.rows[0][3:5], seen, *self.rows[0][6:]]
