@@ -27,6 +27,9 @@ class attention {
  public:
   attention(std::size_t dim, std::size_t units) : dim_(dim), units_(units) {}
 
+  /// What its buffers hold for each key in training.
+  std::size_t values_per_key() const { return 6 * dim_ + 2 * units_ + 2; }
+
   /// Overwrites `out`, which is [rows, dim]. A row without keys gives zeros.
   void forward(const attention_inputs& in, std::span<float> out);
 

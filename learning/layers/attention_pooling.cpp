@@ -22,8 +22,8 @@ constexpr auto parameters = parameters_option({weight_tensor, bias_tensor, score
 /// The table rows of its first input's keys, pooled by how each bears on its second, the query.
 class attention_pooling_layer final : public layer {
  public:
-  attention_pooling_layer(const layer_table& table, std::int64_t units)
-      : table_(table), units_(units), kernel_(table.dim, units) {}
+  attention_pooling_layer(const layer_table& table, std::int64_t units, std::size_t places)
+      : table_(table), units_(units), places_(places), kernel_(table.dim, units) {}
 
   layer_traits traits() const override {
     const auto dim = static_cast<std::int64_t>(table_.dim);
@@ -31,6 +31,7 @@ class attention_pooling_layer final : public layer {
         .output = {dim}, .parameters = weight_and_bias({units_, 3 * dim}, true), .table = table_};
     traits.parameters.push_back(weight_and_bias({1, units_}, false).front());
     traits.parameters.back().name = attention_keys::score_tensor.key;
+    traits.working_values = places_ * kernel_.values_per_key();
     return traits;
   }
 
@@ -48,6 +49,7 @@ class attention_pooling_layer final : public layer {
 
   layer_table table_;
   std::int64_t units_;
+  std::size_t places_;
   attention kernel_;
 };
 
@@ -70,8 +72,8 @@ std::unique_ptr<layer> make_attention_pooling(section& options,
                               dim, query.name, format_shape(query.row_shape)));
   }
   const std::int64_t units = attention_keys::units.read(options);
-  return std::make_unique<attention_pooling_layer>(read_table(options, dim, init_std_option),
-                                                   units);
+  return std::make_unique<attention_pooling_layer>(read_table(options, dim, init_std_option), units,
+                                                   element_count(inputs[0].row_shape));
 }
 
 }  // namespace

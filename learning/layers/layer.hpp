@@ -44,7 +44,7 @@ struct layer_parameter {
   std::optional<float> averaging;
 };
 
-/// A sparse table, with a row for each key of its layer's only input.
+/// A sparse table, with a row for each key of its layer's first input.
 struct layer_table {
   std::size_t dim = 1;
   /// First values are normal with this deviation, or 0.
@@ -94,6 +94,8 @@ struct layer_traits {
   column_use columns = column_use::mixes;
   /// With `column_use::each`: whether 0 gives 0.
   bool keeps_zero = false;
+  /// About how many values it keeps for each row beside its output, if they are many.
+  std::size_t working_values = 0;
 };
 
 /// The memory of one layer in one pass. Rows lie one after another. A row of shape

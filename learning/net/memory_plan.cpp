@@ -84,6 +84,10 @@ std::uint64_t activation_bytes(const graph& model, const partitioned_graph& part
   std::uint64_t values = 0;
   for (const std::size_t number : plan_memory(model, parts).sized_as)
     values += tile_of(parts.activations[number], rank, rows).size();
+  for (std::size_t layer = 0; layer < model.layers.size(); ++layer) {
+    values += model.layers[layer].traits.working_values *
+              tile_of(parts.of_layer(layer), rank, rows).rows.count;
+  }
   return values * sizeof(float);
 }
 

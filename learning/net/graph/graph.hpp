@@ -62,7 +62,7 @@ struct graph_layer {
   std::vector<std::size_t> input_numbers;
   /// Makes an instance for one worker.
   std::function<std::unique_ptr<layer>()> make;
-  /// Index into `graph::tables`, if it reads one. The keys are those of its only input.
+  /// Index into `graph::tables`, if it reads one. The keys are those of its first input.
   std::optional<std::size_t> table;
   /// One for each tensor that it declares.
   std::vector<parameter_use> uses;

@@ -2,6 +2,7 @@
 
 #include "learning/base/choose_type.hpp"
 #include "learning/kernels/threads.hpp"
+#include "learning/net/memory_plan.hpp"
 #include "tests/learning/net/sparse_rows.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -111,6 +112,18 @@ TEST(attention_pooling, gives_zeros_for_a_batch_without_keys) {
   for (const auto* result :
        {&subject.output, &subject.gradients, &subject.query_gradients, &subject.table_gradients})
     EXPECT_THAT(*result, testing::Each(0));
+}
+
+TEST(attention_pooling, counts_each_place_of_a_sequence_in_the_memory_that_a_batch_needs) {
+  const auto bytes_for = [](std::int64_t places) {
+    const section model = section::parse(R"({"loss": "mse", "layers": [
+        {"type": "attention_pooling", "inputs": ["history", "query"], "units": 3},
+        {"type": "linear", "units": 1}]})");
+    return activation_bytes(
+        build_graph(read_model(model), {{"history", {places}, source_kind::keys}, {"query", {4}}}),
+        10);
+  };
+  EXPECT_EQ(bytes_for(200) - bytes_for(100), 10 * 100 * (6 * 4 + 2 * 3 + 2) * sizeof(float));
 }
 
 TEST(interaction_layers, refuse_inputs_of_the_wrong_shape) {
