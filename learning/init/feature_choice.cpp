@@ -32,25 +32,6 @@ std::size_t count_numeric_columns(const table_sample& sample, const cell_rules& 
   });
 }
 
-/// Such as `$1,200` or `12%`.
-bool has_units(const column_profile& column) {
-  const auto has_unit = [](std::string_view text) {
-    for (const std::string_view sign : {"$", "€", "£", "¥", "%"}) {
-      if (text.starts_with(sign))
-        text.remove_prefix(sign.size());
-      else if (text.ends_with(sign))
-        text.remove_suffix(sign.size());
-      else
-        continue;
-      return is_grouped_number(trim(text)) ||
-             parse_number(trim(text), decimal_style::either).status == number_status::fine;
-    }
-    return false;
-  };
-  return column.words.size() > 10 &&
-         2 * std::ranges::count_if(column.words, has_unit) > std::ssize(column.words);
-}
-
 class feature_chooser {
  public:
   feature_chooser(const table_sample& sample, const reading_keys& given, bool retrieves)
@@ -74,6 +55,7 @@ class feature_chooser {
                             [](const chosen_column& each) { return each.features.empty(); }))
       throw nothing_to_learn();
     add_missing_words();
+    choose_dim();
     return std::move(result_);
   }
 
@@ -152,12 +134,8 @@ class feature_chooser {
       return choice;
     if (column.holds_numbers())
       return choose_for_numbers(column, context);
-    if (has_units(column)) {
-      return column_choice{
-          .reason = fmt::format("left out: to use numbers such as \"{}\", remove their sign",
-                                excerpt(column.words.front())),
-          .is_doubtful = true};
-    }
+    if (auto choice = choose_for_dressed_numbers(column))
+      return choice;
     if (choose_for_lists(column, {}, context))
       return std::nullopt;
     return choose_id(column, "a category", context);
@@ -205,6 +183,12 @@ class feature_chooser {
           {own, fmt::format(R"({{"name": {}, "type": "{}"{}{}}})", json_string(own), draft.type,
                             place, draft.options)});
     }
+    features_ += choice.features.size();
+    if (!choice.missing_words.empty()) {
+      chosen.reason +=
+          fmt::format("; taken for missing: {}", excerpt(json_list(choice.missing_words)));
+      chosen.is_doubtful = true;
+    }
     missing_words_.insert(choice.missing_words.begin(), choice.missing_words.end());
     if (choice.orders_rows && result_.order.empty())
       result_.order = sampled.reference();
@@ -237,6 +221,13 @@ class feature_chooser {
     result_.keys.push_back({"missing", json_list(words), reason});
   }
 
+  /// The cost of crossing embeddings grows with the square of their total width.
+  void choose_dim() {
+    if (retrieves_ || features_ <= 24)
+      return;
+    result_.dim = features_ <= 64 ? 8 : 4;
+  }
+
   error nothing_to_learn() const {
     if (result_.columns.size() == (retrieves_ ? 1 : 0))
       return bad_input("the table has no column but the label; check data.separator");
@@ -255,6 +246,7 @@ class feature_chooser {
   /// The names of features, folded, and those that none may have.
   std::set<std::string> taken_{"numeric", "categorical"};
   std::set<std::string> missing_words_;
+  std::size_t features_ = 0;
   feature_choice result_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +37,7 @@ struct chosen_label {
   std::string_view loss;
   /// Its `label_values` as JSON, or empty if it needs none.
   std::string values;
+  bool is_doubtful = false;
 };
 
 /// A key of `data` that the columns need.
@@ -51,6 +54,8 @@ struct feature_choice {
   std::vector<chosen_key> keys;
   /// The column of times by which the rows are sorted, as JSON, or empty.
   std::string order;
+  /// A `model.dim` below the usual one, if there are too many features for that.
+  std::optional<std::size_t> dim;
 };
 
 /// Decides from a table's cells and names what a model is to make of each column. The sample has at

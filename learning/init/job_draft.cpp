@@ -82,7 +82,8 @@ void add_split(section given, const std::string& order, commented_json& data) {
     return;
   const std::string by = order.empty() ? "" : R"(, "by": )" + order;
   const std::string usual = fmt::format(R"({{"validation": {}{}}})", usual_validation_share, by);
-  data.add("split", given.child("split").with_defaults(holds_out ? usual : "{}").json_text(),
+  const section split = given.child("split").with_defaults(holds_out ? usual : "{}");
+  data.add("split", given.has("split") ? split.json_text() : usual,
            !holds_out      ? ""
            : order.empty() ? "Rows to validate on, which tell when to stop."
                            : "The rows are sorted by time, so the latest tell when to stop.");
@@ -100,10 +101,13 @@ std::string by_label(std::span<const chosen_label> labels, Value value_of_label)
   return members.empty() ? "" : fmt::format("{{{}}}", fmt::join(members, ", "));
 }
 
-void add_labels(std::span<const chosen_label> labels, commented_json& data) {
+void add_labels(std::span<const chosen_label> labels, commented_json& data, job_draft& draft) {
   std::vector<std::string> references;
   for (const chosen_label& label : labels) {
-    data.comment(fmt::format("{}: {}", excerpt(label.title), label.reason));
+    const std::string line = fmt::format("{}: {}", excerpt(label.title), label.reason);
+    data.comment(line);
+    if (label.is_doubtful)
+      draft.warnings.push_back(line);
     references.push_back(label.reference);
   }
   const bool is_one = labels.size() == 1;
@@ -173,16 +177,17 @@ std::string describe_table(const draft_request& request, const recipe_type& reci
     files.push_back(file.path);
   const table_sample sample = sample_files(files, request.labels, keys);
   const feature_choice choice = choose_features(sample, keys, retrieves);
-  draft.has_read_all = sample.is_whole;
+  draft.is_quick_to_check = sample.is_whole;
   if (!sample.has_header)
     data.add("header", "false");
   add_split(request.data, choice.order, data);
   if (!retrieves) {
-    add_labels(choice.labels, data);
+    add_labels(choice.labels, data, draft);
     excuse_unlabelled_rows(sample, data, draft);
   }
   add_features(choice, data, draft);
-  return model_keys_for(choice);
+  return model_keys_for(choice) +
+         (choice.dim && request.model.empty() ? fmt::format(R"(, "dim": {})", *choice.dim) : "");
 }
 
 bool is_table(const draft_request& request, const std::string& path) {
@@ -205,10 +210,13 @@ job_draft draft_job(const draft_request& request) {
   add_given_keys(request.data, data);
   std::string model_keys;
   // In other formats, each row says which of its parts is the label.
-  if (is_table(request, path))
+  if (is_table(request, path)) {
     model_keys = describe_table(request, recipe, data, draft);
-  else
+  } else {
     add_split(request.data, {}, data);
+    std::error_code ignored;
+    draft.is_quick_to_check = std::filesystem::file_size(request.files, ignored) <= most_read_bytes;
+  }
   commented_json job;
   job.add("data", data.text("{}", 1));
   job.add("model", fmt::format(R"({{"type": {}{}}})", type, model_keys),

@@ -1,9 +1,12 @@
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "config/names.hpp"
+#include "learning/base/unicode.hpp"
 #include "learning/init/column_choice.hpp"
 #include "learning/init/label_evidence.hpp"
 
@@ -26,6 +29,13 @@ double share_of_numbers(const column_profile& column, Predicate holds) {
   return static_cast<double>(count) / static_cast<double>(column.ascending.size());
 }
 
+bool has_name_of_quantity(const column_profile& column) {
+  return column.is_named(
+      "count num n total sum mean avg min max amount price cost fee value age year years months "
+      "days hours minutes seconds duration length size weight height income salary balance gain "
+      "loss score rate quantity qty distance area views clicks");
+}
+
 bool counts_rows(const column_profile& column, const table_sample& sample) {
   if (column.has_fractions || column.number_rows < column.rows() || column.rows() < 4)
     return false;
@@ -44,14 +54,27 @@ bool counts_rows(const column_profile& column, const table_sample& sample) {
   // Rows may have been shuffled or dropped, but so many random numbers would not all differ.
   const auto rows = static_cast<double>(column.rows());
   const double width = greatest_of(column) - least_of(column) + 1;
-  return column.ascending.size() == column.rows() && rows * rows > 20 * width;
+  return column.ascending.size() == column.rows() && rows * rows > 20 * width &&
+         !has_name_of_quantity(column);
 }
 
-bool has_name_of_quantity(const column_profile& column) {
-  return column.is_named(
-      "count num n total sum mean avg min max amount price cost fee value age year years months "
-      "days hours minutes seconds duration length size weight height income salary balance gain "
-      "loss score rate quantity qty distance area views clicks");
+/// Whether neighbouring numbers often differ in how common they are, by far more than chance. Those
+/// of a quantity do so only where people round, and among fewer values buckets serve as well.
+bool has_erratic_counts(const column_profile& column) {
+  std::size_t pairs = 0;
+  std::size_t jumps = 0;
+  for (std::size_t rank = 1; rank < column.ascending.size(); ++rank) {
+    const distinct_value& one = column.values[column.ascending[rank - 1]];
+    const distinct_value& next = column.values[column.ascending[rank]];
+    if (next.number != one.number + 1 || std::fmod(one.number, 5) == 0 ||
+        std::fmod(next.number, 5) == 0)
+      continue;
+    const auto [rarer, commoner] = std::minmax(one.rows, next.rows);
+    const std::size_t gap = commoner - rarer;
+    ++pairs;
+    jumps += gap > rarer && gap * gap > 9 * (rarer + commoner) ? 1 : 0;
+  }
+  return pairs >= 60 && jumps >= 5 && 30 * jumps >= pairs;
 }
 
 /// Why whole numbers are ids. Empty if they are not.
@@ -67,6 +90,8 @@ std::string_view sign_of_id(const column_profile& column, const choice_context& 
     return "an id, since its numbers are too long for a quantity";
   if (has_name_of_quantity(column))
     return {};
+  if (has_erratic_counts(column))
+    return "an id, since some numbers are far commoner than their neighbours";
   const value_order order = order_of_values(column, context.label);
   if (order == value_order::is_arbitrary)
     return "an id, since equal numbers have similar labels and neighbouring ones have not";
@@ -97,25 +122,29 @@ bool has_long_tail(const column_profile& column) {
   return greatest_of(column) >= 50 && moment(3) > 1.8 * std::pow(moment(2), 1.5);
 }
 
+bool has_few_values(const column_profile& column) {
+  return column.ascending.size() * 40 <= column.number_rows;
+}
+
 /// A net is slow to learn a jump in a number, and cannot see that one is missing. Buckets show
 /// both.
 std::size_t count_buckets(const column_profile& column, const table_sample& sample) {
   const std::size_t rows = sample.rows_read * column.number_rows / column.rows();
   // Quantiles that coincide count once, so each common value then has a bucket of its own.
-  const bool has_few_values = column.ascending.size() * 40 <= column.number_rows;
-  return has_few_values ? std::clamp<std::size_t>(rows / 30, 4, 1000)
-                        : std::clamp<std::size_t>(rows / 400, 4, 32);
+  return has_few_values(column) ? std::clamp<std::size_t>(rows / 30, 4, 1000)
+                                : std::clamp<std::size_t>(rows / 400, 4, 32);
 }
 
 column_choice choose_quantity(const column_profile& column, const choice_context& context) {
   const bool is_skewed = has_long_tail(column);
   column_choice choice{
-      .reason = fmt::format("a quantity from {:g} to {:g}{}", least_of(column), greatest_of(column),
-                            is_skewed ? ", with a long tail" : ""),
+      .reason = fmt::format("a quantity from {:.8g} to {:.8g}{}", least_of(column),
+                            greatest_of(column), is_skewed ? ", with a long tail" : ""),
       .features = {{"number",
                     fmt::format(R"(, "transform": "{}")", is_skewed ? "log1p" : "standardize")}},
       .missing_words = column.words};
   if (context.makes_buckets) {
+    choice.reason += has_few_values(column) ? "; each common value gets a bucket" : "";
     choice.features.push_back(
         {"bucket", fmt::format(R"(, "quantiles": {})", count_buckets(column, context.sample)),
          "_bucket"});
@@ -123,7 +152,43 @@ column_choice choose_quantity(const column_profile& column, const choice_context
   return choice;
 }
 
+/// What is left without a currency, a percent sign or a last word.
+std::string_view without_unit(std::string_view text) {
+  for (const std::string_view sign : {"$", "€", "£", "¥", "%"}) {
+    if (text.starts_with(sign))
+      return trim(text.substr(sign.size()));
+    if (text.ends_with(sign))
+      return trim(text.substr(0, text.size() - sign.size()));
+  }
+  return absl::ascii_isalpha(text.back()) ? text.substr(0, text.rfind(' ')) : text;
+}
+
+/// `1 200,5` and `1'200.5` become `1,200.5`.
+std::string with_commas(std::string_view text) {
+  std::string result = absl::StrReplaceAll({text.data(), text.size()},
+                                           {{"\u00A0", " "}, {"\u202F", " "}, {"'", " "}});
+  if (result.find(' ') != std::string::npos) {
+    std::ranges::replace(result, ',', '.');
+    std::ranges::replace(result, ' ', ',');
+  }
+  return result;
+}
+
 }  // namespace
+
+std::optional<column_choice> choose_for_dressed_numbers(const column_profile& column) {
+  const auto count = std::ranges::count_if(column.words, [](const std::string& word) {
+    const std::string bare = with_commas(without_unit(word));
+    return bare != word && (is_grouped_number(bare) ||
+                            parse_number(bare, decimal_style::point).status == number_status::fine);
+  });
+  if (count <= 10 || 10 * count < 9 * std::ssize(column.words))
+    return std::nullopt;
+  return column_choice{.reason = fmt::format(
+                           "left out: to use numbers such as \"{}\", remove their units and spaces",
+                           excerpt(column.words.front())),
+                       .is_doubtful = true};
+}
 
 column_choice choose_for_numbers(const column_profile& column, const choice_context& context) {
   if (counts_rows(column, context.sample))

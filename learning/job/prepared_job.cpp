@@ -12,6 +12,8 @@
 #include "learning/job/reading_check.hpp"
 #include "learning/job/ready_made.hpp"
 #include "learning/job/training_items.hpp"
+#include "learning/net/graph/towers.hpp"
+#include "learning/net/losses/cutoff_check.hpp"
 #include "learning/net/losses/tasks.hpp"
 #include "learning/net/metrics/group_ranking.hpp"
 #include "learning/storage/model_source.hpp"
@@ -45,16 +47,22 @@ measuring plan_validation(const prepared_job& job) {
     asked.emplace();
   const char* const key =
       train.early_stopping ? "early_stopping" : (is_for_schedule ? "schedule" : "validate");
-  return plan_measuring(job, job.data.validation, asked, key, "validation");
+  measuring planned = plan_measuring(job, job.data.validation, asked, key, "validation");
+  // Empty tables read as zeros, which beat the random vectors that towers have for a long while.
+  const bool is_new =
+      !job.identity.contains(init_from_key) && !job.identity.contains(continue_from_key);
+  if (towers_of(*job.model) && is_new && job.judges_validations() && planned.when.after == 0)
+    planned.when.after = planned.when.every_steps;
+  return planned;
 }
 
-std::vector<std::uint32_t> choose_cutoffs(job& spec) {
+std::vector<std::uint32_t> choose_cutoffs(job& spec, const graph& model) {
   std::vector<std::uint32_t> cutoffs = spec.train.cutoffs;
-  if (!spec.data.has("group")) {
-    if (!cutoffs.empty())
-      throw bad_input("train.cutoffs: {}", needs_groups);
+  const bool has_groups = spec.data.has("group");
+  if (!cutoffs.empty())
+    require_use_for_cutoffs(model.heads, has_groups, "train.cutoffs");
+  if (!has_groups)
     return {};
-  }
   if (const auto& stopping = spec.train.early_stopping; stopping && cutoff_in(stopping->metric))
     cutoffs.push_back(*cutoff_in(stopping->metric));
   return settle_cutoffs(std::move(cutoffs));
@@ -95,6 +103,13 @@ void continue_run(prepared_job& job, const checkpoint& saved) {
     job.data.notes.push_back(fmt::format("{}: {}", continue_from_key, note));
 }
 
+job_data open_checked_data(job& spec, const data_request& request) {
+  // A mistake in it is refused at once, and not after a long scan.
+  if (section optimizer = spec.train.optimizer; !spec.model.layers.empty() || optimizer.has("type"))
+    make_optimizer(optimizer);
+  return open_data_of(spec, request);
+}
+
 std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
   // Leaves room to number the test's rounds after the steps.
   constexpr std::uint64_t most = std::numeric_limits<std::uint64_t>::max() / 4;
@@ -112,7 +127,7 @@ prepared_job::prepared_job(job description, const parsing_share& share)
 prepared_job::prepared_job(job& description, const job_origin& start, const parsing_share& share)
     : spec(std::move(description)),
       origin(start.record),
-      data(open_data_of(spec, start.request_data(spec, share))),
+      data(open_checked_data(spec, start.request_data(spec, share))),
       recipe(expand_ready_made(spec, data)),
       update_rule(make_optimizer(spec.train.optimizer)),
       model(std::make_shared<graph>(
@@ -127,7 +142,7 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
       total_steps(count_steps(spec.train, data.train->rows())),
       validation(plan_validation(*this)),
       test(plan_measuring(*this, data.test, spec.train.test, "test", "test")),
-      cutoffs(choose_cutoffs(spec)) {
+      cutoffs(choose_cutoffs(spec, *model)) {
   if (model->parameters.empty() && model->tables.empty())
     throw bad_input("model.layers: no layer has parameters, so there is nothing to train");
   require_fitting_labels(*this);

@@ -11,13 +11,13 @@
 namespace troupe::internal {
 namespace {
 
-constexpr bounds<std::uint64_t> usual_batch_rows{32, 4096};
-/// Between those bounds, an epoch has from this many steps to twice as many.
+constexpr std::uint64_t least_batch_rows = 32;
+/// Within the bounds of a batch, an epoch has from this many steps to twice as many.
 constexpr std::uint64_t usual_steps_an_epoch = 100;
 /// Early stopping nearly always comes first.
 constexpr std::uint64_t most_usual_epochs = 100;
-/// A table this large is learnt in an epoch or two, and each further one is costly.
-constexpr std::uint64_t many_rows = 1'000'000;
+/// With so many rows a validation is seldom a miss by chance, and each further epoch is costly.
+constexpr std::uint64_t many_rows = 100'000;
 
 bool gives_optimizer(const train_spec& train) {
   return section(train.optimizer).has("type");
@@ -67,7 +67,7 @@ std::string complete_train(job& spec, const recipe_type& recipe, std::uint64_t t
   const std::uint64_t batch_rows =
       given.batch_size != 0 ? given.batch_size
                             : std::clamp(std::bit_floor(training_rows / usual_steps_an_epoch),
-                                         usual_batch_rows.least, usual_batch_rows.most);
+                                         least_batch_rows, recipe.most_batch_rows);
   std::string keys = fmt::format(R"("batch_size": {})", batch_rows);
   if (!gives_optimizer(given))
     keys += fmt::format(R"(, "optimizer": {{"type": "adam", "lr": {}}})", recipe.rates.dense);

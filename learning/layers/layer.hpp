@@ -44,7 +44,7 @@ struct layer_parameter {
   std::optional<float> averaging;
 };
 
-/// A sparse table, with a row for each key of its layer's only input.
+/// A sparse table, with a row for each key of its layer's first input.
 struct layer_table {
   std::size_t dim = 1;
   /// First values are normal with this deviation, or 0.
@@ -96,6 +96,8 @@ struct layer_traits {
   bool keeps_zero = false;
   /// Whether it gives input × weightᵀ, perhaps plus a bias, and can work with `weight_runs`.
   bool has_factors = false;
+  /// About how many values it keeps for each row beside its output, if they are many.
+  std::size_t working_values = 0;
 };
 
 /// The memory of one layer in one pass. Rows lie one after another. A row of shape

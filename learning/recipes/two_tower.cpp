@@ -29,7 +29,7 @@ error no_such_feature(const recipe_draft& draft, std::string_view key, const std
       names.emplace_back(offered.name);
   }
   if (names.empty())
-    return draft.needs("a table, whose features have names; this data's format has none");
+    return draft.needs("features with names", "list them in data.features");
   return draft.model.refuse(key, fmt::format("data.features has no feature \"{}\"; {}",
                                              excerpt(name), suggest_name(name, names)));
 }
@@ -110,8 +110,11 @@ recipe_type two_tower_recipe() {
               "on positive pairs to have a high cosine.",
           .options = {tower_keys::query, tower_keys::item, temperature_option},
           .write = write_two_tower,
+          // A row's cost grows with the batch.
+          .most_batch_rows = 1024,
           .defaults = {.dim = 64, .hidden = {}, .dropout = 0, .batch_norm = false},
-          .reads_labels = false};
+          .reads_labels = false,
+          .rates = {.tables = 0.003, .table_decay = 0}};
 }
 
 }  // namespace troupe::internal
