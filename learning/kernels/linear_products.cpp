@@ -2,58 +2,39 @@
 
 #include "learning/kernels/linear_products.hpp"
 
-#include <dnnl.h>
+#include <algorithm>
+#include <vector>
 
-#include "config/error.hpp"
 #include "learning/kernels/buffer.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/matrix.hpp"
+#include "learning/kernels/tiled_product.hpp"
 
 namespace troupe::internal {
 namespace {
 
-struct strided_factor {
-  const float* elements = nullptr;
-  std::size_t stride = 0;
-  char flag = 'N';
-};
+/// Each block of a gradient packs the inputs anew, which a block of few units would not repay.
+constexpr std::size_t fewest_block_units = 64;
+constexpr std::size_t gradient_block_values = std::size_t{100} << 10U;
 
-void strided_product(std::size_t rows, std::size_t columns, std::size_t depth, strided_factor left,
-                     strided_factor right, float kept, float* out, std::size_t stride) {
-  const auto count = [](std::size_t value) { return static_cast<dnnl_dim_t>(value); };
-  if (rows > 0 && columns > 0 && depth > 0 &&
-      dnnl_sgemm(left.flag, right.flag, count(rows), count(columns), count(depth), 1, left.elements,
-                 count(left.stride), right.elements, count(right.stride), kept, out,
-                 count(stride)) != dnnl_success)
-    throw failure("oneDNN cannot multiply [{}, {}] by [{}, {}]", rows, depth, depth, columns);
+std::size_t input_count(weight_shape size, std::span<const float> factors) {
+  return factors.size() / factor_width(size) * size.features;
 }
 
 }  // namespace
 
 void linear_output(weight_shape size, std::span<const float> input, row_runs weight,
                    std::span<const float> bias, std::span<float> output) {
-  std::size_t first = 0;
-  for (const std::span<const float> run : weight) {
-    const std::size_t units = run.size() / size.features;
-    strided_product(input.size() / size.features, units, size.features,
-                    {input.data(), size.features}, {run.data(), size.features, 'T'}, 0,
-                    output.data() + first, size.units);
-    first += units;
-  }
-  if (!bias.empty())
-    add_to_rows(bias, output);
+  multiply(tiled_product{matrix_view({&input, 1}, size.features),
+                         matrix_view(weight, size.features).transposed(),
+                         starting_at(bias, output.data(), size.units)});
 }
 
 void linear_input_gradient(weight_shape size, std::span<const float> output_gradient,
                            row_runs weight, std::span<float> input_gradient) {
-  std::size_t first = 0;
-  for (const std::span<const float> run : weight) {
-    const std::size_t units = run.size() / size.features;
-    strided_product(output_gradient.size() / size.units, size.features, units,
-                    {output_gradient.data() + first, size.units}, {run.data(), size.features},
-                    first == 0 ? 0 : 1, input_gradient.data(), size.features);
-    first += units;
-  }
+  multiply(tiled_product{matrix_view({&output_gradient, 1}, size.units),
+                         matrix_view(weight, size.features),
+                         {input_gradient.data(), size.features}});
 }
 
 std::size_t factor_width(weight_shape size) {
@@ -68,25 +49,33 @@ void write_factors(weight_shape size, std::span<const float> output_gradient,
 
 void weight_gradient(weight_shape size, row_runs factors, range units,
                      const gradient_rows_handler& use) {
+  static thread_local std::vector<std::span<const float>> input_runs;
+  static thread_local std::vector<std::span<const float>> gradient_runs;
   static thread_local buffer<float> room;
-  const std::span<float> out = room.room_for(units.count * size.features);
-  set_zero(out);
+  input_runs.clear();
+  gradient_runs.clear();
   for (const std::span<const float> run : factors) {
-    if (const std::size_t rows = run.size() / factor_width(size); rows > 0)
-      strided_product(units.count, size.features, rows,
-                      {run.data() + rows * size.features + units.first, size.units, 'T'},
-                      {run.data(), size.features}, 1, out.data(), size.features);
+    input_runs.push_back(run.first(input_count(size, run)));
+    gradient_runs.push_back(run.subspan(input_count(size, run)));
   }
-  use(units, out);
+  const matrix_view inputs(input_runs, size.features);
+  const matrix_view by_unit = matrix_view(gradient_runs, size.units).transposed().with_rows(units);
+  const std::size_t most_units =
+      std::max(gradient_block_values / size.features, fewest_block_units);
+  for_each_part(units.count, most_units / 8 * 8, 8, [&](range block) {
+    const std::span<float> out = room.room_for(block.count * size.features);
+    if (inputs.rows() == 0)
+      set_zero(out);
+    else
+      multiply_alone({by_unit.with_rows(block), inputs, {out.data(), size.features}});
+    use({units.first + block.first, block.count}, out);
+  });
 }
 
 void bias_gradient(weight_shape size, row_runs factors, std::span<float> out) {
   set_zero(out);
-  for (const std::span<const float> run : factors) {
-    const std::size_t rows = run.size() / factor_width(size);
-    for (std::size_t row = 0; row < rows; ++row)
-      add(out, run.subspan(rows * size.features + row * size.units, size.units), out);
-  }
+  for (const std::span<const float> run : factors)
+    add_rows(run.subspan(input_count(size, run)), out);
 }
 
 }  // namespace troupe::internal

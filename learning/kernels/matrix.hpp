@@ -39,6 +39,9 @@ void add_to_rows(std::span<const float> row, std::span<float> rows);
 /// Writes the sum of the rows in `rows`, each as long as `out`, added from first to last.
 void sum_rows(std::span<const float> rows, std::span<float> out);
 
+/// The same, added to what `sums` holds.
+void add_rows(std::span<const float> rows, std::span<float> sums);
+
 /// Transposes each of the [rows, columns] matrices that lie one after another in `in`.
 void transpose_each(std::span<const float> in, std::size_t rows, std::size_t columns,
                     std::span<float> out);

@@ -1,21 +1,24 @@
-// Matrix products, by oneDNN. Its matmul primitive reads most factors where they lie, which beats
-// its sgemm at a Worker's sizes. But it is compiled for each shape, and is slow on thin ones.
-
-#include <dnnl_debug.h>
+// Chooses who computes a matrix product. Troupe's own tiles are faster than oneDNN's matmul at a
+// Worker's sizes. That is left with bfloat16, and with the CPUs for which the tiles have no code of
+// their own. It is compiled for each shape, and is slow on thin ones.
 
 #include <algorithm>
 #include <map>
 
 #include "config/error.hpp"
+#include "learning/kernels/dot_products.hpp"
 #include "learning/kernels/matrix.hpp"
 #include "learning/kernels/primitive.hpp"
 #include "learning/kernels/rounding.hpp"
 #include "learning/kernels/threads.hpp"
+#include "learning/kernels/tiled_product.hpp"
+#include "learning/kernels/vector_unit.hpp"
 
 namespace troupe::internal {
 namespace {
 
 constexpr std::size_t thinnest_for_matmul = 8;
+constexpr std::size_t thinnest_for_tiles = 4;
 
 /// All that a primitive is compiled for.
 struct product_form {
@@ -96,43 +99,61 @@ class product_cache {
   buffer<troupe::bfloat16> narrow_right_;
 };
 
-void multiply_by_sgemm(const matrix& left, const matrix& right, std::span<float> out,
-                       const product_options& options) {
-  const auto transpose_flag = [](const matrix& factor) { return factor.is_transposed ? 'T' : 'N'; };
-  const auto stride = [](const matrix& factor) {
-    return static_cast<dnnl_dim_t>(factor.is_transposed ? factor.rows : factor.columns);
-  };
-  const auto rows = static_cast<dnnl_dim_t>(left.rows);
-  const auto columns = static_cast<dnnl_dim_t>(right.columns);
-  const auto depth = static_cast<dnnl_dim_t>(left.columns);
-  for (dnnl_dim_t index = 0; index < static_cast<dnnl_dim_t>(options.count); ++index) {
-    const dnnl_status_t status =
-        dnnl_sgemm(transpose_flag(left), transpose_flag(right), rows, columns, depth, 1,
-                   left.elements + index * rows * depth, stride(left),
-                   right.elements + index * depth * columns, stride(right),
-                   options.mode == product_mode::accumulate ? 1 : 0,
-                   out.data() + index * rows * columns, columns);
-    dnnl::error::wrap_c_api(status, dnnl_status2str(status));
+void multiply_by_matmul(const matrix& left, const matrix& right, std::span<float> out,
+                        const product_options& options) {
+  try {
+    static thread_local product_cache cache;
+    cache.multiply(left, right, out, options);
+  } catch (const dnnl::error& refusal) {
+    one_dnn::throw_if_out_of_memory(refusal);
+    throw failure("oneDNN cannot multiply [{}, {}] by [{}, {}]: {}", left.rows, left.columns,
+                  right.rows, right.columns, refusal.what());
   }
-  if (!options.bias.empty())
-    add_to_rows(options.bias, out.first(options.count * left.rows * right.columns));
+}
+
+/// Whether its rows' elements are neighbours in memory, as a vector's are either way.
+bool has_whole_rows(const matrix& factor) {
+  return !factor.is_transposed || factor.rows == 1 || factor.columns == 1;
+}
+
+/// `elements` must outlive the view.
+matrix_view view_of(const matrix& factor, const std::span<const float>& elements) {
+  return has_whole_rows(factor) ? matrix_view({&elements, 1}, factor.columns)
+                                : matrix_view({&elements, 1}, factor.rows).transposed();
+}
+
+/// The product of this number, among those that lie one after another.
+void multiply_one(const matrix& left, const matrix& right, std::size_t number,
+                  const product_target& target) {
+  const auto elements_of = [number](const matrix& factor) {
+    const std::size_t size = factor.rows * factor.columns;
+    return std::span(factor.elements + number * size, size);
+  };
+  const std::span<const float> of_left = elements_of(left);
+  const std::span<const float> of_right = elements_of(right);
+  if (std::min(left.rows, right.columns) < thinnest_for_tiles && has_whole_rows(left) &&
+      has_whole_rows(right.transposed()))
+    dot_products(of_left, of_right, left.columns, target);
+  else
+    multiply(tiled_product{view_of(left, of_left), view_of(right, of_right), target});
 }
 
 }  // namespace
 
 void multiply(const matrix& left, const matrix& right, std::span<float> out,
               const product_options& options) {
-  try {
-    if (std::min({left.rows, left.columns, right.columns}) < thinnest_for_matmul) {
-      multiply_by_sgemm(left, right, out, options);
-    } else {
-      static thread_local product_cache cache;
-      cache.multiply(left, right, out, options);
-    }
-  } catch (const dnnl::error& refusal) {
-    one_dnn::throw_if_out_of_memory(refusal);
-    throw failure("oneDNN cannot multiply [{}, {}] by [{}, {}]: {}", left.rows, left.columns,
-                  right.rows, right.columns, refusal.what());
+  if ((options.factors != precision::float32 || chosen_vector_unit() == vector_unit::other) &&
+      std::min({left.rows, left.columns, right.columns}) >= thinnest_for_matmul) {
+    multiply_by_matmul(left, right, out, options);
+    return;
+  }
+  const std::size_t size = left.rows * right.columns;
+  const bool accumulates = options.mode == product_mode::accumulate;
+  if (accumulates && !options.bias.empty())
+    add_to_rows(options.bias, out.first(options.count * size));
+  for (std::size_t number = 0; number < options.count; ++number) {
+    const product_target target = starting_at(options.bias, &out[number * size], right.columns);
+    multiply_one(left, right, number, accumulates ? target.continued() : target);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "learning/base/vectorised.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/matrix.hpp"
 #include "learning/layers/row_layout.hpp"
@@ -17,10 +18,15 @@ const key_rows& whole_keys(const batch& rows, std::size_t index, const source& o
   return rows.keys[index];
 }
 
+TROUPE_VECTORISED std::uint32_t last_field_of(std::span<const key_entry> entries) {
+  std::uint32_t last = 0;
+  for (const key_entry& entry : entries)
+    last = std::max(last, entry.field);
+  return last;
+}
+
 void check_fields(const key_rows& keys, const source& offered) {
-  std::uint32_t last_field = 0;
-  for (const key_entry& entry : keys.entries)
-    last_field = std::max(last_field, entry.field);
+  const std::uint32_t last_field = last_field_of(keys.entries);
   if (last_field >= element_count(offered.row_shape))
     throw failure("a batch has a key in field {}, which '{}' lacks", last_field, offered.name);
 }

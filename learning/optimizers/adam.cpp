@@ -27,6 +27,7 @@ struct adam_factors {
   float mean_intake = 0;
   float square_decay = 0;
   float square_intake = 0;
+  /// A reciprocal, since the divider sets the loop's pace.
   float root_correction = 0;
   float epsilon = 0;
   float step_size = 0;
@@ -54,7 +55,7 @@ template <bool KeepsPeaks>
       const float peak = peaks[index];
       square = peaks[index] = peak > square ? peak : square;
     }
-    const float scale = std::sqrt(square) / factors.root_correction + factors.epsilon;
+    const float scale = std::sqrt(square) * factors.root_correction + factors.epsilon;
     const float next = value - (factors.step_size * mean / scale + factors.shrinkage * value);
     next_values[index] = next;
     check.see(next);
@@ -102,7 +103,7 @@ class adam final : public optimizer {
         .mean_intake = static_cast<float>(1 - betas_[0]),
         .square_decay = static_cast<float>(betas_[1]),
         .square_intake = static_cast<float>(1 - betas_[1]),
-        .root_correction = static_cast<float>(std::sqrt(1 - std::pow(betas_[1], number))),
+        .root_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(betas_[1], number))),
         .epsilon = static_cast<float>(epsilon_),
         .step_size = static_cast<float>(rate / (1 - std::pow(betas_[0], number))),
     };

@@ -1,13 +1,20 @@
 #include "learning/net/metrics/ranking.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
+#include <array>
 #include <bit>
 #include <map>
+#include <numeric>
 
 #include "learning/net/metrics/metric_type.hpp"
 
 namespace troupe::internal {
+
+struct unranked_row {
+  float prediction = 0;
+  float label = 0;
+  float weight = 0;
+};
+
 namespace {
 
 /// Unsigned numbers in the order of their floats.
@@ -16,6 +23,24 @@ std::uint32_t ordered_bits(float value) {
   // Adding 0 turns -0 into 0.
   const auto bits = std::bit_cast<std::uint32_t>(value + 0.0F);
   return (bits & sign) != 0 ? ~bits : bits | sign;
+}
+
+/// A radix sort, which is several times faster here than comparing. Rows that tie keep their order.
+void sort_by_prediction(std::vector<unranked_row>& rows) {
+  constexpr unsigned digit_bits = 11;
+  std::vector<unranked_row> sorted(rows.size());
+  for (unsigned shift = 0; shift < 32; shift += digit_bits) {
+    std::array<std::uint32_t, std::size_t{1} << digit_bits> places{};
+    const auto place_of = [&](const unranked_row& row) -> std::uint32_t& {
+      return places[(ordered_bits(row.prediction) >> shift) % places.size()];
+    };
+    for (const unranked_row& row : rows)
+      ++place_of(row);
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), 0U);
+    for (const unranked_row& row : rows)
+      sorted[place_of(row)++] = row;
+    rows.swap(sorted);
+  }
 }
 
 }  // namespace
@@ -34,35 +59,61 @@ struct probability_bin {
   }
 };
 
+/// Bins in ascending order, each with the leading bits that its probabilities share.
+struct probability_bins {
+  /// `bits` must be no lower than the last bin's.
+  void append(std::uint32_t bits, const probability_bin& more) {
+    if (bins.empty() || bins.back().first != bits)
+      bins.emplace_back(bits, more);
+    else
+      bins.back().second.add(more);
+  }
+
+  probability_bins with(std::vector<unranked_row> rows) const {
+    sort_by_prediction(rows);
+    probability_bins merged{.dropped_bits = dropped_bits};
+    merged.bins.reserve(bins.size() + rows.size());
+    auto earlier = bins.begin();
+    for (const unranked_row& row : rows) {
+      const std::uint32_t bits = ordered_bits(row.prediction) >> dropped_bits;
+      for (; earlier != bins.end() && earlier->first <= bits; ++earlier)
+        merged.bins.push_back(*earlier);
+      const double weight = row.weight;
+      merged.append(bits,
+                    {{weight * row.label, weight * (1.0 - row.label)}, weight * row.prediction});
+    }
+    merged.bins.insert(merged.bins.end(), earlier, bins.end());
+    while (merged.bins.size() > row_ranking::most_bins)
+      merged.drop_one_bit();
+    return merged;
+  }
+
+  void drop_one_bit() {
+    for (const auto& [bits, held] : std::exchange(bins, {}))
+      append(bits >> 1U, held);
+    ++dropped_bits;
+  }
+
+  std::vector<std::pair<std::uint32_t, probability_bin>> bins;
+  unsigned dropped_bits = 0;
+};
+
 struct row_ranking::histograms {
+  /// Rows wait until there are enough to repay a pass over all bins.
   struct histogram {
     void add(const ranked_row& row) {
-      const double weight = row.weight;
-      bins[ordered_bits(row.prediction) >> dropped_bits].add(
-          {{weight * row.label, weight * (1.0 - row.label)}, weight * row.prediction});
+      waiting.push_back({row.prediction, row.label, row.weight});
       ++rows;
-      while (bins.size() > most_bins)
-        drop_one_bit();
-    }
-
-    /// At most two bins become one, so the map's order cannot change a sum.
-    void drop_one_bit() {
-      absl::flat_hash_map<std::uint32_t, probability_bin> merged(bins.size());
-      for (const auto& [bits, held] : bins)
-        merged[bits >> 1U].add(held);
-      bins = std::move(merged);
-      ++dropped_bits;
+      if (waiting.size() == most_bins / 2)
+        ranked = ranked.with(std::exchange(waiting, {}));
     }
 
     std::vector<std::pair<std::uint32_t, probability_bin>> ascending() const {
-      std::vector<std::pair<std::uint32_t, probability_bin>> sorted(bins.begin(), bins.end());
-      std::sort(sorted.begin(), sorted.end(),
-                [](const auto& left, const auto& right) { return left.first < right.first; });
-      return sorted;
+      return ranked.with(waiting).bins;
     }
 
-    absl::flat_hash_map<std::uint32_t, probability_bin> bins;
-    unsigned dropped_bits = 0;
+    probability_bins ranked;
+    std::vector<unranked_row> waiting;
     std::size_t rows = 0;
   };
 
@@ -93,9 +144,10 @@ std::size_t row_ranking::rows() const {
 std::vector<ranked_metric> row_ranking::metrics() const {
   std::vector<ranked_metric> found;
   for (const auto& [head, histogram] : histograms_->by_head) {
+    const auto bins = histogram.ascending();
     std::vector<class_weights> ascending;
-    ascending.reserve(histogram.bins.size());
-    for (const auto& bin : histogram.ascending())
+    ascending.reserve(bins.size());
+    for (const auto& bin : bins)
       ascending.push_back(bin.second.weights);
     for (const metric_type& type : metric_types()) {
       if (type.from_ranking == nullptr)

@@ -52,6 +52,17 @@ TEST(auc, drops_one_bit_only_once_its_bins_are_full) {
   EXPECT_EQ(auc_of(rows, 1000), (pairs / 2 + 1) / (pairs + 1));
 }
 
+TEST(auc, keeps_ties_between_rows_that_were_sorted_apart) {
+  // More rows than wait at once. The classes have the same probabilities, but for one row.
+  std::vector<ranked_row> rows;
+  for (const float label : {0.0F, 1.0F}) {
+    for (std::size_t row = 0; row < 70'000; ++row)
+      rows.push_back({static_cast<float>(row % 1000) / 1000 - 0.25F, label, 1});
+  }
+  rows.push_back({1, 1, 70'000});
+  EXPECT_EQ(auc_of(rows, 999), 0.75);
+}
+
 TEST(calibration, has_bins_of_equal_weight_and_keeps_ties_together) {
   row_ranking ranking;
   for (int row = 0; row < 20; ++row) {

@@ -1,0 +1,19 @@
+#include "learning/kernels/vector_unit.hpp"
+
+#include <string>
+
+#include "learning/kernels/elementwise.hpp"
+
+namespace troupe::internal {
+
+vector_unit chosen_vector_unit() {
+  static const vector_unit chosen = [] {
+    const std::string name = instruction_set();
+    if (name == "avx512")
+      return vector_unit::avx512;
+    return name == "avx2" ? vector_unit::avx2 : vector_unit::other;
+  }();
+  return chosen;
+}
+
+}  // namespace troupe::internal
