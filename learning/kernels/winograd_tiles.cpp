@@ -1,8 +1,10 @@
 #include "learning/kernels/winograd_tiles.hpp"
 
 #include <array>
+#include <cstdint>
 #include <utility>
 
+#include "learning/base/prefetch.hpp"
 #include "learning/base/vectorised.hpp"
 
 namespace troupe::internal::winograd {
@@ -32,6 +34,19 @@ template <class Value>
   return {first, has_right ? first + shape.outputs : outside,
           has_below ? first + width * shape.outputs : outside,
           has_right && has_below ? first + (width + 1) * shape.outputs : outside};
+}
+
+/// Asks for the two by two pixels that lie some lines below a tile. The CPU does not foresee so
+/// many short runs, and a transform would mostly wait for them.
+[[gnu::always_inline]] inline void prefetch_below(const float* images, corner at,
+                                                  std::size_t height, std::size_t width,
+                                                  std::size_t channels) {
+  for (const std::size_t below : {4, 5}) {
+    const std::size_t pixel = (at.image * height + at.line + below) * width + at.column;
+    // This is beyond the last image at times, where no pointer may be made by adding.
+    const auto place = reinterpret_cast<std::uintptr_t>(images) + pixel * channels * sizeof(float);
+    prefetch(reinterpret_cast<const void*>(place), 2 * channels * sizeof(float));
+  }
 }
 
 template <class Visit, std::size_t... Index>
@@ -79,6 +94,7 @@ TROUPE_VECTORISED_WHOLE void transform_patches(const tiling& shape, const float*
   const std::size_t plane = tiles.count * channels;
   for (std::size_t tile = tiles.first; tile < tiles.end(); ++tile, out += channels) {
     const corner at(shape, tile);
+    prefetch_below(images, at, shape.height, shape.width, channels);
     std::array<const float*, planes> pixels;
     for (std::size_t place = 0; place < planes; ++place) {
       // On the padding before the image, these wrap round.
@@ -103,7 +119,9 @@ TROUPE_VECTORISED_WHOLE void gather_tiles(const tiling& shape, const float* prod
   const std::size_t channels = shape.outputs;
   const std::size_t plane = tiles.count * channels;
   for (std::size_t tile = tiles.first; tile < tiles.end(); ++tile, products += channels) {
-    const std::array<float*, 4> pixels = pixels_of(shape, images, {shape, tile}, spare);
+    const corner at(shape, tile);
+    prefetch_below(images, at, shape.output_height(), shape.output_width(), channels);
+    const std::array<float*, 4> pixels = pixels_of(shape, images, at, spare);
     TROUPE_INDEPENDENT
     for (std::size_t channel = 0; channel < channels; ++channel) {
       both_ways<4, 2>(
@@ -118,7 +136,9 @@ TROUPE_VECTORISED_WHOLE void spread_tiles(const tiling& shape, const float* imag
   const std::size_t channels = shape.outputs;
   const std::size_t plane = tiles.count * channels;
   for (std::size_t tile = tiles.first; tile < tiles.end(); ++tile, out += channels) {
-    const std::array<const float*, 4> pixels = pixels_of(shape, images, {shape, tile}, zeros);
+    const corner at(shape, tile);
+    prefetch_below(images, at, shape.output_height(), shape.output_width(), channels);
+    const std::array<const float*, 4> pixels = pixels_of(shape, images, at, zeros);
     TROUPE_INDEPENDENT
     for (std::size_t channel = 0; channel < channels; ++channel) {
       both_ways<2, 4>(
