@@ -32,12 +32,4 @@ payload to_bfloat16(const payload& gradient, buffer_pool& pool) {
   return rounded;
 }
 
-payload to_float32(const payload& gradient, precision format, buffer_pool& pool) {
-  if (format == precision::float32)
-    return gradient;
-  payload wide = pool.allocate<float>(gradient.view<troupe::bfloat16>().size());
-  widen(gradient.view<troupe::bfloat16>(), wide.writable<float>());
-  return wide;
-}
-
 }  // namespace troupe::internal

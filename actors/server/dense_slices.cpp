@@ -6,13 +6,12 @@ namespace troupe::internal {
 
 void dense_slices::add(std::uint32_t index, slice_version content) {
   const plan& layout = setup_.job->layout;
-  const auto contributors = static_cast<std::uint32_t>(
-      layout.buckets[layout.slices.at(index).bucket].contributors.size());
+  const bucket& whole = layout.buckets[layout.slices.at(index).bucket];
   // A lone group's steps are the slice's versions.
   const steps_by_group steps = setup_.cluster().worker_groups == 1
                                    ? steps_by_group{{0, content.version}}
                                    : setup_.first_steps;
-  if (!slices_.try_emplace(index, std::move(content), contributors, steps).second)
+  if (!slices_.try_emplace(index, std::move(content), whole, steps).second)
     throw failure("server {} was given slice {} twice", setup_.number, index);
 }
 
@@ -35,6 +34,20 @@ void dense_slices::add_share(std::uint32_t stub, message::update share) {
   state.accumulate(std::move(share));
   answer_gets(index);
   start_update(index);
+}
+
+void dense_slices::add_factors(const message::factors& shares) {
+  const range slices = setup_.job->layout.buckets.at(shares.bucket).slices;
+  for (auto& [index, state] : slices_) {
+    if (index < slices.first || index >= slices.end())
+      continue;
+    state.park({shares.stub}, shares.step + 1);
+    std::size_t rank = shares.first_rank;
+    for (const payload& factors : shares.by_rank)
+      state.accumulate({index, shares.step, {rank++, 1}, factors, shares.weightless});
+    answer_gets(index);
+    start_update(index);
+  }
 }
 
 void dense_slices::answer_gets(std::uint32_t index) {
@@ -76,7 +89,7 @@ void dense_slices::start_update(std::uint32_t index) {
 void dense_slices::apply(slice_update& update, std::uint32_t index, group_step at,
                          const step_factors& factors) const {
   const prepared_job& job = *setup_.job;
-  const auto bad = update.apply(job, job.layout.slices[index], factors, *setup_.pool);
+  const auto bad = update.apply(job, index, factors, *setup_.pool);
   if (!bad)
     return;
   const parameter& tensor = job.model->parameters[*bad];

@@ -30,6 +30,14 @@ class dense_slices {
   /// values that the step makes.
   void add_share(std::uint32_t stub, message::update share);
 
+  /// Likewise, for each of its slices of the bucket.
+  void add_factors(const message::factors& shares);
+
+  /// As in `slice_state`.
+  void keep_measured(std::uint32_t index, std::uint32_t group, payload gradient) {
+    find(index).keep_measured(group, std::move(gradient));
+  }
+
   /// Starts the slice's next update, if none is running, a step is whole and the gate allows it.
   void start_update(std::uint32_t index);
 

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "actors/server/slice_gradient.hpp"
+
 namespace troupe::internal {
 namespace {
 
-struct slice_gradient {
+struct measured_slice {
   std::uint32_t index = 0;
   payload values;
   std::vector<message::update> shares;
+  payload gradient;
 };
 
 double squares_of(std::span<const float> values) {
@@ -18,12 +21,11 @@ double squares_of(std::span<const float> values) {
 }
 
 /// `by_parameter` is as in `message::gradient_squares`, and is left alone if it is empty.
-void add_slice_squares(const training_setup& setup, const slice_gradient& held, square_sum& total,
+void add_slice_squares(const training_setup& setup, const measured_slice& held, square_sum& total,
                        std::vector<double>& by_parameter) {
-  const payload sum = sum_shares(held.shares, *setup.pool);
   for (const piece& run : setup.job->layout.slices[held.index].pieces) {
     const parameter& tensor = setup.job->model->parameters[run.parameter];
-    const auto gradient = sum.view<float>().subspan(run.offset, run.elements.count);
+    const auto gradient = held.gradient.view<float>().subspan(run.offset, run.elements.count);
     if (update_policy::counts_in_norm(tensor))
       total.add(gradient);
     if (by_parameter.empty())
@@ -64,10 +66,10 @@ bool gradient_meter::is_whole(group_step at) const {
 }
 
 void gradient_meter::measure(group_step at) {
-  std::vector<slice_gradient> dense;
-  dense.reserve(slices_.all().size());
+  const auto dense = std::make_shared<std::vector<measured_slice>>();
+  dense->reserve(slices_.all().size());
   for (const auto& [index, state] : slices_.all())
-    dense.push_back({index, state.content().values, state.shares_of(at.group)});
+    dense->push_back({index, state.content().values, state.shares_of(at.group)});
   std::vector<row_shares> sparse;
   sparse.reserve(lookups_.all().size());
   for (const lookup_state& state : lookups_.all())
@@ -78,15 +80,23 @@ void gradient_meter::measure(group_step at) {
     reply->parameter_squares.resize(2 * setup_.job->model->parameters.size());
   self_.context().offload(
       setup_.compute_thread,
-      [this, reply, dense = std::move(dense), sparse = std::move(sparse)] {
+      [this, reply, dense, sparse = std::move(sparse)] {
         square_sum total;
-        for (const slice_gradient& held : dense)
+        for (measured_slice& held : *dense) {
+          held.gradient = slice_gradient(setup_.job->layout, held.index, held.shares,
+                                         setup_.cluster().threads_per_worker)
+                              .whole(*setup_.pool);
           add_slice_squares(setup_, held, total, reply->parameter_squares);
+        }
         for (std::uint32_t lookup = 0; lookup < sparse.size(); ++lookup)
           lookups_.tables_of(lookup).add_squares(sparse[lookup], total);
         reply->squares = setup_.pool->copy_of<square_sum>({&total, 1});
       },
-      [this, reply] { self_.post(the_barrier, std::move(*reply)); });
+      [this, reply, dense] {
+        for (measured_slice& held : *dense)
+          slices_.keep_measured(held.index, reply->group, std::move(held.gradient));
+        self_.post(the_barrier, std::move(*reply));
+      });
 }
 
 }  // namespace troupe::internal

@@ -12,7 +12,7 @@ namespace troupe::internal {
 /// and for debug reports. The Barrier adds the Servers' sums of squares, and takes the root.
 class gradient_meter {
  public:
-  gradient_meter(actor_self self, const server_setup& setup, const dense_slices& slices,
+  gradient_meter(actor_self self, const server_setup& setup, dense_slices& slices,
                  sparse_lookups& lookups)
       : self_(self), setup_(setup), slices_(slices), lookups_(lookups) {}
 
@@ -30,7 +30,7 @@ class gradient_meter {
 
   actor_self self_;
   const server_setup& setup_;
-  const dense_slices& slices_;
+  dense_slices& slices_;
   sparse_lookups& lookups_;
   std::vector<group_step> unmeasured_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/server/server_content.hpp"
+#include "learning/plan/buckets.hpp"
 
 namespace troupe::internal {
 
@@ -48,8 +49,15 @@ void server::on(actor_address from, message::update share) {
   meter_.measure_whole_steps();
 }
 
-void server::on(actor_address /*from*/, message::factors shares) {
-  throw failure("server {} got factors of bucket {}, which has none", setup_.number, shares.bucket);
+void server::on(actor_address from, message::factors shares) {
+  slices_.add_factors(shares);
+  meter_.measure_whole_steps();
+  if (from.kind != role::stub)
+    return;
+  for (const std::uint32_t other : servers_of(setup_.job->layout, shares.bucket)) {
+    if (other != setup_.number && setup_.actors.servers[other] == setup_.here)
+      post(server_at{other}, shares);
+  }
 }
 
 void server::after_slice_update(std::uint32_t index) {

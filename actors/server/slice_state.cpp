@@ -2,21 +2,29 @@
 
 #include <algorithm>
 
+#include "learning/kernels/linear_products.hpp"
 #include "learning/plan/sum_tree.hpp"
 #include "messages/gradients.hpp"
 
 namespace troupe::internal {
 
-slice_state::slice_state(slice_version content, std::uint32_t contributors,
-                         const steps_by_group& groups)
-    : contributors_(contributors), content_(std::move(content)) {
+slice_state::slice_state(slice_version content, const bucket& whole, const steps_by_group& groups)
+    : bucket_(whole),
+      contributors_(static_cast<std::uint32_t>(whole.contributors.size())),
+      content_(std::move(content)) {
   for (const auto& [group, step] : groups)
     groups_[group].step = step;
 }
 
+bool slice_state::has_right_size(const message::update& share) const {
+  if (bucket_.factored)
+    return share.gradient.size() % (factor_width(*bucket_.factored) * sizeof(float)) == 0;
+  return share.format == bucket_.gradient_format &&
+         share.gradient.size() == content_.values.view<float>().size() * bytes_each(share.format);
+}
+
 void slice_state::accumulate(message::update share) {
-  if (!is_subtree(share.ranks, contributors_) ||
-      share.gradient.size() != content_.values.view<float>().size() * bytes_each(share.format))
+  if (!is_subtree(share.ranks, contributors_) || !has_right_size(share))
     throw failure("step {}: slice {} got a gradient of {} bytes for {} ranks from {} on",
                   share.step, share.slice, share.gradient.size(), share.ranks.count,
                   share.ranks.first);
@@ -56,10 +64,16 @@ std::vector<message::update> slice_state::shares_of(std::uint32_t group) const {
 }
 
 slice_update slice_state::take_update(std::uint32_t group) {
+  group_record& record = groups_.at(group);
   slice_update update{
       {content_.version, content_.updates, content_.values, std::move(content_.state)},
-      shares_of(group)};
-  groups_.at(group).shares.erase(step_of(group));
+      {},
+      std::move(record.measured)};
+  if (auto step = record.shares.extract(record.step)) {
+    update.shares.reserve(step.mapped().size());
+    for (auto& entry : step.mapped())
+      update.shares.push_back(std::move(entry.second));
+  }
   updating_for_ = group;
   return update;
 }

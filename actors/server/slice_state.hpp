@@ -18,7 +18,8 @@ class slice_state {
     std::uint32_t group = 0;
   };
 
-  slice_state(slice_version content, std::uint32_t contributors, const steps_by_group& groups);
+  /// `whole` is the slice's bucket, which must outlive it.
+  slice_state(slice_version content, const bucket& whole, const steps_by_group& groups);
 
   /// How many of the group's steps are applied.
   std::uint64_t step_of(std::uint32_t group) const { return groups_.at(group).step; }
@@ -36,6 +37,11 @@ class slice_state {
 
   /// Of the group's next step, in rank order.
   std::vector<message::update> shares_of(std::uint32_t group) const;
+
+  /// Keeps the gradient of the group's next step, so that its update need not make it again.
+  void keep_measured(std::uint32_t group, payload gradient) {
+    groups_.at(group).measured = std::move(gradient);
+  }
 
   /// The group's next step, which must be whole. The slice is `updating` until `finish_update`.
   slice_update take_update(std::uint32_t group);
@@ -59,8 +65,12 @@ class slice_state {
     /// By step, then by first place.
     std::map<std::uint64_t, std::map<std::size_t, message::update>> shares;
     std::multimap<std::uint64_t, std::uint32_t> parked;
+    payload measured;
   };
 
+  bool has_right_size(const message::update& share) const;
+
+  const bucket& bucket_;
   std::uint32_t contributors_;
   slice_version content_;
   std::optional<std::uint32_t> updating_for_;

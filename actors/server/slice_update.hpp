@@ -19,19 +19,17 @@ struct slice_version {
   std::vector<payload> state;
 };
 
-/// Adds up the shares of a slice's gradient along the fixed tree over ranks, and returns the sum as
-/// float32. They are in rank order, and there is at least one.
-payload sum_shares(const std::vector<message::update>& shares, buffer_pool& pool);
-
 /// One step's update of one slice, with all that it needs to run on the compute thread.
 struct slice_update {
   slice_version content;
   /// In rank order. None if nothing was accumulated.
   std::vector<message::update> shares;
+  /// Their gradient, if it was made beforehand to be measured.
+  payload measured;
 
-  /// Sums the shares and runs the optimizer, which moves `content` on to the next version. If
+  /// Runs the optimizer on the gradient, which moves `content` on to the next version. If
   /// something is not finite, `content` is left unusable and the parameter at fault is returned.
-  std::optional<std::size_t> apply(const prepared_job& job, const slice& part,
+  std::optional<std::size_t> apply(const prepared_job& job, std::uint32_t index,
                                    const step_factors& factors, buffer_pool& pool);
 };
 

@@ -2,6 +2,8 @@
 #include <set>
 
 #include "actors/stub/stub.hpp"
+#include "learning/kernels/copying.hpp"
+#include "learning/plan/buckets.hpp"
 #include "learning/plan/sum_tree.hpp"
 #include "messages/gradients.hpp"
 
@@ -21,6 +23,11 @@ class server_stub final : public stub {
     const std::uint32_t place = place_in(push.bucket, from.index);
     state.weightless = push.weightless;
     state.gradients.emplace(place, std::move(push.gradient));
+    if (layout().buckets[push.bucket].factored) {
+      if (state.gradients.size() == state.workers.size())
+        send_factors(state, push.step);
+      return;
+    }
     const range subtree = *std::find_if(state.subtrees.begin(), state.subtrees.end(),
                                         [&](range places) { return place < places.end(); });
     const auto first = state.gradients.lower_bound(subtree.first);
@@ -42,19 +49,18 @@ class server_stub final : public stub {
     bucket_state& state = buckets_.at({reply.group, part.bucket});
     if (reply.version != state.version || state.missing.erase(reply.slice) == 0)
       return;
-    if (state.values.empty())
-      state.values = setup().pool->allocate<float>(layout().buckets[part.bucket].count);
-    std::copy_n(reply.values.view<float>().data(), part.elements.count,
-                state.values.writable<float>().data() + part.elements.first);
+    keep_values(state.next, reply.slice, std::move(reply.values));
     if (!state.missing.empty())
       return;
-    const payload values = std::exchange(state.values, {});
+    message::bucket_values values = std::exchange(state.next, {});
+    values.bucket = part.bucket;
+    values.version = reply.version;
     for (const std::uint32_t worker : state.workers)
-      provide(worker, {part.bucket, reply.version, values});
+      provide(worker, values);
   }
 
   void on(actor_address /*from*/, message::collective_result /*result*/) override {
-    throw failure("a stub of the servers exchange got the result of a collective");
+    throw failure("a stub that uses no ring got the result of a collective");
   }
 
  private:
@@ -65,14 +71,14 @@ class server_stub final : public stub {
     /// Its contributors on this node, and the subtrees that their places make up.
     std::vector<std::uint32_t> workers;
     std::vector<range> subtrees;
-    /// By place, until their subtree is whole.
+    /// By place, until their subtree is whole, or for factors until all are in.
     std::map<std::size_t, payload> gradients;
     bool weightless = false;
     /// The version that is being put together, and the slices that it lacks. There is only one:
     /// the next needs gradients that are computed from this.
     std::optional<std::uint64_t> version;
     std::set<std::uint32_t> missing;
-    payload values;
+    message::bucket_values next;
   };
 
   void add_bucket(std::uint32_t bucket) {
@@ -89,6 +95,26 @@ class server_stub final : public stub {
     for (const auto& [group, places] : places_by_group)
       buckets_[{group, bucket}].subtrees =
           whole_subtrees(places, static_cast<std::uint32_t>(contributors.size()));
+  }
+
+  /// Workers read a slice where its Server wrote it, unless they need it joined to others.
+  void keep_values(message::bucket_values& next, std::uint32_t index, payload values) const {
+    const slice& part = layout().slices[index];
+    const bucket& whole = layout().buckets[part.bucket];
+    if (values.size() != part.elements.count * sizeof(float))
+      throw failure("slice {} came with {} bytes of values", index, values.size());
+    if (whole.factored) {
+      next.slices.resize(whole.slices.count);
+      next.slices[index - whole.slices.first] = std::move(values);
+    } else if (whole.slices.count == 1) {
+      next.values = std::move(values);
+    } else {
+      if (next.values.empty())
+        next.values = setup().pool->allocate<float>(whole.count);
+      copy_from_another_core(next.values.writable<std::byte>().subspan(
+                                 part.elements.first * sizeof(float), values.size()),
+                             values.view<std::byte>());
+    }
   }
 
   server_at server_of(const bucket_state& state, std::uint32_t slice) const {
@@ -144,6 +170,19 @@ class server_stub final : public stub {
                index, step, places,
                part_of(gradient, format_of(state.bucket), layout().slices[index].elements),
                state.weightless, state.group, format_of(state.bucket)});
+  }
+
+  void send_factors(bucket_state& state, std::uint64_t step) {
+    expect(state, step + 1);
+    message::factors shares{state.bucket,          step, setup().here,
+                            state.workers.front(), {},   state.weightless};
+    for (auto& entry : std::exchange(state.gradients, {}))
+      shares.by_rank.push_back(std::move(entry.second));
+    std::set<node_index> reached;
+    for (const std::uint32_t server : servers_of(layout(), state.bucket)) {
+      if (reached.insert(setup().actors.servers[server]).second)
+        post(server_at{server}, shares);
+    }
   }
 
   /// By group and bucket.

@@ -10,7 +10,7 @@
 namespace troupe::internal {
 
 /// Gets parameters for a node's Workers and sends their gradients on, so that a Worker need not
-/// know where the Servers are. A subclass for each `cluster.exchange` moves the dense gradients out
+/// know where the Servers are. One of two subclasses moves the dense gradients out
 /// and the values in. Sparse rows always go straight to and from the Servers.
 class stub : public logic_of<role::stub> {
  public:
@@ -57,13 +57,13 @@ class stub : public logic_of<role::stub> {
   bool sampling_load_;
 };
 
-/// For the `allreduce` exchange: gradients are reduce-scattered round the ring, each rank's segment
+/// For a plan that `uses_ring`: gradients are reduce-scattered round the ring, each rank's segment
 /// goes to its Server, and the new values are allgathered.
 std::shared_ptr<stub> make_ring_stub(training_setup setup, executor& compute_thread);
 
-/// For the `servers` exchange: the node's gradients are added on `compute_thread` as far as the
+/// For any other plan: the node's gradients are added on `compute_thread` as far as the
 /// sum's tree allows, and go to the Servers slice by slice. The replies are put together once for
-/// all the node's Workers.
+/// all the node's Workers. A factored bucket is neither added nor put together.
 std::shared_ptr<stub> make_server_stub(training_setup setup, executor& compute_thread);
 
 }  // namespace troupe::internal

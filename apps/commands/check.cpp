@@ -159,14 +159,16 @@ std::string describe_piece(const graph& model, const piece& run) {
 }
 
 void print_plan(const prepared_job& job) {
-  text_table rows{{"bucket", "elements", "slices", "workers", "tensors"}};
+  text_table rows{{"bucket", "elements", "slices", "workers", "sent as", "tensors"}};
   for (const bucket& part : job.layout.buckets)
     rows.push_back({std::to_string(rows.size() - 1), std::to_string(part.count),
                     std::to_string(part.slices.count), describe_ranks(part.contributors),
+                    part.factored ? "factors" : "gradient",
                     fmt::format("{} to {}", describe_piece(*job.model, part.pieces.front()),
                                 describe_piece(*job.model, part.pieces.back()))});
-  print_table(fmt::format("Plan: {} steps of {} rows, exchange {}", job.total_steps,
-                          job.spec.train.batch_size, to_string(job.spec.cluster.exchange)),
+  print_table(fmt::format("Plan: {} steps of {} rows, exchange {}{}", job.total_steps,
+                          job.spec.train.batch_size, to_string(job.spec.cluster.exchange),
+                          job.layout.uses_ring ? " on a ring" : ""),
               rows);
 }
 
@@ -224,7 +226,7 @@ void print_machine(const prepared_job& job, std::uint64_t bytes_of_all_nodes) {
   if (is_loopback(cluster.nodes.front().where.host)) {
     // Forked nodes share their data.
     const std::uint64_t bytes = bytes_of_all_nodes - (cluster.nodes.size() - 1) * data_bytes(job);
-    fmt::print("Run here, the job has {} and needs about {}.\n",
+    fmt::print("Run here, the job has up to {} and needs about {}.\n",
                count_of(cluster.all_workers() * cluster.threads_per_worker, "compute thread"),
                format_size(bytes));
     if (bytes > memory.amount)

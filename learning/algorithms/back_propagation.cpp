@@ -151,7 +151,8 @@ algorithm_type back_propagation_type() {
           .description = "The gradient of the loss.",
           .read = read_back_propagation,
           .require_suitable = require_loss_gradient,
-          .list_step = list_training_step};
+          .list_step = list_training_step,
+          .pushes_factors = true};
 }
 
 }  // namespace troupe::internal

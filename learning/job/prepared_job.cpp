@@ -110,6 +110,17 @@ job_data open_checked_data(job& spec, const data_request& request) {
   return open_data_of(spec, request);
 }
 
+plan_settings plan_settings_of(const job& spec) {
+  const cluster_spec& cluster = spec.cluster;
+  plan_settings settings{cluster.workers,       cluster.servers, cluster.exchange,
+                         cluster.server_groups, cluster.mesh,    cluster.wire_precision};
+  // A Server of several groups would compute for them all, one after another.
+  if (cluster.worker_groups == 1 && cluster.compute_precision == precision::float32 &&
+      algorithm_pushes_factors(spec.train.algorithm))
+    settings.factor_rows = spec.train.batch_size;
+  return settings;
+}
+
 std::uint64_t count_steps(const train_spec& train, std::uint64_t rows) {
   // Leaves room to number the test's rounds after the steps.
   constexpr std::uint64_t most = std::numeric_limits<std::uint64_t>::max() / 4;
@@ -132,9 +143,7 @@ prepared_job::prepared_job(job& description, const job_origin& start, const pars
       update_rule(make_optimizer(spec.train.optimizer)),
       model(std::make_shared<graph>(
           for_algorithm(build_graph(spec.model, *data.preprocessing), spec.train.algorithm))),
-      layout(make_plan(
-          *model, {spec.cluster.workers, spec.cluster.servers, spec.cluster.exchange,
-                   spec.cluster.server_groups, spec.cluster.mesh, spec.cluster.wire_precision})),
+      layout(make_plan(*model, plan_settings_of(spec))),
       initial(model->parameters, spec.train.seed, start.weights, model->tables),
       identity(identity_of_job(spec.train, data, *model, initial, start)),
       policy(spec.train, update_rule, identity),

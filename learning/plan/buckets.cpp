@@ -59,6 +59,30 @@ void sort_runs(std::size_t parameter, std::span<const demand> demands, precision
   }
 }
 
+/// The shape of the layer's weight, if Workers are to push its factors. That needs a Server beside
+/// each Worker to compute the gradient, which only `allreduce` lets the job alone promise.
+std::optional<weight_shape> choose_factors(const graph& model, const graph_layer& layer,
+                                           const partitioned_graph& parts,
+                                           const plan_settings& settings) {
+  if (!layer.traits.has_factors || !layer.runs_in(phase::train) || !settings.factor_rows ||
+      parts.is_partitioned || settings.exchange != exchange_kind::allreduce ||
+      settings.wire_precision != precision::float32 || layer.parameters.size() < layer.uses.size())
+    return std::nullopt;
+  const auto is_borrowed = [&](const parameter_use& use) {
+    return &model.layers[model.parameters[use.parameter].layer] == &layer;
+  };
+  for (const graph_layer& other : model.layers) {
+    if (&other != &layer && std::ranges::any_of(other.uses, is_borrowed))
+      return std::nullopt;
+  }
+  const shape& weight = model.parameters[layer.parameters.front()].dimensions;
+  const weight_shape size{static_cast<std::size_t>(weight[0]), static_cast<std::size_t>(weight[1])};
+  const std::size_t elements = size.units * size.features;
+  if (elements < bucket_target || *settings.factor_rows * (size.units + size.features) > elements)
+    return std::nullopt;
+  return size;
+}
+
 void prepend_runs(std::span<const piece> runs, bucket& open) {
   open.pieces.insert(open.pieces.begin(), runs.begin(), runs.end());
   open.count = 0;
@@ -84,17 +108,33 @@ std::vector<bucket> fill_buckets(const graph& model, const partitioned_graph& pa
       sort_runs(parameter, demands[parameter],
                 is_statistic ? precision::float32 : settings.wire_precision, runs);
     }
+    const std::optional<weight_shape> factored = choose_factors(model, *layer, parts, settings);
+    // Its bucket is then a new one, and so large that no other layer joins it.
+    if (factored)
+      newest.clear();
     for (auto theirs = runs.rbegin(); theirs != runs.rend(); ++theirs) {
       const bucket_kind& kind = theirs->first;
       if (!newest.contains(kind) || buckets[newest[kind]].count >= bucket_target) {
         newest[kind] = buckets.size();
-        buckets.push_back({.contributors = kind.first, .gradient_format = kind.second});
+        buckets.push_back(
+            {.contributors = kind.first, .gradient_format = kind.second, .factored = factored});
       }
       prepend_runs(theirs->second, buckets[newest[kind]]);
     }
   }
   std::reverse(buckets.begin(), buckets.end());
   return buckets;
+}
+
+std::vector<std::uint32_t> servers_of(const plan& layout, std::uint32_t bucket) {
+  const range slices = layout.buckets.at(bucket).slices;
+  std::vector<std::uint32_t> servers;
+  servers.reserve(slices.count);
+  for (std::size_t index = slices.first; index < slices.end(); ++index)
+    servers.push_back(layout.slices[index].server);
+  std::ranges::sort(servers);
+  servers.erase(std::unique(servers.begin(), servers.end()), servers.end());
+  return servers;
 }
 
 }  // namespace troupe::internal

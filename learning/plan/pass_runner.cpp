@@ -1,6 +1,7 @@
 #include "learning/plan/pass_runner.hpp"
 
 #include "learning/kernels/elementwise.hpp"
+#include "learning/kernels/linear_products.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -28,7 +29,13 @@ pass_runner::pass_runner(const std::shared_ptr<const graph>& model, const plan& 
       training_(training_operations(model_, layout, exchanges_)),
       evaluation_(evaluation_operations(model_, layout, exchanges_)),
       parameters_(model_, layout, rank),
-      net_(model, threads, layout.parts, rank) {}
+      net_(model, threads, layout.parts, rank) {
+  for (std::uint32_t index = 0; index < layout.buckets.size(); ++index) {
+    const bucket& whole = layout.buckets[index];
+    if (whole.factored)
+      factored_[model_.parameters[whole.pieces.front().parameter].layer].bucket = index;
+  }
+}
 
 void pass_runner::begin(std::span<const batch> rows, std::size_t batch_rows,
                         const pass_context& context) {
@@ -49,16 +56,14 @@ void pass_runner::compute(const operation& task, round_memory& memory, const tab
                               sums(direction::forward, model_.layers[subject].traits.forward_sums));
     case pass_action::forward:
       take_sums(subject, direction::forward, memory);
-      return net_.forward(subject, parameters_.values(subject, memory), table);
+      return net_.forward(subject, lend_values(subject, memory), table);
     case pass_action::sum_backward:
       return net_.sum_backward(
           subject, parameters_.values(subject, memory),
           sums(direction::backward, model_.layers[subject].traits.backward_sums));
     case pass_action::backward:
       take_sums(subject, direction::backward, memory);
-      net_.backward(subject, parameters_.values(subject, memory),
-                    parameters_.gradient_room(subject, memory), table);
-      return parameters_.keep_gradients(subject, memory);
+      return run_backward(subject, memory, table);
     case pass_action::pack_values:
       return pack(subject, direction::forward, memory);
     case pass_action::unpack_values:
@@ -70,6 +75,33 @@ void pass_runner::compute(const operation& task, round_memory& memory, const tab
     default:
       throw failure("\"{}\" is no operation on a layer or a connection", task.name);
   }
+}
+
+std::span<const float> pass_runner::lend_values(std::size_t layer, round_memory& memory) {
+  const auto found = factored_.find(layer);
+  if (found == factored_.end())
+    return parameters_.values(layer, memory);
+  auto& [index, runs] = found->second;
+  const bucket& whole = layout_.buckets[index];
+  runs.resize(whole.slices.count);
+  for (std::size_t place = 0; place < runs.size(); ++place)
+    runs[place] = memory.slice_values(index, place);
+  const auto bias = runs.back().last(whole.count - whole.pieces.front().elements.count);
+  runs.back() = runs.back().first(runs.back().size() - bias.size());
+  net_.lend_weight(layer, runs);
+  return bias;
+}
+
+void pass_runner::run_backward(std::size_t layer, round_memory& memory, const table_pass& table) {
+  const std::span<const float> values = lend_values(layer, memory);
+  if (const auto found = factored_.find(layer); found != factored_.end()) {
+    const std::uint32_t index = found->second.bucket;
+    const std::size_t width = factor_width(*layout_.buckets[index].factored);
+    net_.backward(layer, values, memory.factors(index, net_.rows_of_layer(layer) * width));
+    return;
+  }
+  net_.backward(layer, values, parameters_.gradient_room(layer, memory), table);
+  parameters_.keep_gradients(layer, memory);
 }
 
 void pass_runner::take_sums(std::size_t layer, direction way, round_memory& memory) {

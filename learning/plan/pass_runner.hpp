@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "learning/net/net.hpp"
 #include "learning/plan/parameter_views.hpp"
@@ -33,6 +35,15 @@ class pass_runner {
   void compute(const operation& task, round_memory& memory, const table_pass& table = {});
 
  private:
+  struct factored_layer {
+    std::uint32_t bucket = 0;
+    /// One for each of the bucket's slices.
+    std::vector<std::span<const float>> weight_runs;
+  };
+
+  /// Returns the layer's `values`, having lent the net the weight of one that is factored.
+  std::span<const float> lend_values(std::size_t layer, round_memory& memory);
+  void run_backward(std::size_t layer, round_memory& memory, const table_pass& table);
   void take_sums(std::size_t layer, direction way, round_memory& memory);
   void pack(std::size_t connection, direction way, round_memory& memory);
   void unpack(std::size_t connection, direction way, round_memory& memory);
@@ -53,6 +64,8 @@ class pass_runner {
   operation_list evaluation_;
   parameter_views parameters_;
   net net_;
+  /// By layer.
+  std::map<std::size_t, factored_layer> factored_;
   std::size_t batch_rows_ = 0;
   bool is_training_ = false;
 };

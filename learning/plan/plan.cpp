@@ -13,6 +13,9 @@ namespace {
 /// A parameter of at most this many elements is not worth a message to each Server.
 constexpr std::size_t small_parameter = 512;
 
+/// Where no ring needs a segment for each Worker, a bucket is not cut much finer than this.
+constexpr std::size_t short_segment = 4096;
+
 /// Longer runs are cut again, so that a Server updates one part while the next is on its way.
 constexpr std::size_t longest_slice = std::size_t{256} * 1024;
 
@@ -26,8 +29,10 @@ class slicer {
     bucket& whole = plan_.buckets[index];
     index_ = index;
     whole.slices.first = plan_.slices.size();
-    if (plan_.settings.exchange == exchange_kind::allreduce) {
-      cut_for_ring(whole);
+    if (whole.factored) {
+      cut_rows(whole);
+    } else if (plan_.settings.exchange == exchange_kind::allreduce) {
+      cut_segments(whole);
     } else {
       for (const piece& run : whole.pieces)
         cut_parameter({run.offset, run.elements.count});
@@ -36,11 +41,25 @@ class slicer {
   }
 
  private:
-  void cut_for_ring(const bucket& whole) {
+  void cut_rows(const bucket& whole) {
+    const auto [units, features] = *whole.factored;
+    const std::size_t parts = std::min(whole.contributors.size(), units);
+    for (std::size_t place = 0; place < parts; ++place) {
+      const range rows = even_part(units, parts, place);
+      const std::size_t end = place + 1 == parts ? whole.count : rows.end() * features;
+      add_slice({rows.first * features, end - rows.first * features},
+                whole.contributors[place] % plan_.settings.servers, 0);
+    }
+  }
+
+  void cut_segments(const bucket& whole) {
     const std::vector<std::uint32_t>& ranks = whole.contributors;
-    for (std::size_t place = 0; place < ranks.size(); ++place)
-      add_slice(ring_segment(whole.count, ranks.size(), place),
-                ranks[place] % plan_.settings.servers, 0);
+    const std::size_t parts =
+        plan_.uses_ring ? ranks.size()
+                        : std::min(ranks.size(), (whole.count + short_segment - 1) / short_segment);
+    for (std::size_t place = 0; place < parts; ++place)
+      add_slice(ring_segment(whole.count, parts, place),
+                ranks[place * ranks.size() / parts] % plan_.settings.servers, 0);
   }
 
   void cut_parameter(range place) {
@@ -120,6 +139,15 @@ void group_tables(const graph& model, plan& result) {
   }
 }
 
+/// The ring takes many hops, and spares a node its links to all Servers. That gains nothing with
+/// two Workers, or where rows or factors need those links anyway.
+bool suits_ring(const graph& model, const plan& layout) {
+  return layout.settings.exchange == exchange_kind::allreduce && layout.settings.workers > 2 &&
+         model.tables.empty() && std::ranges::none_of(layout.buckets, [](const bucket& whole) {
+           return whole.factored.has_value();
+         });
+}
+
 }  // namespace
 
 std::string describe_field(const graph& model, const lookup& tables, std::size_t field) {
@@ -139,6 +167,7 @@ plan make_plan(const graph& model, const plan_settings& settings) {
               .parts = partition_graph(model, settings.mesh, settings.workers)};
   result.partitioning = describe_partitioning(model, result.parts);
   result.buckets = fill_buckets(model, result.parts, settings);
+  result.uses_ring = suits_ring(model, result);
   result.holdings.resize(model.parameters.size());
   slicer slices(result);
   for (std::uint32_t index = 0; index < result.buckets.size(); ++index) {

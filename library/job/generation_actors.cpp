@@ -49,15 +49,18 @@ std::shared_ptr<actor_logic> make_barrier(const training_setup& setup, executors
 
 }  // namespace
 
-std::vector<new_actor> make_generation_actors(const training_setup& setup, executors& threads) {
+std::vector<new_actor> make_generation_actors(const training_setup& setup, executors& threads,
+                                              std::optional<std::size_t> shared_threads) {
+  const auto thread_at = [&](std::size_t index) -> executor& {
+    return threads.compute_thread(shared_threads ? index % *shared_threads : index);
+  };
   std::vector<new_actor> actors;
   if (setup.here == tracker_node)
     actors.push_back({the_barrier, make_barrier(setup, threads)});
   std::size_t compute_thread = 0;
   for (const neighbours& own : setup.ranks) {
-    actors.push_back(
-        {worker_at{own.rank},
-         std::make_shared<worker>(setup, own.rank, threads.compute_thread(compute_thread++))});
+    actors.push_back({worker_at{own.rank},
+                      std::make_shared<worker>(setup, own.rank, thread_at(compute_thread++))});
     actors.push_back({collective_at{own.rank},
                       std::make_shared<collective>(setup.generation, own, setup.wait_timeout())});
   }
@@ -65,16 +68,15 @@ std::vector<new_actor> make_generation_actors(const training_setup& setup, execu
   if (setup.cluster().worker_groups == 1)
     compute_thread = 0;
   if (!setup.ranks.empty())
-    actors.push_back({stub_at{setup.here},
-                      setup.job->spec.cluster.exchange == exchange_kind::allreduce
-                          ? make_ring_stub(setup, threads.compute_thread(compute_thread))
-                          : make_server_stub(setup, threads.compute_thread(compute_thread))});
+    actors.push_back(
+        {stub_at{setup.here}, setup.job->layout.uses_ring
+                                  ? make_ring_stub(setup, thread_at(compute_thread))
+                                  : make_server_stub(setup, thread_at(compute_thread))});
   for (std::uint32_t number = 0; number < setup.actors.servers.size(); ++number) {
     if (setup.actors.servers[number] == setup.here)
       actors.push_back(
-          {server_at{number},
-           std::make_shared<server>(setup, number, threads.compute_thread(compute_thread++),
-                                    threads.storage())});
+          {server_at{number}, std::make_shared<server>(setup, number, thread_at(compute_thread++),
+                                                       threads.storage())});
   }
   return actors;
 }

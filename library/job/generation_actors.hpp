@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "actors/runtime/node.hpp"
@@ -8,6 +9,8 @@
 namespace troupe::internal {
 
 /// The Workers, Collectives, Stub, Servers and Barrier that one generation puts on this node.
-std::vector<new_actor> make_generation_actors(const training_setup& setup, executors& threads);
+/// `shared_threads` is what `shared_compute_threads` gives.
+std::vector<new_actor> make_generation_actors(const training_setup& setup, executors& threads,
+                                              std::optional<std::size_t> shared_threads);
 
 }  // namespace troupe::internal

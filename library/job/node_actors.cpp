@@ -31,9 +31,7 @@ std::size_t shared_bytes_for(const prepared_job& job) {
 server_reach reach_of(const prepared_job& job) {
   if (job.spec.cluster.worker_groups > 1 || !job.layout.partitioning.empty())
     return server_reach::all_and_each_other;
-  return job.tables.empty() && job.spec.cluster.exchange == exchange_kind::allreduce
-             ? server_reach::own_segment
-             : server_reach::all;
+  return job.layout.uses_ring ? server_reach::own_segment : server_reach::all;
 }
 
 void start_monitor(const node_setup& setup, node& home, executor& storage) {
@@ -67,7 +65,11 @@ void start_training(const node_setup& setup, node& home, executors& threads, end
       .shared_bytes = shared_bytes_for(*setup.job),
       .make_actors =
           [setup, &threads](const generation_setup& generation) {
-            return make_generation_actors({generation, setup.job, setup.out}, threads);
+            return make_generation_actors(
+                {generation, setup.job, setup.out}, threads,
+                setup.cores ? shared_compute_threads(setup.job->spec.cluster, generation.actors,
+                                                     setup.index, *setup.cores)
+                            : std::nullopt);
           },
       .job_is_finished = [setup] { return setup.job->finished_in(setup.out).has_value(); },
       .newest_checkpoint = [out = setup.out] { return newest_checkpoint_step(out); },

@@ -56,7 +56,7 @@ parsing_share share_of_node(const cluster_spec& cluster, const std::filesystem::
 node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh,
                          std::optional<node_index> own) {
   // Not normalised, since `link/..` need not be the folder that holds the link.
-  node_setup setup{.out = std::filesystem::absolute(out)};
+  node_setup setup{.out = std::filesystem::absolute(out), .cores = core_counts::of_this_process()};
   if (!description.cluster.tls.empty())
     setup.tls.emplace(description.cluster.tls);
   require_apart("train.continue_from", description.train.continue_from, setup.out);

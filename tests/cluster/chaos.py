@@ -36,6 +36,8 @@ class ChaosRun:
             exchange=generator.choice(EXCHANGES), transport=generator.choice(["auto", "tcp"]),
             servers=generator.choice([None, 2, 3]), max_restarts=50,
         ).train(steps=steps, checkpoint={"every": generator.choice([3, 10, 25])})
+        if not self.sparse and self.job.document["cluster"]["workers"] == 4:
+            self.job = self.job.on_the_ring()
         self.out = test.new_out()
         self.running = {}
         self.history = []

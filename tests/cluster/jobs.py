@@ -96,6 +96,10 @@ class Job:
         """A job that cannot finish before a test has done to it what it means to."""
         return self.train(steps=10**9, checkpoint={"every": CHECKPOINT_STEPS})
 
+    def on_the_ring(self):
+        """`WIDE` sends factors at a smaller batch, and so uses no ring."""
+        return self.train(batch_size=140)
+
     def in_one_process(self):
         """The same arithmetic, with nothing that could disturb it."""
         cluster = self.document["cluster"]

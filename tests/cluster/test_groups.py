@@ -8,7 +8,7 @@ from sparse_jobs import deep_fm, sparse_job
 
 STYLES = {
     "downpour": {"worker_groups": 2, "workers": 2, "servers": 2},
-    "downpour on the ring": {"worker_groups": 2, "workers": 2, "exchange": "allreduce"},
+    "downpour on the ring": {"worker_groups": 2, "workers": 3, "exchange": "allreduce"},
     "shared parameters": {"worker_groups": 3, "workers": 1, "share_parameters": True, "nodes": 1},
     "hogwild": {"worker_groups": 2, "server_groups": 2, "workers": 1, "servers": 3},
     "local sgd": {"worker_groups": 2, "server_groups": 2, "workers": 2, "exchange": "allreduce"},

@@ -9,6 +9,7 @@ import unittest
 from urllib.parse import urlencode
 
 from harness import ROOT, ClusterTest
+from jobs import BATCH_SIZE, HIDDEN, SIDE
 from processes import Process
 from scraping import Metrics, ask, scrape
 from sockets import listeners
@@ -111,7 +112,7 @@ class MetricsTest(ClusterTest):
     def test_each_step_of_a_job_sends_its_share_of_the_parameters_round_the_ring(self):
         size = 4 * sum(math.prod(tensor.shape) for tensor in
                        self.train(self.job.train(steps=1)).tensors().values())
-        self.start(self.job.endless())
+        self.start(self.job.on_the_ring().endless())
         metrics = self.scrape_until(
             self.urls()[0], lambda seen: seen.sum("troupe_actor_steps_total", role="worker") > 300,
             "100 steps")
@@ -122,6 +123,19 @@ class MetricsTest(ClusterTest):
                          metrics.sum("troupe_link_sent_bytes_total", node=node)):
                 # The node is inspected in the midst of a step.
                 self.assertAlmostEqual(sent / (size * 2 * 2 / 3), steps, delta=2)
+
+    def test_factors_cross_once_to_a_node_with_several_servers(self):
+        self.start(self.job.endless().cluster(nodes=2, workers=6, transport="tcp"))
+        metrics = self.scrape_until(
+            self.urls()[0], lambda seen: seen.sum("troupe_actor_steps_total", role="worker",
+                                                  rank="0") > 100, "100 steps")
+        steps = metrics.sum("troupe_actor_steps_total", role="worker", rank="0")
+        sent = metrics.sum("troupe_link_sent_bytes_total", node="node0") / steps / 4
+        weights = HIDDEN * (SIDE * SIDE + HIDDEN)
+        factors = BATCH_SIZE * (SIDE * SIDE + 3 * HIDDEN)
+        # Half of each, and the small last layer.
+        self.assertGreater(sent, 0.95 * (weights + factors) / 2)
+        self.assertLess(sent, weights / 2 + factors)
 
 
 class RingTrafficTest(WorldTest):

@@ -20,6 +20,15 @@ class SameFileTest(ClusterTest):
                 {"nodes": nodes, "transport": transport}
                 for nodes, transport in itertools.product((1, 2, 3), ("auto", "tcp"))])
 
+    def test_on_the_ring(self):
+        self.assert_same_on(self.job.on_the_ring(), [
+            {"nodes": 2, "transport": "tcp"}, {"servers": 2}, {"servers": 5}])
+
+    def test_with_two_workers(self):
+        for job in (self.job, self.job.train(batch_size=140)):
+            self.assert_same_on(job.cluster(workers=2), [
+                {"nodes": 2, "transport": "tcp"}, {"servers": 1}])
+
     def test_on_any_nodes_transport_and_servers(self):
         for workers in (3, 4):
             self.assert_same_on(self.job.cluster(workers=workers, exchange="servers"), [

@@ -22,8 +22,8 @@ def rows_of(path):
 class TraceTest(ClusterTest):
     def test_all_actors_share_one_clock_and_the_model_is_the_same(self):
         path = self.new_path("trace.json")
-        self.assertEqual(self.train(self.job, "--trace", path).digest(),
-                         self.train(self.job).digest())
+        job = self.job.on_the_ring()
+        self.assertEqual(self.train(job, "--trace", path).digest(), self.train(job).digest())
         rows = rows_of(path)
         wanted = {("node0", "tracker"), ("node0", "barrier")} | {
             (f"node{rank}", row.format(rank)) for rank in range(3)

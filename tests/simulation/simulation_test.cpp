@@ -343,13 +343,26 @@ TEST_F(simulated, measuring_clipping_and_early_stopping_are_undisturbed_too) {
   EXPECT_EQ(endings.size(), 2U);
 }
 
+TEST_F(simulated, jobs_that_push_factors_are_undisturbed_too) {
+  for (std::uint64_t seed = 1; seed <= a_fifth_of_the_seeds() / 5 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    simulated_job job(seed);
+    arithmetic sums{3, "allreduce", false, {"model.layers[1].units=2700"}};
+    if (seed % 2 == 0)
+      sums.settings.emplace_back("train.clip.norm=0.5");
+    const results got = run_with_faults(job, sums);
+    EXPECT_TRUE(!got.model.empty() && got.model == undisturbed(sums, 24).model)
+        << "the models differ";
+  }
+}
+
 TEST_F(simulated, groups_finish_every_step_and_learn) {
   for (std::uint64_t seed = 1; seed <= a_fifth_of_the_seeds() && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     simulated_job job(seed);
     world& random = job.around();
     const std::uint64_t groups = 2 + random.choose(2);
-    arithmetic sums{1 + random.choose(2),
+    arithmetic sums{1 + random.choose(3),
                     random_exchange(random),
                     seed % 3 == 0,
                     {"train.steps=42", "train.sync_every=2", "train.test.every=20",

@@ -188,7 +188,7 @@ TEST_F(one_server, refuses_what_cannot_be_part_of_the_job) {
 }
 
 TEST_F(one_server, names_the_step_and_layer_that_is_not_finite) {
-  // On the ring of one Worker, one slice holds every parameter.
+  // With one Worker, one slice holds every parameter.
   start({"cluster.workers=1"});
   load();
   share(0, {0, 1}, 1, 0);

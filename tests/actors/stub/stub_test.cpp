@@ -15,9 +15,8 @@ class stub_exchange : public testing::Test {
   void start(std::vector<std::string> settings, const std::vector<std::uint32_t>& ranks) {
     setup = small_setup(folder, std::move(settings), ranks);
     setup.start.step = 5;
-    logic = layout().settings.exchange == exchange_kind::servers
-                ? make_server_stub(setup, compute_thread)
-                : make_ring_stub(setup, compute_thread);
+    logic = layout().uses_ring ? make_ring_stub(setup, compute_thread)
+                               : make_server_stub(setup, compute_thread);
     context.emplace(*logic);
   }
 
@@ -150,6 +149,34 @@ TEST_F(stub_exchange, groups_that_share_parameters_read_the_newest_copy) {
     const auto answers = context->take<message::bucket_values>();
     ASSERT_THAT(receivers(answers), ElementsAre(0, 1, 0));
     EXPECT_EQ(answers[2].values.header(), answers[shares ? 1 : 0].values.header());
+  }
+}
+
+TEST_F(stub_exchange, factors_go_once_to_each_node_and_slices_come_back_uncopied) {
+  start({"cluster.workers=4", "model.layers[1].units=2700"}, {2, 3});
+  setup.actors.servers = {0, 0, 1, 1};
+  setup.here = 1;
+  logic = make_server_stub(setup, compute_thread);
+  context.emplace(*logic);
+  tell(worker_at{3}, message::push{0, 5, {}});
+  EXPECT_TRUE(context->sent.empty());
+  push(2, 1);
+  const auto sent = context->take<message::factors>();
+  ASSERT_THAT(receivers(sent), ElementsAre(0, 2));
+  EXPECT_EQ(sent[0].stub, 1U);
+  EXPECT_EQ(sent[0].first_rank, 2U);
+  ASSERT_EQ(sent[0].by_rank.size(), 2U);
+  EXPECT_TRUE(!sent[0].by_rank[0].empty() && sent[0].by_rank[1].empty());
+
+  std::vector<payload> written;
+  for (std::uint32_t index = 0; index < 4; ++index) {
+    written.push_back(counting(layout().slices[index].elements));
+    tell(server_at{index}, message::slice_values{index, 6, written.back()});
+  }
+  for (const std::uint32_t rank : {2, 3}) {
+    tell(worker_at{rank}, message::fetch{0, 6});
+    const auto values = context->take_one<message::bucket_values>();
+    EXPECT_TRUE(std::ranges::equal(values.slices, written, {}, &payload::header, &payload::header));
   }
 }
 

@@ -29,9 +29,15 @@ class one_worker : public testing::Test {
   }
 
   void answer(const message::fetch& request, float value = 0.01F) {
-    const std::size_t count = setup.job->layout.buckets.at(request.bucket).count;
-    logic->on(stub_at{0},
-              message::bucket_values{request.bucket, request.version, filled(setup, count, value)});
+    const plan& layout = setup.job->layout;
+    const bucket& whole = layout.buckets.at(request.bucket);
+    message::bucket_values reply{request.bucket, request.version};
+    if (!whole.factored)
+      reply.values = filled(setup, whole.count, value);
+    for (std::size_t index = whole.slices.first; whole.factored && index < whole.slices.end();
+         ++index)
+      reply.slices.push_back(filled(setup, layout.slices[index].elements.count, value));
+    logic->on(stub_at{0}, std::move(reply));
   }
 
   /// Plays the Stub until the Worker can go no further, and returns the rounds that it arrived at.
