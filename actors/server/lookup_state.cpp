@@ -13,7 +13,8 @@ lookup_state::lookup_state(const lookup& layout, const steps_by_group& groups,
 
 void lookup_state::accumulate(message::update_rows share) {
   const std::size_t keys = share.keys.view<std::uint64_t>().size();
-  if (share.rank >= workers_ || share.occurrences.view<std::uint32_t>().size() != keys ||
+  const std::size_t counts = share.occurrences.view<std::uint32_t>().size();
+  if (share.rank >= workers_ || (counts != 0 && counts != keys) ||
       !are_rows_for(share.gradients, keys, layout_.dims))
     throw failure("step {}: the sparse gradient of rank {} does not match its {} keys", share.step,
                   share.rank, keys);

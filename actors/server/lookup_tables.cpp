@@ -1,6 +1,9 @@
 #include "actors/server/lookup_tables.hpp"
 
+#include <algorithm>
+
 #include "config/error.hpp"
+#include "learning/kernels/elementwise.hpp"
 #include "learning/tables/row_copy.hpp"
 
 namespace troupe::internal {
@@ -20,29 +23,69 @@ std::span<const float> rows_for(const payload& keys, const payload& rows, std::s
 
 }  // namespace
 
-table_rows lookup_tables::read(const message::get_rows& request, buffer_pool& pool) const {
+lookup_tables::lookup_tables(const lookup& layout, std::vector<sparse_table> tables,
+                             std::uint64_t updates)
+    : layout_(layout), tables_(std::move(tables)), updates_(updates) {
+  for (sparse_table& table : tables_)
+    found_.emplace_back(table.shards());
+}
+
+table_rows lookup_tables::read(const message::get_rows& request, buffer_pool& pool) {
   const auto keys = request.keys.view<std::uint64_t>();
   table_rows rows;
-  for (std::size_t table = 0; table < tables_.size(); ++table) {
-    rows.push_back(pool.allocate<float>(keys.size() * layout_.dims[table]));
-    tables_[table].pull(keys, request.kind, rows.back().writable<float>());
+  for (const std::uint32_t dim : layout_.dims)
+    rows.push_back(pool.allocate<float>(keys.size() * dim));
+  if (request.kind == pull_kind::evaluation) {
+    for (std::size_t table = 0; table < tables_.size(); ++table)
+      tables_[table].pull(keys, request.kind, rows[table].writable<float>());
+    return rows;
+  }
+  const std::span<const std::uint32_t> places = keys_.places_of(request.keys);
+  for (std::size_t first = 0; first < places.size(); first += found_rows::block_keys) {
+    const auto piece =
+        places.subspan(first, std::min(found_rows::block_keys, places.size() - first));
+    find_rows(std::ranges::max(piece) + 1);
+    for (std::size_t table = 0; table < tables_.size(); ++table) {
+      const std::size_t dim = layout_.dims[table];
+      found_[table].read(keys_.keys(), piece,
+                         reads_first_values(tables_[table].settings(), request.kind),
+                         rows[table].writable<float>().subspan(first * dim, piece.size() * dim));
+    }
   }
   return rows;
+}
+
+void lookup_tables::find_rows(std::size_t count) {
+  for (std::size_t table = 0; table < tables_.size(); ++table)
+    found_[table].find(keys_.keys().first(count), table == 0 ? nullptr : &found_.front());
 }
 
 std::optional<lookup_tables::bad_row> lookup_tables::apply(const row_shares& shares,
                                                            const step_factors& factors) {
   ++updates_;
   merge_keys(shares);
+  find_rows(keys_.keys().size());
+  if (!changes_.empty())
+    note_changes();
   for (std::size_t table = 0; table < tables_.size(); ++table) {
     sum_gradients(shares, table);
-    if (!changes_.empty())
-      changes_[table].note(tables_[table], numbering_.keys());
-    if (const auto key =
-            tables_[table].apply({updates_, numbering_.keys(), occurrences_, gradient_, factors}))
+    if (const auto key = tables_[table].apply(
+            {updates_, keys_.keys(), occurrences_, gradient_, factors, &found_[table]}))
       return bad_row{table, *key};
+    found_[table].clear();
   }
+  keys_.clear();
   return std::nullopt;
+}
+
+void lookup_tables::note_changes() {
+  std::vector<std::uint64_t> occurred;
+  for (std::size_t place = 0; place < occurrences_.size(); ++place) {
+    if (occurrences_[place] > 0)
+      occurred.push_back(keys_.keys()[place]);
+  }
+  for (std::size_t table = 0; table < tables_.size(); ++table)
+    changes_[table].note(tables_[table], occurred);
 }
 
 void lookup_tables::add_squares(const row_shares& shares, square_sum& total) {
@@ -54,32 +97,34 @@ void lookup_tables::add_squares(const row_shares& shares, square_sum& total) {
 }
 
 void lookup_tables::merge_keys(const row_shares& shares) {
-  std::size_t most = 0;
-  for (const message::update_rows& share : shares)
-    most += share.keys.view<std::uint64_t>().size();
-  numbering_.reset(most);
   places_.clear();
-  occurrences_.assign(most, 0);
-  for (const message::update_rows& share : shares) {
-    const auto keys = share.keys.view<std::uint64_t>();
-    const auto occurrences = share.occurrences.view<std::uint32_t>();
-    for (std::size_t index = 0; index < keys.size(); ++index) {
-      places_.push_back(numbering_.number_of(keys[index]));
-      occurrences_[places_.back()] += occurrences[index];
+  for (const message::update_rows& share : shares)
+    places_.push_back(keys_.places_of(share.keys));
+  occurrences_.assign(keys_.keys().size(), 0);
+  const bool counts = std::ranges::any_of(
+      tables_, [](const sparse_table& table) { return table.settings().admit_count > 1; });
+  for (std::size_t index = 0; index < shares.size(); ++index) {
+    const std::span<const std::uint32_t> places = places_[index];
+    if (!counts) {
+      for (const std::uint32_t place : places)
+        occurrences_[place] = 1;
+      continue;
     }
+    const auto occurrences = shares[index].occurrences.view<std::uint32_t>();
+    if (occurrences.size() != places.size())
+      throw failure("step {}: the sparse gradient of rank {} lacks the counts of its keys",
+                    shares[index].step, shares[index].rank);
+    for (std::size_t key = 0; key < places.size(); ++key)
+      occurrences_[places[key]] += occurrences[key];
   }
-  occurrences_.resize(numbering_.keys().size());
 }
 
 void lookup_tables::sum_gradients(const row_shares& shares, std::size_t table) {
   const std::size_t dim = layout_.dims[table];
-  gradient_.assign(numbering_.keys().size() * dim, 0);
-  std::span<const std::uint32_t> places = places_;
-  for (const message::update_rows& share : shares) {
-    const std::size_t count = share.keys.view<std::uint64_t>().size();
-    add_rows(share.gradients[table].view<float>(), places.first(count), dim, gradient_);
-    places = places.subspan(count);
-  }
+  gradient_.resize(keys_.keys().size() * dim);
+  set_zero(gradient_);
+  for (std::size_t index = 0; index < shares.size(); ++index)
+    add_rows(shares[index].gradients[table].view<float>(), places_[index], dim, gradient_);
 }
 
 pinned_lookup lookup_tables::snapshot() {

@@ -3,9 +3,10 @@
 #include <optional>
 #include <vector>
 
+#include "actors/server/step_keys.hpp"
 #include "learning/kernels/square_sum.hpp"
 #include "learning/plan/plan.hpp"
-#include "learning/tables/distinct_keys.hpp"
+#include "learning/tables/found_rows.hpp"
 #include "learning/tables/table_sync.hpp"
 #include "messages/buffer_pool.hpp"
 #include "messages/replicas.hpp"
@@ -33,10 +34,10 @@ class lookup_tables {
   };
 
   /// The tables have had `updates` so far.
-  lookup_tables(const lookup& layout, std::vector<sparse_table> tables, std::uint64_t updates)
-      : layout_(layout), tables_(std::move(tables)), updates_(updates) {}
+  lookup_tables(const lookup& layout, std::vector<sparse_table> tables, std::uint64_t updates);
 
-  table_rows read(const message::get_rows& request, buffer_pool& pool) const;
+  /// It keeps where a training pull found its keys, for the next update.
+  table_rows read(const message::get_rows& request, buffer_pool& pool);
 
   /// Adds the shares in rank order, and updates each table once.
   std::optional<bad_row> apply(const row_shares& shares, const step_factors& factors);
@@ -63,17 +64,23 @@ class lookup_tables {
   void merge(const message::synced_rows& reply);
 
  private:
+  /// Finds the first `count` of the step's keys in every table.
+  void find_rows(std::size_t count);
   void merge_keys(const row_shares& shares);
   void sum_gradients(const row_shares& shares, std::size_t table);
+  void note_changes();
 
   const lookup& layout_;
   std::vector<sparse_table> tables_;
   std::uint64_t updates_;
   std::vector<table_changes> changes_;
   std::vector<table_master> masters_;
-  key_numbering numbering_;
-  /// The number of each key of each share, one share after another.
-  std::vector<std::uint32_t> places_;
+  step_keys keys_;
+  /// By table, where it has those keys.
+  std::vector<found_rows> found_;
+  /// By share, the places of its keys among them.
+  std::vector<std::span<const std::uint32_t>> places_;
+  /// For each key. They are 0 for one that was pulled, but is in no share.
   std::vector<std::uint32_t> occurrences_;
   std::vector<float> gradient_;
 };

@@ -1,6 +1,16 @@
 #include "actors/stub/row_exchange.hpp"
 
+#include <algorithm>
+
 namespace troupe::internal {
+namespace {
+
+bool admits_by_count(const prepared_job& job, std::uint32_t lookup) {
+  return std::ranges::any_of(job.layout.lookups[lookup].tables,
+                             [&](std::size_t table) { return job.tables[table].admit_count > 1; });
+}
+
+}  // namespace
 
 row_exchange::row_exchange(actor_self self, const training_setup& setup, executor& compute_thread,
                            std::uint32_t group, std::uint32_t lookup, std::size_t workers)
@@ -8,8 +18,9 @@ row_exchange::row_exchange(actor_self self, const training_setup& setup, executo
       setup_(setup),
       compute_thread_(compute_thread),
       router_(setup.job->layout.lookups[lookup], workers, setup.job->layout.settings.servers,
-              *setup.pool),
-      request_{.lookup = lookup, .group = group} {}
+              admits_by_count(*setup.job, lookup), *setup.pool),
+      request_{.lookup = lookup, .group = group},
+      samples_load_(group == 0 && setup.job->checks_balance()) {}
 
 void row_exchange::run(std::function<void()> work, std::function<void()> then) {
   if (setup_.ranks.size() > 1) {
@@ -21,10 +32,12 @@ void row_exchange::run(std::function<void()> work, std::function<void()> then) {
 }
 
 void row_exchange::pull(std::uint32_t rank, message::pull request) {
+  const lookup& tables = setup_.job->layout.lookups[request_.lookup];
+  if (samples_load_ && request.kind == pull_kind::training)
+    self_.post(the_barrier, message::load_sample{request.version, measure_load(request, tables)});
   request_.version = request.version;
   // A frozen key never gets the first values that training would read, and those of a new feature
   // must not reach the scores before it has had an update.
-  const lookup& tables = setup_.job->layout.lookups[request_.lookup];
   const bool hides_first_values = tables.is_frozen || !tables.frozen_fields.empty() ||
                                   (request.version == 0 && setup_.job->adds_features());
   request_.kind = hides_first_values ? pull_kind::evaluation : request.kind;
@@ -63,7 +76,8 @@ void row_exchange::answer_workers_if_whole() {
       [this, by_rank] {
         for (auto& [rank, own] : *by_rank)
           self_.post(worker_at{setup_.worker_of(request_.group, rank)},
-                     message::pulled_rows{request_.lookup, std::move(own)});
+                     message::pulled_rows{request_.lookup, std::move(own),
+                                          samples_load_ || router_.needs_counts()});
       });
 }
 

@@ -19,8 +19,11 @@ class row_exchange {
   row_exchange(actor_self self, const training_setup& setup, executor& compute_thread,
                std::uint32_t group, std::uint32_t lookup, std::size_t workers);
 
-  /// Once all the Workers have pulled, each Server is asked for its keys.
+  /// Once all the Workers have pulled, each Server is asked for its keys. Until the balance check
+  /// has seen enough, the Barrier is sent the load of each training pull.
   void pull(std::uint32_t rank, message::pull request);
+
+  void stop_sampling() { samples_load_ = false; }
 
   /// Once all the Servers have answered, each Worker is sent its rows.
   void add_rows(server_at sender, table_rows rows);
@@ -45,6 +48,7 @@ class row_exchange {
   /// What every Server is asked, but for the keys.
   message::get_rows request_;
   std::set<std::uint32_t> unanswered_servers_;
+  bool samples_load_;
 };
 
 }  // namespace troupe::internal

@@ -9,8 +9,13 @@
 namespace troupe::internal {
 
 row_router::row_router(const lookup& tables, std::size_t workers, std::uint32_t servers,
-                       buffer_pool& pool)
-    : tables_(tables), workers_(workers), pool_(pool), keys_asked_(servers), answers_(servers) {}
+                       bool sends_counts, buffer_pool& pool)
+    : tables_(tables),
+      workers_(workers),
+      sends_counts_(sends_counts),
+      pool_(pool),
+      keys_asked_(servers),
+      answers_(servers) {}
 
 bool row_router::ask(std::uint32_t rank, message::pull request) {
   if (asked_ > 0 && request.round != round_)
@@ -36,17 +41,14 @@ payload row_router::merge_keys_of(std::uint32_t server) {
     const key_list& only = askers_.begin()->second.keys;
     return only.keys.part<std::uint64_t>(only.run_of(server));
   }
-  std::size_t most = 0;
-  for (const auto& entry : askers_)
-    most += entry.second.keys.run_of(server).count;
-  numbering_.reset(most);
+  numbering_.reset(keys_asked_[server]);
   for (auto& entry : askers_) {
     asker& worker = entry.second;
     const auto keys = worker.keys.keys.view<std::uint64_t>();
     const range run = worker.keys.run_of(server);
     worker.places.resize(keys.size());
-    for (std::size_t index = run.first; index < run.end(); ++index)
-      worker.places[index] = numbering_.number_of(keys[index]);
+    numbering_.number_more(keys.subspan(run.first, run.count),
+                           std::span{worker.places}.subspan(run.first, run.count));
   }
   return pool_.copy_of(numbering_.keys());
 }
@@ -70,6 +72,8 @@ std::map<std::uint32_t, table_rows> row_router::rows_by_rank() {
 
 payload row_router::gather(const asker& worker, std::size_t table) const {
   const std::size_t dim = tables_.dims[table];
+  if (workers_ == 1 && answers_.size() == 1 && !answers_.front().empty())
+    return answers_.front()[table];
   payload rows = pool_.allocate<float>(worker.keys.ends.back() * dim);
   for (std::uint32_t server = 0; server < answers_.size(); ++server) {
     const range run = worker.keys.run_of(server);
@@ -91,8 +95,9 @@ message::update_rows row_router::share_of(std::uint32_t rank, const message::pus
   if (tables_.is_frozen)
     return {push.lookup, push.step, rank, {}, {}, table_rows(tables_.dims.size())};
   const range run = pulled.run_of(server);
-  message::update_rows share{push.lookup, push.step, rank, pulled.keys.part<std::uint64_t>(run),
-                             pulled.occurrences.part<std::uint32_t>(run)};
+  message::update_rows share{push.lookup, push.step, rank, pulled.keys.part<std::uint64_t>(run)};
+  if (sends_counts_)
+    share.occurrences = pulled.occurrences.part<std::uint32_t>(run);
   for (std::size_t table = 0; table < tables_.dims.size(); ++table) {
     const std::size_t dim = tables_.dims[table];
     share.gradients.push_back(
@@ -113,7 +118,8 @@ void row_router::drop_frozen_keys(std::span<const std::uint32_t> fields,
       continue;
     places.push_back(place);
     keys.push_back(share.keys.view<std::uint64_t>()[place]);
-    occurrences.push_back(share.occurrences.view<std::uint32_t>()[place]);
+    if (sends_counts_)
+      occurrences.push_back(share.occurrences.view<std::uint32_t>()[place]);
   }
   share.keys = pool_.copy_of<std::uint64_t>(keys);
   share.occurrences = pool_.copy_of<std::uint32_t>(occurrences);
@@ -133,14 +139,24 @@ sparse_load measure_load(const message::pull& request, const lookup& tables) {
   const auto occurrences = request.keys.occurrences.view<std::uint32_t>();
   const auto fields = request.keys.fields.view<std::uint32_t>();
   sparse_load load{std::vector<std::uint64_t>(request.keys.ends.size())};
-  load.heaviest.reserve(keys.size());
+  // A key that is lighter than so many others need not be listed.
+  std::uint64_t least_bytes = 0;
   for (std::uint32_t server = 0; server < load.bytes_by_server.size(); ++server) {
     const range run = request.keys.run_of(server);
-    for (std::size_t index = run.first; index < run.end(); ++index) {
+    std::uint64_t total = 0;
+    // Frequent keys appear early in a batch, and so lie at the end of their run.
+    for (std::size_t index = run.end(); index-- > run.first;) {
       const std::uint64_t bytes = occurrences[index] * bytes_each;
-      load.bytes_by_server[server] += bytes;
+      total += bytes;
+      if (bytes < least_bytes)
+        continue;
       load.heaviest.push_back({keys[index], request.lookup, fields[index], bytes});
+      if (load.heaviest.size() == 4 * heavy_keys_sampled) {
+        keep_heaviest(load.heaviest, heavy_keys_sampled);
+        least_bytes = load.heaviest.back().bytes;
+      }
     }
+    load.bytes_by_server[server] = total;
   }
   keep_heaviest(load.heaviest, heavy_keys_sampled);
   return load;

@@ -15,8 +15,13 @@ namespace troupe::internal {
 /// each once a round, gives each Worker its part of the answers, and splits gradients by Server.
 class row_router {
  public:
-  /// `workers` counts those of the group on this node.
-  row_router(const lookup& tables, std::size_t workers, std::uint32_t servers, buffer_pool& pool);
+  /// `workers` counts those of the group on this node. With `sends_counts`, shares say how often
+  /// each key occurred.
+  row_router(const lookup& tables, std::size_t workers, std::uint32_t servers, bool sends_counts,
+             buffer_pool& pool);
+
+  /// Whether the Workers' keys must come with their occurrences and fields.
+  bool needs_counts() const { return sends_counts_ || !tables_.frozen_fields.empty(); }
 
   /// Keeps a Worker's keys until its next pull. Returns whether all have now asked for the round.
   bool ask(std::uint32_t rank, message::pull request);
@@ -47,6 +52,7 @@ class row_router {
 
   const lookup& tables_;
   std::size_t workers_;
+  bool sends_counts_;
   buffer_pool& pool_;
   std::uint64_t round_ = 0;
   std::size_t asked_ = 0;

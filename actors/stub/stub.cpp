@@ -8,8 +8,7 @@ stub::stub(training_setup setup, executor& compute_thread)
     : logic_of(setup.generation, setup.wait_timeout()),
       setup_(std::move(setup)),
       compute_thread_(compute_thread),
-      values_(actor_self(*this), setup_),
-      sampling_load_(setup_.job->checks_balance()) {
+      values_(actor_self(*this), setup_) {
   std::map<std::uint32_t, std::size_t> workers_by_group;
   for (const neighbours& local : setup_.ranks)
     ++workers_by_group[setup_.group_of(local.rank)];
@@ -32,12 +31,7 @@ void stub::on(actor_address from, message::fetch request) {
 }
 
 void stub::on(actor_address from, message::pull request) {
-  const std::uint32_t group = setup_.group_of(from.index);
-  row_exchange& rows = rows_.at({group, request.lookup});
-  if (sampling_load_ && group == 0 && request.kind == pull_kind::training)
-    post(the_barrier,
-         message::load_sample{request.version,
-                              measure_load(request, layout().lookups[request.lookup])});
+  row_exchange& rows = rows_.at({setup_.group_of(from.index), request.lookup});
   rows.pull(setup_.rank_of(from.index), std::move(request));
 }
 
@@ -50,7 +44,8 @@ void stub::on(actor_address from, message::push_rows push) {
 }
 
 void stub::on(actor_address /*from*/, message::sampled_enough /*order*/) {
-  sampling_load_ = false;
+  for (auto& entry : rows_)
+    entry.second.stop_sampling();
 }
 
 std::optional<awaited> stub::waiting_for() const {

@@ -54,7 +54,6 @@ class stub : public logic_of<role::stub> {
   value_cache values_;
   /// By group and lookup.
   std::map<std::pair<std::uint32_t, std::uint32_t>, row_exchange> rows_;
-  bool sampling_load_;
 };
 
 /// For a plan that `uses_ring`: gradients are reduce-scattered round the ring, each rank's segment

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "learning/tables/shards.hpp"
 
@@ -13,6 +14,9 @@ namespace {
 
 /// Far more than are shown, so that a key which is heavy in the long run is not lost early.
 constexpr std::size_t heavy_keys_kept = 1024;
+
+/// Only a bad verdict needs the sums, so until then they are made just to bound the list.
+constexpr std::size_t heavy_keys_listed = 32 * heavy_keys_kept;
 
 std::uint64_t total_of(std::span<const std::uint64_t> bytes) {
   return std::accumulate(bytes.begin(), bytes.end(), std::uint64_t{0});
@@ -26,6 +30,22 @@ void add_to(std::vector<std::uint64_t>& sums, std::span<const std::uint64_t> byt
 /// A quotient rounds to the same double as the decimal that equals it, which a product need not.
 double quotient(std::uint64_t dividend, std::uint64_t divisor) {
   return static_cast<double>(dividend) / static_cast<double>(divisor);
+}
+
+/// Adds up each key's bytes, under the field in which it came first.
+void sum_and_keep_heaviest(std::vector<heavy_key>& keys, std::size_t count) {
+  std::ranges::stable_sort(keys, {}, [](const heavy_key& each) {
+    return std::pair{each.lookup, each.key};
+  });
+  std::vector<heavy_key> sums;
+  for (const heavy_key& each : keys) {
+    if (!sums.empty() && sums.back().lookup == each.lookup && sums.back().key == each.key)
+      sums.back().bytes += each.bytes;
+    else
+      sums.push_back(each);
+  }
+  keep_heaviest(sums, count);
+  keys = std::move(sums);
 }
 
 }  // namespace
@@ -73,17 +93,9 @@ std::optional<std::string> balance_check::add(std::uint64_t step, const sparse_l
 }
 
 void balance_check::count_keys(std::span<const heavy_key> keys) {
-  std::map<std::pair<std::uint32_t, std::uint64_t>, heavy_key> sums;
-  for (const std::span<const heavy_key> list : {std::span<const heavy_key>(heaviest_), keys}) {
-    for (const heavy_key& each : list) {
-      const auto [sum, is_new] = sums.try_emplace({each.lookup, each.key}, each);
-      sum->second.bytes += is_new ? 0 : each.bytes;
-    }
-  }
-  heaviest_.clear();
-  for (const auto& entry : sums)
-    heaviest_.push_back(entry.second);
-  keep_heaviest(heaviest_, heavy_keys_kept);
+  heaviest_.insert(heaviest_.end(), keys.begin(), keys.end());
+  if (heaviest_.size() > heavy_keys_listed)
+    sum_and_keep_heaviest(heaviest_, heavy_keys_kept);
 }
 
 std::optional<std::string> balance_check::bad_verdict() const {
@@ -100,8 +112,9 @@ std::optional<std::string> balance_check::bad_verdict() const {
     text += fmt::format("\n    server {}: {} ({:.1f}%)", server, bytes_by_server_[server],
                         100 * quotient(bytes_by_server_[server], total));
   text += "\n  heaviest keys:";
-  for (const heavy_key& heavy :
-       std::span{heaviest_}.first(std::min(heavy_keys_shown, heaviest_.size())))
+  std::vector<heavy_key> shown = heaviest_;
+  sum_and_keep_heaviest(shown, heavy_keys_shown);
+  for (const heavy_key& heavy : shown)
     text += fmt::format("\n    key {} of {}, on server {}: at least {} ({:.1f}%)", heavy.key,
                         name_(heavy), server_of_shard(shard_of(heavy.key), servers), heavy.bytes,
                         100 * quotient(heavy.bytes, total));

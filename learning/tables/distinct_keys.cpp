@@ -5,11 +5,12 @@
 #include <numeric>
 
 #include "config/error.hpp"
+#include "learning/tables/key_routes.hpp"
 
 namespace troupe::internal {
 namespace {
 
-/// Above every number.
+/// No number has the top bit.
 constexpr std::uint32_t vacant_place = 0xFFFF'FFFF;
 
 std::uint64_t key_in(std::uint64_t key) {
@@ -20,9 +21,14 @@ std::uint64_t key_in(const key_entry& entry) {
   return entry.key;
 }
 
-/// Each collision costs a mispredicted branch, so the table starts at most a third full.
+/// What a place holds, or `next` if it is vacant. Of `std::min`, GCC would make a branch.
+std::uint32_t number_at(std::uint32_t held, std::uint32_t next) {
+  return held ^ (static_cast<std::uint32_t>(static_cast<std::int32_t>(held) >> 31) & ~next);
+}
+
+/// Each collision costs a mispredicted branch, so the table starts at most a fifth full.
 std::size_t places_for(std::size_t keys) {
-  return std::bit_ceil(3 * keys + 2);
+  return std::bit_ceil(5 * keys + 2);
 }
 
 /// Fibonacci hashing, for a table of 2 ^ (64 - `shift`) places.
@@ -74,11 +80,11 @@ void key_numbering::number_each(std::span<const Element> elements, std::uint32_t
       // a vacant place then finds it, and only a collision takes a branch.
       const std::uint64_t key = keys[count] = key_in(element);
       std::size_t place = first_place(key, shift);
-      while (keys[std::min(places[place], count)] != key)
+      while (keys[number_at(places[place], count)] != key)
         [[unlikely]] place = (place + 1) & mask;
       const std::uint32_t held = places[place];
-      *numbers++ = places[place] = std::min(held, count);
-      count += held == vacant_place ? 1 : 0;
+      *numbers++ = places[place] = number_at(held, count);
+      count += held >> 31U;
     }
     count_ = count;
   }
@@ -128,11 +134,9 @@ void batch_keys::group_by_server() {
   places_.resize(numbered.size());
   keys_.resize(numbered.size());
   std::fill(ends_.begin(), ends_.end(), 0);
-  for (std::size_t number = 0; number < numbered.size(); ++number) {
-    const std::uint32_t server = server_of_shard(shard_of(numbered[number]), servers);
-    servers_[number] = server;
-    places_[number] = ends_[server]++;
-  }
+  route_to_servers(numbered, servers, servers_.data());
+  for (std::size_t number = 0; number < numbered.size(); ++number)
+    places_[number] = ends_[servers_[number]]++;
   // Each run fills from its end, which is all that is kept of it.
   std::inclusive_scan(ends_.begin(), ends_.end(), ends_.begin());
   for (std::size_t number = 0; number < numbered.size(); ++number) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "config/error.hpp"
 
@@ -15,16 +16,43 @@ constexpr std::uint32_t most_records = 1U << 29U;
 
 }  // namespace
 
-record_store::record_store(std::size_t words)
-    : words_(words),
-      chunk_shift_(std::bit_width(std::max<std::size_t>(most_chunk_words / words, 1)) - 1) {
-  rebuild_index();
+record_store::record_store(std::size_t words, record_memory& memory)
+    : words_(static_cast<std::uint32_t>(words)),
+      chunk_shift_(std::bit_width(std::max<std::size_t>(most_chunk_words / words, 1)) - 1),
+      memory_(memory) {}
+
+std::uint32_t record_store::search(std::uint64_t key, std::uint64_t hash) const {
+  const std::uint32_t base = tag_of(hash) + first_number;
+  for (std::size_t place = home_of(hash); slots_[place] != empty; place = after(place)) {
+    // Under another tag, or in a vacated slot, this is beyond every record.
+    const std::uint32_t number = slots_[place] - base;
+    if (number < size_ && table_words::key(at(number)) == key)
+      return number;
+  }
+  return none;
+}
+
+inline std::size_t record_store::used_in(std::size_t bucket) const {
+  const bucket_halves halves = slots_of(bucket);
+  // A comparison gives -1 where it holds.
+  const auto empties = (halves.front == empty) + (halves.back == empty);
+  return bucket_slots + empties[0] + empties[1] + empties[2] + empties[3];
+}
+
+inline void record_store::enter(std::uint32_t number, std::uint64_t hash) {
+  std::size_t place = home_of(hash);
+  if (!is_full(place))
+    place += used_in(place);
+  while (slots_[place] >= first_number)
+    place = after(place);
+  used_slots_ += slots_[place] == empty ? 1 : 0;
+  slots_[place] = tag_of(hash) + first_number + number;
 }
 
 std::uint32_t record_store::add(std::uint64_t key, std::uint64_t hash) {
   if (size_ == room_)
     grow();
-  if ((used_slots_ + std::size_t{1}) * 10 > slots_.size() * 7)
+  if ((used_slots_ + std::size_t{1}) * 10 > std::size_t{slot_count_} * 7)
     rebuild_index();
   std::memcpy(at(size_), &key, sizeof key);
   enter(size_, hash);
@@ -38,9 +66,14 @@ void record_store::remove(std::uint32_t number) {
     slots_[place_of(last)] -= last - number;
     std::copy_n(at(last), words_, at(number));
   }
-  const bool ends_probes = slots_[after(place)] == empty;
-  slots_[place] = ends_probes ? empty : vacated;
-  used_slots_ -= ends_probes ? 1 : 0;
+  if (const std::size_t bucket = place - place % bucket_slots; is_full(bucket)) {
+    slots_[place] = vacated;
+  } else {
+    std::uint32_t& last_used = slots_[bucket + used_in(bucket) - 1];
+    slots_[place] = last_used;
+    last_used = empty;
+    --used_slots_;
+  }
   --size_;
 
   // Removals come in runs, and each moves the last record.
@@ -50,10 +83,11 @@ void record_store::remove(std::uint32_t number) {
   // Half a chunk of slack saves a size that hovers from freeing and allocating in turn.
   const std::uint32_t chunk_records = 1U << chunk_shift_;
   if (room_ - size_ > chunk_records + chunk_records / 2) {
+    memory_.chunks.deallocate(chunks_.back(), std::size_t{chunk_records} * words_);
     chunks_.pop_back();
     room_ -= chunk_records;
   }
-  if (slots_.size() > 64 && std::size_t{size_} * 10 < slots_.size() * 3)
+  if (slot_count_ > 64 && std::size_t{size_} * 10 < std::size_t{slot_count_} * 3)
     rebuild_index();
 }
 
@@ -66,24 +100,17 @@ std::size_t record_store::place_of(std::uint32_t number) const {
   return place;
 }
 
-void record_store::enter(std::uint32_t number, std::uint64_t hash) {
-  std::size_t place = home_of(hash);
-  while (slots_[place] >= first_number)
-    place = after(place);
-  used_slots_ += slots_[place] == empty ? 1 : 0;
-  slots_[place] = tag_of(hash) + first_number + number;
-}
-
 void record_store::rebuild_index() {
-  const std::size_t wanted = std::size_t{size_} * 5 / 2 + 4;
-  if (slots_.size() * 10 < wanted * 9 || slots_.size() * 10 > wanted * 11) {
+  const std::size_t wanted = (std::size_t{size_} * 5 / 2 / bucket_slots + 1) * bucket_slots;
+  if (const std::size_t held = slot_count_; held * 10 < wanted * 9 || held * 10 > wanted * 11) {
     // The records hold the keys, so the old index can go before the new one is made.
-    slots_ = decltype(slots_)();
-    slots_.resize(wanted, empty);
-  } else {
-    std::fill(slots_.begin(), slots_.end(), empty);
+    if (std::exchange(slot_count_, 0) > 0)
+      memory_.indexes.deallocate(std::exchange(slots_, no_slots.data()), held);
+    slots_ = memory_.indexes.allocate<std::uint32_t>(wanted);
+    slot_count_ = static_cast<std::uint32_t>(wanted);
   }
-  number_bits_ = std::bit_width(slots_.size() + first_number);
+  std::fill_n(slots_, slot_count_, empty);
+  tag_mask_ = ~std::uint32_t{0} << std::bit_width(slot_count_ + first_number);
   used_slots_ = 0;
   for (std::uint32_t number = 0; number < size_; ++number)
     enter(number, mix_key(table_words::key(at(number))));
@@ -94,20 +121,19 @@ void record_store::grow() {
     throw failure("a shard of a table has reached its limit of {} keys; set evict on its layer",
                   most_records);
   }
+  const std::size_t words = words_;
   const std::uint32_t chunk_records = 1U << chunk_shift_;
-  if (room_ >= chunk_records) {
-    chunks_.push_back(std::make_unique_for_overwrite<float[]>(chunk_records * words_));
-    room_ += chunk_records;
+  if (room_ == 0 || room_ >= chunk_records) {
+    const std::uint32_t records = room_ == 0 ? 1 : chunk_records;
+    chunks_.push_back(memory_.chunks.allocate<float>(records * words));
+    room_ += records;
     return;
   }
   // The first chunk grows by doubling, so that a tiny table stays tiny.
-  const std::uint32_t room = std::max(2 * room_, 1U);
-  auto larger = std::make_unique_for_overwrite<float[]>(room * words_);
-  if (size_ > 0)
-    std::copy_n(at(0), size_ * words_, larger.get());
-  chunks_.clear();
-  chunks_.push_back(std::move(larger));
-  room_ = room;
+  float* const larger = memory_.chunks.allocate<float>(2 * room_ * words);
+  std::copy_n(at(0), size_ * words, larger);
+  memory_.chunks.deallocate(std::exchange(chunks_.front(), larger), room_ * words);
+  room_ *= 2;
 }
 
 }  // namespace troupe::internal

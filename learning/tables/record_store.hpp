@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 #include <vector>
 
-#include "learning/tables/page_allocator.hpp"
+#include "learning/base/prefetch.hpp"
+#include "learning/tables/page_arena.hpp"
 #include "learning/tables/shards.hpp"
 
 namespace troupe::internal {
@@ -52,61 +55,70 @@ inline void set_count(float* words, std::uint32_t count) {
 
 }  // namespace table_words
 
+/// What the stores of one table lie in. Indexes keep changing size, and would leave holes among the
+/// chunks.
+struct record_memory {
+  page_arena chunks;
+  page_arena indexes;
+};
+
 /// Records of one length, found by key and numbered from 0 without gaps.
 ///
 /// They lie in small chunks, so that growing copies nothing and shrinking frees memory. The index
-/// is probed linearly, and is kept 30% to 70% full. A slot holds a record's number in its low
-/// bits and more of the key's hash in the rest, so a probe seldom reads a wrong record.
-/// `hash` is always `mix_key(key)`.
+/// is kept 30% to 70% full. A slot holds a record's number in its low bits, and in the rest a *tag*
+/// of more of the key's hash, so a probe seldom reads a wrong record. A probe begins with a
+/// *bucket* of slots, which fills from its front and is compared at once. Only from a full one does
+/// it go on, slot by slot. `hash` is always `mix_key(key)`.
 class record_store {
  public:
   static constexpr std::uint32_t none = 0xFFFF'FFFF;
 
-  explicit record_store(std::size_t words);
+  /// `memory` must outlive it, and frees what it has taken.
+  record_store(std::size_t words, record_memory& memory);
+  record_store(record_store&& other) noexcept = default;
 
   std::uint32_t size() const { return size_; }
   std::size_t words() const { return words_; }
 
-  /// Of its chunks and its index.
-  std::size_t memory_bytes() const {
-    return std::size_t{room_} * words_ * sizeof(float) + slots_.size() * sizeof(std::uint32_t);
-  }
-
   /// Valid until the next `add` or `remove`.
   float* at(std::uint32_t number) const {
-    return chunks_[number >> chunk_shift_].get() + (number & ((1U << chunk_shift_) - 1)) * words_;
+    const std::uint32_t chunk = number >> chunk_shift_;
+    return chunks_[chunk] + std::size_t{number - (chunk << chunk_shift_)} * words_;
   }
 
   std::uint32_t find(std::uint64_t key, std::uint64_t hash) const {
-    return probe(hash, [&](std::uint32_t number) { return table_words::key(at(number)) == key; });
+    const std::uint32_t number = guess(hash);
+    if (number == no_tag && !is_full(home_of(hash)))
+      return none;
+    return number < size_ && table_words::key(at(number)) == key ? number : search(key, hash);
   }
 
-  /// `find` in three steps, so that the cache misses of many keys can overlap. The second gives
-  /// the likely record, and fetches its first `words`.
+  /// Nearly always the number of a key that is present, and otherwise any number. It takes no
+  /// branch, and reads only what `prefetch_slot` fetches.
+  std::uint32_t guess(std::uint64_t hash) const {
+    const bucket_halves halves = slots_of(home_of(hash));
+    const auto tagged = [tag = tag_of(hash), mask = tag_mask_](four_slots slots) {
+      return slots & std::bit_cast<four_slots>((slots & mask) == tag);
+    };
+    four_slots found = tagged(halves.front) | tagged(halves.back);
+    found |= four_slots{found[2], found[3], found[0], found[1]};
+    found |= four_slots{found[1], found[0], found[3], found[2]};
+    return (found[0] & ~tag_mask_) - first_number;
+  }
+
+  /// Called in this order some time before `find`, they let the cache misses of many keys overlap.
+  /// For a key that is absent, the second fetches the place of its record.
   void prefetch_slot(std::uint64_t hash) const { __builtin_prefetch(&slots_[home_of(hash)]); }
 
-  std::uint32_t prefetch_record(std::uint64_t hash, std::size_t words) const {
-    constexpr std::size_t line_words = 16;
-    const std::uint32_t likely = probe(hash, [](std::uint32_t) { return true; });
-    if (likely != none) {
-      const float* const start = at(likely);
-      for (std::size_t word = 0; word < words; word += line_words)
-        __builtin_prefetch(start + word);
-      __builtin_prefetch(start + words - 1);
-    }
-    return likely;
-  }
-
-  std::uint32_t confirm(std::uint32_t likely, std::uint64_t key, std::uint64_t hash) const {
-    return likely == none || table_words::key(at(likely)) == key ? likely : find(key, hash);
+  void prefetch_record(std::uint64_t hash) const {
+    if (const std::uint32_t number = std::min(guess(hash), size_); number < room_)
+      __builtin_prefetch(at(number));
   }
 
   /// Fetches the place of the record that `add` will make.
   void prefetch_end() const {
-    if (size_ < room_) {
-      __builtin_prefetch(at(size_), 1);
-      __builtin_prefetch(at(size_) + words_ - 1, 1);
-    }
+    if (size_ < room_)
+      prefetch(at(size_), words_ * sizeof(float) - 1);
   }
 
   /// Adds a key that is absent. The rest of its record is the caller's to write.
@@ -116,50 +128,63 @@ class record_store {
   void remove(std::uint32_t number);
 
  private:
+  using four_slots [[gnu::vector_size(16)]] = std::uint32_t;
+
+  struct bucket_halves {
+    four_slots front;
+    four_slots back;
+  };
+
+  static constexpr std::size_t bucket_slots = 8;
   static constexpr std::uint32_t empty = 0;
-  /// Probes go on past such a slot.
+  /// Keeps a bucket full, so that probes still go on past it.
   static constexpr std::uint32_t vacated = 1;
   /// What a slot holds for record 0.
   static constexpr std::uint32_t first_number = 2;
+  /// What `guess` gives if no record in the bucket has the tag.
+  static constexpr std::uint32_t no_tag = empty - first_number;
+  /// The index of a store that has never had a record. It is only read.
+  static inline std::array<std::uint32_t, bucket_slots> no_slots{};
 
+  /// A bucket is named by the place of its first slot.
   std::size_t home_of(std::uint64_t hash) const {
-    return ((hash & 0xFFFF'FFFFU) * slots_.size()) >> 32U;
+    return (((hash & 0xFFFF'FFFFU) * slot_count_) >> 32U) & ~(bucket_slots - 1);
   }
 
-  std::size_t after(std::size_t place) const { return place + 1 == slots_.size() ? 0 : place + 1; }
+  std::size_t after(std::size_t place) const { return place + 1 == slot_count_ ? 0 : place + 1; }
+  bool is_full(std::size_t bucket) const { return slots_[bucket + bucket_slots - 1] != empty; }
+
+  bucket_halves slots_of(std::size_t bucket) const {
+    bucket_halves halves;
+    std::memcpy(&halves.front, &slots_[bucket], sizeof halves.front);
+    std::memcpy(&halves.back, &slots_[bucket + bucket_slots / 2], sizeof halves.back);
+    return halves;
+  }
 
   /// Leaves out the hash's top bits, which are alike within a shard.
   std::uint32_t tag_of(std::uint64_t hash) const {
-    return static_cast<std::uint32_t>(hash >> 32U) << number_bits_;
+    return static_cast<std::uint32_t>(hash >> 24U) & tag_mask_;
   }
 
-  template <class Accept>
-  std::uint32_t probe(std::uint64_t hash, Accept accept) const {
-    const std::uint32_t base = tag_of(hash) + first_number;
-    for (std::size_t place = home_of(hash); slots_[place] != empty; place = after(place)) {
-      // Under another tag, or in a vacated slot, this is beyond every record.
-      const std::uint32_t number = slots_[place] - base;
-      if (number < size_ && accept(number))
-        return number;
-    }
-    return none;
-  }
-
+  std::uint32_t search(std::uint64_t key, std::uint64_t hash) const;
+  std::size_t used_in(std::size_t bucket) const;
   std::size_t place_of(std::uint32_t number) const;
   void enter(std::uint32_t number, std::uint64_t hash);
   void rebuild_index();
   void grow();
 
-  std::vector<std::uint32_t, page_allocator<std::uint32_t>> slots_;
-  std::vector<std::unique_ptr<float[]>> chunks_;
-  std::size_t words_;
-  std::uint32_t chunk_shift_;
-  std::uint32_t number_bits_ = 0;
+  std::uint32_t* slots_ = no_slots.data();
+  std::uint32_t slot_count_ = 0;
+  std::uint32_t tag_mask_ = 0;
   std::uint32_t size_ = 0;
+  std::uint32_t words_;
+  std::uint32_t chunk_shift_;
   /// How many records the chunks can hold.
   std::uint32_t room_ = 0;
+  std::vector<float*> chunks_;
   /// Slots that are not `empty`.
   std::uint32_t used_slots_ = 0;
+  record_memory& memory_;
 };
 
 }  // namespace troupe::internal

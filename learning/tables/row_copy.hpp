@@ -1,6 +1,7 @@
 #pragma once
 
-// Moves rows of `dim` floats between a list and the places that its keys have in another.
+// Moves rows of `dim` floats between a list and the places that its keys have in another, or the
+// records that they have in a table.
 
 #include <cstddef>
 #include <cstdint>
@@ -12,8 +13,18 @@ namespace troupe::internal {
 void gather_rows(std::span<const float> rows, std::span<const std::uint32_t> places,
                  std::size_t dim, std::span<float> out);
 
+/// Row i of `rows` becomes row `places[i]` of `out`.
+void scatter_rows(std::span<const float> rows, std::span<const std::uint32_t> places,
+                  std::size_t dim, std::span<float> out);
+
 /// Row i of `rows` is added to row `places[i]` of `sums`.
 void add_rows(std::span<const float> rows, std::span<const std::uint32_t> places, std::size_t dim,
               std::span<float> sums);
+
+/// Row i of `rows` is copied from, or to, the words of record i that begin at `offset`.
+void read_records(std::span<float* const> records, std::size_t offset, std::size_t dim,
+                  float* rows);
+void write_records(std::span<float* const> records, std::size_t offset, std::size_t dim,
+                   const float* rows);
 
 }  // namespace troupe::internal

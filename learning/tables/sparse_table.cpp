@@ -1,10 +1,12 @@
 #include "learning/tables/sparse_table.hpp"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 #include <vector>
 
 #include "config/error.hpp"
-#include "learning/tables/key_group.hpp"
+#include "learning/tables/found_rows.hpp"
 #include "learning/tables/table_snapshot.hpp"
 #include "learning/tables/table_updater.hpp"
 
@@ -12,29 +14,26 @@ namespace troupe::internal {
 
 struct sparse_table::state {
   state(table_settings table, range shards)
-      : held(std::move(table), shards),
-        dim(held.settings.dim),
-        updater(held),
-        group(held.settings),
-        absent_values(group.capacity() * dim) {}
+      : held(std::move(table), shards), dim(held.settings.dim), updater(held), found(held) {}
 
-  /// Reads the group that begins at `keys[begin]`.
-  void read_group(std::span<const std::uint64_t> keys, std::size_t begin, bool first_if_absent,
-                  std::span<float> out) {
-    group.locate(held, keys, begin, table_words::head_words + dim);
-    if (first_if_absent)
-      group.write_first_values_of_absent(keys, absent_values.data());
-    else
-      std::fill_n(absent_values.data(), group.absent.size() * dim, 0.0F);
-    for (std::size_t index = 0; index < group.absent.size(); ++index)
-      copy_row(&absent_values[index * dim], dim, &out[group.absent[index].position * dim]);
-    for (const key_location& place : group.present) {
-      copy_row(place.shard->rows.at(place.row) + table_words::head_words, dim,
-               &out[place.position * dim]);
+  /// Reads a piece of the keys at a time. `found` holds each while `visit` is given its range.
+  template <class Visit>
+  void read(std::span<const std::uint64_t> keys, bool first_if_absent, std::span<float> out,
+            Visit visit) {
+    std::array<std::uint32_t, found_rows::block_keys> places;
+    std::iota(places.begin(), places.end(), 0);
+    for (std::size_t first = 0; first < keys.size(); first += places.size()) {
+      const auto piece = keys.subspan(first, std::min(places.size(), keys.size() - first));
+      found.clear();
+      found.find(piece);
+      found.read(piece, std::span{places}.first(piece.size()), first_if_absent,
+                 out.subspan(first * dim, piece.size() * dim));
+      visit(range{first, piece.size()});
     }
   }
 
   float* restore(record_store& store, std::uint64_t key, std::uint32_t update) {
+    ++held.changes;
     float* const words = store.at(store.add(key, mix_key(key)));
     table_words::set_last_update(words, update);
     last_update = std::max(last_update, update);
@@ -45,8 +44,7 @@ struct sparse_table::state {
   const std::size_t dim;
   std::uint32_t last_update = 0;
   table_updater updater;
-  key_group group;
-  std::vector<float> absent_values;
+  found_rows found;
 };
 
 sparse_table::sparse_table(table_settings settings, range shards)
@@ -62,10 +60,7 @@ void sparse_table::pull(std::span<const std::uint64_t> keys, pull_kind kind,
   const std::size_t dim = table.dim;
   if (out.size() != keys.size() * dim)
     throw failure("table {}: a pull's keys and values differ in number", table.held.settings.name);
-  const bool first_if_absent =
-      kind == pull_kind::training && !table.held.settings.needs_admission();
-  for (std::size_t begin = 0; begin < keys.size(); begin += table.group.capacity())
-    table.read_group(keys, begin, first_if_absent, out);
+  table.read(keys, reads_first_values(table.held.settings, kind), out, [](range /*piece*/) {});
 }
 
 std::optional<std::uint64_t> sparse_table::apply(const table_update& update) {
@@ -81,9 +76,14 @@ std::optional<std::uint64_t> sparse_table::apply(const table_update& update) {
       update.occurrences.size() != update.keys.size())
     throw failure("table {}: an update's keys, counts and gradients differ in number", name);
 
+  table.found.clear();
+  found_rows& found = update.found != nullptr ? *update.found : table.found;
+  found.find(update.keys);
+
   const std::lock_guard guard(table.held.lock);
+  ++table.held.changes;
   table.last_update = static_cast<std::uint32_t>(update.number);
-  const std::optional<std::uint64_t> not_finite = table.updater.apply(update);
+  const std::optional<std::uint64_t> not_finite = table.updater.apply(update, found);
   table.held.evict(table.last_update);
   return not_finite;
 }
@@ -91,11 +91,10 @@ std::optional<std::uint64_t> sparse_table::apply(const table_update& update) {
 row_values sparse_table::read_rows(std::span<const std::uint64_t> keys) const {
   state& table = *state_;
   row_values found{std::vector<float>(keys.size() * table.dim), std::vector<bool>(keys.size())};
-  for (std::size_t begin = 0; begin < keys.size(); begin += table.group.capacity()) {
-    table.read_group(keys, begin, true, found.values);
-    for (const key_location& place : table.group.present)
-      found.has_row[place.position] = true;
-  }
+  table.read(keys, true, found.values, [&](range piece) {
+    for (std::size_t place = 0; place < piece.count; ++place)
+      found.has_row[piece.first + place] = table.found.has_row(place);
+  });
   return found;
 }
 
@@ -109,6 +108,7 @@ void sparse_table::write_rows(std::span<const std::uint64_t> keys, std::span<con
   if (values.size() != keys.size() * table.dim)
     throw failure("table {}: the keys and values to write differ in number", settings().name);
   const std::lock_guard guard(table.held.lock);
+  ++table.held.changes;
   table.last_update = static_cast<std::uint32_t>(update);
   for (std::size_t index = 0; index < keys.size(); ++index) {
     table.held.shard_for(keys[index])
@@ -119,6 +119,10 @@ void sparse_table::write_rows(std::span<const std::uint64_t> keys, std::span<con
 void sparse_table::evict(std::uint64_t update) {
   const std::lock_guard guard(state_->held.lock);
   state_->held.evict(static_cast<std::uint32_t>(update));
+}
+
+held_shards& sparse_table::shards() {
+  return state_->held;
 }
 
 const table_settings& sparse_table::settings() const {
@@ -135,17 +139,12 @@ std::shared_ptr<table_snapshot> sparse_table::snapshot() {
 }
 
 std::uint64_t sparse_table::rows() const {
-  std::uint64_t count = 0;
-  for (const table_shard& shard : state_->held.shards)
-    count += shard.rows.size();
-  return count;
+  return state_->held.rows();
 }
 
 std::uint64_t sparse_table::memory_bytes() const {
-  std::uint64_t bytes = 0;
-  for (const table_shard& shard : state_->held.shards)
-    bytes += shard.rows.memory_bytes() + shard.waiting.memory_bytes();
-  return bytes;
+  const record_memory& memory = state_->held.memory;
+  return memory.chunks.memory_bytes() + memory.indexes.memory_bytes();
 }
 
 void sparse_table::restore_row(std::uint64_t key, std::uint32_t last_update,

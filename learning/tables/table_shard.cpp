@@ -4,11 +4,13 @@
 #include <array>
 #include <limits>
 
+#include "config/error.hpp"
+
 namespace troupe::internal {
 
-table_shard::table_shard(const table_settings& settings)
-    : rows(table_words::row_words(settings.dim, settings.rule->state_names().size())),
-      waiting(table_words::waiting_words),
+table_shard::table_shard(const table_settings& settings, record_memory& memory)
+    : rows(table_words::row_words(settings.dim, settings.rule->state_names().size()), memory),
+      waiting(table_words::waiting_words, memory),
       idle_steps_(settings.idle_steps),
       row_bytes_(bytes_per_row(settings)),
       most_bytes_(settings.memory_cap_bytes == 0 ? std::numeric_limits<std::uint64_t>::max()
@@ -91,7 +93,7 @@ void table_shard::evict_next() {
     const age& far = oldest_[oldest_.size() - 2 * ahead];
     const age& near = oldest_[oldest_.size() - ahead];
     store_of(far).prefetch_slot(mix_key(far.key));
-    store_of(near).prefetch_record(mix_key(near.key), table_words::head_words);
+    store_of(near).prefetch_record(mix_key(near.key));
   }
   const age next = oldest_.back();
   oldest_.pop_back();
@@ -108,12 +110,24 @@ held_shards::held_shards(table_settings table, range which)
     : settings(std::move(table)), numbers(which) {
   shards.reserve(numbers.count);
   for (std::size_t index = 0; index < numbers.count; ++index)
-    shards.emplace_back(settings);
+    shards.emplace_back(settings, memory);
+}
+
+void held_shards::refuse(std::uint64_t key) const {
+  throw failure("table {}: key {} came to a Server without its shard", settings.name, key);
+}
+
+std::uint64_t held_shards::rows() const {
+  std::uint64_t count = 0;
+  for (const table_shard& shard : shards)
+    count += shard.rows.size();
+  return count;
 }
 
 void held_shards::evict(std::uint32_t update) {
   if (settings.idle_steps == 0 && settings.memory_cap_bytes == 0)
     return;
+  ++changes;
   for (table_shard& shard : shards)
     shard.evict(update);
 }

@@ -7,7 +7,6 @@
 #include <unordered_set>
 #include <vector>
 
-#include "config/error.hpp"
 #include "learning/tables/record_store.hpp"
 #include "learning/tables/table_settings.hpp"
 
@@ -37,7 +36,7 @@ struct undo_log {
 /// One shard of a table. No key is both in `rows` and in `waiting`.
 class table_shard {
  public:
-  explicit table_shard(const table_settings& settings);
+  table_shard(const table_settings& settings, record_memory& memory);
 
   record_store rows;
   /// Keys that have not yet occurred often enough for a row.
@@ -95,9 +94,14 @@ struct held_shards {
   table_shard& shard_for(std::uint64_t key) {
     const std::size_t index = shard_of(key) - numbers.first;
     if (index >= numbers.count)
-      throw failure("table {}: key {} came to a Server without its shard", settings.name, key);
+      refuse(key);
     return shards[index];
   }
+
+  [[noreturn]] void refuse(std::uint64_t key) const;
+
+  /// Keys that have a row.
+  std::uint64_t rows() const;
 
   void evict(std::uint32_t update);
 
@@ -105,7 +109,12 @@ struct held_shards {
   const range numbers;
   /// Held to change shards, and by any thread but the table's to read them.
   std::mutex lock;
+  record_memory memory;
   std::vector<table_shard> shards;
+  /// How many undo logs the shards have together.
+  std::size_t unread_shards = 0;
+  /// Rises whenever a row may have come, gone or moved.
+  std::uint64_t changes = 0;
 };
 
 }  // namespace troupe::internal

@@ -4,33 +4,32 @@
 #include <utility>
 
 #include "config/error.hpp"
+#include "learning/tables/row_copy.hpp"
 
 namespace troupe::internal {
 namespace {
 
 void append_unchanged(const record_store& store, const undo_log& log, std::vector<float>& out) {
-  out.reserve(out.size() + store.size() * store.words());
+  std::vector<float*> records;
+  records.reserve(store.size());
   for (std::uint32_t number = 0; number < store.size(); ++number) {
-    const float* const words = store.at(number);
-    if (log.unchanged(words))
-      out.insert(out.end(), words, words + store.words());
+    if (float* const words = store.at(number); log.unchanged(words))
+      records.push_back(words);
   }
+  const std::size_t first = out.size();
+  out.resize(first + records.size() * store.words());
+  read_records(records, 0, store.words(), out.data() + first);
 }
 
-std::vector<float> sorted_by_key(const std::vector<float>& records, std::size_t words) {
-  struct place {
-    std::uint64_t key;
-    const float* start;
-  };
-  std::vector<place> order;
-  order.reserve(records.size() / words);
-  for (std::size_t first = 0; first < records.size(); first += words)
-    order.push_back({table_words::key(&records[first]), &records[first]});
-  std::ranges::sort(order, {}, &place::key);
-  std::vector<float> sorted;
-  sorted.reserve(records.size());
-  for (const place& next : order)
-    sorted.insert(sorted.end(), next.start, next.start + words);
+std::vector<float> sorted_by_key(const std::vector<float>& records, std::size_t words,
+                                 key_sorter& sorter) {
+  std::vector<keyed_record> order(records.size() / words);
+  for (std::size_t index = 0; index < order.size(); ++index)
+    order[index] = {table_words::key(&records[index * words]), &records[index * words]};
+  sorter.sort(order);
+  std::vector<float> sorted(records.size());
+  for (std::size_t index = 0; index < order.size(); ++index)
+    std::copy_n(order[index].words, words, &sorted[index * words]);
   return sorted;
 }
 
@@ -44,12 +43,13 @@ table_snapshot::table_snapshot(std::shared_ptr<held_shards> table, std::uint32_t
     shard.undo_logs.reserve(shard.undo_logs.size() + 1);
   for (std::size_t index = 0; index < logs_.size(); ++index)
     table_->shards[index].undo_logs.push_back(&logs_[index]);
+  table_->unread_shards += logs_.size();
 }
 
 table_snapshot::~table_snapshot() {
   const std::lock_guard guard(table_->lock);
   for (std::size_t index = 0; index < logs_.size(); ++index)
-    std::erase(table_->shards[index].undo_logs, &logs_[index]);
+    table_->unread_shards -= std::erase(table_->shards[index].undo_logs, &logs_[index]);
 }
 
 shard_records table_snapshot::take(std::size_t shard) {
@@ -58,13 +58,14 @@ shard_records table_snapshot::take(std::size_t shard) {
   std::unique_lock guard(table_->lock);
   if (std::erase(live.undo_logs, &log) == 0)
     throw failure("table {}: shard {} of a snapshot was taken twice", settings().name, shard);
+  --table_->unread_shards;
   shard_records copy = std::move(log.old);
   append_unchanged(live.rows, log, copy.rows);
   append_unchanged(live.waiting, log, copy.waiting);
   const std::size_t row_words = live.rows.words();
   guard.unlock();
-  return {sorted_by_key(copy.rows, row_words),
-          sorted_by_key(copy.waiting, table_words::waiting_words)};
+  return {sorted_by_key(copy.rows, row_words, sorter_),
+          sorted_by_key(copy.waiting, table_words::waiting_words, sorter_)};
 }
 
 }  // namespace troupe::internal

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "learning/tables/key_sort.hpp"
 #include "learning/tables/table_shard.hpp"
 
 namespace troupe::internal {
@@ -28,6 +29,7 @@ class table_snapshot {
   std::shared_ptr<held_shards> table_;
   /// One for each shard.
   std::vector<undo_log> logs_;
+  key_sorter sorter_;
 };
 
 }  // namespace troupe::internal

@@ -1,10 +1,18 @@
 #include "learning/tables/table_updater.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
+
+#include "learning/base/prefetch.hpp"
+#include "learning/tables/row_copy.hpp"
 
 namespace troupe::internal {
 namespace {
+
+constexpr std::size_t most_group_keys = 128;
+constexpr std::size_t most_group_values = 1024;
 
 bool is_finite(const float* values, std::size_t count) {
   return std::all_of(values, values + count, [](float value) { return std::isfinite(value); });
@@ -15,10 +23,13 @@ bool is_finite(const float* values, std::size_t count) {
 table_updater::table_updater(held_shards& table)
     : table_(table),
       dim_(table.settings.dim),
+      group_size_(std::clamp<std::size_t>(most_group_values / dim_, 1, most_group_keys)),
+      first_(table.settings),
       admission_(table.settings.seed, table.settings.name + ".admit"),
       checks_admission_(table.settings.needs_admission()),
-      group_(table.settings),
-      gradients_(group_.capacity() * dim_),
+      new_keys_(group_size_),
+      records_(group_size_),
+      gradients_(group_size_ * dim_),
       values_(gradients_.size()),
       next_values_(gradients_.size()),
       state_(table.settings.rule->state_names().size(), gradients_) {
@@ -26,124 +37,157 @@ table_updater::table_updater(held_shards& table)
     state_starts_.push_back(part.data());
 }
 
-std::optional<std::uint64_t> table_updater::apply(const table_update& update) {
-  for (std::size_t begin = 0; begin < update.keys.size(); begin += group_.capacity())
-    update_group(update, begin);
+std::optional<std::uint64_t> table_updater::apply(const table_update& update,
+                                                  const found_rows& found) {
+  present_.resize(update.keys.size());
+  absent_.resize(update.keys.size());
+  std::size_t with_row = 0;
+  std::size_t without_row = 0;
+  for (std::uint32_t place = 0; place < update.keys.size(); ++place) {
+    const std::size_t occurred = update.occurrences[place] > 0 ? 1 : 0;
+    const std::size_t has_row = found.has_row(place) ? 1 : 0;
+    present_[with_row] = absent_[without_row] = place;
+    with_row += occurred & has_row;
+    without_row += occurred & ~has_row;
+  }
+  const key_places present{present_.data(), with_row};
+  const key_places absent{absent_.data(), without_row};
+
+  const std::size_t row_bytes = table_words::row_words(dim_, state_.size()) * sizeof(float);
+  for (std::size_t first = 0; first < present.size(); first += group_size_) {
+    for (const std::uint32_t place : group_at(present, first + group_size_))
+      prefetch(found.record(place), row_bytes - 1);
+    update_rows(update, found, group_at(present, first));
+  }
+  // These come last, since a new row may move those that were found.
+  for (std::size_t first = 0; first < absent.size(); first += group_size_) {
+    const key_places group = group_at(absent, first);
+    add_rows(update, checks_admission_ ? admitted_of(update, group) : group);
+  }
   return not_finite_;
 }
 
-void table_updater::update_group(const table_update& update, std::size_t begin) {
-  group_.locate(table_, update.keys, begin, table_words::row_words(dim_, state_.size()));
-  if (checks_admission_)
-    admit_absent(update);
-  gather(update);
-  const std::span<const float> gradient{gradients_.data(), group_.present.size() * dim_};
-  bool finite =
-      !update.factors.clips() || clip_gradient(update.factors, gradient, gradients_.data());
-  finite &=
-      table_.settings.rule->apply({update.number, gradient, values_.data(), next_values_.data(),
-                                   state_starts_, update.factors.rate_scale});
-  scatter(update);
-  if (!finite)
-    find_rows_not_finite(update);
+table_updater::key_places table_updater::group_at(key_places all, std::size_t first) const {
+  return first < all.size() ? all.subspan(first, std::min(group_size_, all.size() - first))
+                            : key_places{};
 }
 
-/// Leaves in `absent` the keys that get a row.
-void table_updater::admit_absent(const table_update& update) {
-  std::vector<key_location>& absent = group_.absent;
-  for (const key_location& place : absent)
-    place.shard->waiting.prefetch_slot(place.hash);
-  for (const key_location& place : absent) {
-    if (place.shard->waiting.prefetch_record(place.hash, table_words::waiting_words) ==
-        record_store::none)
-      place.shard->waiting.prefetch_end();
+void table_updater::update_rows(const table_update& update, const found_rows& found,
+                                key_places group) {
+  const std::span<float*> records{records_.data(), group.size()};
+  for (std::size_t index = 0; index < group.size(); ++index)
+    records[index] = found.record(group[index]);
+  if (table_.unread_shards > 0) {
+    for (const float* record : records) {
+      table_shard& shard = table_.shard_for(table_words::key(record));
+      shard.preserve(shard.rows, record);
+    }
   }
+  std::size_t offset = table_words::head_words;
+  read_records(records, offset, dim_, values_.data());
+  for (float* part : state_starts_)
+    read_records(records, offset += dim_, dim_, part);
+  const bool finite = optimize(update, group);
+  write_back(records, update.number);
+  if (!finite)
+    find_rows_not_finite(update, group);
+}
+
+void table_updater::add_rows(const table_update& update, key_places group) {
+  if (group.empty())
+    return;
+  const std::span<std::uint64_t> keys{new_keys_.data(), group.size()};
+  for (std::size_t index = 0; index < group.size(); ++index) {
+    keys[index] = update.keys[group[index]];
+    const record_store& rows = table_.shard_for(keys[index]).rows;
+    rows.prefetch_slot(mix_key(keys[index]));
+    rows.prefetch_end();
+  }
+  first_.write(keys, values_.data());
+  for (float* part : state_starts_)
+    std::fill_n(part, keys.size() * dim_, 0.0F);
+  const bool finite = optimize(update, group);
+  // A record's address holds only once the group's last is added.
+  std::array<std::pair<record_store*, std::uint32_t>, most_group_keys> added;
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    record_store& rows = table_.shard_for(keys[index]).rows;
+    added[index] = {&rows, rows.add(keys[index], mix_key(keys[index]))};
+  }
+  for (std::size_t index = 0; index < keys.size(); ++index)
+    records_[index] = added[index].first->at(added[index].second);
+  write_back({records_.data(), keys.size()}, update.number);
+  if (!finite)
+    find_rows_not_finite(update, group);
+}
+
+table_updater::key_places table_updater::admitted_of(const table_update& update, key_places group) {
+  for (const std::uint32_t place : group)
+    table_.shard_for(update.keys[place]).waiting.prefetch_slot(mix_key(update.keys[place]));
+  for (const std::uint32_t place : group)
+    table_.shard_for(update.keys[place]).waiting.prefetch_record(mix_key(update.keys[place]));
   const random_stream draws = admission_.branch(update.number);
-  std::size_t admitted = 0;
-  for (const key_location place : absent) {
-    if (admit(place, update, draws))
-      absent[admitted++] = place;
-    else if (!is_finite(&update.gradient[place.position * dim_], dim_))
-      note_not_finite(update.keys[place.position]);
+  admitted_.clear();
+  for (const std::uint32_t place : group) {
+    if (admit(update, place, draws))
+      admitted_.push_back(place);
+    else if (!is_finite(&update.gradient[place * dim_], dim_))
+      note_not_finite(update.keys[place]);
   }
-  absent.resize(admitted);
+  return admitted_;
 }
 
 /// Counts a key that has no row, and tells whether it now gets one.
-inline bool table_updater::admit(const key_location& place, const table_update& update,
+inline bool table_updater::admit(const table_update& update, std::uint32_t place,
                                  const random_stream& draws) {
   const table_settings& settings = table_.settings;
-  const std::uint64_t key = update.keys[place.position];
+  const std::uint64_t key = update.keys[place];
   if (static_cast<double>(draws.bits(key) >> 11U) * 0x1p-53 >= settings.admit_probability)
     return false;
-  record_store& waiting = place.shard->waiting;
-  std::uint32_t number = waiting.find(key, place.hash);
-  std::uint64_t count = update.occurrences[place.position];
+  table_shard& shard = table_.shard_for(key);
+  record_store& waiting = shard.waiting;
+  std::uint32_t number = waiting.find(key, mix_key(key));
+  std::uint64_t count = update.occurrences[place];
   if (number != record_store::none) {
-    place.shard->preserve(waiting, waiting.at(number));
+    shard.preserve(waiting, waiting.at(number));
     count += table_words::count(waiting.at(number));
   }
-  if (count >= settings.admit_count || settings.admit_count == 1) {
+  if (count >= settings.admit_count) {
     if (number != record_store::none)
       waiting.remove(number);
     return true;
   }
   if (number == record_store::none)
-    number = waiting.add(key, place.hash);
+    number = waiting.add(key, mix_key(key));
   table_words::set_last_update(waiting.at(number), static_cast<std::uint32_t>(update.number));
   table_words::set_count(waiting.at(number), static_cast<std::uint32_t>(count));
   return false;
 }
 
-/// Fills the optimizer's arrays. The keys in `absent` get their rows, and join `present`.
-void table_updater::gather(const table_update& update) {
-  const std::size_t dim = dim_;
-  std::vector<key_location>& present = group_.present;
-  for (const key_location& place : group_.absent)
-    place.shard->rows.prefetch_end();
-  std::size_t offset = 0;
-  for (const key_location& place : present) {
-    const float* const row = place.shard->rows.at(place.row);
-    place.shard->preserve(place.shard->rows, row);
-    const float* from = row + table_words::head_words;
-    copy_row(from, dim, &values_[offset]);
-    for (float* part : state_starts_)
-      copy_row(from += dim, dim, part + offset);
-    offset += dim;
-  }
-  group_.write_first_values_of_absent(update.keys, values_.data() + offset);
-  for (float* part : state_starts_)
-    std::fill_n(part + offset, group_.absent.size() * dim, 0.0F);
-  for (key_location place : group_.absent) {
-    place.row = place.shard->rows.add(update.keys[place.position], place.hash);
-    present.push_back(place);
-  }
-  for (std::size_t index = 0; index < present.size(); ++index)
-    copy_row(&update.gradient[present[index].position * dim], dim, &gradients_[index * dim]);
+/// Runs the optimizer on the gathered values and state. Returns whether all is finite.
+bool table_updater::optimize(const table_update& update, key_places group) {
+  const std::span<float> gradient{gradients_.data(), group.size() * dim_};
+  gather_rows(update.gradient, group, dim_, gradient);
+  const bool finite =
+      !update.factors.clips() || clip_gradient(update.factors, gradient, gradient.data());
+  return table_.settings.rule->apply({update.number, gradient, values_.data(), next_values_.data(),
+                                      state_starts_, update.factors.rate_scale}) &&
+         finite;
 }
 
-void table_updater::scatter(const table_update& update) {
-  const std::size_t dim = dim_;
-  const auto number = static_cast<std::uint32_t>(update.number);
-  std::size_t offset = 0;
-  for (const key_location& place : group_.present) {
-    float* const row = place.shard->rows.at(place.row);
-    table_words::set_last_update(row, number);
-    float* to = row + table_words::head_words;
-    copy_row(&next_values_[offset], dim, to);
-    for (const float* part : state_starts_)
-      copy_row(part + offset, dim, to += dim);
-    offset += dim;
-  }
+void table_updater::write_back(std::span<float* const> records, std::uint64_t number) {
+  for (float* record : records)
+    table_words::set_last_update(record, static_cast<std::uint32_t>(number));
+  std::size_t offset = table_words::head_words;
+  write_records(records, offset, dim_, next_values_.data());
+  for (const float* part : state_starts_)
+    write_records(records, offset += dim_, dim_, part);
 }
 
-void table_updater::find_rows_not_finite(const table_update& update) {
-  for (const key_location& place : group_.present) {
-    const record_store& rows = place.shard->rows;
-    if (!is_finite(rows.at(place.row) + table_words::head_words,
-                   rows.words() - table_words::head_words) ||
-        !is_finite(&update.gradient[place.position * dim_], dim_))
-      note_not_finite(update.keys[place.position]);
+void table_updater::find_rows_not_finite(const table_update& update, key_places group) {
+  for (std::size_t index = 0; index < group.size(); ++index) {
+    if (!is_finite(records_[index] + table_words::head_words, dim_ * (1 + state_.size())) ||
+        !is_finite(&update.gradient[group[index] * dim_], dim_))
+      note_not_finite(update.keys[group[index]]);
   }
 }
 

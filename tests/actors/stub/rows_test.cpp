@@ -1,6 +1,7 @@
 // Sparse rows on their way from a Stub to real Servers and back.
 
 #include <limits>
+#include <numeric>
 
 #include "actors/server/server.hpp"
 #include "actors/stub/stub.hpp"
@@ -47,9 +48,10 @@ class sparse_rows : public testing::Test {
     batch_keys& listed = pulled.at(rank);
     listed.index(entries);
     buffer_pool& pool = *setup.pool;
-    std::vector<std::uint32_t> occurrences(listed.keys().size());
+    std::vector<std::uint32_t> occurrences(needs_counts ? listed.keys().size() : 0);
     std::vector<std::uint32_t> fields(occurrences.size());
-    listed.count(occurrences, fields);
+    if (needs_counts)
+      listed.count(occurrences, fields);
     logic->on(worker_at{rank},
               message::pull{0,
                             round,
@@ -91,6 +93,7 @@ class sparse_rows : public testing::Test {
     for (const auto& reply : context->take<message::pulled_rows>()) {
       const auto keys = pulled.at(reply.to.index).keys();
       got.emplace_back();
+      needs_counts = reply.needs_counts;
       for (std::size_t slot = 0; slot < keys.size(); ++slot)
         got.back()[keys[slot]] = floats_of(reply.rows.at(0)).at(slot);
     }
@@ -105,6 +108,8 @@ class sparse_rows : public testing::Test {
   std::deque<server> servers;
   std::deque<fake_context> server_contexts;
   std::vector<batch_keys> pulled = std::vector(3, batch_keys(2));
+  /// As the last rows said.
+  bool needs_counts = true;
 };
 
 TEST_F(sparse_rows, a_node_asks_for_each_key_once_and_samples_the_load_unmerged) {
@@ -129,6 +134,34 @@ TEST_F(sparse_rows, a_node_asks_for_each_key_once_and_samples_the_load_unmerged)
   logic->on(the_barrier, message::sampled_enough{});
   pull(0, 1, {1});
   EXPECT_THAT(context->take<message::load_sample>(), IsEmpty());
+}
+
+TEST_F(sparse_rows, a_sample_names_the_heaviest_of_many_keys) {
+  start();
+  std::vector<std::uint64_t> keys(1000);
+  std::iota(keys.begin(), keys.end(), 0);
+  for (std::uint64_t heavy = 1; heavy <= heavy_keys_sampled; ++heavy)
+    keys.insert(keys.end(), heavy, 30 * heavy);
+  pull(0, 0, keys);
+  const sparse_load load = context->take_one<message::load_sample>().load;
+  ASSERT_EQ(load.heaviest.size(), heavy_keys_sampled);
+  for (std::size_t place = 0; place < heavy_keys_sampled; ++place)
+    EXPECT_EQ(load.heaviest[place].key, 30 * (heavy_keys_sampled - place));
+}
+
+TEST_F(sparse_rows, workers_stop_counting_once_the_balance_check_is_over) {
+  start();
+  pull_all(0, {1});
+  settle();
+  EXPECT_TRUE(needs_counts);
+  logic->on(the_barrier, message::sampled_enough{});
+  for (std::uint64_t step = 0; step < 3; ++step) {
+    for (std::uint32_t rank = 0; rank < 3; ++rank)
+      push(rank, step, {{1, 1}});
+    pull_all(step + 1, {1});
+    EXPECT_THAT(settle(), AllOf(testing::SizeIs(3), Each(key_values{{1, -3.0F * (step + 1)}})));
+    EXPECT_FALSE(needs_counts);
+  }
 }
 
 TEST_F(sparse_rows, shares_add_in_rank_order_count_once_and_hold_back_the_next_read) {
@@ -170,6 +203,7 @@ TEST_F(sparse_rows, a_pour_awaits_the_shares_that_it_names_even_if_empty) {
 
 TEST_F(sparse_rows, admission_counts_occurrences_over_all_workers) {
   start({R"(model.layers[0].admit={"count": 4})"});
+  logic->on(the_barrier, message::sampled_enough{});
   pull(0, 0, {1, 1, 2});
   pull(1, 0, {1, 2});
   pull(2, 0, {1, 2});
@@ -178,6 +212,7 @@ TEST_F(sparse_rows, admission_counts_occurrences_over_all_workers) {
     push(rank, 0, {{1, 1}, {2, 1}});
   pull_all(1, {1, 2});
   EXPECT_THAT(settle(), AllOf(testing::SizeIs(3), Each(key_values{{1, -3}, {2, 0}})));
+  EXPECT_TRUE(needs_counts);
 }
 
 TEST_F(sparse_rows, a_gradient_that_is_not_finite_names_the_step_layer_and_key) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
 #include <set>
 
 #include "learning/tables/balance_check.hpp"
@@ -24,6 +25,28 @@ TEST(shards, are_each_dealt_to_exactly_one_server) {
         ASSERT_EQ(server_of_shard(shard, servers), server);
     }
     EXPECT_EQ(shard, table_shards);
+  }
+}
+
+TEST(key_numbering, goes_by_first_appearance_however_far_it_must_grow) {
+  key_numbering numbering;
+  for (const std::uint64_t stride : {1ULL, 1ULL << 50U, 0x9E3779B97F4A7C15ULL}) {
+    numbering.reset(0);
+    std::map<std::uint64_t, std::uint32_t> expected;
+    for (const std::size_t count : {0, 3, 5000, 700}) {
+      std::vector<std::uint64_t> keys;
+      for (std::size_t index = 0; index < count; ++index)
+        keys.push_back(mix_key(index * count) % 3000 * stride);
+      std::vector<std::uint32_t> numbers(count);
+      numbering.number_more(keys, numbers);
+      for (std::size_t index = 0; index < count; ++index)
+        ASSERT_EQ(numbers[index], expected.try_emplace(keys[index], expected.size()).first->second);
+    }
+    ASSERT_EQ(numbering.keys().size(), expected.size());
+    for (const auto& [key, number] : expected) {
+      ASSERT_EQ(numbering.keys()[number], key);
+      ASSERT_EQ(numbering.number_of(key), number);
+    }
   }
 }
 
@@ -111,6 +134,18 @@ TEST(balance, judges_whole_batches_and_shows_bytes_and_the_heaviest_keys) {
               Optional(AllOf(HasSubstr("in 1 of 2 batches"), HasSubstr("server 0: 150 (75.0%)"),
                              HasSubstr("heaviest keys:\n    key 7 of field 1"),
                              HasSubstr("at least 80 (40.0%)\n    key 9 of field 2"))));
+}
+
+TEST(balance, keeps_a_key_that_is_heavy_only_in_the_long_run) {
+  balance_check check = two_servers({.batches = 1200});
+  for (std::uint64_t batch = 0; batch < 1200; ++batch) {
+    sparse_load load{{100, 0}, {{7, 0, 1, 3}}};
+    for (std::uint64_t other = 1; other < heavy_keys_sampled; ++other)
+      load.heaviest.push_back({100 * (batch + 1) + other, 0, 2, 50});
+    check.add(batch, load);
+  }
+  EXPECT_THAT(check.bad_verdict(), Optional(AllOf(HasSubstr("keys:\n    key 7 of field 1"),
+                                                  HasSubstr("at least 3600 (3.0%)"))));
 }
 
 }  // namespace

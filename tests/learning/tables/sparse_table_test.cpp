@@ -109,16 +109,17 @@ TEST(sparse_table, stays_small_with_few_keys_and_levels_off_under_a_cap) {
   if (allocated() == 0)
     GTEST_SKIP() << "a sanitizer has replaced malloc";
   const std::size_t before = allocated();
-  sparse_table table(settings_of(1, R"({"evict": {"memory": 6720000}})"), all_shards);
+  sparse_table table(settings_of(1, R"({"evict": {"memory": 26880000}})"), all_shards);
+  const auto held = [&] { return allocated() - before + table.memory_bytes(); };
   table.apply(step_of(1, keys_in(all_shards, 300), 1).update());
-  EXPECT_LT(allocated() - before, 200'000U);
+  EXPECT_LT(held(), 200'000U);
   for (std::uint64_t number = 2; number <= 300; ++number) {
-    key_list keys(2000);
+    key_list keys(8000);
     std::iota(keys.begin(), keys.end(), number << 32U);
     table.apply(step_of(number, std::move(keys), 1).update());
   }
-  EXPECT_EQ(table.rows(), 240'000U);
-  EXPECT_LT(allocated() - before, 240'000 * (1.3 * 4 + 32));
+  EXPECT_EQ(table.rows(), 960'000U);
+  EXPECT_LT(held(), 960'000 * (1.3 * 4 + 32));
 }
 
 TEST(first_values, are_normal_and_depend_on_seed_table_and_key) {
