@@ -53,6 +53,8 @@ column_choice choose_id(const column_profile& column, std::string_view what,
 /// Whether its name says that it identifies something.
 bool has_name_of_id(const column_profile& column);
 
+bool has_name_of_user(const column_profile& column);
+
 /// For a column that `holds_numbers`: row numbers, an id or a quantity.
 column_choice choose_for_numbers(const column_profile& column, const choice_context& context);
 

@@ -13,6 +13,7 @@
 #include "learning/init/column_choice.hpp"
 #include "learning/init/label_choice.hpp"
 #include "learning/init/label_evidence.hpp"
+#include "learning/init/tower_choice.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -102,6 +103,13 @@ class feature_chooser {
       if (choices.back() && choices.back()->is_id)
         ids.push_back({&column, names.back()});
     }
+    if (retrieves_)
+      towers_.emplace(labels_.front(), ids);
+    // Lists are spared, since a history is what the user has done so far.
+    for (std::size_t place = 0; towers_ && place < inputs_.size(); ++place) {
+      if (choices[place] && towers_->leave_out_if_of_pair(inputs_[place], *choices[place]))
+        std::erase_if(ids, [&](const named_id& id) { return id.column == &inputs_[place]; });
+    }
     for (std::size_t place = 0; place < inputs_.size(); ++place) {
       const column_profile& column = inputs_[place];
       column_choice choice =
@@ -145,9 +153,10 @@ class feature_chooser {
     for (const column_profile& label : labels_) {
       const std::string name = excerpt(label.column->title());
       const label_relation relation = relation_to_label(column, label);
-      if (relation == label_relation::decides) {
+      if (relation == label_relation::decides || relation == label_relation::bands) {
         choice.reason += fmt::format(
-            "; it alone gives {}, so remove it unless it is known before the label is", name);
+            "; it alone gives {}{}, so remove it unless it is known before the label is",
+            relation == label_relation::bands ? "the range of " : "", name);
         choice.is_doubtful = true;
       } else if (relation != label_relation::none) {
         choice = {.reason = relation == label_relation::copies
@@ -174,8 +183,8 @@ class feature_chooser {
                   const column_choice& choice) {
     const sampled_column& sampled = *column.column;
     chosen_column chosen{sampled.title(), choice.reason, {}, choice.is_doubtful};
-    chosen.describes_item =
-        retrieves_ && (sampled.is_label || is_property_of(column, labels_.front()));
+    chosen.describes_item = towers_ && towers_->describes_item(column);
+    chosen.is_user = towers_ && towers_->is_user(column);
     for (const feature_draft& draft : choice.features) {
       const std::string own = draft.suffix.empty() ? name : take_name(name + draft.suffix);
       const std::string place = own == sampled.name ? "" : R"(, "column": )" + sampled.reference();
@@ -243,6 +252,7 @@ class feature_chooser {
   cell_notation notation_;
   std::vector<column_profile> labels_;
   std::vector<column_profile> inputs_;
+  std::optional<tower_choice> towers_;
   /// The names of features, folded, and those that none may have.
   std::set<std::string> taken_{"numeric", "categorical"};
   std::set<std::string> missing_words_;

@@ -27,6 +27,8 @@ struct chosen_column {
   bool is_doubtful = false;
   /// For retrieval: whether it describes the item, and not the query.
   bool describes_item = false;
+  /// For retrieval: whether it is the id of who asks.
+  bool is_user = false;
 };
 
 struct chosen_label {

@@ -39,6 +39,10 @@ bool has_name_of_id(const column_profile& column) {
           (column.is_named(things) || column.is_named("order invoice phone serial")));
 }
 
+bool has_name_of_user(const column_profile& column) {
+  return column.is_named("user userid uid customer customerid visitor visitorid reviewer");
+}
+
 column_choice choose_id(const column_profile& column, std::string_view what,
                         const choice_context& context) {
   if (column.has_lost_digits) {

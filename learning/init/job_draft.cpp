@@ -156,8 +156,10 @@ std::string model_keys_for(const feature_choice& choice) {
   std::vector<std::string> query;
   std::vector<std::string> item;
   for (const chosen_column& column : choice.columns) {
+    std::vector<std::string>& tower = column.describes_item ? item : query;
+    // `recommend --exclude` goes by the query's first id.
     for (const chosen_feature& each : column.features)
-      (column.describes_item ? item : query).push_back(each.name);
+      tower.insert(column.is_user ? tower.begin() : tower.end(), each.name);
   }
   return fmt::format(R"(, "query": {}, "item": {})", json_list(query), json_list(item));
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -11,6 +13,12 @@ namespace {
 /// With fewer rows outside the commonest class, a short column may agree with the label by chance.
 constexpr std::size_t fewest_telling_rows = 10;
 constexpr double tolerated_exceptions = 0.01;
+/// A copy that was made at another time, or mended by hand, still gives the label away.
+constexpr double tolerated_in_copy = 0.05;
+/// Beyond that it may be a good feature, and is only worth a look.
+constexpr double tolerated_in_warning = 0.15;
+/// As in `no`, `No`, `N` and `false`.
+constexpr std::size_t most_spellings = 4;
 
 /// A number for a column's value and one for the label's, in each row that has a label.
 using value_pairs = std::vector<std::pair<double, double>>;
@@ -35,28 +43,67 @@ std::size_t count_exceptions(value_pairs pairs) {
   return pairs.size() - right - longest;
 }
 
-/// Whether the first of each pair gives the second.
-bool gives_second(const value_pairs& pairs) {
-  value_pairs blind = pairs;
-  for (auto& pair : blind)
+/// How many rows have another second than the commonest.
+std::size_t count_at_stake(value_pairs pairs) {
+  for (auto& pair : pairs)
     pair.first = 0;
-  const std::size_t at_stake = count_exceptions(std::move(blind));
-  return (at_stake >= fewest_telling_rows || (at_stake >= 3 && pairs.size() >= 40)) &&
-         static_cast<double>(count_exceptions(pairs)) <=
-             tolerated_exceptions * static_cast<double>(at_stake);
+  return count_exceptions(std::move(pairs));
 }
 
-/// Whether the second never falls as the first rises, or never rises.
-bool is_monotonic(value_pairs pairs) {
-  for (int direction = 0; direction < 2; ++direction) {
-    std::ranges::sort(pairs);
-    const auto falls = [](const auto& one, const auto& next) { return next.second < one.second; };
-    if (std::ranges::adjacent_find(pairs, falls) == pairs.end())
-      return true;
-    for (auto& pair : pairs)
-      pair.second = -pair.second;
+/// Whether the first of each pair gives the second.
+bool gives_second(const value_pairs& pairs, double tolerance = tolerated_exceptions) {
+  const std::size_t at_stake = count_at_stake(pairs);
+  return (at_stake >= fewest_telling_rows || (at_stake >= 3 && pairs.size() >= 40)) &&
+         static_cast<double>(count_exceptions(pairs)) <= tolerance * static_cast<double>(at_stake);
+}
+
+/// Whether each of a pair gives the other. That is too rare by chance to need many rows.
+bool give_each_other(const value_pairs& pairs) {
+  const value_pairs back = swapped(pairs);
+  if (count_exceptions(pairs) + count_exceptions(back) == 0)
+    return pairs.size() >= 12 && count_at_stake(pairs) >= 3;
+  return gives_second(pairs, tolerated_in_copy) && gives_second(back, tolerated_in_copy);
+}
+
+/// The fewest rows without which the second never falls as the first rises.
+std::size_t count_out_of_order(value_pairs pairs) {
+  std::ranges::sort(pairs);
+  // For each length, the least second in which so many rows in order can end.
+  std::vector<double> ends;
+  for (const auto& pair : pairs) {
+    if (const auto end = std::ranges::upper_bound(ends, pair.second); end != ends.end())
+      *end = pair.second;
+    else
+      ends.push_back(pair.second);
   }
-  return false;
+  return pairs.size() - ends.size();
+}
+
+/// Whether the second hardly ever falls as the first rises, or hardly ever rises.
+bool is_monotonic(value_pairs pairs) {
+  const std::size_t at_stake = std::min(count_at_stake(pairs), count_at_stake(swapped(pairs)));
+  // Two that are mostly 0, and never in the same row, are in order only through their ties.
+  if (2 * std::min(count_exceptions(pairs), count_exceptions(swapped(pairs))) > at_stake)
+    return false;
+  const std::size_t falls = count_out_of_order(pairs);
+  for (auto& pair : pairs)
+    pair.second = -pair.second;
+  return static_cast<double>(std::min(falls, count_out_of_order(std::move(pairs)))) <=
+         tolerated_in_copy * static_cast<double>(at_stake);
+}
+
+/// Whether each value of the second has one range of the first to itself.
+bool names_ranges(value_pairs pairs) {
+  if (!gives_second(pairs, 0))
+    return false;
+  std::ranges::sort(pairs);
+  std::set<double> seen;
+  for (std::size_t row = 0; row < pairs.size(); ++row) {
+    const bool begins_run = row == 0 || pairs[row].second != pairs[row - 1].second;
+    if (begins_run && !seen.insert(pairs[row].second).second)
+      return false;
+  }
+  return true;
 }
 
 template <class Value>
@@ -69,6 +116,21 @@ value_pairs beside_label(const column_profile& label, bool as_number, Value valu
       pairs.emplace_back(own, theirs);
   }
   return pairs;
+}
+
+/// What it means if the label rises or falls with the column. `rows` counts those with a label.
+std::optional<label_relation> relation_of_numbers(const column_profile& column,
+                                                  const column_profile& label, std::size_t rows) {
+  if (!column.holds_numbers() || (!label.holds_numbers() && label.distinct().size() != 2))
+    return std::nullopt;
+  const value_pairs numbers = beside_label(label, label.holds_numbers(),
+                                           [&](std::size_t row) { return column.number_at(row); });
+  if (numbers.size() < 4 * fewest_telling_rows || 2 * numbers.size() <= rows ||
+      column.ascending.size() <= 2 || !is_monotonic(numbers))
+    return std::nullopt;
+  if (std::min(column.ascending.size(), label.distinct().size()) >= 2 * fewest_telling_rows)
+    return label_relation::copies;
+  return gives_second(numbers) ? std::optional{label_relation::decides} : std::nullopt;
 }
 
 /// For each value of the label, a number from 0 to 1: its rank, or whether it is the commonest.
@@ -107,30 +169,31 @@ double distance_between(const score_sums& one, const score_sums& other) {
 }  // namespace
 
 label_relation relation_to_label(const column_profile& column, const column_profile& label) {
-  const value_pairs codes =
-      beside_label(label, false, [&](std::size_t row) { return column.codes[row]; });
+  const auto code_at = [&](std::size_t row) { return column.codes[row]; };
+  const value_pairs codes = beside_label(label, false, code_at);
   // A column whose values never repeat gives any other.
   const bool repeats = column.values.size() * 4 <= codes.size();
-  const bool decides = repeats && gives_second(codes);
-  if (decides && gives_second(swapped(codes)))
+  value_pairs filled = codes;
+  std::erase_if(filled, [](const auto& pair) { return pair.first == 0; });
+  if ((repeats && give_each_other(codes)) ||
+      (column.distinct().size() * 4 <= filled.size() && give_each_other(filled)))
     return label_relation::copies;
   if (label.distinct().size() == 2 && gives_second(beside_label(label, false, [&](std::size_t row) {
         return column.codes[row] == 0 || column.number_at(row) == 0 ? 0.0 : 1.0;
       })))
     return label_relation::follows;
-  if (column.holds_numbers() && (label.holds_numbers() || label.distinct().size() == 2)) {
-    const value_pairs numbers = beside_label(
-        label, label.holds_numbers(), [&](std::size_t row) { return column.number_at(row); });
-    if (numbers.size() >= 4 * fewest_telling_rows && 2 * numbers.size() > codes.size() &&
-        column.ascending.size() > 2 && is_monotonic(numbers)) {
-      const std::size_t fewer = std::min(column.ascending.size(), label.distinct().size());
-      if (fewer >= 2 * fewest_telling_rows)
-        return label_relation::copies;
-      if (gives_second(numbers))
-        return label_relation::decides;
-    }
-  }
-  return decides ? label_relation::decides : label_relation::none;
+  const bool decides = repeats && gives_second(codes);
+  if (decides && !column.holds_numbers() &&
+      column.distinct().size() <= most_spellings * label.distinct().size())
+    return label_relation::copies;
+  if (const auto relation = relation_of_numbers(column, label, codes.size()))
+    return *relation;
+  if (decides ||
+      (column.values.size() * 20 <= codes.size() && gives_second(codes, tolerated_in_warning)))
+    return label_relation::decides;
+  const bool bands = repeats && label.holds_numbers() && label.ascending.size() > 2 &&
+                     names_ranges(swapped(beside_label(label, true, code_at)));
+  return bands ? label_relation::bands : label_relation::none;
 }
 
 bool is_property_of(const column_profile& column, const column_profile& id) {

@@ -120,7 +120,7 @@ const named_id* find_listed_id(const cut_cells& cells, const column_profile& col
     double overlap = static_cast<double>(shared) /
                      static_cast<double>(values.size() + cells.vocabulary.size() - shared);
     // Users and items that are both counted from 1 overlap alike.
-    overlap *= each.column->is_named("user userid uid customer") ? 0.5 : 1;
+    overlap *= has_name_of_user(*each.column) ? 0.5 : 1;
     if (overlap > best_overlap) {
       best = &each;
       best_overlap = overlap;

@@ -37,7 +37,7 @@ bool has_name_of_quantity(const column_profile& column) {
 }
 
 bool counts_rows(const column_profile& column, const table_sample& sample) {
-  if (column.has_fractions || column.number_rows < column.rows() || column.rows() < 4)
+  if (column.has_fractions || 20 * column.number_rows < 19 * column.rows() || column.rows() < 4)
     return false;
   // These may have been filtered or shuffled since pandas wrote them.
   const std::string& name = column.column->name;
@@ -52,9 +52,11 @@ bool counts_rows(const column_profile& column, const table_sample& sample) {
   if (column.ascending.size() > 4 && 10 * in_step >= 9 * (column.rows() - 1))
     return true;
   // Rows may have been shuffled or dropped, but so many random numbers would not all differ.
-  const auto rows = static_cast<double>(column.rows());
+  const auto rows = static_cast<double>(column.number_rows);
   const double width = greatest_of(column) - least_of(column) + 1;
-  return column.ascending.size() == column.rows() && rows * rows > 20 * width &&
+  // A serial number with wide gaps still rises from each row to the next.
+  const bool rises = column.rows() >= 100 && std::ranges::is_sorted(column.ascending);
+  return column.ascending.size() == column.number_rows && (rises || rows * rows > 20 * width) &&
          !has_name_of_quantity(column);
 }
 
@@ -177,6 +179,17 @@ std::string with_commas(std::string_view text) {
 }  // namespace
 
 std::optional<column_choice> choose_for_dressed_numbers(const column_profile& column) {
+  // Beside columns with a decimal point, these would pass for lists of two.
+  const auto has_decimal_comma = [](const std::string& word) {
+    return parse_number(word, decimal_style::grouped_comma).status == number_status::fine;
+  };
+  if (column.words.size() > 10 && std::ranges::all_of(column.words, has_decimal_comma)) {
+    return column_choice{
+        .reason = fmt::format("left out: to use numbers such as \"{}\", write all columns with "
+                              "one decimal mark",
+                              excerpt(column.words.front())),
+        .is_doubtful = true};
+  }
   const auto count = std::ranges::count_if(column.words, [](const std::string& word) {
     const std::string bare = with_commas(without_unit(word));
     return bare != word && (is_grouped_number(bare) ||

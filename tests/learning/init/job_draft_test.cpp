@@ -124,6 +124,8 @@ TEST_F(job_draft_test, leaves_out_what_teaches_nothing) {
   write({of_numbers("", [](int row) { return row; }),
          of_numbers("shuffled", [](int row) { return row * 173 % 401; }),
          of_numbers("in_each_file", [](int row) { return row % 100; }),
+         of_numbers("with_gaps", [](int row) { return 37 * row + drawn("a", row, 30); }),
+         {"with_blank", [](int row) { return row == 2 ? "" : std::to_string(row); }},
          {"order", [](int row) { return fmt::format("A-{}", row); }},
          one_of("constant", {"7"}),
          one_of("blank", {"", "NA"})});
@@ -151,6 +153,60 @@ TEST_F(job_draft_test, leaves_out_copies_of_the_label_and_warns_of_what_gives_it
   const auto price = [](int row) { return 1000.5 + drawn("y", row, 5000); };
   write({of_numbers("y", price), of_numbers("log", [&](int row) { return std::log(price(row)); })});
   EXPECT_THAT(features(), ElementsAre());
+}
+
+TEST_F(job_draft_test, leaves_out_copies_with_other_spellings_blanks_or_exceptions) {
+  const std::vector<std::string> spellings{"no", "No", "N", "yes", "Yes", "Y"};
+  const auto word = [&](int row) { return spellings[clicks(row) == 1 ? 3 : 0]; };
+  write(
+      {{"respelt", [&](int row) { return spellings[3 * clicks(row) + drawn("a", row, 3)]; }},
+       {"partial", [&](int row) { return row % 3 == 0 ? "" : word(row); }},
+       of_numbers("stale", [](int row) { return row % 100 == 0 ? 1 - clicks(row) : clicks(row); }),
+       of_numbers("hint", [](int row) { return row % 10 == 0 ? 1 - clicks(row) : clicks(row); })});
+  EXPECT_THAT(features(), ElementsAre("hint id"));
+  write({of_numbers("old", [](int row) { return row % 30 == 0 ? 1 - clicks(row) : clicks(row); })});
+  EXPECT_THAT(features(), ElementsAre("old id"));
+  EXPECT_THAT(draft.warnings, ElementsAre(HasSubstr("it alone gives y")));
+
+  const auto price = [](int row) { return 1000.5 + drawn("y", row, 5000); };
+  write({of_numbers("y", price),
+         of_numbers("euros", [&](int row) { return row % 97 == 0 ? 0 : 0.92 * price(row); }),
+         {"band", [&](int row) { return price(row) < 2500 ? "low" : "high"; }}});
+  EXPECT_THAT(features(), ElementsAre("band id"));
+  EXPECT_THAT(draft.warnings, ElementsAre(HasSubstr("euros: left out: it is a copy of y"),
+                                          HasSubstr("it alone gives the range of y")));
+
+  // Both are nearly always 0, and so in order by chance.
+  write({of_numbers("y", [&](int row) { return row % 19 == 0 ? price(row) : 0; }),
+         of_numbers("refund", [&](int row) { return row % 19 == 1 ? price(row) : 0; })});
+  job();
+  EXPECT_THAT(draft.warnings, ElementsAre());
+
+  rows = 16;
+  write({of_numbers("y", [](int row) { return row % 2; }),
+         {"copy", [](int row) { return row % 2 == 0 ? "no" : "yes"; }}});
+  EXPECT_THAT(features(), ElementsAre());
+}
+
+TEST_F(job_draft_test, takes_no_decimal_comma_for_a_list) {
+  write({of_numbers("a", [](int row) { return drawn("a", row, 90) + 0.5; }),
+         of_numbers("b", [](int row) { return drawn("b", row, 90) + 0.5; }),
+         {"fee", [](int row) { return fmt::format("1.{},50", 100 + drawn("c", row, 99)); }}});
+  job();
+  EXPECT_THAT(draft.warnings, ElementsAre(AllOf(HasSubstr("fee: "), HasSubstr("decimal mark"))));
+}
+
+TEST_F(job_draft_test, gives_a_query_only_what_is_known_of_its_user) {
+  const auto user = [](int row) { return drawn("a", row, 40); };
+  const auto film = [](int row) { return drawn("b", row, 30); };
+  write({{"country", [&](int row) { return user(row) % 3 == 0 ? "dk" : "se"; }},
+         of_numbers("userId", user),
+         of_numbers("y", film),
+         {"genre", [&](int row) { return film(row) % 2 == 0 ? "drama" : "comedy"; }},
+         one_of("rating", {"1", "2", "3", "4", "5"})});
+  request.model = "two_tower";
+  EXPECT_EQ(job()["model"], json::parse(R"({"type": "two_tower", "query": ["userId", "country"],
+                                           "item": ["y", "genre"]})"));
 }
 
 TEST_F(job_draft_test, finds_lists_histories_and_vectors) {
