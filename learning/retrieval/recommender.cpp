@@ -18,13 +18,16 @@ tower_pair require_towers_in(const saved_model& saved) {
     return *towers;
   throw bad_input(
       "{}: has no towers to recommend by; train one with \"model\": {{\"type\": \"two_tower\"}}, "
-      "or "
-      "score pairs of your own with troupe predict",
+      "or score pairs of your own with troupe predict",
       saved.path.string());
 }
 
 bool is_blank_cell(const std::string& cell) {
   return trim(cell).empty();
+}
+
+bool is_zero_vector(std::span<const float> vector) {
+  return std::ranges::all_of(vector, [](float value) { return value == 0; });
 }
 
 void note_count(const note_sink& note, std::string_view what, std::uint64_t count) {
@@ -136,20 +139,27 @@ prediction_counts recommender::write_recommendations(
   vector_stream queries(saved_, output_of_layer(*saved_.model, towers_.query), std::move(files),
                         std::move(options));
   std::uint64_t blank = 0;
+  std::uint64_t unranked = 0;
   while (queries.next(items_.queries_at_once(count))) {
     const std::vector<std::vector<scored_item>> results = search(queries, count);
     for (std::size_t row = 0; row < results.size(); ++row) {
       if (queries.rows().weights[row] == 0)
         continue;
-      if (sees_blank_rows && std::ranges::all_of(queries.kept_of(row), is_blank_cell))
+      if (sees_blank_rows && std::ranges::all_of(queries.kept_of(row), is_blank_cell)) {
         ++blank;
-      else
-        add_lines(queries.kept_of(row).first(kept_count), results[row], *out);
+        continue;
+      }
+      unranked += is_zero_vector(queries.vector_of(row)) ? 1 : 0;
+      add_lines(queries.kept_of(row).first(kept_count), results[row], *out);
     }
     write(std::exchange(out->text, {}));
   }
   write(out->text);
   note_count(note, "ignored blank rows of queries", blank);
+  note_count(note,
+             "queries that the model knows nothing of, which get the first items of --items with "
+             "a score of 0",
+             unranked);
   return queries.counts();
 }
 

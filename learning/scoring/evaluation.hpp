@@ -33,6 +33,8 @@ struct file_evaluation {
   /// If it was asked for, with the count of rows on which it was measured.
   std::vector<feature_importance> importance;
   std::uint64_t importance_rows = 0;
+  /// For two towers: whether most rows have the item of the row before, and so few rivals.
+  bool is_sorted_by_item = false;
 };
 
 /// Scores labelled files. `settings` and `note` are as in `stream_options`.

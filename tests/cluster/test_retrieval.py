@@ -118,6 +118,8 @@ class RetrievalTest(ClusterTest):
                                  for film in range(7)))
         figures = json.loads(self.troupe("eval", out.path, file).expect(0).stdout)
         self.assertAlmostEqual(figures["loss"], loss / len(pairs), 4)
+        by_film = self.table(sorted(pairs, key=lambda row: row[2]), HEADER)
+        self.troupe("eval", out.path, by_film).expect(0, "sorted by item")
 
     def test_it_learns_and_gives_defined_results_for_odd_users_and_items(self):
         out = self.train(self.of_ids())
@@ -135,7 +137,7 @@ class RetrievalTest(ClusterTest):
         arguments = ["recommend", out.path, users, "--items", films, "--keep", "user"]
         run = self.troupe(*arguments, "--exclude", left_out, "--exclude-by", "visit")
         run.expect(0, "has only 2 items", "leaving out 3 pairs", "user 50%",
-                   "blank rows of queries: 1")
+                   "blank rows of queries: 1", "first items of --items with a score of 0: 1")
         self.assertEqual(run.stdout,
                          "user,rank,film,score\nnobody,1,1,0\nnobody,2,'=new,0\n1,1,'=new,0\n")
         lines = self.troupe(*arguments, "--format", "jsonl").expect(0).stdout.splitlines()
