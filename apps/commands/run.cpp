@@ -69,7 +69,8 @@ void print_results(const fs::path& out, int status) {
   if (summary->best_step == 0U)
     log_warning(
         "no validation was better than the one before training, so this run has learnt nothing; "
-        "lower train.optimizer.lr, or see the features with troupe data");
+        "the rows may be too few, the features may say nothing of the label (see troupe data), or "
+        "train.optimizer.lr may be too high");
   if (!summary->positive_class.empty())
     fmt::print("positive class: {}\n", plain_text(summary->positive_class));
   for (const auto& [label, positive] : summary->positive_classes)

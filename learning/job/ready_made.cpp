@@ -7,7 +7,7 @@
 #include "config/names.hpp"
 #include "learning/data/features/transforms.hpp"
 #include "learning/data/formats.hpp"
-#include "learning/job/label_scales.hpp"
+#include "learning/job/label_statistics.hpp"
 #include "learning/job/train_defaults.hpp"
 #include "learning/recipes/recipe.hpp"
 
@@ -18,7 +18,7 @@ namespace {
 /// variance of a number that is the only label, whose loss has no weight, and otherwise 1.
 double balance_tasks(recipe_input& input) {
   for (std::size_t number = 0; number < input.tasks.size(); ++number) {
-    const std::optional<label_scale>& scale = input.scales[number];
+    const std::optional<label_scale>& scale = input.labels[number].scale;
     if (scale && input.tasks.size() == 1)
       return scale->deviation * scale->deviation;
     if (scale && !input.tasks[number].weight)
@@ -58,7 +58,7 @@ std::string expand_ready_made(job& spec, job_data& data) {
   recipe_input input{.sources = data.train->sources()};
   if (recipe.reads_labels) {
     input.tasks = read_tasks(options, data.preprocessing->task_labels());
-    input.scales = measure_labels(*data.train, data.preprocessing->task_labels());
+    input.labels = measure_labels(*data.train, data.preprocessing->task_labels());
   }
   const double loss_scale = balance_tasks(input);
   input.table_optimizer = complete_train(spec, recipe, data.train->rows(), loss_scale);

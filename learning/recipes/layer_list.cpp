@@ -61,6 +61,13 @@ std::string layer_list::sum(const std::string& name, const layer_names& terms) {
   return terms.size() == 1 ? terms.front() : add(name, "add", terms);
 }
 
+void layer_list::start_bias_at(const std::string& layer, double value) {
+  for (recipe_json& each : layers_) {
+    if (each["name"] == layer)
+      each["parameters"]["bias"]["init"] = constant_init(value);
+  }
+}
+
 std::string printable_name(std::string_view name) {
   return is_printable(name) ? std::string(name) : excerpt(name);
 }
@@ -73,6 +80,10 @@ recipe_json xavier_weights() {
   recipe_json parameters;
   parameters["weight"]["init"] = "xavier_normal";
   return parameters;
+}
+
+recipe_json constant_init(double value) {
+  return {{"type", "constant"}, {"value", value}};
 }
 
 }  // namespace troupe::internal

@@ -47,6 +47,8 @@ class layer_list {
   /// The sum of the terms, which for one is that term.
   std::string sum(const std::string& name, const layer_names& terms);
 
+  void start_bias_at(const std::string& layer, double value);
+
   const recipe_json& json() const { return layers_; }
 
  private:
@@ -63,5 +65,8 @@ std::string name_after(std::string_view feature, std::string_view role);
 
 /// A layer's `parameters`, which make its `weight` start as Xavier's.
 recipe_json xavier_weights();
+
+/// A tensor's `init`.
+recipe_json constant_init(double value);
 
 }  // namespace troupe::internal

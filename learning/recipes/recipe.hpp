@@ -55,13 +55,21 @@ struct label_scale {
   double deviation = 1;
 };
 
+/// What the training rows say of a label before any feature is read.
+struct label_statistics {
+  /// If it is a number.
+  std::optional<label_scale> scale;
+  /// If it has two classes.
+  double log_odds = 0;
+};
+
 /// What the rest of a job means for its recipe.
 struct recipe_input {
   std::span<const source> sources;
   /// None unless the recipe `reads_labels`.
   std::vector<model_task> tasks;
-  /// For each task whose label is a number. Empty if they are not known.
-  std::vector<std::optional<label_scale>> scales;
+  /// For each task. Empty if they are not known.
+  std::vector<label_statistics> labels;
   /// The JSON of `train.optimizer`, and that of the tables if they are to have another.
   std::string optimizer;
   std::string table_optimizer;

@@ -24,7 +24,7 @@ recipe_settings defaults_for(const recipe_type& type, std::span<const source> so
 /// Of a `linear` layer that lets the net learn a label such as a price as if it were standardized.
 recipe_json keys_for_scale(label_scale scale) {
   const auto fixed_at = [](double value) {
-    return recipe_json{{"init", {{"type", "constant"}, {"value", value}}}, {"frozen", true}};
+    return recipe_json{{"init", constant_init(value)}, {"frozen", true}};
   };
   return {{"units", 1},
           {"parameters", {{"weight", fixed_at(scale.deviation)}, {"bias", fixed_at(scale.mean)}}}};
@@ -43,10 +43,14 @@ recipe_draft::recipe_draft(section& job_model, const recipe_type& type, const re
 void recipe_draft::add_heads(const head_writer& write) {
   for (const model_task& task : input.tasks) {
     const std::string suffix = input.tasks.size() == 1 ? "" : "_" + printable_name(task.name);
-    std::string head =
-        layers.sum("out" + suffix, write(suffix, static_cast<std::int64_t>(task.outputs)));
-    if (const auto scale = input.scales.empty() ? std::nullopt : input.scales[heads.size()])
-      head = layers.add("in_units" + suffix, "linear", {head}, keys_for_scale(*scale));
+    const auto label = input.labels.empty() ? label_statistics{} : input.labels[heads.size()];
+    const layer_names terms = write(suffix, static_cast<std::int64_t>(task.outputs));
+    // An optimizer such as Adam would need thousands of steps to bring it to a rare label's.
+    if (label.log_odds != 0)
+      layers.start_bias_at(terms.front(), label.log_odds);
+    std::string head = layers.sum("out" + suffix, terms);
+    if (label.scale)
+      head = layers.add("in_units" + suffix, "linear", {head}, keys_for_scale(*label.scale));
     heads.push_back(head);
   }
 }

@@ -12,7 +12,7 @@
 namespace troupe::internal {
 
 /// Adds the layers of one task, with `suffix` at the end of their names, and gives those whose sum
-/// is its output.
+/// is its output. The first of those has a bias.
 using head_writer = std::function<layer_names(const std::string& suffix, std::int64_t outputs)>;
 
 /// The `model` section that a recipe is writing. Its members refer to each other.

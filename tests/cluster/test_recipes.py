@@ -75,6 +75,23 @@ class RecipesTest(ClusterTest):
             optimizer={"type": "adam", "lr": 100}, early_stopping={"metric": "loss", "patience": 1})
         self.start(job).expect(0, "keeping the model of step 0", "this run has learnt nothing")
 
+    def test_a_rare_label_starts_as_rare_and_a_run_goes_on_when_labels_shift(self):
+        def day(name, every, least):
+            rows = [[row % 7, int(row % every == 0), least + row % 5] for row in range(1000)]
+            file = write_csv(self.new_path(f"{name}.csv"), rows, ["shop", "clicked", "price"])
+            return Job({
+                "data": {"train": file, "test": file, "label": ["clicked", "price"],
+                         "categorical": ["shop"]},
+                "model": {"type": "logistic"},
+                "train": {"steps": 1, "optimizer": {"type": "adam", "lr": 0.001}}})
+
+        monday = self.train(day("monday", 200, 10))
+        measured = monday.summary()["test"]["tasks"]
+        self.assertAlmostEqual(measured["clicked"]["mean_prediction"], 0.005, delta=0.0002)
+        tuesday = self.train(day("tuesday", 20, 13).train(continue_from=str(monday.path)))
+        self.assertAlmostEqual(tuesday.summary()["test"]["tasks"]["price"]["mean_prediction"],
+                               measured["price"]["mean_prediction"], delta=0.02)
+
     def test_each_task_has_its_own_line_of_the_log(self):
         job = self.recipe("mmoe").data(validation=self.file).train(validate={"every": 10})
         run = self.start(job).expect(0, "step 10  validation  loss ",

@@ -1,4 +1,4 @@
-#include "learning/job/label_scales.hpp"
+#include "learning/job/label_statistics.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -25,6 +25,13 @@ struct running_moments {
     return {std::round(16 * mean / unit) * unit / 16, unit};
   }
 
+  /// Finite even if the rows have one class.
+  double log_odds() const {
+    constexpr double rarest = 1e-5;
+    const double share = total > 0 ? std::clamp(mean, rarest, 1 - rarest) : 0.5;
+    return std::round(100 * std::log(share / (1 - share))) / 100;
+  }
+
   double total = 0;
   double mean = 0;
   double squares = 0;
@@ -32,11 +39,8 @@ struct running_moments {
 
 }  // namespace
 
-std::vector<std::optional<label_scale>> measure_labels(const dataset& rows,
-                                                       std::span<const task_label> labels) {
-  std::vector<std::optional<label_scale>> scales(labels.size());
-  if (std::ranges::count(labels, label_kind::number, &task_label::kind) == 0)
-    return scales;
+std::vector<label_statistics> measure_labels(const dataset& rows,
+                                             std::span<const task_label> labels) {
   std::vector<running_moments> moments(labels.size());
   const std::vector<std::uint32_t>& blocks = rows.block_rows();
   batch read;
@@ -52,11 +56,14 @@ std::vector<std::optional<label_scale>> measure_labels(const dataset& rows,
         moments[place % labels.size()].add(read.labels[place], weight);
     }
   }
+  std::vector<label_statistics> found(labels.size());
   for (std::size_t number = 0; number < labels.size(); ++number) {
     if (labels[number].kind == label_kind::number)
-      scales[number] = moments[number].rounded();
+      found[number].scale = moments[number].rounded();
+    else if (labels[number].kind == label_kind::binary)
+      found[number].log_odds = moments[number].log_odds();
   }
-  return scales;
+  return found;
 }
 
 }  // namespace troupe::internal
