@@ -6,17 +6,18 @@
 namespace troupe::internal {
 
 std::optional<tower_pair> towers_of(const graph& model) {
-  const std::optional<key_field> id = model.heads.front().loss->item_id();
-  if (!id)
-    return std::nullopt;
-  const std::vector<std::size_t>& inputs = model.layers[model.heads.front().layer].input_numbers;
-  return tower_pair{inputs.front() - model.sources.size(), inputs.back() - model.sources.size(),
-                    *id};
+  for (const model_head& head : model.heads) {
+    const std::vector<std::size_t>& inputs = model.layers[head.layer].input_numbers;
+    if (const std::optional<key_field> id = head.loss->item_id()) {
+      return tower_pair{inputs.front() - model.sources.size(), inputs.back() - model.sources.size(),
+                        *id};
+    }
+  }
+  return std::nullopt;
 }
 
 void require_towers(const graph& model) {
-  if (std::ranges::none_of(model.heads,
-                           [](auto& head) { return head.loss->item_id().has_value(); }))
+  if (!towers_of(model))
     return;
   if (model.heads.size() > 1)
     throw bad_input("model.tasks: in_batch_softmax must be a model's only loss");
