@@ -42,6 +42,7 @@ endif()
 troupe_program(threading_bench bench/threading.cpp)
 
 troupe_program(ceiling_bench EXCLUDE_FROM_ALL bench/ceiling.cpp)
+target_compile_options(ceiling_bench PRIVATE -O3)
 
 # The benchmark's peer, if Open MPI's headers are installed.
 find_package(PkgConfig QUIET)

@@ -66,6 +66,11 @@ foreach(file ${modules})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT TROUPE=$<TARGET_FILE:troupe>)
 endforeach()
 
+add_test(NAME bench COMMAND Python3::Interpreter -B -m unittest discover -v
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/bench)
+set_tests_properties(bench PROPERTIES TIMEOUT 60
+                     ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/apps/bench)
+
 # Holds the job file's JSON Schema to the parser. Only Debian's own Python sees python3-jsonschema.
 add_executable(read_jobs schema/read_jobs.cpp)
 target_link_libraries(read_jobs PRIVATE troupe_learning)

@@ -4,11 +4,13 @@ A row is a label, 13 counts and 26 ids, as in Criteo's logs. An id's popularity 
 law, and the label follows a logistic model that all files share.
 """
 
+import functools
 import math
 import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy
 
@@ -24,28 +26,56 @@ def log_file(folder: Path, part: str) -> Path:
     return folder / f"clicks-{part}.tsv"
 
 
-def write_log(folder: Path) -> None:
+def as_cells(numbers: Any, base: int, width: int, is_padded: bool) -> Any:
+    """A row of bytes for each number: a tab, and its digits. A byte of 0 stands for nothing."""
+    powers = base ** numpy.arange(width - 1, -1, -1)
+    digits = numpy.frombuffer(b"0123456789abcdef", numpy.uint8)[numbers[:, None] // powers % base]
+    if not is_padded:
+        digits[:, :-1] *= numbers[:, None] >= powers[:-1]
+    return numpy.insert(digits, 0, ord("\t"), 1)
+
+
+@functools.cache
+def hidden_ids(field: int) -> tuple[Any, Any]:
+    """The cell and the weight of each id, by its rank in popularity."""
+    hidden, size = numpy.random.default_rng([len(ROWS), field]), VOCABULARIES[field]
+    cells = as_cells(hidden.integers(2**32, size=size), 16, 8, True)
+    return cells, hidden.uniform(-0.5, 0.5, size)
+
+
+def draw_lines(chance: Any, rows: int) -> bytes:
+    counts = chance.exponential(10, (COUNTS, rows)).astype(int)
+    logits = 0.3 * (numpy.log1p(counts[0]) - numpy.log1p(counts[1])) - 1.2
+    count_cells = as_cells(numpy.arange(counts.max() + 1), 10, len(str(counts.max())), False)
+    columns = list(count_cells[counts])
+    for field, size in enumerate(VOCABULARIES):
+        cells, weights = hidden_ids(field)
+        ranks = (size ** chance.random(rows)).astype(int)
+        is_given = chance.random(rows) >= 0.05
+        logits += weights[ranks] * is_given
+        columns.append(cells[ranks])
+        columns[-1][~is_given, 1:] = 0
+    labels = (chance.logistic(size=rows) < logits) + numpy.uint8(ord("0"))
+    lines = numpy.column_stack([labels, *columns, numpy.full(rows, ord("\n"), numpy.uint8)])
+    return bytes(lines).replace(b"\0", b"")
+
+
+def write_log(folder: Path, training_millions: int = 1) -> None:
     """Leaves files that are already there."""
     folder.mkdir(parents=True, exist_ok=True)
     for seed, (part, rows) in enumerate(ROWS.items()):
         if log_file(folder, part).exists():
             continue
-        chance = numpy.random.default_rng(seed)
-        counts = chance.exponential(10, (COUNTS, rows)).astype(int)
-        logits = 0.3 * (numpy.log1p(counts[0]) - numpy.log1p(counts[1])) - 1.2
-        columns = [column.astype(str) for column in counts]
-        for field, size in enumerate(VOCABULARIES):
-            hidden = numpy.random.default_rng([len(ROWS), field])
-            names = numpy.char.mod("%08x", hidden.integers(2**32, size=size))
-            ranks = (size ** chance.random(rows)).astype(int)
-            is_given = chance.random(rows) >= 0.05
-            logits += hidden.uniform(-0.5, 0.5, size)[ranks] * is_given
-            columns.append(numpy.where(is_given, names[ranks], ""))
-        labels = (chance.logistic(size=rows) < logits).astype(int).astype(str)
-        unfinished = folder / "unfinished"
-        with unfinished.open("w") as file:
-            file.writelines("\t".join(row) + "\n" for row in zip(labels, *columns))
+        chance, unfinished = numpy.random.default_rng(seed), folder / "unfinished"
+        with unfinished.open("wb") as file:
+            for _ in range(training_millions if part == "train" else 1):
+                file.write(draw_lines(chance, rows))
         unfinished.rename(log_file(folder, part))
+
+
+def provide() -> None:
+    """Sees to it that CLICKS names a folder with a log."""
+    write_log(Path(os.environ.setdefault("CLICKS", str(OWN_FOLDER))))
 
 
 def converted(name: str, convert: Callable[[Path, Path], None]) -> Path:
@@ -81,12 +111,16 @@ def rewrite_for_vowpal_wabbit(folder: Path, out: Path) -> None:
     """Writes its text format, with the logarithms already taken."""
     fields = [chr(ord("a") + field) for field in range(len(VOCABULARIES))]
     out.mkdir()
+
+    @functools.cache
+    def entry(place: int, count: str) -> str:
+        return f"{place}:{math.log1p(int(count)):.3g}"
+
     for part in ROWS:
         lines = []
         for line in log_file(folder, part).read_text().splitlines():
             label, *cells = line.split("\t")
-            counts = " ".join(f"{place}:{math.log1p(int(count)):.3g}"
-                              for place, count in enumerate(cells[:COUNTS]))
+            counts = " ".join(map(entry, range(COUNTS), cells))
             # One namespace parses faster than one for each field.
             ids = " ".join(field + cell for field, cell in zip(fields, cells[COUNTS:]))
             lines.append(f"{2 * int(label) - 1} | {counts} {ids}\n")

@@ -1,12 +1,13 @@
-"""The benchmark's section on the options: bfloat16, and more threads for a worker."""
+"""The benchmark's sections on a cluster's options: bfloat16, threads, and logical workers."""
 
 from pathlib import Path
 from typing import Any
 
+from contenders import Contender, measure, troupe
 from job_file import load_job
 from processes import CORES, cpu_flags
 from results import Bench, table, with_range
-from training import DEEP_FM, FASHION_CNN, FASHION_MLP, Contender, measure, troupe
+from training import DEEP_FM, FASHION_CNN, FASHION_MLP, LOGISTIC
 
 TITLES = ["Job, 1 epoch", "Setting", "Samples/s", "Test quality", "Gain"]
 
@@ -41,3 +42,9 @@ def section(bench: Bench) -> str:
                              for row in compare(bench, file, variants)], 2)
               for variants in (precisions, threads)]
     return "\n".join([tables[0], *remarks, tables[1]])
+
+
+def workers_section(bench: Bench) -> str:
+    counts = {f"{count} workers on 2 nodes": {"workers": count} for count in (2, 8)}
+    return table(TITLES, [row for file in (FASHION_MLP, FASHION_CNN, DEEP_FM, LOGISTIC)
+                          for row in compare(bench, file, counts)], 2)

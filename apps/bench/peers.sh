@@ -53,10 +53,11 @@ if [ "$(basename -- "$script")" = untuned.py ]; then
 fi
 
 # Vowpal Wabbit lives apart, since its package would hold PyTorch back at an old version. It needs
-# a part of setuptools that version 80 dropped.
-if [ "$(basename -- "$script")" = performance.py ]; then
+# a part of setuptools that version 80 dropped. JAX lives apart too, with its own libraries.
+if [[ $(basename -- "$script") =~ ^(performance|training)\.py$ ]]; then
   provide "$peers/envs/vowpal-wabbit" 'vowpalwabbit sklearn' \
     vowpalwabbit scikit-learn 'setuptools<80'
+  provide "$peers/envs/jax" jax jax 'jaxlib=*=cpu*'
 fi
 
 # These override OpenBLAS's own choice of kernels, which can make a peer much slower.

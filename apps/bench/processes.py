@@ -16,8 +16,9 @@ from job_file import BenchError, environment
 
 CORES = 2
 DEADLINE_SECONDS = 900
-# Where peers.sh puts the Python that has Vowpal Wabbit.
+# Where peers.sh puts the Pythons that have these.
 VOWPAL_WABBIT_PYTHON = Path(sys.prefix) / "envs" / "vowpal-wabbit" / "bin" / "python"
+JAX_PYTHON = Path(sys.prefix) / "envs" / "jax" / "bin" / "python"
 
 
 def cpu_facts() -> dict[str, str]:

@@ -7,7 +7,6 @@ on the same two cores, and only the training loop is timed. PyTorch's ids are nu
 import argparse
 import ctypes
 import functools
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -17,12 +16,13 @@ import numpy
 from safetensors.numpy import load_file, save_file
 
 from agreement import SETTINGS, TOLERANCE
+from contenders import measure, troupe
 from job_file import BenchError, Job, load_job
 from processes import CORES, json_from, keep_to_cores, peer_variables, script
 from recipe_jobs import MODELS, VOCABULARIES, write_job, write_log
 from results import table, with_range
 from torch_recipes import Table, Twin, fit, load_log
-from training import pytorch_arrangements, troupe
+from training_peers import pytorch_arrangements
 from troupe_runs import add_troupe_option, positive, run_troupe
 
 Tensors = dict[str, Any]
@@ -99,15 +99,8 @@ def speed(binary: Path, job: Job, repeats: int) -> list[str]:
     contenders = [troupe(binary, job), *pytorch_arrangements(functools.partial(run_twin, job))]
     if "label" not in job.document["data"]:
         contenders.pop()  # Each of DDP's ranks would score only its own half of the batch's items.
-    samples = set()
-    for contender in contenders * repeats:
-        with tempfile.TemporaryDirectory(prefix="troupe-recipes-") as folder:
-            summary = contender.run(Path(folder) / "run")
-        samples.add(summary["samples"])
-        contender.speeds.append(summary["samples_per_second"])
-    if len(samples) > 1:
-        raise BenchError(f"the runs did unequal work: {sorted(samples)} samples")
-    own, *peers = (statistics.median(each.speeds) for each in contenders)
+    measure(contenders, repeats)
+    own, *peers = (each.speed() for each in contenders)
     shown = [with_range(each.speeds) for each in contenders]
     return [f"`{job.file.stem}`", *[*shown, ""][:3], f"{own / max(peers):.2f}"]
 

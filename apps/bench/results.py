@@ -16,6 +16,10 @@ class Bench:
     build: Path
     page: Path
     repeats: int
+    # An earlier binary to compare with.
+    release: Path | None = None
+    # A pattern for the names of peers to leave out of the comparisons of training.
+    without: str = ""
 
     @property
     def troupe(self) -> Path:
@@ -66,6 +70,8 @@ def plot_bars(page: Path, name: str, panels: dict[str, list[Bar]], unit: str) ->
         axes.invert_yaxis()
         axes.set(title=title, xlabel=unit)
         axes.spines[["top", "right"]].set_visible(False)
+    for unused in figure.axes[len(panels):]:
+        unused.remove()
     (page.parent / "images").mkdir(exist_ok=True)
     figure.savefig(page.parent / "images" / f"{name}.png", dpi=90, metadata={"Software": None})
     return f"![{unit}: medians and ranges](images/{name}.png)\n"

@@ -6,13 +6,15 @@ by GroupLens (Harper and Konstan, 2015), split as in UltraGCN (Mao and others, 2
 
 import argparse
 import csv
+import functools
 import math
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -42,7 +44,23 @@ def read_pairs(file: Path) -> Lists:
         raise BenchError(f"{file}: has no column {column}") from None
 
 
-def quality(ranked: Lists, wanted: Lists, count: int) -> list[str]:
+@dataclass(frozen=True)
+class Sets:
+    train: Path
+    seen: Lists
+    wanted: Lists
+    items: list[str]
+
+
+@functools.cache
+def read_sets(folder: Path) -> Sets:
+    train = (folder / "train.csv").resolve()
+    seen, wanted = read_pairs(train), read_pairs(folder / "test.csv")
+    items = sorted({item for lists in (seen, wanted) for own in lists.values() for item in own})
+    return Sets(train, seen, wanted, items)
+
+
+def quality(ranked: Lists, wanted: Lists, count: int) -> tuple[float, float]:
     """Recall and NDCG, averaged over the users of `wanted`."""
     gains = [1 / math.log2(place + 2) for place in range(count)]
     recalls, ndcgs = [], []
@@ -51,7 +69,7 @@ def quality(ranked: Lists, wanted: Lists, count: int) -> list[str]:
         hits = [gain for gain, item in zip(gains, ranked.get(user, [])) if item in relevant]
         recalls.append(len(hits) / len(relevant))
         ndcgs.append(sum(hits) / sum(gains[:len(relevant)]))
-    return [f"{fmean(recalls):.4f}", f"{fmean(ndcgs):.4f}"]
+    return fmean(recalls), fmean(ndcgs)
 
 
 def most_popular(seen: Lists, users: Iterable[str], count: int) -> Lists:
@@ -70,19 +88,28 @@ def write_column(file: Path, name: str, cells: Iterable[str]) -> Path:
     return file
 
 
-def measure(troupe: Path, file: Path, train: Path, items: Sequence[str], wanted: Lists,
-            count: int) -> list[str]:
-    with tempfile.TemporaryDirectory(prefix="troupe-retrieval-") as name:
-        folder = Path(name)
-        summary = run_troupe(troupe, load_job(file, {"data.train": str(train)}), folder / "out")
-        users = write_column(folder / "users.csv", "user", wanted)
-        catalogue = write_column(folder / "items.csv", "item", items)
-        start = time.perf_counter()
-        lines = subprocess.check_output(
-            [troupe, "recommend", folder / "out", users, "--items", catalogue, "-k", str(count),
-             "--exclude", train, "--keep", "user"], text=True)
-        seconds = time.perf_counter() - start
-    return [f"`{file.stem}`", *quality(by_user(lines.splitlines()), wanted, count),
+def recommend(troupe: Path, run: Path, sets: Sets, count: int) -> tuple[Lists, float]:
+    """The best items for each user of the test, and the command's seconds."""
+    users = write_column(run.with_name("users.csv"), "user", sets.wanted)
+    catalogue = write_column(run.with_name("items.csv"), "item", sets.items)
+    start = time.perf_counter()
+    lines = subprocess.check_output(
+        [troupe, "recommend", run, users, "--items", catalogue, "-k", str(count),
+         "--exclude", sets.train, "--keep", "user"], text=True)
+    seconds = time.perf_counter() - start
+    return by_user(lines.splitlines()), seconds
+
+
+def quality_cells(ranked: Lists, sets: Sets, count: int) -> list[str]:
+    return [f"{figure:.4f}" for figure in quality(ranked, sets.wanted, count)]
+
+
+def measure(troupe: Path, file: Path, sets: Sets, count: int) -> list[str]:
+    with tempfile.TemporaryDirectory(prefix="troupe-retrieval-") as folder:
+        run = Path(folder) / "out"
+        summary = run_troupe(troupe, load_job(file, {"data.train": str(sets.train)}), run)
+        ranked, seconds = recommend(troupe, run, sets, count)
+    return [f"`{file.stem}`", *quality_cells(ranked, sets, count),
             rounded(summary["samples_per_second"]), rounded(seconds)]
 
 
@@ -95,12 +122,10 @@ def main() -> None:
     parser.add_argument("-k", type=positive, default=20, help="items for a user (default: 20)")
     add_troupe_option(parser)
     arguments = parser.parse_args()
-    train, count = (arguments.data / "train.csv").resolve(), arguments.k
-    seen, wanted = read_pairs(train), read_pairs(arguments.data / "test.csv")
-    items = sorted({item for lists in (seen, wanted) for own in lists.values() for item in own})
-    rows = [measure(arguments.troupe, file, train, items, wanted, count) for file in arguments.jobs]
+    sets, count = read_sets(arguments.data), arguments.k
+    rows = [measure(arguments.troupe, file, sets, count) for file in arguments.jobs]
     rows.append(["The most popular items",
-                 *quality(most_popular(seen, wanted, count), wanted, count), "", ""])
+                 *quality_cells(most_popular(sets.seen, sets.wanted, count), sets, count), "", ""])
     print(table(["Job", f"Recall@{count}", f"NDCG@{count}", "Samples/s", "`recommend`, seconds"],
                 rows), end="")
 

@@ -8,6 +8,7 @@ import itertools
 import json
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,16 @@ ITEM = [*VOCABULARIES].index("item")
 # Where each feature's rows begin in a table, and where the last one's end.
 FIRST_ROWS = [0, *itertools.accumulate(VOCABULARIES.values())]
 WARM_UP_STEPS = 10
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """By default that of the synthetic log."""
+
+    rows: int = FIRST_ROWS[-1]
+    # The item's place among a row's ids.
+    item: int = ITEM
+    is_sparse: bool = True
 
 
 def load_log(folder: Path) -> Rows:
@@ -50,8 +61,8 @@ class Attention(nn.Linear):  # type: ignore[misc]
 
 
 class Table(nn.Embedding):  # type: ignore[misc]
-    def __init__(self, dim: int, has_bias: bool) -> None:
-        super().__init__(FIRST_ROWS[-1], dim, sparse=True)
+    def __init__(self, layout: TableLayout, dim: int, has_bias: bool) -> None:
+        super().__init__(layout.rows, dim, sparse=layout.is_sparse)
         nn.init.normal_(self.weight, std=0.1)
         if has_bias:
             self.bias = nn.Parameter(torch.zeros(dim))
@@ -60,8 +71,9 @@ class Table(nn.Embedding):  # type: ignore[misc]
 class Twin(nn.Module):  # type: ignore[misc]
     """Gives the loss of some rows. Each part is made when it is first used."""
 
-    def __init__(self, job: Job, rows: Rows) -> None:
+    def __init__(self, job: Job, rows: Rows, layout: TableLayout = TableLayout()) -> None:
         super().__init__()
+        self.layout = layout
         self.options: dict[str, Any] = job.document["model"]
         torch.manual_seed(1)
         with torch.no_grad():
@@ -76,7 +88,7 @@ class Twin(nn.Module):  # type: ignore[misc]
         return self._modules[name]
 
     def embed(self, ids: Tensor) -> Tensor:
-        return self.part("embedding", lambda: Table(self.options["dim"], False))(ids)
+        return self.part("embedding", lambda: Table(self.layout, self.options["dim"], False))(ids)
 
     def linear(self, name: str, x: Tensor, units: int, bias: bool = True) -> Tensor:
         return self.part(name, lambda: nn.Linear(x.shape[1], units, bias))(x)
@@ -87,10 +99,12 @@ class Twin(nn.Module):  # type: ignore[misc]
             if self.options["batch_norm"]:
                 x = self.part(f"{prefix}{number}_norm", lambda: nn.BatchNorm1d(units))(x)
             x = x.relu_()
+            if self.options["dropout"]:
+                x = functional.dropout(x, self.options["dropout"], self.training)
         return x
 
     def wide_term(self, rows: Rows) -> Tensor:
-        table = self.part("wide", lambda: Table(1, True))
+        table = self.part("wide", lambda: Table(self.layout, 1, True))
         return (table(rows["ids"]).sum(1) + table.bias
                 + self.linear("wide_numbers", rows["numbers"], 1, False))
 
@@ -152,7 +166,7 @@ def dcn_v2(net: Twin, rows: Rows) -> Tensor:
 
 def din(net: Twin, rows: Rows) -> Tensor:
     vectors = net.embed(rows["ids"])
-    item = vectors[:, ITEM]
+    item = vectors[:, net.layout.item]
     attention = net.part("history_attention", lambda: Attention(item.shape[1]))
     pooled = attention(net.embed(rows["history"]), item, rows["is_empty"])
     hidden = net.hidden("hidden", flat(vectors, rows, pooled, pooled * item))
@@ -174,10 +188,12 @@ def mmoe(net: Twin, rows: Rows) -> Tensor:
 
 def two_tower(net: Twin, rows: Rows) -> Tensor:
     def tower(name: str, ids: Tensor) -> Tensor:
-        hidden = net.hidden(f"{name}_hidden", net.embed(ids))
-        return functional.normalize(net.linear(f"{name}_out", hidden, net.options["dim"]))
+        x = net.embed(ids)
+        if net.options["hidden"]:
+            x = net.linear(f"{name}_out", net.hidden(f"{name}_hidden", x), net.options["dim"])
+        return functional.normalize(x)
 
-    items = rows["ids"][:, ITEM]
+    items = rows["ids"][:, net.layout.item]
     logits = torch.addmm(-rows["prior"], tower("query", rows["ids"][:, 0]), tower("item", items).T,
                          alpha=1 / net.options["temperature"])
     repeats = (items.unsqueeze(1) == items).fill_diagonal_(False)

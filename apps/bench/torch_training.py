@@ -1,4 +1,4 @@
-"""One process of a timed PyTorch run, at its best settings. training.py starts it."""
+"""One process of a timed PyTorch run, at its best settings. training_peers.py starts it."""
 
 import argparse
 import copy

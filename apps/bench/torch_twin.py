@@ -1,18 +1,15 @@
 """The PyTorch twin of a Troupe job: the same data, batches, layers, names and optimizer."""
 
-import gzip
 import itertools
-import struct
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import numpy
 import torch
 from torch import nn
 
+from idx_files import load_images
 from job_file import BenchError, Job
 
 OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}
@@ -32,27 +29,9 @@ class Rows:
         return Rows(images, self.labels.index_select(0, numbers))
 
 
-def read_idx(file: Path) -> torch.Tensor:
-    try:
-        content = file.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
-        if not content.startswith(b"\0\0\x08"):
-            raise ValueError("is not an IDX file of unsigned bytes")
-        dimensions = struct.unpack_from(f">{content[3]}I", content, 4)
-        elements = numpy.frombuffer(content, numpy.uint8, offset=4 + 4 * len(dimensions))
-        return torch.from_numpy(elements.reshape(dimensions).copy())
-    except (OSError, EOFError, ValueError, struct.error) as cause:
-        raise BenchError(f"{file}: {cause}") from None
-
-
 def load_rows(job: Job, part: str) -> Rows:
-    """Loads `data.train` or `data.test`, with images as floats from 0 to 1."""
-    data = job.document["data"]
-    if data["format"] != "idx" or part not in data:
-        raise BenchError(f"{job.file}: the PyTorch twin needs data.{part} in the idx format")
-    images = read_idx(job.path(data[part]["images"])).float().div_(255)
-    labels = read_idx(job.path(data[part]["labels"])).long()
+    """Loads `data.train` or `data.test`."""
+    images, labels = map(torch.from_numpy, load_images(job, part))
     return Rows(images.unsqueeze(1) if images.dim() == 3 else images, labels)
 
 

@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,13 @@ def add_troupe_option(parser: argparse.ArgumentParser) -> None:
                         help="the binary (default: build/troupe)")
 
 
+def add_contender_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--release", type=Path, metavar="BINARY",
+                        help="an earlier troupe, which takes its turn too")
+    parser.add_argument("--without", metavar="PATTERN", default="",
+                        help="leaves out the peers whose names match, such as 'DDP|bound'")
+
+
 def set_options(job: Job) -> list[str]:
     options = []
     for key, value in job.settings.items():
@@ -39,13 +47,18 @@ def run_command(binary: Path, job: Job, out: Path) -> list[str]:
 
 
 def run_troupe(binary: Path, job: Job, out: Path) -> dict[str, Any]:
-    """Runs `job` to its end in the new folder `out`, and returns its summary."""
+    """Runs `job` to its end in the new folder `out`, and returns its summary.
+
+    To that it adds `command_seconds`, from the start of the process to its exit.
+    """
     command = run_command(binary, job, out)
+    began = time.perf_counter()
     run = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    seconds = time.perf_counter() - began
     if run.returncode != 0:
         raise BenchError(f"{shlex.join(command)}\nexited with {run.returncode}:\n{run.stderr}")
     summary: dict[str, Any] = json.loads((out / "summary.json").read_text())
-    return summary
+    return {**summary, "command_seconds": seconds}
 
 
 def summary_of(binary: Path, job: Job) -> dict[str, Any]:
