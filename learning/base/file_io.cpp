@@ -36,14 +36,14 @@ error system_error(error_kind kind, const std::filesystem::path& file, std::stri
                             full ? "; free some space there, or write to another disk" : "")};
 }
 
-/// Refuses anything but a regular file.
+/// Refuses anything but a regular file. `subject` leads the refusal.
 std::size_t regular_size(const file_descriptor& descriptor, const std::filesystem::path& file,
-                         error_kind kind) {
+                         error_kind kind, std::string_view subject = "") {
   struct stat status {};
   if (::fstat(descriptor.number(), &status) != 0)
     throw system_error(kind, file, "inspect it");
   if (!S_ISREG(status.st_mode)) {
-    throw error(kind, fmt::format("{}: is {}, not a regular file", file.string(),
+    throw error(kind, fmt::format("{}: {}is {}, not a regular file", file.string(), subject,
                                   S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device"));
   }
   return static_cast<std::size_t>(status.st_size);
@@ -171,10 +171,10 @@ void mapped_file::read(std::size_t offset, std::span<std::byte> out) const {
 
 file_writer::file_writer(std::filesystem::path file)
     : file_(std::move(file)),
-      descriptor_(::open(file_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | open_flags, 0666)) {
+      descriptor_(::open(file_.c_str(), O_RDWR | O_CREAT | O_TRUNC | open_flags, 0666)) {
   if (!descriptor_.is_open())
     throw system_error(error_kind::failure, file_, "create it");
-  regular_size(descriptor_, file_, error_kind::failure);
+  regular_size(descriptor_, file_, error_kind::failure, "cannot create it: it ");
 }
 
 file_writer file_writer::unnamed(const std::filesystem::path& origin, std::size_t bytes,

@@ -4,77 +4,16 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "config/error.hpp"
 #include "learning/base/checksum.hpp"
 #include "learning/base/safetensors_index.hpp"
-#include "learning/base/safetensors_writer.hpp"
 #include "learning/base/under_key.hpp"
 
 namespace troupe::internal {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
-
-constexpr std::size_t piece_elements = std::size_t{1} << 18U;
-
-std::string make_header(const std::filesystem::path& file, std::span<const tensor_header> tensors,
-                        std::span<const tensor_header> key_tensors,
-                        const std::map<std::string, std::string>& metadata) {
-  auto header = nlohmann::json::object();
-  if (!metadata.empty())
-    header["__metadata__"] = metadata;
-  std::size_t begin = 0;
-  const auto add = [&](const tensor_header& tensor, const char* type, std::size_t element_bytes) {
-    if (tensor.name == "__metadata__" || header.contains(tensor.name))
-      throw failure("{}: the tensor name {} is already taken", file.string(), tensor.name);
-    const std::size_t end = begin + element_count(tensor.dimensions) * element_bytes;
-    header[tensor.name] = {
-        {"dtype", type}, {"shape", tensor.dimensions}, {"data_offsets", {begin, end}}};
-    begin = end;
-  };
-  // The wider elements come first, since the format allows no gap to align them.
-  for (const tensor_header& tensor : key_tensors)
-    add(tensor, "U64", sizeof(std::uint64_t));
-  for (const tensor_header& tensor : tensors)
-    add(tensor, "F32", sizeof(float));
-  std::string text;
-  try {
-    text = header.dump();
-  } catch (const nlohmann::json::type_error&) {
-    throw failure("{}: tensor names and metadata must be UTF-8", file.string());
-  }
-  // Padding aligns the tensors for readers that use them in place.
-  text.resize((text.size() + 7) / 8 * 8, ' ');
-  if (text.size() > safetensors_header_limit_bytes) {
-    throw failure("{}: its header would take {} bytes, and the limit is {}", file.string(),
-                  text.size(), safetensors_header_limit_bytes);
-  }
-  return text;
-}
-
-template <class Element, class Source, class Write>
-void write_elements(std::span<const tensor_header> tensors, const Source& source,
-                    const Write& write) {
-  std::vector<Element> piece;
-  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
-    const std::size_t count = element_count(tensors[tensor].dimensions);
-    for (std::size_t first = 0; first < count; first += piece.size()) {
-      piece.resize(std::min(piece_elements, count - first));
-      source(tensor, first, piece);
-      write(std::as_bytes(std::span{piece}));
-    }
-  }
-}
-
-/// Where `digits` stand as the checksum in a header, or `npos`. Within a JSON string each quote is
-/// escaped, so no other value can look like this.
-std::size_t place_of_checksum(std::string_view header, std::string_view digits) {
-  const std::string key = fmt::format(R"("{}":")", checksum_key);
-  const std::size_t found = header.find(fmt::format("{}{}\"", key, digits));
-  return found == std::string_view::npos ? found : found + key.size();
-}
 
 bool matches_checksum(const mapped_file& file, const std::string& digits) {
   std::uint64_t header_bytes = 0;
@@ -127,39 +66,6 @@ void convert_elements(std::string_view bytes, std::size_t first, std::span<float
 }
 
 }  // namespace
-
-void write_safetensors(file_writer& out, std::span<const tensor_header> tensors,
-                       std::map<std::string, std::string> metadata, const tensor_source& values,
-                       std::span<const tensor_header> key_tensors, const key_source& keys) {
-  const auto digits = metadata.find(checksum_key);
-  if (digits != metadata.end())
-    digits->second = checksum_digits(0);
-  const std::string header = make_header(out.path(), tensors, key_tensors, metadata);
-  const std::uint64_t length = header.size();
-  running_checksum checksum;
-  const auto write = [&](std::span<const std::byte> bytes) {
-    checksum.add(bytes);
-    out.write(bytes);
-  };
-  write(std::as_bytes(std::span{&length, 1}));
-  write(std::as_bytes(std::span{header}));
-  write_elements<std::uint64_t>(key_tensors, keys, write);
-  write_elements<float>(tensors, values, write);
-  if (digits != metadata.end()) {
-    const std::string found = checksum_digits(checksum.value());
-    out.write_at(sizeof length + place_of_checksum(header, digits->second),
-                 std::as_bytes(std::span{found}));
-  }
-}
-
-void write_safetensors(const std::filesystem::path& file, std::span<const tensor_header> tensors,
-                       const std::map<std::string, std::string>& metadata,
-                       const tensor_source& values, std::span<const tensor_header> key_tensors,
-                       const key_source& keys) {
-  file_writer out(file);
-  write_safetensors(out, tensors, metadata, values, key_tensors, keys);
-  out.sync_and_close();
-}
 
 struct safetensors_file::contents {
   std::string file;

@@ -214,4 +214,11 @@ safetensors_index index_safetensors(std::string_view file) {
   return index;
 }
 
+std::size_t place_of_checksum(std::string_view header, std::string_view digits) {
+  // Within a JSON string each quote is escaped, so no other value can look like this.
+  const std::string key = fmt::format(R"("{}":")", checksum_key);
+  const std::size_t found = header.find(fmt::format("{}{}\"", key, digits));
+  return found == std::string_view::npos ? found : found + key.size();
+}
+
 }  // namespace troupe::internal

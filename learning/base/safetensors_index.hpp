@@ -39,4 +39,7 @@ void check_safetensors_start(std::string_view start);
 /// and each is as long as its shape needs. Errors are `bad_input` and do not name the file.
 safetensors_index index_safetensors(std::string_view file);
 
+/// Where `digits` stand as the checksum in a header, or `npos`.
+std::size_t place_of_checksum(std::string_view header, std::string_view digits);
+
 }  // namespace troupe::internal

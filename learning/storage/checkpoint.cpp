@@ -17,9 +17,15 @@ shard_record write_shard(const std::filesystem::path& file, std::vector<run_key>
                          std::span<const std::shared_ptr<table_snapshot>> tables) {
   running_checksum checksum;
   file_writer out(file);
+  range unsynced;
   const auto write = [&](std::span<const float> words) {
     checksum.add(std::as_bytes(words));
     out.write(std::as_bytes(words));
+    unsynced.count += words.size_bytes();
+    if (unsynced.count >= std::size_t{1} << 20U) {
+      out.begin_sync(unsynced.first, unsynced.count);
+      unsynced = {unsynced.end(), 0};
+    }
   };
   for (const std::span<const float> run : values)
     write(run);

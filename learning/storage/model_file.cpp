@@ -1,46 +1,38 @@
 #include "learning/storage/model_file.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "learning/base/safetensors_writer.hpp"
-#include "learning/storage/table_storage.hpp"
-#include "learning/tables/record_store.hpp"
+#include "learning/storage/table_export.hpp"
 
 namespace troupe::internal {
 namespace {
 
-/// Reads the keys or the values of tables, each from start to end. Keys and values lie apart in
-/// the model, so a table is merged once for each.
-class table_tensors {
- public:
-  explicit table_tensors(const checkpoint& saved) : saved_(saved) {}
+constexpr std::size_t exported_piece_elements = std::size_t{1} << 18U;
 
-  void read_keys(const table_spec& table, std::size_t first, std::span<std::uint64_t> out) {
-    if (first == 0)
-      rows_.emplace(saved_, table.name);
-    for (std::uint64_t& key : out)
-      key = table_words::key(rows_->next());
-  }
-
-  void read_values(const table_spec& table, std::size_t first, std::span<float> out) {
-    if (first == 0)
-      rows_.emplace(saved_, table.name);
-    while (!out.empty()) {
-      if (rest_of_row_.empty())
-        rest_of_row_ = {rows_->next() + table_words::head_words, table.dim};
-      const std::size_t count = std::min(out.size(), rest_of_row_.size());
-      std::copy_n(rest_of_row_.begin(), count, out.begin());
-      rest_of_row_ = rest_of_row_.subspan(count);
-      out = out.subspan(count);
+void export_parameters(const graph& model, const checkpoint& saved, safetensors_writer& out) {
+  std::vector<float> piece;
+  for (std::size_t index = 0; index < model.parameters.size(); ++index) {
+    const parameter& tensor = model.parameters[index];
+    const std::size_t count = element_count(tensor.dimensions);
+    for (std::size_t first = 0; first < count; first += piece.size()) {
+      piece.resize(std::min(exported_piece_elements, count - first));
+      saved.read(tensor.name, values_field, first, piece);
+      out.write(index, first, piece);
     }
   }
+}
 
- private:
-  const checkpoint& saved_;
-  std::optional<merged_rows> rows_;
-  std::span<const float> rest_of_row_;
-};
+void export_tables(const graph& model, const checkpoint& saved, safetensors_writer& out) {
+  for (std::size_t index = 0; index < model.tables.size(); ++index) {
+    const table_spec& table = model.tables[index];
+    export_rows(saved, table.name, export_threads(saved.table_rows(table.name)),
+                [&](std::size_t first, auto keys, auto values) {
+                  out.write_keys(index, first, keys);
+                  out.write(model.parameters.size() + index, first * table.dim, values);
+                });
+  }
+}
 
 error unreadable_description(std::string_view place, const error& cause) {
   return bad_input(
@@ -68,25 +60,17 @@ void write_model(file_writer& file, const graph& model, std::string_view preproc
     keys.push_back({table.name + ".keys", {rows}});
     tensors.push_back({table.name + ".values", {rows, table.dim}});
   }
-  table_tensors columns(values);
   // `format` tells the safetensors libraries that the layout is PyTorch's.
-  write_safetensors(
-      file, tensors,
-      {{"format", "pt"},
-       {checksum_key, ""},
-       {"troupe.format", model_format},
-       {"troupe.model", model.canonical},
-       {std::string(preprocessing_key), std::string(preprocessing)}},
-      [&](std::size_t index, std::size_t first, std::span<float> out) {
-        if (index < model.parameters.size())
-          values.read(tensors[index].name, values_field, first, out);
-        else
-          columns.read_values(model.tables[index - model.parameters.size()], first, out);
-      },
-      keys,
-      [&](std::size_t index, std::size_t first, std::span<std::uint64_t> out) {
-        columns.read_keys(model.tables[index], first, out);
-      });
+  safetensors_writer out(file, tensors,
+                         {{"format", "pt"},
+                          {checksum_key, ""},
+                          {"troupe.format", model_format},
+                          {"troupe.model", model.canonical},
+                          {std::string(preprocessing_key), std::string(preprocessing)}},
+                         keys);
+  export_parameters(model, values, out);
+  export_tables(model, values, out);
+  out.finish();
 }
 
 void write_model(const std::filesystem::path& file, const graph& model,

@@ -3,9 +3,9 @@
 #include <limits>
 #include <numeric>
 
-#include "learning/base/safetensors_writer.hpp"
 #include "tests/learning/base/damage.hpp"
 #include "tests/support/scratch.hpp"
+#include "tests/support/tensor_files.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -41,8 +41,8 @@ std::vector<float> read(const safetensors_file& file, const std::string& name, s
   return values;
 }
 
-void count_up(std::size_t tensor, std::size_t first, std::span<float> out) {
-  std::iota(out.begin(), out.end(), static_cast<float>(1000 * tensor + first));
+void count_up(std::size_t tensor, std::span<float> out) {
+  std::iota(out.begin(), out.end(), static_cast<float>(1000 * tensor));
 }
 
 class safetensors : public testing::Test {
@@ -87,15 +87,21 @@ TEST_F(safetensors, with_a_checksum_is_refused_whichever_bit_of_its_tensors_or_h
   }
 }
 
-TEST_F(safetensors, streams_a_large_tensor_and_reads_any_part) {
+TEST_F(safetensors, is_written_in_any_order_and_read_in_any_part) {
   const std::vector<tensor_header> tensors{{"wide", {700, 1000}}, {"empty", {0, 3}}, {"bias", {2}}};
   const std::map<std::string, std::string> metadata{{"layers", "[\"é\"]\n"}};
-  std::size_t longest = 0;
-  write_safetensors(path(), tensors, metadata, [&](auto tensor, auto first, auto out) {
-    longest = std::max(longest, out.size());
-    count_up(tensor, first, out);
-  });
-  EXPECT_LT(longest, 700'000U);
+  std::vector<float> wide(700'000);
+  count_up(0, wide);
+  file_writer out(path());
+  safetensors_writer writer(out, tensors, metadata);
+  writer.write(2, 0, std::vector<float>{2000, 2001});
+  writer.write(0, 9, std::span(wide).subspan(9));
+  EXPECT_THAT(error_from([&] { writer.finish(); }, error_kind::failure),
+              HasSubstr("not given all"));
+  EXPECT_THAT(error_from([&] { writer.write(0, 1, wide); }, error_kind::failure),
+              HasSubstr("more elements"));
+  writer.write(0, 0, std::span(wide).first(9));
+  writer.finish();
 
   const safetensors_file file(path());
   EXPECT_EQ(file.metadata(), metadata);
@@ -103,8 +109,7 @@ TEST_F(safetensors, streams_a_large_tensor_and_reads_any_part) {
   EXPECT_EQ(file.tensors()[0].name, "bias");
   EXPECT_EQ(file.find("empty")->dimensions, (shape{0, 3}));
   EXPECT_EQ(file.find("other"), nullptr);
-  std::vector<float> expected(700'000 - 5);
-  count_up(0, 5, expected);
+  const std::vector<float> expected(wide.begin() + 5, wide.end());
   EXPECT_EQ(read(file, "wide", 5, expected.size()), expected);
   EXPECT_THAT(read(file, "bias", 0, 2), ElementsAre(2000, 2001));
   EXPECT_THAT(error_from([&] { read(file, "bias", 1, 2); }), HasSubstr("bias has 2 elements"));

@@ -2,9 +2,9 @@
 
 #include <limits>
 
-#include "learning/base/safetensors_writer.hpp"
 #include "tests/support/opened_weights.hpp"
 #include "tests/support/scratch.hpp"
+#include "tests/support/tensor_files.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -38,8 +38,7 @@ std::vector<float> seeded_values_of(std::size_t tensor) {
 
 std::filesystem::path write_filled(const std::filesystem::path& file,
                                    const std::vector<tensor_header>& tensors, float value) {
-  write_safetensors(file, tensors, {},
-                    [&](auto, auto, std::span<float> out) { std::ranges::fill(out, value); });
+  write_safetensors(file, tensors, {}, [&](auto, auto out) { std::ranges::fill(out, value); });
   return file;
 }
 

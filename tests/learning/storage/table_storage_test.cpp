@@ -2,11 +2,11 @@
 
 #include <thread>
 
-#include "learning/base/safetensors_writer.hpp"
 #include "learning/net/starting_values.hpp"
 #include "learning/storage/model_file.hpp"
 #include "tests/learning/tables/plain_table.hpp"
 #include "tests/support/opened_weights.hpp"
+#include "tests/support/tensor_files.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -56,9 +56,8 @@ class checkpointed_table : public testing::Test {
     const std::array values{tensor_header{"ids.values", dimensions}};
     const std::array names{tensor_header{"ids.keys", {std::ssize(listed)}}};
     write_safetensors(
-        folder / "tensors", values, {},
-        [&](auto, auto, auto out) { std::ranges::fill(out, value); }, names,
-        [&](auto, auto, auto out) { std::ranges::copy(listed, out.begin()); });
+        folder / "tensors", values, {}, [&](auto, auto out) { std::ranges::fill(out, value); },
+        names, [&](auto, auto out) { std::ranges::copy(listed, out.begin()); });
     return folder / "tensors";
   }
 

@@ -1,0 +1,172 @@
+#include "learning/storage/table_export.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <future>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "config/resources.hpp"
+#include "learning/storage/table_records.hpp"
+#include "learning/tables/key_sort.hpp"
+#include "learning/tables/record_store.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// Each shard offers at most this many rows to a round, which is then sorted within the cache.
+constexpr std::size_t most_offered_rows = 64;
+
+constexpr std::size_t exported_run_bytes = std::size_t{1} << 20U;
+
+constexpr std::uint64_t least_rows_of_a_thread = std::uint64_t{1} << 16U;
+
+/// Writes to one file take turns, so more would only wait.
+constexpr std::uint64_t most_export_threads = 4;
+
+/// The rows of every shard whose keys lie in one interval.
+using key_interval = std::vector<stored_records>;
+
+/// Merges shards in rounds. In each, all shards offer their next few rows, and those are taken that
+/// no later row of any shard can precede. Keys are dealt to shards by a hash, so that is most.
+class merged_rows {
+ public:
+  explicit merged_rows(const key_interval& shards)
+      : readers_(shards.begin(), shards.end()),
+        words_(shards.front().words),
+        offered_rows_(
+            std::clamp<std::size_t>(readers_.front().capacity() / 4, 1, most_offered_rows)) {}
+
+  /// The next rows by ascending key, valid until the next call. Empty after the last.
+  std::span<const keyed_record> next() {
+    std::uint64_t last_key = std::numeric_limits<std::uint64_t>::max();
+    for (record_reader& reader : readers_) {
+      if (const auto offer = reader.peek(offered_rows_); offer.size() == offered_rows_ * words_)
+        last_key = std::min(last_key, table_words::key(offer.last(words_).data()));
+    }
+    round_.resize(readers_.size() * offered_rows_);
+    keyed_record* end = round_.data();
+    for (record_reader& reader : readers_) {
+      const std::span<const float> offer = reader.peek(offered_rows_);
+      const keyed_record* const first = end;
+      for (std::size_t start = 0; start < offer.size(); start += words_) {
+        const std::uint64_t key = table_words::key(&offer[start]);
+        if (key > last_key)
+          break;
+        *end++ = {key, &offer[start]};
+      }
+      reader.skip(static_cast<std::size_t>(end - first));
+    }
+    const std::span<keyed_record> taken(round_.data(), end);
+    sorter_.sort(taken);
+    return taken;
+  }
+
+ private:
+  std::vector<record_reader> readers_;
+  std::size_t words_;
+  std::size_t offered_rows_;
+  std::vector<keyed_record> round_;
+  key_sorter sorter_;
+};
+
+void export_interval(const key_interval& shards, std::size_t dim, std::size_t first,
+                     std::size_t count, const row_sink& take) {
+  const std::size_t row_bytes = sizeof(std::uint64_t) + dim * sizeof(float);
+  const std::size_t run_rows = std::min(count, exported_run_bytes / row_bytes + 1);
+  std::vector<std::uint64_t> keys(run_rows);
+  std::vector<float> values(run_rows * dim);
+  std::size_t filled = 0;
+  merged_rows rows(shards);
+  for (auto round = rows.next(); !round.empty(); round = rows.next()) {
+    for (const keyed_record& row : round) {
+      keys[filled] = row.key;
+      std::copy_n(row.words + table_words::head_words, dim, &values[filled * dim]);
+      if (++filled == run_rows) {
+        take(first, keys, values);
+        first += std::exchange(filled, 0);
+      }
+    }
+  }
+  if (filled > 0)
+    take(first, std::span(keys).first(filled), std::span(values).first(filled * dim));
+}
+
+std::span<const std::byte> stored_bytes(const stored_records& rows) {
+  return rows.file.bytes().subspan(rows.offset, rows.count * rows.words * sizeof(float));
+}
+
+std::uint64_t stored_key(const stored_records& rows, std::uint64_t row) {
+  std::uint64_t key = 0;
+  std::memcpy(&key, &stored_bytes(rows)[row * rows.words * sizeof(float)], sizeof key);
+  return key;
+}
+
+/// Removes the rows whose keys are below `key` from `rest`, and returns them.
+stored_records take_below(stored_records& rest, std::uint64_t key) {
+  stored_records below = rest;
+  below.count = 0;
+  for (std::uint64_t end = rest.count; below.count < end;) {
+    const std::uint64_t middle = (below.count + end) / 2;
+    if (stored_key(rest, middle) < key)
+      below.count = middle + 1;
+    else
+      end = middle;
+  }
+  rest.file.release(stored_bytes(rest));
+  rest.offset += stored_bytes(below).size();
+  rest.count -= below.count;
+  return below;
+}
+
+/// Removes about one of `parts` equal parts from the start of `rest`, and returns it.
+key_interval take_part(key_interval& rest, std::size_t parts) {
+  // Any shard is a fair sample of the keys.
+  const stored_records& sample = *std::ranges::max_element(rest, {}, &stored_records::count);
+  const std::uint64_t key = sample.count == 0 ? 0 : stored_key(sample, sample.count / parts);
+  key_interval part;
+  for (stored_records& shard : rest)
+    part.push_back(take_below(shard, key));
+  return part;
+}
+
+std::size_t rows_in(const key_interval& shards) {
+  std::size_t count = 0;
+  for (const stored_records& shard : shards)
+    count += shard.count;
+  return count;
+}
+
+}  // namespace
+
+void export_rows(const checkpoint& saved, const std::string& table, std::size_t threads,
+                 const row_sink& take) {
+  key_interval rest;
+  for (std::size_t shard = 0; shard < table_shards; ++shard)
+    rest.push_back(saved.table_shard(table, shard).rows);
+  const std::size_t dim = saved.find_table(table)->dim;
+  std::vector<std::future<void>> helpers;
+  std::size_t first = 0;
+  for (; threads > 1; --threads) {
+    const key_interval part = take_part(rest, threads);
+    const std::size_t count = rows_in(part);
+    // If the system has no thread to give, the part is deferred until `get`.
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, export_interval, part,
+                                 dim, first, count, std::cref(take)));
+    first += count;
+  }
+  export_interval(rest, dim, first, rows_in(rest), take);
+  for (std::future<void>& helper : helpers)
+    helper.get();
+}
+
+std::size_t export_threads(std::uint64_t rows) {
+  const std::uint64_t wanted = std::min(rows / least_rows_of_a_thread, most_export_threads);
+  if (wanted <= 1)
+    return 1;
+  return std::clamp<std::uint64_t>(std::lround(usable_cores().amount), 1, wanted);
+}
+
+}  // namespace troupe::internal
