@@ -5,9 +5,13 @@ law, and the label follows a logistic model that all files share.
 """
 
 import functools
+import itertools
 import math
+import operator
 import os
 import shutil
+from array import array
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -94,16 +98,19 @@ def converted(name: str, convert: Callable[[Path, Path], None]) -> Path:
 
 def parse_for_pytorch(folder: Path, out: Path) -> None:
     """Writes arrays, in which each id is a row of one table."""
-    numbers: dict[tuple[int, str], int] = {}
+    next_row = itertools.count().__next__
+    numbers = [defaultdict[str, int](next_row) for _ in VOCABULARIES]
     arrays = {}
     for part in ROWS:
-        rows = [line.split("\t") for line in log_file(folder, part).read_text().splitlines()]
-        values = numpy.array([row[:1 + COUNTS] for row in rows], numpy.float32)
+        figures, ids = array("f"), array("q")
+        for line in log_file(folder, part).read_text().splitlines():
+            cells = line.split("\t")
+            figures.extend(map(float, cells[:1 + COUNTS]))
+            ids.extend(map(operator.getitem, numbers, cells[1 + COUNTS:]))
+        values = numpy.array(figures).reshape(-1, 1 + COUNTS)
         arrays[f"{part}_labels"] = values[:, 0]
         arrays[f"{part}_counts"] = numpy.log1p(values[:, 1:])
-        arrays[f"{part}_ids"] = numpy.array(
-            [[numbers.setdefault(cell, len(numbers)) for cell in enumerate(row[1 + COUNTS:])]
-             for row in rows])
+        arrays[f"{part}_ids"] = numpy.array(ids).reshape(-1, len(VOCABULARIES))
     numpy.savez(out, **arrays)
 
 

@@ -5,6 +5,7 @@ before. It is compiled before the clock starts, and calls are queued without wai
 """
 
 import argparse
+import contextlib
 import json
 import time
 from functools import partial
@@ -23,6 +24,12 @@ Parameters = list[tuple[Any, Any]]
 # The parameters, Adam's two moments and the count of steps.
 State = tuple[Parameters, Parameters, Parameters, Any]
 FIRST_DECAY, SECOND_DECAY, EPSILON = 0.9, 0.999, 1e-8
+
+# Which of XLA's libraries multiplies fastest depends on the processor.
+COMPILER_OPTIONS: list[dict[str, Any]] = [
+    {}, {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT"},
+    {"xla_cpu_use_onednn": True, "xla_cpu_experimental_onednn_custom_call": True}]
+TRIAL_STEPS = 40
 
 
 def first_state(job: Job, inputs: int) -> State:
@@ -65,10 +72,33 @@ def train_step(job: Job, state: State, images: Any, labels: Any, batch: Any) -> 
 
 
 def shuffled_batches(job: Job, rows: int) -> list[Any]:
-    train = job.document["train"]
-    chance, size = numpy.random.default_rng(train.get("seed", 0)), train["batch_size"]
-    return [jax.device_put(batch) for _ in range(train["epochs"])
+    options = job.document["train"]
+    chance, size = numpy.random.default_rng(options.get("seed", 0)), options["batch_size"]
+    return [jax.device_put(batch) for _ in range(options["epochs"])
             for batch in numpy.split(chance.permutation(rows), range(size, rows, size))]
+
+
+def train(job: Job, step: Any, images: Any, labels: Any, batches: list[Any]) -> tuple[State, float]:
+    """Returns the last state, and the seconds that the loop took."""
+    state = jax.block_until_ready(first_state(job, images.shape[1]))
+    start = time.perf_counter()
+    for batch in batches:
+        state = step(state, images, labels, batch)
+    return jax.block_until_ready(state), time.perf_counter() - start
+
+
+def fastest_step(job: Job, images: Any, labels: Any, batches: list[Any]) -> Any:
+    steps = []
+    for options in COMPILER_OPTIONS:
+        # Another version of XLA may not know an option.
+        with contextlib.suppress(*([jax.errors.JaxRuntimeError] if options else [])):
+            step = jax.jit(partial(train_step, job), donate_argnums=0, compiler_options=options)
+            train(job, step, images, labels, batches[:1])
+            steps.append(step)
+    best = min(steps, key=lambda each: train(job, each, images, labels, batches[:TRIAL_STEPS])[1])
+    # An epoch's last batch may have another shape, which is compiled apart.
+    train(job, best, images, labels, batches[-1:])
+    return best
 
 
 def main() -> None:
@@ -80,17 +110,7 @@ def main() -> None:
     images, labels = load_images(job, "train")
     images, labels = jnp.asarray(images.reshape(len(images), -1)), jnp.asarray(labels)
     batches = shuffled_batches(job, len(labels))
-    step = jax.jit(partial(train_step, job), donate_argnums=0)
-    # An epoch's last batch may have another shape, which is compiled apart.
-    for batch in batches[0], batches[-1]:
-        jax.block_until_ready(step(first_state(job, images.shape[1]), images, labels, batch))
-
-    state = jax.block_until_ready(first_state(job, images.shape[1]))
-    start = time.perf_counter()
-    for batch in batches:
-        state = step(state, images, labels, batch)
-    jax.block_until_ready(state)
-    seconds = time.perf_counter() - start
+    state, seconds = train(job, fastest_step(job, images, labels, batches), images, labels, batches)
 
     images, labels = load_images(job, "test")
     guesses = logits_of(job, state[0], images.reshape(len(images), -1)).argmax(1)
