@@ -71,8 +71,8 @@ void transpose_four_by_four(const float* in, std::size_t in_stride, float* out,
 #if defined(__x86_64__)
 
 /// Rows four apart are loaded into the two halves of a register, so no shuffle crosses them.
-[[gnu::target("avx2")]] inline void transpose_eight_by_four(const float* in, std::size_t in_stride,
-                                                            float* out, std::size_t out_stride) {
+[[gnu::target("avx")]] inline void transpose_eight_by_four(const float* in, std::size_t in_stride,
+                                                           float* out, std::size_t out_stride) {
   const float* const lower = in + 4 * in_stride;
   const __m256 first = _mm256_loadu2_m128(lower, in);
   const __m256 second = _mm256_loadu2_m128(lower + in_stride, in + in_stride);
@@ -88,8 +88,8 @@ void transpose_four_by_four(const float* in, std::size_t in_stride, float* out,
   _mm256_storeu_ps(out + 3 * out_stride, _mm256_shuffle_ps(upper_right, lower_right, 0xEE));
 }
 
-[[gnu::target("avx2"), gnu::flatten]] void transpose_by_eights(row_block block, float* out,
-                                                               std::size_t stride) {
+[[gnu::target("avx"), gnu::flatten]] void transpose_by_eights(row_block block, float* out,
+                                                              std::size_t stride) {
   for_each_square<8>(block, [=](std::size_t row, std::size_t column) {
     const float* const from = block.first + row * block.stride + column;
     float* const to = out + column * stride + row;

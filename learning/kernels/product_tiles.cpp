@@ -10,31 +10,42 @@ namespace {
 
 #if defined(__x86_64__)
 
-struct avx2_unit {
+struct avx_unit {
   using vector = float __attribute__((vector_size(32)));
 
-  [[gnu::target("avx2,fma")]] static void spread(vector& out, const float* value) {
+  [[gnu::target("avx")]] static void spread(vector& out, const float* value) {
     out = _mm256_set1_ps(*value);
   }
 
-  [[gnu::target("avx2,fma")]] static void multiply_add(vector& sum, const vector& left,
-                                                       const vector& right) {
-    sum = _mm256_fmadd_ps(left, right, sum);
+  [[gnu::target("avx")]] static void multiply_add(vector& sum, const vector& left,
+                                                  const vector& right) {
+    sum += left * right;
   }
 
-  [[gnu::target("avx2,fma")]] static __m256i first_lanes(std::size_t count) {
-    return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)),
-                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  [[gnu::target("avx")]] static __m256i first_lanes(std::size_t count) {
+    static constexpr std::array<std::int32_t, 16> masks{-1, -1, -1, -1, -1, -1, -1, -1};
+    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&masks[8 - count]));
   }
 
-  [[gnu::target("avx2,fma")]] static void load_first(vector& out, const float* from,
-                                                     std::size_t count) {
+  [[gnu::target("avx")]] static void load_first(vector& out, const float* from, std::size_t count) {
     out = _mm256_maskload_ps(from, first_lanes(count));
   }
 
-  [[gnu::target("avx2,fma")]] static void store_first(float* to, const vector& values,
-                                                      std::size_t count) {
+  [[gnu::target("avx")]] static void store_first(float* to, const vector& values,
+                                                 std::size_t count) {
     _mm256_maskstore_ps(to, first_lanes(count), values);
+  }
+
+  template <auto Loop, class Task>
+  [[gnu::target("avx"), gnu::flatten]] static auto run(const Task& task) {
+    return Loop(task);
+  }
+};
+
+struct avx2_unit : avx_unit {
+  [[gnu::target("avx2,fma")]] static void multiply_add(vector& sum, const vector& left,
+                                                       const vector& right) {
+    sum = _mm256_fmadd_ps(left, right, sum);
   }
 
   template <auto Loop, class Task>
@@ -86,6 +97,8 @@ product_tiles choose_product_tiles() {
     return make_product_tiles<avx512_unit, 4>();
   if (chosen_vector_unit() == vector_unit::avx2)
     return make_product_tiles<avx2_unit, 2>();
+  if (chosen_vector_unit() == vector_unit::avx)
+    return make_product_tiles<avx_unit, 2>();
 #endif
   return make_product_tiles<portable_unit<four_lanes>, 2>();
 }

@@ -86,7 +86,7 @@ class nonzero_lister {
 
 #if defined(__x86_64__)
   decltype(&list_nonzeros) list_row_ =
-      chosen_vector_unit() == vector_unit::other ? list_nonzeros : list_nonzeros_by_eights;
+      chosen_vector_unit() < vector_unit::avx2 ? list_nonzeros : list_nonzeros_by_eights;
 #else
   decltype(&list_nonzeros) list_row_ = list_nonzeros;
 #endif

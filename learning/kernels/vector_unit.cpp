@@ -11,7 +11,9 @@ vector_unit chosen_vector_unit() {
     const std::string name = instruction_set();
     if (name == "avx512")
       return vector_unit::avx512;
-    return name == "avx2" ? vector_unit::avx2 : vector_unit::other;
+    if (name == "avx2")
+      return vector_unit::avx2;
+    return name == "avx" ? vector_unit::avx : vector_unit::other;
   }();
   return chosen;
 }
