@@ -20,6 +20,14 @@ TROUPE_VECTORISED void copy_block(row_block block, float* out, std::size_t strid
     std::memcpy(to, &values, sizeof values);
   };
   const float* in = block.first;
+  // A dense tile's panel, for which the loop over columns would cost more than the copy.
+  if (block.columns == 16) {
+    for (std::size_t row = 0; row < block.rows; ++row) {
+      copy_eight(in + row * block.stride, out + row * stride);
+      copy_eight(in + row * block.stride + 8, out + row * stride + 8);
+    }
+    return;
+  }
   for (std::size_t row = 0; row < block.rows; ++row) {
     const float* const from = in + row * block.stride;
     float* const to = out + row * stride;

@@ -63,7 +63,8 @@ void multiply_alone(const tiled_product& product) {
       dense_cost(*product.tiles, columns, product.depth(), rows) +
       static_cast<double>(rows * columns) * (product.target.start == nullptr ? 1.5 : 2.5) +
       (product.right.is_transposed() ? 0 : static_cast<double>(product.depth() * columns));
-  const double dense = std::min(direct, transposed);
+  // Within a step, dense tiles reach about nine tenths of their peak.
+  const double dense = 1.1 * std::min(direct, transposed);
   if (sparse_cost(product, 0) < dense &&
       sparse_cost(product, sampled_density(product.left)) < dense)
     multiply_sparsely(product);
