@@ -33,6 +33,7 @@ class ClientsTest(WorldTest):
         other = self.client("monitor", 1, "down")
         self.until_printed(doomed, "worker 2 on node2 in generation 1")
         self.until_printed(other, "worker 1 on node1 in generation 1")
+        self.until(lambda: "node2" in self.out.nodes(), "the list of nodes")
         self.signal_node(run, "node2", signal.SIGKILL)
         self.until_printed(doomed, "down: worker 2 is down: lost node node2")
         self.assertIn("failed: worker 2 is down: lost node node2", doomed.stdout)
