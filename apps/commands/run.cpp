@@ -11,6 +11,7 @@
 #include "apps/launcher/node_process.hpp"
 #include "config/names.hpp"
 #include "config/plain_text.hpp"
+#include "learning/data/scan/block_release.hpp"
 #include "learning/data/scan/cache_folder.hpp"
 #include "learning/net/metrics/metric_type.hpp"
 #include "learning/net/metrics/metrics_json.hpp"
@@ -151,6 +152,7 @@ int run_all_nodes(const run_arguments& arguments, job description) {
   announce(*setup.job);
   announce(telemetry[tracker_node]);
 
+  release_blocks(setup.job->data);
   const supervision_result result = launch_nodes(setup, ports, telemetry);
   // The job may have been finished by the time that the supervisor gave up on it.
   const int status = setup.job->finished_in(setup.out) ? 0 : result.status;

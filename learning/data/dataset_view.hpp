@@ -25,10 +25,10 @@ class dataset_view : public dataset {
     whole_->require_labels_below(classes);
   }
 
+  const dataset& whole() const { return *whole_; }
+
  protected:
   explicit dataset_view(std::shared_ptr<const dataset> whole) : whole_(std::move(whole)) {}
-
-  const dataset& whole() const { return *whole_; }
 
  private:
   std::shared_ptr<const dataset> whole_;

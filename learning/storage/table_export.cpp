@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <future>
 #include <limits>
 #include <utility>
 #include <vector>
 
 #include "config/resources.hpp"
+#include "learning/base/prefetch.hpp"
 #include "learning/storage/table_records.hpp"
 #include "learning/tables/key_sort.hpp"
 #include "learning/tables/record_store.hpp"
@@ -19,6 +19,8 @@ namespace {
 /// Each shard offers at most this many rows to a round, which is then sorted within the cache.
 constexpr std::size_t most_offered_rows = 64;
 
+constexpr std::size_t most_prefetched_bytes = 1024;
+
 constexpr std::size_t exported_run_bytes = std::size_t{1} << 20U;
 
 constexpr std::uint64_t least_rows_of_a_thread = std::uint64_t{1} << 16U;
@@ -26,18 +28,36 @@ constexpr std::uint64_t least_rows_of_a_thread = std::uint64_t{1} << 16U;
 /// Writes to one file take turns, so more would only wait.
 constexpr std::uint64_t most_export_threads = 4;
 
+/// A smaller table is read where it is mapped, since buffers for all its shards would save little.
+constexpr std::size_t least_buffered_bytes = std::size_t{64} << 20U;
+
 /// The rows of every shard whose keys lie in one interval.
-using key_interval = std::vector<stored_records>;
+struct key_interval {
+  std::vector<stored_records> shards;
+  bool in_place = false;
+
+  std::size_t rows() const {
+    std::size_t count = 0;
+    for (const stored_records& shard : shards)
+      count += shard.count;
+    return count;
+  }
+};
+
+void release_records(const stored_records& records) {
+  records.file.release(std::as_bytes(stored_words(records)));
+}
 
 /// Merges shards in rounds. In each, all shards offer their next few rows, and those are taken that
 /// no later row of any shard can precede. Keys are dealt to shards by a hash, so that is most.
 class merged_rows {
  public:
-  explicit merged_rows(const key_interval& shards)
-      : readers_(shards.begin(), shards.end()),
-        words_(shards.front().words),
-        offered_rows_(
-            std::clamp<std::size_t>(readers_.front().capacity() / 4, 1, most_offered_rows)) {}
+  explicit merged_rows(const key_interval& interval) : words_(interval.shards.front().words) {
+    readers_.reserve(interval.shards.size());
+    for (const stored_records& shard : interval.shards)
+      readers_.emplace_back(shard, interval.in_place);
+    offered_rows_ = std::clamp<std::size_t>(readers_.front().capacity() / 4, 1, most_offered_rows);
+  }
 
   /// The next rows by ascending key, valid until the next call. Empty after the last.
   std::span<const keyed_record> next() {
@@ -57,7 +77,11 @@ class merged_rows {
           break;
         *end++ = {key, &offer[start]};
       }
-      reader.skip(static_cast<std::size_t>(end - first));
+      const auto count = static_cast<std::size_t>(end - first);
+      reader.skip(count);
+      // The processor follows far fewer streams than there are shards.
+      prefetch(offer.data() + offer.size(),
+               std::min(count * words_ * sizeof(float), most_prefetched_bytes));
     }
     const std::span<keyed_record> taken(round_.data(), end);
     sorter_.sort(taken);
@@ -67,23 +91,27 @@ class merged_rows {
  private:
   std::vector<record_reader> readers_;
   std::size_t words_;
-  std::size_t offered_rows_;
+  std::size_t offered_rows_ = 1;
   std::vector<keyed_record> round_;
   key_sorter sorter_;
 };
 
-void export_interval(const key_interval& shards, std::size_t dim, std::size_t first,
-                     std::size_t count, const row_sink& take) {
+void export_interval(const key_interval& interval, std::size_t dim, std::size_t first,
+                     const row_sink& take) {
   const std::size_t row_bytes = sizeof(std::uint64_t) + dim * sizeof(float);
-  const std::size_t run_rows = std::min(count, exported_run_bytes / row_bytes + 1);
+  const std::size_t run_rows = std::min(interval.rows(), exported_run_bytes / row_bytes + 1);
   std::vector<std::uint64_t> keys(run_rows);
   std::vector<float> values(run_rows * dim);
   std::size_t filled = 0;
-  merged_rows rows(shards);
+  merged_rows rows(interval);
   for (auto round = rows.next(); !round.empty(); round = rows.next()) {
     for (const keyed_record& row : round) {
       keys[filled] = row.key;
-      std::copy_n(row.words + table_words::head_words, dim, &values[filled * dim]);
+      // A call to copy one value would cost as much as sorting its key.
+      if (dim == 1)
+        values[filled] = row.words[table_words::head_words];
+      else
+        std::copy_n(row.words + table_words::head_words, dim, &values[filled * dim]);
       if (++filled == run_rows) {
         take(first, keys, values);
         first += std::exchange(filled, 0);
@@ -94,14 +122,8 @@ void export_interval(const key_interval& shards, std::size_t dim, std::size_t fi
     take(first, std::span(keys).first(filled), std::span(values).first(filled * dim));
 }
 
-std::span<const std::byte> stored_bytes(const stored_records& rows) {
-  return rows.file.bytes().subspan(rows.offset, rows.count * rows.words * sizeof(float));
-}
-
 std::uint64_t stored_key(const stored_records& rows, std::uint64_t row) {
-  std::uint64_t key = 0;
-  std::memcpy(&key, &stored_bytes(rows)[row * rows.words * sizeof(float)], sizeof key);
-  return key;
+  return table_words::key(&stored_words(rows)[row * rows.words]);
 }
 
 /// Removes the rows whose keys are below `key` from `rest`, and returns them.
@@ -115,8 +137,7 @@ stored_records take_below(stored_records& rest, std::uint64_t key) {
     else
       end = middle;
   }
-  rest.file.release(stored_bytes(rest));
-  rest.offset += stored_bytes(below).size();
+  rest.offset += stored_words(below).size_bytes();
   rest.count -= below.count;
   return below;
 }
@@ -124,19 +145,16 @@ stored_records take_below(stored_records& rest, std::uint64_t key) {
 /// Removes about one of `parts` equal parts from the start of `rest`, and returns it.
 key_interval take_part(key_interval& rest, std::size_t parts) {
   // Any shard is a fair sample of the keys.
-  const stored_records& sample = *std::ranges::max_element(rest, {}, &stored_records::count);
+  const stored_records& sample = *std::ranges::max_element(rest.shards, {}, &stored_records::count);
   const std::uint64_t key = sample.count == 0 ? 0 : stored_key(sample, sample.count / parts);
-  key_interval part;
-  for (stored_records& shard : rest)
-    part.push_back(take_below(shard, key));
+  key_interval part{.in_place = rest.in_place};
+  for (stored_records& shard : rest.shards) {
+    const stored_records searched = shard;
+    part.shards.push_back(take_below(shard, key));
+    if (!rest.in_place)
+      release_records(searched);
+  }
   return part;
-}
-
-std::size_t rows_in(const key_interval& shards) {
-  std::size_t count = 0;
-  for (const stored_records& shard : shards)
-    count += shard.count;
-  return count;
 }
 
 }  // namespace
@@ -145,21 +163,23 @@ void export_rows(const checkpoint& saved, const std::string& table, std::size_t 
                  const row_sink& take) {
   key_interval rest;
   for (std::size_t shard = 0; shard < table_shards; ++shard)
-    rest.push_back(saved.table_shard(table, shard).rows);
+    rest.shards.push_back(saved.table_shard(table, shard).rows);
+  rest.in_place = rest.rows() * rest.shards.front().words * sizeof(float) < least_buffered_bytes;
   const std::size_t dim = saved.find_table(table)->dim;
   std::vector<std::future<void>> helpers;
   std::size_t first = 0;
   for (; threads > 1; --threads) {
     const key_interval part = take_part(rest, threads);
-    const std::size_t count = rows_in(part);
     // If the system has no thread to give, the part is deferred until `get`.
     helpers.push_back(std::async(std::launch::async | std::launch::deferred, export_interval, part,
-                                 dim, first, count, std::cref(take)));
-    first += count;
+                                 dim, first, std::cref(take)));
+    first += part.rows();
   }
-  export_interval(rest, dim, first, rows_in(rest), take);
+  export_interval(rest, dim, first, take);
   for (std::future<void>& helper : helpers)
     helper.get();
+  for (std::size_t shard = 0; shard < table_shards; ++shard)
+    release_records(saved.table_shard(table, shard).rows);
 }
 
 std::size_t export_threads(std::uint64_t rows) {

@@ -10,14 +10,24 @@ constexpr std::size_t buffer_words = 8192;
 
 }  // namespace
 
-record_reader::record_reader(const stored_records& records)
-    : unread_(records), capacity_(std::max<std::size_t>(buffer_words / records.words, 1)) {}
+std::span<const float> stored_words(const stored_records& records) {
+  const void* const start = records.file.bytes().subspan(records.offset).data();
+  return {static_cast<const float*>(start), records.count * records.words};
+}
+
+record_reader::record_reader(const stored_records& records, bool in_place)
+    : unread_(records), capacity_(std::max<std::size_t>(buffer_words / records.words, 1)) {
+  if (in_place) {
+    held_ = stored_words(records);
+    unread_.count = 0;
+  }
+}
 
 std::span<const float> record_reader::peek(std::size_t count) {
   const std::size_t words = count * unread_.words;
-  if (buffer_.size() - position_ < words && unread_.count > 0)
+  if (held_.size() < words && unread_.count > 0)
     refill();
-  return std::span(buffer_).subspan(position_, std::min(words, buffer_.size() - position_));
+  return held_.first(std::min(words, held_.size()));
 }
 
 const float* record_reader::next() {
@@ -29,15 +39,15 @@ const float* record_reader::next() {
 }
 
 void record_reader::refill() {
-  const std::size_t kept_words = buffer_.size() - position_;
-  std::shift_left(buffer_.begin(), buffer_.end(), static_cast<std::ptrdiff_t>(position_));
-  position_ = 0;
+  const std::size_t kept_words = held_.size();
+  std::shift_left(buffer_.begin(), buffer_.end(), std::ssize(buffer_) - std::ssize(held_));
   const auto count = std::min<std::uint64_t>(capacity_ - kept_words / unread_.words, unread_.count);
   buffer_.resize(kept_words + count * unread_.words);
   const auto added = std::as_writable_bytes(std::span(buffer_).subspan(kept_words));
   unread_.file.read(unread_.offset, added);
   unread_.offset += added.size();
   unread_.count -= count;
+  held_ = buffer_;
 }
 
 }  // namespace troupe::internal

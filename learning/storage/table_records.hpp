@@ -8,10 +8,14 @@
 
 namespace troupe::internal {
 
-/// Reads stored records in turn, through a small buffer.
+/// Where the records are mapped. Reading them there makes them resident, until they are released.
+std::span<const float> stored_words(const stored_records& records);
+
+/// Reads stored records in turn, through a small buffer or else where they are mapped.
 class record_reader {
  public:
-  explicit record_reader(const stored_records& records);
+  explicit record_reader(const stored_records& records, bool in_place = false);
+  record_reader(record_reader&&) = default;
 
   /// How many records its buffer holds.
   std::size_t capacity() const { return capacity_; }
@@ -21,7 +25,7 @@ class record_reader {
   std::span<const float> peek(std::size_t count);
 
   /// Passes records that `peek` has given.
-  void skip(std::size_t count) { position_ += count * unread_.words; }
+  void skip(std::size_t count) { held_ = held_.subspan(count * unread_.words); }
 
   /// Null after the last. It is valid until the next call.
   const float* next();
@@ -32,7 +36,8 @@ class record_reader {
   stored_records unread_;
   std::size_t capacity_;
   std::vector<float> buffer_;
-  std::size_t position_ = 0;
+  /// The next records, which come before `unread_`.
+  std::span<const float> held_;
 };
 
 }  // namespace troupe::internal

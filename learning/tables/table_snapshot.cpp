@@ -59,13 +59,15 @@ shard_records table_snapshot::take(std::size_t shard) {
   if (std::erase(live.undo_logs, &log) == 0)
     throw failure("table {}: shard {} of a snapshot was taken twice", settings().name, shard);
   --table_->unread_shards;
-  shard_records copy = std::move(log.old);
-  append_unchanged(live.rows, log, copy.rows);
-  append_unchanged(live.waiting, log, copy.waiting);
+  const shard_records old = std::move(log.old);
+  unsorted_.rows = old.rows;
+  unsorted_.waiting = old.waiting;
+  append_unchanged(live.rows, log, unsorted_.rows);
+  append_unchanged(live.waiting, log, unsorted_.waiting);
   const std::size_t row_words = live.rows.words();
   guard.unlock();
-  return {sorted_by_key(copy.rows, row_words, sorter_),
-          sorted_by_key(copy.waiting, table_words::waiting_words, sorter_)};
+  return {sorted_by_key(unsorted_.rows, row_words, sorter_),
+          sorted_by_key(unsorted_.waiting, table_words::waiting_words, sorter_)};
 }
 
 }  // namespace troupe::internal

@@ -29,6 +29,8 @@ class table_snapshot {
   std::shared_ptr<held_shards> table_;
   /// One for each shard.
   std::vector<undo_log> logs_;
+  /// Kept for its memory, since fresh pages for each shard cost more than the copy.
+  shard_records unsorted_;
   key_sorter sorter_;
 };
 

@@ -5,6 +5,7 @@
 #include "actors/monitor/monitor.hpp"
 #include "actors/tracker/job_tracker.hpp"
 #include "actors/trainer/trainer.hpp"
+#include "learning/data/scan/block_release.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "library/job/generation_actors.hpp"
 #include "library/job/run_recorder.hpp"
@@ -32,6 +33,12 @@ server_reach reach_of(const prepared_job& job) {
   if (job.spec.cluster.worker_groups > 1 || !job.layout.partitioning.empty())
     return server_reach::all_and_each_other;
   return job.layout.uses_ring ? server_reach::own_segment : server_reach::all;
+}
+
+/// The blocks of data that a generation has read go with the last of its actors on this node.
+std::shared_ptr<const prepared_job> for_one_generation(
+    const std::shared_ptr<const prepared_job>& job) {
+  return {job.get(), [job](const prepared_job* /*same*/) { release_blocks(job->data); }};
 }
 
 void start_monitor(const node_setup& setup, node& home, executor& storage) {
@@ -66,7 +73,7 @@ void start_training(const node_setup& setup, node& home, executors& threads, end
       .make_actors =
           [setup, &threads](const generation_setup& generation) {
             return make_generation_actors(
-                {generation, setup.job, setup.out}, threads,
+                {generation, for_one_generation(setup.job), setup.out}, threads,
                 setup.cores ? shared_compute_threads(setup.job->spec.cluster, generation.actors,
                                                      setup.index, *setup.cores)
                             : std::nullopt);

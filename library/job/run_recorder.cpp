@@ -1,5 +1,6 @@
 #include "library/job/run_recorder.hpp"
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "actors/runtime/log.hpp"
@@ -173,17 +174,27 @@ void run_recorder::conclude(ending how, const std::string& cause, const evaluati
     return;
   try {
     if (how == ending::finished)
-      store_.publish(run_files::model, [&](const std::filesystem::path& file) {
-        write_model(file, *job_->model, job_->data.preprocessing->to_json(),
-                    checkpoint(checkpoint_folder(out_, saved_.model_step())));
-      });
+      publish_model();
   } catch (const error& unwritten) {
     write_summary(ending::failed, unwritten.what(), results);
     throw;
   }
-  if (how == ending::finished)
-    remove_cache(out_);
   write_summary(how, cause, results);
+}
+
+void run_recorder::publish_model() const {
+  std::future<void> removal;
+  store_.publish(run_files::model, [&](const std::filesystem::path& file) {
+    file_writer out(file);
+    write_model(out, *job_->model, job_->data.preprocessing->to_json(),
+                checkpoint(checkpoint_folder(out_, saved_.model_step())));
+    // Freeing the cache's pages takes a core, and the sync only waits.
+    removal = std::async(std::launch::async | std::launch::deferred, remove_cache, out_);
+    out.sync_and_close();
+  });
+  // This thread then takes its share of what is left.
+  remove_cache(out_);
+  removal.get();
 }
 
 void run_recorder::conclude_abandoned(ending how, const std::string& cause) {

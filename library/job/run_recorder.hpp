@@ -38,6 +38,8 @@ class run_recorder final : public job_recorder {
  private:
   void write_report() const;
   starting_point find_start(bool from_checkpoint) const;
+  /// Also deletes the cache, which a finished run no longer needs.
+  void publish_model() const;
   void write_summary(ending how, const std::string& cause, const evaluations& results) const;
 
   std::shared_ptr<const prepared_job> job_;

@@ -57,6 +57,12 @@ class block_cache {
     }
   }
 
+  void clear() const {
+    const std::lock_guard lock(mutex_);
+    for (const std::uint32_t block : std::exchange(cached_, {}))
+      slots_[block] = {};
+  }
+
  private:
   struct slot {
     std::shared_ptr<const Block> loaded;

@@ -42,6 +42,9 @@ class ready_dataset : public dataset {
 
   void fetch(std::span<const row_location> rows, fetched_rows& out) const;
 
+  /// Drops the blocks that it keeps for later reads.
+  void release_blocks() const { cache_.clear(); }
+
   const std::shared_ptr<const row_format>& format() const { return format_; }
   bool has_weights() const { return blocks_.has_weights; }
 

@@ -18,7 +18,7 @@ class exported_table : public testing::Test {
   }
 
   checkpoint saved_with(const std::vector<std::uint64_t>& ascending, std::uint32_t dim) const {
-    const std::size_t words = table_words::row_words(dim, 1);
+    const std::size_t words = table_words::row_words(dim, state.size());
     std::vector<std::vector<float>> shards(table_shards);
     for (const std::uint64_t key : ascending) {
       std::vector<float>& shard = shards[shard_of(key)];
@@ -28,7 +28,7 @@ class exported_table : public testing::Test {
       for (std::size_t column = 0; column < dim; ++column)
         row[table_words::head_words + column] = value_for(key, column);
     }
-    table_record table{"ids", dim, {"sum"}};
+    table_record table{"ids", dim, state};
     file_writer out(folder_ / "shard");
     for (const std::vector<float>& shard : shards) {
       out.write(std::as_bytes(std::span{shard}));
@@ -69,6 +69,8 @@ class exported_table : public testing::Test {
     return keys;
   }
 
+  std::vector<std::string> state{"sum"};
+
  private:
   scratch_folder folder_;
 };
@@ -87,6 +89,12 @@ TEST_F(exported_table, may_have_rows_wider_than_a_buffer_or_all_in_one_shard) {
   std::vector<std::uint64_t> keys = indexes(100'000);
   std::erase_if(keys, [](std::uint64_t key) { return shard_of(key) != 7; });
   expect_exported(keys, 20);
+}
+
+TEST_F(exported_table, is_read_through_buffers_if_it_is_large) {
+  // Most of each record is the optimizer's state.
+  state.resize(420, "part");
+  expect_exported(indexes(41'000), 1);
 }
 
 TEST_F(exported_table, passes_on_the_failure_of_another_thread) {
