@@ -71,13 +71,21 @@ class nonzero_lister {
     float* const values = values_.room_for(rows * width).data();
     std::uint8_t* const columns = columns_.room_for(rows * width).data();
     std::size_t count = 0;
-    for_each_part(rows, strip_rows, 8, [&](range part) {
-      pack_panel(left.with_rows(part), width, strip);
-      for (std::size_t row = 0; row < part.count; ++row) {
-        count += list_row_({strip + row * width, width}, values + count, columns + count);
-        ends[part.first + row] = static_cast<std::uint32_t>(count);
+    const auto list_block = [&](const row_block& block, std::size_t before) {
+      for (std::size_t row = 0; row < block.rows; ++row) {
+        count +=
+            list_row_({block.first + row * block.stride, width}, values + count, columns + count);
+        ends[before + row] = static_cast<std::uint32_t>(count);
       }
-    });
+    };
+    if (!left.is_transposed() && left.columns() == width) {
+      left.for_each_block(list_block);
+    } else {
+      for_each_part(rows, strip_rows, 8, [&](range part) {
+        pack_panel(left.with_rows(part), width, strip);
+        list_block({strip, width, part.count, width}, part.first);
+      });
+    }
     return {rows, ends, values, columns};
   }
 

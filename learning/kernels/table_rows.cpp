@@ -17,21 +17,19 @@ double scale_of(key_pooling pooling, std::span<const key_entry> entries) {
   return total == 0 ? 0 : 1 / total;
 }
 
-/// Calls `visit(place in the output, place in the table's rows, factor)` for each entry in order.
+/// Calls `visit(place in the output, place in the table's rows, factor)` for each entry of a row.
 template <class Visit>
-[[gnu::always_inline]] inline void for_entries(const lookup_spec& spec, const key_rows& keys,
-                                               const std::uint32_t* slots, std::size_t rows,
+[[gnu::always_inline]] inline void for_entries(lookup_spec spec, const key_rows& keys,
+                                               const std::uint32_t* slots, std::size_t row,
                                                Visit visit) {
-  const std::size_t dim = spec.dim;
-  const std::size_t field_stride = spec.pooling == key_pooling::none ? dim : 0;
-  for (std::size_t row = 0; row < rows; ++row) {
-    const std::span<const key_entry> entries = keys.row(row);
-    const double scale = scale_of(spec.pooling, entries);
-    const std::size_t first = row * spec.fields * dim;
-    for (const key_entry& entry : entries) {
-      visit(first + entry.field * field_stride, *slots++ * dim,
-            static_cast<float>(scale * entry.value));
-    }
+  const std::size_t field_stride = spec.pooling == key_pooling::none ? spec.dim : 0;
+  const std::span<const key_entry> entries = keys.row(row);
+  const double scale = scale_of(spec.pooling, entries);
+  const std::size_t first = row * spec.fields * spec.dim;
+  slots += keys.first_of(row);
+  for (const key_entry& entry : entries) {
+    visit(first + entry.field * field_stride, *slots++ * spec.dim,
+          static_cast<float>(scale * entry.value));
   }
 }
 
@@ -42,23 +40,30 @@ template <class Visit>
     out[index] += factor * in[index];
 }
 
-TROUPE_VECTORISED void gather(const lookup_spec& spec, const key_rows& keys,
-                              const table_pass& table, std::span<float> out) {
+TROUPE_VECTORISED void gather(lookup_spec spec, const key_rows& keys, const table_pass& table,
+                              std::span<float> out) {
   const float* values = table.rows.data();
-  for_entries(spec, keys, table.slots.data(), out.size() / (spec.fields * spec.dim),
-              [&](std::size_t place, std::size_t row, float factor) {
-                accumulate_scaled(values + row, factor, out.data() + place, spec.dim);
-              });
+  const std::size_t width = spec.fields * spec.dim;
+  for (std::size_t row = 0; row < out.size() / width; ++row) {
+    // A row at a time, so that it is still in the cache when it is added to.
+    std::fill_n(&out[row * width], width, 0.0F);
+    for_entries(spec, keys, table.slots.data(), row,
+                [&](std::size_t place, std::size_t in_table, float factor) {
+                  accumulate_scaled(values + in_table, factor, out.data() + place, spec.dim);
+                });
+  }
 }
 
-TROUPE_VECTORISED void scatter(const lookup_spec& spec, const key_rows& keys,
+TROUPE_VECTORISED void scatter(lookup_spec spec, const key_rows& keys,
                                std::span<const float> output_gradient, const table_pass& table) {
   float* gradients = table.gradients.data();
-  for_entries(spec, keys, table.slots.data(), output_gradient.size() / (spec.fields * spec.dim),
-              [&](std::size_t place, std::size_t row, float factor) {
-                accumulate_scaled(output_gradient.data() + place, factor, gradients + row,
-                                  spec.dim);
-              });
+  for (std::size_t row = 0; row < output_gradient.size() / (spec.fields * spec.dim); ++row) {
+    for_entries(spec, keys, table.slots.data(), row,
+                [&](std::size_t place, std::size_t in_table, float factor) {
+                  accumulate_scaled(output_gradient.data() + place, factor, gradients + in_table,
+                                    spec.dim);
+                });
+  }
 }
 
 /// A linear model's case, in which a loop over `dim` would cost more than the arithmetic.
@@ -71,7 +76,6 @@ bool is_scalar_sum(const lookup_spec& spec) {
 void look_up(const lookup_spec& spec, const key_rows& keys, const table_pass& table,
              std::span<float> out) {
   if (!is_scalar_sum(spec)) {
-    std::fill(out.begin(), out.end(), 0.0F);
     gather(spec, keys, table, out);
     return;
   }
