@@ -86,9 +86,13 @@ void found_rows::probe(const key_block& block) {
   const std::span<float> blank = blank_;
   std::uint32_t* const numbers = &numbers_[block.first];
   float** const records = &records_[block.first];
-  for (std::size_t index = 0; index < count; ++index)
+  // Asking for all buckets first is slower, since a processor may drop prefetches in a long burst.
+  constexpr std::size_t ahead = 32;
+  for (std::size_t index = 0; index < std::min(ahead, count); ++index)
     block.stores[index]->prefetch_slot(block.hashes[index]);
   for (std::size_t index = 0; index < count; ++index) {
+    if (index + ahead < count)
+      block.stores[index + ahead]->prefetch_slot(block.hashes[index + ahead]);
     const std::uint32_t number = block.stores[index]->guess(block.hashes[index]);
     records[index] = fetch_guess(*block.stores[index], number, blank);
     numbers[index] = number;
