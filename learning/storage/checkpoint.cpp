@@ -36,7 +36,7 @@ shard_record write_shard(const std::filesystem::path& file, std::vector<run_key>
     table_record table{settings.name, settings.dim, settings.rule->state_names(),
                        static_cast<std::uint32_t>(shards.first)};
     for (std::size_t shard = shards.first; shard < shards.end(); ++shard) {
-      const shard_records taken = snapshot->take(shard);
+      const shard_records& taken = snapshot->take(shard);
       write(taken.rows);
       write(taken.waiting);
       table.rows.push_back(taken.rows.size() /

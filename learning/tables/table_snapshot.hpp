@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "learning/tables/key_sort.hpp"
@@ -21,17 +22,22 @@ class table_snapshot {
   const table_settings& settings() const { return table_->settings; }
   range shards() const { return table_->numbers; }
 
-  /// A shard's records, by ascending key. Updates wait while it is copied, but not while it is
-  /// sorted. Each shard can be taken once, after which updates keep nothing for it.
-  shard_records take(std::size_t shard);
+  /// A shard's records, by ascending key, until the next call. Updates wait while it is copied.
+  /// Each shard can be taken once, after which updates keep nothing for it.
+  const shard_records& take(std::size_t shard);
 
  private:
+  /// `old` has the records of `live` that the log has kept.
+  void copy_in_order(const record_store& live, const undo_log& log, std::span<const float> old,
+                     std::vector<float>& out);
+
   std::shared_ptr<held_shards> table_;
   /// One for each shard.
   std::vector<undo_log> logs_;
-  /// Kept for its memory, since fresh pages for each shard cost more than the copy.
-  shard_records unsorted_;
+  /// Kept from shard to shard, since fresh memory costs more than the copy.
   key_sorter sorter_;
+  std::vector<keyed_record> order_;
+  shard_records taken_;
 };
 
 }  // namespace troupe::internal

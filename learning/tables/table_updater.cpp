@@ -11,8 +11,9 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::size_t most_group_keys = 128;
-constexpr std::size_t most_group_values = 1024;
+/// The next group is prefetched in one burst, of which a processor drops what it cannot take.
+constexpr std::size_t most_group_keys = 64;
+constexpr std::size_t most_group_values = 512;
 
 bool is_finite(const float* values, std::size_t count) {
   return std::all_of(values, values + count, [](float value) { return std::isfinite(value); });

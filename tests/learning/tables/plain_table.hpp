@@ -73,7 +73,7 @@ inline void add_entries(table_snapshot& snapshot, entries& out) {
   const std::size_t words = table_words::row_words(snapshot.settings().dim,
                                                    snapshot.settings().rule->state_names().size());
   for (std::size_t shard = snapshot.shards().first; shard < snapshot.shards().end(); ++shard) {
-    const shard_records taken = snapshot.take(shard);
+    const shard_records& taken = snapshot.take(shard);
     for (std::size_t first = 0; first < taken.rows.size(); first += words) {
       const float* const row = &taken.rows[first];
       const entry read{

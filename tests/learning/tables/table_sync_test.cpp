@@ -201,7 +201,7 @@ TEST(table_sync, leaves_live_snapshots_as_they_were) {
   const auto content = [](table_snapshot& snapshot) {
     std::vector<float> words;
     for (std::size_t shard = 0; shard < table_shards; ++shard) {
-      const shard_records taken = snapshot.take(shard);
+      const shard_records& taken = snapshot.take(shard);
       words.insert(words.end(), taken.rows.begin(), taken.rows.end());
       words.insert(words.end(), taken.waiting.begin(), taken.waiting.end());
     }
