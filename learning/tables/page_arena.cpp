@@ -13,6 +13,9 @@ namespace {
 
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
 
+/// Bounds the time to find a hole, after much has been given back.
+constexpr int most_holes_compared = 256;
+
 std::size_t whole_huge_pages(std::size_t bytes) {
   return (bytes + huge_page_bytes - 1) / huge_page_bytes * huge_page_bytes;
 }
@@ -50,7 +53,11 @@ void page_arena::unmapper::operator()(std::byte* start) const {
 std::byte* page_arena::take(std::size_t bytes) {
   if (holes_by_size_.empty() || holes_by_size_.rbegin()->first < bytes)
     add_region(bytes);
-  const auto [size, start] = *holes_by_size_.lower_bound({bytes, nullptr});
+  auto hole = holes_by_size_.lower_bound({bytes, nullptr});
+  auto lowest = hole;
+  for (int seen = 0; seen < most_holes_compared && hole != holes_by_size_.end(); ++seen, ++hole)
+    lowest = hole->second < lowest->second ? hole : lowest;
+  const auto [size, start] = *lowest;
   remove_hole(holes_.find(start));
   if (size > bytes)
     add_hole(start + bytes, size - bytes);

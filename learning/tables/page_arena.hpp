@@ -11,9 +11,10 @@ namespace troupe::internal {
 /// Memory that is read at random, on huge pages where the system has them. With small pages, nearly
 /// every read of a large table would also miss the TLB.
 ///
-/// It maps regions of whole huge pages, and cuts each piece from the smallest hole that fits. The
-/// first region stays on small pages until it is full, so that a few pieces take little memory.
-/// Pieces that are not given back go with the arena. For one thread at a time.
+/// It maps regions of whole huge pages. Each piece is cut from a hole at a low address, so that as
+/// pieces come and go the higher regions fall free, and are unmapped. The first region stays on
+/// small pages until it is full, so that a few pieces take little memory. Pieces that are not given
+/// back go with the arena. For one thread at a time.
 class page_arena {
  public:
   /// Of unspecified content, and aligned to 32 bytes. `count` is not 0.
