@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <string_view>
 
@@ -26,6 +27,9 @@ class byte_group {
     }
   }
 
+  /// All sixteen must be there.
+  explicit byte_group(const char* start) { std::memcpy(&bytes_, start, size); }
+
 #if defined(__SSE2__)
   unsigned equal(char wanted) const {
     return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes_, _mm_set1_epi8(wanted)));
@@ -34,6 +38,14 @@ class byte_group {
   /// The bytes that are zero, or beyond ASCII.
   unsigned unusual() const {
     return _mm_movemask_epi8(_mm_cmplt_epi8(bytes_, _mm_set1_epi8(1)));
+  }
+
+  /// The same, and those that equal any of `wanted`.
+  template <class... Bytes>
+  unsigned unusual_or(Bytes... wanted) const {
+    __m128i found = _mm_cmplt_epi8(bytes_, _mm_set1_epi8(1));
+    ((found = _mm_or_si128(found, _mm_cmpeq_epi8(bytes_, _mm_set1_epi8(wanted)))), ...);
+    return _mm_movemask_epi8(found);
   }
 
  private:
@@ -45,6 +57,11 @@ class byte_group {
 
   unsigned unusual() const {
     return where([](signed char byte) { return byte < 1; });
+  }
+
+  template <class... Bytes>
+  unsigned unusual_or(Bytes... wanted) const {
+    return (unusual() | ... | equal(wanted));
   }
 
  private:
@@ -59,5 +76,16 @@ class byte_group {
   std::array<signed char, size> bytes_;
 #endif
 };
+
+inline constexpr std::size_t wide_mask_bytes = 4 * byte_group::size;
+
+/// Joins what `search(group)` gives for four groups from `start` on, which must all be there.
+template <class Search>
+std::uint64_t wide_mask(const char* start, Search search) {
+  std::uint64_t mask = 0;
+  for (std::size_t first = 0; first < wide_mask_bytes; first += byte_group::size)
+    mask |= std::uint64_t{search(byte_group(start + first))} << first;
+  return mask;
+}
 
 }  // namespace troupe::internal

@@ -35,6 +35,13 @@ std::size_t batch_reader::rows_in(std::uint64_t number) const {
 
 double batch_reader::read(std::uint64_t number, range part, batch& out) {
   const data_position start = position_of_batch(number, order_.rows(), batch_size_);
+  // The other workers' rows matter only for their weight, and finding them shuffles their streams.
+  if (data_->has_unit_weights()) {
+    locations_.resize(part.count);
+    order_.locate(start.epoch, start.row + part.first, locations_);
+    data_->read(locations_, out);
+    return static_cast<double>(rows_in(number));
+  }
   locations_.resize(rows_in(number));
   order_.locate(start.epoch, start.row, locations_);
   data_->read(std::span{locations_}.subspan(part.first, part.count), out);

@@ -54,6 +54,8 @@ class subset_view : public dataset_view {
     return whole().weight(in_whole(rows));
   }
 
+  bool has_unit_weights() const final { return whole().has_unit_weights(); }
+
   /// The result lasts until this thread's next call.
   std::span<const row_location> in_whole(std::span<const row_location> rows) const;
 

@@ -26,20 +26,19 @@ error no_room(std::string_view folder) {
 
 }  // namespace
 
-void read_range(const file_descriptor& file, std::string_view name, byte_range where,
-                std::string& out) {
-  out.resize(where.count);
+std::size_t read_at(const file_descriptor& file, std::string_view name, std::uint64_t offset,
+                    std::span<std::byte> out) {
   std::size_t filled = 0;
   while (filled < out.size()) {
     const ssize_t count = ::pread(file.number(), out.data() + filled, out.size() - filled,
-                                  static_cast<off_t>(where.first + filled));
+                                  static_cast<off_t>(offset + filled));
     if (count < 0 && errno != EINTR)
       throw failure("{}: cannot read it: {}", name, std::generic_category().message(errno));
     if (count == 0)
       break;
     filled += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
   }
-  out.resize(filled);
+  return filled;
 }
 
 byte_range spill_file::write(std::string_view piece) {
@@ -60,8 +59,9 @@ byte_range spill_file::write(std::string_view piece) {
 }
 
 void spill_file::read(byte_range where, std::string& out) const {
-  std::string packed;
-  read_range(descriptor_, name(), where, packed);
+  std::string packed(where.count, '\0');
+  packed.resize(
+      read_at(descriptor_, name(), where.first, std::as_writable_bytes(std::span{packed})));
   const std::uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
   const std::size_t held = out.size();
   if (size < ZSTD_CONTENTSIZE_ERROR) {

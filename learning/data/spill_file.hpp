@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,10 +16,10 @@ struct byte_range {
   std::uint64_t count = 0;
 };
 
-/// Reads `where` into `out`, or as much of it as the file has. Errors are `failure` and begin with
-/// `name`.
-void read_range(const file_descriptor& file, std::string_view name, byte_range where,
-                std::string& out);
+/// Fills `out` from `offset` on, as far as the file goes, and returns how many bytes that were.
+/// Errors are `failure` and begin with `name`.
+std::size_t read_at(const file_descriptor& file, std::string_view name, std::uint64_t offset,
+                    std::span<std::byte> out);
 
 /// Compressed pieces in an unnamed temporary file, which is made on first use. Errors are
 /// `failure`.

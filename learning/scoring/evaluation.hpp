@@ -38,7 +38,7 @@ struct file_evaluation {
 };
 
 /// Scores labelled files. `settings` and `note` are as in `stream_options`.
-file_evaluation evaluate(const saved_model& saved, std::vector<std::filesystem::path> files,
+file_evaluation evaluate(const saved_model& saved, const std::vector<std::filesystem::path>& files,
                          section settings, note_sink note = {},
                          const evaluation_options& options = {});
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "learning/data/read_ahead.hpp"
 #include "learning/scoring/result_lines.hpp"
 #include "learning/scoring/unknown_keys.hpp"
 
@@ -33,7 +34,7 @@ std::vector<std::string> prediction_columns(const saved_model& saved) {
 }
 
 prediction_counts write_predictions(const saved_model& saved,
-                                    std::vector<std::filesystem::path> files,
+                                    const std::vector<std::filesystem::path>& files,
                                     stream_options options,
                                     const std::function<void(std::string_view)>& write,
                                     std::string_view format) {
@@ -44,7 +45,7 @@ prediction_counts write_predictions(const saved_model& saved,
   const auto out = make_result_lines(format, columns);
   options.knows_key = known_keys(saved);
   options.is_prompt = true;
-  const auto stream = saved.preprocessing->open(std::move(files), std::move(options));
+  const auto stream = open_reading_ahead(*saved.preprocessing, files, std::move(options));
 
   scorer runner(saved);
   unknown_key_counter unknown(*saved.model);

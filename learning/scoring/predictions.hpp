@@ -24,7 +24,7 @@ struct prediction_counts {
 /// Passes a line for each row of the files to `write`, a piece at a time, and whenever the writer
 /// of a pipe pauses. `format` is one of `result_formats`.
 prediction_counts write_predictions(const saved_model& saved,
-                                    std::vector<std::filesystem::path> files,
+                                    const std::vector<std::filesystem::path>& files,
                                     stream_options options,
                                     const std::function<void(std::string_view)>& write,
                                     std::string_view format = "csv");

@@ -38,6 +38,11 @@ struct column_batch {
     columns.resize(column_count);
     for (typed_column& column : columns)
       column.clear();
+    clear_rows();
+  }
+
+  /// The same, but leaves the columns to the caller.
+  void clear_rows() {
     lines.clear();
     line_counts.clear();
     problems.clear();

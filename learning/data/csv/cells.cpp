@@ -1,32 +1,80 @@
 #include "learning/data/csv/cells.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <array>
+#include <cstring>
 
 #include "learning/base/byte_masks.hpp"
+#include "learning/base/vectorised.hpp"
 
 namespace troupe::internal {
 namespace {
 
-split_status split_plainly(std::string_view text, char separator,
-                           std::vector<std::string_view>& cells) {
-  // Rows mostly have as many cells as the last, so the list keeps its size.
-  std::size_t count = 0;
-  std::size_t start = 0;
-  for (std::size_t first = 0; first < text.size() && count < most_columns;
-       first += byte_group::size) {
-    for (unsigned found = byte_group(text, first).equal(separator); found != 0;
-         found &= found - 1) {
-      const std::size_t end = first + std::countr_zero(found);
-      if (count == cells.size())
-        cells.emplace_back();
-      cells[count++] = {text.data() + start, end - start};
-      start = end + 1;
+/// A bit for each separator among the 64 bytes from `first` on, or as many as there are.
+std::uint64_t separators_from(std::string_view text, std::size_t first, char separator) {
+  const auto search = [separator](byte_group group) { return group.equal(separator); };
+  // The last bytes of a text are searched together with some before them.
+  if (text.size() >= wide_mask_bytes) {
+    const std::size_t start = std::min(first, text.size() - wide_mask_bytes);
+    return wide_mask(text.data() + start, search) >> (first - start);
+  }
+  std::uint64_t mask = 0;
+  for (std::size_t group = 0; group < text.size(); group += byte_group::size) {
+    const std::size_t start =
+        std::min(group, text.size() - std::min(text.size(), byte_group::size));
+    mask |= std::uint64_t{search(byte_group(text, start))} << start;
+  }
+  return mask & ((std::uint64_t{1} << text.size()) - 1);
+}
+
+/// The places of the bits that are set in a byte, counted from 1.
+struct set_bits {
+  std::array<std::array<std::uint32_t, 8>, 256> places{};
+  std::array<std::uint8_t, 256> counts{};
+};
+
+constexpr set_bits bits_of_bytes = [] {
+  set_bits table;
+  for (std::uint32_t byte = 0; byte < table.counts.size(); ++byte) {
+    for (std::uint32_t bit = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1U) != 0)
+        table.places[byte][table.counts[byte]++] = bit + 1;
     }
   }
-  cells.resize(count + 1);
-  cells.back() = text.substr(start);
-  return cells.size() > most_columns ? split_status::too_many_cells : split_status::fine;
+  return table;
+}();
+
+TROUPE_VECTORISED_WHOLE std::size_t find_starts(std::string_view text, char separator,
+                                                std::vector<std::uint32_t>& starts) {
+  using eight_places [[gnu::vector_size(32)]] = std::uint32_t;
+  std::size_t count = 1;
+  for (std::size_t first = 0; first < text.size() && count <= most_columns;
+       first += wide_mask_bytes) {
+    if (starts.size() <= count + wide_mask_bytes)
+      starts.resize(2 * (count + wide_mask_bytes));
+    const std::uint64_t found = separators_from(text, first, separator);
+    if (found == 0)
+      continue;
+    std::uint32_t* const out = starts.data();
+    eight_places offset = eight_places{} + static_cast<std::uint32_t>(first);
+    // Writing eight places for each eight bytes costs less than a branch for each separator.
+    for (std::size_t bit = 0; bit < wide_mask_bytes; bit += 8, offset += 8) {
+      const std::size_t byte = found >> bit & 0xFFU;
+      eight_places places;
+      std::memcpy(&places, &bits_of_bytes.places[byte], sizeof places);
+      places += offset;
+      std::memcpy(out + count, &places, sizeof places);
+      count += bits_of_bytes.counts[byte];
+    }
+  }
+  return count;
+}
+
+split_status split_plainly(std::string_view text, char separator, split_record& out) {
+  out.cells.resize(out.bounds.find(text, separator));
+  for (std::size_t place = 0; place < out.cells.size(); ++place)
+    out.cells[place] = out.bounds.cell(text.data(), place);
+  return out.cells.size() > most_columns ? split_status::too_many_cells : split_status::fine;
 }
 
 std::size_t skip_padding(std::string_view text, std::size_t place, std::string_view separator) {
@@ -52,12 +100,20 @@ std::string_view unescape(std::string_view inside, quote_escape escape, std::str
 
 }  // namespace
 
+std::size_t cell_bounds::find(std::string_view text, char separator) {
+  if (starts_.empty())
+    starts_.resize(2);
+  const std::size_t count = find_starts(text, separator, starts_);
+  starts_[count] = static_cast<std::uint32_t>(text.size() + 1);
+  return count;
+}
+
 split_status split_cells(std::string_view text, const record_syntax& syntax, quote_escape escape,
                          split_record& out) {
   const std::string_view separator = syntax.separator;
   out.unquoted.clear();
   if (separator.size() == 1 && (!syntax.quotes || text.find('"') == std::string_view::npos))
-    return split_plainly(text, separator.front(), out.cells);
+    return split_plainly(text, separator.front(), out);
   out.cells.clear();
   out.unquoted.reserve(text.size());
   for (std::size_t start = 0; start <= text.size();) {

@@ -17,6 +17,7 @@ namespace troupe::internal {
 namespace {
 
 constexpr std::size_t absent = csv_layout::absent;
+constexpr std::size_t usual_room_cells = 16'384;
 
 class csv_reader final : public table_reader {
  public:
@@ -68,7 +69,7 @@ class csv_reader final : public table_reader {
   }
 
   row_status next(std::size_t most, bool waits, column_batch& out) override {
-    out.clear(places_.size());
+    out.clear_rows();
     unquoted_.clear();
     doubtful_row_ = absent;
     row_text record;
@@ -76,9 +77,21 @@ class csv_reader final : public table_reader {
         is_empty_ ? row_status::end : file_.next(layout_.syntax, record, waits);
     if (first != row_status::row)
       return first;
+    std::size_t room = 0;
     do {
-      add_row(record, out);
+      // A short file of many columns needs no room for `most` rows.
+      if (out.size() == room) {
+        room = std::min(most, std::max(2 * room, usual_room_cells / (places_.size() + 1) + 1));
+        resize_columns(room, out);
+      }
+      if (!take_plain_cells(record, out.size()))
+        take_any_cells(record, out);
+      if (record.text == layout_.first_row)
+        doubtful_row_ = out.size();
+      out.lines.push_back(record.line);
+      out.line_counts.push_back(static_cast<std::uint32_t>(record.lines));
     } while (out.size() < most && file_.next_at_hand(layout_.syntax, record) == row_status::row);
+    resize_columns(out.size(), out);
     return row_status::row;
   }
 
@@ -97,7 +110,40 @@ class csv_reader final : public table_reader {
   }
 
  private:
-  void add_row(const row_text& record, column_batch& out) {
+  /// A wanted column that the file has.
+  struct filled_column {
+    std::size_t place = 0;
+    std::string_view* texts = nullptr;
+  };
+
+  /// Cells are written in their places, so those of earlier rows need not be cleared.
+  void resize_columns(std::size_t rows, column_batch& out) {
+    out.columns.resize(places_.size());
+    filled_.clear();
+    for (std::size_t number = 0; number < places_.size(); ++number) {
+      out.columns[number].texts.resize(rows);
+      if (places_[number] < layout_.cells)
+        filled_.push_back({places_[number], out.columns[number].texts.data()});
+    }
+  }
+
+  /// Returns false, and takes none, unless the row is good and needs no unquoting.
+  bool take_plain_cells(const row_text& record, std::size_t row) {
+    const std::string& separator = layout_.syntax.separator;
+    const char* const text = record.text.data();
+    if (record.garbled || record.has_quotes || separator.size() != 1 ||
+        bounds_.find(record.text, separator.front()) != layout_.cells)
+      return false;
+    for (std::size_t place = layout_.width; place < layout_.cells; ++place) {
+      if (!bounds_.cell(text, place).empty())
+        return false;
+    }
+    for (const filled_column each : filled_)
+      each.texts[row] = bounds_.cell(text, each.place);
+    return true;
+  }
+
+  void take_any_cells(const row_text& record, column_batch& out) {
     try {
       if (record.garbled) {
         split_ = {};
@@ -113,14 +159,8 @@ class csv_reader final : public table_reader {
     }
     if (!split_.unquoted.empty())
       keep_unquoted();
-    for (std::size_t number = 0; number < places_.size(); ++number) {
-      const std::size_t place = places_[number];
-      out.columns[number].texts.push_back(place < split_.cells.size() ? split_.cells[place] : "");
-    }
-    if (record.text == layout_.first_row)
-      doubtful_row_ = out.size();
-    out.lines.push_back(record.line);
-    out.line_counts.push_back(static_cast<std::uint32_t>(record.lines));
+    for (const filled_column each : filled_)
+      each.texts[out.size()] = each.place < split_.cells.size() ? split_.cells[each.place] : "";
   }
 
   /// Moves the cells that splitting has rewritten out of the next row's way.
@@ -247,6 +287,8 @@ class csv_reader final : public table_reader {
   std::vector<std::size_t> places_;
   std::vector<std::size_t> numeric_;
 
+  std::vector<filled_column> filled_;
+  cell_bounds bounds_;
   split_record split_;
   /// These two are of the last rows.
   std::deque<std::string> unquoted_;

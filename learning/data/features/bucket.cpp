@@ -52,10 +52,7 @@ class bucket_feature final : public feature {
   feature_kind kind() const override { return feature_kind::field; }
 
   void extract(extraction& rows) const override {
-    const std::size_t input = first_column(rows);
-    rows.for_each_row(input, [&](std::size_t row) {
-      rows.fixed_of(row)[place().word] = std::bit_cast<std::uint64_t>(rows.number_at(input, row));
-    });
+    rows.fill_number(first_column(rows), place().word);
   }
 
   /// A column that was blank in an earlier run has no boundaries yet.

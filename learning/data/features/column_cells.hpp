@@ -65,6 +65,13 @@ class column_cells {
 
   decimal_style style() const { return style_; }
 
+  /// Each row's text, if all have exactly one and the job has no `data.missing`. Otherwise null.
+  const std::string_view* bare_texts() const {
+    const bool are_bare = values_->type == value_type::text && values_->nulls.empty() &&
+                          values_->shapes.empty() && values_->ends.empty() && !rules_->has_list();
+    return are_bare ? values_->texts.data() : nullptr;
+  }
+
   /// The value of a cell that must not be a list.
   std::size_t single(std::size_t row) const {
     return values_->shapes.empty() && values_->ends.empty() ? row : single_among_lists(row);
@@ -79,7 +86,7 @@ class column_cells {
   /// The text that is hashed, which is empty if it is missing.
   std::string_view category(std::size_t value, std::string& storage) const {
     const bool is_plain = values_->type == value_type::text && !values_->is_null(value) &&
-                          rules_->is_plain(values_->texts[value]);
+                          !rules_->has_list() && is_plain_id(values_->texts[value]);
     return is_plain ? values_->texts[value] : respelt(value, storage);
   }
 

@@ -49,6 +49,7 @@ struct extraction {
     listed.clear();
     faults.clear();
     texts.clear();
+    sampled_rows.clear();
   }
 
   std::span<std::uint64_t> fixed_of(std::size_t row) { return {fixed.data() + row * width, width}; }
@@ -58,16 +59,49 @@ struct extraction {
   /// is blamed on `column` as that is then.
   template <class Visit>
   void for_each_row(const std::size_t& column, Visit visit) {
-    for (std::size_t row = 0; row < states.size(); ++row) {
-      try {
-        if (!states[row].is_bad)
-          visit(row);
-      } catch (cell_problem& problem) {
-        faults.push_back({column, std::move(problem)});
-        states[row].is_bad = true;
-        states[row].fault_number = static_cast<std::uint32_t>(faults.size());
-      }
+    for (std::size_t row = 0; row < states.size(); ++row)
+      visit_row(column, row, visit);
+  }
+
+  template <class Visit>
+  void visit_row(const std::size_t& column, std::size_t row, Visit& visit) {
+    try {
+      if (!states[row].is_bad)
+        visit(row);
+    } catch (cell_problem& problem) {
+      faults.push_back({column, std::move(problem)});
+      states[row].is_bad = true;
+      states[row].fault_number = static_cast<std::uint32_t>(faults.size());
     }
+  }
+
+  /// Sets one word of each good row to `convert(row)`, as `for_each_row` calls that. Where it can,
+  /// it first has `convert_texts(texts, words)` do the usual cells, and give the others `left`.
+  template <class ConvertTexts, class Convert>
+  void fill_word(std::size_t column, std::size_t word, std::uint64_t left,
+                 ConvertTexts convert_texts, Convert convert) {
+    const auto fill = [&](std::size_t row) { fixed_of(row)[word] = convert(row); };
+    const std::string_view* const cells = columns[column].bare_texts();
+    if (cells == nullptr) {
+      for_each_row(column, fill);
+      return;
+    }
+    converted.resize(states.size());
+    convert_texts(std::span{cells, states.size()}, std::span{converted});
+    for (const std::uint32_t row : store_converted(word, left))
+      visit_row(column, row, fill);
+  }
+
+  /// Copies `converted` to one word of each row, and returns the rows for which it is `left`.
+  std::span<const std::uint32_t> store_converted(std::size_t word, std::uint64_t left);
+
+  /// Sets one word of each good row to the bits of `number_at`.
+  void fill_number(std::size_t column, std::size_t word);
+
+  /// From now on the texts behind this row's keys are wanted. Rows must ascend.
+  void sample(std::size_t row) {
+    states[row].is_sampled = true;
+    sampled_rows.push_back(static_cast<std::uint32_t>(row));
   }
 
   /// The number in a cell, or `no_number`.
@@ -99,6 +133,10 @@ struct extraction {
   std::vector<std::uint64_t> listed;
   std::vector<fault> faults;
   std::vector<key_text> texts;
+  std::vector<std::uint32_t> sampled_rows;
+  /// These two are of one column, and kept for their memory.
+  std::vector<std::uint64_t> converted;
+  std::vector<std::uint32_t> left_rows;
 };
 
 /// A fixed word that stands for a list says where its words are: in `extraction::listed` at first,

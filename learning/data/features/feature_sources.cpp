@@ -1,18 +1,32 @@
 #include "learning/data/features/feature_sources.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
 #include <utility>
 
-namespace troupe::internal {
+#include "learning/base/vectorised.hpp"
 
-std::span<const double> leading_numbers(row_words words, std::size_t count) {
-  thread_local std::vector<double> numbers;
-  numbers.resize(count);
-  std::ranges::transform(words.first(count), numbers.begin(),
-                         [](std::uint64_t word) { return std::bit_cast<double>(word); });
-  return numbers;
+namespace troupe::internal {
+namespace {
+
+/// Gives each key a field of its own. As pairs of words, entries are written several at a time.
+TROUPE_VECTORISED void spread_keys(row_words keys, key_entry* out) {
+  using entry_words = std::array<std::uint64_t, 2>;
+  constexpr std::uint64_t in_first_field = std::bit_cast<entry_words>(key_entry{})[1];
+  constexpr std::uint64_t step = std::bit_cast<entry_words>(key_entry{0, 0, 1})[1];
+  auto* const bytes = reinterpret_cast<char*>(out);
+  TROUPE_INDEPENDENT
+  for (std::size_t field = 0; field < keys.size(); ++field) {
+    const std::uint64_t key = keys[field];
+    const std::uint64_t rest = in_first_field + field * step;
+    std::memcpy(bytes + field * sizeof(key_entry), &key, sizeof key);
+    std::memcpy(bytes + field * sizeof(key_entry) + sizeof key, &rest, sizeof rest);
+  }
 }
+
+}  // namespace
 
 feature_sources::feature_sources(const feature_set& features)
     : number_count_(features.numbers().size()) {
@@ -80,19 +94,18 @@ void feature_sources::fill_numeric(std::span<const ready_row> rows,
   const bool has_vectors = values_.size() != number_count_;
   std::vector<float> transformed(has_vectors ? number_count_ : 0);
   for (std::size_t row = 0; row < rows.size(); ++row) {
+    prefetch_after(rows, row, {0, value_count_});
     const row_words words = rows[row].words;
     if (words.empty())
       continue;
     float* const values = &out[first + row * value_count_];
-    transforms.apply(leading_numbers(words, number_count_),
-                     has_vectors ? transformed.data() : values);
+    transforms.apply(words, has_vectors ? transformed.data() : values);
     for (const member& each : std::span{values_}.first(has_vectors ? values_.size() : 0)) {
       const std::size_t word = each.given->place().word;
       if (word < number_count_) {
         values[each.first] = transformed[word];
       } else {
-        no_transform.apply(leading_numbers(words.subspan(word), each.given->size()), nullptr,
-                           values + each.first);
+        no_transform.apply(words.subspan(word, each.given->size()), nullptr, values + each.first);
       }
     }
   }
@@ -100,13 +113,35 @@ void feature_sources::fill_numeric(std::span<const ready_row> rows,
 
 void feature_sources::fill_keys(std::span<const member> fields, std::span<const ready_row> rows,
                                 key_rows& out) {
-  for (const ready_row& row : rows) {
+  if (std::ranges::all_of(fields, &member::is_stored_key) &&
+      fields.back().first == fields.front().first + fields.size() - 1) {
+    copy_keys(fields, rows, out);
+    return;
+  }
+  for (std::size_t number = 0; number < rows.size(); ++number) {
+    prefetch_after(rows, number);
+    const ready_row& row = rows[number];
     for (std::uint32_t field = 0; row.weight != 0 && field < fields.size(); ++field) {
       const member& each = fields[field];
       if (each.is_stored_key)
         out.entries.push_back({row.words[each.first], 1, field});
       else
         each.given->add_keys(row.words, field, out.entries);
+    }
+    out.ends.push_back(out.entries.size());
+  }
+}
+
+void feature_sources::copy_keys(std::span<const member> fields, std::span<const ready_row> rows,
+                                key_rows& out) {
+  // Growing `out` first would write each entry twice, and in three parts the first time.
+  std::vector<key_entry> entries(fields.size());
+  const range keys{fields.front().first, fields.size()};
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    prefetch_after(rows, row, keys);
+    if (rows[row].weight != 0) {
+      spread_keys(rows[row].words.subspan(keys.first, keys.count), entries.data());
+      out.entries.insert(out.entries.end(), entries.begin(), entries.end());
     }
     out.ends.push_back(out.entries.size());
   }

@@ -33,6 +33,9 @@ class feature_sources {
                     std::vector<float>& out) const;
   static void fill_keys(std::span<const member> fields, std::span<const ready_row> rows,
                         key_rows& out);
+  /// The same where all keys are stored, one after another.
+  static void copy_keys(std::span<const member> fields, std::span<const ready_row> rows,
+                        key_rows& out);
 
   std::vector<source> sources_;
   std::vector<member> values_;
@@ -42,8 +45,5 @@ class feature_sources {
   std::size_t number_count_ = 0;
   std::size_t value_count_ = 0;
 };
-
-/// A row's first `count` words as the numbers that they are, until this thread's next call.
-std::span<const double> leading_numbers(row_words words, std::size_t count);
 
 }  // namespace troupe::internal

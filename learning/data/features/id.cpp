@@ -5,6 +5,7 @@
 #include "config/names.hpp"
 #include "learning/data/features/feature.hpp"
 #include "learning/data/features/list_text.hpp"
+#include "learning/data/features/short_ids.hpp"
 #include "learning/data/key_hash.hpp"
 
 namespace troupe::internal {
@@ -37,13 +38,17 @@ class id_feature final : public feature {
     const feature_place where = place();
     const bool refuses_lists = columns().front().refuses_list_texts;
     std::string storage;
-    rows.for_each_row(input, [&](std::size_t row) {
+    const auto hash_usual = [&](auto texts, auto keys) { hash_short_ids(texts, where.seed, keys); };
+    rows.fill_word(input, where.word, not_hashed, hash_usual, [&](std::size_t row) {
       const std::string_view text = cells.category(cells.single(row), storage);
       if (refuses_lists && is_plainly_list(text))
         throw list_text_problem(text);
-      rows.fixed_of(row)[where.word] = hash_key(text, where.seed);
-      rows.note_text(row, where.number, text);
+      return hash_key(text, where.seed);
     });
+    for (const std::uint32_t row : rows.sampled_rows) {
+      if (!rows.states[row].is_bad)
+        rows.note_text(row, where.number, cells.category(cells.single(row), storage));
+    }
   }
 };
 

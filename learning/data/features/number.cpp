@@ -1,4 +1,3 @@
-#include <bit>
 #include <utility>
 
 #include "learning/data/features/feature.hpp"
@@ -20,10 +19,7 @@ class number_feature final : public feature {
   std::string describe() const override { return {}; }
 
   void extract(extraction& rows) const override {
-    const std::size_t input = first_column(rows);
-    rows.for_each_row(input, [&](std::size_t row) {
-      rows.fixed_of(row)[place().word] = std::bit_cast<std::uint64_t>(rows.number_at(input, row));
-    });
+    rows.fill_number(first_column(rows), place().word);
   }
 
  private:

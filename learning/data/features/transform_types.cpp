@@ -4,20 +4,24 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 namespace troupe::internal {
 namespace {
 
-void copy_values(std::span<const double> values, const column_statistics* /*statistics*/,
+void copy_values(std::span<const std::uint64_t> words, const column_statistics* /*statistics*/,
                  float* out) {
-  for (const double value : values)
+  for (const std::uint64_t word : words) {
+    const auto value = std::bit_cast<double>(word);
     *out++ = std::isnan(value) ? 0 : static_cast<float>(value);
+  }
 }
 
-void standardize_values(std::span<const double> values, const column_statistics* statistics,
+void standardize_values(std::span<const std::uint64_t> words, const column_statistics* statistics,
                         float* out) {
-  for (const double value : values) {
+  for (const std::uint64_t word : words) {
+    const auto value = std::bit_cast<double>(word);
     const auto [mean, deviation] = *statistics++;
     *out++ = std::isnan(value) || deviation == 0
                  ? 0
@@ -34,25 +38,39 @@ std::string describe_standardize(const column_statistics& statistics) {
 }
 
 /// Most values are small counts, and a look-up is far quicker than the logarithm.
-std::array<float, 1024> small_logarithms() {
-  std::array<float, 1024> table{};
-  for (std::size_t count = 0; count < table.size(); ++count)
-    table[count] = static_cast<float>(std::log1p(static_cast<double>(count)));
-  return table;
-}
+struct small_logarithms {
+  static constexpr std::size_t size = 1024;
 
-float signed_log1p(double value, const std::array<float, 1024>& table) {
-  const double size = std::abs(value);
-  const auto whole = static_cast<int>(std::min(size, table.size() - 1.0));
-  const float result = whole == size ? table[whole] : static_cast<float>(std::log1p(size));
+  small_logarithms() {
+    for (std::size_t count = 0; count < size; ++count) {
+      words[count] = std::bit_cast<std::uint64_t>(static_cast<double>(count));
+      results[count] = static_cast<float>(std::log1p(static_cast<double>(count)));
+    }
+  }
+
+  std::array<std::uint64_t, size> words{};
+  std::array<float, size> results{};
+};
+
+float signed_log1p(double value) {
+  if (std::isnan(value))
+    return 0;
+  const auto result = static_cast<float>(std::log1p(std::abs(value)));
   return value < 0 ? -result : result;
 }
 
-void log1p_values(std::span<const double> values, const column_statistics* /*statistics*/,
+void log1p_values(std::span<const std::uint64_t> words, const column_statistics* /*statistics*/,
                   float* out) {
-  static const auto table = small_logarithms();
-  for (const double value : values)
-    *out++ = std::isnan(value) ? 0 : signed_log1p(value, table);
+  static const small_logarithms table;
+  for (const std::uint64_t word : words) {
+    const auto value = std::bit_cast<double>(word);
+    // Adding 2^52 moves a whole number to the lowest bits.
+    const std::size_t place = std::bit_cast<std::uint64_t>(value + 0x1p52) % small_logarithms::size;
+    if (table.words[place] == word) [[likely]]
+      *out++ = table.results[place];
+    else
+      *out++ = signed_log1p(value);
+  }
 }
 
 }  // namespace

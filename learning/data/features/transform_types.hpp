@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <span>
 #include <string>
@@ -23,9 +24,10 @@ struct transform_type {
   std::string_view name;
   /// Whether the scan must measure the column, and the model keep the result.
   bool needs_statistics = false;
-  /// Converts neighbouring columns of one row, so that a row mostly takes one call. A missing value
-  /// is NaN, and gives 0.
-  void (*apply)(std::span<const double> values, const column_statistics* statistics, float* out);
+  /// Converts neighbouring columns of one row, so that a row mostly takes one call. Each word has
+  /// the bits of a double. A missing value is NaN, and gives 0.
+  void (*apply)(std::span<const std::uint64_t> words, const column_statistics* statistics,
+                float* out);
   /// For `troupe data`.
   std::string (*describe)(const column_statistics& statistics);
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -57,6 +58,7 @@ numeric_transforms numeric_transforms::from_saved(section& saved, std::size_t co
   }
   if (result.transforms_.size() != columns)
     throw saved.refuse("transforms", "must have one entry for each numeric column");
+  result.find_runs();
   return result;
 }
 
@@ -115,9 +117,9 @@ std::string_view numeric_transforms::name(std::size_t field) const {
   return transforms_[field].type->name;
 }
 
-void numeric_transforms::observe(std::span<const double> values) {
+void numeric_transforms::observe(row_words words) {
   for (moments& sums : moments_) {
-    const double value = values[sums.field];
+    const auto value = std::bit_cast<double>(words[sums.field]);
     if (std::isnan(value))
       continue;
     if (sums.count == 0)
@@ -153,16 +155,22 @@ std::optional<std::size_t> numeric_transforms::fit(std::span<const column> numer
       transforms_[sums.field].type = &standardize_transform;
   }
   moments_.clear();
+  find_runs();
   return large;
 }
 
-void numeric_transforms::apply(std::span<const double> values, float* out) const {
-  for (std::size_t first = 0, end = 0; first < values.size(); first = end) {
-    const transform_type* const type = transforms_[first].type;
-    while (end < values.size() && transforms_[end].type == type)
-      ++end;
-    type->apply(values.subspan(first, end - first), &statistics_[first], out + first);
+void numeric_transforms::find_runs() {
+  runs_.clear();
+  for (std::size_t field = 0; field < transforms_.size(); ++field) {
+    if (field == 0 || transforms_[field].type != transforms_[field - 1].type)
+      runs_.push_back({field, 0});
+    ++runs_.back().count;
   }
+}
+
+void numeric_transforms::apply(row_words words, float* out) const {
+  for (const auto [first, count] : runs_)
+    transforms_[first].type->apply(words.subspan(first, count), &statistics_[first], out + first);
 }
 
 std::string numeric_transforms::to_json() const {

@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "learning/base/ranges.hpp"
 #include "learning/data/columns/table_columns.hpp"
 #include "learning/data/features/transform_types.hpp"
 #include "learning/data/lineage.hpp"
+#include "learning/data/text/extracted_rows.hpp"
 
 namespace troupe::internal {
 
@@ -39,15 +41,16 @@ class numeric_transforms {
 
   std::string_view name(std::size_t field) const;
 
-  /// `values` are one row's, with NaN where missing.
-  void observe(std::span<const double> values);
+  /// A row's first words are its numbers, with NaN where missing.
+  void observe(row_words words);
   bool is_observing() const { return !moments_.empty(); }
 
   /// Turns what was observed into means and deviations. The columns that were left to it are
   /// standardized if the job asks for that, or else if one of them is large, which it returns.
   std::optional<std::size_t> fit(std::span<const column> numeric);
 
-  void apply(std::span<const double> values, float* out) const;
+  /// Likewise, once it is fitted.
+  void apply(row_words words, float* out) const;
 
   /// As a member of an object, after a comma.
   std::string to_json() const;
@@ -74,6 +77,8 @@ class numeric_transforms {
     bool is_flag = true;
   };
 
+  void find_runs();
+
   /// What the job gives: one for all columns, or null, and those for single columns.
   const transform_type* for_all_ = nullptr;
   std::map<std::string, const transform_type*> by_column_;
@@ -81,6 +86,8 @@ class numeric_transforms {
   /// For each column.
   std::vector<transform> transforms_;
   std::vector<column_statistics> statistics_;
+  /// Neighbouring columns with one type of transform.
+  std::vector<range> runs_;
   /// For the columns whose statistics are still to be learnt.
   std::vector<moments> moments_;
 };

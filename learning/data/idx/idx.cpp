@@ -133,6 +133,7 @@ class idx_dataset final : public dataset {
 
   const std::vector<source>& sources() const override { return sources_; }
   const std::vector<std::uint32_t>& block_rows() const override { return block_rows_; }
+  bool has_unit_weights() const override { return true; }
   std::uint64_t fingerprint() const override { return fingerprint_; }
   std::uint64_t resident_bytes() const override { return images_.size() + labels_.size(); }
 

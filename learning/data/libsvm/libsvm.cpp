@@ -242,8 +242,10 @@ class feature_format final : public row_format {
   }
 
   void add_sources(std::span<const ready_row> rows, batch& out) const override {
-    for (const ready_row& row : rows)
-      add_keys(row.weight == 0 ? row_words{} : row.words, out.keys.front());
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      prefetch_after(rows, row);
+      add_keys(rows[row].weight == 0 ? row_words{} : rows[row].words, out.keys.front());
+    }
   }
 
   void add_keys(row_words words, key_rows& keys) const {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/data/text/label_memo.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -73,6 +74,11 @@ class cached_dataset final : public ready_dataset {
     later->reserve(block_rows()[block] * (labels.size() - 1));
     ready_block result{.owners = {later}};
     result.rows.reserve(block_rows()[block]);
+    std::vector<label_memo<float>> targets(labels.size());
+    const auto target_of = [&](const extracted_rows& rows, std::size_t row, std::size_t number) {
+      return targets[number].get(rows, row, number,
+                                 [&](const label& name) { return *labels[number].find(name); });
+    };
     for (mapped_rows& part :
          set_.extracted->map({first_rows_[block], block_rows()[block]}, with_words)) {
       for (std::size_t row = part.wanted.first; row < part.wanted.end(); ++row) {
@@ -82,10 +88,10 @@ class cached_dataset final : public ready_dataset {
           ready.weight = part.table.weights[row];
         if (is_good && with_words) {
           ready.words = part.words_of(row);
-          ready.label = *labels.front().find(part.table.label_of(row));
+          ready.label = target_of(part.table, row, 0);
           ready.later_labels = later->data() + later->size();
           for (std::size_t number = 1; number < labels.size(); ++number)
-            later->push_back(*labels[number].find(part.table.label_of(row, number)));
+            later->push_back(target_of(part.table, row, number));
         }
       }
       result.owners.push_back(std::move(part.owner));

@@ -45,7 +45,7 @@ void cached_rows::read_chunk_of(std::size_t piece, std::size_t chunk, Read read)
   for (int attempt = 0; attempt < most_attempts; ++attempt) {
     const std::shared_ptr<const stored_piece> tried = piece_at(piece);
     try {
-      read(*tried, tried->chunks[chunk]);
+      read(tried, tried->chunks[chunk]);
       return;
     } catch (const damaged_piece&) {
       const std::lock_guard lock(mutex_);
@@ -60,10 +60,10 @@ void cached_rows::read_chunk_of(std::size_t piece, std::size_t chunk, Read read)
 }
 
 void cached_rows::load(std::size_t piece, std::size_t chunk, words_wanted wanted,
-                       extracted_rows& out) const {
-  read_chunk_of(piece, chunk, [&](const stored_piece& holder, const stored_chunk& stored) {
+                       chunk_window& window, extracted_rows& out) const {
+  read_chunk_of(piece, chunk, [&](const auto& holder, const stored_chunk& stored) {
     if (stored.is_stored())
-      decode_chunk(holder.map(stored).bytes, stored.layout, wanted, out);
+      decode_chunk(window.map(holder, stored).bytes, stored.layout, wanted, out);
     else
       source_->parse_again(piece, stored, out);
   });
@@ -71,11 +71,12 @@ void cached_rows::load(std::size_t piece, std::size_t chunk, words_wanted wanted
 
 std::vector<mapped_rows> cached_rows::map(range rows, bool with_words) const {
   std::vector<mapped_rows> parts;
+  chunk_window window;
   auto place =
       std::prev(std::ranges::upper_bound(places_, rows.first, {}, &chunk_place::first_row));
   for (; place != places_.end() && place->first_row < rows.end(); ++place) {
     mapped_rows& part = parts.emplace_back();
-    const auto read = [&](const stored_piece& holder, const stored_chunk& stored) {
+    const auto read = [&](const auto& holder, const stored_chunk& stored) {
       part.wanted = overlap(rows, {place->first_row, stored.rows});
       part.wanted.first -= place->first_row;
       if (!stored.is_stored()) {
@@ -83,7 +84,7 @@ std::vector<mapped_rows> cached_rows::map(range rows, bool with_words) const {
         own_words(std::move(part.table.words), part);
         return;
       }
-      held_bytes held = holder.map(stored);
+      held_bytes held = window.map(holder, stored);
       part.words =
           decode_table(held.bytes, stored.layout, with_words ? part.wanted : range{}, part.table);
       part.owner = std::move(held.owner);

@@ -40,14 +40,17 @@ class cached_rows {
   std::size_t pieces() const { return pieces_.size(); }
   std::shared_ptr<const stored_piece> piece_at(std::size_t piece) const;
 
-  void load(std::size_t piece, std::size_t chunk, words_wanted wanted, extracted_rows& out) const;
+  /// A caller that loads one chunk after another should keep its `window`.
+  void load(std::size_t piece, std::size_t chunk, words_wanted wanted, chunk_window& window,
+            extracted_rows& out) const;
 
   /// Calls `visit(rows, number of the first)` for all chunks in order.
   template <class Visit>
   void for_each_chunk(words_wanted wanted, Visit visit) const {
     extracted_rows rows;
+    chunk_window window;
     for (const chunk_place& place : places_) {
-      load(place.piece, place.chunk, wanted, rows);
+      load(place.piece, place.chunk, wanted, window, rows);
       visit(rows, place.first_row);
     }
   }

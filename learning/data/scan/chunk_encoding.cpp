@@ -3,8 +3,10 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <map>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -46,15 +48,55 @@ namespace {
 /// The words of this many rows share a checksum, so that a block need not read all of a chunk.
 constexpr std::size_t checked_together = 32;
 
-void visit_facts(auto&& archive, auto& rows) {
-  archive(rows.hashes, rows.cell_counts, rows.lines, rows.line_counts, rows.order_values,
-          rows.history_hashes, rows.content_ends, rows.content, rows.problems, rows.key_texts,
-          rows.with_point, rows.with_comma);
+template <class Value>
+using bits_of = std::conditional_t<sizeof(Value) == 4, std::uint32_t, std::uint64_t>;
+
+/// Most lists repeat one value or count in even steps, and of those only the rule is stored.
+template <class Value>
+void visit_series(archive_writer& archive, const std::vector<Value>& values) {
+  const auto bits = [&](std::size_t index) { return std::bit_cast<bits_of<Value>>(values[index]); };
+  const bits_of<Value> step = values.size() < 2 ? 0 : bits(1) - bits(0);
+  bits_of<Value> strays = values.empty() ? 1 : 0;
+  for (std::size_t index = 1; index < values.size(); ++index)
+    strays |= bits(index) - bits(index - 1) - step;
+  if (strays == 0)
+    archive(std::uint64_t{values.size()}, bits(0), step);
+  else
+    archive(std::uint64_t{0}, values);
+}
+
+template <class Value>
+void visit_series(archive_reader& archive, std::vector<Value>& values) {
+  std::uint64_t count = 0;
+  archive(count);
+  if (count == 0) {
+    archive(values);
+    return;
+  }
+  bits_of<Value> first = 0;
+  bits_of<Value> step = 0;
+  archive(first, step);
+  values.resize(count);
+  for (bits_of<Value> next = first; Value & value : values)
+    value = std::bit_cast<Value>(std::exchange(next, next + step));
+}
+
+void visit_all_series(auto& archive, auto&... lists) {
+  (visit_series(archive, lists), ...);
+}
+
+/// The texts of keys come last, since few readers need them.
+void visit_facts(auto&& archive, auto& rows, bool with_key_texts) {
+  visit_all_series(archive, rows.cell_counts, rows.lines, rows.line_counts);
+  archive(rows.hashes, rows.order_values, rows.history_hashes, rows.content_ends, rows.content,
+          rows.problems, rows.with_point, rows.with_comma);
+  if (with_key_texts)
+    archive(rows.key_texts);
 }
 
 void visit_table(auto&& archive, auto& rows, auto& checksums) {
-  archive(rows.word_ends, rows.weights, rows.label_count, rows.label_numbers, rows.label_spellings,
-          rows.spelt_labels, checksums);
+  visit_all_series(archive, rows.word_ends, rows.weights, rows.label_spellings);
+  archive(rows.label_count, rows.label_numbers, rows.spelt_labels, checksums);
 }
 
 std::uint64_t checksum_of_group(std::span<const std::uint64_t> words,
@@ -97,8 +139,9 @@ void append_list(const List& more, List& out) {
 
 void append_ends(const std::vector<std::uint32_t>& more, std::size_t earlier,
                  std::vector<std::uint32_t>& out) {
-  for (const std::uint32_t end : more)
-    out.push_back(static_cast<std::uint32_t>(earlier + end));
+  append_list(more, out);
+  for (std::uint32_t& end : std::span{out}.last(more.size()))
+    end += static_cast<std::uint32_t>(earlier);
 }
 
 void append_labels(const extracted_rows& more, extracted_rows& out) {
@@ -114,8 +157,9 @@ void append_labels(const extracted_rows& more, extracted_rows& out) {
       out.spelt_labels.push_back(name);
     spellings.push_back(entry->second);
   }
-  for (const std::uint32_t spelling : more.label_spellings)
-    out.label_spellings.push_back(spellings[spelling]);
+  append_list(more.label_spellings, out.label_spellings);
+  for (std::uint32_t& spelling : std::span{out.label_spellings}.last(more.label_spellings.size()))
+    spelling = spellings[spelling];
 }
 
 }  // namespace
@@ -124,7 +168,8 @@ chunk_layout encode_chunk(const extracted_rows& rows, std::size_t observed_words
                           std::string& out) {
   out.clear();
   chunk_layout layout{.word_count = rows.words.size()};
-  layout.facts = add_section(out, [&](archive_writer archive) { visit_facts(archive, rows); });
+  layout.facts =
+      add_section(out, [&](archive_writer archive) { visit_facts(archive, rows, true); });
   if (observed_words > 0 && observed_words <= rows.words.size() / rows.size() / 2) {
     layout.observed = add_section(
         out, [&](archive_writer archive) { put_observed(archive, rows, observed_words); });
@@ -154,7 +199,8 @@ std::span<const std::uint64_t> decode_table(std::string_view bytes, const chunk_
 
 void decode_chunk(std::string_view bytes, const chunk_layout& layout, words_wanted wanted,
                   extracted_rows& out) {
-  visit_facts(open_section(bytes, layout.facts), out);
+  out.key_texts.clear();
+  visit_facts(open_section(bytes, layout.facts), out, wanted == words_wanted::all);
   const bool takes_copy = wanted == words_wanted::observed && layout.observed.bytes > 0;
   const bool takes_all = wanted != words_wanted::none && !takes_copy;
   const auto words = decode_table(bytes, layout, {0, takes_all ? out.size() : 0}, out);

@@ -48,7 +48,7 @@ enum class words_wanted : std::uint8_t { none, observed, all };
 
 // These two take the bytes of a whole chunk, aligned to 8. They throw `damaged_piece`.
 
-/// With `none`, `words_of` must not be asked.
+/// With `none`, `words_of` must not be asked. Only with `all` are there `key_texts`.
 void decode_chunk(std::string_view bytes, const chunk_layout& layout, words_wanted wanted,
                   extracted_rows& out);
 

@@ -15,7 +15,7 @@ namespace troupe::internal {
 namespace {
 
 /// To be raised whenever the same input would give other stored bytes.
-constexpr int cache_version = 3;
+constexpr int cache_version = 4;
 
 /// A set is cut into about this many pieces, so that nodes get even shares of it.
 constexpr std::uint64_t pieces_per_set = 64;

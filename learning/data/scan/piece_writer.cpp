@@ -18,9 +18,9 @@ constexpr std::size_t enough_chunk_words = 65'536;
 void read_chunk(row_reader& reader, std::size_t count, extracted_rows& out) {
   const std::size_t most = count == 0 ? most_chunk_rows : count;
   out.clear();
-  for (extracted_rows more; out.size() < most &&
-                            (count != 0 || out.words.size() < enough_chunk_words) &&
-                            reader.next(most - out.size(), true, more) == row_status::row;)
+  thread_local extracted_rows more;
+  while (out.size() < most && (count != 0 || out.words.size() < enough_chunk_words) &&
+         reader.next(most - out.size(), true, more) == row_status::row)
     append_rows(more, out);
 }
 

@@ -4,14 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "learning/base/prefetch.hpp"
-
 namespace troupe::internal {
-namespace {
-
-constexpr std::size_t prefetched_word_bytes = 512;
-
-}  // namespace
 
 ready_dataset::ready_dataset(std::shared_ptr<const row_format> fitted, set_blocks blocks)
     : format_(std::move(fitted)),
@@ -29,20 +22,22 @@ std::uint64_t ready_dataset::held_block_bytes(std::uint64_t word_bytes) const {
 }
 
 void ready_dataset::fetch(std::span<const row_location> rows, fetched_rows& out) const {
-  out.rows.resize(rows.size());
+  // Copying each row as it is found would wait for memory once for each.
+  out.places.resize(rows.size());
   cache_.fetch(
       rows, out.blocks,
       [this](std::uint32_t block) { return std::make_shared<ready_block>(load(block, true)); },
       [&](std::size_t index, const ready_block& block) {
-        out.rows[index] = block.rows[rows[index].row];
+        out.places[index] = &block.rows[rows[index].row];
+        __builtin_prefetch(out.places[index]);
       });
+  out.rows.resize(rows.size());
+  std::ranges::transform(out.places, out.rows.begin(), [](const ready_row* row) { return *row; });
 }
 
 void ready_dataset::read(std::span<const row_location> rows, batch& out) const {
   thread_local fetched_rows fetched;
   fetch(rows, fetched);
-  for (const ready_row& row : fetched.rows)
-    prefetch(row.words.data(), std::min(row.words.size_bytes(), prefetched_word_bytes));
   out.clear(sources().size());
   format_->finish(fetched.rows, out);
   fetched.blocks.clear();

@@ -32,6 +32,8 @@ class ready_dataset : public dataset {
   struct fetched_rows {
     std::vector<ready_row> rows;
     block_cache<ready_block>::held_blocks blocks;
+    /// Where `rows` are in those.
+    std::vector<const ready_row*> places;
   };
 
   const std::vector<source>& sources() const final { return format_->sources(); }
@@ -39,6 +41,7 @@ class ready_dataset : public dataset {
   std::vector<row_location> skipped_rows() const final { return blocks_.skipped; }
   void read(std::span<const row_location> rows, batch& out) const final;
   double weight(std::span<const row_location> rows) const final;
+  bool has_unit_weights() const final { return !blocks_.has_weights && blocks_.skipped.empty(); }
 
   void fetch(std::span<const row_location> rows, fetched_rows& out) const;
 

@@ -11,6 +11,7 @@
 #include "learning/base/checksum.hpp"
 #include "learning/data/scan/piece_supply.hpp"
 #include "learning/data/text/content_hash.hpp"
+#include "learning/data/text/label_memo.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -54,6 +55,8 @@ struct set_scanner::progress {
   /// Nothing if all pieces are there already.
   std::optional<piece_supply> supply;
   std::size_t next_piece = 0;
+  /// For each label, where it is counted.
+  std::vector<label_memo<label_occurrences*>> counters;
   running_checksum hash;
   content_hash format_1_hash;
   bool has_weight = false;
@@ -92,6 +95,7 @@ scanned_set set_scanner::check_set(const file_set& set, const key_lookup& knows_
                                    std::shared_ptr<cached_rows> extracted) {
   progress pass{.set = {.key = set.key(), .extracted = extracted}};
   pass.set.labels.resize(format_.labels().size());
+  pass.counters.resize(format_.labels().size());
   if (extracted->pieces() == 0)
     pass.supply.emplace(extracted->source(), peers_);
   under_set_key(set, [&] {
@@ -129,6 +133,7 @@ void set_scanner::check_file(progress& pass, const reading_purpose& purpose) {
   std::optional<std::uint64_t> end;
   std::uint64_t lines = 0;
   extracted_rows rows;
+  chunk_window window;
   for (std::size_t& next = pass.next_piece;
        next < source.pieces().size() && source.pieces()[next].file == number; ++next) {
     if (pass.supply)
@@ -140,7 +145,7 @@ void set_scanner::check_file(progress& pass, const reading_purpose& purpose) {
       file.emplace(std::move(description), format_, purpose, found_.budget, audits);
     }
     for (std::size_t chunk = 0; chunk < piece->chunks.size(); ++chunk) {
-      extracted.load(next, chunk, audits ? words_wanted::all : words_wanted::none, rows);
+      extracted.load(next, chunk, audits ? words_wanted::all : words_wanted::none, window, rows);
       add_rows(pass, *file, rows);
     }
     if (piece->failure)
@@ -166,7 +171,7 @@ void set_scanner::add_rows(progress& pass, file_check& file, const extracted_row
   for (std::size_t row = 0; row < rows.size(); ++row) {
     if (targets[row]) {
       for (std::size_t number = 0; number < set.labels.size(); ++number)
-        count_label(set, file, rows, row, number);
+        count_label(pass, file, rows, row, number);
       pass.has_weight = pass.has_weight || rows.weights[row] > 0;
       set.blocks.has_weights = set.blocks.has_weights || rows.weights[row] != 1;
       pass.row_cells = rows.cell_counts[row];
@@ -187,11 +192,11 @@ void set_scanner::add_rows(progress& pass, file_check& file, const extracted_row
   pass.hash.add(std::as_bytes(std::span{hashes}));
 }
 
-void set_scanner::count_label(scanned_set& set, const file_check& file, const extracted_rows& rows,
+void set_scanner::count_label(progress& pass, const file_check& file, const extracted_rows& rows,
                               std::size_t row, std::size_t number) const {
   const label_map& labels = format_.labels()[number];
   const label name = rows.label_of(row, number);
-  scanned_label& found = set.labels[number];
+  scanned_label& found = pass.set.labels[number];
   if (labels.place().is_one_of_several)
     found.presence.add(name.is_missing() ? 0 : 1);
   if (name.is_missing())
@@ -199,13 +204,14 @@ void set_scanner::count_label(scanned_set& set, const file_check& file, const ex
   found.is_in_any_row = true;
   found.values.add(as_number(name));
   if (!labels.has_classes() ||
-      (labels.may_be_soft(name) && found.counts.size() >= most_counted_fractions) ||
+      (found.counts.size() >= most_counted_fractions && labels.may_be_soft(name)) ||
       (found.counts.size() >= most_classes && labels.is_tentative()))
     return;
-  label_occurrences& seen = found.counts[name];
+  label_occurrences& seen = *pass.counters[number].get(
+      rows, row, number, [&](const label& each) { return &found.counts[each]; });
   if (seen.rows++ > 0)
     return;
-  seen.first_row = set.rows;
+  seen.first_row = pass.set.rows;
   seen.first_place = file.place_of_label(rows, row, number);
   if (found.counts.size() > most_classes && !labels.is_fitted()) {
     throw bad_input(

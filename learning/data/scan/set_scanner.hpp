@@ -83,7 +83,7 @@ class set_scanner {
                         std::shared_ptr<cached_rows> extracted);
   void check_file(progress& pass, const reading_purpose& purpose);
   void add_rows(progress& pass, file_check& file, const extracted_rows& rows) const;
-  void count_label(scanned_set& set, const file_check& file, const extracted_rows& rows,
+  void count_label(progress& pass, const file_check& file, const extracted_rows& rows,
                    std::size_t row, std::size_t number) const;
   void add_note(const std::filesystem::path& file, const std::string& note);
 

@@ -86,13 +86,6 @@ std::string stored_piece::index() const {
   return bytes;
 }
 
-held_bytes stored_piece::map(const stored_chunk& chunk) const {
-  if (unnamed)
-    return map_range(unnamed->descriptor(), chunk.offset, chunk.layout.bytes());
-  // Opening takes far less than reading, and a job may have more pieces than descriptors.
-  return map_range(open_piece_file(path), chunk.offset, chunk.layout.bytes());
-}
-
 std::int64_t stored_piece::stored_bytes() const {
   std::uint64_t bytes = 0;
   for (const stored_chunk& chunk : chunks)
@@ -103,6 +96,23 @@ std::int64_t stored_piece::stored_bytes() const {
 bool stored_piece::has_rows_of(const stored_piece& other) const {
   const auto table_of = [](const stored_chunk& chunk) { return chunk.layout.table; };
   return !failure && std::ranges::equal(chunks, other.chunks, {}, table_of, table_of);
+}
+
+held_bytes chunk_window::map(const std::shared_ptr<const stored_piece>& piece,
+                             const stored_chunk& chunk) {
+  constexpr std::uint64_t usual_bytes = std::uint64_t{4} << 20U;
+  const std::uint64_t count = chunk.layout.bytes();
+  if (piece != piece_ || chunk.offset < offset_ ||
+      chunk.offset + count > offset_ + held_.bytes.size()) {
+    // Opening takes far less than reading, and a job may have more pieces than descriptors.
+    const file_descriptor named = piece->unnamed ? file_descriptor() : open_piece_file(piece->path);
+    const file_descriptor& file = piece->unnamed ? piece->unnamed->descriptor() : named;
+    const std::uint64_t rest = std::max(size_of(file), chunk.offset) - chunk.offset;
+    held_ = map_range(file, chunk.offset, std::max(count, std::min(rest, usual_bytes)));
+    piece_ = piece;
+    offset_ = chunk.offset;
+  }
+  return {held_.bytes.substr(chunk.offset - offset_, count), held_.owner};
 }
 
 }  // namespace troupe::internal

@@ -57,9 +57,6 @@ struct stored_piece {
   /// What follows the chunks in its file.
   std::string index() const;
 
-  /// Maps a chunk that is stored. Throws `damaged_piece` if the file is gone or too short.
-  held_bytes map(const stored_chunk& chunk) const;
-
   std::int64_t stored_bytes() const;
 
   /// Whether both have the same rows in the same chunks.
@@ -75,6 +72,20 @@ struct stored_piece {
   std::shared_ptr<const growing_file> unnamed;
   /// Why the chunks end before the piece does, if they do.
   std::exception_ptr failure;
+};
+
+/// Maps stored chunks. Those that follow each other in a file share a mapping, since making and
+/// ending one costs more than reading a chunk's table.
+class chunk_window {
+ public:
+  /// Throws `damaged_piece` if the file is gone or too short.
+  held_bytes map(const std::shared_ptr<const stored_piece>& piece, const stored_chunk& chunk);
+
+ private:
+  std::shared_ptr<const stored_piece> piece_;
+  /// Where `held_` begins in the piece's file.
+  std::uint64_t offset_ = 0;
+  held_bytes held_;
 };
 
 }  // namespace troupe::internal

@@ -125,11 +125,12 @@ data_listing training_rows::show_first(const row_format& format) const {
   data_listing listing{"First rows, as parsed", {format.show(nullptr, 0)}};
   const auto wants_more = [&] { return listing.rows.size() <= shown_first_rows; };
   extracted_rows rows;
+  chunk_window window;
   std::uint64_t number = 0;
   for (std::size_t piece = 0; piece < extracted_->pieces() && wants_more(); ++piece) {
     const std::size_t chunks = extracted_->piece_at(piece)->chunks.size();
     for (std::size_t chunk = 0; chunk < chunks && wants_more(); ++chunk) {
-      extracted_->load(piece, chunk, words_wanted::all, rows);
+      extracted_->load(piece, chunk, words_wanted::all, window, rows);
       for (std::size_t row = 0; row < rows.size() && wants_more(); ++row) {
         if (!std::ranges::binary_search(skipped_, number++))
           listing.rows.push_back(format.show(&rows, row));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <bitset>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -17,7 +18,7 @@ namespace troupe::internal {
 namespace {
 
 /// Rows are taken column by column, so a few must stay in the processor's cache meanwhile.
-constexpr std::size_t usual_batch_cells = 8192;
+constexpr std::size_t usual_batch_cells = 4096;
 constexpr std::size_t least_batch_rows = 16;
 
 /// The keys' texts are kept of so many first rows, and then of one in `sparse_text_stride`.
@@ -83,8 +84,9 @@ class table_extractor final : public row_reader {
   row_status next(std::size_t most, bool waits, extracted_rows& out) override {
     row_writer writer(out, keeps_content_, label_count());
     const std::size_t width = std::max(features_.fixed_words(), columns_.all.size());
-    const row_status found =
-        file_.next(std::min(most, std::max(usual_batch_cells / width, least_batch_rows)), waits);
+    // A power of two divides a chunk, so that the columns keep their length.
+    const std::size_t usual = std::bit_floor(std::max(usual_batch_cells / width, least_batch_rows));
+    const row_status found = file_.next(std::min(most, usual), waits);
     if (found != row_status::row)
       return found;
     extract();
@@ -138,8 +140,10 @@ class table_extractor final : public row_reader {
   void extract() {
     const std::size_t count = file_.rows().size();
     work_.begin(file_.cells(), first_with(column_role::numeric), count, features_.fixed_words());
-    for (std::size_t row = 0; row < count; ++row)
-      work_.states[row].is_sampled = keeps_content_ || is_sampled(row);
+    for (std::size_t row = 0; row < count; ++row) {
+      if (keeps_content_ || is_sampled(row))
+        work_.sample(row);
+    }
     for (const row_problem& problem : file_.rows().problems)
       work_.states[problem.row].is_bad = true;
     features_.extract(work_);
@@ -185,13 +189,21 @@ class table_extractor final : public row_reader {
     const column_cells& cells = file_.cells()[number];
     const label_map& labels = reading_.labels[number];
     const std::string_view text = cells.text(cells.single(row), storage_);
+    label& name = names_[row * label_count() + number];
+    const unsigned digit = text.size() == 1 ? static_cast<unsigned char>(text[0]) - 0x30U : 10;
+    if (digit <= 9 && plain_digits_[number][digit]) {
+      name.number = digit;
+      return;
+    }
     const parsed_number parsed = reading_.cells.label_number(text, cells.style());
     work_.note_mark(parsed, number, row);
-    label& name = names_[row * label_count() + number] = labels.read(text, parsed);
+    name = labels.read(text, parsed);
     if (labels.is_lacking(name, parsed))
       name = label::missing();
     else if (std::string reason = why_bad_label(labels, name, text, parsed); !reason.empty())
       throw cell_problem{std::move(reason)};
+    else if (digit <= 9)
+      plain_digits_[number][digit] = !name.is_text && name.text.empty();
   }
 
   void keep_cells(extracted_rows& out) {
@@ -300,6 +312,8 @@ class table_extractor final : public row_reader {
   std::vector<row_targets> targets_;
   /// [rows, label_count].
   std::vector<label> names_;
+  /// For each label, the digits that have turned out to be good, and to stand for their numbers.
+  std::vector<std::bitset<10>> plain_digits_ = std::vector<std::bitset<10>>(label_count());
   std::vector<std::uint64_t> witnessed_words_;
   std::string storage_;
 };

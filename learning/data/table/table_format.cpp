@@ -145,7 +145,7 @@ class table_format final : public row_format {
     if (!trains)
       return;
     if (transforms_.is_observing())
-      transforms_.observe(leading_numbers(words, features_.numbers().size()));
+      transforms_.observe(words);
     for (const auto& each : learners_)
       each->observe(words);
     if (survey_)

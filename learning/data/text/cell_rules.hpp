@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -31,6 +31,42 @@ struct whole_number {
 };
 
 std::optional<whole_number> whole_number_in(std::string_view text, decimal_style style);
+
+/// Whether none of eight bytes is below `0` or beyond ASCII. Only those set a high bit here.
+inline bool are_plain_bytes(std::uint64_t bytes) {
+  return (((bytes - 0x3030'3030'3030'3030) | bytes) & 0x8080'8080'8080'8080) == 0;
+}
+
+/// A quick test that most ids pass: whether neither trimming nor `cell_rules::respell` can change a
+/// cell, if the job has no `data.missing`.
+inline bool is_plain_id(std::string_view cell) {
+  const auto load = [cell](auto bytes, std::size_t first) -> std::uint64_t {
+    std::memcpy(&bytes, cell.data() + first, sizeof bytes);
+    return bytes;
+  };
+  const std::size_t size = cell.size();
+  if (size <= longest_special_word) {
+    if (size == 0)
+      return true;
+    // Those words begin with one of these, or with a byte below `0`.
+    const char first = cell[0];
+    const int lower = first | 0x20;
+    if (lower == 'n' || lower == 't' || lower == 'f' || first == '?' || first == '<' ||
+        first == '\\')
+      return false;
+    if (size < 4) {
+      return are_plain_bytes(0x3030'3030'3000'0000 | load(std::uint8_t{}, 0) << 16U |
+                             load(std::uint8_t{}, size / 2) << 8U | load(std::uint8_t{}, size - 1));
+    }
+  }
+  if (size <= 8)
+    return are_plain_bytes(load(std::uint32_t{}, 0) << 32U | load(std::uint32_t{}, size - 4));
+  for (std::size_t first = 0; first + 8 < size; first += 8) {
+    if (!are_plain_bytes(load(std::uint64_t{}, first)))
+      return false;
+  }
+  return are_plain_bytes(load(std::uint64_t{}, size - 8));
+}
 
 /// What a trimmed cell means, by a model's `reading_rules` and `data.missing`.
 class cell_rules {
@@ -65,26 +101,6 @@ class cell_rules {
   /// The text that is hashed, which is put in `storage` if it is new. Nothing for a rounded id.
   std::optional<std::string_view> respell(std::string_view text, decimal_style style,
                                           std::string& storage) const;
-
-  /// A quick test that most ids pass: whether neither trimming nor `respell` can change a cell.
-  bool is_plain(std::string_view cell) const {
-    if (listed_ || cell.empty() || (cell.size() <= longest_special_word && cell[0] > '9'))
-      return false;
-    // Bytes below `0` and beyond ASCII are the ones that set a high bit here.
-    constexpr std::uint64_t zeros = 0x3030'3030'3030'3030;
-    std::uint64_t found = 0;
-    if (cell.size() < sizeof found) {
-      for (const unsigned char byte : cell)
-        found |= (byte - 0x30U) | byte;
-      return (found & 0x80U) == 0;
-    }
-    for (std::size_t first = 0; first < cell.size(); first += sizeof found) {
-      std::uint64_t word = 0;
-      std::memcpy(&word, cell.data() + std::min(first, cell.size() - sizeof word), sizeof word);
-      found |= (word - zeros) | word;
-    }
-    return (found & 0x8080'8080'8080'8080) == 0;
-  }
 
  private:
   parsed_number by_words(std::string_view text, decimal_style style, parsed_number parsed) const;

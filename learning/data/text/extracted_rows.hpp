@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "learning/base/prefetch.hpp"
+#include "learning/base/ranges.hpp"
 #include "learning/data/columns/file_reader.hpp"
 #include "learning/data/text/label.hpp"
 
@@ -119,5 +122,18 @@ struct ready_row {
       out.push_back(later_labels != nullptr ? later_labels[later] : 0);
   }
 };
+
+/// For a loop over rows that has come to `row`: asks for the words of one that it will soon reach.
+/// A loop that asks only for the `wanted` words of each row hides the wait behind its own work.
+[[gnu::always_inline]] inline void prefetch_after(std::span<const ready_row> rows, std::size_t row,
+                                                  range wanted = {0, UINT32_MAX}) {
+  constexpr std::size_t rows_ahead = 12;
+  constexpr std::size_t most_words = 64;
+  if (row + rows_ahead >= rows.size())
+    return;
+  const row_words words = rows[row + rows_ahead].words;
+  if (const range there = overlap(wanted, {0, words.size()}); there.count > 0)
+    prefetch(&words[there.first], std::min(there.count, most_words) * sizeof words[0] - 1);
+}
 
 }  // namespace troupe::internal

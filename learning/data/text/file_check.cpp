@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "config/names.hpp"
@@ -14,19 +15,24 @@ file_check::file_check(file_description file, const row_format& format,
       labels_(format.labels()),
       labelled_(purpose.labelled),
       budget_(budget),
-      audit_(audits ? format.make_audit(purpose) : nullptr) {}
+      audit_(audits ? format.make_audit(purpose) : nullptr),
+      known_targets_(labels_.size()) {}
 
 const std::vector<std::optional<float>>& file_check::check(const extracted_rows& rows) {
   targets_.assign(rows.size(), std::nullopt);
   later_targets_.assign(rows.size() * (labels_.size() - 1), 0.0F);
   const bool has_marks = rows.with_point || rows.with_comma;
+  const bool finds_labels = labelled_ && std::ranges::any_of(labels_, &label_map::is_fitted);
   auto problem = rows.problems.begin();
   for (std::uint32_t row = 0; row < rows.size(); ++row) {
     if (problem != rows.problems.end() && problem->row == row) {
       spend(rows, *problem++);
       continue;
     }
-    targets_[row] = labelled_ ? find_labels(rows, row) : 0.0F;
+    if (finds_labels)
+      targets_[row] = find_labels(rows, row);
+    else
+      targets_[row] = 0.0F;
     if (targets_[row] && audit_)
       audit_->observe(rows, row);
     if (has_marks)
@@ -41,7 +47,8 @@ std::optional<float> file_check::find_labels(const extracted_rows& rows, std::ui
     const label_map& labels = labels_[number];
     if (!labels.is_fitted())
       continue;
-    const std::optional<float> target = labels.find(rows.label_of(row, number));
+    const std::optional<float> target = known_targets_[number].get(
+        rows, row, number, [&](const label& name) { return labels.find(name); });
     if (!target) {
       spend(rows, {file_.label_columns.at(number), labels.why_unknown(rows.label_of(row, number)),
                    true, row});

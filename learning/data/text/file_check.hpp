@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "learning/data/text/bad_row_budget.hpp"
+#include "learning/data/text/label_memo.hpp"
 #include "learning/data/text/row_format.hpp"
 
 namespace troupe::internal {
@@ -64,6 +65,8 @@ class file_check {
   piece_report ended_;
   std::vector<std::optional<float>> targets_;
   std::vector<float> later_targets_;
+  /// One for each label.
+  std::vector<label_memo<std::optional<float>>> known_targets_;
   /// The first line with each decimal mark, or 0.
   std::uint64_t point_line_ = 0;
   std::uint64_t comma_line_ = 0;

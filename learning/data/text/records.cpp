@@ -14,6 +14,18 @@ namespace {
 /// passing an unusual byte.
 std::size_t next_stop(std::string_view text, std::size_t first, bool at_quotes, bool& plain) {
   const char quote = at_quotes ? '"' : '\n';
+  // Long strides pass the usual bytes, with few branches to mispredict.
+  for (; first + wide_mask_bytes <= text.size(); first += wide_mask_bytes) {
+    const std::uint64_t found = wide_mask(text.data() + first, [quote](byte_group each) {
+      return each.unusual_or('\n', '\r', quote);
+    });
+    if (found == 0)
+      continue;
+    first += std::countr_zero(found);
+    if (text[first] == '\n')
+      return first;
+    break;
+  }
   unsigned unusual = 0;
   for (; first < text.size(); first += byte_group::size) {
     const byte_group group(text, first);
@@ -93,6 +105,7 @@ record_kind kind_of(std::string_view text, const record_syntax& syntax) {
   const bool comment = is_comment(text, syntax);
   std::size_t end = next_stop(text, 0, syntax.quotes && !comment, found.plain);
   if (end < text.size() && text[end] == '"') {
+    found.has_quotes = true;
     const std::size_t quote = std::exchange(end, next_stop(text, end, false, found.plain));
     const std::string_view line = text.substr(0, end);
     const bool is_escaped =

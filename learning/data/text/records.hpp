@@ -42,6 +42,8 @@ struct record {
   record_kind kind = record_kind::row;
   /// Whether it has no zero byte and nothing beyond ASCII.
   bool plain = true;
+  /// Whether it has a quote that the syntax gives a meaning.
+  bool has_quotes = false;
 };
 
 /// The first record of `text`, which is not empty. Nothing if that depends on what follows `text`.

@@ -20,7 +20,8 @@ using namespace std::literals;
 
 constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
 /// Each node that has a piece of a file reads the file's start too, and a little past its piece.
-constexpr std::size_t first_chunk_bytes = std::size_t{64} << 10U;
+/// Small chunks of a piece also leave room in the processor's cache for what is made of them.
+constexpr std::size_t small_chunk_bytes = std::size_t{64} << 10U;
 constexpr std::size_t overrun_bytes = std::size_t{4} << 10U;
 
 constexpr std::size_t least_sample_lines = 16;
@@ -55,15 +56,13 @@ class file_tail final : public byte_source {
 
  private:
   std::size_t produce(std::span<std::byte> out) override {
-    read_range(descriptor_, name(), {next_, out.size()}, bytes_);
-    std::ranges::copy(std::as_bytes(std::span{bytes_}), out.begin());
-    next_ += bytes_.size();
-    return bytes_.size();
+    const std::size_t count = read_at(descriptor_, name(), next_, out);
+    next_ += count;
+    return count;
   }
 
   file_descriptor descriptor_;
   std::uint64_t next_;
-  std::string bytes_;
 };
 
 }  // namespace
@@ -100,10 +99,10 @@ void text_file::read_into(std::string& out, std::chrono::milliseconds patience) 
   using clock = std::chrono::steady_clock;
   std::size_t filled = out.size();
   const std::uint64_t read = dropped_bytes_ + buffer_.size();
-  const bool is_start = !piece_input_ && content_.stored_bytes() > 0 && read < chunk_bytes;
+  const bool is_small = piece_input_ || (content_.stored_bytes() > 0 && read < chunk_bytes);
   const std::size_t usual =
       std::clamp<std::uint64_t>(piece_end_ - std::min(read, piece_end_), overrun_bytes,
-                                is_start ? first_chunk_bytes : chunk_bytes);
+                                is_small ? small_chunk_bytes : chunk_bytes);
   // Doubling keeps the search for the end of a long line linear.
   out.resize(filled + std::clamp(buffer_.size(), usual, most_record_bytes / 4));
   const auto read_some = [&] {
@@ -192,14 +191,15 @@ row_status text_file::next(const record_syntax& syntax, row_text& out, bool wait
   }
 }
 
-row_status text_file::next_at_hand(const record_syntax& syntax, row_text& out) {
+/// Flattened, since it runs for each row, and a record is slow to pass through memory.
+[[gnu::flatten]] row_status text_file::next_at_hand(const record_syntax& syntax, row_text& out) {
   while (next_byte() < piece_end_ && (!ended_ || !unread().empty())) {
     const auto found = unread().empty() ? std::nullopt : first_record(unread(), ended_, syntax);
     if (found ? found->text.size() > most_record_bytes : unread().size() > most_record_bytes + 1)
       throw too_long();
     if (!found)
       return row_status::later;
-    out = {found->text, line_, found->lines};
+    out = {found->text, line_, found->lines, false, found->has_quotes};
     first_ += found->stride;
     line_ += found->lines;
     report_.repeated_headers += found->kind == record_kind::header ? 1 : 0;

@@ -31,6 +31,8 @@ struct row_text {
   std::size_t lines = 1;
   /// Whether it has bytes that are no characters.
   bool garbled = false;
+  /// As `record` has it.
+  bool has_quotes = false;
 };
 
 /// Reads a file of text once, record by record, whatever its compression and encoding. Errors are

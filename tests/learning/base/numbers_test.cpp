@@ -29,5 +29,20 @@ TEST(numbers, agree_with_the_c_library) {
         << written;
 }
 
+TEST(numbers, few_digits_are_told_from_every_other_byte_in_every_place) {
+  for (std::size_t size = 1; size <= 9; ++size) {
+    for (std::size_t place = 0; place < size; ++place) {
+      for (int byte = 0; byte < 256; ++byte) {
+        std::string text = std::string("907182635").substr(0, size);
+        text[place] = static_cast<char>(byte);
+        std::uint32_t value = 0;
+        const bool is_read = parse_few_digits(text, value);
+        ASSERT_EQ(is_read, size <= 8 && byte >= '0' && byte <= '9') << text;
+        ASSERT_TRUE(!is_read || value == std::stoul(text)) << text;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace troupe::internal

@@ -13,13 +13,17 @@ using testing::ElementsAre;
 /// Each row's label is its number in the file.
 class numbered_rows final : public dataset {
  public:
-  explicit numbered_rows(std::vector<std::uint32_t> blocks) : blocks_(std::move(blocks)) {}
+  explicit numbered_rows(std::vector<std::uint32_t> blocks, std::uint32_t streams = 1,
+                         bool says_unit_weights = false)
+      : blocks_(std::move(blocks)), streams_(streams), says_unit_weights_(says_unit_weights) {}
 
   const std::vector<source>& sources() const override { return sources_; }
   const std::vector<std::uint32_t>& block_rows() const override { return blocks_; }
   std::uint64_t fingerprint() const override { return 0; }
   std::uint64_t resident_bytes() const override { return 0; }
   void require_labels_below(std::int64_t /*classes*/) const override {}
+  std::uint32_t most_streams() const override { return streams_; }
+  bool has_unit_weights() const override { return says_unit_weights_; }
 
   void read(std::span<const row_location> rows, batch& out) const override {
     out = {.rows = rows.size()};
@@ -32,6 +36,8 @@ class numbered_rows final : public dataset {
  private:
   std::vector<source> sources_;
   std::vector<std::uint32_t> blocks_;
+  std::uint32_t streams_;
+  bool says_unit_weights_;
 };
 
 /// Batch `number`, joined from all workers' parts.
@@ -68,6 +74,23 @@ TEST(batch_reader, gives_a_batch_the_same_rows_for_any_workers) {
       const whole_batch shared({60, 0, 7, 33}, how, workers, number);
       EXPECT_EQ(shared.rows, alone.rows);
       EXPECT_THAT(shared.weights, testing::Each(static_cast<double>(alone.rows.size())));
+    }
+  }
+}
+
+TEST(batch_reader, finds_the_same_part_without_looking_at_the_others) {
+  const std::vector<std::uint32_t> blocks{60, 0, 7, 35};
+  for (const std::uint32_t streams : {1U, 16U}) {
+    for (std::uint32_t worker = 0; worker < 3; ++worker) {
+      const batching how{50, true, 3};
+      batch_reader whole(std::make_shared<numbered_rows>(blocks, streams), how, worker, 3);
+      batch_reader own(std::make_shared<numbered_rows>(blocks, streams, true), how, worker, 3);
+      for (std::uint64_t number = 0; number < 7; ++number) {
+        batch expected;
+        batch found;
+        EXPECT_EQ(own.read(number, found), whole.read(number, expected));
+        EXPECT_EQ(found.labels, expected.labels);
+      }
     }
   }
 }
