@@ -79,7 +79,11 @@ TEST_F(hosted, a_running_job_answers_stops_and_resumes) {
   for (const auto& entry : all)
     EXPECT_EQ(status_of(entry.second).state, actor_state::running);
   EXPECT_GE(ask<worker_progress>(workers[1], get_progress{}).steps, seen);
-  EXPECT_GE(ask<server_values>(servers[1], get_values{"out.bias"}).slices.at(0).version, seen);
+  // A small tensor lies whole on one of the Servers.
+  auto bias = ask<server_values>(servers[0], get_values{"out.bias"});
+  if (bias.slices.empty())
+    bias = ask<server_values>(servers[1], get_values{"out.bias"});
+  EXPECT_GE(bias.slices.at(0).version, seen);
   EXPECT_THAT(error_from([&] { ask<server_values>(servers[0], get_values{"out.wieght"}); }),
               HasSubstr("did you mean \"out.weight\""));
   EXPECT_THAT(error_from([&] { reach(1000000001); }), HasSubstr("has only 1000000000"));
