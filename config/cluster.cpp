@@ -107,7 +107,7 @@ void check_actors(const section& options, const cluster_spec& cluster) {
       cluster.exchange == exchange_kind::allreduce)
     throw options.refuse(
         cluster_keys::share_parameters,
-        R"(on the ring each worker has a copy of its own; use exchange "servers")");
+        R"(with allreduce each worker has a copy of its own; use exchange "servers")");
 }
 
 using settings_by_key = std::map<std::string, std::string>;

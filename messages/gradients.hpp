@@ -25,8 +25,7 @@ struct gradient_share {
 };
 
 /// Adds dense gradients along the one fixed tree over ranks, so that the result does not depend on
-/// who adds which part. The shares are in rank order, and there is
-/// at least one.
+/// who adds which part. The shares are in rank order, and there is at least one.
 payload sum_of(const std::vector<gradient_share>& shares, precision format, buffer_pool& pool);
 
 payload to_bfloat16(const payload& gradient, buffer_pool& pool);

@@ -28,7 +28,9 @@ std::uint64_t memory_of_server(const prepared_job& job, std::uint32_t number) {
     const std::size_t senders =
         std::min((cluster.nodes.size() + cluster.worker_groups - 1) / cluster.worker_groups,
                  job.layout.buckets[part.bucket].contributors.size());
-    const std::uint64_t shares = cluster.exchange == exchange_kind::servers ? senders : 0;
+    // The ring brings one sum, and factors are counted in place of the Workers' gradients.
+    const std::uint64_t shares =
+        job.layout.uses_ring || job.layout.buckets[part.bucket].factored ? 0 : senders;
     const std::uint64_t for_sync = cluster.server_groups == 1                      ? 0
                                    : part.master_group == number / cluster.servers ? 3
                                                                                    : 2;

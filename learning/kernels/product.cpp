@@ -131,7 +131,7 @@ void multiply_one(const matrix& left, const matrix& right, std::size_t number,
   };
   const std::span<const float> of_left = elements_of(left);
   const std::span<const float> of_right = elements_of(right);
-  if (std::min(left.rows, right.columns) < thinnest_for_tiles && has_whole_rows(left) &&
+  if (right.columns < thinnest_for_tiles && has_whole_rows(left) &&
       has_whole_rows(right.transposed()))
     dot_products(of_left, of_right, left.columns, target);
   else

@@ -98,7 +98,7 @@ struct plan {
   plan_settings settings;
   /// In forward order.
   std::vector<bucket> buckets;
-  /// With `allreduce`, slice r of a bucket is its r-th contributor's segment; those past the last
+  /// If it `uses_ring`, slice r of a bucket is its r-th contributor's segment; those past the last
   /// own nothing.
   std::vector<slice> slices;
   std::vector<lookup> lookups;

@@ -1,7 +1,9 @@
 #include "learning/kernels/tiled_product.hpp"
 
 #include "learning/kernels/linear_products.hpp"
+#include "learning/kernels/matrix.hpp"
 #include "learning/kernels/tile_loops.hpp"
+#include "learning/kernels/vector_unit.hpp"
 #include "tests/learning/net/test_net.hpp"
 
 namespace troupe::internal {
@@ -129,6 +131,24 @@ TEST(tiled_product, skipping_zeros_hides_no_infinity_and_changes_no_sign) {
   EXPECT_TRUE(std::isnan(product({not_a_number, 0}, {1, 1})));
   EXPECT_EQ(product({-1e-30F, 0}, {1e-30F, 1}), 0);
   EXPECT_EQ(product({0, 1}, {3e38F, 3e38F}), 3e38F);
+}
+
+TEST(tiled_product, a_row_alone_gets_the_bits_that_it_has_in_a_batch) {
+  if (chosen_vector_unit() == vector_unit::other)
+    GTEST_SKIP() << "oneDNN multiplies on this CPU";
+  use_kernel_threads(1);
+  constexpr std::size_t depth = 77;
+  for (const std::size_t units : {1, 3, 4, 40}) {
+    const std::vector<float> weight = noise(units * depth, "weight");
+    const std::vector<float> input = noise(65 * depth, "input");
+    const auto first_output = [&](std::size_t rows) {
+      std::vector<float> out(rows * units);
+      multiply({input.data(), rows, depth}, matrix{weight.data(), units, depth}.transposed(), out);
+      out.resize(units);
+      return out;
+    };
+    EXPECT_TRUE(same_bits(first_output(1), first_output(65))) << units;
+  }
 }
 
 TEST(linear_products, read_a_weight_in_runs) {
