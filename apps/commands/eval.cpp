@@ -1,9 +1,11 @@
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <cstdio>
-#include <sstream>
 
 #include "actors/runtime/log.hpp"
+#include "apps/commands/result_output.hpp"
 #include "apps/commands/shared_arguments.hpp"
 #include "config/names.hpp"
 #include "learning/net/metrics/metric_type.hpp"
@@ -21,8 +23,8 @@ struct eval_arguments {
 std::vector<std::uint32_t> read_cutoffs(const std::vector<std::string>& lists) {
   std::vector<std::uint32_t> cutoffs;
   for (const std::string& list : lists) {
-    std::istringstream words(list + ",");
-    for (std::string word; std::getline(words >> std::ws, word, ',');) {
+    for (const absl::string_view part : absl::StrSplit(list, ',')) {
+      const std::string word(absl::StripAsciiWhitespace(part));
       const std::optional<std::uint32_t> cutoff = cutoff_in(word);
       if (!cutoff) {
         throw bad_input("-k: \"{}\" is not a whole number from 1 to {}; write it as in -k 5,20",
@@ -40,8 +42,7 @@ int evaluate_files(const eval_arguments& arguments) {
   const evaluation_options options{read_cutoffs(arguments.cutoffs), arguments.measures_importance};
   const saved_model saved(scoring.model);
   const auto note = [](const std::string& line) { write_log(log_level::info, line); };
-  if (!saved.note.empty())
-    note(saved.note);
+  report_origin(saved);
   std::fputs(to_json(evaluate(saved, scoring.paths(), settings, note, options)).c_str(), stdout);
   return 0;
 }

@@ -1,5 +1,6 @@
 #include "apps/commands/result_output.hpp"
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,14 +16,11 @@ namespace troupe::internal {
 namespace {
 
 std::vector<std::string> split_columns(const std::string& list) {
-  std::vector<std::string> names;
-  for (std::size_t first = 0; !list.empty() && first <= list.size();) {
-    const std::size_t end = std::min(list.find(',', first), list.size());
-    if (end == first)
-      throw bad_input("--keep {}: a column has no name; write them as in --keep id,day", list);
-    names.push_back(list.substr(first, end - first));
-    first = end + 1;
-  }
+  if (list.empty())
+    return {};
+  std::vector<std::string> names = absl::StrSplit(list, ',');
+  if (std::ranges::count(names, "") > 0)
+    throw bad_input("--keep {}: a column has no name; write them as in --keep id,day", list);
   return names;
 }
 

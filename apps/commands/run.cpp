@@ -67,11 +67,11 @@ void print_results(const fs::path& out, int status) {
   if (summary->best_step)
     fmt::print("{}kept the model of step {}, which validated best\n",
                summary->stopped_early ? "stopped early, and " : "", *summary->best_step);
-  if (summary->best_step == 0U)
+  if (summary->best_step == 0U && summary->steps > 0)
     log_warning(
         "no validation was better than the one before training, so this run has learnt nothing; "
-        "the rows may be too few, the features may say nothing of the label (see troupe data), or "
-        "train.optimizer.lr may be too high");
+        "the rows may be too few, their features may say nothing new of the label (see troupe "
+        "data), or train.optimizer.lr may be too high");
   if (!summary->positive_class.empty())
     fmt::print("positive class: {}\n", plain_text(summary->positive_class));
   for (const auto& [label, positive] : summary->positive_classes)

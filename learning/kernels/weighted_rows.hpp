@@ -13,7 +13,8 @@ template <class Lanes>
 [[gnu::always_inline]] inline std::size_t weigh_columns(std::span<const float> weights,
                                                         const float* rows, std::size_t stride,
                                                         std::size_t first, std::span<float> out) {
-  constexpr std::size_t width = sizeof(Lanes) / sizeof(out.front());
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a lone float is one lane.
+  constexpr std::size_t width = sizeof(Lanes) / sizeof(float);
   for (; first + width <= out.size(); first += width) {
     Lanes sum{};
     const float* row = rows + first;

@@ -49,10 +49,10 @@ std::string layer_list::hidden(const std::string& prefix, std::string input,
     const std::string name = fmt::format("{}{}", prefix, index + 1);
     input = linear(name, input, widths[index]);
     if (options_->batch_norm())
-      input = add(name + "_norm", "batch_norm", {input});
-    input = add(name + "_relu", "relu", {input});
+      input = add(name_after(name, "norm"), "batch_norm", {input});
+    input = add(name_after(name, "relu"), "relu", {input});
     if (const double probability = options_->dropout(); probability > 0)
-      input = add(name + "_dropout", "dropout", {input}, {{"p", probability}});
+      input = add(name_after(name, "dropout"), "dropout", {input}, {{"p", probability}});
   }
   return input;
 }

@@ -48,10 +48,10 @@ void recipe_draft::add_heads(const head_writer& write) {
     // An optimizer such as Adam would need thousands of steps to bring it to a rare label's.
     if (label.log_odds != 0)
       layers.start_bias_at(terms.front(), label.log_odds);
-    std::string head = layers.sum("out" + suffix, terms);
-    if (label.scale)
-      head = layers.add("in_units" + suffix, "linear", {head}, keys_for_scale(*label.scale));
-    heads.push_back(head);
+    const std::string head = layers.sum("out" + suffix, terms);
+    heads.push_back(label.scale ? layers.add("in_units" + suffix, "linear", {head},
+                                             keys_for_scale(*label.scale))
+                                : head);
   }
 }
 

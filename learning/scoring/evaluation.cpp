@@ -27,7 +27,8 @@ std::uint64_t count_repeated_items(const saved_model& saved, const batch& rows) 
 }  // namespace
 
 file_evaluation evaluate(const saved_model& saved, const std::vector<std::filesystem::path>& files,
-                         section settings, note_sink note, const evaluation_options& options) {
+                         section settings, const note_sink& note,
+                         const evaluation_options& options) {
   const std::string names = files.size() == 1 ? files.front().string() : "the files";
   const prediction_task& task = saved.head().loss->task();
   const auto stream = open_reading_ahead(*saved.preprocessing, files,

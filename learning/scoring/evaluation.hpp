@@ -39,7 +39,7 @@ struct file_evaluation {
 
 /// Scores labelled files. `settings` and `note` are as in `stream_options`.
 file_evaluation evaluate(const saved_model& saved, const std::vector<std::filesystem::path>& files,
-                         section settings, note_sink note = {},
+                         section settings, const note_sink& note = {},
                          const evaluation_options& options = {});
 
 /// The same for rows from anywhere, which errors call `name`.

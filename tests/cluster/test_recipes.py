@@ -74,6 +74,8 @@ class RecipesTest(ClusterTest):
         job = self.recipe("fm").data(validation=self.file).train(
             optimizer={"type": "adam", "lr": 100}, early_stopping={"metric": "loss", "patience": 1})
         self.start(job).expect(0, "keeping the model of step 0", "this run has learnt nothing")
+        self.out = self.new_out()
+        self.assertNotIn("learnt nothing", self.start(job.train(steps=0)).expect(0).transcript())
 
     def test_a_rare_label_starts_as_rare_and_a_run_goes_on_when_labels_shift(self):
         def day(name, every, least):
