@@ -36,6 +36,8 @@ class TableLayout:
     # The item's place among a row's ids.
     item: int = ITEM
     is_sparse: bool = True
+    # Troupe's file has it there, but DDP expects sparse gradients for all of a table's tensors.
+    holds_bias: bool = True
 
 
 def load_log(folder: Path) -> Rows:
@@ -104,9 +106,11 @@ class Twin(nn.Module):  # type: ignore[misc]
         return x
 
     def wide_term(self, rows: Rows) -> Tensor:
-        table = self.part("wide", lambda: Table(self.layout, 1, True))
-        return (table(rows["ids"]).sum(1) + table.bias
-                + self.linear("wide_numbers", rows["numbers"], 1, False))
+        holds_bias = self.layout.holds_bias
+        table = self.part("wide", lambda: Table(self.layout, 1, holds_bias))
+        term = (table(rows["ids"]).sum(1)
+                + self.linear("wide_numbers", rows["numbers"], 1, not holds_bias))
+        return term + table.bias if holds_bias else term
 
     def pairs(self, vectors: Tensor, rows: Rows) -> Tensor:
         numbers = self.linear("number_vector", rows["numbers"], vectors.shape[2], False)
@@ -229,7 +233,7 @@ def main() -> None:
     torch.set_num_threads(arguments.threads)
     job, rows = load_job(arguments.job, {}), load_log(arguments.job.parent)
     rank, ranks = arguments.rank, arguments.ranks
-    model = Twin(job, rows)
+    model = Twin(job, rows, TableLayout(holds_bias=ranks == 1))
     if ranks > 1:
         store = distributed.FileStore(arguments.store, ranks)
         distributed.init_process_group("gloo", store=store, rank=rank, world_size=ranks)
