@@ -32,6 +32,8 @@ def rounded(value: float) -> str:
 
 
 def with_range(values: Sequence[float]) -> str:
+    if len(values) == 1:
+        return rounded(values[0])
     return f"{rounded(statistics.median(values))} ({rounded(min(values))}–{rounded(max(values))})"
 
 
