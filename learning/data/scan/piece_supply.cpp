@@ -142,19 +142,22 @@ stored_piece piece_supply::take(std::size_t piece, std::optional<std::uint64_t> 
     return find_or_parse(piece, first);
   }
   peers_.look_for_returns();
-  if (slots_[piece].node != own_node_)
+  const bool is_a_peers = slots_[piece].node != own_node_;
+  if (is_a_peers)
     peers_.begin_wait(slots_[piece].node);
   for (deal_again(); slots_[piece].node != own_node_; deal_again()) {
     if (std::optional<stored_piece> found = source_.find(piece, first))
       return std::move(*found);
-    if (const std::string obstacle = source_.obstacle_to_sharing(piece); !obstacle.empty()) {
-      take_all_pieces(obstacle);
+    if (!source_.obstacle_to_sharing(piece).empty())
       break;
-    }
     if (std::unique_lock lock(mutex_); work_ahead(lock))
       continue;
     peers_.wait_for(slots_[piece].node);
   }
+  // The peer may also have written the piece and ended its scan since the last look.
+  if (const std::string obstacle = is_a_peers ? source_.obstacle_to_sharing(piece) : "";
+      !obstacle.empty())
+    take_all_pieces(obstacle);
   return find_or_parse(piece, first);
 }
 
