@@ -149,6 +149,16 @@ class ClusterTest(unittest.TestCase):
         self.start(job, out=out).expect(0, f"resuming from the checkpoint at step {step}  [")
         self.assert_undisturbed(job, out)
 
+    def assert_survives_a_kill(self, job, node):
+        """Starts an endless job, kills that node once, and compares the model at the end."""
+        run = self.start(job)
+        self.until_training()
+        self.signal_node(run, node, signal.SIGKILL)
+        self.until_training()
+        self.stop(run)
+        self.assertEqual(self.out.summary()["recoveries"], 1, run.transcript())
+        self.assert_resumes_undisturbed(job)
+
     def assert_close(self, actual, expected, tolerance):
         """Compares two models' tensors."""
         self.assertEqual(actual.keys(), expected.keys())

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import random
-import signal
 
 from harness import ClusterTest
 from jobs import Job
@@ -68,13 +67,7 @@ class FeaturesTest(ClusterTest):
         job = self.every_type().cluster(nodes=2)
         self.assertEqual(self.train(job).digest(), self.undisturbed(job))
         job = job.endless()
-        run = self.start(job)
-        self.until_training()
-        self.signal_node(run, job.node_names[-1], signal.SIGKILL)
-        self.until_training()
-        self.stop(run)
-        self.assertEqual(self.out.summary()["recoveries"], 1, run.transcript())
-        self.assert_resumes_undisturbed(job)
+        self.assert_survives_a_kill(job, job.node_names[-1])
 
     def test_the_model_file_alone_scores_every_type_as_training_did(self):
         out = self.train(self.every_type())

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import signal
 
 from harness import ClusterTest
 from jobs import SIDE, TEST_ROWS
@@ -88,13 +87,7 @@ class RbmTest(ClusterTest):
 
     def test_a_killed_node_changes_nothing(self):
         job = self.rbm_job(STACK).endless()
-        run = self.start(job)
-        self.until_training()
-        self.signal_node(run, "node1", signal.SIGKILL)
-        self.until_training()
-        self.stop(run)
-        self.assertEqual(self.out.summary()["recoveries"], 1)
-        self.assert_resumes_undisturbed(job)
+        self.assert_survives_a_kill(job, "node1")
 
     def test_a_partitioned_plan_is_refused(self):
         divided = {"type": "linear", "units": 8, "partition": "features"}

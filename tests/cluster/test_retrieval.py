@@ -5,7 +5,6 @@ import io
 import json
 import math
 import random
-import signal
 
 from harness import ClusterTest
 from jobs import Job
@@ -78,13 +77,7 @@ class RetrievalTest(ClusterTest):
         self.assert_close(divided.tensors(), whole.tensors(), 1e-5)
         self.assertAlmostEqual(*(out.summary()["test"]["loss"] for out in (divided, whole)), 4)
         job = job.cluster(nodes=2).endless()
-        run = self.start(job)
-        self.until_training()
-        self.signal_node(run, job.node_names[-1], signal.SIGKILL)
-        self.until_training()
-        self.stop(run)
-        self.assertEqual(self.out.summary()["recoveries"], 1, run.transcript())
-        self.assert_resumes_undisturbed(job)
+        self.assert_survives_a_kill(job, job.node_names[-1])
 
     def test_recommend_predict_and_eval_follow_from_the_vectors_of_embed(self):
         out = self.train(self.job)

@@ -5,7 +5,6 @@ import io
 import json
 import math
 import random
-import signal
 
 from jobs import Job
 from small_tables import CITIES, TableTest
@@ -107,13 +106,7 @@ class TasksTest(TableTest):
     def test_kills_change_no_bit(self):
         del self.document["telemetry"]
         job = Job(self.document).cluster(nodes=2, workers=3).train(epochs=None).endless()
-        run = self.start(job)
-        self.until_training()
-        self.signal_node(run, "node1", signal.SIGKILL)
-        self.until_training()
-        self.stop(run)
-        self.assertEqual(self.out.summary()["recoveries"], 1)
-        self.assert_resumes_undisturbed(job)
+        self.assert_survives_a_kill(job, "node1")
 
     def test_mistakes_in_tasks_are_named(self):
         amount = {"spent.eur": {"layer": "amount"}}
