@@ -98,13 +98,14 @@ class DashboardTest(BrowserTest):
                          {url, url + "status"})
 
     def choose_by_keyboard(self):
-        """Filters the actors, sorts them by name, descending, and opens the first."""
+        """Filters the actors, sorts them by name, descending, and opens a Server's row. Other
+        actors match the filter only while they wait for a Server, so their rows come and go."""
         self.browser.focus("#actors input")
         self.browser.type("SERVER")
         self.browser.focus("#actors th button")
         self.browser.press("Enter")
         self.browser.press("Enter")
-        self.browser.focus("#actors .opener")
+        self.browser.each("#actors .opener", "node.textContent === 'server 1' && node.focus()")
         self.browser.press("Enter")
 
     def assert_choices_stand(self):
@@ -113,8 +114,8 @@ class DashboardTest(BrowserTest):
         self.assertEqual(rows, sorted(rows, reverse=True))
         self.assertLessEqual({"server 0", "server 1", "server 2"}, set(rows))
         self.assertFalse([name for name in rows if name.startswith("monitor")])
-        opened, = page.texts(".opener[aria-expanded=true]")
-        self.assertEqual(page.texts(":focus"), [opened])
+        self.assertEqual(page.texts(".opener[aria-expanded=true]"), ["server 1"])
+        self.assertEqual(page.texts(":focus"), ["server 1"])
         self.assertTrue(page.texts(".messages tbody tr"))
 
     def test_a_report_shows_the_whole_run_and_any_other_status(self):
