@@ -2,7 +2,6 @@
 
 #include <string>
 #include <unordered_map>
-#include <utility>
 
 #include "learning/tables/stored_keys.hpp"
 
@@ -47,25 +46,33 @@ void unknown_key_counter::add(const scorer& runner) {
   }
 }
 
-named_metrics unknown_key_counter::shares() const {
+std::vector<key_counts> unknown_key_counter::counts() const {
   // A sequence has many fields, and a feature may be read through several sources.
-  std::vector<std::pair<std::string, occurrences>> features;
+  std::vector<key_counts> features;
   std::unordered_map<std::string, std::size_t> places;
   for (const auto& [source, fields] : counts_) {
     const std::vector<std::string> names = names_of_fields(sources_[source], fields.size());
     for (std::size_t field = 0; field < fields.size(); ++field) {
       const auto [place, is_new] = places.try_emplace(names[field], features.size());
       if (is_new)
-        features.emplace_back(names[field], occurrences{});
-      features[place->second].second.all += fields[field].all;
-      features[place->second].second.unknown += fields[field].unknown;
+        features.push_back({names[field]});
+      features[place->second].all += fields[field].all;
+      features[place->second].unknown += fields[field].unknown;
     }
   }
+  std::erase_if(features, [](const key_counts& each) { return each.all == 0; });
+  return features;
+}
+
+void unknown_key_counter::clear() {
+  for (auto& entry : counts_)
+    entry.second.clear();
+}
+
+named_metrics unknown_key_counter::shares() const {
   named_metrics named;
-  for (const auto& [name, count] : features) {
-    if (count.all > 0)
-      named.emplace_back(name, static_cast<double>(count.unknown) / static_cast<double>(count.all));
-  }
+  for (const auto& [name, all, unknown] : counts())
+    named.emplace_back(name, static_cast<double>(unknown) / static_cast<double>(all));
   return named;
 }
 

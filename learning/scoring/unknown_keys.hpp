@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "learning/net/metrics/metrics.hpp"
@@ -12,6 +13,13 @@ namespace troupe::internal {
 /// Whether any table of `saved` has a row for a key.
 key_lookup known_keys(const saved_model& saved);
 
+/// How often a feature's keys have occurred, and how often no table had a row for one.
+struct key_counts {
+  std::string feature;
+  std::uint64_t all = 0;
+  std::uint64_t unknown = 0;
+};
+
 /// Counts occurrences in the sources that some table reads.
 class unknown_key_counter {
  public:
@@ -20,6 +28,11 @@ class unknown_key_counter {
 
   /// Counts the rows that `runner` has just scored, which must be unchanged.
   void add(const scorer& runner);
+
+  /// Leaves out the features whose keys never occurred.
+  std::vector<key_counts> counts() const;
+
+  void clear();
 
   /// For each feature, the share of its keys' occurrences for which no table has a row. Leaves out
   /// those that never occurred.
