@@ -16,6 +16,7 @@ LEVELS = [
     ["apps/commands"],
     ["apps/bench"],
     ["apps/launcher", "apps/watch"],
+    ["library/c_api"],
     ["library/job", "library/ranks", "library/scoring", "library/extensions"],
     ["library/telemetry"],
     ["library"],
