@@ -1,0 +1,30 @@
+"""Trains models across processes and machines, and scores with them."""
+
+import importlib
+from typing import Any
+
+from . import _library
+from ._errors import BadInputError, Error, FailureError, TroupeWarning
+
+__all__ = [
+    "BadInputError",
+    "Error",
+    "FailureError",
+    "TroupeWarning",
+]
+
+# Each of these modules needs a large package, so it is imported when its name is first used.
+_MODULE_OF: dict[str, str] = {
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return _library.version()
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULE_OF[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
