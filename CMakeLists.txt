@@ -25,7 +25,8 @@ troupe_optimise_part(troupe_learning kernels -O3
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
 troupe_library(library -O1 troupe_actors prometheus::core microhttpd::microhttpd)
-troupe_optimise_part(troupe_library ranks -O2 "library/ranks/")
+troupe_optimise_part(troupe_library ranks -O2 "library/(ranks|serving)/")
+troupe_optimise_part(troupe_library c_api -O2 "library/c_api/")
 set_property(SOURCE library/version.cpp PROPERTY COMPILE_DEFINITIONS
              TROUPE_VERSION="${PROJECT_VERSION}")
 include(GNUInstallDirs)
@@ -51,11 +52,12 @@ else()
   add_subdirectory(apps EXCLUDE_FROM_ALL)
 endif()
 
-foreach(library config learning learning_kernels messages actors library library_ranks)
+foreach(library config learning learning_kernels messages actors library library_ranks library_c_api)
   troupe_batch(troupe_${library} nlohmann/json.hpp)
 endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/python.cmake)
   include(cmake/install.cmake)
 endif()
 

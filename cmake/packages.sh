@@ -25,6 +25,8 @@
 
 # shellcheck source=apps/arrow_reader/arrow.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../apps/arrow_reader/arrow.sh"
+# shellcheck source=tests/python/environment.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../tests/python/environment.sh"
 
 is_installed() {
   dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed

@@ -9,8 +9,7 @@ set -euo pipefail
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 # shellcheck source=cmake/packages.sh
 source "$root/cmake/packages.sh"
-# pandas and pyarrow write the files that the tests of formats read.
-install_arrow pandas pyarrow-core &
+{ install_arrow && install_python; } &
 arrow=$!
 install_packages "${build_packages[@]}" "${test_packages[@]}"
 if ! wait "$arrow"; then

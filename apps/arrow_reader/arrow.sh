@@ -13,22 +13,20 @@ has_arrow() {
   return 1
 }
 
-# Installs Arrow and any named packages from conda-forge in TROUPE_ARROW_PREFIX, if they are missing.
-# shellcheck disable=SC2120  # Only the tests need more than Arrow.
-install_arrow() {
-  local package missing=() action=create
-  has_arrow || missing+=(libparquet)
-  for package in "$@"; do
-    compgen -G "$TROUPE_ARROW_PREFIX/conda-meta/$package-[0-9]*" >/dev/null || missing+=("$package")
-  done
-  ((${#missing[@]} > 0)) || return 0
-
+# install_from_conda PREFIX PACKAGE...
+install_from_conda() {
+  local prefix=$1 action=create
+  shift
   if ! command -v micromamba >/dev/null; then
-    echo "There is no micromamba here to install ${missing[*]} from conda-forge." >&2
+    echo "There is no micromamba here to install $* from conda-forge." >&2
     return 1
   fi
-  echo "Installing with micromamba in $TROUPE_ARROW_PREFIX: ${missing[*]}" >&2
-  [[ ! -d $TROUPE_ARROW_PREFIX/conda-meta ]] || action=install
-  micromamba "$action" --yes --quiet --no-pyc --prefix "$TROUPE_ARROW_PREFIX" --override-channels \
-    --channel conda-forge libparquet=24 "${missing[@]}" >&2
+  echo "Installing with micromamba in $prefix: $*" >&2
+  [[ ! -d $prefix/conda-meta ]] || action=install
+  micromamba "$action" --yes --quiet --no-pyc --prefix "$prefix" --override-channels \
+    --channel conda-forge "$@" >&2
+}
+
+install_arrow() {
+  has_arrow || install_from_conda "$TROUPE_ARROW_PREFIX" libparquet=24
 }
