@@ -8,9 +8,10 @@ option(TROUPE_UNITY "Compile in batches: quicker from clean, slower after an edi
 
 include(cmake/build_time.cmake)
 include(cmake/settings.cmake)
+include(cmake/packages.cmake)
 include(cmake/dependencies.cmake)
 if(TROUPE_MISSING)
-  message(FATAL_ERROR "Troupe needs ${TROUPE_MISSING}. cmake/packages.sh names Debian's packages.")
+  troupe_refuse_without("${TROUPE_MISSING}")
 endif()
 if(TROUPE_SANITIZE)
   include(cmake/sanitizers.cmake)

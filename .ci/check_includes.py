@@ -56,6 +56,7 @@ LEVELS = [
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 OWN_TOPS = {"tests"} | {folder.split("/")[0] for folder in LEVEL_OF}
 WITHOUT_CAF = ["learning", "config", "include"]
+C_HEADERS = ["stdbool.h", "stddef.h", "stdint.h"]
 PUBLIC_ACTORS = Path("include/troupe/actors.hpp")
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
@@ -74,8 +75,8 @@ def may_include(source: Path, header: Path) -> bool:
     if header.parts[0] == "caf" or header == PUBLIC_ACTORS:
         return source == PUBLIC_ACTORS or source.parts[0] not in WITHOUT_CAF
     if header.parts[0] not in OWN_TOPS:
-        # A user's program sees the standard headers, which have no suffix, and no dependency's.
-        return source.parts[0] != "include" or not header.suffix
+        # A user's program sees the standard headers, C++'s without a suffix, and no dependency's.
+        return source.parts[0] != "include" or not header.suffix or header.name in C_HEADERS
     own, other = folder_of(source), folder_of(header)
     if own == "apps/examples/*":
         return other == "include/troupe"

@@ -30,6 +30,7 @@ class IncludeDirection(unittest.TestCase):
             ("config/job.cpp", '#include "config/job.hpp"'),
             ("learning/net/net.cpp", "#include <troupe/error.hpp>"),
             ("apps/examples/own/own.cpp", "#include <troupe/troupe.hpp>"),
+            ("include/troupe/c_api.h", "#include <stdint.h>"),
             ("config/job.cpp", '// #include "apps/run.hpp"'),
             ("tests/config/job_test.cpp", '#include "apps/run.hpp"'),
         ]:

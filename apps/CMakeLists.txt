@@ -1,8 +1,11 @@
-find_package(CLI11 REQUIRED)
-find_package(CURL 7.87 REQUIRED)
+find_package(CLI11)
+find_package(CURL 7.87)
 set(CURSES_NEED_NCURSES ON)
 set(CURSES_NEED_WIDE ON)
-find_package(Curses REQUIRED)
+find_package(Curses)
+if(NOT (CLI11_FOUND AND CURL_FOUND AND CURSES_FOUND))
+  troupe_refuse_without("CLI11, libcurl 7.87 and ncurses")
+endif()
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)
 add_library(troupe_launcher STATIC ${launcher_sources})
@@ -29,8 +32,8 @@ troupe_program(troupe ${command_sources})
 target_link_libraries(troupe PRIVATE troupe_watch CLI11::CLI11)
 troupe_batch(troupe)
 
-# Arrow's libraries are not instrumented, and bring a libstdc++ of their own.
-if(NOT TROUPE_SANITIZE)
+# Arrow's libraries are not instrumented, and bring a libstdc++ of their own. A wheel uses pyarrow.
+if(NOT TROUPE_SANITIZE AND NOT SKBUILD)
   add_subdirectory(arrow_reader)
 endif()
 if(TARGET troupe-arrow-reader)

@@ -17,7 +17,7 @@ if ! is_installed libgtest-dev || ! is_installed libgmock-dev ||
 fi
 echo "Building $root/build/troupe" >&2
 cmake -S "$root" -B "$root/build" --log-level=WARNING "${options[@]}" >&2
-cmake --build "$root/build" --target troupe >&2
+cmake --build "$root/build" --target troupe troupe_shared >&2
 
 exec "$root/build/troupe" run "$root/config/examples/fashion-mlp.json" \
   --out "${TROUPE_DEMO_OUT:-$root/runs/demo}" --fresh "$@"

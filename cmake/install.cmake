@@ -13,6 +13,7 @@ set_target_properties(troupe_public PROPERTIES EXPORT_NAME troupe)
 set_target_properties(troupe_public_actors PROPERTIES EXPORT_NAME actors)
 
 install(TARGETS troupe)
+install(TARGETS troupe_shared OPTIONAL)
 if(TARGET troupe-arrow-reader)
   install(TARGETS troupe-arrow-reader COMPONENT arrow_reader)
 endif()
@@ -45,7 +46,7 @@ install(FILES cmake/troupe-config.cmake cmake/dependencies.cmake
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Troupe project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Distributed training on CPUs")
-set(CPACK_PACKAGE_DESCRIPTION "The troupe program, and its C++ library with a CMake package.
+set(CPACK_PACKAGE_DESCRIPTION "The troupe program, its C++ library with a CMake package, and its C API.
 To read Parquet and Arrow files too, run troupe-install-arrow. It needs g++,
 cmake, and either Apache Arrow or micromamba, to get Arrow from conda-forge.")
 set(CPACK_DEB_COMPONENT_INSTALL ON)
@@ -56,9 +57,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The library is static, so linking it needs those that it uses.
-file(READ cmake/packages.sh package_lists)
-string(REGEX MATCH "build_packages=\\([^)]*" build_packages "${package_lists}")
-string(REGEX MATCHALL "[a-z0-9-]+-dev" linked_packages "${build_packages}")
+set(linked_packages ${TROUPE_DEBIAN_PACKAGES})
 list(REMOVE_ITEM linked_packages libcli11-dev libcurl4-openssl-dev libncurses-dev)
 list(JOIN linked_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 include(CPack)

@@ -1,5 +1,6 @@
-# shellcheck shell=bash
-# The Debian 12 packages that Troupe needs, and how to install them. Other scripts source this.
+#!/usr/bin/env bash
+# Installs the Debian 12 packages that building Troupe needs. Other scripts source this instead, for
+# its lists and functions.
 
 # shellcheck disable=SC2034  # The scripts that source this file use the lists.
 {
@@ -67,3 +68,5 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$(nproc)}
 # These scripts mostly build from clean. While editing, TROUPE_UNITY=OFF recompiles less.
 export TROUPE_UNITY=${TROUPE_UNITY:-ON}
+
+[[ ${BASH_SOURCE[0]} != "$0" ]] || install_packages "${build_packages[@]}"

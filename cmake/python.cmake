@@ -27,3 +27,7 @@ endforeach()
 troupe_link_in_package(libtroupe.so ${PROJECT_BINARY_DIR}/libtroupe.so)
 troupe_link_in_package(bin/troupe ${PROJECT_BINARY_DIR}/troupe)
 add_custom_target(python_package DEPENDS troupe troupe_shared)
+
+# What pyproject.toml adds to the package's source, to make a wheel.
+install(TARGETS troupe_shared DESTINATION troupe COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS troupe DESTINATION troupe/bin COMPONENT python EXCLUDE_FROM_ALL)

@@ -56,6 +56,7 @@ target_link_libraries(scripted_client PRIVATE troupe::actors)
 troupe_settings(scripted_client -O0)
 
 # These start real processes. Each module is one test.
+unset(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 file(GLOB modules CONFIGURE_DEPENDS cluster/test_*.py)
 foreach(file ${modules})
@@ -64,6 +65,17 @@ foreach(file ${modules})
   add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cluster)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT TROUPE=$<TARGET_FILE:troupe>)
+endforeach()
+
+file(GLOB modules CONFIGURE_DEPENDS python/test_*.py)
+foreach(file ${modules})
+  get_filename_component(module ${file} NAME_WE)
+  string(REGEX REPLACE "^test_" "python." name ${module})
+  add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/python.sh -m pytest -p no:cacheprovider ${file})
+  # They are among the longest, which start first.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 50 SKIP_RETURN_CODE 77
+                       ENVIRONMENT TROUPE=$<TARGET_FILE:troupe>)
 endforeach()
 
 add_test(NAME bench COMMAND Python3::Interpreter -B -m unittest discover -v

@@ -16,6 +16,7 @@ from harness import ROOT, TROUPE
 from processes import poll, state_and_session
 from small_tables import IDS, TableTest
 
+PYTHON = ROOT / "tests" / "python" / "python.sh"
 READER = TROUPE.parent / "troupe-arrow-reader"
 OTHERS_FILES = sorted((ROOT.parent / "shared" / "data" / "parquet").glob("*.parquet"))
 SUFFIXES = ["parquet", "feather", "arrows", "jsonl"]
@@ -28,12 +29,8 @@ FEATURES = [
     {"name": "hour", "type": "time", "column": "time", "part": "hour"}]
 
 
-def python_with_pandas():
-    """The one that tests/run.sh installs beside Arrow."""
-    cache = TROUPE.parent / "CMakeCache.txt"
-    found = cache.exists() and re.search(r"(?m)^TROUPE_ARROW_PREFIX:\w+=(.+)", cache.read_text())
-    has_pandas = found and any(Path(found[1]).glob("conda-meta/pandas-*"))
-    return Path(found[1], "bin", "python") if has_pandas else None
+def has_python():
+    return subprocess.run([PYTHON, "-c", ""], capture_output=True).returncode == 0
 
 
 def means(kept, value):
@@ -96,12 +93,12 @@ class JsonLinesTest(TableTest):
         self.assert_refused("Delta Lake", data__train=str(folder))
 
 
-@unittest.skipUnless(READER.exists() and python_with_pandas(), "it needs Apache Arrow and pandas")
+@unittest.skipUnless(READER.exists() and has_python(), "it needs Apache Arrow and pandas")
 class FormatsTest(TableTest):
     @classmethod
     def setUpClass(cls):
         cls.files = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        subprocess.run([python_with_pandas(), "-I", Path(__file__).with_name("pandas_files.py"),
+        subprocess.run([PYTHON, "-I", Path(__file__).with_name("pandas_files.py"),
                         cls.files, *OTHERS_FILES], check=True)
 
     def setUp(self):
