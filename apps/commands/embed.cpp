@@ -17,7 +17,7 @@ int embed_files(const embed_arguments& arguments) {
   const vector_output output = find_vector_output(*saved.model, arguments.output);
   arguments.warn_of_namesakes(embedding_columns(output));
   report_counts(
-      write_embeddings(saved, output, arguments.paths(), options, write_results, arguments.format),
+      write_embeddings(saved, output, arguments.paths(), options, *arguments.output_lines()),
       "empty");
   return 0;
 }

@@ -16,9 +16,8 @@ int predict_files(const result_arguments& arguments) {
                excerpt(task.classes.back()));
   }
   arguments.warn_of_namesakes(prediction_columns(saved));
-  report_counts(
-      write_predictions(saved, arguments.paths(), options, write_results, arguments.format),
-      "empty");
+  report_counts(write_predictions(saved, arguments.paths(), options, *arguments.output_lines()),
+                "empty");
   return 0;
 }
 

@@ -4,17 +4,14 @@
 
 #include "actors/runtime/log.hpp"
 #include "apps/commands/result_output.hpp"
-#include "config/names.hpp"
 #include "learning/retrieval/recommender.hpp"
 
 namespace troupe::internal {
 namespace {
 
-constexpr int most_recommended = 1'000'000;
-
 struct recommend_arguments : result_arguments {
   std::string items;
-  int count = 10;
+  int count = usual_recommended;
   std::vector<std::string> excluded;
   std::string excluded_by;
 };
@@ -37,17 +34,16 @@ int recommend_for_files(const recommend_arguments& arguments) {
   arguments.warn_of_namesakes(model.columns());
   report_counts(model.add_items({arguments.items}, options), "left out");
   const auto count = static_cast<std::size_t>(arguments.count);
-  if (model.items().size() < count) {
-    log_warning("{} has only {}, so no row gets {}", arguments.items,
-                count_of(model.items().size(), "item"), count);
-  }
+  if (const std::string line = model.describe_shortfall(arguments.items, count); !line.empty())
+    write_log(log_level::warning, line);
   if (!arguments.excluded.empty()) {
-    model.exclude({arguments.excluded.begin(), arguments.excluded.end()}, options,
-                  arguments.excluded_by);
+    model.exclude(
+        std::vector<std::filesystem::path>(arguments.excluded.begin(), arguments.excluded.end()),
+        options, arguments.excluded_by);
   }
-  report_counts(model.write_recommendations(arguments.paths(), options, count, write_results,
-                                            arguments.format),
-                "left out");
+  report_counts(
+      model.write_recommendations(arguments.paths(), options, count, *arguments.output_lines()),
+      "left out");
   return 0;
 }
 

@@ -24,6 +24,12 @@ std::vector<std::string> split_columns(const std::string& list) {
   return names;
 }
 
+void write_results(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw failure("cannot write to standard output: {}; the predictions there are incomplete",
+                  std::strerror(errno));
+}
+
 }  // namespace
 
 void result_arguments::declare_with_output(command_parser& parser) {
@@ -41,6 +47,10 @@ stream_options result_arguments::reading() const {
           .note = [](const std::string& line) { write_log(log_level::info, line); }};
 }
 
+std::unique_ptr<result_lines> result_arguments::output_lines() const {
+  return make_result_lines(format, write_results);
+}
+
 void result_arguments::warn_of_namesakes(const std::vector<std::string>& columns) const {
   for (const std::string& name : split_columns(keep)) {
     if (format == "csv" && std::ranges::count(columns, name) > 0)
@@ -53,12 +63,6 @@ void report_origin(const saved_model& saved) {
     write_log(log_level::info, saved.note);
 }
 
-void write_results(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
-    throw failure("cannot write to standard output: {}; the predictions there are incomplete",
-                  std::strerror(errno));
-}
-
 void report_counts(const prediction_counts& counts, std::string_view their_fate) {
   std::vector<std::string> parts;
   for (const auto& [column, share] : counts.unknown_keys)
@@ -66,7 +70,7 @@ void report_counts(const prediction_counts& counts, std::string_view their_fate)
   if (!parts.empty())
     log_info("keys that are unknown to the model: {}", fmt::format("{}", fmt::join(parts, ", ")));
   if (counts.skipped_rows > 0)
-    log_warning("the results of {} are {}", count_of(counts.skipped_rows, "bad row"), their_fate);
+    write_log(log_level::warning, counts.describe_skipped(their_fate));
 }
 
 }  // namespace troupe::internal

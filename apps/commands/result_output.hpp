@@ -2,6 +2,7 @@
 
 // What the commands share that write results for each row of their input.
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,9 @@ struct result_arguments : scoring_arguments {
   /// With `--keep` and `--set`. Its notes go to the log.
   stream_options reading() const;
 
+  /// In `--format`, for standard output.
+  std::unique_ptr<result_lines> output_lines() const;
+
   /// Warns of a kept column that has the name of one of these.
   void warn_of_namesakes(const std::vector<std::string>& columns) const;
 
@@ -26,9 +30,6 @@ struct result_arguments : scoring_arguments {
 
 /// Logs where it came from, if that is not plain.
 void report_origin(const saved_model& saved);
-
-/// To standard output, at once.
-void write_results(std::string_view text);
 
 /// Logs the share of unknown keys, and what `their_fate` says of the results of bad rows.
 void report_counts(const prediction_counts& counts, std::string_view their_fate);

@@ -129,6 +129,10 @@ std::unique_ptr<row_stream> open_reading_ahead(const preprocessor& format,
   });
   if (!never_waits)
     return stream;
+  return read_ahead(std::move(stream));
+}
+
+std::unique_ptr<row_stream> read_ahead(std::unique_ptr<row_stream> stream) {
   return std::make_unique<stream_read_ahead>(std::move(stream));
 }
 

@@ -16,4 +16,7 @@ std::unique_ptr<row_stream> open_reading_ahead(const preprocessor& format,
                                                const std::vector<std::filesystem::path>& files,
                                                stream_options options);
 
+/// The same for any stream that never waits for a writer.
+std::unique_ptr<row_stream> read_ahead(std::unique_ptr<row_stream> stream);
+
 }  // namespace troupe::internal

@@ -1,6 +1,7 @@
 #include "learning/recipes/feature_layers.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "learning/layers/table_options.hpp"
@@ -53,6 +54,16 @@ std::string feature_layers::flat_numbers() {
   if (!readers_.contains(numbers_))
     readers_[numbers_] = layers_->add("flat", "flatten", {numbers_->name});
   return readers_[numbers_];
+}
+
+layer_names feature_layers::number_factors() {
+  // From Xavier's weights, their product would start far from 0.
+  const double deviation = 0.1 / std::sqrt(static_cast<double>(element_count(numbers_->row_shape)));
+  recipe_json keys{{"units", options_->dim()}, {"bias", false}};
+  keys["parameters"]["weight"]["init"] = {{"type", "normal"}, {"std", deviation}};
+  const std::string numbers = flat_numbers();
+  return {layers_->add("number_factor1", "linear", {numbers}, keys),
+          layers_->add("number_factor2", "linear", {numbers}, keys)};
 }
 
 std::string feature_layers::embed(const source& keyed) {

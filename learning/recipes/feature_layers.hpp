@@ -42,6 +42,10 @@ class feature_layers {
   /// The name of `numbers()`, or of a layer that flattens it.
   std::string flat_numbers();
 
+  /// Two linear maps of the numbers to `dim` values. Their dot product weighs each pair of numbers,
+  /// which a model without keys has in place of pairs of embeddings.
+  layer_names number_factors();
+
   /// One flat vector for a feature of keys. A sequence's is the mean.
   std::string embed(const source& keyed);
 

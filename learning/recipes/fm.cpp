@@ -13,18 +13,25 @@ std::string pairs_of_keys(recipe_draft& draft, bool is_summed) {
   return draft.layers.add("pairs", "multiply", {sum, sum});
 }
 
+std::string pairs_of_numbers(recipe_draft& draft, bool is_summed) {
+  const layer_names factors = draft.features.number_factors();
+  return is_summed ? draft.layers.add("pairs", "fm", {draft.features.vectors(factors)})
+                   : draft.layers.add("pairs", "multiply", factors);
+}
+
 std::string pairs_of_fields(recipe_draft& draft, bool is_summed) {
   feature_layers& features = draft.features;
+  if (features.vector_count() == 0)
+    return pairs_of_numbers(draft, is_summed);
   layer_names others;
   // Each number times a vector of its own, summed, which pairs every number with every key.
-  if (features.numbers() != nullptr && features.vector_count() > 0) {
+  if (features.numbers() != nullptr) {
     others.push_back(
         draft.layers.linear("number_vector", features.flat_numbers(), draft.options.dim(), false));
   }
   if (features.vector_count() + others.size() < 2) {
-    throw draft.needs(
-        "two features to pair, one of them with keys",
-        "add an id to data.features, or a bucket of a number, or choose logistic or wide_deep");
+    throw draft.needs("two features to pair",
+                      "add one to data.features, or choose logistic or wide_deep");
   }
   return draft.layers.add("pairs", is_summed ? "fm" : "dot_interaction",
                           {features.vectors(others)});

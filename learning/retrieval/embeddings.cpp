@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "learning/retrieval/vector_stream.hpp"
-#include "learning/scoring/result_lines.hpp"
 
 namespace troupe::internal {
 
@@ -18,29 +17,28 @@ std::vector<std::string> embedding_columns(const vector_output& output) {
 }
 
 prediction_counts write_embeddings(const saved_model& saved, const vector_output& output,
-                                   std::vector<std::filesystem::path> files, stream_options options,
-                                   const std::function<void(std::string_view)>& write,
-                                   std::string_view format) {
+                                   const row_input& input, stream_options options,
+                                   result_lines& out) {
   std::vector<std::string> columns = options.keep;
   std::ranges::copy(embedding_columns(output), std::back_inserter(columns));
-  const auto out = make_result_lines(format, columns);
+  out.begin(columns);
   options.is_prompt = true;
-  vector_stream stream(saved, output, std::move(files), std::move(options));
+  vector_stream stream(saved, output, input, std::move(options));
   while (stream.next()) {
     for (std::size_t row = 0; row < stream.rows().rows; ++row) {
       for (const std::string& cell : stream.kept_of(row))
-        out->add_kept(cell);
+        out.add_kept(cell);
       for (const float value : stream.vector_of(row)) {
         if (stream.rows().weights[row] != 0)
-          out->add(value + 0.0F);  // Turns the -0 of a relu into 0.
+          out.add(value + 0.0F);  // Turns the -0 of a relu into 0.
         else
-          out->add_absent();
+          out.add_absent();
       }
-      out->end_line();
+      out.end_line(stream.rows_before() + row);
     }
-    write(std::exchange(out->text, {}));
+    out.flush();
   }
-  write(out->text);
+  out.flush();
   return stream.counts();
 }
 

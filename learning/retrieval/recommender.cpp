@@ -66,12 +66,11 @@ std::string recommender::first_query_feature() const {
       "files have, as in --exclude-by user");
 }
 
-prediction_counts recommender::add_items(std::vector<std::filesystem::path> files,
-                                         stream_options options) {
+prediction_counts recommender::add_items(const row_input& input, stream_options options) {
   const note_sink note = options.note;
   options.keep = {item_column_};
   options.features = {item_feature()};
-  vector_stream stream(saved_, output_of_layer(*saved_.model, towers_.item), std::move(files),
+  vector_stream stream(saved_, output_of_layer(*saved_.model, towers_.item), input,
                        std::move(options));
   std::uint64_t blank = 0;
   std::uint64_t repeated = 0;
@@ -92,8 +91,14 @@ prediction_counts recommender::add_items(std::vector<std::filesystem::path> file
   return stream.counts();
 }
 
-void recommender::exclude(std::vector<std::filesystem::path> files, stream_options options,
-                          std::string column) {
+std::string recommender::describe_shortfall(std::string_view name, std::size_t count) const {
+  if (items_.size() >= count)
+    return {};
+  return fmt::format("{} has only {}, so no row gets {}", name, count_of(items_.size(), "item"),
+                     count);
+}
+
+void recommender::exclude(const row_input& input, stream_options options, std::string column) {
   constexpr std::size_t rows_at_once = 4096;
   const note_sink note = options.note;
   options.features = {item_feature()};
@@ -103,7 +108,7 @@ void recommender::exclude(std::vector<std::filesystem::path> files, stream_optio
       column.empty() ? saved_.preprocessing->column_of(options.features.back()) : std::move(column);
   options.keep = {query_column_};
   options.knows_key = known_keys(saved_);
-  const auto stream = saved_.preprocessing->open(std::move(files), std::move(options));
+  const auto stream = input.open(*saved_.preprocessing, std::move(options));
   batch rows;
   std::vector<std::string> queries;
   std::uint64_t foreign = 0;
@@ -124,19 +129,18 @@ void recommender::exclude(std::vector<std::filesystem::path> files, stream_optio
   note_count(note, "ignored pairs whose item is not among the items", foreign);
 }
 
-prediction_counts recommender::write_recommendations(
-    std::vector<std::filesystem::path> files, stream_options options, std::size_t count,
-    const std::function<void(std::string_view)>& write, std::string_view format) const {
+prediction_counts recommender::write_recommendations(const row_input& input, stream_options options,
+                                                     std::size_t count, result_lines& out) const {
   const note_sink note = options.note;
   const std::size_t kept_count = options.keep.size();
   const bool sees_blank_rows = keeps_whole_query(options.keep);
   std::vector<std::string> names = options.keep;
   std::ranges::copy(columns(), std::back_inserter(names));
-  const auto out = make_result_lines(format, names);
+  out.begin(names);
   if (!query_column_.empty())
     options.keep.push_back(query_column_);
   options.is_prompt = true;
-  vector_stream queries(saved_, output_of_layer(*saved_.model, towers_.query), std::move(files),
+  vector_stream queries(saved_, output_of_layer(*saved_.model, towers_.query), input,
                         std::move(options));
   std::uint64_t blank = 0;
   std::uint64_t unranked = 0;
@@ -150,11 +154,12 @@ prediction_counts recommender::write_recommendations(
         continue;
       }
       unranked += is_zero_vector(queries.vector_of(row)) ? 1 : 0;
-      add_lines(queries.kept_of(row).first(kept_count), results[row], *out);
+      add_lines(queries.rows_before() + row, queries.kept_of(row).first(kept_count), results[row],
+                out);
     }
-    write(std::exchange(out->text, {}));
+    out.flush();
   }
-  write(out->text);
+  out.flush();
   note_count(note, "ignored blank rows of queries", blank);
   note_count(note,
              "queries that the model knows nothing of, which get the first items of --items with "
@@ -183,15 +188,15 @@ std::vector<std::vector<scored_item>> recommender::search(const vector_stream& q
   });
 }
 
-void recommender::add_lines(std::span<const std::string> kept, std::span<const scored_item> best,
-                            result_lines& out) const {
+void recommender::add_lines(std::uint64_t row, std::span<const std::string> kept,
+                            std::span<const scored_item> best, result_lines& out) const {
   for (std::size_t place = 0; place < best.size(); ++place) {
     for (const std::string& cell : kept)
       out.add_kept(cell);
     out.add_count(place + 1);
     out.add_kept(items_.id_of(best[place].number));
     out.add(best[place].score);
-    out.end_line();
+    out.end_line(row);
   }
 }
 

@@ -6,14 +6,14 @@
 
 namespace troupe::internal {
 
-vector_stream::vector_stream(const saved_model& saved, vector_output output,
-                             std::vector<std::filesystem::path> files, stream_options options)
+vector_stream::vector_stream(const saved_model& saved, vector_output output, const row_input& input,
+                             stream_options options)
     : embedder_(saved, std::move(output)),
       kept_count_(options.keep.size()),
       rows_{.wanted_features = saved.model->wanted_features} {
   std::ranges::copy(embedder_.output().features, std::back_inserter(options.features));
   options.knows_key = known_keys(saved);
-  stream_ = saved.preprocessing->open(std::move(files), std::move(options));
+  stream_ = input.open(*saved.preprocessing, std::move(options));
 }
 
 bool vector_stream::next(std::size_t most) {

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,12 +12,12 @@
 
 namespace troupe::internal {
 
-/// Reads files once, and gives each row's vector. They need only the columns that it depends on.
+/// Reads rows once, and gives each row's vector. They need only the columns that it depends on.
 class vector_stream {
  public:
   /// `saved` must outlive it. `options.features` are read beside those of `output`.
-  vector_stream(const saved_model& saved, vector_output output,
-                std::vector<std::filesystem::path> files, stream_options options);
+  vector_stream(const saved_model& saved, vector_output output, const row_input& input,
+                stream_options options);
 
   /// Moves on to the next rows, at most `most`. There may be none if the writer of a pipe pauses.
   /// Returns false at the end.
@@ -26,6 +25,9 @@ class vector_stream {
 
   /// A bad row within the budget is there with weight 0.
   const batch& rows() const { return rows_; }
+  /// How many rows came before those.
+  std::uint64_t rows_before() const { return rows_before_; }
+
   std::span<const float> vectors() const { return vectors_; }
 
   std::span<const float> vector_of(std::size_t row) const {

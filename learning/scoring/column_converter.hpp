@@ -13,18 +13,19 @@ namespace troupe::internal {
 /// reads files. It is made once and used for many calls, by one thread at a time.
 class column_converter {
  public:
-  /// Refuses a model that was not trained on a table. If `features` is not empty, only those are
-  /// read, as in `stream_options`. `saved` must outlive it.
-  explicit column_converter(const saved_model& saved,
-                            const std::vector<std::string>& features = {});
+  /// Refuses a model that was not trained on a table. `features` and `settings` are as in
+  /// `stream_options`. `saved` must outlive it.
+  explicit column_converter(const saved_model& saved, const std::vector<std::string>& features = {},
+                            section settings = {});
   ~column_converter();
 
-  /// Those that it reads, in the order in which `append` takes them.
+  /// Those that it reads, in the order in which `append` takes them. It ignores any after those.
   const std::vector<wanted_column>& columns() const;
 
   /// Adds every row of `cells` to `out`, which has the graph's `wanted_features` and was cleared
   /// for the model's sources. A bad row gets weight 0 and spoils no other. Returns those rows'
   /// problems, ascending and numbered from 0 within `cells`, with its own `problems` among them.
+  /// A problem's `column` is the name in `columns`.
   std::vector<row_problem> append(const column_batch& cells, batch& out);
 
  private:

@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "learning/data/read_ahead.hpp"
 #include "learning/net/losses/cutoff_check.hpp"
 #include "learning/net/losses/item_counts.hpp"
 #include "learning/net/metrics/metrics_json.hpp"
@@ -26,18 +25,16 @@ std::uint64_t count_repeated_items(const saved_model& saved, const batch& rows) 
 
 }  // namespace
 
-file_evaluation evaluate(const saved_model& saved, const std::vector<std::filesystem::path>& files,
-                         section settings, const note_sink& note,
-                         const evaluation_options& options) {
-  const std::string names = files.size() == 1 ? files.front().string() : "the files";
+file_evaluation evaluate(const saved_model& saved, const row_input& input, section settings,
+                         const note_sink& note, const evaluation_options& options) {
   const prediction_task& task = saved.head().loss->task();
-  const auto stream = open_reading_ahead(*saved.preprocessing, files,
-                                         {.labelled = true,
-                                          .settings = std::move(settings),
-                                          .note = note,
-                                          .reads_labels = task.has_labels,
-                                          .knows_key = known_keys(saved)});
-  file_evaluation result = evaluate(saved, *stream, names, options);
+  const auto stream =
+      input.open_reading_ahead(*saved.preprocessing, {.labelled = true,
+                                                      .settings = std::move(settings),
+                                                      .note = note,
+                                                      .reads_labels = task.has_labels,
+                                                      .knows_key = known_keys(saved)});
+  file_evaluation result = evaluate(saved, *stream, input.name(), options);
   if (result.is_sorted_by_item && note) {
     note(
         "the rows are sorted by item, so each is ranked against few others and the loss is too "

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
@@ -9,6 +8,7 @@
 
 #include "learning/net/metrics/metrics.hpp"
 #include "learning/scoring/importance.hpp"
+#include "learning/scoring/row_input.hpp"
 #include "learning/scoring/saved_model.hpp"
 
 namespace troupe::internal {
@@ -37,12 +37,11 @@ struct file_evaluation {
   bool is_sorted_by_item = false;
 };
 
-/// Scores labelled files. `settings` and `note` are as in `stream_options`.
-file_evaluation evaluate(const saved_model& saved, const std::vector<std::filesystem::path>& files,
-                         section settings, const note_sink& note = {},
-                         const evaluation_options& options = {});
+/// Scores labelled rows. `settings` and `note` are as in `stream_options`.
+file_evaluation evaluate(const saved_model& saved, const row_input& input, section settings,
+                         const note_sink& note = {}, const evaluation_options& options = {});
 
-/// The same for rows from anywhere, which errors call `name`.
+/// The same for an open stream, which errors call `name`.
 file_evaluation evaluate(const saved_model& saved, row_stream& stream, std::string_view name,
                          const evaluation_options& options);
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "learning/data/read_ahead.hpp"
-#include "learning/scoring/result_lines.hpp"
+#include "config/names.hpp"
 #include "learning/scoring/unknown_keys.hpp"
 
 namespace troupe::internal {
@@ -33,19 +32,22 @@ std::vector<std::string> prediction_columns(const saved_model& saved) {
   return names;
 }
 
-prediction_counts write_predictions(const saved_model& saved,
-                                    const std::vector<std::filesystem::path>& files,
-                                    stream_options options,
-                                    const std::function<void(std::string_view)>& write,
-                                    std::string_view format) {
+std::string prediction_counts::describe_skipped(std::string_view fate) const {
+  if (skipped_rows == 0)
+    return {};
+  return fmt::format("the results of {} are {}", count_of(skipped_rows, "bad row"), fate);
+}
+
+prediction_counts write_predictions(const saved_model& saved, const row_input& input,
+                                    stream_options options, result_lines& out) {
   const std::size_t kept_count = options.keep.size();
   std::vector<std::string> columns = options.keep;
   std::ranges::copy(prediction_columns(saved), std::back_inserter(columns));
   // The header leaves with the first rows, so a file that cannot be read gives no output at all.
-  const auto out = make_result_lines(format, columns);
+  out.begin(columns);
   options.knows_key = known_keys(saved);
   options.is_prompt = true;
-  const auto stream = open_reading_ahead(*saved.preprocessing, files, std::move(options));
+  const auto stream = input.open_reading_ahead(*saved.preprocessing, std::move(options));
 
   scorer runner(saved);
   unknown_key_counter unknown(*saved.model);
@@ -60,19 +62,18 @@ prediction_counts write_predictions(const saved_model& saved,
     }
     for (std::size_t row = 0; row < rows.rows; ++row) {
       for (std::size_t cell = 0; cell < kept_count; ++cell)
-        out->add_kept(kept.at(row * kept_count + cell));
+        out.add_kept(kept.at(row * kept_count + cell));
       if (rows.weights[row] != 0) {
-        add_results(saved, results.subspan(row * width, width), *out);
+        add_results(saved, results.subspan(row * width, width), out);
       } else {
         for (std::size_t cell = kept_count; cell < columns.size(); ++cell)
-          out->add_absent();
+          out.add_absent();
       }
-      out->end_line();
+      out.end_line(done + row);
     }
-    write(out->text);
-    out->text.clear();
+    out.flush();
   }
-  write(out->text);
+  out.flush();
   return {stream->skipped_rows(), unknown.shares()};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "config/error.hpp"
 #include "config/names.hpp"
@@ -26,13 +27,31 @@ bool is_formula(std::string_view cell) {
          !is_grouped_number(number);
 }
 
-/// Quoted as RFC 4180 asks.
-class csv_lines final : public result_lines {
+class text_lines : public result_lines {
  public:
-  explicit csv_lines(const std::vector<std::string>& columns) {
+  explicit text_lines(std::function<void(std::string_view)> write) : write_(std::move(write)) {}
+
+  void flush() final {
+    write_(text);
+    text.clear();
+  }
+
+ protected:
+  std::string text;
+
+ private:
+  std::function<void(std::string_view)> write_;
+};
+
+/// Quoted as RFC 4180 asks.
+class csv_lines final : public text_lines {
+ public:
+  using text_lines::text_lines;
+
+  void begin(const std::vector<std::string>& columns) override {
     for (const std::string& name : columns)
       add(name);
-    end_line();
+    end_line(0);
   }
 
   void add(std::string_view cell) override {
@@ -55,7 +74,7 @@ class csv_lines final : public result_lines {
   void add_count(std::size_t count) override { text += std::to_string(count) + ','; }
   void add_absent() override { text += ','; }
 
-  void end_line() override {
+  void end_line(std::uint64_t /*row*/) override {
     text.pop_back();
     // Readers skip a blank line, which would shift every later row.
     if (text.empty() || text.back() == '\n')
@@ -64,9 +83,11 @@ class csv_lines final : public result_lines {
   }
 };
 
-class json_lines final : public result_lines {
+class json_lines final : public text_lines {
  public:
-  explicit json_lines(const std::vector<std::string>& columns) {
+  using text_lines::text_lines;
+
+  void begin(const std::vector<std::string>& columns) override {
     for (const std::string& name : columns) {
       const std::string key = json_string(name) + ':';
       if (std::ranges::count(keys_, key) > 0) {
@@ -84,7 +105,7 @@ class json_lines final : public result_lines {
   void add_count(std::size_t count) override { begin_member() += std::to_string(count); }
   void add_absent() override { begin_member() += "null"; }
 
-  void end_line() override {
+  void end_line(std::uint64_t /*row*/) override {
     text += "}\n";
     column_ = 0;
   }
@@ -102,10 +123,10 @@ class json_lines final : public result_lines {
 }  // namespace
 
 std::unique_ptr<result_lines> make_result_lines(std::string_view format,
-                                                const std::vector<std::string>& columns) {
+                                                std::function<void(std::string_view)> write) {
   if (format == "jsonl")
-    return std::make_unique<json_lines>(columns);
-  return std::make_unique<csv_lines>(columns);
+    return std::make_unique<json_lines>(std::move(write));
+  return std::make_unique<csv_lines>(std::move(write));
 }
 
 }  // namespace troupe::internal

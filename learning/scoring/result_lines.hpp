@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,6 +15,9 @@ namespace troupe::internal {
 class result_lines {
  public:
   virtual ~result_lines() = default;
+
+  /// Comes first, with the names of the columns.
+  virtual void begin(const std::vector<std::string>& columns) = 0;
 
   virtual void add(std::string_view cell) = 0;
 
@@ -27,16 +32,17 @@ class result_lines {
   /// A result that a bad row lacks.
   virtual void add_absent() = 0;
 
-  virtual void end_line() = 0;
+  /// `row` is the one of the input that the line is about, from 0.
+  virtual void end_line(std::uint64_t row) = 0;
 
-  /// What has gathered, for the caller to write and clear.
-  std::string text;
+  /// Passes on the lines that have gathered.
+  virtual void flush() = 0;
 };
 
 inline constexpr std::array<std::string_view, 2> result_formats{"csv", "jsonl"};
 
-/// `format` is one of `result_formats`.
+/// `format` is one of `result_formats`. Each `flush` calls `write`.
 std::unique_ptr<result_lines> make_result_lines(std::string_view format,
-                                                const std::vector<std::string>& columns);
+                                                std::function<void(std::string_view)> write);
 
 }  // namespace troupe::internal

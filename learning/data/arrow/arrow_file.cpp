@@ -136,11 +136,9 @@ void arrow_file::start(range groups, std::span<const std::uint32_t> columns,
   request.put_count(groups.count);
   request.put_count(std::clamp<std::size_t>(batch_rows, 1, arrow_protocol::most_batch_rows));
   request.put_count(columns.size());
-  started_columns_.clear();
-  for (const std::uint32_t place : columns) {
+  for (const std::uint32_t place : columns)
     request.put(place);
-    started_columns_.push_back(schema_.columns.at(place));
-  }
+  started_columns_ = schema_.columns_at(columns);
   received_rows_ = 0;
   expected_rows_ = 0;
   for (const stored_group& group : std::span{schema_.groups}.subspan(groups.first, groups.count))

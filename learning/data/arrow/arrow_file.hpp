@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "learning/base/file_io.hpp"
-#include "learning/base/ranges.hpp"
-#include "learning/data/arrow/frames.hpp"
+#include "learning/data/arrow/grouped_table.hpp"
 #include "learning/data/arrow/reader_process.hpp"
 #include "learning/data/content_stream.hpp"
 
@@ -17,23 +16,19 @@ namespace troupe::internal {
 
 /// A file of Parquet or Arrow, as a reader process gives it. Errors name the file. They are
 /// `bad_input` if it is at fault or no reader is installed, and `failure` if the reader is.
-class arrow_file {
+class arrow_file final : public grouped_table {
  public:
   /// These formats are read from their end, so a pipe or a packed file is first copied.
   arrow_file(const std::filesystem::path& file, content_stream::origin allowed);
   arrow_file(const arrow_file&) = delete;
   arrow_file& operator=(const arrow_file&) = delete;
-  ~arrow_file();
+  ~arrow_file() override;
 
-  const std::string& name() const { return name_; }
-  const stored_schema& schema() const { return schema_; }
-  bool is_copy() const { return is_copy_; }
-
-  /// Begins to read some row groups. `columns` are places in the schema, and have a meaning.
-  void start(range groups, std::span<const std::uint32_t> columns, std::size_t batch_rows);
-
-  /// Returns false once all their rows have come. The texts last until the next call.
-  bool next(decoded_batch& out);
+  const std::string& name() const override { return name_; }
+  const stored_schema& schema() const override { return schema_; }
+  bool is_copy() const override { return is_copy_; }
+  void start(range groups, std::span<const std::uint32_t> columns, std::size_t batch_rows) override;
+  bool next(decoded_batch& out) override;
 
  private:
   void copy_from(content_stream& content);

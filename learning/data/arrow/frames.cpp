@@ -104,6 +104,28 @@ void take_column(frame_parser& frame, const stored_column& stored, std::size_t p
 
 }  // namespace
 
+std::vector<stored_column> stored_schema::columns_at(std::span<const std::uint32_t> places) const {
+  std::vector<stored_column> found;
+  found.reserve(places.size());
+  for (const std::uint32_t place : places)
+    found.push_back(columns.at(place));
+  return found;
+}
+
+std::string encode_schema(const stored_schema& schema) {
+  arrow_protocol::frame_builder frame;
+  frame.put_count(schema.columns.size());
+  for (const stored_column& column : schema.columns) {
+    frame.put_text(column.name);
+    frame.put_text(column.type_name);
+    frame.put(column.shape);
+    frame.put(column.type);
+  }
+  frame.put_count(schema.groups.size());
+  frame.put_all(schema.groups);
+  return frame.bytes();
+}
+
 stored_schema decode_schema(std::string_view frame) {
   frame_parser parser(frame);
   stored_schema schema;

@@ -31,11 +31,14 @@ struct stored_group {
 };
 
 struct stored_schema {
+  std::vector<stored_column> columns_at(std::span<const std::uint32_t> places) const;
+
   std::vector<stored_column> columns;
   std::vector<stored_group> groups;
 };
 
 stored_schema decode_schema(std::string_view frame);
+std::string encode_schema(const stored_schema& schema);
 
 /// A row with a text that is not UTF-8. That text is given as null.
 struct garbled_cell {

@@ -1,15 +1,12 @@
 #include "learning/data/libsvm/feature_parser.hpp"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "config/names.hpp"
 #include "learning/base/unicode.hpp"
-#include "learning/data/libsvm/entry_words.hpp"
-#include "learning/data/text/row_writer.hpp"
+#include "learning/data/libsvm/entry_row.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -247,21 +244,7 @@ class feature_reader final : public row_reader {
     }
     parser_.parse(line.text, parsed_);
     const label name = labelled_ ? checked_label() : label{};
-    // A sum does not depend on the order of the entries.
-    std::uint64_t sum = 0;
-    std::size_t cells = 0;
-    for (const key_entry& entry : parsed_.features) {
-      append_entry(entry, out.words);
-      sum += entry.value == 0 ? 0 : XXH3_64bits(&entry, sizeof entry);
-      cells += entry.value == 0 ? 0 : 1;
-    }
-    content_.clear();
-    begin_content(name, parsed_.weight, content_);
-    append_bytes(sum, content_);
-    if (keeps_content_)
-      out.content += content_;
-    writer.end_row({&name, 1}, parsed_.weight, XXH3_64bits(content_.data(), content_.size()),
-                   cells);
+    write_entry_row(name, parsed_.weight, parsed_.features, keeps_content_, writer, out);
   }
 
   label checked_label() const {
@@ -278,7 +261,6 @@ class feature_reader final : public row_reader {
   bool labelled_;
   bool keeps_content_;
   parsed_line parsed_;
-  std::string content_;
 };
 
 }  // namespace

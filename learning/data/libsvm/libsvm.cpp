@@ -8,11 +8,13 @@
 #include <tuple>
 
 #include "config/names.hpp"
+#include "learning/data/arrow/stored_table.hpp"
 #include "learning/data/formats.hpp"
 #include "learning/data/libsvm/entry_words.hpp"
 #include "learning/data/libsvm/feature_parser.hpp"
 #include "learning/data/libsvm/index_base.hpp"
 #include "learning/data/libsvm/label_weights.hpp"
+#include "learning/data/libsvm/matrix_reader.hpp"
 #include "learning/data/scan/scan.hpp"
 
 namespace troupe::internal {
@@ -78,8 +80,16 @@ class feature_format final : public row_format {
     return *takes_log_ ? "features (log1p)" : "features (none)";
   }
 
+  bool inspect_file(const std::filesystem::path& file, const lineage& /*origin*/) override {
+    if (is_stored_table(file))
+      zero_based_ = zero_based_.value_or(true);
+    return true;
+  }
+
   std::unique_ptr<row_reader> open_rows(const std::filesystem::path& path,
                                         const reading_purpose& purpose) const override {
+    if (purpose.table != nullptr || is_stored_table(path))
+      return open_matrix(path, purpose);
     text_file file(path, purpose.allowed(), encoding());
     const std::optional<bool> given = given_bases_.of(purpose.set);
     feature_dialect dialect{.doubts_zero = zero_based_ == false && !given,
@@ -105,7 +115,8 @@ class feature_format final : public row_format {
   }
 
   std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const override {
-    if (given_bases_.of(purpose.set) || rules() == reading_rules::verbatim)
+    if (given_bases_.of(purpose.set) || purpose.table != nullptr ||
+        rules() == reading_rules::verbatim)
       return nullptr;
     return make_base_audit(seen_.indices, zero_based_, purpose.set);
   }
@@ -199,6 +210,19 @@ class feature_format final : public row_format {
     double values = 0;
     double squares = 0;
   };
+
+  /// A matrix's columns count from 0, however the files' indices do.
+  std::unique_ptr<row_reader> open_matrix(const std::filesystem::path& path,
+                                          const reading_purpose& purpose) const {
+    if (syntax_.has_fields)
+      throw bad_input("a sparse matrix has no fields, so it cannot be read as libffm; give files");
+    if (!zero_based_) {
+      throw bad_input(
+          "{}: is a sparse matrix among files of text; say in data.zero_based how those count",
+          path.string());
+    }
+    return make_matrix_reader(path, *zero_based_ ? 0 : 1, cells(), labels().front(), purpose);
+  }
 
   void offer_source() {
     set_sources({{"features", fields_ ? shape{*fields_} : shape{}, source_kind::keys}});

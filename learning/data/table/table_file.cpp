@@ -56,11 +56,29 @@ csv_expectation expect_csv(const table_reading& reading, const table_columns& co
           reading.comment, reading.rules, labelled};
 }
 
-std::vector<std::string> names_in(const table_type& type, const std::filesystem::path& file,
-                                  const table_reading& reading) {
-  // A pipe is refused, since it could not be read again.
-  return type.column_names(file, {.encoding = reading.encoding, .comment = reading.comment});
-}
+/// A file in a format other than CSV. It refers to all that it is given, but its readers do not.
+class named_table final : public table_source {
+ public:
+  named_table(const table_type& type, const std::filesystem::path& file,
+              const table_reading& reading)
+      : type_(type), file_(file), reading_(reading) {}
+
+  std::string name() const override { return file_; }
+
+  std::unique_ptr<table_reader> open(const table_request& request) const override {
+    return type_.open(file_, request);
+  }
+
+  /// A pipe is refused, since it could not be read again.
+  std::vector<std::string> column_names() const override {
+    return type_.column_names(file_, {.encoding = reading_.encoding, .comment = reading_.comment});
+  }
+
+ private:
+  const table_type& type_;
+  const std::filesystem::path& file_;
+  const table_reading& reading_;
+};
 
 /// What the first lines of a file, or its schema, say of its columns.
 struct file_columns {
@@ -75,7 +93,7 @@ std::optional<file_columns> find_columns(table_columns columns, const std::files
     const auto is_named = [](const column& each) { return !each.index && each.last_name.empty(); };
     if (std::ranges::all_of(columns.all, is_named))
       return file_columns{};
-    const std::vector<std::string> names = names_in(*type, file, reading);
+    const std::vector<std::string> names = named_table(*type, file, reading).column_names();
     return names.empty() ? std::nullopt : std::optional{file_columns{names, names.size()}};
   }
   folder_cells(file).excuse(columns);
@@ -131,7 +149,7 @@ void check_table_files(std::span<const std::filesystem::path> files, const table
     table_request request{{}, purpose.allowed(), reading.encoding, reading.comment};
     for (const auto& entry : wanted)
       request.columns.push_back(entry.second);
-    table_type_of({}, name)->check_files(alike, request);
+    table_type_of(alike.front(), name)->check_files(alike, request);
   }
 }
 
@@ -147,8 +165,10 @@ table_file::table_file(const std::filesystem::path& file, table_columns columns,
     sources_.push_back({name, sources_.size(), folders.find(name)});
     kept.push_back({name, "--keep", !sources_.back().constant});
   }
-  if (const table_type* const type = table_type_of(file, reading.format)) {
-    open_by_names(*type, file, columns, kept, purpose);
+  if (purpose.table != nullptr) {
+    open_by_names(*purpose.table, columns, kept, purpose);
+  } else if (const table_type* const type = table_type_of(file, reading.format)) {
+    open_by_names(named_table(*type, file, reading), columns, kept, purpose);
   } else {
     reader_ = open_csv(text_file(file, purpose.allowed(), reading.encoding),
                        expect_csv(reading, columns, purpose.labelled), kept);
@@ -164,8 +184,8 @@ table_file::table_file(const std::filesystem::path& file, table_columns columns,
   }
 }
 
-void table_file::open_by_names(const table_type& type, const std::filesystem::path& file,
-                               const table_columns& columns, std::span<const wanted_column> kept,
+void table_file::open_by_names(const table_source& table, const table_columns& columns,
+                               std::span<const wanted_column> kept,
                                const reading_purpose& purpose) {
   std::optional<std::vector<std::string>> names;
   const auto name_of = [&](const std::string& title) {
@@ -173,7 +193,7 @@ void table_file::open_by_names(const table_type& type, const std::filesystem::pa
     if (!parse_index(title, index))
       return title;
     if (!names)
-      names = names_in(type, file, reading_);
+      names = table.column_names();
     return index < names->size() && std::ranges::count(*names, title) == 0 ? (*names)[index]
                                                                            : title;
   };
@@ -200,7 +220,7 @@ void table_file::open_by_names(const table_type& type, const std::filesystem::pa
   }
   for (const wanted_column& each : kept)
     next_source++->place = want({name_of(each.name), each.key, each.is_required});
-  reader_ = type.open(file, request);
+  reader_ = table.open(request);
 }
 
 row_status table_file::next(std::size_t most, bool waits) {

@@ -37,8 +37,9 @@ bool bind_to_file(table_columns& columns, const std::filesystem::path& file,
 void check_table_files(std::span<const std::filesystem::path> files, const table_columns& columns,
                        const table_reading& reading, const reading_purpose& purpose);
 
-/// An open file of any format of tables, with the columns that its folders' names add to it. They
-/// are numbered as in `table_columns::all`, and those to keep follow.
+/// An open file of any format of tables, with the columns that its folders' names add to it, or the
+/// table of a `reading_purpose`. Columns are numbered as in `table_columns::all`, and those to keep
+/// follow.
 class table_file {
  public:
   table_file(const std::filesystem::path& file, table_columns columns, const table_reading& reading,
@@ -68,9 +69,8 @@ class table_file {
     typed_column repeated;
   };
 
-  void open_by_names(const table_type& type, const std::filesystem::path& file,
-                     const table_columns& columns, std::span<const wanted_column> kept,
-                     const reading_purpose& purpose);
+  void open_by_names(const table_source& table, const table_columns& columns,
+                     std::span<const wanted_column> kept, const reading_purpose& purpose);
 
   table_reading reading_;
   std::unique_ptr<table_reader> reader_;

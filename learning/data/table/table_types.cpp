@@ -6,6 +6,7 @@
 #include "config/error.hpp"
 #include "config/names.hpp"
 #include "config/part.hpp"
+#include "learning/data/arrow/stored_table.hpp"
 #include "learning/data/file_names.hpp"
 #include "learning/data/table/table_format.hpp"
 
@@ -21,6 +22,9 @@ static std::vector<table_type> table_types() {
 
 const table_type* table_type_of(const std::filesystem::path& file, std::string_view given) {
   static const std::vector<table_type> types = table_types();
+  static const table_type stored = stored_table_type();
+  if (is_stored_table(file))
+    return &stored;
   const auto found = std::ranges::find_if(types, [&](const table_type& type) {
     return given.empty() ? has_suffix(file, type.suffixes) : given == type.name;
   });

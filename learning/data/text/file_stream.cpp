@@ -13,13 +13,15 @@ namespace {
 class file_stream final : public row_stream {
  public:
   file_stream(std::unique_ptr<const row_format> format, std::vector<std::filesystem::path> files,
-              stream_options options)
+              stream_options options, const table_source* table)
       : format_(std::move(format)),
         files_(std::move(files)),
         options_(std::move(options)),
+        table_(table),
         budget_(options_.settings) {
     options_.settings.finish();
-    format_->check_files(files_, {options_.labelled, options_.keep});
+    if (table_ == nullptr)
+      format_->check_files(files_, {options_.labelled, options_.keep});
   }
 
   bool next(std::size_t most, batch& out, std::vector<std::string>& kept) override {
@@ -51,7 +53,10 @@ class file_stream final : public row_stream {
         end_file();
       if (next_file_ == files_.size())
         return row_status::end;
-      const reading_purpose purpose{options_.labelled, options_.keep, {}, options_.knows_key};
+      const reading_purpose purpose{.labelled = options_.labelled,
+                                    .keep = options_.keep,
+                                    .knows_key = options_.knows_key,
+                                    .table = table_};
       reader_ = format_->open_rows(files_[next_file_++], purpose);
       check_.emplace(reader_->describe(), *format_, purpose, budget_);
     }
@@ -84,6 +89,7 @@ class file_stream final : public row_stream {
   std::unique_ptr<const row_format> format_;
   std::vector<std::filesystem::path> files_;
   stream_options options_;
+  const table_source* table_;
   bad_row_budget budget_;
   std::size_t next_file_ = 0;
   std::unique_ptr<row_reader> reader_;
@@ -98,8 +104,9 @@ class file_stream final : public row_stream {
 
 std::unique_ptr<row_stream> make_file_stream(std::unique_ptr<const row_format> format,
                                              std::vector<std::filesystem::path> files,
-                                             stream_options options) {
-  return std::make_unique<file_stream>(std::move(format), std::move(files), std::move(options));
+                                             stream_options options, const table_source* table) {
+  return std::make_unique<file_stream>(std::move(format), std::move(files), std::move(options),
+                                       table);
 }
 
 }  // namespace troupe::internal

@@ -111,18 +111,30 @@ void row_format::order_rows_by(section& split, std::string_view key) {
 
 std::unique_ptr<row_stream> row_format::open(std::vector<std::filesystem::path> files,
                                              stream_options options) const {
-  section& settings = options.settings;
+  auto adjusted = for_scoring(options.settings, options.features);
+  return make_file_stream(std::move(adjusted), expand_folders(files), std::move(options));
+}
+
+std::unique_ptr<row_stream> row_format::open_in_memory(const table_source& table,
+                                                       stream_options options) const {
+  auto adjusted = for_scoring(options.settings, options.features);
+  return make_file_stream(std::move(adjusted), {std::filesystem::path()}, std::move(options),
+                          &table);
+}
+
+std::unique_ptr<row_format> row_format::for_scoring(section& settings,
+                                                    std::span<const std::string> features) const {
   std::unique_ptr<row_format> adjusted = clone();
   adjusted->read_shared_keys(settings);
   adjusted->expect_other_files(settings);
-  if (!options.features.empty())
-    adjusted->read_only(options.features);
+  if (!features.empty())
+    adjusted->read_only(features);
   if (settings.is_removed(label_values_option))
     throw settings.refuse(label_values_option,
                           "cannot be removed, since the classes are the model's");
   if (settings.has(label_values_option))
     adjusted->labels_ = respell_label_maps(settings, labels_, rules());
-  return make_file_stream(std::move(adjusted), expand_folders(files), std::move(options));
+  return adjusted;
 }
 
 void row_format::finish(std::span<const ready_row> rows, batch& out) const {

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "learning/data/columns/file_reader.hpp"
+#include "learning/data/columns/table_source.hpp"
 #include "learning/data/content_stream.hpp"
 #include "learning/data/lineage.hpp"
 #include "learning/data/text/cell_rules.hpp"
@@ -34,6 +34,8 @@ struct reading_purpose {
   /// Whether `extracted_rows::content` is wanted, from which `content_hash` makes the fingerprint
   /// that a run of format 1 knows its data by.
   bool keeps_content = false;
+  /// If given, it is read in place of the file, whose path is then empty.
+  const table_source* table = nullptr;
 
   content_stream::origin allowed() const {
     return set.empty() ? content_stream::origin::any : content_stream::origin::regular_file;
@@ -77,6 +79,14 @@ class row_format : public preprocessor {
   std::string json_members() const final;
   std::unique_ptr<row_stream> open(std::vector<std::filesystem::path> files,
                                    stream_options options) const final;
+
+  /// The same for a table in memory, which must outlive the stream.
+  std::unique_ptr<row_stream> open_in_memory(const table_source& table,
+                                             stream_options options) const;
+
+  /// A copy that reads rows which the job did not name. The arguments are as in `stream_options`.
+  std::unique_ptr<row_format> for_scoring(section& settings,
+                                          std::span<const std::string> features) const;
 
   label_maps& labels() { return labels_; }
   const label_maps& labels() const { return labels_; }

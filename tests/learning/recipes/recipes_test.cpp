@@ -77,11 +77,11 @@ TEST(recipes, read_every_feature_or_say_what_to_add) {
       {sources_of_features({{"user"}, {"history"}}), "din"},
       {sources_of_features({{"history"}}), "fm deepfm dlrm din"},
       {sources_of_features({{"user"}}), "fm deepfm dlrm din"},
-      {sources_of_features({{"price"}, {"title"}}), "fm deepfm dlrm din"},
+      {sources_of_features({{"price"}, {"title"}}), "din"},
       {{{"features", {}, source_kind::keys}}, "dlrm din"},
       {{{"features", {1}, source_kind::keys}}, "dlrm din"},
       {{{"features", {3}, source_kind::keys}}, "din"},
-      {{{"image", {1, 2, 2}}}, "fm deepfm dlrm din"}};
+      {{{"image", {1, 2, 2}}}, "din"}};
   for (const auto& [sources, expected] : cases) {
     for (const auto& labels : {one_number, three_classes, mixed_labels}) {
       std::vector<std::string_view> refusing = recipes_with_labels();

@@ -25,9 +25,10 @@ class scoring : public testing::Test {
   std::string predict(const saved_model& saved, const std::string& text,
                       const stream_options& options = {}) {
     std::string out;
-    skipped = write_predictions(saved, {folder.write("rows", text)}, options,
-                                [&](std::string_view piece) { out += piece; })
-                  .skipped_rows;
+    skipped =
+        write_predictions(saved, {folder.write("rows", text)}, options,
+                          *make_result_lines("csv", [&](std::string_view piece) { out += piece; }))
+            .skipped_rows;
     return out;
   }
 
