@@ -24,6 +24,7 @@ typedef enum troupe_status {
   TROUPE_FAILURE = 1,    ///< Something failed while running.
   TROUPE_BAD_INPUT = 2,  ///< An argument, the model file or the data is wrong.
   TROUPE_STOPPED = 3,    ///< The caller asked for the call to end.
+  TROUPE_RANK_LOST = 4,  ///< Another rank of a communicator was killed, frozen or cut off.
 } troupe_status;
 
 /// Why this thread's last failed call failed, as the `troupe` program would say it. It lasts until

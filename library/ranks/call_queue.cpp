@@ -232,9 +232,12 @@ std::exception_ptr call_queue::failure() const {
   return failure_;
 }
 
-void call_queue::sleep_until(const std::function<bool()>& ready) {
+void call_queue::sleep_until(const std::function<bool()>& ready, wait_limit limit) {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, ready);
+  if (limit)
+    changed_.wait_until(lock, *limit, ready);
+  else
+    changed_.wait(lock, ready);
 }
 
 std::uint64_t call_queue::calls_made(std::uint64_t id) const {
@@ -243,11 +246,12 @@ std::uint64_t call_queue::calls_made(std::uint64_t id) const {
   return found == calls_made_.end() ? 0 : found->second;
 }
 
-std::vector<message::call_stalled> call_queue::find_stalls(duration now, duration deadline) {
+std::vector<message::call_stalled> call_queue::find_stalls(duration now, duration call_timeout) {
   const std::lock_guard lock(mutex_);
   std::vector<message::call_stalled> stalls;
   for (auto& [id, calls] : channels_) {
     auto& [number, oldest] = *calls.pending.begin();
+    const duration deadline = oldest.record->timeout.value_or(call_timeout);
     if (oldest.first_seen)
       stalls.push_back({id, number, oldest.record->phase.signature, oldest.record->group,
                         now - *oldest.first_seen >= deadline ? deadline : duration{}});

@@ -12,6 +12,9 @@
 
 namespace troupe::internal {
 
+/// When a thread stops waiting, if ever.
+using wait_limit = std::optional<std::chrono::steady_clock::time_point>;
+
 /// Passes a program's calls to its rank's actors, for one generation. It numbers each channel's
 /// calls, and starts them in that order as far as the bytes in flight allow. All ranks start the
 /// oldest, so none waits for room that another's later call holds. Any thread may use it.
@@ -43,7 +46,7 @@ class call_queue {
   bool has_unfinished_calls() const { return unfinished_ > 0; }
   bool is_closed() const { return closed_; }
   std::exception_ptr failure() const;
-  void sleep_until(const std::function<bool()>& ready);
+  void sleep_until(const std::function<bool()>& ready, wait_limit limit = {});
 
   // For the rank's actors.
   void open(neighbours own, std::vector<node_index> hosts, sender send);
@@ -52,7 +55,7 @@ class call_queue {
   void reduce(call_id id, std::span<std::byte> into, std::span<const std::byte> from);
   std::uint64_t calls_made(std::uint64_t id) const;
   /// Each channel's oldest call, if an earlier search found it too.
-  std::vector<message::call_stalled> find_stalls(duration now, duration deadline);
+  std::vector<message::call_stalled> find_stalls(duration now, duration call_timeout);
   duration unanswered_for(duration now);
   /// With a `cause`, every call fails. No actor or link may touch their buffers any more.
   void close(const std::exception_ptr& cause);

@@ -8,6 +8,7 @@
 
 #include "config/error.hpp"
 #include "learning/kernels/reduction.hpp"
+#include "library/ranks/session.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -150,6 +151,14 @@ void plan_transfer(call_record& record, const erased_call& call, const group_ran
 }
 
 }  // namespace
+
+void call_record::throw_if_failed() const {
+  if (!failure)
+    return;
+  if (const auto alive = owner.lock())
+    alive->mark_reported();
+  std::rethrow_exception(failure);
+}
 
 std::uint32_t group_ranks::checked(int rank, std::string_view call,
                                    std::string_view argument) const {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <troupe/call.hpp>
 
+#include "config/units.hpp"
 #include "messages/collectives.hpp"
 
 namespace troupe::internal {
@@ -26,6 +27,9 @@ struct call_phase {
 /// One call of a program, from its start until its caller knows how it went.
 class call_record {
  public:
+  /// Throws if the call has failed. It must be over.
+  void throw_if_failed() const;
+
   std::uint64_t channel = 0;
   /// The ranks that take part, in order. If empty, all do.
   std::vector<std::uint32_t> group;
@@ -38,6 +42,8 @@ class call_record {
   bool is_send = false;
   /// For a transfer within one rank: the channel of the calls that match these.
   std::optional<std::uint64_t> other_end;
+  /// In place of the world's `call_timeout`.
+  std::optional<duration> timeout;
 
   std::weak_ptr<session> owner;
   /// To be read only once `over` is set.

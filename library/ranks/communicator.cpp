@@ -2,43 +2,9 @@
 #include <troupe/communicator.hpp>
 
 #include "config/option_checks.hpp"
-#include "library/ranks/world.hpp"
+#include "library/ranks/rank_group.hpp"
 
 namespace troupe {
-namespace internal {
-
-struct rank_group {
-  std::shared_ptr<world> owner;
-  group_ranks ranks;
-
-  static std::shared_ptr<const rank_group> of_all(const std::shared_ptr<world>& owner) {
-    return std::make_shared<rank_group>(
-        rank_group{owner, {.size = owner->size(), .position = owner->rank()}});
-  }
-
-  void require_whole_world(std::string_view call) const {
-    if (!ranks.ranks.empty())
-      throw bad_input("{} is for the whole world's communicator, not for one along an axis", call);
-  }
-};
-
-}  // namespace internal
-
-namespace {
-
-std::string text_in(const internal::payload& data) {
-  return {data.view<char>().begin(), data.view<char>().end()};
-}
-
-void throw_if_failed(const internal::call_record& record) {
-  if (!record.failure)
-    return;
-  if (const auto owner = record.owner.lock())
-    owner->mark_reported();
-  std::rethrow_exception(record.failure);
-}
-
-}  // namespace
 
 request::request(std::shared_ptr<internal::call_record> record)
     : record_(std::move(record)), exceptions_at_start_(std::uncaught_exceptions()) {}
@@ -55,7 +21,7 @@ request& request::operator=(request&& other) noexcept {
 request::~request() {
   const auto owner = done() ? nullptr : record_->owner.lock();
   if (owner && std::uncaught_exceptions() > exceptions_at_start_)
-    owner->abandon();
+    owner->abandon("gave up a call, since an exception destroyed its request");
   else if (owner)
     owner->wait(*record_);
 }
@@ -68,7 +34,7 @@ void request::wait() {
   if (const auto owner = done() ? nullptr : record_->owner.lock())
     owner->wait(*record_);
   if (record_)
-    throw_if_failed(*record_);
+    record_->throw_if_failed();
 }
 
 communicator::communicator(std::shared_ptr<const internal::rank_group> group)
@@ -131,20 +97,10 @@ communicator communicator::along(const process_mesh& mesh, std::string_view axis
   for (const int id : mesh.ids())
     parent.checked(id, "along", "the mesh's id");
   for (const std::vector<int>& line : mesh.groups(axis)) {
-    const auto own = std::ranges::find(line, rank());
-    if (own == line.end())
+    if (std::ranges::find(line, rank()) == line.end())
       continue;
-    internal::group_ranks part{.size = static_cast<std::uint32_t>(line.size()),
-                               .position = static_cast<std::uint32_t>(own - line.begin())};
-    // No transfer's channel begins with the first word.
-    std::vector<std::uint64_t> words{UINT64_MAX, static_cast<std::uint32_t>(tag), line.size()};
-    for (const int id : line)
-      words.push_back(part.ranks.emplace_back(parent.rank_at(static_cast<std::uint32_t>(id))));
-    words.insert(words.end(), axis.begin(), axis.end());
-    part.channel = parent.channel_for(words);
-    const auto made =
-        std::make_shared<internal::rank_group>(internal::rank_group{group().owner, part});
-    if (!group().owner->claim_channel(part.channel, made))
+    const auto made = group().part(line, axis, tag);
+    if (!made)
       throw internal::bad_input(
           "along: another communicator has these ranks, this axis and the tag {}; use that one, or "
           "give this one a tag of its own",
@@ -155,41 +111,23 @@ communicator communicator::along(const process_mesh& mesh, std::string_view axis
 }
 
 void communicator::run(call made) {
-  const auto session = group().owner->current();
-  const auto record = internal::make_call_record(std::move(made), group().ranks);
-  session->start(record, true);
-  session->wait(*record);
-  throw_if_failed(*record);
+  group().run(std::move(made));
 }
 
 request communicator::start(call made) {
-  const auto session = group().owner->current();
-  auto record = internal::make_call_record(std::move(made), group().ranks);
-  session->start(record, false);
-  return request(std::move(record));
+  return request(group().start(std::move(made), false));
 }
 
 void communicator::print(std::string_view line) {
-  constexpr std::size_t longest = std::size_t{16} << 20U;
-  if (line.size() > longest)
-    throw internal::bad_input("print: the line has {} bytes, and the most is {}", line.size(),
-                              longest);
-  group().owner->current()->ask_tracker(internal::message::print_line{std::string(line)});
+  group().print(line);
 }
 
 std::uint64_t communicator::checkpoint(std::string_view global, std::string_view local) {
-  group().require_whole_world("checkpoint");
-  internal::buffer_pool copies;
-  internal::message::save_state part{copies.copy_of<char>(rank() == 0 ? global : ""),
-                                     copies.copy_of<char>(local)};
-  run({name::checkpoint});
-  return group().owner->current()->ask_tracker(std::move(part)).version;
+  return group().checkpoint(global, local);
 }
 
 saved_state communicator::load_checkpoint() {
-  group().require_whole_world("load_checkpoint");
-  const auto state = group().owner->recovered()->ask_tracker(internal::message::load_state{});
-  return {state.version, text_in(state.global), text_in(state.local)};
+  return group().load_checkpoint();
 }
 
 telemetry_snapshot communicator::telemetry() const {
@@ -197,8 +135,7 @@ telemetry_snapshot communicator::telemetry() const {
 }
 
 void communicator::shutdown() {
-  group().require_whole_world("shutdown");
-  group().owner->shut_down();
+  group().shut_down();
 }
 
 }  // namespace troupe

@@ -40,13 +40,16 @@ auto session::reporting(Action action) {
   }
 }
 
-void session::wait_until(const std::function<bool()>& ready) {
+void session::wait_until(const std::function<bool()>& ready, wait_limit limit) {
   const counted_caller caller(callers_);
-  const std::function<bool()> over = [&] { return ready() || own_calls->is_closed(); };
+  const std::function<bool()> over = [&] {
+    return ready() || own_calls->is_closed() ||
+           (limit && std::chrono::steady_clock::now() >= *limit);
+  };
   if (polls_ && own_threads->turn_until(over) && !own_calls->has_unfinished_calls())
     return;
   own_threads->end_polling();
-  own_calls->sleep_until(over);
+  own_calls->sleep_until(over, limit);
 }
 
 neighbours session::await_start() {
@@ -64,16 +67,15 @@ void session::start(const std::shared_ptr<call_record>& record, bool is_awaited)
     own_threads->end_polling();
 }
 
-void session::wait(const call_record& record) {
-  wait_until([&] { return record.over.load(); });
+void session::wait(const call_record& record, wait_limit limit) {
+  wait_until([&] { return record.over.load(); }, limit);
 }
 
-void session::abandon() {
+void session::abandon(std::string_view deed) {
   own_calls->send(
       trainer_at{own_node().index()},
       message::fault{error_kind::failure,
-                     fmt::format("rank {} gave up a call, since an exception destroyed its request",
-                                 own_calls->own_neighbours()->rank)});
+                     fmt::format("rank {} {}", own_calls->own_neighbours()->rank, deed)});
   wait_until([] { return false; });
   reported_ = true;
 }

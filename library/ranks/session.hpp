@@ -22,11 +22,12 @@ class session : public std::enable_shared_from_this<session> {
   /// `is_awaited` says that `wait` follows at once.
   void start(const std::shared_ptr<call_record>& record, bool is_awaited);
 
-  /// Blocks until the call is over, however it went.
-  void wait(const call_record& record);
+  /// Blocks until the call is over, however it went, or until `limit`.
+  void wait(const call_record& record, wait_limit limit = {});
 
-  /// Fails the whole world, and blocks until this rank's buffers are free.
-  void abandon();
+  /// Fails the whole world, and blocks until this rank's buffers are free. The error is `rank R`
+  /// and then `deed`.
+  void abandon(std::string_view deed);
 
   message::served ask_tracker(message::any request);
 
@@ -60,7 +61,7 @@ class session : public std::enable_shared_from_this<session> {
   virtual node& own_node() const = 0;
 
   /// Also returns if the queue closes.
-  void wait_until(const std::function<bool()>& ready);
+  void wait_until(const std::function<bool()>& ready, wait_limit limit = {});
 
   template <class Action>
   auto reporting(Action action);
