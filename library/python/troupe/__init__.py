@@ -1,20 +1,29 @@
 """Trains models across processes and machines, and scores with them."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _library
-from ._errors import BadInputError, Error, FailureError, TroupeWarning
+from ._errors import BadInputError, Error, FailureError, RankLostError, TroupeWarning
+
+if TYPE_CHECKING:
+    from ._communicator import Communicator
+    from ._requests import Request
 
 __all__ = [
     "BadInputError",
+    "Communicator",
     "Error",
     "FailureError",
+    "RankLostError",
+    "Request",
     "TroupeWarning",
 ]
 
 # Each of these modules needs a large package, so it is imported when its name is first used.
 _MODULE_OF: dict[str, str] = {
+    "Communicator": "._communicator",
+    "Request": "._requests",
 }
 
 

@@ -18,13 +18,17 @@ class FailureError(Error, RuntimeError):
     """Something failed while running. The command would exit with 1."""
 
 
+class RankLostError(FailureError):
+    """Another rank of a communicator was killed, frozen or cut off."""
+
+
 class TroupeWarning(UserWarning):
     """A warning that the command would print."""
 
 
 def error_of(status: int, message: str) -> Error:
     """`status` is an exit status of the program, or the same number from the C API."""
-    return BadInputError(message) if status == 2 else FailureError(message)
+    return {2: BadInputError, 4: RankLostError}.get(status, FailureError)(message)
 
 
 def warn(message: str) -> None:
