@@ -37,14 +37,14 @@ def time_mpi(bench: Bench, ranks: int, transport: str) -> Any:
                        bench.build / "mpi_allreduce_bench", *SIZES.values()]], {})
 
 
-def time_in_python(peer: str, meeting: object, ranks: int) -> Any:
+def time_in_python(peer: str, meeting: object, ranks: int, **variables: str) -> Any:
     return json_from([script("peer_allreduce.py", peer, meeting, rank, ranks, *SIZES.values())
-                      for rank in range(ranks)], peer_variables(1))
+                      for rank in range(ranks)], peer_variables(1) | variables)
 
 
-def time_gloo(ranks: int) -> Any:
-    with tempfile.TemporaryDirectory(prefix="troupe-gloo-") as folder:
-        return time_in_python("gloo", Path(folder) / "store", ranks)
+def time_pytorch(backend: str, ranks: int, **variables: str) -> Any:
+    with tempfile.TemporaryDirectory(prefix="troupe-store-") as folder:
+        return time_in_python(backend, Path(folder) / "store", ranks, **variables)
 
 
 def time_xgboost(ranks: int) -> Any:
@@ -65,7 +65,7 @@ def measure(bench: Bench, ranks: int, certificates: Path) -> dict[tuple[str, int
         MPI: lambda: time_mpi(bench, ranks, "vader"),
         TCP: lambda: time_troupe(bench, ranks, "--transport=tcp"),
         MPI_TCP: lambda: time_mpi(bench, ranks, "tcp"),
-        GLOO: lambda: time_gloo(ranks),
+        GLOO: lambda: time_pytorch("gloo", ranks),
         XGBOOST: lambda: time_xgboost(ranks),
         TLS: lambda: time_troupe(bench, ranks, "--transport=tcp", TROUPE_TLS=str(certificates))}
     times = defaultdict(list)

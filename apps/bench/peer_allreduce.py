@@ -1,6 +1,7 @@
-"""One rank of Gloo's or XGBoost's allreduce, timed by the method of `troupe bench allreduce`."""
+"""One rank of an allreduce from Python, timed by the method of `troupe bench allreduce`."""
 
 import argparse
+import importlib
 import json
 import statistics
 import time
@@ -19,12 +20,14 @@ class Peer:
     leave: Callable[[], None]
 
 
-def join_gloo(store: str, rank: int, ranks: int) -> Peer:
+def join_pytorch(backend: str, store: str, rank: int, ranks: int) -> Peer:
     import torch
     from torch import distributed
 
     torch.set_num_threads(1)
-    distributed.init_process_group("gloo", store=distributed.FileStore(store, ranks), rank=rank,
+    if backend == "troupe":
+        importlib.import_module("troupe.torch")
+    distributed.init_process_group(backend, store=distributed.FileStore(store, ranks), rank=rank,
                                    world_size=ranks)
 
     def reduce(values: ndarray, operation: distributed.ReduceOp) -> ndarray:
@@ -66,14 +69,14 @@ def median_us(peer: Peer, size: int, rank: int, ranks: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=["gloo", "xgboost"])
-    parser.add_argument("meeting", help="Gloo's file, or the JSON of XGBoost's tracker")
+    parser.add_argument("peer", choices=["gloo", "troupe", "xgboost"])
+    parser.add_argument("meeting", help="PyTorch's file, or the JSON of XGBoost's tracker")
     parser.add_argument("rank", type=int)
     parser.add_argument("ranks", type=int)
     parser.add_argument("sizes", type=int, nargs="+")
     given = parser.parse_args()
-    peer = (join_gloo(given.meeting, given.rank, given.ranks) if given.peer == "gloo"
-            else join_xgboost(given.meeting, given.rank))
+    peer = (join_xgboost(given.meeting, given.rank) if given.peer == "xgboost"
+            else join_pytorch(given.peer, given.meeting, given.rank, given.ranks))
     timings = [{"bytes": size, "median_us": median_us(peer, size, given.rank, given.ranks)}
                for size in given.sizes]
     peer.leave()

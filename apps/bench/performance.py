@@ -9,6 +9,7 @@ from pathlib import Path
 
 import allreduce
 import click_log
+import ddp
 import footprint
 import large_runs
 import options
@@ -25,8 +26,9 @@ from troupe_runs import add_contender_options, positive
 SECTIONS: dict[str, Callable[[Bench], str]] = {
     "training": training.section, "workers": options.workers_section,
     "rows": large_runs.rows_section, "keys": large_runs.keys_section,
-    "predict": predicting.section, "allreduce": allreduce.section, "options": options.section,
-    "scale": footprint.section, "link": slow_link.section, "projection": projection.section}
+    "predict": predicting.section, "allreduce": allreduce.section, "ddp": ddp.section,
+    "options": options.section, "scale": footprint.section, "link": slow_link.section,
+    "projection": projection.section}
 
 
 def version_of(package: str, python: object = sys.executable) -> str:
@@ -41,6 +43,8 @@ def peers(section: str) -> str:
     elif section == "allreduce":
         mpi = run_together([["mpirun", "--version"]], {})[0].splitlines()[0].split()[-1]
         others = f"XGBoost {version_of('xgboost')} and Open MPI {mpi}"
+    elif section == "ddp":
+        return f"PyTorch is {version_of('torch')}.\n"
     else:
         return ""
     has_mkl = any(Path(sys.prefix, "lib").glob("libmkl_core*"))

@@ -9,5 +9,5 @@ source "$root/cmake/packages.sh"
 install_packages "${build_packages[@]}" "${data_packages[@]}" "${bench_packages[@]}"
 
 cmake -S "$root" -B "$root/build" --log-level=WARNING -DCMAKE_BUILD_TYPE=Release >&2
-cmake --build "$root/build" --target troupe ceiling_bench mpi_allreduce_bench >&2
+cmake --build "$root/build" --target python_package ceiling_bench mpi_allreduce_bench >&2
 exec "$root/apps/bench/peers.sh" performance.py --build "$root/build" "$@"

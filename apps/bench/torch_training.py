@@ -3,6 +3,7 @@
 import argparse
 import copy
 import datetime
+import importlib
 import itertools
 import json
 import sys
@@ -57,16 +58,18 @@ def train(job: Job, model: nn.Module, rows: Rows, rank: int, ranks: int) -> tupl
     return samples, time.perf_counter() - start
 
 
-def run(job: Job, out: Path, rank: int, ranks: int) -> None:
+def run(job: Job, out: Path, rank: int, ranks: int, backend: str) -> None:
     """Rank 0 leaves a summary.json in `out`, with Troupe's keys."""
     train_rows, test_rows = load_rows(job, "train"), load_rows(job, "test")
     model = build_model(job, train_rows)
     if any(isinstance(module, nn.Conv2d) for module in model):
         model = model.to(memory_format=torch.channels_last)
         train_rows, test_rows = channels_last(train_rows), channels_last(test_rows)
+    if backend == "troupe":
+        importlib.import_module("troupe.torch")
     if ranks > 1:
         distributed.init_process_group(
-            "gloo", store=distributed.FileStore(str(out / "rendezvous"), ranks), rank=rank,
+            backend, store=distributed.FileStore(str(out / "rendezvous"), ranks), rank=rank,
             world_size=ranks, timeout=datetime.timedelta(minutes=2))
     samples, seconds = train(job, model, train_rows, rank, ranks)
     if ranks > 1:
@@ -88,11 +91,13 @@ def main() -> None:
     parser.add_argument("--rank", type=int, default=0)
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--backend", choices=["gloo", "troupe"], default="gloo")
     arguments = parser.parse_args()
     # Adam's moments decay into subnormals, which are slow. Threads started later inherit this.
     torch.set_flush_denormal(True)
     torch.set_num_threads(arguments.threads)
-    run(load_job(arguments.job, arguments.settings), arguments.out, arguments.rank, arguments.ranks)
+    run(load_job(arguments.job, arguments.settings), arguments.out, arguments.rank, arguments.ranks,
+        arguments.backend)
 
 
 if __name__ == "__main__":

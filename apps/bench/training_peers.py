@@ -22,12 +22,14 @@ def pytorch_arrangements(run: Callable[[int, Path], Summary]) -> list[Contender]
             Contender(f"PyTorch DDP, {CORES} processes", partial(run, CORES))]
 
 
-def run_pytorch(job: Job, ranks: int, out: Path) -> Summary:
+def run_pytorch(job: Job, ranks: int, out: Path, backend: str = "gloo",
+                **variables: str) -> Summary:
     out.mkdir()
     threads = CORES // ranks
     run_together([script("torch_training.py", job.file, f"--out={out}", f"--ranks={ranks}",
-                         settings_option(job), f"--threads={threads}", f"--rank={rank}")
-                  for rank in range(ranks)], peer_variables(threads))
+                         settings_option(job), f"--threads={threads}", f"--rank={rank}",
+                         f"--backend={backend}")
+                  for rank in range(ranks)], peer_variables(threads) | variables)
     summary: Summary = json.loads((out / "summary.json").read_text())
     return summary
 
