@@ -32,6 +32,11 @@ class recommender {
   void exclude(const row_input& input, stream_options options, std::string column = {});
 
   const item_index& items() const { return items_; }
+  const std::string& item_column() const { return item_column_; }
+
+  /// The column by which a query is found among `excluded`. Empty if no pairs are.
+  const std::string& query_column() const { return query_column_; }
+  const excluded_pairs& excluded() const { return excluded_; }
 
   /// A warning if the items, whose rows are called `name`, are fewer than `count`. Otherwise empty.
   std::string describe_shortfall(std::string_view name, std::size_t count) const;
@@ -57,7 +62,6 @@ class recommender {
   tower_pair towers_;
   std::string item_column_;
   item_index items_;
-  /// Empty unless pairs are excluded.
   std::string query_column_;
   excluded_pairs excluded_;
 };

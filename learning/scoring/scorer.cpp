@@ -26,12 +26,16 @@ scorer::scorer(const saved_model& saved)
       keys_(saved.model->sources.size()) {}
 
 std::span<const float> scorer::predict(const batch& rows, std::uint64_t first_number) {
+  require_finite_results(rows, predict_unchecked(rows), first_number);
+  return results_;
+}
+
+std::span<const float> scorer::predict_unchecked(const batch& rows) {
   net_.begin(rows, {.set = phase::test});
   number_keys();
   for (std::size_t layer = 0; layer < saved_.values.size(); ++layer)
     run_layer(layer);
   gather_results(rows.rows);
-  require_finite_results(rows, results_, first_number);
   return results_;
 }
 

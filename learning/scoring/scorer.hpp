@@ -24,6 +24,9 @@ class scorer {
   /// `bad_input`, which numbers the rows from `first_number`.
   std::span<const float> predict(const batch& rows, std::uint64_t first_number);
 
+  /// The same, but leaves it to the caller to look for results that are not finite.
+  std::span<const float> predict_unchecked(const batch& rows);
+
   /// Runs only these layers, which ascend and include all that any of them reads. The last one's
   /// output is then in `pass`.
   void run_layers(const batch& rows, std::span<const std::size_t> layers);

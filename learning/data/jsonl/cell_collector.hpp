@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -16,6 +17,8 @@ class cell_collector {
  public:
   /// That of the open cell. None while the row has said nothing of this column.
   std::optional<cell_shape> shape;
+  /// Whether the row has null or a list in place of an object that would hold this column.
+  bool is_within_null = false;
 
   /// How many values the open cell has.
   std::size_t size() const { return nulls_.size() - first_value(); }
@@ -37,6 +40,21 @@ class cell_collector {
     bytes_.resize(text_ends_.empty() ? 0 : text_ends_.back());
   }
 
+  void drop_cell() {
+    drop_values();
+    shape.reset();
+    is_within_null = false;
+  }
+
+  /// Fills the open cell, which is empty, from a collector that has closed none.
+  void copy_cell(const cell_collector& from) {
+    shape = from.shape;
+    for (const std::size_t end : from.text_ends_)
+      text_ends_.push_back(bytes_.size() + end);
+    bytes_ += from.bytes_;
+    nulls_.insert(nulls_.end(), from.nulls_.begin(), from.nulls_.end());
+  }
+
   void close_cell() {
     if (!shape || shape == cell_shape::nested)
       drop_values();
@@ -46,6 +64,7 @@ class cell_collector {
     ends_.push_back(static_cast<std::uint32_t>(nulls_.size()));
     is_flat_ = is_flat_ && shapes_.back() == cell_shape::value;
     shape.reset();
+    is_within_null = false;
   }
 
   /// Moves the closed cells to `out`, which is empty. Their texts last until the next `take`.
@@ -56,7 +75,10 @@ class cell_collector {
       out.texts.emplace_back(taken_bytes_.data() + first, end - first);
       first = end;
     }
-    out.nulls.swap(nulls_);
+    // Features have a quicker way with a column that has none.
+    if (std::ranges::count(nulls_, 1) > 0)
+      out.nulls.swap(nulls_);
+    nulls_.clear();
     if (!is_flat_) {
       out.shapes.swap(shapes_);
       out.ends.swap(ends_);

@@ -1,81 +1,32 @@
 #include "learning/data/jsonl/json_cells.hpp"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/strings/ascii.h>
 #include <fmt/format.h>
-#include <simdjson.h>
 
 #include <algorithm>
 #include <map>
-#include <new>
 #include <utility>
 
-#include "config/names.hpp"
-#include "learning/base/numbers.hpp"
 #include "learning/base/unicode.hpp"
 #include "learning/data/columns/column_names.hpp"
 #include "learning/data/columns/table_reader.hpp"
 #include "learning/data/jsonl/cell_collector.hpp"
+#include "learning/data/jsonl/on_demand.hpp"
 
 namespace troupe::internal {
 namespace {
-
-namespace on_demand = simdjson::ondemand;
 
 /// Objects that are keyed by ids would otherwise fill the memory.
 constexpr std::size_t most_remembered_paths = 100'000;
 constexpr std::size_t longest_remembered_path = 256;
 
-json_problem malformed_json(std::string_view cause) {
-  return {.reason = fmt::format("is not valid JSON ({}); correct it", cause)};
-}
-
-template <class Value>
-Value value_of(simdjson::simdjson_result<Value>&& result) {
-  Value value;
-  switch (std::move(result).get(value)) {
-    case simdjson::SUCCESS:
-      return value;
-    case simdjson::MEMALLOC:
-      throw std::bad_alloc();
-    case simdjson::UNCLOSED_STRING:
-      throw malformed_json("a string is not closed");
-    case simdjson::UNESCAPED_CHARS:
-      throw malformed_json("a string holds a tab or another control character");
-    case simdjson::STRING_ERROR:
-      throw malformed_json("a string has a wrong escape");
-    case simdjson::INCOMPLETE_ARRAY_OR_OBJECT:
-      throw malformed_json("it does not end with the } that closes its object");
-    default:
-      throw malformed_json("a comma, colon, bracket or double quote is missing or out of place");
-  }
-}
-
-/// The text of a value that is no string, or none for null. Python writes NaN and Infinity too.
-std::optional<std::string_view> text_of_token(std::string_view token, std::size_t column) {
-  token = token.substr(0, token.find_last_not_of(" \t") + 1);
-  const char first = token[token.starts_with('-') && token.size() > 1 ? 1 : 0];
-  if (absl::ascii_isdigit(first) &&
-      parse_number(token, decimal_style::point).status != number_status::malformed)
-    return token;
-  if (token == "null" || token == "NaN")
-    return std::nullopt;
-  // As a typed boolean is spelt, since a class keeps its spelling.
-  if (token == "true" || token == "false")
-    return token == "true" ? "True" : "False";
-  if (token == "Infinity" || token == "-Infinity")
-    return token == "Infinity" ? "inf" : "-inf";
-  throw json_problem{column,
-                     fmt::format("{} is no value of JSON; correct it, or put it in double quotes",
-                                 excerpt(token))};
-}
-
 }  // namespace
 
-/// Problems are thrown as `json_problem`, and end in `add`.
+/// Problems are thrown as `json_problem`, and end in `try_parse`.
 class json_cells::parser {
  public:
-  explicit parser(std::span<const std::string> wanted) : cells(wanted.size()), seen(wanted.size()) {
+  explicit parser(std::span<const std::string> wanted)
+      : cells(wanted.size()), shared(wanted.size()), seen(wanted.size()) {
     for (std::size_t column = 0; column < wanted.size(); ++column) {
       const std::string name = fold_name(wanted[column]);
       uses_[name].column = column;
@@ -97,11 +48,39 @@ class json_cells::parser {
       throw malformed_json("more follows its object");
   }
 
+  /// Leaves every cell empty if there is a problem.
+  template <class Check>
+  std::optional<json_problem> try_parse(std::string_view text, Check check) {
+    try {
+      parse(text);
+      check();
+      return std::nullopt;
+    } catch (json_problem& thrown) {
+      std::ranges::for_each(cells, &cell_collector::drop_cell);
+      return std::move(thrown);
+    }
+  }
+
+  void complete_row() {
+    for (std::size_t column = 0; column < cells.size(); ++column) {
+      cell_collector& cell = cells[column];
+      if (cell.shape && shared[column].shape)
+        throw json_problem{column, "the context has this key too; keep it in one place"};
+      if (shared[column].shape)
+        cell.copy_cell(shared[column]);
+      else if (!cell.shape && !cell.is_within_null && !shared[column].is_within_null)
+        throw json_problem{column, "the row does not have it; give null for a missing value"};
+    }
+  }
+
   std::vector<cell_collector> cells;
+  /// Each has one cell, which stays open.
+  std::vector<cell_collector> shared;
   std::vector<std::uint8_t> seen;
   std::vector<std::string> keys;
   bool keeps_keys = false;
   bool keeps_fields = false;
+  bool checks_unused = false;
 
  private:
   /// What is wanted of the value at a path: itself, and columns within it.
@@ -152,33 +131,34 @@ class json_cells::parser {
     }
     // Objects that lack a field keep their place in its list.
     for (const std::size_t column : use.inner) {
+      cells[column].is_within_null = true;
       if (is_outermost && cells[column].shape == cell_shape::list)
         cells[column].pad_to(std::min(where.element, most_list_values));
     }
   }
 
   void read_value(on_demand::value value, const path_use& use, position where) {
-    const std::string_view token = value.raw_json_token();
-    const char first = token.empty() ? '\0' : token.front();
+    const std::string_view token = token_of(value);
+    const char first = token.front();
     if (first == '{' || first == '[') {
-      if (++where.depth > most_json_nesting) {
-        throw json_problem{.reason = fmt::format("is nested deeper than the limit of {} levels",
-                                                 most_json_nesting)};
-      }
+      require_shallow(++where.depth);
       if (first == '[')
         return read_list(value_of(value.get_array()), use, where);
       if (use.column)
         open_cell(*use.column, cell_shape::nested, where);
       return read_object(value_of(value.get_object()), keeps_fields || !use.inner.empty(), where);
     }
-    if (first == '\0' || first == ',' || first == ':' || first == '}' || first == ']')
-      throw malformed_json("a value is missing");
-    if (first == '"' && use.column)
-      add_value(*use.column, value_of(value.get_string()), where);
-    else if (first == '"')
+    if (use.column) {
+      add_value(*use.column,
+                first == '"' ? value_of(value.get_string()) : text_of_token(token, use.column),
+                where);
+    } else if (first == '"') {
       value_of(value.get_raw_json_string());
-    else if (use.column)
-      add_value(*use.column, text_of_token(token, *use.column), where);
+    } else if (checks_unused) {
+      text_of_token(token);
+    }
+    for (const std::size_t column : use.inner)
+      cells[column].is_within_null |= token == "null";
   }
 
   void open_cell(std::size_t column, cell_shape shape, position where) {
@@ -222,17 +202,28 @@ json_cells::json_cells(std::span<const std::string> wanted)
 json_cells::~json_cells() = default;
 
 std::optional<json_problem> json_cells::add(std::string_view line) {
-  std::optional<json_problem> problem;
-  try {
-    parser_->parse(line);
-  } catch (json_problem& thrown) {
-    problem = std::move(thrown);
-  }
-  for (cell_collector& cell : parser_->cells) {
-    if (problem)
-      cell.shape.reset();
-    cell.close_cell();
-  }
+  std::optional<json_problem> problem = parser_->try_parse(line, [] {});
+  std::ranges::for_each(parser_->cells, &cell_collector::close_cell);
+  return problem;
+}
+
+std::optional<json_problem> json_cells::add_whole(std::string_view object) {
+  parser_->checks_unused = true;
+  std::optional<json_problem> problem =
+      parser_->try_parse(object, [&] { parser_->complete_row(); });
+  if (!problem)
+    std::ranges::for_each(parser_->cells, &cell_collector::close_cell);
+  return problem;
+}
+
+std::optional<json_problem> json_cells::share(std::string_view object) {
+  std::ranges::for_each(parser_->shared, &cell_collector::drop_cell);
+  if (object.empty())
+    return std::nullopt;
+  parser_->checks_unused = true;
+  parser_->cells.swap(parser_->shared);
+  std::optional<json_problem> problem = parser_->try_parse(object, [] {});
+  parser_->cells.swap(parser_->shared);
   return problem;
 }
 

@@ -32,6 +32,14 @@ class json_cells {
   /// Adds a row. If there is a problem, all its cells are null.
   std::optional<json_problem> add(std::string_view line);
 
+  /// The same for a row that has no file around it to show a misspelt key. It must have every
+  /// column, if only as null, and be JSON also where it is not read. If there is a problem, it is
+  /// not added.
+  std::optional<json_problem> add_whole(std::string_view object);
+
+  /// From now on `add_whole` adds this context's cells to each row. An empty text is no context.
+  std::optional<json_problem> share(std::string_view object);
+
   /// Fills one empty column for each wanted one, and begins anew. The texts last until the next
   /// call.
   void take(std::span<typed_column> out);

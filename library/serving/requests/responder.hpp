@@ -50,6 +50,9 @@ class responder {
 
  private:
   class workspace;
+
+  const served_model& model_;
+  /// Null after a failure, until it is needed again.
   std::unique_ptr<workspace> workspace_;
 };
 
