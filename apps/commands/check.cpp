@@ -272,7 +272,7 @@ void print_placement(const prepared_job& job) {
 }
 
 int check_job(const check_arguments& arguments) {
-  const prepared_job job(load_job(arguments.job.file, arguments.job.overrides));
+  const prepared_job job(arguments.job.load());
   check_addresses(job.spec.cluster);
   if (arguments.graphviz) {
     fmt::print("{}", to_graphviz(steps_of(job)));

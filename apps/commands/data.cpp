@@ -107,7 +107,7 @@ void print_first_rows(const job_data& data, bool labelled) {
 }
 
 int describe_data(const job_arguments& arguments) {
-  job spec = load_job(arguments.file, arguments.overrides);
+  job spec = arguments.load();
   const data_request request = request_of(spec);
   const job_data data = open_data_of(spec, request);
   fmt::print("Format: {}\n\n", spec.data.text("format", "as the files' names say"));

@@ -1,5 +1,10 @@
+#include <sys/prctl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -33,6 +38,8 @@ struct run_arguments {
   std::string listen;
   std::string advertise;
   std::string trace;
+  /// 0 if the run may outlive the process that started it.
+  int parent = 0;
 };
 
 namespace fs = std::filesystem;
@@ -239,15 +246,23 @@ int run_one_node(const run_arguments& arguments, job description) {
   }));
 }
 
+void stop_with_parent(pid_t parent) {
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  // The parent may have died before that took effect.
+  if (::getppid() != parent)
+    throw bad_input("--parent: process {} has ended, or did not start this one", parent);
+}
+
 int run_job(const run_arguments& arguments) {
-  job_overrides overrides = arguments.job.overrides;
+  if (arguments.parent != 0)
+    stop_with_parent(arguments.parent);
+  job_arguments given = arguments.job;
   if (!arguments.trace.empty()) {
     // A job's paths may hold ${NAME}. What such a variable holds is taken as it is.
     ::setenv("TROUPE_TRACE_FILE", arguments.trace.c_str(), 1);
-    overrides.settings.emplace_back("telemetry.trace=${TROUPE_TRACE_FILE}");
+    given.overrides.settings.emplace_back("telemetry.trace=${TROUPE_TRACE_FILE}");
   }
-  job description = load_job(arguments.job.file, overrides);
-  return (arguments.node.empty() ? run_all_nodes : run_one_node)(arguments, std::move(description));
+  return (arguments.node.empty() ? run_all_nodes : run_one_node)(arguments, given.load());
 }
 
 void declare_run(command_parser& parser) {
@@ -269,6 +284,8 @@ void declare_run(command_parser& parser) {
       .needs(node);
   parser.text("--trace", "FILE", arguments.trace,
               "Writes a timeline of all actors, which Perfetto opens");
+  parser.count("--parent", 1, std::numeric_limits<pid_t>::max(), arguments.parent,
+               "The id of the process that starts the run, which then stops if that ends");
 }
 
 }  // namespace

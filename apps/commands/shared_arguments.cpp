@@ -1,16 +1,22 @@
 #include "apps/commands/shared_arguments.hpp"
 
 #include "config/error.hpp"
+#include "config/json_text.hpp"
 #include "config/option_checks.hpp"
 #include "config/rank_settings.hpp"
 
 namespace troupe::internal {
 
 void job_arguments::declare(command_parser& parser) {
-  parser.text("JOB", "FILE", file, "The job file").required();
+  parser.text("JOB", "FILE", file, "The job file; - is standard input").required();
   parser.text("--cluster", "FILE", overrides.cluster_file, "Replaces the job's cluster section");
   parser.repeated("--set", "KEY=VALUE", overrides.settings,
                   "Changes a key of the job; VALUE is JSON, or else a string. Repeatable");
+}
+
+job job_arguments::load() const {
+  return file == "-" ? parse_job(read_json_text("/dev/stdin", "job file"), {}, overrides)
+                     : load_job(file, overrides);
 }
 
 void scoring_arguments::declare(command_parser& parser) {

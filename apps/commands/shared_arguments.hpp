@@ -15,6 +15,9 @@ namespace troupe::internal {
 struct job_arguments {
   void declare(command_parser& parser);
 
+  job load() const;
+
+  /// `-` is standard input.
   std::filesystem::path file;
   job_overrides overrides;
 };

@@ -10,20 +10,40 @@ if TYPE_CHECKING:
     from ._communicator import Communicator
     from ._requests import Request
 
+if TYPE_CHECKING:
+    from ._draft import init
+    from ._estimators import Classifier, Regressor
+    from ._model import Model, load
+    from ._run import Run, run
+
 __all__ = [
     "BadInputError",
+    "Classifier",
     "Communicator",
     "Error",
     "FailureError",
+    "Model",
     "RankLostError",
+    "Regressor",
     "Request",
+    "Run",
     "TroupeWarning",
+    "init",
+    "load",
+    "run",
 ]
 
 # Each of these modules needs a large package, so it is imported when its name is first used.
 _MODULE_OF: dict[str, str] = {
+    "Classifier": "._estimators",
     "Communicator": "._communicator",
+    "Model": "._model",
+    "Regressor": "._estimators",
     "Request": "._requests",
+    "Run": "._run",
+    "init": "._draft",
+    "load": "._model",
+    "run": "._run",
 }
 
 

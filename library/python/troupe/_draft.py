@@ -1,0 +1,46 @@
+"""Writes a job for rows, as `troupe init` does."""
+
+from collections.abc import Mapping, Sequence
+from ctypes import c_char_p, c_void_p
+from typing import Any
+
+from . import _tables
+from ._errors import BadInputError
+from ._json import data_keys, options, returned_by
+from ._library import c_text, checked
+from ._results import pass_on
+from ._run import data_keys_for
+from ._scratch import scratch_folder
+
+_draft_job = checked("troupe_draft_job", c_char_p, c_char_p, c_void_p)
+
+
+def draft_job(path: str, labels: Sequence[str], model: str | None,
+              data: Mapping[str, Any]) -> dict[str, Any]:
+    result = returned_by(_draft_job, c_text(path), options(labels=labels, model=model, data=data))
+    # The comments say what became of each column, and why.
+    reasons = [line.strip()[3:] for line in result["text"].split("\n")
+               if line.strip().startswith("// ")]
+    pass_on({"notes": reasons, "warnings": result["warnings"]})
+    return dict(result["job"])
+
+
+def init(rows: Any, label: str | Sequence[str] = (), *, model: str | None = None,
+         settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Returns the job that `troupe init` would print, to read, change and give to `troupe.run`.
+
+    rows: As `train` of `troupe.run`. If they are in memory, give them to that again.
+    label: The column to predict, or several. For `two_tower`, the item's id.
+    model: A ready-made model.
+    settings: Keys of `data`, such as `{"data.weight": "count"}`.
+    """
+    labels = list(map(str, [label] if isinstance(label, (str, int)) else label))
+    with scratch_folder() as scratch:
+        data = data_keys_for(rows, "train", scratch)
+        path = data.pop("train")
+        if not isinstance(path, str):
+            raise BadInputError("rows: give one file, folder or glob")
+        job = draft_job(path, labels, model, data | data_keys(settings))
+    if _tables.paths_in(rows) is None:
+        del job["data"]["train"]
+    return job
