@@ -21,6 +21,7 @@ std::vector<command_type> all_commands() {
   TROUPE_ADD_PART(commands, eval_command);
   TROUPE_ADD_PART(commands, recommend_command);
   TROUPE_ADD_PART(commands, embed_command);
+  TROUPE_ADD_PART(commands, serve_command);
   TROUPE_ADD_PART(commands, export_command);
   TROUPE_ADD_PART(commands, status_command);
   TROUPE_ADD_PART(commands, top_command);

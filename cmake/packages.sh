@@ -13,7 +13,7 @@
   data_packages=(dataset-fashion-mnist)
   unit_test_packages=(libgtest-dev libgmock-dev librapidcheck-dev)
   test_packages=("${unit_test_packages[@]}" "${data_packages[@]}" python3 python3-jsonschema iproute2
-    nftables openmpi-bin dpkg-dev file chromium)
+    nftables openmpi-bin dpkg-dev file chromium openssl)
   # Under systemd, installing it would start a server on every interface. Its tests skip without it.
   [[ -d /run/systemd/system ]] || test_packages+=(prometheus)
   bench_packages=(openmpi-bin libopenmpi-dev pkgconf iproute2)

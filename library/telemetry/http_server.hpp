@@ -29,9 +29,6 @@ struct http_page {
 ///
 /// A client that adds `?follower=NAME` gets one more answer before the server goes. With `&wait`,
 /// its answer comes after a second, or at once at that end, so it needs no timer of its own.
-///
-/// It is libmicrohttpd's, since the server of prometheus-cpp changes how the process handles
-/// SIGPIPE, and gives each client one of a few threads, so that silent ones shut out the rest.
 class http_server {
  public:
   /// `names` are the host names that it answers to, besides addresses and `localhost`.

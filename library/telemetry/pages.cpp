@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "library/http/http_client.hpp"
 #include "library/telemetry/dashboard.hpp"
 #include "library/telemetry/metrics_text.hpp"
 #include "library/telemetry/status_json.hpp"
@@ -33,9 +34,9 @@ std::vector<http_page> telemetry_pages(const std::shared_ptr<const telemetry_cac
   return {
       {"/", "text/html; charset=utf-8", [] { return http_reply{dashboard_page()}; }},
       {"/status", "application/json", [cache] { return http_reply{status_json(cache->view())}; }},
-      {"/metrics", "text/plain; version=0.0.4; charset=utf-8",
+      {"/metrics", prometheus_text_type,
        [cache] { return http_reply{metrics_text(cache->view())}; }, true},
-      {"/healthz", "text/plain; charset=utf-8", health, true}};
+      {"/healthz", plain_text_type, health, true}};
 }
 
 void serve_ending(telemetry_port port, const std::shared_ptr<const telemetry_cache>& cache,

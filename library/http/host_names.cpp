@@ -1,4 +1,4 @@
-#include "library/telemetry/host_names.hpp"
+#include "library/http/host_names.hpp"
 
 #include <algorithm>
 
