@@ -1,3 +1,6 @@
+#include <future>
+#include <thread>
+
 #include "actors/runtime/signals_blocked.hpp"
 #include "library/c_api/rank_handles.hpp"
 
