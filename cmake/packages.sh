@@ -16,7 +16,7 @@
     nftables openmpi-bin dpkg-dev file chromium openssl)
   # Under systemd, installing it would start a server on every interface. Its tests skip without it.
   [[ -d /run/systemd/system ]] || test_packages+=(prometheus)
-  bench_packages=(openmpi-bin libopenmpi-dev pkgconf iproute2)
+  bench_packages=(openmpi-bin libopenmpi-dev pkgconf iproute2 wrk)
   # CMake looks for the OpenMP of whichever compiler it is given.
   sanitizer_packages=(clang lld libclang-rt-dev libomp-dev llvm)
   # clang-tidy cannot parse GCC's omp.h, so it needs LLVM's.

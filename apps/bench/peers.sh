@@ -60,6 +60,11 @@ if [[ $(basename -- "$script") =~ ^(performance|training)\.py$ ]]; then
   provide "$peers/envs/jax" jax jax 'jaxlib=*=cpu*'
 fi
 
+if [ "$(basename -- "$script")" = performance.py ]; then
+  provide "$peers/envs/serving" 'onnxruntime onnx uvicorn uvloop httptools orjson xxhash safetensors' \
+    'onnxruntime=*=*cpu*' onnx uvicorn uvloop httptools orjson python-xxhash safetensors
+fi
+
 # These override OpenBLAS's own choice of kernels, which can make a peer much slower.
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 exec "$peers/bin/python" -B "$script" "$@"

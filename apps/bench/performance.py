@@ -15,20 +15,21 @@ import large_runs
 import options
 import predicting
 import projection
+import serving
 import slow_link
 import training
 from job_file import ROOT, BenchError
-from processes import (CORES, JAX_PYTHON, VOWPAL_WABBIT_PYTHON, cpu_facts, cpu_flags, keep_to_cores,
-                       run_together)
+from processes import (CORES, JAX_PYTHON, ONNX_PYTHON, VOWPAL_WABBIT_PYTHON, cpu_facts, cpu_flags,
+                       keep_to_cores, run_together)
 from results import Bench, write_section
 from troupe_runs import add_contender_options, positive
 
 SECTIONS: dict[str, Callable[[Bench], str]] = {
     "training": training.section, "workers": options.workers_section,
     "rows": large_runs.rows_section, "keys": large_runs.keys_section,
-    "predict": predicting.section, "allreduce": allreduce.section, "ddp": ddp.section,
-    "options": options.section, "scale": footprint.section, "link": slow_link.section,
-    "projection": projection.section}
+    "predict": predicting.section, "serve": serving.section, "allreduce": allreduce.section,
+    "ddp": ddp.section, "options": options.section, "scale": footprint.section,
+    "link": slow_link.section, "projection": projection.section}
 
 
 def version_of(package: str, python: object = sys.executable) -> str:
@@ -45,6 +46,9 @@ def peers(section: str) -> str:
         others = f"XGBoost {version_of('xgboost')} and Open MPI {mpi}"
     elif section == "ddp":
         return f"PyTorch is {version_of('torch')}.\n"
+    elif section == "serve":
+        return (f"The peer is ONNX Runtime {version_of('onnxruntime', ONNX_PYTHON)} behind "
+                f"Uvicorn {version_of('uvicorn', ONNX_PYTHON)}.\n")
     else:
         return ""
     has_mkl = any(Path(sys.prefix, "lib").glob("libmkl_core*"))

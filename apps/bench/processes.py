@@ -19,6 +19,7 @@ DEADLINE_SECONDS = 900
 # Where peers.sh puts the Pythons that have these.
 VOWPAL_WABBIT_PYTHON = Path(sys.prefix) / "envs" / "vowpal-wabbit" / "bin" / "python"
 JAX_PYTHON = Path(sys.prefix) / "envs" / "jax" / "bin" / "python"
+ONNX_PYTHON = Path(sys.prefix) / "envs" / "serving" / "bin" / "python"
 
 
 def cpu_facts() -> dict[str, str]:
