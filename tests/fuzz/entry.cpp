@@ -42,8 +42,11 @@ struct own_folder {
 /// The slowest come first, so that none runs on alone at the end.
 std::vector<target> all_targets() {
   std::vector<target> all;
-  for (const auto& group :
-       {data_targets(), config_targets(), storage_targets(), column_targets(), {wire_target()}})
+  for (const auto& group : {data_targets(),
+                            config_targets(),
+                            storage_targets(),
+                            column_targets(),
+                            {request_target(), wire_target()}})
     all.insert(all.end(), group.begin(), group.end());
   return all;
 }

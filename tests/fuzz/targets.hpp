@@ -22,6 +22,7 @@ std::vector<target> column_targets();
 std::vector<target> config_targets();
 std::vector<target> data_targets();
 std::vector<target> storage_targets();
+target request_target();
 target wire_target();
 
 /// Replaces the file of this name in a folder that lasts as long as the process.
