@@ -110,7 +110,8 @@ def compare(ports: dict[str, int], load: Load, rows: list[Row], file: Path,
         raise BenchError(f"{load.name}: the servers' scores differ by {gap}")
     file.write_text("\n".join(bodies))
     turns = [[run_wrk(port, load, file) for port in ports.values()] for _ in range(repeats)]
-    lines, speeds = [], []
+    lines: list[list[str]] = []
+    speeds = []
     for name, runs in zip(ports, zip(*turns)):
         speeds.append(statistics.median(run["per_second"] for run in runs))
         lines.append([
@@ -133,10 +134,10 @@ def measure_servers(bench: Bench, model: Path, rows: list[Row], folder: Path) ->
             stack.enter_context(listening(
                 script("onnx_server.py", model, theirs, python=ONNX_PYTHON), peer_variables(1)))
         ports = {"Troupe": ours, "ONNX Runtime": theirs}
-        return table(["Request", "Connections", "Server", "Median, ms", "99th percentile, ms",
-                      "Requests/s", "Rows/s", "Troupe's ratio"],
-                     [line for load in LOADS
-                      for line in compare(ports, load, rows, folder / "bodies", bench.repeats)], 3)
+        lines = [line for load in LOADS
+                 for line in compare(ports, load, rows, folder / "bodies", bench.repeats)]
+    return table(["Request", "Connections", "Server", "Median, ms", "99th percentile, ms",
+                  "Requests/s", "Rows/s", "Troupe's ratio"], lines, 3)
 
 
 def section(bench: Bench) -> str:
