@@ -11,7 +11,7 @@ set_target_properties(troupe_shared PROPERTIES OUTPUT_NAME troupe LINK_DEPENDS $
 set(python_source ${PROJECT_SOURCE_DIR}/library/python/troupe)
 set(python_package ${PROJECT_BINARY_DIR}/python/troupe)
 file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${python_source}
-     ${python_source}/*.py ${python_source}/*.typed)
+     ${python_source}/*.py ${python_source}/*.typed ${python_source}/bin/*)
 
 function(troupe_link_in_package name target)
   cmake_path(GET name PARENT_PATH folder)

@@ -17,7 +17,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.feather as feather
 import pyarrow.parquet as pq
 
 EPOCH = datetime.datetime(1970, 1, 1)
@@ -80,7 +79,9 @@ def write_clicks(folder):
                      write_statistics=False)
     huge = pa.DictionaryArray.from_arrays([0] * 300, ["x" * (32 << 20)])
     table = pa.Table.from_pandas(frame.drop(columns="city")).append_column("city", huge)
-    feather.write_feather(table, folder / "huge.feather", compression="zstd")
+    with pa.ipc.new_file(folder / "huge.feather", table.schema,
+                         options=pa.ipc.IpcWriteOptions(compression="zstd")) as file:
+        file.write_table(table)
     pq.write_table(table, folder / "huge.parquet", compression="zstd", write_statistics=False,
                    dictionary_pagesize_limit=64 << 20, store_schema=False)
     # Older writers do not declare the length of texts, so here that number becomes 0.

@@ -1,6 +1,7 @@
 #include "learning/data/arrow/reader_pool.hpp"
 
 #include <absl/strings/str_split.h>
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -31,6 +32,12 @@ std::string variable_or(const char* name, const std::string& otherwise) {
   return value == nullptr || *value == '\0' ? otherwise : value;
 }
 
+/// The shared library that holds this code, or else the program.
+std::filesystem::path own_object() {
+  Dl_info object{};
+  return ::dladdr(&most_idle_readers, &object) == 0 ? "" : object.dli_fname;
+}
+
 }  // namespace
 
 std::optional<std::filesystem::path> find_arrow_reader() {
@@ -41,6 +48,9 @@ std::optional<std::filesystem::path> find_arrow_reader() {
   std::error_code ignored;
   std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path(),
                                 TROUPE_PROGRAM_FOLDER};
+  // The Python package has its own, which is of the library's version.
+  if (const fs::path object = own_object(); object.filename() == "libtroupe.so")
+    folders.insert(folders.begin(), object.parent_path() / "bin");
   const std::string search_path = variable_or("PATH", "");
   for (const absl::string_view folder : absl::StrSplit(search_path, ':'))
     folders.emplace_back(std::string(folder));

@@ -10,8 +10,9 @@
 
 namespace troupe::internal {
 
-/// TROUPE_ARROW_READER if that is set. Otherwise the first that is beside this program, in the
-/// prefix that Troupe was built for, on the PATH, or where troupe-install-arrow puts it.
+/// TROUPE_ARROW_READER if that is set. Otherwise the first that is in the Python package, beside
+/// this program, in the prefix that Troupe was built for, on the PATH, or where
+/// troupe-install-arrow puts it.
 std::optional<std::filesystem::path> find_arrow_reader();
 
 /// Null if there is none. It may have been killed while it was idle.

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -16,6 +17,9 @@ Result = TypeVar("Result")
 # Links are not resolved, since a build's package consists of them.
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 PROGRAM = os.path.join(_FOLDER, "bin", "troupe")
+
+# bin/troupe-arrow-reader runs this Python, whether the library starts it or the program does.
+os.environ["TROUPE_PYTHON"] = sys.executable or ""
 
 # A signal that another thread receives does not end a wait of the main one.
 SIGNAL_CHECK_SECONDS = 0.1
