@@ -80,6 +80,38 @@ class named_table final : public table_source {
   const table_reading& reading_;
 };
 
+/// A model that knows its inputs only by their places would read other columns of a table that has
+/// left one out. It may lack its last ones if they are targets, or have the places as its names.
+void require_trained_places(const table_columns& columns, const table_source& table) {
+  const auto is_nameless = [](const column& each) { return each.name.empty(); };
+  if (std::ranges::none_of(columns.inputs(), is_nameless))
+    return;
+  const std::vector<std::string> names = table.column_names();
+  std::size_t width = names.size();
+  for (const column& each : columns.all) {
+    if (each.is_target() && is_nameless(each))
+      width += *each.index >= names.size() ? 1 : 0;
+    else if (each.is_target())
+      width -= std::ranges::count(names, each.name);
+  }
+  std::size_t numbered = 0;
+  bool skips_number = false;
+  for (const std::string& name : names) {
+    if (std::uint64_t index = 0; parse_index(name, index))
+      skips_number = index != numbered++ || skips_number;
+  }
+  const bool has_own_places =
+      skips_number && std::ranges::all_of(columns.inputs(), [&](auto& each) {
+        return !each.is_required() || std::ranges::count(names, each.title()) > 0;
+      });
+  if (!names.empty() && width < columns.width && !has_own_places) {
+    throw bad_input(
+        "{}: has too few columns, since the model knows its own by their places among the {} of "
+        "its training files; give all of those, with any value for a label that is not known",
+        table.name(), columns.width);
+  }
+}
+
 /// What the first lines of a file, or its schema, say of its columns.
 struct file_columns {
   std::vector<std::string> names;
@@ -166,6 +198,7 @@ table_file::table_file(const std::filesystem::path& file, table_columns columns,
     kept.push_back({name, "--keep", !sources_.back().constant});
   }
   if (purpose.table != nullptr) {
+    require_trained_places(columns, *purpose.table);
     open_by_names(*purpose.table, columns, kept, purpose);
   } else if (const table_type* const type = table_type_of(file, reading.format)) {
     open_by_names(named_table(*type, file, reading), columns, kept, purpose);
