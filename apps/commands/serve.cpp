@@ -128,6 +128,8 @@ void declare_serve(command_parser& parser) {
   serve_arguments& arguments = parser.runs(serve_model);
   parser.text("--listen", "HOST:PORT", arguments.listen,
               fmt::format("Where to listen; port 0 is any free one ({})", arguments.listen));
+  parser.footer(
+      "Exit status: 0 once SIGTERM or Ctrl-C has stopped it, 1 failed, 2 bad usage or model.");
   declare_served_model(parser, arguments);
   declare_access(parser, arguments.server);
   parser.count("--threads", 1, 1024, arguments.threads,

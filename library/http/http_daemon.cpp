@@ -42,6 +42,7 @@ struct http_daemon::connection {
   http_client client;
   std::list<connection>::iterator place;
   bool is_displaced = false;
+  bool has_whole_request = false;
 };
 
 /// No exception may leave these, since the library is C.
@@ -74,12 +75,16 @@ struct http_daemon::callbacks {
       if (std::exchange(*progress, &client) == nullptr) {
         client.method_ = method;
         client.path_ = path;
+        own->has_whole_request = false;
         client.request_ = daemon.handler_(client);
         client.may_still_send_ = !client.request_;
       } else if (*body_bytes > 0) {
         client.request_->on_body({body, std::exchange(*body_bytes, 0)});
-      } else {
+      } else if (!std::exchange(own->has_whole_request, true)) {
+        // The library now stops reading, and calls again. Were the request suspended at once, it
+        // would read on afterwards, and close on a client that has only finished sending.
         daemon.clients_.splice(daemon.clients_.end(), daemon.clients_, own->place);
+      } else {
         client.request_->on_end();
       }
       return MHD_YES;

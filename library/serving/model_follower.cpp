@@ -92,6 +92,8 @@ void model_follower::look() {
 
 void model_follower::load() {
   auto loaded = std::make_shared<const served_model>(options_);
+  // What the scoring threads could not set up must fail here, while the last model still serves.
+  const responder trial(*loaded);
   replaced_.reserve(replaced_.size() + 1);
   metrics_.note_model(*loaded);
   serve_(loaded);

@@ -62,6 +62,14 @@ class AnswersTest(RunningTest):
         self.assert_same_scores(probabilities(server.ask("/predict", iter([body[:9], body[9:]]))),
                                 expected)
 
+    def test_a_client_that_has_finished_sending_gets_all_its_replies(self):
+        server = self.serve(self.out.path)
+        self.connect(server)
+        client = self.connect(server, self.request * 2 + self.request.replace(b"1.1", b"1.0", 1))
+        client.shutdown(socket.SHUT_WR)
+        with client.makefile("rb") as replies:
+            self.assertEqual(replies.read().count(b'{"predictions"'), 3)
+
     def test_concurrent_requests_share_batches_and_each_gets_its_own_reply(self):
         server = self.serve(self.out.path, "--threads", "1")
         rows = self.today[:20]
