@@ -129,7 +129,7 @@ class feature_chooser {
   std::optional<column_choice> choose_unless_list(const column_profile& column,
                                                   const choice_context& context) const {
     if (!column.column->unreadable.empty())
-      return column_choice{"left out: " + column.column->unreadable};
+      return column_choice{.reason = "left out: " + column.column->unreadable, .is_doubtful = true};
     if (column.column->is_label)
       return column_choice{.reason = "the item to retrieve", .features = {{"id"}}, .is_id = true};
     if (is_weight(column))

@@ -105,6 +105,13 @@ def test_features_say_what_is_read(features, columns):
     assert sorted(model.model_.columns) == columns
 
 
+def test_it_says_what_became_of_each_column(capsys):
+    rows = X.assign(wait=pd.to_timedelta(FRAME["minutes"], "min"))
+    with pytest.warns(troupe.TroupeWarning, match="wait: left out"):
+        troupe.Classifier("logistic", epochs=1, verbose=True).fit(rows, FRAME["returned"])
+    assert "city: a category, with 3 values\n" in capsys.readouterr().err
+
+
 def test_a_search_over_a_pipeline_of_sparse_rows():
     pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), ["city", "user_id"])),
                              troupe.Classifier("logistic", epochs=3))

@@ -213,6 +213,20 @@ def test_arrays_and_sparse_matrices():
             model.predict(broken)
 
 
+def test_images():
+    images = np.random.default_rng(0).integers(256, size=(200, 2, 3))
+    labels = images[:, 0].argmax(axis=1)
+    given = {"model": {"layers": [{"type": "flatten"}, {"type": "linear", "units": 3}],
+                       "loss": "cross_entropy"}, "train": job(epochs=20, batch_size=20)["train"]}
+    result = troupe.run(given, train=(images, labels), test=(images[:50], labels[:50]))
+    accuracy = (result.model.predict(images[:50])["class"] == labels[:50]).mean()
+    assert accuracy > 0.8 and result.summary["test"]["accuracy"] == pytest.approx(accuracy)
+    assert result.model.evaluate(images[:50], labels[:50])["accuracy"] == pytest.approx(accuracy)
+    for wrong, words in (images / 255, "0 to 255"), (images + 1, "0 to 255"), (images.mT, "shape"):
+        with pytest.raises(troupe.BadInputError, match=words):
+            result.model.predict(wrong)
+
+
 def test_recommendations_and_vectors_are_the_commands():
     pairs = pd.DataFrame({"user": [f"u{row % 30}" for row in range(600)],
                           "film": [2**60 + row % 30 + row % 7 for row in range(600)]})
@@ -261,6 +275,7 @@ def test_bad_arguments_are_refused(run):
     Path("cut.safetensors").write_bytes(model_file(run)[:-1])
     for call, words in [(lambda: troupe.load("cut.safetensors"), "cut.safetensors"),
                         (lambda: troupe.Run("."), "no run"),
+                        (lambda: troupe.run(job(), settings=["a=1"]), "settings"),
                         (lambda: troupe.run(7), "dict or a path"),
                         (lambda: troupe.run({"data": {"train": FRAME}}), "DataFrame"),
                         (lambda: troupe.run(job(), train=(FRAME, FRAME["returned"])), "already"),

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from jupyter_client.manager import run_kernel
+from jupyter_client import KernelManager
 
 import troupe
 from shop import command, job, orders
@@ -62,6 +62,15 @@ def processes_of(temporary):
         except OSError:
             pass
     return found
+
+
+def program_of(temporary):
+    """The `troupe run` that this process has started."""
+    def is_it(status):
+        return f"PPid:\t{os.getpid()}\n" in status and "Name:\ttroupe\n" in status
+
+    return next(process for process in processes_of(temporary)
+                if is_it(Path(f"/proc/{process}/status").read_text()))
 
 
 def wait_until(holds):
@@ -108,6 +117,18 @@ def test_ctrl_c_stops_at_a_checkpoint_from_which_the_run_goes_on(temporary):
     assert filecmp.cmp("run/model.safetensors", "whole/model.safetensors", shallow=False)
 
 
+def test_a_second_ctrl_c_kills_a_program_that_does_not_stop(temporary, monkeypatch):
+    def freeze_and_interrupt():
+        os.kill(program_of(temporary), signal.SIGSTOP)
+        _thread.interrupt_main()
+
+    monkeypatch.setattr("troupe._progress.Progress.announce_stop",
+                        lambda progress: _thread.interrupt_main())
+    with once_training(freeze_and_interrupt), pytest.raises(KeyboardInterrupt):
+        troupe.run(ENDLESS, "run", train=FRAME)
+    wait_until(lambda: processes_of(temporary) == [])
+
+
 def test_an_interrupted_estimator_has_the_model_so_far():
     model = troupe.Classifier(hidden=[8], epochs=1_000_000,
                               settings={"train.optimizer.type": "adam", "train.report.every": 100})
@@ -120,14 +141,9 @@ def test_an_interrupted_estimator_has_the_model_so_far():
 @pytest.mark.parametrize("number, words", [(signal.SIGKILL, "killed by signal 9"),
                                            (signal.SIGTERM, "stopped from outside")])
 def test_the_end_of_the_program_is_an_exception(temporary, number, words):
-    def end_it():
-        for process in processes_of(temporary):
-            status = Path(f"/proc/{process}/status").read_text()
-            if f"PPid:\t{os.getpid()}\n" in status and "Name:\ttroupe\n" in status:
-                os.kill(process, number)
-
-    with once_training(end_it), pytest.raises(troupe.FailureError, match=words):
-        troupe.run(ENDLESS, train=FRAME)
+    with once_training(lambda: os.kill(program_of(temporary), number)):
+        with pytest.raises(troupe.FailureError, match=words):
+            troupe.run(ENDLESS, train=FRAME)
     wait_until(lambda: processes_of(temporary) == [])
 
 
@@ -155,25 +171,38 @@ def test_a_run_refuses_a_parent_that_is_not_its_own():
     assert "--parent" in refusal.stderr
 
 
-def test_a_notebook_shows_progress_is_interrupted_and_shows_the_report(monkeypatch, tmp_path):
+@pytest.fixture
+def kernel(monkeypatch, tmp_path):
     for name in "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR":
         monkeypatch.setenv(name, str(tmp_path / "jupyter"))
-    shown = []
+    # Over TCP, another test could take a port between its choice and its use.
+    manager = KernelManager(transport="ipc", ip="kernel")
+    manager.start_kernel()
+    client = manager.client()
+    try:
+        client.start_channels(hb=False)
+        client.wait_for_ready(DEADLINE_SECONDS)
+        yield client
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
+def test_a_notebook_shows_progress_is_interrupted_and_shows_the_report(kernel):
+    shown, pending = [], [kernel.parent.interrupt_kernel]
 
     def show(message):
         shown.append(message["content"])
         if "samples/s" in shown[-1].get("text", "") and pending:
-            pending.pop().interrupt_kernel()
+            pending.pop()()
 
-    with run_kernel(startup_timeout=DEADLINE_SECONDS) as kernel:
-        def execute(cell):
-            return kernel.execute_interactive(cell, output_hook=show, stop_on_error=False,
-                                              timeout=DEADLINE_SECONDS)["content"]
+    def execute(cell):
+        return kernel.execute_interactive(cell, output_hook=show, stop_on_error=False,
+                                          timeout=DEADLINE_SECONDS)["content"]
 
-        pending = [kernel.parent]
-        stopped = execute(PRELUDE + "troupe.run(endless, 'run', train=orders())")
-        assert stopped["ename"] == "KeyboardInterrupt" and summary()["status"] == "stopped"
-        assert execute("troupe.Run('run')")["status"] == "ok"
+    stopped = execute(PRELUDE + "troupe.run(endless, 'run', train=orders())")
+    assert stopped["ename"] == "KeyboardInterrupt" and summary()["status"] == "stopped"
+    assert execute("troupe.Run('run')")["status"] == "ok"
     assert [each["data"]["text/html"][:7] for each in shown if "data" in each] == ["<iframe"]
 
 

@@ -8,12 +8,10 @@ from ._errors import BadInputError, Error, FailureError, RankLostError, TroupeWa
 
 if TYPE_CHECKING:
     from ._communicator import Communicator
-    from ._requests import Request
-
-if TYPE_CHECKING:
     from ._draft import init
     from ._estimators import Classifier, Regressor
     from ._model import Model, load
+    from ._requests import Request
     from ._run import Run, run
 
 __all__ = [

@@ -25,7 +25,9 @@ def to_column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
 def _convert(values: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, (pa.Array, pa.ChunkedArray)):
         return values
-    if isinstance(values, (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)):
+    if isinstance(values, pd.Series):
+        return _from_pandas(values)
+    if isinstance(values, (pd.Index, pd.api.extensions.ExtensionArray)):
         return _from_pandas(pd.Series(values, dtype=values.dtype, copy=False))
     if hasattr(values, "__arrow_c_stream__"):
         return pa.chunked_array(values)

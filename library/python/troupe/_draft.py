@@ -1,5 +1,6 @@
 """Writes a job for rows, as `troupe init` does."""
 
+import re
 from collections.abc import Mapping, Sequence
 from ctypes import c_char_p, c_void_p
 from typing import Any
@@ -8,6 +9,7 @@ from . import _tables
 from ._errors import BadInputError
 from ._json import data_keys, options, returned_by
 from ._library import c_text, checked
+from ._progress import Progress
 from ._results import pass_on
 from ._run import data_keys_for
 from ._scratch import scratch_folder
@@ -15,13 +17,14 @@ from ._scratch import scratch_folder
 _draft_job = checked("troupe_draft_job", c_char_p, c_char_p, c_void_p)
 
 
-def draft_job(path: str, labels: Sequence[str], model: str | None,
-              data: Mapping[str, Any]) -> dict[str, Any]:
+def draft_job(path: str, labels: Sequence[str], model: str | None, data: Mapping[str, Any],
+              verbose: bool | None = None) -> dict[str, Any]:
     result = returned_by(_draft_job, c_text(path), options(labels=labels, model=model, data=data))
     # The comments say what became of each column, and why.
-    reasons = [line.strip()[3:] for line in result["text"].split("\n")
-               if line.strip().startswith("// ")]
-    pass_on({"notes": reasons, "warnings": result["warnings"]})
+    log = Progress(verbose)
+    for reason in re.findall(r"(?m)^ {4,}// (.*)", result["text"]):
+        log.show(reason)
+    pass_on(result)
     return dict(result["job"])
 
 
@@ -39,7 +42,7 @@ def init(rows: Any, label: str | Sequence[str] = (), *, model: str | None = None
         data = data_keys_for(rows, "train", scratch)
         path = data.pop("train")
         if not isinstance(path, str):
-            raise BadInputError("rows: give one file, folder or glob")
+            raise BadInputError("rows: give a table, a matrix, or one file, folder or glob")
         job = draft_job(path, labels, model, data | data_keys(settings))
     if _tables.paths_in(rows) is None:
         del job["data"]["train"]

@@ -85,7 +85,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             job = fitting.job(scratch)
             folder = os.fspath(out) if out else os.path.join(scratch.folder, "run")
             try:
-                train(job, folder, scratch, self.settings or {}, self.verbose)
+                train(job, folder, scratch, fitting.settings, self.verbose)
             except KeyboardInterrupt:
                 # It may have come before the first checkpoint.
                 if not out:

@@ -12,7 +12,7 @@ from . import _tables
 from ._draft import draft_job
 from ._errors import BadInputError, warn
 from ._inputs import first_rows, later_rows
-from ._json import data_keys
+from ._json import checked_settings, data_keys
 from ._scratch import Scratch
 from ._targets import Classes, Numbers, checked_labels, checked_weights
 
@@ -27,6 +27,7 @@ class Fitting:
     def __init__(self, estimator: str, parameters: Mapping[str, Any], classifies: bool, X: Any,
                  y: Any, sample_weight: Any, eval_set: Any) -> None:
         self._given = parameters
+        self.settings = checked_settings(parameters["settings"])
         table, self.layout = first_rows(X)
         if table.num_rows == 0 or table.num_columns == 0:
             raise BadInputError(f"X has {table.num_rows} rows and {table.num_columns} columns")
@@ -81,7 +82,7 @@ class Fitting:
                                    checked_weights(weights, table.num_rows))
 
     def _data_settings(self) -> dict[str, Any]:
-        return data_keys({key: value for key, value in (self._given["settings"] or {}).items()
+        return data_keys({key: value for key, value in self.settings.items()
                           if key.startswith("data.") and value is not None})
 
     def _split(self, paths: Mapping[str, str]) -> dict[str, Any]:
@@ -98,7 +99,8 @@ class Fitting:
     def _choose_features(self, data: dict[str, Any],
                          model: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         keys = data | _present(weight=self._columns.get("weight")) | self._data_settings()
-        draft = draft_job(keys.pop("train"), [self._columns["label"]], model.get("type"), keys)
+        draft = draft_job(keys.pop("train"), [self._columns["label"]], model.get("type"), keys,
+                          self._given["verbose"])
         if "layers" not in model:
             model = _present(dim=draft["model"].get("dim")) | model
         return draft["data"], model

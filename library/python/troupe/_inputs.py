@@ -34,6 +34,9 @@ def later_rows(X: Any, layout: Layout, estimator: str) -> pa.Table:
         table = _tables.dense_columns(X, range(layout.width))
     else:
         table = _dense(X)
+    # Such as a frame that was made of an array, and then reordered.
+    if sorted(table.column_names) == sorted(_tables.places(table.num_columns)):
+        table = table.select(_tables.places(table.num_columns))
     has_names = _tables.has_names(table)
     if has_names and layout.names is not None:
         return table

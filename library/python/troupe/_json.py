@@ -24,11 +24,19 @@ def options(**given: Any) -> bytes:
     return to_json({key: value for key, value in given.items() if value is not None}).encode()
 
 
+def checked_settings(settings: Any) -> dict[str, Any]:
+    if settings is None:
+        return {}
+    if not isinstance(settings, Mapping) or not all(isinstance(key, str) for key in settings):
+        raise BadInputError('settings: expected a dict such as {"data.max_bad_rows": 10}')
+    return dict(settings)
+
+
 def data_keys(settings: Mapping[str, Any] | None) -> dict[str, Any]:
     """The `data` section that settings such as `data.max_bad_rows` make up."""
     section: dict[str, Any] = {}
-    for key, value in (settings or {}).items():
-        first, *parts = str(key).split(".")
+    for key, value in checked_settings(settings).items():
+        first, *parts = key.split(".")
         if first != "data" or not parts:
             raise BadInputError(f"settings: {key!r}: only how the rows are read can be set, as in "
                                 "data.max_bad_rows")

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from . import _tables
 from ._errors import BadInputError, warn
+from ._images import UnnamedFiles
 from ._json import data_keys, options, parse, returned_by
 from ._library import Handle, c_text, checked, function, stoppable
 from ._results import Results, pass_on
@@ -105,17 +106,8 @@ class Model:
         """The metrics of `troupe eval`. The rows hold their labels, unless `y` gives them."""
         source, data = self._source(rows), data_keys(settings)
         for key, values in ("label", y), ("weight", sample_weight):
-            if values is None:
-                continue
-            if isinstance(source, list):
-                raise BadInputError(f"files hold their own {key}; name its column by the setting "
-                                    f"data.{key}")
-            name = _tables.unused_name(source, key)
-            source = _tables.with_column(source, name, values)
-            if self._description["format"] == "table":
-                data[key] = name
-            elif name != key:
-                raise BadInputError(f"the rows have a column {key!r} already")
+            if values is not None:
+                source = self._with_column(source, key, values, data)
         given = options(k=k if k is None or hasattr(k, "__len__") else [k], importance=importance)
         result = stoppable(lambda stop: returned_by(_evaluate, self._handle,
                                                     Rows(source, "rows", data, stop), given))
@@ -174,6 +166,8 @@ class Model:
         """Paths, or a table of the kind that the model was trained on."""
         if (paths := _tables.paths_in(rows)) is not None:
             return paths
+        if self._description["format"] == "idx":
+            return UnnamedFiles().add(rows, "images")
         reads_sparse = self._description["format"] == "libsvm"
         if _tables.is_sparse(rows):
             return (_tables.sparse_table(rows) if reads_sparse
@@ -186,6 +180,20 @@ class Model:
         if table.num_columns > 0:
             self._places()
         return table
+
+    def _with_column(self, source: pa.Table | list[str], key: str, values: Any,
+                     data: dict[str, Any]) -> pa.Table | list[str]:
+        """Adds the `label` or the `weight` to the rows, and says so in `data`."""
+        if isinstance(source, UnnamedFiles) and key == "label":
+            return source.add(values, "labels")
+        if isinstance(source, list):
+            raise BadInputError(f"no {key} can be added to files or images")
+        name = _tables.unused_name(source, key)
+        if self._description["format"] == "table":
+            data[key] = name
+        elif name != key:
+            raise BadInputError(f"the rows have a column {key!r} already")
+        return _tables.with_column(source, name, values)
 
     def _places(self) -> list[int]:
         """To guess which column of an array is which could give wrong scores unnoticed."""

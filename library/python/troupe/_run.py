@@ -12,6 +12,8 @@ import pandas as pd
 
 from . import _tables
 from ._errors import BadInputError, warn
+from ._images import are_images, store_images
+from ._json import checked_settings
 from ._model import Model, load
 from ._process import Job, train as train_job
 from ._scratch import Scratch, scratch_folder
@@ -98,7 +100,7 @@ def run(job: Job, out: str | os.PathLike[str] | None = None, *, train: Any = Non
                 changes |= {f"data.{key}": value
                             for key, value in data_keys_for(rows, name, scratch).items()}
         folder = os.path.join(scratch.folder, "run") if out is None else os.fspath(out)
-        train_job(job, folder, scratch, changes | dict(settings or {}), verbose, fresh)
+        train_job(job, folder, scratch, changes | checked_settings(settings), verbose, fresh)
         return ended_run(folder, out is None)
 
 
@@ -107,6 +109,8 @@ def data_keys_for(rows: Any, name: str, scratch: Scratch) -> dict[str, Any]:
     if (paths := _tables.paths_in(rows)) is not None:
         return {name: paths[0] if len(paths) == 1 else paths}
     rows, labels = rows if isinstance(rows, tuple) and len(rows) == 2 else (rows, None)
+    if are_images(rows):
+        return {name: store_images(rows, labels, scratch.folder, name), "format": "idx"}
     is_sparse = _tables.is_sparse(rows)
     table = _tables.sparse_table(rows) if is_sparse else _tables.to_table(rows)
     if labels is not None:
