@@ -1,11 +1,9 @@
-"""The benchmark's section on `troupe serve`, beside the same model in ONNX Runtime.
-
-wrk shares the cores with the server that it loads.
-"""
+"""The benchmark's section on `troupe serve`, beside the same model in ONNX Runtime."""
 
 import http.client
 import itertools
 import json
+import os
 import socket
 import statistics
 import subprocess
@@ -19,7 +17,7 @@ from typing import Any
 
 from job_file import BenchError, environment, load_job
 from predicting import run_predict
-from processes import CORES, ONNX_PYTHON, json_from, peer_variables, script
+from processes import ONNX_PYTHON, json_from, peer_variables, script
 from results import Bench, rounded, table, with_range
 from training import DEEP_FM
 from troupe_runs import run_troupe
@@ -53,6 +51,10 @@ class Load:
 
 LOADS = [Load("1 row", 1, 1), Load("1 row", 1, 64), Load("100 candidates", 100, 1, True),
          Load("100 candidates", 100, 16, True), Load("1,000 rows", 1000, 16)]
+
+
+def on_cores(cores: list[int], command: list[object]) -> list[object]:
+    return ["taskset", "--cpu-list", ",".join(map(str, cores)), *command]
 
 
 def read_rows(file: Path) -> list[Row]:
@@ -91,25 +93,28 @@ def scores_from(port: int, body: str) -> list[float]:
         return [row["probability"] for row in json.load(connection.getresponse())["predictions"]]
 
 
-def run_wrk(port: int, load: Load, bodies: Path) -> dict[str, float]:
-    found: dict[str, float] = json_from([[
+def run_wrk(port: int, load: Load, bodies: Path, cores: list[int]) -> dict[str, float]:
+    found: dict[str, float] = json_from([on_cores(cores, [
         "wrk", "--threads", 1, "--connections", load.connections, "--duration", SECONDS,
         "--script", Path(__file__).with_name("post_lines.lua"),
-        f"http://127.0.0.1:{port}/predict", "--", bodies]], {})
+        f"http://127.0.0.1:{port}/predict", "--", bodies])], {})
     if found["errors"]:
         raise BenchError(f"{load.name}: {found['errors']} requests failed")
     return found
 
 
-def compare(ports: dict[str, int], load: Load, rows: list[Row], file: Path,
+def compare(ports: dict[str, int], load: Load, rows: list[Row], wrk_cores: list[int],
             repeats: int) -> list[list[str]]:
     """A row of the table for each server. They take turns, and Troupe is the first."""
     bodies = list(load.bodies(rows))
     ours, theirs = (scores_from(port, bodies[0]) for port in ports.values())
     if (gap := max(abs(one - other) for one, other in zip(ours, theirs, strict=True))) > SAME_SCORE:
         raise BenchError(f"{load.name}: the servers' scores differ by {gap}")
-    file.write_text("\n".join(bodies))
-    turns = [[run_wrk(port, load, file) for port in ports.values()] for _ in range(repeats)]
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(*bodies, sep="\n", file=file, flush=True)
+        # The first turn only warms them up.
+        _, *turns = [[run_wrk(port, load, Path(file.name), wrk_cores) for port in ports.values()]
+                     for _ in range(1 + repeats)]
     lines: list[list[str]] = []
     speeds = []
     for name, runs in zip(ports, zip(*turns)):
@@ -124,18 +129,20 @@ def compare(ports: dict[str, int], load: Load, rows: list[Row], file: Path,
     return lines
 
 
-def measure_servers(bench: Bench, model: Path, rows: list[Row], folder: Path) -> str:
+def measure_servers(bench: Bench, model: Path, rows: list[Row], loads: list[Load],
+                    cores: list[int], wrk_cores: list[int]) -> str:
     with ExitStack() as stack:
         ours = free_port()
-        stack.enter_context(
-            listening([bench.troupe, "serve", model, "--listen", f"127.0.0.1:{ours}"], {}))
+        stack.enter_context(listening(
+            on_cores(cores, [bench.troupe, "serve", model, "--listen", f"127.0.0.1:{ours}"]), {}))
         theirs = free_port()
-        for _ in range(CORES):
+        for _ in cores:
             stack.enter_context(listening(
-                script("onnx_server.py", model, theirs, python=ONNX_PYTHON), peer_variables(1)))
+                on_cores(cores, script("onnx_server.py", model, theirs, python=ONNX_PYTHON)),
+                peer_variables(1)))
         ports = {"Troupe": ours, "ONNX Runtime": theirs}
-        lines = [line for load in LOADS
-                 for line in compare(ports, load, rows, folder / "bodies", bench.repeats)]
+        lines = [line for load in loads
+                 for line in compare(ports, load, rows, wrk_cores, bench.repeats)]
     return table(["Request", "Connections", "Server", "Median, ms", "99th percentile, ms",
                   "Requests/s", "Rows/s", "Troupe's ratio"], lines, 3)
 
@@ -147,7 +154,11 @@ def section(bench: Bench) -> str:
         folder = Path(name)
         run_troupe(bench.troupe, job, folder / "run")
         model = folder / "run" / "model.safetensors"
-        served = measure_servers(bench, model, read_rows(file), folder)
+        rows, cores = read_rows(file), sorted(os.sched_getaffinity(0))
+        shared = measure_servers(bench, model, rows, LOADS, cores, cores)
+        apart = measure_servers(bench, model, rows, LOADS[:2], cores[:-1], cores[-1:])
         speeds = [run_predict(bench.troupe, model, file, folder / "scores")["samples_per_second"]
                   for _ in range(bench.repeats)]
-    return f"{served}\n`troupe predict` scores {with_range(speeds)} rows a second.\n"
+    return (f"With `wrk` on the server's cores:\n\n{shared}\n"
+            f"There, `troupe predict` scores {with_range(speeds)} rows a second.\n\n"
+            f"With one core for the server, and the other for `wrk`:\n\n{apart}")
