@@ -94,9 +94,9 @@ void read_parameters(saved_model& saved) {
 
 void map_tables(saved_model& saved) {
   for (const table_spec& table : saved.model->tables) {
-    saved.tables.push_back({saved.file.keys_in_place(table.name + ".keys"),
-                            saved.file.floats_in_place(table.name + ".values")});
-    if (!saved.tables.back().seems_sorted())
+    saved.tables.emplace_back(saved.file.keys_in_place(table.name + ".keys"),
+                              saved.file.floats_in_place(table.name + ".values"));
+    if (!saved.tables.back().is_sorted())
       throw damaged(saved, fmt::format("tensor {}.keys is not ascending", table.name));
   }
 }

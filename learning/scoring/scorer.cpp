@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "learning/base/prefetch.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/net/graph/towers.hpp"
 
@@ -87,7 +88,12 @@ table_pass scorer::fetch_rows(const graph_layer& reader) {
   places_.resize(keys.known.size());
   stored.find(keys.distinct.keys(), places_);
   table_rows_.assign(places_.size() * spec.dim, 0.0F);
+  constexpr std::size_t rows_ahead = 16;
   for (std::size_t slot = 0; slot < places_.size(); ++slot) {
+    if (slot + rows_ahead < places_.size() && places_[slot + rows_ahead] != saved_table::absent) {
+      prefetch(&stored.values[places_[slot + rows_ahead] * spec.dim],
+               std::min<std::size_t>(spec.dim, 64) * sizeof(float) - 1);
+    }
     if (places_[slot] == saved_table::absent)
       continue;
     keys.known[slot] = true;

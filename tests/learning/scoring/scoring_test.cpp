@@ -54,6 +54,24 @@ TEST(saved_table, finds_every_key_and_no_other_at_any_size) {
   }
 }
 
+TEST(saved_table, finds_keys_that_are_spread_evenly_or_crowded) {
+  for (const int power : {1, 2, 5}) {
+    std::vector<std::uint64_t> keys;
+    for (std::uint64_t place = 0; place < 3000; ++place)
+      keys.push_back(2 * static_cast<std::uint64_t>(std::pow(place, power)) *
+                     (power == 1 ? 1ULL << 51U : 1));
+    const saved_table table(keys);
+    std::vector<std::size_t> places(keys.size());
+    table.find(keys, places);
+    for (std::size_t place = 0; place < keys.size(); ++place)
+      ASSERT_EQ(places[place], place) << power;
+    std::vector<std::uint64_t> others(keys.size());
+    std::ranges::transform(keys, others.begin(), [](std::uint64_t key) { return key - 1; });
+    table.find(others, places);
+    EXPECT_THAT(places, testing::Each(saved_table::absent)) << power;
+  }
+}
+
 TEST_F(scoring, predict_names_its_columns_by_the_loss) {
   const std::string rows = "shop,x,city\nB,0,Rome\nA,-500,Oslo\nA,500,Lima\n";
   EXPECT_EQ(predict(load(shop_model("mse")), rows + "B,0.05,Rome\n"),
