@@ -16,9 +16,6 @@
 namespace troupe::internal {
 namespace {
 
-/// A connection's buffer, which its request's headers must fit.
-constexpr std::size_t connection_bytes = 32 << 10;
-
 /// The library accepts several clients at once, before it sees that those displaced are gone.
 constexpr std::size_t spare_connections = 16;
 
@@ -129,7 +126,7 @@ http_daemon::http_daemon(listener socket, http_settings settings, http_handler h
       &callbacks::on_completed, this, MHD_OPTION_CONNECTION_LIMIT,
       static_cast<unsigned>(settings_.most_clients + spare_connections),
       MHD_OPTION_CONNECTION_TIMEOUT, static_cast<unsigned>(settings_.longest_silence.count()),
-      MHD_OPTION_CONNECTION_MEMORY_LIMIT, connection_bytes, MHD_OPTION_ARRAY,
+      MHD_OPTION_CONNECTION_MEMORY_LIMIT, settings_.buffer_bytes, MHD_OPTION_ARRAY,
       tls_options(settings_.tls).data(), MHD_OPTION_END);
   if (daemon_ == nullptr)
     throw failure("cannot serve HTTP on {}: {}", where, complaint_);

@@ -31,6 +31,8 @@ struct http_settings {
   /// daemon may hold a quarter as many sockets, and a few more.
   std::size_t most_clients = 0;
   std::chrono::seconds longest_silence{};
+  /// Of each connection. A request's headers must fit it, and each request costs its clearing.
+  std::size_t buffer_bytes = 32 << 10;
   /// With these it speaks HTTPS alone.
   std::optional<http_credentials> tls;
 };

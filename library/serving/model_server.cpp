@@ -44,7 +44,9 @@ std::size_t clients_within_file_limit() {
 }
 
 http_daemon start_daemon(const server_options& options, listener socket, http_handler handler) {
-  http_settings settings{clients_within_file_limit(), longest_client_silence};
+  http_settings settings{.most_clients = clients_within_file_limit(),
+                         .longest_silence = longest_client_silence,
+                         .buffer_bytes = 16 << 10};
   if (options.certificate_file.empty())
     return {std::move(socket), std::move(settings), std::move(handler)};
   settings.tls = {std::string(mapped_file(options.certificate_file).text()),

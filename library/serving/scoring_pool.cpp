@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cstdint>
 
 namespace troupe::internal {
 
@@ -67,22 +68,20 @@ void scoring_pool::work(batch_scorer& scorer) {
   std::shared_ptr<const served_model> model;
   std::vector<exchange*> batch;
   while (take_batch(model, batch)) {
+    const auto began = std::chrono::steady_clock::now();
     scorer.answer(model, batch);
     if (!batch.empty())
-      give_back(batch);
+      give_back(batch, std::chrono::steady_clock::now() - began);
   }
 }
 
 /// A new model wakes an idle thread too, with an empty batch, so that the old one is freed.
 bool scoring_pool::take_batch(std::shared_ptr<const served_model>& model,
                               std::vector<exchange*>& batch) {
-  constexpr std::size_t most_requests = 256;
   std::unique_lock lock(mutex_);
   ++idle_threads_;
   changed_.wait(lock, [&] { return is_stopping_ || !waiting_.empty() || model != model_; });
-  // The other idle threads get as many, since a few bytes may ask for much work.
-  const std::size_t share =
-      std::min(most_requests, (waiting_.size() + idle_threads_ - 1) / idle_threads_);
+  const std::size_t share = own_share();
   --idle_threads_;
   if (is_stopping_)
     return false;
@@ -100,8 +99,19 @@ bool scoring_pool::take_batch(std::shared_ptr<const served_model>& model,
   return true;
 }
 
-void scoring_pool::give_back(std::vector<exchange*>& batch) {
+/// The other idle threads get as many, since a few bytes may ask for much work. But each batch has
+/// a cost of its own, so a little work is not divided.
+std::size_t scoring_pool::own_share() const {
+  constexpr std::size_t most_requests = 256;
+  const std::size_t even = (waiting_.size() + idle_threads_ - 1) / idle_threads_;
+  return std::min({std::max(even, little_work_), waiting_.size(), most_requests});
+}
+
+void scoring_pool::give_back(std::vector<exchange*>& batch, std::chrono::nanoseconds taken) {
+  constexpr std::chrono::nanoseconds little_time = std::chrono::microseconds(500);
   std::unique_lock lock(mutex_);
+  little_work_ = static_cast<std::size_t>(std::ssize(batch) * little_time.count() /
+                                          std::max<std::int64_t>(taken.count(), 1));
   const bool is_first = answered_.empty();
   answered_.insert(answered_.end(), batch.begin(), batch.end());
   lock.unlock();

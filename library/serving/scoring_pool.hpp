@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
@@ -55,7 +56,8 @@ class scoring_pool {
  private:
   void work(batch_scorer& scorer);
   bool take_batch(std::shared_ptr<const served_model>& model, std::vector<exchange*>& batch);
-  void give_back(std::vector<exchange*>& batch);
+  std::size_t own_share() const;
+  void give_back(std::vector<exchange*>& batch, std::chrono::nanoseconds taken);
 
   const std::function<void()> on_answered_;
   std::vector<exchange*> added_;
@@ -71,6 +73,8 @@ class scoring_pool {
   std::deque<exchange*> waiting_;
   std::vector<exchange*> answered_;
   std::size_t idle_threads_ = 0;
+  /// How many requests are too few to divide, by the speed of the last batch.
+  std::size_t little_work_ = 1;
   bool is_stopping_ = false;
 };
 
