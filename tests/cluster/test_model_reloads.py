@@ -18,8 +18,8 @@ def model_of(out):
     return out.path / "model.safetensors"
 
 
-def resident_kib(pid):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+def heap_kib(pid):
+    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 def mapped_models(pid):
@@ -50,6 +50,9 @@ class FileTest(ModelServerTest):
     def test_a_hundred_reloads_under_load_lose_no_request_and_no_memory(self):
         server = self.serve(self.file, *QUICKLY, "--threads", "2")
         pid = server.process.pid
+        # Kernels are set up at their first use, which must not count as growth.
+        for count in (10, 15, 20):
+            server.predict(self.today[:count])
         done = threading.Event()
         body = as_body(self.asked)
 
@@ -66,7 +69,7 @@ class FileTest(ModelServerTest):
                 self.until_said(server.process, LOADED, times=number)
                 self.assertEqual(self.served(server), number % 2)
             self.until(lambda: mapped_models(pid) == 1, "the earlier models to be freed")
-            return resident_kib(pid)
+            return heap_kib(pid)
 
         with concurrent.futures.ThreadPoolExecutor() as threads:
             asking = [threads.submit(keep_asking, self.connect(server)) for _ in range(3)]
