@@ -142,6 +142,9 @@ class json_cells::parser {
     const char first = token.front();
     if (first == '{' || first == '[') {
       require_shallow(++where.depth);
+      // Its padding would otherwise be folded again with each key within it.
+      if (!use.inner.empty() && trim(path_).size() < path_.size())
+        path_ = std::string(trim(path_));
       if (first == '[')
         return read_list(value_of(value.get_array()), use, where);
       if (use.column)

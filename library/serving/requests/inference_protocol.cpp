@@ -57,8 +57,9 @@ inference_wishes inference_protocol::read(on_demand::parser& parser, std::string
   };
   const auto want_output = [&](on_demand::value& entry) {
     const std::size_t place = read_output(entry);
-    if (std::ranges::count(wishes.outputs, place) == 0)
-      wishes.outputs.push_back(place);
+    if (std::ranges::count(wishes.outputs, place) > 0)
+      throw bad_request("the request asks for an output twice; keep one");
+    wishes.outputs.push_back(place);
   };
   read_body(parser, body, [&](std::string_view key, on_demand::value& value) {
     // Generated clients write null for what is absent.

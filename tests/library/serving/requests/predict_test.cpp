@@ -201,7 +201,7 @@ TEST(predict_request, scores_lists_and_nested_columns_as_the_library_does) {
   asked_model served({.model = folder / "run"});
   // With the decimal comma of the training file, 1.125 would be over a thousand.
   EXPECT_THAT(served.predict(R"({"context": {"price": 1.125, "title": [1, 2]}, "candidates": [
-      {"user": {"id": 7}, "seen": [{"id": "a"}, {"id": "b"}]}, {"user.id": "8", "seen.id": "a c"},
+      {" User ": {"id": 7}, "seen": [{"id": "a"}, {"id": "b"}]}, {"user.id": "8", "seen.id": "a c"},
       {"user": null, "seen": []}]})",
                              "probability"),
               ElementsAre(expected("7", "a b"), expected("8", "a c"), expected("", "")));
