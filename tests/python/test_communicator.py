@@ -7,7 +7,6 @@ import pickle
 import re
 import signal
 import sys
-import threading
 import weakref
 from pathlib import Path
 
@@ -29,7 +28,7 @@ BITWISE = {"bit_and": numpy.bitwise_and, "bit_or": numpy.bitwise_or, "bit_xor": 
 def in_world(size, body, killed=None, **settings):
     def rank_of(rank):
         with Communicator.from_environment(rank=rank, world_size=size, tracker=tracker,
-                                           failure_timeout=120, **settings) as world:
+                                           **settings) as world:
             return body(world)
 
     with free_address() as tracker:
@@ -199,10 +198,11 @@ def test_a_killed_rank_is_named():
 
 
 def interrupt_once_in(function_name):
-    """Sends SIGINT, as Ctrl-C does, once the main thread has entered that function."""
+    """Has a signal raise KeyboardInterrupt, as Ctrl-C does, once that function is entered."""
     def watch(frame, event, _):
         if event == "call" and frame.f_code.co_qualname == function_name:
-            threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT)).start()
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
             sys.setprofile(None)
 
     sys.setprofile(watch)
@@ -268,6 +268,8 @@ def test_launch_restarts_a_killed_rank_from_the_checkpoint(tmp_path):
         world.print(f"rank {world.rank}, attempt {world.attempt}: {total}")
         # The exit finishes a call that is in flight.
         world.allreduce_async(numpy.ones(1 << 20))
+        # As when PyTorch holds it, the world outlives the globals of the package's modules.
+        os.kept = os, troupe._ranks, world
         """)
     assert run.returncode == 0 and "Error" not in run.stderr, run.stderr
     assert sorted(run.stdout.splitlines()) == ["rank 0, attempt 0: 16", "rank 1, attempt 1: 16"]

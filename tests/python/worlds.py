@@ -1,10 +1,10 @@
 """Runs a test's function as several ranks, each a process."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -14,6 +14,8 @@ import traceback
 import pytest
 
 DEADLINE_SECONDS = 240
+# A loaded machine must not make a rank seem lost.
+VARIABLES = {"TROUPE_FAILURE_TIMEOUT": "2m", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
 IP = shutil.which("ip", path=os.environ["PATH"] + ":/usr/sbin:/sbin")
 # Put before a command, gives it a network that has only loopback, and every port free.
 OWN_NETWORK = ["unshare", "--net", "sh", "-c", '"$0" link set lo up && exec "$@"', IP]
@@ -26,7 +28,9 @@ needs_namespaces = pytest.mark.skipif(
 def in_processes(size, body, killed=None):
     """What `body(rank)` returns in each. They are forked, which saves importing again."""
     def run(rank, pipe):
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        # A collection would touch, and so copy, every page of the parent's objects.
+        gc.freeze()
+        os.environ.update(VARIABLES)
         try:
             pipe.send((body(rank), None))
         except BaseException:
@@ -69,9 +73,26 @@ def run_script(folder, launcher, source):
     """The finished launcher, which has run `source` as script.py in `folder`."""
     (folder / "script.py").write_text(textwrap.dedent(source))
     return subprocess.run([*map(str, launcher), "script.py"], cwd=folder, text=True,
-                          env=os.environ | {"OMP_NUM_THREADS": "1", "TROUPE_FAILURE_TIMEOUT": "2m"},
-                          capture_output=True, timeout=DEADLINE_SECONDS)
+                          env=os.environ | VARIABLES, capture_output=True, timeout=DEADLINE_SECONDS)
 
 
 def launch(size):
     return [os.environ["TROUPE"], "launch", "-n", size, "--", sys.executable, "-B"]
+
+
+def in_launch(size, body, folder):
+    """As `in_processes`, each with the variables of a real launch's rank, which only waits."""
+    def rank_of(rank):
+        with open(folder / f"variables{rank}", "rb") as pipe:
+            os.environb.update(entry.split(b"=", 1) for entry in pipe.read().split(b"\0")[:-1])
+        return body(rank)
+
+    for rank in range(size):
+        os.mkfifo(folder / f"variables{rank}")
+    command = [os.environ["TROUPE"], "launch", "-n", str(size), "--", "sh", "-c",
+               'env -0 >"variables$TROUPE_RANK" && exec sleep infinity']
+    with subprocess.Popen(command, cwd=folder, env=os.environ | VARIABLES) as process:
+        try:
+            return in_processes(size, rank_of)
+        finally:
+            process.terminate()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from numpy import ndarray
 
+from . import _launched
 from ._array_calls import ArrayCalls, as_bytes
 from ._calls import Kind
 from ._errors import BadInputError, Error
@@ -57,8 +58,14 @@ class Communicator:
         A setting wins over its variable: `call_timeout="5m"` stands for `TROUPE_CALL_TIMEOUT`.
         A timeout may also be seconds or a `timedelta`.
         """
-        return cls(Ranks.join({name: _setting_text(name, value)
-                               for name, value in settings.items() if value is not None}))
+        given = {name: _setting_text(name, value)
+                 for name, value in settings.items() if value is not None}
+        if not _launched.place() or given.keys() & {"rank", "world_size", "tracker"}:
+            return cls(Ranks.join(given))
+        if given and _launched.joined():
+            raise BadInputError(f"{', '.join(given)}: this process has already joined the world of "
+                                "troupe launch; make the communicator that has settings first")
+        return cls(_launched.world(lambda: Ranks.join(given)))
 
     @property
     def rank(self) -> int:

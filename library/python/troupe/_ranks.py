@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
 
 from ._calls import Call, whole_number
@@ -43,15 +43,18 @@ class Ranks:
     def join(cls, settings: Mapping[str, object], timeout_name: bytes | None = None) -> "Ranks":
         """`settings` are named as the variables are, in lower case and without `TROUPE_`."""
         words = [c_text(f"troupe_{name}={value}") for name, value in settings.items()]
+        if settings.keys() >= {"rank", "tracker"}:
+            # This world is not the launcher's, whose task id several of its ranks may inherit.
+            words.append(b"DMLC_TASK_ID=NULL")
         handle = Handle(_free)
         _joined(Pending.completed(_join, (c_char_p * len(words))(*words), len(words), timeout_name),
                 handle.out)
         return cls(handle)
 
-    def __del__(self) -> None:
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         # Freeing the handle would shut down too, but deaf to Ctrl-C. At exit the library does it,
-        # since only it learns the exit status.
-        if self._world is None and not sys.is_finalizing() and self._process == os.getpid():
+        # since only it learns the exit status. This module's globals may be gone by then.
+        if self._world is None and not is_exiting() and self._process == os.getpid():
             self.shutdown_or_warn()
 
     def group(self, ranks: Iterable[int], name: str) -> "Ranks":

@@ -17,7 +17,8 @@ def _make_group(place: Any, options: Any) -> TroupeGroup:
     if isinstance(default, TroupeGroup):
         ranks = default.ranks.group(place.global_ranks_in_group, place.group_id)
     else:
-        launched = _launch.ranks_meeting_at(place.store) if default is None else None
+        launched = (_launch.whole_launch(place.group_rank, place.group_size, place.timeout)
+                    if default is None else None)
         ranks = launched or join_through(place.store, place.group_rank, place.group_size,
                                          place.timeout)
     return TroupeGroup(place.store, ranks, place.timeout)

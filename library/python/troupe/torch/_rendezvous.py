@@ -12,9 +12,8 @@ from typing import Any
 from torch import distributed
 
 from .._errors import BadInputError, FailureError
+from .._launched import LOOPBACK
 from .._ranks import Ranks
-
-LOOPBACK = "127.0.0.1"
 
 
 def milliseconds(timeout: timedelta) -> int:
@@ -27,7 +26,7 @@ def join(timeout: timedelta, **settings: object) -> Ranks:
                       b"the process group's timeout")
 
 
-def store_under(store: Any) -> Any:
+def _store_under(store: Any) -> Any:
     while isinstance(store, distributed.PrefixStore):
         store = store.underlying_store
     return store
@@ -51,7 +50,7 @@ def _tracker_host(store: Any, is_one_machine: bool) -> str:
     if is_one_machine:
         return LOOPBACK
     # Rank 0 of the default group runs where the store does. That of a subgroup need not.
-    inner = store_under(store)
+    inner = _store_under(store)
     if isinstance(inner, distributed.TCPStore) and not distributed.is_initialized():
         return str(inner.host)
     return socket.gethostname()

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import logging
 import os
 import queue
 import threading
@@ -13,6 +14,8 @@ import torch
 from torch import Tensor, distributed
 
 from .._requests import Request, in_flight
+
+SILENT_SECONDS = 60
 
 _threads: set["Completions"] = set()
 
@@ -107,12 +110,23 @@ class Work(distributed.Work):  # type: ignore[misc]
     def is_success(self) -> bool:
         return self.exception() is None
 
+    def _result_for_future(self) -> list[Tensor]:
+        """PyTorch waits for a future in C++, where Python cannot raise KeyboardInterrupt."""
+        try:
+            self._request.wait(SILENT_SECONDS)
+        except TimeoutError:
+            logging.getLogger("troupe").warning(
+                "troupe: a call has waited %g s for other ranks, and fails at its process group's "
+                "timeout. Ctrl-C cannot end a wait in backward() or for a future, but `kill %d` "
+                "can", SILENT_SECONDS, os.getpid())
+        return self.result()
+
     def get_future(self) -> Any:
         if self._future is None:
             # C++ code, such as DDP's, takes `set_exception`'s error for a value. It does see one
             # that a callback raises.
             trigger = torch.futures.Future()
-            self._future = trigger.then(lambda _: self.result())
+            self._future = trigger.then(lambda _: self._result_for_future())
             completions = self._completions or Completions()
             completions.submit(functools.partial(trigger.set_result, None))
             if self._completions is None:
