@@ -18,14 +18,15 @@ inline std::string checksum_digits(std::uint64_t checksum) {
   return fmt::format("{:016x}", checksum);
 }
 
-/// XXH3-64 of bytes that come piece by piece.
+/// XXH3-64, by the widest vector instructions that the CPU has.
+std::uint64_t checksum_of(std::span<const std::byte> bytes, std::uint64_t seed = 0);
+
+/// The same of bytes that come piece by piece.
 class running_checksum {
  public:
   running_checksum() { XXH3_64bits_reset(state_.get()); }
 
-  void add(std::span<const std::byte> bytes) {
-    XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
-  }
+  void add(std::span<const std::byte> bytes);
 
   /// Adds a file from `offset` to its end, and leaves none of that resident.
   void add(const mapped_file& file, std::size_t offset = 0) {
