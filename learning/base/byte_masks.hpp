@@ -48,6 +48,12 @@ class byte_group {
     return _mm_movemask_epi8(found);
   }
 
+  /// The bytes that are beyond ASCII, are at most `\r`, or equal `wanted`.
+  unsigned control_or(char wanted) const {
+    return _mm_movemask_epi8(_mm_or_si128(_mm_cmpgt_epi8(_mm_set1_epi8('\r' + 1), bytes_),
+                                          _mm_cmpeq_epi8(bytes_, _mm_set1_epi8(wanted))));
+  }
+
  private:
   __m128i bytes_;
 #else
@@ -62,6 +68,10 @@ class byte_group {
   template <class... Bytes>
   unsigned unusual_or(Bytes... wanted) const {
     return (unusual() | ... | equal(wanted));
+  }
+
+  unsigned control_or(char wanted) const {
+    return where([wanted](signed char byte) { return byte <= '\r' || byte == wanted; });
   }
 
  private:

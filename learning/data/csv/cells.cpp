@@ -1,11 +1,10 @@
 #include "learning/data/csv/cells.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 
 #include "learning/base/byte_masks.hpp"
 #include "learning/base/vectorised.hpp"
+#include "learning/data/csv/cell_starts.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -27,45 +26,16 @@ std::uint64_t separators_from(std::string_view text, std::size_t first, char sep
   return mask & ((std::uint64_t{1} << text.size()) - 1);
 }
 
-/// The places of the bits that are set in a byte, counted from 1.
-struct set_bits {
-  std::array<std::array<std::uint32_t, 8>, 256> places{};
-  std::array<std::uint8_t, 256> counts{};
-};
-
-constexpr set_bits bits_of_bytes = [] {
-  set_bits table;
-  for (std::uint32_t byte = 0; byte < table.counts.size(); ++byte) {
-    for (std::uint32_t bit = 0; bit < 8; ++bit) {
-      if ((byte >> bit & 1U) != 0)
-        table.places[byte][table.counts[byte]++] = bit + 1;
-    }
-  }
-  return table;
-}();
-
 TROUPE_VECTORISED_WHOLE std::size_t find_starts(std::string_view text, char separator,
                                                 std::vector<std::uint32_t>& starts) {
-  using eight_places [[gnu::vector_size(32)]] = std::uint32_t;
   std::size_t count = 1;
   for (std::size_t first = 0; first < text.size() && count <= most_columns;
        first += wide_mask_bytes) {
     if (starts.size() <= count + wide_mask_bytes)
       starts.resize(2 * (count + wide_mask_bytes));
     const std::uint64_t found = separators_from(text, first, separator);
-    if (found == 0)
-      continue;
-    std::uint32_t* const out = starts.data();
-    eight_places offset = eight_places{} + static_cast<std::uint32_t>(first);
-    // Writing eight places for each eight bytes costs less than a branch for each separator.
-    for (std::size_t bit = 0; bit < wide_mask_bytes; bit += 8, offset += 8) {
-      const std::size_t byte = found >> bit & 0xFFU;
-      eight_places places;
-      std::memcpy(&places, &bits_of_bytes.places[byte], sizeof places);
-      places += offset;
-      std::memcpy(out + count, &places, sizeof places);
-      count += bits_of_bytes.counts[byte];
-    }
+    if (found != 0)
+      count = list_cell_starts(found, first, starts.data() + count) - starts.data();
   }
   return count;
 }

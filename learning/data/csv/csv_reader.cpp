@@ -12,12 +12,15 @@
 #include "learning/base/unicode.hpp"
 #include "learning/data/columns/column_names.hpp"
 #include "learning/data/csv/cells.hpp"
+#include "learning/data/csv/plain_lines.hpp"
 
 namespace troupe::internal {
 namespace {
 
 constexpr std::size_t absent = csv_layout::absent;
 constexpr std::size_t usual_room_cells = 16'384;
+/// After a shorter run of plain lines, looking for another would cost more than it saves.
+constexpr std::size_t least_useful_run = 4;
 
 class csv_reader final : public table_reader {
  public:
@@ -78,6 +81,7 @@ class csv_reader final : public table_reader {
     if (first != row_status::row)
       return first;
     std::size_t room = 0;
+    bool seeks_runs = layout_.syntax.separator.size() == 1;
     do {
       // A short file of many columns needs no room for `most` rows.
       if (out.size() == room) {
@@ -90,6 +94,8 @@ class csv_reader final : public table_reader {
         doubtful_row_ = out.size();
       out.lines.push_back(record.line);
       out.line_counts.push_back(static_cast<std::uint32_t>(record.lines));
+      if (seeks_runs && out.size() < room)
+        seeks_runs = take_plain_lines(record, room - out.size(), out) >= least_useful_run;
     } while (out.size() < most && file_.next_at_hand(layout_.syntax, record) == row_status::row);
     resize_columns(out.size(), out);
     return row_status::row;
@@ -125,6 +131,35 @@ class csv_reader final : public table_reader {
       if (places_[number] < layout_.cells)
         filled_.push_back({places_[number], out.columns[number].texts.data()});
     }
+  }
+
+  /// Takes the lines that follow `last`, as long as they are good rows that need no closer look.
+  std::size_t take_plain_lines(const row_text& last, std::size_t most, column_batch& out) {
+    const std::string_view text = file_.text_at_hand();
+    const line_shape usual{layout_.syntax.separator.front(), layout_.syntax.quotes, layout_.cells,
+                           text.data() - last.text.data() == std::ssize(last.text) + 2};
+    const std::size_t found = plain_.find(text, usual, most);
+    const std::size_t first = out.size();
+    std::size_t count = 0;
+    std::size_t bytes = 0;
+    for (; count < found && is_usual_row(count); ++count) {
+      bytes += plain_.line(count).size() + usual.end_bytes();
+      out.lines.push_back(file_.line() + count);
+    }
+    out.line_counts.resize(first + count, 1);
+    for (const filled_column each : filled_)
+      plain_.copy_column(each.place, count, each.texts + first);
+    file_.pass_rows(count, bytes);
+    return count;
+  }
+
+  bool is_usual_row(std::size_t number) const {
+    for (std::size_t place = layout_.width; place < layout_.cells; ++place) {
+      if (!plain_.cell(number, place).empty())
+        return false;
+    }
+    const std::string_view line = plain_.line(number);
+    return is_row(line, layout_.syntax) && line != layout_.first_row;
   }
 
   /// Returns false, and takes none, unless the row is good and needs no unquoting.
@@ -288,6 +323,7 @@ class csv_reader final : public table_reader {
   std::vector<std::size_t> numeric_;
 
   std::vector<filled_column> filled_;
+  plain_lines plain_;
   cell_bounds bounds_;
   split_record split_;
   /// These two are of the last rows.

@@ -85,7 +85,8 @@ record_kind kind_of(std::string_view text, const record_syntax& syntax) {
   if (std::ranges::all_of(text, is_blank))
     return syntax.blanks_are_rows && text != "\x1A" ? record_kind::row : record_kind::blank;
   if (!syntax.separators_are_rows && std::ranges::all_of(text, [&](char byte) {
-        return syntax.separator.find(byte) != std::string_view::npos || is_blank(byte);
+        return std::ranges::find(syntax.separator, byte) != syntax.separator.end() ||
+               is_blank(byte);
       }))
     return record_kind::separators;
   return text == syntax.header ? record_kind::header : record_kind::row;
@@ -126,6 +127,10 @@ record_kind kind_of(std::string_view text, const record_syntax& syntax) {
   found.stride += std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
   found.kind = comment ? record_kind::comment : kind_of(found.text, syntax);
   return found;
+}
+
+[[gnu::flatten]] bool is_row(std::string_view line, const record_syntax& syntax) {
+  return !is_comment(line, syntax) && kind_of(line, syntax) == record_kind::row;
 }
 
 std::size_t closing_quote(std::string_view text, std::size_t open, quote_escape escape) {

@@ -53,6 +53,9 @@ struct record {
 std::optional<record> first_record(std::string_view text, bool is_last,
                                    const record_syntax& syntax);
 
+/// Whether a line that has no quotes and only ASCII is a `record_kind::row`.
+bool is_row(std::string_view line, const record_syntax& syntax);
+
 /// How a quoted cell writes a quote.
 enum class quote_escape : bool { doubled, backslash };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -63,6 +64,17 @@ class text_file {
 
   /// As `next`, but it is `later` rather than read on, so that the texts of earlier rows last.
   row_status next_at_hand(const record_syntax& syntax, row_text& out);
+
+  /// What has been read of this piece and not yet given, for a caller that finds rows itself.
+  std::string_view text_at_hand() const {
+    return unread().substr(0, piece_end_ - std::min(next_byte(), piece_end_));
+  }
+
+  /// Passes over the first `bytes` of that, which are `count` rows of one line each.
+  void pass_rows(std::size_t count, std::size_t bytes) {
+    line_ += count;
+    first_ += bytes;
+  }
 
   /// These are a `file_reader`'s, for the text that follows what was skipped. Only a regular file
   /// of plain UTF-8 can be cut.
