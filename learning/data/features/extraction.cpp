@@ -3,22 +3,34 @@
 #include <algorithm>
 #include <bit>
 
+#include "learning/base/vectorised.hpp"
+
 namespace troupe::internal {
+namespace {
+
+/// Returns whether any of them is `sought`.
+TROUPE_VECTORISED bool scatter_words(std::span<const std::uint64_t> words, std::uint64_t sought,
+                                     std::uint64_t* out, std::size_t stride) {
+#pragma GCC unroll 4
+  for (std::size_t row = 0; row < words.size(); ++row)
+    out[row * stride] = words[row];
+  std::uint64_t found = 0;
+  for (const std::uint64_t word : words)
+    found |= word == sought ? UINT64_MAX : 0;
+  return found != 0;
+}
+
+}  // namespace
 
 std::span<const std::uint32_t> extraction::store_converted(std::size_t word, std::uint64_t left) {
+  if (!scatter_words(converted, left, fixed.data() + word, width))
+    return {};
   left_rows.resize(converted.size());
-  // Copies, since for all the compiler knows a word might be stored over a member.
-  const std::span<const std::uint64_t> from = converted;
-  std::uint64_t* const words = fixed.data() + word;
-  const std::size_t stride = width;
   std::uint32_t* next = left_rows.data();
-#pragma GCC unroll 4
-  for (std::size_t row = 0; row < from.size(); ++row) {
-    const std::uint64_t each = from[row];
-    words[row * stride] = each;
+  for (std::uint32_t row = 0; row < converted.size(); ++row) {
     // Which rows are left is not foreseeable, so it takes no branch.
-    *next = static_cast<std::uint32_t>(row);
-    next += each == left ? 1 : 0;
+    *next = row;
+    next += converted[row] == left ? 1 : 0;
   }
   return {left_rows.data(), next};
 }

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "learning/base/vectorised.hpp"
+#include "learning/data/key_hash.hpp"
 #include "learning/data/text/cell_rules.hpp"
 
 namespace troupe::internal {
@@ -28,7 +29,8 @@ std::uint64_t short_xxh3(std::uint64_t ends, std::uint64_t size, std::uint64_t s
 }
 
 TROUPE_VECTORISED_WHOLE void hash_some_ids(std::span<const std::string_view> cells,
-                                           std::uint64_t seed, std::uint64_t* keys) {
+                                           std::uint64_t seed, std::uint64_t empty_key,
+                                           std::uint64_t* keys) {
   // Any other length reads as zero bytes, which are not plain. So no branch depends on it.
   static constexpr std::array<char, 4> zeros{};
   std::array<std::uint64_t, ids_at_once> ends;
@@ -50,7 +52,8 @@ TROUPE_VECTORISED_WHOLE void hash_some_ids(std::span<const std::string_view> cel
     const bool may_be_word = (sizes[index] <= std::int64_t{longest_special_word}) & (first > '9');
     const bool is_plain = are_plain_bytes(ends[index]) & !may_be_word & (first != '[');
     const std::uint64_t key = short_xxh3(ends[index], sizes[index], seed);
-    keys[index] = is_plain ? key : not_hashed;
+    const std::uint64_t other = sizes[index] == 0 ? empty_key : not_hashed;
+    keys[index] = is_plain ? key : other;
   }
 }
 
@@ -58,9 +61,10 @@ TROUPE_VECTORISED_WHOLE void hash_some_ids(std::span<const std::string_view> cel
 
 void hash_short_ids(std::span<const std::string_view> cells, std::uint64_t seed,
                     std::span<std::uint64_t> keys) {
+  const std::uint64_t empty_key = hash_key("", seed);
   for (std::size_t first = 0; first < cells.size(); first += ids_at_once)
     hash_some_ids(cells.subspan(first, std::min(ids_at_once, cells.size() - first)), seed,
-                  &keys[first]);
+                  empty_key, &keys[first]);
 }
 
 }  // namespace troupe::internal

@@ -10,8 +10,9 @@ namespace troupe::internal {
 /// and is then only computed twice.
 inline constexpr std::uint64_t not_hashed = 0;
 
-/// Gives the `hash_key` of each cell of 4 to 8 bytes that no rule could respell and that spells no
-/// list, several at a time with vector instructions. The job must have no `data.missing`.
+/// Gives the `hash_key` of each empty cell, and of each of 4 to 8 bytes that no rule could respell
+/// and that spells no list, several at a time with vector instructions. The job must have no
+/// `data.missing`.
 void hash_short_ids(std::span<const std::string_view> cells, std::uint64_t seed,
                     std::span<std::uint64_t> keys);
 

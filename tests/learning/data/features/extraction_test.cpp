@@ -47,7 +47,8 @@ TEST_F(usual_cells, short_ids_get_the_keys_that_xxh3_gives) {
   for (const std::uint64_t seed : {std::uint64_t{0}, key_seed("site"), key_seed("7")}) {
     hash_short_ids(cells, seed, keys);
     for (std::size_t row = 0; row < cells.size(); ++row) {
-      const bool is_short = row >= unusual && cells[row].size() >= 4 && cells[row].size() <= 8;
+      const std::size_t size = cells[row].size();
+      const bool is_short = row >= unusual && (size == 0 || (size >= 4 && size <= 8));
       ASSERT_EQ(keys[row], is_short ? hash_key(cells[row], seed) : not_hashed) << cells[row];
     }
   }
