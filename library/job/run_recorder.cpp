@@ -188,12 +188,10 @@ void run_recorder::publish_model() const {
     file_writer out(file);
     write_model(out, *job_->model, job_->data.preprocessing->to_json(),
                 checkpoint(checkpoint_folder(out_, saved_.model_step())));
-    // Freeing the cache's pages takes a core, and the sync only waits.
+    // Freeing the cache's pages takes the cores, and the sync only waits.
     removal = std::async(std::launch::async | std::launch::deferred, remove_cache, out_);
     out.sync_and_close();
   });
-  // This thread then takes its share of what is left.
-  remove_cache(out_);
   removal.get();
 }
 

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
+#include <future>
 #include <iterator>
 #include <system_error>
 #include <utility>
@@ -290,8 +291,15 @@ void remove_cache(const fs::path& run) {
   const fs::path folder = run / cache_name;
   const bool was_kept = ::unlink((folder / kept_name).c_str()) == 0;
   const std::vector<fs::path> files = own_files_in(folder);
-  for (const fs::path& file : files)
-    ::unlink(file.c_str());
+  // Freeing the files' pages takes a tenth as long as parsing them did.
+  std::atomic<std::size_t> next = 0;
+  const auto remove_next = [&] {
+    for (std::size_t file = next++; file < files.size(); file = next++)
+      ::unlink(files[file].c_str());
+  };
+  std::future<void> helper = std::async(std::launch::async | std::launch::deferred, remove_next);
+  remove_next();
+  helper.get();
   if (was_kept || !files.empty())
     ::rmdir(folder.c_str());
 }
