@@ -67,6 +67,8 @@ void cached_rows::load(std::size_t piece, std::size_t chunk, words_wanted wanted
     else
       source_->parse_again(piece, stored, out);
   });
+  if (wanted >= words_wanted::observed)
+    source_->packing().unpack(out);
 }
 
 std::vector<mapped_rows> cached_rows::map(range rows, bool with_words) const {

@@ -10,7 +10,7 @@
 
 namespace troupe::internal {
 
-/// Some rows of a chunk, with their words in place.
+/// Some rows of a chunk, with their packed words in place.
 struct mapped_rows {
   /// Of all the chunk's rows: their labels, `weights` and `word_ends`.
   extracted_rows table;

@@ -1,7 +1,5 @@
 #include "learning/data/scan/chunk_encoding.hpp"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <bit>
 #include <iterator>
@@ -10,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "learning/base/checksum.hpp"
 #include "learning/data/scan/byte_archive.hpp"
 
 namespace troupe::internal {
@@ -103,7 +102,7 @@ std::uint64_t checksum_of_group(std::span<const std::uint64_t> words,
                                 const std::vector<std::uint32_t>& ends, std::size_t group) {
   const std::size_t first = group == 0 ? 0 : ends[group * checked_together - 1];
   const std::size_t end = ends[std::min(ends.size(), (group + 1) * checked_together) - 1];
-  return XXH3_64bits(words.data() + first, (end - first) * sizeof(std::uint64_t));
+  return checksum_of(std::as_bytes(words.subspan(first, end - first)));
 }
 
 /// Calls `write` with an archive, and pads what it has added to `out`.
@@ -111,22 +110,32 @@ chunk_section add_section(std::string& out, auto write) {
   const std::size_t first = out.size();
   write(archive_writer(out));
   out.resize((out.size() + 7) / 8 * 8);
-  return {out.size() - first, XXH3_64bits(out.data() + first, out.size() - first)};
+  return {out.size() - first, checksum_of(std::as_bytes(std::span{out}.subspan(first)))};
 }
 
 archive_reader open_section(std::string_view from, chunk_section wanted) {
-  if (XXH3_64bits(from.data(), wanted.bytes) != wanted.checksum)
+  if (checksum_of(std::as_bytes(std::span{from}.first(wanted.bytes))) != wanted.checksum)
     throw damaged_piece{};
   return archive_reader(from.substr(0, wanted.bytes));
 }
 
-void put_observed(archive_writer archive, const extracted_rows& rows, std::size_t observed_words) {
+/// A copy of more than half of the words would not repay its room.
+bool are_few_observed(const extracted_rows& rows, std::size_t observed_words,
+                      const row_packing& packing) {
+  std::size_t count = 0;
+  for (std::size_t row = 0; row < rows.size(); ++row)
+    count += packing.start_of(rows.words_of(row), observed_words).size();
+  return count <= rows.words.size() / 2;
+}
+
+void put_observed(archive_writer archive, const extracted_rows& rows, std::size_t observed_words,
+                  const row_packing& packing) {
   std::vector<std::uint64_t> words;
   std::vector<std::uint32_t> ends(rows.size());
-  words.reserve(rows.size() * observed_words);
+  words.reserve(rows.words.size() / 2);
   for (std::size_t row = 0; row < rows.size(); ++row) {
-    const row_words own = rows.words_of(row);
-    words.insert(words.end(), own.data(), own.data() + std::min(own.size(), observed_words));
+    const row_words own = packing.start_of(rows.words_of(row), observed_words);
+    words.insert(words.end(), own.begin(), own.end());
     ends[row] = static_cast<std::uint32_t>(words.size());
   }
   archive(words, ends);
@@ -165,14 +174,14 @@ void append_labels(const extracted_rows& more, extracted_rows& out) {
 }  // namespace
 
 chunk_layout encode_chunk(const extracted_rows& rows, std::size_t observed_words,
-                          std::string& out) {
+                          const row_packing& packing, std::string& out) {
   out.clear();
   chunk_layout layout{.word_count = rows.words.size()};
   layout.facts =
       add_section(out, [&](archive_writer archive) { visit_facts(archive, rows, true); });
-  if (observed_words > 0 && observed_words <= rows.words.size() / rows.size() / 2) {
+  if (observed_words > 0 && are_few_observed(rows, observed_words, packing)) {
     layout.observed = add_section(
-        out, [&](archive_writer archive) { put_observed(archive, rows, observed_words); });
+        out, [&](archive_writer archive) { put_observed(archive, rows, observed_words, packing); });
   }
   std::vector<std::uint64_t> checksums((rows.size() + checked_together - 1) / checked_together);
   for (std::size_t group = 0; group < checksums.size(); ++group)
@@ -200,9 +209,10 @@ std::span<const std::uint64_t> decode_table(std::string_view bytes, const chunk_
 void decode_chunk(std::string_view bytes, const chunk_layout& layout, words_wanted wanted,
                   extracted_rows& out) {
   out.key_texts.clear();
-  visit_facts(open_section(bytes, layout.facts), out, wanted == words_wanted::all);
+  visit_facts(open_section(bytes, layout.facts), out,
+              wanted == words_wanted::key_texts || wanted == words_wanted::all);
   const bool takes_copy = wanted == words_wanted::observed && layout.observed.bytes > 0;
-  const bool takes_all = wanted != words_wanted::none && !takes_copy;
+  const bool takes_all = wanted >= words_wanted::observed && !takes_copy;
   const auto words = decode_table(bytes, layout, {0, takes_all ? out.size() : 0}, out);
   out.words.assign(words.begin(), takes_all ? words.end() : words.begin());
   if (takes_copy)

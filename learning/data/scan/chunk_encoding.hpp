@@ -6,7 +6,7 @@
 //     facts     what only the scan needs, such as hashes, lines and problems
 //     observed  a copy of the words that the fit looks at, if they are few
 //     table     labels, weights, where each row's words end, and checksums of the words
-//     words     the rows' keys and numbers
+//     words     the rows' keys and numbers, as `row_packing` leaves them
 
 #include <array>
 #include <cstdint>
@@ -15,7 +15,7 @@
 #include <string_view>
 
 #include "learning/base/ranges.hpp"
-#include "learning/data/text/extracted_rows.hpp"
+#include "learning/data/scan/row_packing.hpp"
 
 namespace troupe::internal {
 
@@ -41,14 +41,16 @@ struct chunk_layout {
 
 /// Replaces `out` with all sections but the words, which follow it as `rows` has them.
 /// `observed_words` is from `row_format`.
-chunk_layout encode_chunk(const extracted_rows& rows, std::size_t observed_words, std::string& out);
+chunk_layout encode_chunk(const extracted_rows& rows, std::size_t observed_words,
+                          const row_packing& packing, std::string& out);
 
 /// Which of their words a reader of rows needs.
-enum class words_wanted : std::uint8_t { none, observed, all };
+enum class words_wanted : std::uint8_t { none, key_texts, observed, all };
 
 // These two take the bytes of a whole chunk, aligned to 8. They throw `damaged_piece`.
 
-/// With `none`, `words_of` must not be asked. Only with `all` are there `key_texts`.
+/// With `none` or `key_texts`, `words_of` must not be asked. Only with that or `all` are there
+/// `extracted_rows::key_texts`.
 void decode_chunk(std::string_view bytes, const chunk_layout& layout, words_wanted wanted,
                   extracted_rows& out);
 

@@ -15,7 +15,7 @@ namespace troupe::internal {
 namespace {
 
 /// To be raised whenever the same input would give other stored bytes.
-constexpr int cache_version = 4;
+constexpr int cache_version = 5;
 
 /// A set is cut into about this many pieces, so that nodes get even shares of it.
 constexpr std::uint64_t pieces_per_set = 64;
@@ -29,9 +29,9 @@ std::int64_t nanoseconds_since_1970() {
 }
 
 /// Stops early, by throwing, once the rows so far are sure to be refused.
-void write_chunks(row_reader& reader, piece_writer& writer, std::span<const stored_chunk> like,
-                  std::uint64_t most_bad_rows, const std::function<bool()>& goes_on,
-                  std::vector<stored_chunk>& out) {
+void write_chunks(row_reader& reader, row_packing packing, piece_writer& writer,
+                  std::span<const stored_chunk> like, std::uint64_t most_bad_rows,
+                  const std::function<bool()>& goes_on, std::vector<stored_chunk>& out) {
   extracted_rows rows;
   std::uint64_t bad_rows = 0;
   // Rows that were added to the file since `like` was parsed are left out.
@@ -39,7 +39,7 @@ void write_chunks(row_reader& reader, piece_writer& writer, std::span<const stor
     const std::optional<std::uint64_t> first = reader.position();
     std::exception_ptr problem;
     try {
-      read_chunk(reader, like.empty() ? 0 : like[out.size()].rows, rows);
+      read_chunk(reader, like.empty() ? 0 : like[out.size()].rows, packing, rows);
     } catch (const error&) {
       // A bad row may come before it.
       problem = std::current_exception();
@@ -208,11 +208,12 @@ stored_piece piece_source::parse_like(std::size_t piece, std::optional<std::uint
       .origin = {parsing_nodes() > 1 ? share.node_names[share.node] : "", file_of(piece).stamp,
                  file_of(piece).modified_at, nanoseconds_since_1970()},
       .report = {.first = first.value_or(wanted.part ? wanted.part->first : 0)}};
-  piece_writer writer(*cache_, wanted.key, file_of(piece).path, observed_words_, parsing_nodes());
+  piece_writer writer(*cache_, wanted.key, file_of(piece).path, observed_words_, packing(),
+                      parsing_nodes());
   try {
     std::unique_ptr<row_reader> reader = reader_at(piece, first);
     result.description = reader->describe();
-    write_chunks(*reader, writer,
+    write_chunks(*reader, packing(), writer,
                  lost != nullptr ? std::span{lost->chunks} : std::span<const stored_chunk>{},
                  most_bad_rows_, goes_on, result.chunks);
     result.report = lost != nullptr ? lost->report : reader->report();
@@ -232,7 +233,7 @@ void piece_source::throw_failure(std::size_t piece, const stored_piece& failed,
     const std::unique_ptr<row_reader> reader = reader_at(piece, failed.report.first, first_line);
     extracted_rows rows;
     do {
-      read_chunk(*reader, 0, rows);
+      read_chunk(*reader, 0, packing(), rows);
     } while (rows.size() > 0);
   }
   std::rethrow_exception(failed.failure);
@@ -280,12 +281,13 @@ void piece_source::parse_again(std::size_t piece, const stored_chunk& chunk,
   try {
     const std::unique_ptr<row_reader> reader = open_reader(pieces_[piece].file);
     reader->seek({chunk.input_first, chunk.input_end, chunk.input_end - chunk.input_first}, 1);
-    read_chunk(*reader, chunk.rows, out);
+    read_chunk(*reader, chunk.rows, packing(), out);
   } catch (const error& cause) {
     throw changed(piece, &cause);
   }
   std::string encoded;
-  if (out.size() != chunk.rows || encode_chunk(out, 0, encoded).table != chunk.layout.table)
+  if (out.size() != chunk.rows ||
+      encode_chunk(out, 0, packing(), encoded).table != chunk.layout.table)
     throw changed(piece);
   const std::uint64_t shift = chunk.first_line - out.lines.front();
   for (std::uint64_t& line : out.lines)

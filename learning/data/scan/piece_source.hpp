@@ -37,6 +37,7 @@ class piece_source {
   const std::vector<input_piece>& pieces() const { return pieces_; }
   const input_file& file_of(std::size_t piece) const { return files_[pieces_[piece].file]; }
   cache_folder& cache() const { return *cache_; }
+  row_packing packing() const { return row_packing(format_->number_words()); }
 
   /// Whether there is enough to parse to be worth several threads or nodes.
   bool is_large() const { return is_large_; }
@@ -66,7 +67,7 @@ class piece_source {
   /// The same rows as a piece whose file is gone or damaged.
   stored_piece restore(std::size_t piece, const stored_piece& lost) const;
 
-  /// Parses a chunk for which the cache had no room.
+  /// Parses a chunk for which the cache had no room. Its rows are packed.
   void parse_again(std::size_t piece, const stored_chunk& chunk, extracted_rows& out) const;
 
   /// Closes the readers that are kept for further pieces, which forked processes must not share.

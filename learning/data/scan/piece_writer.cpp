@@ -15,20 +15,25 @@ constexpr std::size_t enough_chunk_words = 65'536;
 
 }  // namespace
 
-void read_chunk(row_reader& reader, std::size_t count, extracted_rows& out) {
+void read_chunk(row_reader& reader, std::size_t count, const row_packing& packing,
+                extracted_rows& out) {
   const std::size_t most = count == 0 ? most_chunk_rows : count;
   out.clear();
   thread_local extracted_rows more;
   while (out.size() < most && (count != 0 || out.words.size() < enough_chunk_words) &&
-         reader.next(most - out.size(), true, more) == row_status::row)
+         reader.next(most - out.size(), true, more) == row_status::row) {
+    packing.pack(more);
     append_rows(more, out);
+  }
 }
 
 piece_writer::piece_writer(cache_folder& cache, std::uint64_t key, std::filesystem::path input,
-                           std::size_t observed_words, std::size_t parsing_nodes)
+                           std::size_t observed_words, row_packing packing,
+                           std::size_t parsing_nodes)
     : cache_(cache),
       input_(std::move(input)),
       observed_words_(observed_words),
+      packing_(packing),
       parsing_nodes_(parsing_nodes),
       draft_(cache.begin_piece(key)),
       cause_(draft_.cause) {}
@@ -40,7 +45,7 @@ piece_writer::~piece_writer() {
 
 stored_chunk piece_writer::add(const extracted_rows& rows, std::optional<file_piece> text) {
   stored_chunk chunk{.rows = rows.size(),
-                     .layout = encode_chunk(rows, observed_words_, encoded_),
+                     .layout = encode_chunk(rows, observed_words_, packing_, encoded_),
                      .input_first = text ? text->first : 0,
                      .input_end = text ? text->end : 0,
                      .first_line = rows.lines.front()};

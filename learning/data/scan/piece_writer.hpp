@@ -11,16 +11,17 @@
 
 namespace troupe::internal {
 
-/// Replaces `out` with a reader's next rows: `count` of them, or with 0 as many as suit a chunk.
-/// They are fewer at the end, and if it throws.
-void read_chunk(row_reader& reader, std::size_t count, extracted_rows& out);
+/// Replaces `out` with a reader's next rows, packed: `count` of them, or with 0 as many as suit a
+/// chunk. They are fewer at the end, and if it throws.
+void read_chunk(row_reader& reader, std::size_t count, const row_packing& packing,
+                extracted_rows& out);
 
 /// Writes the chunks of one piece, as far as the cache has room.
 class piece_writer {
  public:
   /// `input` is for messages.
   piece_writer(cache_folder& cache, std::uint64_t key, std::filesystem::path input,
-               std::size_t observed_words, std::size_t parsing_nodes);
+               std::size_t observed_words, row_packing packing, std::size_t parsing_nodes);
   piece_writer(const piece_writer&) = delete;
   piece_writer& operator=(const piece_writer&) = delete;
   ~piece_writer();
@@ -36,6 +37,7 @@ class piece_writer {
   cache_folder& cache_;
   std::filesystem::path input_;
   std::size_t observed_words_;
+  row_packing packing_;
   std::size_t parsing_nodes_;
   cache_folder::draft draft_;
   /// The `errno` of the write that has failed, or 0.

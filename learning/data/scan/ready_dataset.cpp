@@ -4,7 +4,15 @@
 #include <numeric>
 #include <utility>
 
+#include "learning/data/scan/row_packing.hpp"
+
 namespace troupe::internal {
+namespace {
+
+/// They are to stay in the processor's cache until they are finished.
+constexpr std::size_t rows_unpacked_together = 128;
+
+}  // namespace
 
 ready_dataset::ready_dataset(std::shared_ptr<const row_format> fitted, set_blocks blocks)
     : format_(std::move(fitted)),
@@ -39,7 +47,15 @@ void ready_dataset::read(std::span<const row_location> rows, batch& out) const {
   thread_local fetched_rows fetched;
   fetch(rows, fetched);
   out.clear(sources().size());
-  format_->finish(fetched.rows, out);
+  const row_packing packing(format_->number_words());
+  thread_local std::vector<std::uint64_t> unpacked;
+  std::span<ready_row> rest = fetched.rows;
+  do {
+    const std::size_t count = std::min(rest.size(), rows_unpacked_together);
+    packing.unpack(rest, count, unpacked);
+    format_->finish(rest.first(count), out);
+    rest = rest.subspan(count);
+  } while (!rest.empty());
   fetched.blocks.clear();
 }
 

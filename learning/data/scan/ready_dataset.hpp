@@ -19,7 +19,7 @@ struct set_blocks {
   bool has_weights = false;
 };
 
-/// A block's rows, and what keeps their words alive.
+/// A block's rows as `row_packing` leaves them, and what keeps their words alive.
 struct ready_block {
   std::vector<ready_row> rows;
   std::vector<std::shared_ptr<const void>> owners;

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -29,11 +30,11 @@ void inspect_sets(std::span<const file_set> sets, row_format& format, const line
   }
 }
 
-/// Knows the keys of a few evenly spaced blocks, and those that `earlier` knows.
-key_lookup sample_keys(const dataset& training, key_lookup earlier) {
+/// Those of a few evenly spaced blocks.
+absl::flat_hash_set<std::uint64_t> sample_keys(const dataset& training) {
   constexpr std::size_t sampled_blocks = 8;
   const std::vector<std::uint32_t>& blocks = training.block_rows();
-  auto keys = std::make_shared<absl::flat_hash_set<std::uint64_t>>();
+  absl::flat_hash_set<std::uint64_t> keys;
   batch rows;
   for (std::uint32_t block = 0; block < blocks.size();
        block += 1 + (blocks.size() - 1) / sampled_blocks) {
@@ -43,11 +44,21 @@ key_lookup sample_keys(const dataset& training, key_lookup earlier) {
     training.read(locations, rows);
     for (const key_rows& source : rows.keys) {
       for (const key_entry& entry : source.entries)
-        keys->insert(entry.key);
+        keys.insert(entry.key);
     }
   }
-  return [keys, earlier = std::move(earlier)](std::uint64_t key) {
-    return keys->contains(key) || (earlier && earlier(key));
+  return keys;
+}
+
+/// Knows a sample of the training set's keys, and those that `earlier` knows. It draws the sample
+/// when it is first asked, by when other threads have files to parse.
+key_lookup sampled_lookup(std::shared_ptr<const dataset> training, key_lookup earlier) {
+  return [training = std::move(training), earlier = std::move(earlier),
+          keys = std::make_shared<std::optional<absl::flat_hash_set<std::uint64_t>>>()](
+             std::uint64_t key) {
+    if (!*keys)
+      *keys = sample_keys(*training);
+    return (*keys)->contains(key) || (earlier && earlier(key));
   };
 }
 
@@ -70,21 +81,22 @@ job_data scan_rows(const std::shared_ptr<row_format>& format, section& options,
   find_files(sets, origin, data);
   inspect_sets(sets, *format, origin);
 
-  set_scanner scanner(*format, origin, budget, data.cache);
+  set_scanner scanner(*format, origin, budget, split.holds_out(), data.cache);
   scanned_set training = scan_training_set(sets.front(), scanner, *format, origin);
   // The labels may have turned out not to be binary.
   sampling.require_negatives(format->labels().front().kind());
   training_rows rows(training, split, sampling);
-  history_scan history = origin.begin_history();
+  history_scan history = training.history.value_or(origin.begin_history());
   under_set_key(sets.front(), [&] {
-    rows.observe(*format, history, {.set = sets.front().name, .knows_key = request.knows_key});
+    rows.observe(*format, training.history ? nullptr : &history,
+                 {.set = sets.front().name, .knows_key = request.knows_key});
   });
   format->fit(data.notes);
   origin.end_history(history, split, *format);
 
   const bool is_clustered = training.is_clustered();
   const auto whole = make_cached_dataset(std::move(training), format, !origin.format_1_run());
-  const key_lookup trained = sets.size() > 1 ? sample_keys(*whole, request.knows_key) : nullptr;
+  const key_lookup trained = sampled_lookup(whole, request.knows_key);
   for (const file_set& set : std::span{sets}.subspan(1))
     data.*set.target = make_cached_dataset(scanner.scan(set, trained), format, false);
   scanner.report(data);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <optional>
 #include <utility>
@@ -28,6 +29,13 @@ constexpr std::size_t most_file_notes = 10;
 double as_number(const label& name) {
   return name.is_text ? static_cast<double>(XXH3_64bits(name.text.data(), name.text.size()) >> 32U)
                       : name.number;
+}
+
+words_wanted words_to_audit(const row_format& format, const reading_purpose& purpose) {
+  const auto audit = purpose.set == "train" ? nullptr : format.make_audit(purpose);
+  if (!audit)
+    return words_wanted::none;
+  return audit->reads_words() ? words_wanted::all : words_wanted::key_texts;
 }
 
 }  // namespace
@@ -67,10 +75,11 @@ struct set_scanner::progress {
 };
 
 set_scanner::set_scanner(const row_format& format, const lineage& origin, bad_row_budget budget,
-                         std::shared_ptr<cache_folder> cache)
+                         bool holds_out, std::shared_ptr<cache_folder> cache)
     : format_(format),
       origin_(origin),
       whole_budget_(std::move(budget)),
+      holds_out_(holds_out),
       cache_(std::move(cache)),
       peers_(*cache_),
       found_{whole_budget_} {}
@@ -96,6 +105,8 @@ scanned_set set_scanner::check_set(const file_set& set, const key_lookup& knows_
   progress pass{.set = {.key = set.key(), .extracted = extracted}};
   pass.set.labels.resize(format_.labels().size());
   pass.counters.resize(format_.labels().size());
+  if (set.target == &job_data::train && !holds_out_)
+    pass.set.history = origin_.begin_history();
   if (extracted->pieces() == 0)
     pass.supply.emplace(extracted->source(), peers_);
   under_set_key(set, [&] {
@@ -128,7 +139,7 @@ void set_scanner::check_file(progress& pass, const reading_purpose& purpose) {
   const std::filesystem::path& path = source.file_of(pass.next_piece).path;
   const std::uint64_t rows_before = pass.set.rows;
   const std::uint64_t spent_before = found_.budget.spent();
-  const bool audits = purpose.set != "train" && format_.make_audit(purpose);
+  const words_wanted wanted = words_to_audit(format_, purpose);
   std::optional<file_check> file;
   std::optional<std::uint64_t> end;
   std::uint64_t lines = 0;
@@ -142,10 +153,11 @@ void set_scanner::check_file(progress& pass, const reading_purpose& purpose) {
     if (!file) {
       file_description description = piece->description;
       description.name = path;
-      file.emplace(std::move(description), format_, purpose, found_.budget, audits);
+      file.emplace(std::move(description), format_, purpose, found_.budget,
+                   wanted != words_wanted::none);
     }
     for (std::size_t chunk = 0; chunk < piece->chunks.size(); ++chunk) {
-      extracted.load(next, chunk, audits ? words_wanted::all : words_wanted::none, window, rows);
+      extracted.load(next, chunk, wanted, window, rows);
       add_rows(pass, *file, rows);
     }
     if (piece->failure)
@@ -175,6 +187,8 @@ void set_scanner::add_rows(progress& pass, file_check& file, const extracted_row
       pass.has_weight = pass.has_weight || rows.weights[row] > 0;
       set.blocks.has_weights = set.blocks.has_weights || rows.weights[row] != 1;
       pass.row_cells = rows.cell_counts[row];
+      if (set.history)
+        set.history->add(rows.history_hash(row), true);
       if (is_format_1)
         pass.format_1_hash.add(rows.content_of(row));
     } else {
@@ -195,16 +209,21 @@ void set_scanner::add_rows(progress& pass, file_check& file, const extracted_row
 void set_scanner::count_label(progress& pass, const file_check& file, const extracted_rows& rows,
                               std::size_t row, std::size_t number) const {
   const label_map& labels = format_.labels()[number];
-  const label name = rows.label_of(row, number);
+  // Making a `label` of each row's would take as long as all the rest.
+  const std::size_t place = row * rows.label_count + number;
+  const double value = rows.label_numbers[place];
+  const bool is_missing = std::isnan(value);
   scanned_label& found = pass.set.labels[number];
   if (labels.place().is_one_of_several)
-    found.presence.add(name.is_missing() ? 0 : 1);
-  if (name.is_missing())
+    found.presence.add(is_missing ? 0 : 1);
+  if (is_missing)
     return;
   found.is_in_any_row = true;
-  found.values.add(as_number(name));
+  found.values.add(rows.label_spellings[place] == 0 ? value
+                                                    : as_number(rows.label_of(row, number)));
   if (!labels.has_classes() ||
-      (found.counts.size() >= most_counted_fractions && labels.may_be_soft(name)) ||
+      (found.counts.size() >= most_counted_fractions &&
+       labels.may_be_soft(rows.label_of(row, number))) ||
       (found.counts.size() >= most_classes && labels.is_tentative()))
     return;
   label_occurrences& seen = *pass.counters[number].get(

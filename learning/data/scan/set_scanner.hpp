@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "learning/data/file_sets.hpp"
+#include "learning/data/row_history.hpp"
 #include "learning/data/scan/cached_rows.hpp"
 #include "learning/data/scan/peer_watch.hpp"
 #include "learning/data/scan/ready_dataset.hpp"
@@ -42,6 +44,8 @@ struct scanned_set {
   /// Of the fields that are read, however they were saved.
   std::uint64_t content_hash = 0;
   std::vector<scanned_label> labels;
+  /// Has been shown the good rows, if all of them train.
+  std::optional<history_scan> history;
 
   /// Whether rows with like labels lie together.
   bool is_clustered() const;
@@ -51,9 +55,9 @@ struct scanned_set {
 /// blocks. So every node finds the same, and refuses the same row in the same words.
 class set_scanner {
  public:
-  /// Keeps `format` and `origin` by reference.
+  /// Keeps `format` and `origin` by reference. `holds_out` is whether `data.split` does.
   set_scanner(const row_format& format, const lineage& origin, bad_row_budget budget,
-              std::shared_ptr<cache_folder> cache);
+              bool holds_out, std::shared_ptr<cache_folder> cache);
 
   /// Has the set's files parsed, or finds them in the cache. The training files are not
   /// audited here, since each is held to what is learnt from those before it.
@@ -90,6 +94,7 @@ class set_scanner {
   const row_format& format_;
   const lineage& origin_;
   const bad_row_budget whole_budget_;
+  const bool holds_out_;
   std::shared_ptr<cache_folder> cache_;
   peer_watch peers_;
   findings found_;

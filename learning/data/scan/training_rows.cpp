@@ -93,10 +93,12 @@ training_rows::training_rows(const scanned_set& set, const row_split& split,
   }
 }
 
-void training_rows::observe(row_format& format, history_scan& history,
+void training_rows::observe(row_format& format, history_scan* history,
                             const reading_purpose& purpose) {
   audits_in_turn audits(files_, format, purpose);
   const bool observes = format.observed_words() > 0;
+  if (!observes && !audits.applies() && history == nullptr && choices_.empty())
+    return;
   const auto learn = [&](const extracted_rows& rows, std::size_t row, std::uint64_t number) {
     if (audits.applies())
       audits.observe(rows, row, number);
@@ -108,7 +110,8 @@ void training_rows::observe(row_format& format, history_scan& history,
     // Negatives that are dropped count here too, so that sampling changes no statistic.
     if (observes)
       format.observe(rows.words_of(row), weight, trains);
-    history.add(rows.history_hash(row), trains);
+    if (history != nullptr)
+      history->add(rows.history_hash(row), trains);
     if (trains && sampling_.drops_rows() &&
         !sampling_.keeps(number, *format.labels().front().find(rows.label_of(row)), weight))
       return;

@@ -19,9 +19,9 @@ class training_rows {
   /// Finds the cuts of a split by a column.
   training_rows(const scanned_set& set, const row_split& split, negative_sampling sampling);
 
-  /// Shows the good rows to `format`, whose labels must be fitted, and to `history`. Refuses a
-  /// file that the format's audit finds misread.
-  void observe(row_format& format, history_scan& history, const reading_purpose& purpose);
+  /// Shows the good rows to `format`, whose labels must be fitted, and to `history` unless that is
+  /// null. Refuses a file that the format's audit finds misread.
+  void observe(row_format& format, history_scan* history, const reading_purpose& purpose);
 
   /// The first good rows under their titles, for people.
   data_listing show_first(const row_format& format) const;

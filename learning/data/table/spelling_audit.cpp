@@ -77,6 +77,8 @@ class spelling_audit final : public file_audit {
     }
   }
 
+  bool reads_words() const override { return false; }
+
   void observe(const extracted_rows& rows, std::size_t row) override {
     for (const key_text& sampled : rows.key_texts_of(row)) {
       const std::string_view text = sampled.text;

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "config/names.hpp"
+#include "learning/base/checksum.hpp"
 #include "learning/data/key_hash.hpp"
 #include "learning/data/text/row_writer.hpp"
 
@@ -18,7 +19,7 @@ namespace troupe::internal {
 namespace {
 
 /// Rows are taken column by column, so a few must stay in the processor's cache meanwhile.
-constexpr std::size_t usual_batch_cells = 4096;
+constexpr std::size_t usual_batch_cells = 8192;
 constexpr std::size_t least_batch_rows = 16;
 
 /// The keys' texts are kept of so many first rows, and then of one in `sparse_text_stride`.
@@ -147,9 +148,11 @@ class table_extractor final : public row_reader {
     for (const row_problem& problem : file_.rows().problems)
       work_.states[problem.row].is_bad = true;
     features_.extract(work_);
-    std::ranges::stable_sort(work_.texts, {}, &key_text::row);
+    if (work_.sampled_rows.size() > 1)
+      std::ranges::stable_sort(work_.texts, {}, &key_text::row);
     targets_.assign(count, {});
-    names_.assign(count * label_count(), {});
+    names_.clear();
+    names_.resize(count * label_count());
     extract_targets();
     if (history_ != nullptr) {
       witnessed_.begin(file_.cells(), first_with(column_role::witness), count,
@@ -236,11 +239,12 @@ class table_extractor final : public row_reader {
     const std::size_t first = out.words.size();
     features_.append_words(work_, row, out.words);
     const std::size_t cells = out.words.size() - first;
-    std::uint64_t hash = own.history_hash = hash_words(std::span{out.words}.subspan(first), seed);
+    std::uint64_t hash = own.history_hash =
+        checksum_of(std::as_bytes(std::span{out.words}.subspan(first)), seed);
     if (history_ != nullptr) {
       witnessed_words_.clear();
       history_->append_words(witnessed_, row, witnessed_words_);
-      own.history_hash = hash_words(witnessed_words_, seed);
+      own.history_hash = checksum_of(std::as_bytes(std::span{witnessed_words_}), seed);
     }
     if (has_groups_) {
       out.words.push_back(own.group);

@@ -134,6 +134,8 @@ class table_format final : public row_format {
     return applies ? make_spelling_audit(features_, purpose.knows_key) : nullptr;
   }
 
+  std::size_t number_words() const override { return features_.numbers().size(); }
+
   std::size_t observed_words() const override {
     std::size_t count = transforms_.is_observing() ? features_.numbers().size() : 0;
     for (const auto& each : learners_)

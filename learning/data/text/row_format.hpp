@@ -62,6 +62,9 @@ class file_audit {
  public:
   virtual ~file_audit() = default;
 
+  /// False if `key_texts` are enough for it.
+  virtual bool reads_words() const { return true; }
+
   virtual void observe(const extracted_rows& rows, std::size_t row) = 0;
 
   /// What the rows so far show to be wrong, and the remedy. Empty if nothing.
@@ -113,6 +116,10 @@ class row_format : public preprocessor {
 
   /// Null if there is nothing to hold the file to.
   virtual std::unique_ptr<file_audit> make_audit(const reading_purpose& purpose) const = 0;
+
+  /// How many of each good row's first words are doubles, once the files are inspected. Each is
+  /// finite, or the quiet NaN.
+  virtual std::size_t number_words() const { return 0; }
 
   /// How many of a row's first words `observe` looks at, once the files are inspected. With 0, it
   /// need not be called.
