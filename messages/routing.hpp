@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "config/cluster.hpp"
 #include "messages/membership.hpp"
 
 namespace troupe::internal {
@@ -21,6 +22,13 @@ inline std::optional<node_index> host_of(actor_address address, const placement&
     return address.index;
   const auto& hosts = address.kind == role::server ? actors.servers : actors.workers;
   return address.index < hosts.size() ? std::optional{hosts[address.index]} : std::nullopt;
+}
+
+/// Beside a Tracker that others dial, a loopback host only stands for one that is not yet known.
+inline bool share_a_machine(const cluster_spec& cluster, node_index one, node_index other) {
+  const std::string& host = cluster.nodes[one].where.host;
+  return one == other || is_loopback(cluster.nodes.front().where.host) ||
+         (host == cluster.nodes[other].where.host && !is_loopback(host));
 }
 
 /// Who is told of the faults of a node's actors, and of its new links.

@@ -44,6 +44,15 @@ inline bool are_rows_for(const table_rows& rows, std::size_t keys,
                     });
 }
 
+/// One Worker's gradients for the keys of one Server.
+struct sparse_share {
+  std::uint32_t rank = 0;
+  payload keys;
+  /// Empty unless a table admits keys by their count.
+  payload occurrences;
+  table_rows gradients;
+};
+
 namespace message {
 
 /// Asks for the rows of a batch's keys. Answered with `pulled_rows`, once all of the group's
@@ -71,33 +80,30 @@ struct push_rows {
   table_rows gradients;
 };
 
-/// Asks one Server for the node's distinct keys. Answered with `row_values` once the tables are at
+/// Asks one Server for the rows of a node's keys. Answered with `row_values` once the tables are at
 /// `version`. It changes nothing.
 struct get_rows {
   std::uint32_t lookup = 0;
   std::uint64_t version = 0;
   pull_kind kind = pull_kind::training;
-  payload keys;
+  /// Each Worker's list, or one that merges them.
+  std::vector<payload> key_lists;
   std::uint32_t group = 0;
 };
 
-/// In the order of the request's keys.
+/// In the order of the request's keys, list after list.
 struct row_values {
   std::uint32_t lookup = 0;
   table_rows rows;
   std::uint32_t group = 0;
 };
 
-/// One Worker's share of a step, sent even if it holds no key. It has no answer, and a repeat
-/// counts once.
+/// The shares of a node's Workers in a step, sent even if they hold no key. It has no answer, and a
+/// repeat counts once.
 struct update_rows {
   std::uint32_t lookup = 0;
   std::uint64_t step = 0;
-  std::uint32_t rank = 0;
-  payload keys;
-  /// Empty unless a table admits keys by their count.
-  payload occurrences;
-  table_rows gradients;
+  std::vector<sparse_share> shares;
   std::uint32_t group = 0;
 };
 

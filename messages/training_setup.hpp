@@ -29,6 +29,13 @@ struct training_setup : generation_setup {
     return {cluster().server_group_of(group) * cluster().servers + number};
   }
 
+  /// Whether a table of the lookup admits keys by how often they occur.
+  bool counts_keys(std::uint32_t lookup) const {
+    return std::ranges::any_of(job->layout.lookups[lookup].tables, [this](std::size_t table) {
+      return job->tables[table].admit_count > 1;
+    });
+  }
+
   batch_shares shares() const {
     return {job->total_steps, cluster().worker_groups, start.alone_until};
   }

@@ -24,6 +24,7 @@ class actor_core : public actor_context {
   duration awake() const final { return clock_.read(now()); }
   node_index here() const final { return home_->index(); }
   bool is_timed() const final { return timed_; }
+  bool is_traced() const final { return trace_->is_on(); }
   void trace_work(std::string_view name, duration start, duration end) final;
 
   /// Starts the logic and its ticks.

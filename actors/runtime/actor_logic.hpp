@@ -34,8 +34,10 @@ class actor_context {
 
   virtual node_index here() const = 0;
 
-  /// Whether telemetry wants times. Offloaded work may call this, `trace_work` and `now`.
+  /// Whether telemetry wants times. Offloaded work may call this, the next two and `now`.
   virtual bool is_timed() const { return true; }
+
+  virtual bool is_traced() const { return false; }
 
   /// Puts a part of that work in the trace, if there is one.
   virtual void trace_work(std::string_view /*name*/, duration /*start*/, duration /*end*/) {}

@@ -83,6 +83,8 @@ void gradient_meter::measure(group_step at) {
       [this, reply, dense, sparse = std::move(sparse)] {
         square_sum total;
         for (measured_slice& held : *dense) {
+          if (reply->parameter_squares.empty() && is_frozen_slice(*setup_.job, held.index))
+            continue;
           held.gradient = slice_gradient(setup_.job->layout, held.index, held.shares,
                                          setup_.cluster().threads_per_worker)
                               .whole(*setup_.pool);

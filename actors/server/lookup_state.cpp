@@ -5,25 +5,25 @@
 namespace troupe::internal {
 
 lookup_state::lookup_state(const lookup& layout, const steps_by_group& groups,
-                           std::uint32_t workers)
-    : layout_(layout), workers_(workers) {
+                           std::uint32_t workers, bool counts_keys)
+    : layout_(layout), workers_(workers), counts_keys_(counts_keys) {
   for (const auto& [group, step] : groups)
     groups_[group] = {step, step};
 }
 
-void lookup_state::accumulate(message::update_rows share) {
-  const std::size_t keys = share.keys.view<std::uint64_t>().size();
-  const std::size_t counts = share.occurrences.view<std::uint32_t>().size();
-  if (share.rank >= workers_ || (counts != 0 && counts != keys) ||
-      !are_rows_for(share.gradients, keys, layout_.dims))
-    throw failure("step {}: the sparse gradient of rank {} does not match its {} keys", share.step,
-                  share.rank, keys);
-  group_record& record = groups_.at(share.group);
-  if (share.step < record.step)
-    return;
-  auto& step = record.shares[share.step];
-  const std::uint32_t rank = share.rank;
-  step.emplace(rank, std::move(share));
+void lookup_state::accumulate(message::update_rows update) {
+  group_record& record = groups_.at(update.group);
+  for (sparse_share& share : update.shares) {
+    const std::uint32_t rank = share.rank;
+    const std::size_t keys = share.keys.view<std::uint64_t>().size();
+    const std::size_t counts = share.occurrences.view<std::uint32_t>().size();
+    if (rank >= workers_ || counts != (counts_keys_ ? keys : 0) ||
+        !are_rows_for(share.gradients, keys, layout_.dims))
+      throw failure("step {}: the sparse gradient of rank {} does not match its {} keys",
+                    update.step, rank, keys);
+    if (update.step >= record.step)
+      record.shares[update.step].emplace(rank, std::move(share));
+  }
 }
 
 const lookup_state::shares_by_rank& lookup_state::next_shares(std::uint32_t group) const {
@@ -46,9 +46,13 @@ row_shares lookup_state::shares_of(std::uint32_t group) const {
 }
 
 row_shares lookup_state::take_update(std::uint32_t group) {
-  row_shares shares = shares_of(group);
   group_record& record = groups_.at(group);
-  record.shares.erase(record.step++);
+  row_shares shares;
+  if (auto step = record.shares.extract(record.step++)) {
+    shares.reserve(step.mapped().size());
+    for (auto& entry : step.mapped())
+      shares.push_back(std::move(entry.second));
+  }
   return shares;
 }
 

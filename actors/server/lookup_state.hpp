@@ -19,14 +19,16 @@ class lookup_state {
     message::get_rows request;
   };
 
-  lookup_state(const lookup& layout, const steps_by_group& groups, std::uint32_t workers);
+  /// With `counts_keys`, shares must say how often each key occurred.
+  lookup_state(const lookup& layout, const steps_by_group& groups, std::uint32_t workers,
+               bool counts_keys);
 
   /// How many of the group's steps have been taken out, and how many of those are applied.
   std::uint64_t step_of(std::uint32_t group) const { return groups_.at(group).step; }
   std::uint64_t applied(std::uint32_t group) const { return groups_.at(group).applied; }
 
-  /// Keeps a share. A repeat counts once; a share that cannot be part of the sum is an error.
-  void accumulate(message::update_rows share);
+  /// Keeps the shares. A repeat counts once; a share that cannot be part of the sum is an error.
+  void accumulate(message::update_rows update);
 
   /// These four are as in `slice_state`.
   bool is_whole(std::uint32_t group, std::optional<std::uint32_t> poured_contributors) const;
@@ -43,7 +45,7 @@ class lookup_state {
   std::vector<std::uint32_t> missing_ranks(std::uint32_t group) const;
 
  private:
-  using shares_by_rank = std::map<std::uint32_t, message::update_rows>;
+  using shares_by_rank = std::map<std::uint32_t, sparse_share>;
 
   struct group_record {
     std::uint64_t step = 0;
@@ -56,6 +58,7 @@ class lookup_state {
 
   const lookup& layout_;
   std::uint32_t workers_;
+  bool counts_keys_;
   std::map<std::uint32_t, group_record> groups_;
 };
 

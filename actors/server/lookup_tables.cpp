@@ -21,6 +21,10 @@ std::span<const float> rows_for(const payload& keys, const payload& rows, std::s
   return rows.view<float>();
 }
 
+std::span<float> room_in(payload& all, range rows, std::size_t dim) {
+  return all.writable<float>().subspan(rows.first * dim, rows.count * dim);
+}
+
 }  // namespace
 
 lookup_tables::lookup_tables(const lookup& layout, std::vector<sparse_table> tables,
@@ -31,28 +35,40 @@ lookup_tables::lookup_tables(const lookup& layout, std::vector<sparse_table> tab
 }
 
 table_rows lookup_tables::read(const message::get_rows& request, buffer_pool& pool) {
-  const auto keys = request.keys.view<std::uint64_t>();
+  std::size_t count = 0;
+  for (const payload& list : request.key_lists)
+    count += list.view<std::uint64_t>().size();
   table_rows rows;
   for (const std::uint32_t dim : layout_.dims)
-    rows.push_back(pool.allocate<float>(keys.size() * dim));
-  if (request.kind == pull_kind::evaluation) {
-    for (std::size_t table = 0; table < tables_.size(); ++table)
-      tables_[table].pull(keys, request.kind, rows[table].writable<float>());
-    return rows;
+    rows.push_back(pool.allocate<float>(count * dim));
+  std::size_t first_row = 0;
+  for (const payload& list : request.key_lists) {
+    const auto keys = list.view<std::uint64_t>();
+    if (request.kind == pull_kind::training) {
+      read_for_training(list, first_row, rows);
+    } else {
+      for (std::size_t table = 0; table < tables_.size(); ++table)
+        tables_[table].pull(keys, request.kind,
+                            room_in(rows[table], {first_row, keys.size()}, layout_.dims[table]));
+    }
+    first_row += keys.size();
   }
-  const std::span<const std::uint32_t> places = keys_.places_of(request.keys);
+  return rows;
+}
+
+void lookup_tables::read_for_training(const payload& keys, std::size_t first_row,
+                                      table_rows& rows) {
+  const std::span<const std::uint32_t> places = keys_.places_of(keys);
   for (std::size_t first = 0; first < places.size(); first += found_rows::block_keys) {
     const auto piece =
         places.subspan(first, std::min(found_rows::block_keys, places.size() - first));
-    find_rows(std::ranges::max(piece) + 1);
+    find_rows(last_place(piece) + 1);
     for (std::size_t table = 0; table < tables_.size(); ++table) {
-      const std::size_t dim = layout_.dims[table];
-      found_[table].read(keys_.keys(), piece,
-                         reads_first_values(tables_[table].settings(), request.kind),
-                         rows[table].writable<float>().subspan(first * dim, piece.size() * dim));
+      found_[table].read(
+          keys_.keys(), piece, reads_first_values(tables_[table].settings(), pull_kind::training),
+          room_in(rows[table], {first_row + first, piece.size()}, layout_.dims[table]));
     }
   }
-  return rows;
 }
 
 void lookup_tables::find_rows(std::size_t count) {
@@ -98,22 +114,22 @@ void lookup_tables::add_squares(const row_shares& shares, square_sum& total) {
 
 void lookup_tables::merge_keys(const row_shares& shares) {
   places_.clear();
-  for (const message::update_rows& share : shares)
+  for (const sparse_share& share : shares)
     places_.push_back(keys_.places_of(share.keys));
+  const auto is_counted = [](const sparse_share& share) { return !share.occurrences.empty(); };
+  if (std::ranges::none_of(shares, is_counted) && keys_.are_all_in(places_)) {
+    occurrences_.assign(keys_.keys().size(), 1);
+    return;
+  }
   occurrences_.assign(keys_.keys().size(), 0);
-  const bool counts = std::ranges::any_of(
-      tables_, [](const sparse_table& table) { return table.settings().admit_count > 1; });
   for (std::size_t index = 0; index < shares.size(); ++index) {
     const std::span<const std::uint32_t> places = places_[index];
-    if (!counts) {
+    const auto occurrences = shares[index].occurrences.view<std::uint32_t>();
+    if (occurrences.empty()) {
       for (const std::uint32_t place : places)
         occurrences_[place] = 1;
       continue;
     }
-    const auto occurrences = shares[index].occurrences.view<std::uint32_t>();
-    if (occurrences.size() != places.size())
-      throw failure("step {}: the sparse gradient of rank {} lacks the counts of its keys",
-                    shares[index].step, shares[index].rank);
     for (std::size_t key = 0; key < places.size(); ++key)
       occurrences_[places[key]] += occurrences[key];
   }

@@ -15,7 +15,7 @@
 namespace troupe::internal {
 
 /// One step's shares, in rank order.
-using row_shares = std::vector<message::update_rows>;
+using row_shares = std::vector<sparse_share>;
 
 using table_snapshots = std::vector<std::shared_ptr<table_snapshot>>;
 
@@ -64,6 +64,8 @@ class lookup_tables {
   void merge(const message::synced_rows& reply);
 
  private:
+  /// A training pull of one list, whose rows go to `rows` from number `first_row` on.
+  void read_for_training(const payload& keys, std::size_t first_row, table_rows& rows);
   /// Finds the first `count` of the step's keys in every table.
   void find_rows(std::size_t count);
   void merge_keys(const row_shares& shares);

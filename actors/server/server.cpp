@@ -54,7 +54,10 @@ void server::on(actor_address from, message::factors shares) {
   meter_.measure_whole_steps();
   if (from.kind != role::stub)
     return;
-  for (const std::uint32_t other : servers_of(setup_.job->layout, shares.bucket)) {
+  const auto [servers, is_new] = servers_by_bucket_.try_emplace(shares.bucket);
+  if (is_new)
+    servers->second = servers_of(setup_.job->layout, shares.bucket);
+  for (const std::uint32_t other : servers->second) {
     if (other != setup_.number && setup_.actors.servers[other] == setup_.here)
       post(server_at{other}, shares);
   }
@@ -74,10 +77,10 @@ void server::on(actor_address from, message::get_rows request) {
   lookups_.get(from.index, std::move(request));
 }
 
-void server::on(actor_address /*from*/, message::update_rows share) {
-  const std::uint32_t lookup = share.lookup;
-  replicas_.note_step(share.step);
-  lookups_.add_share(std::move(share));
+void server::on(actor_address /*from*/, message::update_rows update) {
+  const std::uint32_t lookup = update.lookup;
+  replicas_.note_step(update.step);
+  lookups_.add_shares(std::move(update));
   update_lookup(lookup);
   meter_.measure_whole_steps();
 }

@@ -25,7 +25,7 @@ class server final : public logic_of<role::server> {
   void on(actor_address from, message::update share) override;
   void on(actor_address from, message::factors shares) override;
   void on(actor_address from, message::get_rows request) override;
-  void on(actor_address from, message::update_rows share) override;
+  void on(actor_address from, message::update_rows update) override;
   void on(actor_address from, message::pour order) override;
   void on(actor_address from, message::measure_gradient order) override;
   void on(actor_address from, message::save order) override;
@@ -59,6 +59,8 @@ class server final : public logic_of<role::server> {
   gradient_meter meter_;
   checkpoint_writer checkpoints_;
   replica_sync replicas_;
+  /// Of the buckets whose factors it has had to pass on.
+  std::map<std::uint32_t, std::vector<std::uint32_t>> servers_by_bucket_;
 };
 
 }  // namespace troupe::internal

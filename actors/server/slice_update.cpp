@@ -9,6 +9,12 @@
 
 namespace troupe::internal {
 
+bool is_frozen_slice(const prepared_job& job, std::uint32_t index) {
+  return std::ranges::all_of(job.layout.slices[index].pieces, [&](const piece& run) {
+    return job.model->parameters[run.parameter].settings.frozen;
+  });
+}
+
 std::optional<std::size_t> slice_update::apply(const prepared_job& job, std::uint32_t index,
                                                const step_factors& factors, buffer_pool& pool) {
   ++content.version;
@@ -16,7 +22,7 @@ std::optional<std::size_t> slice_update::apply(const prepared_job& job, std::uin
     return std::nullopt;
   // Checkpoints and tables number updates by steps, so this one counts even if it moves nothing.
   ++content.updates;
-  if (shares.front().weightless)
+  if (shares.front().weightless || is_frozen_slice(job, index))
     return std::nullopt;
   for (payload& field : content.state) {
     // A checkpoint that is still being written keeps the old buffer.

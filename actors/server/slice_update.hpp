@@ -33,4 +33,7 @@ struct slice_update {
                                    const step_factors& factors, buffer_pool& pool);
 };
 
+/// Whether all of a slice's parameters are frozen, so that no update needs its gradient.
+bool is_frozen_slice(const prepared_job& job, std::uint32_t index);
+
 }  // namespace troupe::internal

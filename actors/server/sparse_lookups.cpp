@@ -7,8 +7,10 @@ namespace troupe::internal {
 sparse_lookups::sparse_lookups(actor_self self, const server_setup& setup, const update_gate& gate,
                                std::function<void()> after_update)
     : self_(self), setup_(setup), gate_(gate), after_update_(std::move(after_update)) {
-  for (const lookup& layout : setup.job->layout.lookups)
-    states_.emplace_back(layout, setup.first_steps, setup.cluster().workers);
+  const std::vector<lookup>& lookups = setup.job->layout.lookups;
+  for (std::uint32_t index = 0; index < lookups.size(); ++index)
+    states_.emplace_back(lookups[index], setup.first_steps, setup.cluster().workers,
+                         setup.counts_keys(index));
 }
 
 void sparse_lookups::hold(std::vector<lookup_tables> tables) {
@@ -22,9 +24,9 @@ void sparse_lookups::get(std::uint32_t stub, message::get_rows request) {
   answer_gets(lookup);
 }
 
-void sparse_lookups::add_share(message::update_rows share) {
-  lookup_state& state = states_.at(share.lookup);
-  state.accumulate(std::move(share));
+void sparse_lookups::add_shares(message::update_rows update) {
+  lookup_state& state = states_.at(update.lookup);
+  state.accumulate(std::move(update));
 }
 
 void sparse_lookups::answer_gets(std::uint32_t lookup) {

@@ -28,7 +28,7 @@ class sparse_lookups {
   /// Queues the read now, or once the update that makes its version is queued.
   void get(std::uint32_t stub, message::get_rows request);
 
-  void add_share(message::update_rows share);
+  void add_shares(message::update_rows update);
 
   /// Queues one update, if a step is whole and the gate allows it, and returns that step.
   std::optional<group_step> start_update(std::uint32_t lookup);

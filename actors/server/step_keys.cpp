@@ -6,7 +6,7 @@ namespace troupe::internal {
 
 std::span<const std::uint32_t> step_keys::places_of(const payload& sent) {
   const auto keys = sent.view<std::uint64_t>();
-  // The share of a node's only Worker has the keys of its pull, and in shared memory the very same.
+  // A share mostly has the keys of its Worker's pull, and in shared memory the very same.
   for (const numbered_list& known : std::span{lists_}.first(list_count_)) {
     const auto earlier = known.keys.view<std::uint64_t>();
     if (earlier.size() == keys.size() &&
@@ -20,6 +20,14 @@ std::span<const std::uint32_t> step_keys::places_of(const payload& sent) {
   added.places.resize(keys.size());
   numbering_.number_more(keys, added.places);
   return added.places;
+}
+
+bool step_keys::are_all_in(std::span<const std::span<const std::uint32_t>> places) const {
+  return std::ranges::all_of(std::span{lists_}.first(list_count_), [&](const numbered_list& known) {
+    return std::ranges::any_of(places, [&](std::span<const std::uint32_t> given) {
+      return given.data() == known.places.data();
+    });
+  });
 }
 
 void step_keys::clear() {

@@ -18,6 +18,9 @@ class step_keys {
 
   std::span<const std::uint64_t> keys() const { return numbering_.keys(); }
 
+  /// Whether `places` has all that `places_of` has returned, and so every key.
+  bool are_all_in(std::span<const std::span<const std::uint32_t>> places) const;
+
   void clear();
 
  private:

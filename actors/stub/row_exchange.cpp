@@ -1,13 +1,17 @@
 #include "actors/stub/row_exchange.hpp"
 
-#include <algorithm>
-
 namespace troupe::internal {
 namespace {
 
-bool admits_by_count(const prepared_job& job, std::uint32_t lookup) {
-  return std::ranges::any_of(job.layout.lookups[lookup].tables,
-                             [&](std::size_t table) { return job.tables[table].admit_count > 1; });
+/// For each of the group's Servers, whether payloads reach it as bytes and not as references.
+std::vector<bool> find_remote_servers(const training_setup& setup, std::uint32_t group) {
+  std::vector<bool> is_remote(setup.job->layout.settings.servers);
+  for (std::uint32_t server = 0; server < is_remote.size(); ++server) {
+    const node_index host = setup.actors.servers.at(setup.server_for(group, server).index);
+    is_remote[server] = host != setup.here && (setup.pool->shared_region() == nullptr ||
+                                               !share_a_machine(setup.cluster(), setup.here, host));
+  }
+  return is_remote;
 }
 
 }  // namespace
@@ -17,13 +21,13 @@ row_exchange::row_exchange(actor_self self, const training_setup& setup, executo
     : self_(self),
       setup_(setup),
       compute_thread_(compute_thread),
-      router_(setup.job->layout.lookups[lookup], workers, setup.job->layout.settings.servers,
-              admits_by_count(*setup.job, lookup), *setup.pool),
+      router_(setup.job->layout.lookups[lookup], workers, find_remote_servers(setup, group),
+              setup.counts_keys(lookup), *setup.pool),
       request_{.lookup = lookup, .group = group},
       samples_load_(group == 0 && setup.job->checks_balance()) {}
 
-void row_exchange::run(std::function<void()> work, std::function<void()> then) {
-  if (setup_.ranks.size() > 1) {
+void row_exchange::run(bool is_heavy, std::function<void()> work, std::function<void()> then) {
+  if (is_heavy) {
     self_.context().offload(compute_thread_, std::move(work), std::move(then));
     return;
   }
@@ -43,18 +47,19 @@ void row_exchange::pull(std::uint32_t rank, message::pull request) {
   request_.kind = hides_first_values ? pull_kind::evaluation : request.kind;
   if (!router_.ask(rank, std::move(request)))
     return;
-  const auto keys = std::make_shared<std::vector<payload>>();
-  run([this, keys] { *keys = router_.merge_keys(); },
-      [this, keys] { ask_servers(std::move(*keys)); });
+  const auto lists = std::make_shared<std::vector<std::vector<payload>>>();
+  run(
+      router_.merges_keys(), [this, lists] { *lists = router_.lists_by_server(); },
+      [this, lists] { ask_servers(std::move(*lists)); });
 }
 
-void row_exchange::ask_servers(std::vector<payload> keys) {
-  for (std::uint32_t server = 0; server < keys.size(); ++server) {
-    if (keys[server].empty())
+void row_exchange::ask_servers(std::vector<std::vector<payload>> lists) {
+  for (std::uint32_t server = 0; server < lists.size(); ++server) {
+    if (lists[server].empty())
       continue;
     unanswered_servers_.insert(server);
     message::get_rows request = request_;
-    request.keys = std::move(keys[server]);
+    request.key_lists = std::move(lists[server]);
     self_.post(setup_.server_for(request_.group, server), std::move(request));
   }
   answer_workers_if_whole();
@@ -72,7 +77,8 @@ void row_exchange::answer_workers_if_whole() {
   if (!unanswered_servers_.empty())
     return;
   const auto by_rank = std::make_shared<std::map<std::uint32_t, table_rows>>();
-  run([this, by_rank] { *by_rank = router_.rows_by_rank(); },
+  run(
+      setup_.ranks.size() > 1, [this, by_rank] { *by_rank = router_.rows_by_rank(); },
       [this, by_rank] {
         for (auto& [rank, own] : *by_rank)
           self_.post(worker_at{setup_.worker_of(request_.group, rank)},
@@ -82,11 +88,12 @@ void row_exchange::answer_workers_if_whole() {
 }
 
 void row_exchange::push(std::uint32_t rank, const message::push_rows& gradients) {
-  for (std::uint32_t server = 0; server < setup_.job->layout.settings.servers; ++server) {
-    message::update_rows share = router_.share_of(rank, gradients, server);
-    share.group = request_.group;
-    self_.post(setup_.server_for(request_.group, server), std::move(share));
-  }
+  if (!router_.push(rank, gradients))
+    return;
+  for (std::uint32_t server = 0; server < setup_.job->layout.settings.servers; ++server)
+    self_.post(setup_.server_for(request_.group, server),
+               message::update_rows{request_.lookup, gradients.step, router_.take_shares(server),
+                                    request_.group});
 }
 
 std::optional<awaited> row_exchange::waiting_for() const {

@@ -28,18 +28,17 @@ class row_exchange {
   /// Once all the Servers have answered, each Worker is sent its rows.
   void add_rows(server_at sender, table_rows rows);
 
-  /// Sends every Server its share of a Worker's gradients, even an empty one.
+  /// Once all the Workers have pushed, every Server is sent its shares, even empty ones.
   void push(std::uint32_t rank, const message::push_rows& gradients);
 
   std::optional<awaited> waiting_for() const;
 
  private:
-  void ask_servers(std::vector<payload> keys);
+  void ask_servers(std::vector<std::vector<payload>> lists);
   void answer_workers_if_whole();
 
-  /// Merging several Workers' keys is work for the compute thread. One Worker's need none, and must
-  /// not queue behind it.
-  void run(std::function<void()> work, std::function<void()> then);
+  /// Only heavy work goes to the compute thread, where it may have to queue.
+  void run(bool is_heavy, std::function<void()> work, std::function<void()> then);
 
   actor_self self_;
   const training_setup& setup_;

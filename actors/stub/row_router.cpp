@@ -2,20 +2,19 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "config/error.hpp"
 #include "learning/tables/row_copy.hpp"
 
 namespace troupe::internal {
 
-row_router::row_router(const lookup& tables, std::size_t workers, std::uint32_t servers,
-                       bool sends_counts, buffer_pool& pool)
-    : tables_(tables),
-      workers_(workers),
-      sends_counts_(sends_counts),
-      pool_(pool),
-      keys_asked_(servers),
-      answers_(servers) {}
+row_router::row_router(const lookup& tables, std::size_t workers,
+                       const std::vector<bool>& is_remote, bool sends_counts, buffer_pool& pool)
+    : tables_(tables), workers_(workers), sends_counts_(sends_counts), pool_(pool) {
+  for (const bool remote : is_remote)
+    servers_.push_back({.merges_keys = remote && workers > 1});
+}
 
 bool row_router::ask(std::uint32_t rank, message::pull request) {
   if (asked_ > 0 && request.round != round_)
@@ -27,21 +26,18 @@ bool row_router::ask(std::uint32_t rank, message::pull request) {
   return asked_ == 0;
 }
 
-std::vector<payload> row_router::merge_keys() {
-  std::vector<payload> keys;
-  for (std::uint32_t server = 0; server < answers_.size(); ++server) {
-    keys.push_back(merge_keys_of(server));
-    keys_asked_[server] = keys.back().view<std::uint64_t>().size();
+std::vector<std::vector<payload>> row_router::lists_by_server() {
+  std::vector<std::vector<payload>> lists;
+  lists.reserve(servers_.size());
+  for (std::uint32_t server = 0; server < servers_.size(); ++server) {
+    lists.push_back(servers_[server].merges_keys ? merged_list(server) : own_lists(server));
+    std::erase_if(lists.back(), [](const payload& keys) { return keys.empty(); });
   }
-  return keys;
+  return lists;
 }
 
-payload row_router::merge_keys_of(std::uint32_t server) {
-  if (workers_ == 1) {
-    const key_list& only = askers_.begin()->second.keys;
-    return only.keys.part<std::uint64_t>(only.run_of(server));
-  }
-  numbering_.reset(keys_asked_[server]);
+std::vector<payload> row_router::merged_list(std::uint32_t server) {
+  numbering_.reset(servers_[server].keys_asked);
   for (auto& entry : askers_) {
     asker& worker = entry.second;
     const auto keys = worker.keys.keys.view<std::uint64_t>();
@@ -50,14 +46,31 @@ payload row_router::merge_keys_of(std::uint32_t server) {
     numbering_.number_more(keys.subspan(run.first, run.count),
                            std::span{worker.places}.subspan(run.first, run.count));
   }
-  return pool_.copy_of(numbering_.keys());
+  servers_[server].keys_asked = numbering_.keys().size();
+  return {pool_.copy_of(numbering_.keys())};
+}
+
+std::vector<payload> row_router::own_lists(std::uint32_t server) {
+  std::vector<payload> lists;
+  lists.reserve(workers_);
+  std::size_t count = 0;
+  for (auto& entry : askers_) {
+    asker& worker = entry.second;
+    const range run = worker.keys.run_of(server);
+    lists.push_back(worker.keys.keys.part<std::uint64_t>(run));
+    worker.first_rows.resize(servers_.size());
+    worker.first_rows[server] = std::exchange(count, count + run.count);
+  }
+  servers_[server].keys_asked = count;
+  return lists;
 }
 
 void row_router::answer(std::uint32_t server, table_rows rows) {
-  if (!are_rows_for(rows, keys_asked_.at(server), tables_.dims))
+  server_state& state = servers_.at(server);
+  if (!are_rows_for(rows, state.keys_asked, tables_.dims))
     throw failure("round {}: server {} sent rows that do not match the {} keys asked for", round_,
-                  server, keys_asked_[server]);
-  answers_[server] = std::move(rows);
+                  server, state.keys_asked);
+  state.answer = std::move(rows);
 }
 
 std::map<std::uint32_t, table_rows> row_router::rows_by_rank() {
@@ -66,42 +79,59 @@ std::map<std::uint32_t, table_rows> row_router::rows_by_rank() {
     for (std::size_t table = 0; table < tables_.dims.size(); ++table)
       rows[rank].push_back(gather(worker, table));
   }
-  std::fill(answers_.begin(), answers_.end(), table_rows{});
+  for (server_state& state : servers_)
+    state.answer.clear();
   return rows;
 }
 
 payload row_router::gather(const asker& worker, std::size_t table) const {
   const std::size_t dim = tables_.dims[table];
-  if (workers_ == 1 && answers_.size() == 1 && !answers_.front().empty())
-    return answers_.front()[table];
-  payload rows = pool_.allocate<float>(worker.keys.ends.back() * dim);
-  for (std::uint32_t server = 0; server < answers_.size(); ++server) {
+  const std::size_t count = worker.keys.ends.back() * dim;
+  if (const server_state& only = servers_.front();
+      servers_.size() == 1 && !only.merges_keys && count > 0)
+    return only.answer.at(table).part<float>({worker.first_rows.front() * dim, count});
+  payload rows = pool_.allocate<float>(count);
+  for (std::uint32_t server = 0; server < servers_.size(); ++server) {
     const range run = worker.keys.run_of(server);
     if (run.count == 0)
       continue;
-    const auto answered = answers_[server].at(table).view<float>();
+    const auto answered = servers_[server].answer.at(table).view<float>();
     const auto out = rows.writable<float>().subspan(run.first * dim, run.count * dim);
-    if (workers_ == 1)
-      std::copy(answered.begin(), answered.end(), out.begin());
-    else
+    if (servers_[server].merges_keys)
       gather_rows(answered, std::span{worker.places}.subspan(run.first, run.count), dim, out);
+    else
+      std::ranges::copy(answered.subspan(worker.first_rows[server] * dim, out.size()), out.begin());
   }
   return rows;
 }
 
-message::update_rows row_router::share_of(std::uint32_t rank, const message::push_rows& push,
-                                          std::uint32_t server) const {
+bool row_router::push(std::uint32_t rank, const message::push_rows& gradients) {
+  const std::vector<sparse_share>& held = servers_.front().shares;
+  if (std::ranges::count(held, rank, &sparse_share::rank) > 0)
+    return false;
+  for (std::uint32_t server = 0; server < servers_.size(); ++server) {
+    servers_[server].shares.reserve(workers_);
+    servers_[server].shares.push_back(share_of(rank, gradients.gradients, server));
+  }
+  return held.size() == workers_;
+}
+
+std::vector<sparse_share> row_router::take_shares(std::uint32_t server) {
+  return std::exchange(servers_[server].shares, {});
+}
+
+sparse_share row_router::share_of(std::uint32_t rank, const table_rows& gradients,
+                                  std::uint32_t server) const {
   const key_list& pulled = askers_.at(rank).keys;
   if (tables_.is_frozen)
-    return {push.lookup, push.step, rank, {}, {}, table_rows(tables_.dims.size())};
+    return {rank, {}, {}, table_rows(tables_.dims.size())};
   const range run = pulled.run_of(server);
-  message::update_rows share{push.lookup, push.step, rank, pulled.keys.part<std::uint64_t>(run)};
+  sparse_share share{rank, pulled.keys.part<std::uint64_t>(run)};
   if (sends_counts_)
     share.occurrences = pulled.occurrences.part<std::uint32_t>(run);
   for (std::size_t table = 0; table < tables_.dims.size(); ++table) {
     const std::size_t dim = tables_.dims[table];
-    share.gradients.push_back(
-        push.gradients.at(table).part<float>({run.first * dim, run.count * dim}));
+    share.gradients.push_back(gradients.at(table).part<float>({run.first * dim, run.count * dim}));
   }
   if (!tables_.frozen_fields.empty())
     drop_frozen_keys(pulled.fields.view<std::uint32_t>().subspan(run.first, run.count), share);
@@ -109,7 +139,7 @@ message::update_rows row_router::share_of(std::uint32_t rank, const message::pus
 }
 
 void row_router::drop_frozen_keys(std::span<const std::uint32_t> fields,
-                                  message::update_rows& share) const {
+                                  sparse_share& share) const {
   std::vector<std::uint32_t> places;
   std::vector<std::uint64_t> keys;
   std::vector<std::uint32_t> occurrences;

@@ -10,6 +10,9 @@
 namespace troupe::internal {
 namespace {
 
+/// So few bytes are added in less time than it takes to hand them to the compute thread.
+constexpr std::size_t most_bytes_added_at_once = 16384;
+
 class server_stub final : public stub {
  public:
   server_stub(training_setup given, executor& compute_thread)
@@ -38,8 +41,9 @@ class server_stub final : public stub {
     for (auto leaf = first; leaf != last; ++leaf)
       leaves.push_back({{leaf->first, 1}, std::move(leaf->second)});
     state.gradients.erase(first, last);
-    if (subtree.count == 1)
-      send_share(state, push.step, subtree, leaves.front().gradient);
+    if (subtree.count == 1 ||
+        subtree.count * leaves.front().gradient.size() <= most_bytes_added_at_once)
+      send_share(state, push.step, subtree, sum_of(leaves, format_of(push.bucket), *setup().pool));
     else
       add_and_send(state, push.step, subtree, std::move(leaves));
   }
@@ -71,6 +75,8 @@ class server_stub final : public stub {
     /// Its contributors on this node, and the subtrees that their places make up.
     std::vector<std::uint32_t> workers;
     std::vector<range> subtrees;
+    /// If it is factored, one of its Servers on each node that has any.
+    std::vector<std::uint32_t> factor_servers;
     /// By place, until their subtree is whole, or for factors until all are in.
     std::map<std::size_t, payload> gradients;
     bool weightless = false;
@@ -92,9 +98,22 @@ class server_stub final : public stub {
       buckets_.try_emplace({group, bucket}, bucket_state{group, bucket})
           .first->second.workers.push_back(local.rank);
     }
-    for (const auto& [group, places] : places_by_group)
-      buckets_[{group, bucket}].subtrees =
-          whole_subtrees(places, static_cast<std::uint32_t>(contributors.size()));
+    for (const auto& [group, places] : places_by_group) {
+      bucket_state& state = buckets_[{group, bucket}];
+      state.subtrees = whole_subtrees(places, static_cast<std::uint32_t>(contributors.size()));
+      if (layout().buckets[bucket].factored)
+        state.factor_servers = first_server_of_each_node(bucket);
+    }
+  }
+
+  std::vector<std::uint32_t> first_server_of_each_node(std::uint32_t bucket) const {
+    std::vector<std::uint32_t> first;
+    std::set<node_index> reached;
+    for (const std::uint32_t server : servers_of(layout(), bucket)) {
+      if (reached.insert(setup().actors.servers[server]).second)
+        first.push_back(server);
+    }
+    return first;
   }
 
   /// Workers read a slice where its Server wrote it, unless they need it joined to others.
@@ -178,11 +197,8 @@ class server_stub final : public stub {
                             state.workers.front(), {},   state.weightless};
     for (auto& entry : std::exchange(state.gradients, {}))
       shares.by_rank.push_back(std::move(entry.second));
-    std::set<node_index> reached;
-    for (const std::uint32_t server : servers_of(layout(), state.bucket)) {
-      if (reached.insert(setup().actors.servers[server]).second)
-        post(server_at{server}, shares);
-    }
+    for (const std::uint32_t server : state.factor_servers)
+      post(server_at{server}, shares);
   }
 
   /// By group and bucket.

@@ -172,33 +172,37 @@ message::collective_call worker::call_for(const operation& task) {
 }
 
 void worker::start_compute() {
-  const std::vector<std::size_t> run = progress_.start_compute();
-  if (run.empty())
+  run_ = progress_.start_compute();
+  if (run_.empty())
     return;
   computing_ = true;
   context().offload(
-      compute_thread_, [this, run] { compute(run); },
-      [this, run] {
+      compute_thread_, [this] { compute(); },
+      [this] {
         computing_ = false;
-        for (const std::size_t index : run)
+        for (const std::size_t index : run_)
           progress_.finish(index);
         advance();
       });
 }
 
-void worker::compute(const std::vector<std::size_t>& run) {
+void worker::compute() {
   const auto read_clock = [this] { return context().is_timed() ? context().now() : duration{}; };
-  duration start = read_clock();
-  for (const std::size_t index : run) {
+  const bool is_traced = context().is_traced();
+  std::optional<bool> reads_data;
+  for (const std::size_t index : run_) {
     const operation& task = (*operations_)[index];
-    timer_.enter(task.reads_data ? step_timer::part::data : step_timer::part::compute, start);
+    // A small layer takes little longer than a reading of the clock.
+    if (std::exchange(reads_data, task.reads_data) != task.reads_data)
+      timer_.enter(task.reads_data ? step_timer::part::data : step_timer::part::compute,
+                   read_clock());
+    const duration start = is_traced ? read_clock() : duration{};
     pooled_buffers buffers(setup_.job->layout, *setup_.pool, payloads_);
     algorithm_->compute(task, order_, buffers);
-    const duration end = read_clock();
-    context().trace_work(task.name, start, end);
-    start = end;
+    if (is_traced)
+      context().trace_work(task.name, start, read_clock());
   }
-  timer_.enter(step_timer::part::waiting, start);
+  timer_.enter(step_timer::part::waiting, read_clock());
 }
 
 void worker::on(actor_address /*from*/, message::bucket_values reply) {

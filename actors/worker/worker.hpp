@@ -49,7 +49,7 @@ class worker final : public logic_of<role::worker> {
   void start_exchange(std::size_t index);
   void push(message::push share);
   void start_compute();
-  void compute(const std::vector<std::size_t>& run);
+  void compute();
   void end_round();
 
   const training_setup setup_;
@@ -83,6 +83,8 @@ class worker final : public logic_of<role::worker> {
   /// By subject, the operation that exchanges with other Workers.
   std::vector<std::size_t> exchanges_;
   round_order order_;
+  /// The operations that the compute thread has been given, while `computing_`.
+  std::vector<std::size_t> run_;
   bool computing_ = false;
   duration round_began_{};
   step_timer timer_;

@@ -3,21 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "learning/base/vectorised.hpp"
 #include "learning/kernels/elementwise.hpp"
 #include "learning/kernels/threads.hpp"
+#include "learning/tables/row_copy.hpp"
 
 namespace troupe::internal {
-namespace {
-
-TROUPE_VECTORISED std::uint32_t last_slot(std::span<const std::uint32_t> slots) {
-  std::uint32_t last = 0;
-  for (const std::uint32_t slot : slots)
-    last = std::max(last, slot);
-  return last;
-}
-
-}  // namespace
 
 net::net(std::shared_ptr<const graph> model, std::uint32_t threads, partitioned_graph parts,
          std::uint32_t rank)
@@ -303,7 +293,7 @@ void net::lend_table(std::size_t layer, const table_pass& table) {
   const table_spec& spec = model_->tables[*node.table];
   const key_rows& keys = store_.keys_of(store_.parts().of_layer(layer).inputs.front());
   if (table.slots.size() != keys.entries.size() ||
-      (!table.slots.empty() && last_slot(table.slots) >= table.rows.size() / spec.dim)) {
+      (!table.slots.empty() && last_place(table.slots) >= table.rows.size() / spec.dim)) {
     throw failure("layer '{}' has {} keys to look up, but was lent {} slots into {} rows",
                   node.name, keys.entries.size(), table.slots.size(), table.rows.size() / spec.dim);
   }

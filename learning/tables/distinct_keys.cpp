@@ -1,8 +1,8 @@
 #include "learning/tables/distinct_keys.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <numeric>
 
 #include "config/error.hpp"
 #include "learning/tables/key_routes.hpp"
@@ -34,6 +34,25 @@ std::size_t places_for(std::size_t keys) {
 /// Fibonacci hashing, for a table of 2 ^ (64 - `shift`) places.
 std::size_t first_place(std::uint64_t key, int shift) {
   return (key * 0x9E3779B97F4A7C15) >> shift;
+}
+
+/// Keys in a row often have one Server, and each would wait for the last to have moved its cursor.
+/// So they are cut into lanes, which have their own cursors and take turns.
+constexpr std::size_t lanes = 4;
+
+/// Calls `visit(number, cursor)` for each key, in rising order within a lane.
+template <class Visit>
+void visit_by_lanes(std::span<const std::uint32_t> servers, std::uint32_t* cursors, Visit visit) {
+  const std::size_t length = servers.size() / lanes;
+  for (std::size_t turn = 0; turn < length; ++turn) {
+    std::array<std::size_t, lanes> theirs;
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+      theirs[lane] = servers[lane * length + turn];
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+      visit(lane * length + turn, cursors[theirs[lane] * lanes + lane]);
+  }
+  for (std::size_t number = lanes * length; number < servers.size(); ++number)
+    visit(number, cursors[servers[number] * lanes + lanes - 1]);
 }
 
 }  // namespace
@@ -101,18 +120,36 @@ void key_numbering::number_more(std::span<const std::uint64_t> keys,
   number_each(keys, numbers.data());
 }
 
+void key_numbering::number_more(std::span<const key_entry> entries,
+                                std::span<std::uint32_t> numbers) {
+  number_each(entries, numbers.data());
+}
+
 void key_numbering::number_all(std::span<const key_entry> entries,
                                std::vector<std::uint32_t>& numbers) {
   reset(std::min<std::size_t>(count_, entries.size()));
   numbers.resize(entries.size());
-  number_each(entries, numbers.data());
+  number_more(entries, numbers);
 }
 
+struct batch_keys::scratch {
+  key_numbering numbering;
+  /// For each number, its Server and its place in `keys_`.
+  std::vector<std::uint32_t> servers;
+  std::vector<std::uint32_t> places;
+  /// For each Server and lane.
+  std::vector<std::uint32_t> cursors;
+};
+
 void batch_keys::index(std::span<const key_entry> entries) {
+  // Workers that take turns on a thread then find it in the cache.
+  thread_local scratch work;
   entries_ = entries;
-  numbering_.number_all(entries, slots_);
-  group_by_server();
-  const std::uint32_t* const places = places_.data();
+  slots_.resize(entries.size());
+  work.numbering.reset(std::min(keys_.size(), entries.size()));
+  work.numbering.number_more(entries, slots_);
+  group_by_server(work);
+  const std::uint32_t* const places = work.places.data();
   for (std::uint32_t& slot : slots_)
     slot = places[slot];
 }
@@ -127,23 +164,33 @@ void batch_keys::count(std::span<std::uint32_t> occurrences,
   }
 }
 
-void batch_keys::group_by_server() {
-  const std::span<const std::uint64_t> numbered = numbering_.keys();
+void batch_keys::group_by_server(scratch& work) {
+  const std::span<const std::uint64_t> numbered = work.numbering.keys();
   const auto servers = static_cast<std::uint32_t>(ends_.size());
-  servers_.resize(numbered.size());
-  places_.resize(numbered.size());
+  work.servers.resize(numbered.size());
+  work.places.resize(numbered.size());
   keys_.resize(numbered.size());
-  std::fill(ends_.begin(), ends_.end(), 0);
-  route_to_servers(numbered, servers, servers_.data());
-  for (std::size_t number = 0; number < numbered.size(); ++number)
-    places_[number] = ends_[servers_[number]]++;
-  // Each run fills from its end, which is all that is kept of it.
-  std::inclusive_scan(ends_.begin(), ends_.end(), ends_.begin());
-  for (std::size_t number = 0; number < numbered.size(); ++number) {
-    const std::uint32_t place = ends_[servers_[number]] - 1 - places_[number];
-    places_[number] = place;
-    keys_[place] = numbered[number];
+  route_to_servers(numbered, servers, work.servers.data());
+  work.cursors.assign(servers * lanes, 0);
+  std::uint32_t* const cursors = work.cursors.data();
+  visit_by_lanes(work.servers, cursors,
+                 [](std::size_t /*number*/, std::uint32_t& count) { ++count; });
+  // Each run fills from its end.
+  std::uint32_t end = 0;
+  for (std::size_t server = 0; server < servers; ++server) {
+    for (std::size_t lane = lanes; lane-- > 0;) {
+      end += cursors[server * lanes + lane];
+      cursors[server * lanes + lane] = end;
+    }
+    ends_[server] = end;
   }
+  const auto place_key = [numbered, places = work.places.data(), keys = keys_.data()](
+                             std::size_t number, std::uint32_t& cursor) {
+    const std::uint32_t place = --cursor;
+    places[number] = place;
+    keys[place] = numbered[number];
+  };
+  visit_by_lanes(work.servers, cursors, place_key);
 }
 
 }  // namespace troupe::internal

@@ -21,6 +21,7 @@ class key_numbering {
 
   /// The same for each of `keys`, and much faster.
   void number_more(std::span<const std::uint64_t> keys, std::span<std::uint32_t> numbers);
+  void number_more(std::span<const key_entry> entries, std::span<std::uint32_t> numbers);
 
   /// Starts afresh with these entries' keys, and gives `numbers` that of each entry.
   void number_all(std::span<const key_entry> entries, std::vector<std::uint32_t>& numbers);
@@ -61,13 +62,11 @@ class batch_keys {
   std::span<const std::uint32_t> slots() const { return slots_; }
 
  private:
-  void group_by_server();
+  struct scratch;
+
+  void group_by_server(scratch& work);
 
   std::span<const key_entry> entries_;
-  key_numbering numbering_;
-  /// For each number, its Server and its place in `keys_`.
-  std::vector<std::uint32_t> servers_;
-  std::vector<std::uint32_t> places_;
   std::vector<std::uint64_t> keys_;
   std::vector<std::uint32_t> ends_;
   std::vector<std::uint32_t> slots_;

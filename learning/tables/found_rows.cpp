@@ -121,10 +121,7 @@ void found_rows::confirm(const key_block& block) {
 void found_rows::read(std::span<const std::uint64_t> keys, std::span<const std::uint32_t> places,
                       bool first_if_absent, std::span<float> out) {
   const std::size_t dim = table_.settings.dim;
-  sources_.resize(places.size());
-  for (std::size_t index = 0; index < places.size(); ++index)
-    sources_[index] = records_[places[index]];
-  read_records(sources_, table_words::head_words, dim, out.data());
+  gather_records(records_, places, table_words::head_words, dim, out.data());
   if (!first_if_absent || table_.settings.initial_deviation == 0)
     return;
 
@@ -132,7 +129,7 @@ void found_rows::read(std::span<const std::uint64_t> keys, std::span<const std::
   std::size_t count = 0;
   for (std::uint32_t index = 0; index < places.size(); ++index) {
     absent_[count] = index;
-    count += sources_[index] == blank_.data() ? 1 : 0;
+    count += has_row(places[index]) ? 0 : 1;
   }
   absent_keys_.resize(count);
   for (std::size_t index = 0; index < count; ++index)

@@ -64,7 +64,6 @@ class found_rows {
   std::vector<std::uint32_t> numbers_;
 
   /// Kept between reads for their memory.
-  std::vector<float*> sources_;
   std::vector<std::uint32_t> absent_;
   std::vector<std::uint64_t> absent_keys_;
   std::vector<float> absent_values_;

@@ -1,5 +1,6 @@
 #include "learning/tables/row_copy.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "learning/base/vectorised.hpp"
@@ -61,6 +62,13 @@ auto in_records(float* const* records, std::size_t offset) {
 
 }  // namespace
 
+TROUPE_VECTORISED_WHOLE std::uint32_t last_place(std::span<const std::uint32_t> places) {
+  std::uint32_t last = 0;
+  for (const std::uint32_t place : places)
+    last = std::max(last, place);
+  return last;
+}
+
 TROUPE_VECTORISED_WHOLE void gather_rows(std::span<const float> rows,
                                          std::span<const std::uint32_t> places, std::size_t dim,
                                          std::span<float> out) {
@@ -87,6 +95,15 @@ TROUPE_VECTORISED_WHOLE void read_records(std::span<float* const> records, std::
 TROUPE_VECTORISED_WHOLE void write_records(std::span<float* const> records, std::size_t offset,
                                            std::size_t dim, const float* rows) {
   move_rows<false>(records.size(), dim, in_order(rows), in_records(records.data(), offset));
+}
+
+TROUPE_VECTORISED_WHOLE void gather_records(std::span<float* const> records,
+                                            std::span<const std::uint32_t> places,
+                                            std::size_t offset, std::size_t dim, float* rows) {
+  const auto in_record = [=](std::size_t row, std::size_t /*dim*/) {
+    return records[places[row]] + offset;
+  };
+  move_rows<false>(places.size(), dim, in_record, in_order(rows));
 }
 
 }  // namespace troupe::internal

@@ -9,6 +9,9 @@
 
 namespace troupe::internal {
 
+/// The highest of them, or 0.
+std::uint32_t last_place(std::span<const std::uint32_t> places);
+
 /// Row i of `out` becomes row `places[i]` of `rows`.
 void gather_rows(std::span<const float> rows, std::span<const std::uint32_t> places,
                  std::size_t dim, std::span<float> out);
@@ -26,5 +29,9 @@ void read_records(std::span<float* const> records, std::size_t offset, std::size
                   float* rows);
 void write_records(std::span<float* const> records, std::size_t offset, std::size_t dim,
                    const float* rows);
+
+/// The same from record `places[i]`.
+void gather_records(std::span<float* const> records, std::span<const std::uint32_t> places,
+                    std::size_t offset, std::size_t dim, float* rows);
 
 }  // namespace troupe::internal

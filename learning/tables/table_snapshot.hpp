@@ -22,14 +22,15 @@ class table_snapshot {
   const table_settings& settings() const { return table_->settings; }
   range shards() const { return table_->numbers; }
 
-  /// A shard's records, by ascending key, until the next call. Updates wait while it is copied.
-  /// Each shard can be taken once, after which updates keep nothing for it.
+  /// A shard's records, by ascending key, until the next call. Updates wait while it is copied,
+  /// but not while it is sorted. Each shard can be taken once, after which updates keep nothing for
+  /// it.
   const shard_records& take(std::size_t shard);
 
  private:
-  /// `old` has the records of `live` that the log has kept.
-  void copy_in_order(const record_store& live, const undo_log& log, std::span<const float> old,
-                     std::vector<float>& out);
+  /// Copies the shard into `unsorted_`, and ends its log.
+  void copy_shard(std::size_t shard);
+  void copy_in_order(std::span<const float> records, std::size_t words, std::vector<float>& out);
 
   std::shared_ptr<held_shards> table_;
   /// One for each shard.
@@ -37,6 +38,7 @@ class table_snapshot {
   /// Kept from shard to shard, since fresh memory costs more than the copy.
   key_sorter sorter_;
   std::vector<keyed_record> order_;
+  shard_records unsorted_;
   shard_records taken_;
 };
 

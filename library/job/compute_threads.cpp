@@ -5,18 +5,9 @@
 #include <algorithm>
 
 #include "config/resources.hpp"
+#include "messages/routing.hpp"
 
 namespace troupe::internal {
-namespace {
-
-/// Beside a Tracker that others dial, a loopback host only stands for one that is not yet known.
-bool share_a_machine(const cluster_spec& cluster, node_index one, node_index other) {
-  const std::string& host = cluster.nodes[one].where.host;
-  return one == other || is_loopback(cluster.nodes.front().where.host) ||
-         (host == cluster.nodes[other].where.host && !is_loopback(host));
-}
-
-}  // namespace
 
 core_counts core_counts::of_this_process() {
   const double usable = usable_cores().amount;

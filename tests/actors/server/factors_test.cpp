@@ -86,6 +86,17 @@ TEST_F(server_of_factors, measures_the_gradient_that_it_then_applies) {
   EXPECT_TRUE(floats_of(context->take<message::slice_values>().at(0).values) == expected_step());
 }
 
+TEST_F(server_of_factors, keeps_the_very_values_of_a_frozen_layer) {
+  start(R"(model.layers[1].parameters={"weight": {"frozen": true}, "bias": {"frozen": true}})");
+  logic->on(stub_at{0}, message::get{2, 0});
+  const payload before = context->take_one<message::slice_values>().values;
+  send_all();
+  context->run_all();
+  const auto after = context->take<message::slice_values>().at(0);
+  EXPECT_EQ(after.version, 1U);
+  EXPECT_EQ(after.values.view<float>().data(), before.view<float>().data());
+}
+
 TEST_F(server_of_factors, refuses_a_part_of_a_row) {
   start();
   const message::factors cut{0, 0, 0, 0, {filled(setup, 3, 0)}};

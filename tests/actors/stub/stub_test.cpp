@@ -12,8 +12,11 @@ using testing::IsEmpty;
 /// The job has one bucket, and starts at step 5.
 class stub_exchange : public testing::Test {
  protected:
-  void start(std::vector<std::string> settings, const std::vector<std::uint32_t>& ranks) {
+  void start(std::vector<std::string> settings, const std::vector<std::uint32_t>& ranks,
+             placement actors = {}, node_index here = 0) {
     setup = small_setup(folder, std::move(settings), ranks);
+    setup.actors = std::move(actors);
+    setup.here = here;
     setup.start.step = 5;
     logic = layout().uses_ring ? make_ring_stub(setup, compute_thread)
                                : make_server_stub(setup, compute_thread);
@@ -104,12 +107,18 @@ TEST_F(stub_exchange, servers_get_the_sums_of_whole_subtrees_only) {
 }
 
 TEST_F(stub_exchange, servers_get_a_sum_along_the_tree_and_not_by_arrival) {
-  start({"cluster.workers=3", "cluster.servers=1"}, {0, 1, 2});
-  push(2, 1);
-  push(1, -1e30F);
-  push(0, 1e30F);
-  context->run_all();
-  EXPECT_THAT(floats_of(context->take<message::update>().at(0).gradient), Each(1));
+  // Only a large sum is worth handing to the compute thread.
+  for (const int units : {4, 400}) {
+    start(
+        {"cluster.workers=3", "cluster.servers=1", fmt::format("model.layers[1].units={}", units)},
+        {0, 1, 2});
+    push(2, 1);
+    push(1, -1e30F);
+    push(0, 1e30F);
+    EXPECT_EQ(context->has_tasks(), units == 400);
+    context->run_all();
+    EXPECT_THAT(floats_of(context->take<message::update>().at(0).gradient), Each(1));
+  }
 }
 
 TEST_F(stub_exchange, servers_replies_park_until_fetched_and_stale_ones_are_dropped) {
@@ -153,11 +162,7 @@ TEST_F(stub_exchange, groups_that_share_parameters_read_the_newest_copy) {
 }
 
 TEST_F(stub_exchange, factors_go_once_to_each_node_and_slices_come_back_uncopied) {
-  start({"cluster.workers=4", "model.layers[1].units=2700"}, {2, 3});
-  setup.actors.servers = {0, 0, 1, 1};
-  setup.here = 1;
-  logic = make_server_stub(setup, compute_thread);
-  context.emplace(*logic);
+  start({"cluster.workers=4", "model.layers[1].units=2700"}, {2, 3}, {.servers = {0, 0, 1, 1}}, 1);
   tell(worker_at{3}, message::push{0, 5, {}});
   EXPECT_TRUE(context->sent.empty());
   push(2, 1);

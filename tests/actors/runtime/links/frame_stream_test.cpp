@@ -66,8 +66,9 @@ void exchange(link_end& one, link_end& other) {
 std::vector<char> conversation() {
   link_end sender;
   sender.stream.queue(frame::greeting{{{"key", "value"}}, "folder", 2, 1, 99, 3});
-  sender.stream.queue(envelope{
-      .body = message::update_rows{1, 2, 3, sender.make(300), {}, {payload{}, sender.make(1)}}});
+  sender.stream.queue(
+      envelope{.body = message::update_rows{
+                   1, 2, {{3, sender.make(300), {}, {payload{}, sender.make(1)}}}}});
   sender.stream.queue(frame::heartbeat{});
   sender.stream.queue(carrying(sender.make(40)));
   return sender.output();
@@ -76,7 +77,8 @@ std::vector<char> conversation() {
 void expect_conversation(link_end& receiver) {
   ASSERT_EQ(receiver.frames.size(), 4U);
   EXPECT_EQ(std::get<frame::greeting>(receiver.frames[0]).job.at(0).value, "value");
-  const auto& update = std::get<message::update_rows>(std::get<envelope>(receiver.frames[1]).body);
+  const sparse_share& update =
+      std::get<message::update_rows>(std::get<envelope>(receiver.frames[1]).body).shares.at(0);
   EXPECT_EQ(bytes_of(update.keys), pattern(300));
   EXPECT_TRUE(update.gradients.at(0).empty());
   EXPECT_EQ(bytes_of(update.gradients.at(1)), pattern(1));
