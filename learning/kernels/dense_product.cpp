@@ -12,6 +12,10 @@ constexpr std::size_t most_packed_values = std::size_t{64} << 10U;
 constexpr std::size_t dense_strip_rows = 8 * product_tiles::dense_rows;
 /// Rows that lie further apart than this evict each other from the first cache.
 constexpr std::size_t longest_close_stride = 64;
+/// So few rows of the left factor read a panel too seldom to repay its packing.
+constexpr std::size_t most_unpacked_rows = 3 * product_tiles::dense_rows;
+/// They read so many rows of the right factor side by side, each from one end to the other.
+constexpr std::size_t unpacked_terms = 16;
 
 panel_set panels_of(const tiled_product& product) {
   const std::size_t width = product.tiles->dense_vectors * product.tiles->lanes;
@@ -84,6 +88,23 @@ void multiply_by_panels(const tiled_product& product, const panel_set& panels) {
   }
 }
 
+bool reads_right_in_place(const tiled_product& product) {
+  return product.rows() <= most_unpacked_rows && !product.left.is_transposed() &&
+         !product.right.is_transposed() && product.columns() > longest_close_stride &&
+         product.columns() % product.tiles->lanes == 0;
+}
+
+void multiply_in_place(const tiled_product& product) {
+  const std::size_t width = product.tiles->dense_vectors * product.tiles->lanes;
+  product.right.for_each_block([&](const row_block& block, std::size_t before) {
+    for_each_part(block.rows, unpacked_terms, 1, [&](range terms) {
+      multiply_by_panels(product.with_terms({before + terms.first, terms.count}),
+                         {block.first + terms.first * block.stride, block.stride, width,
+                          terms.count, block.columns});
+    });
+  });
+}
+
 }  // namespace
 
 void pack_panel(const matrix_view& right, std::size_t width, float* panel) {
@@ -93,6 +114,10 @@ void pack_panel(const matrix_view& right, std::size_t width, float* panel) {
 }
 
 void multiply_densely(const tiled_product& product) {
+  if (reads_right_in_place(product)) {
+    multiply_in_place(product);
+    return;
+  }
   const std::size_t width = product.tiles->dense_vectors * product.tiles->lanes;
   // A transposed left factor is copied again for each set of panels, so it gets wider sets.
   const std::size_t longest = product.left.is_transposed() ? 128 : 512;

@@ -74,14 +74,18 @@ void expect_methods_to_agree(const product_tiles& tiles) {
   const random_stream chance(1, "methods");
   std::uint64_t draws = 0;
   const auto below = [&](std::size_t end) { return chance.bits(draws++) % end; };
-  for (std::size_t trial = 0; trial < 120; ++trial) {
+  for (std::size_t trial = 0; trial < 140; ++trial) {
     // One side is at times longer than any block of it.
     std::array<std::size_t, 3> sides{1 + below(20), 1 + below(40), 1 + below(140)};
     sides.at(trial % 3) += trial % 4 == 0 ? 520 + below(40) : 0;
+    // The last ones suit reading the right factor where it lies.
+    const bool is_plain = trial >= 120;
+    if (is_plain)
+      sides[2] = 16 * (5 + below(4));
     const auto [rows, depth, columns] = sides;
     SCOPED_TRACE(fmt::format("trial {}: {}", trial, fmt::join(sides, " ")));
     const auto stored = [&](std::vector<float> values, std::size_t width) {
-      const bool is_transposed = below(2) == 0;
+      const bool is_transposed = !is_plain && below(2) == 0;
       return stored_matrix(std::move(values), width, is_transposed,
                            below(2) == 0 ? 1000 : 1 + below(20));
     };
