@@ -317,6 +317,7 @@ void table_columns::replace_targets(section& settings) {
                           fmt::format("the model has {}; name a column for each, in their order",
                                       count_of(label_count, "label")));
   }
+  trained_targets = targets();
   for (const column_role role : single_roles) {
     const std::string_view key = column{role}.key();
     const bool is_given = settings.has(key);
@@ -351,6 +352,10 @@ std::span<const column> table_columns::with_role(column_role role) const {
 
 std::span<const column> table_columns::inputs() const {
   return {std::ranges::lower_bound(all, column_role::numeric, {}, &column::role), all.end()};
+}
+
+std::vector<column> table_columns::targets() const {
+  return {all.begin(), std::ranges::partition_point(all, &column::is_target)};
 }
 
 }  // namespace troupe::internal

@@ -111,8 +111,11 @@ struct table_columns {
 
   std::span<const column> with_role(column_role role) const;
   std::span<const column> inputs() const;
+  std::vector<column> targets() const;
 
   std::vector<column> all;
+  /// The `targets` from before `replace_targets`, if that was called.
+  std::optional<std::vector<column>> trained_targets;
   /// How many columns the training files have, if indices refer to them. Otherwise 0.
   std::size_t width = 0;
   /// Whether the first of those counts the rows, if columns may be found by their place.

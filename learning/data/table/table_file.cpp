@@ -8,6 +8,7 @@
 
 #include "config/names.hpp"
 #include "learning/data/columns/column_names.hpp"
+#include "learning/data/columns/trained_places.hpp"
 #include "learning/data/csv/csv_reader.hpp"
 #include "learning/data/hive_parts.hpp"
 #include "learning/data/table/table_types.hpp"
@@ -79,38 +80,6 @@ class named_table final : public table_source {
   const std::filesystem::path& file_;
   const table_reading& reading_;
 };
-
-/// A model that knows its inputs only by their places would read other columns of a table that has
-/// left one out. It may lack its last ones if they are targets, or have the places as its names.
-void require_trained_places(const table_columns& columns, const table_source& table) {
-  const auto is_nameless = [](const column& each) { return each.name.empty(); };
-  if (std::ranges::none_of(columns.inputs(), is_nameless))
-    return;
-  const std::vector<std::string> names = table.column_names();
-  std::size_t width = names.size();
-  for (const column& each : columns.all) {
-    if (each.is_target() && is_nameless(each))
-      width += *each.index >= names.size() ? 1 : 0;
-    else if (each.is_target())
-      width -= std::ranges::count(names, each.name);
-  }
-  std::size_t numbered = 0;
-  bool skips_number = false;
-  for (const std::string& name : names) {
-    if (std::uint64_t index = 0; parse_index(name, index))
-      skips_number = index != numbered++ || skips_number;
-  }
-  const bool has_own_places =
-      skips_number && std::ranges::all_of(columns.inputs(), [&](auto& each) {
-        return !each.is_required() || std::ranges::count(names, each.title()) > 0;
-      });
-  if (!names.empty() && width < columns.width && !has_own_places) {
-    throw bad_input(
-        "{}: has too few columns, since the model knows its own by their places among the {} of "
-        "its training files; give all of those, with any value for a label that is not known",
-        table.name(), columns.width);
-  }
-}
 
 /// What the first lines of a file, or its schema, say of its columns.
 struct file_columns {
@@ -198,7 +167,6 @@ table_file::table_file(const std::filesystem::path& file, table_columns columns,
     kept.push_back({name, "--keep", !sources_.back().constant});
   }
   if (purpose.table != nullptr) {
-    require_trained_places(columns, *purpose.table);
     open_by_names(*purpose.table, columns, kept, purpose);
   } else if (const table_type* const type = table_type_of(file, reading.format)) {
     open_by_names(named_table(*type, file, reading), columns, kept, purpose);
@@ -230,6 +198,12 @@ void table_file::open_by_names(const table_source& table, const table_columns& c
     return index < names->size() && std::ranges::count(*names, title) == 0 ? (*names)[index]
                                                                            : title;
   };
+  const std::optional<std::vector<std::string>> placed = names_at_trained_places(columns, table);
+  const auto name_of_nameless = [&](const column& each) {
+    if (!placed)
+      return name_of(each.title());
+    return *each.index < placed->size() ? (*placed)[*each.index] : each.title();
+  };
   table_request request{{}, purpose.allowed(), reading_.encoding, reading_.comment};
   std::map<std::string, std::size_t> places;
   const auto want = [&](const wanted_column& wanted) {
@@ -247,7 +221,7 @@ void table_file::open_by_names(const table_source& table, const table_columns& c
       place.reset();
       request.unread.push_back(each.name);
     } else {
-      place = want({each.name.empty() ? name_of(each.title()) : each.name,
+      place = want({each.name.empty() ? name_of_nameless(each) : each.name,
                     fmt::format("data.{}", each.key()), each.is_required()});
     }
   }
