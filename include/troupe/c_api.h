@@ -144,8 +144,10 @@ TROUPE_API void troupe_model_free(troupe_model* model);
 // Jobs.
 
 /// As `troupe init`, for a file, folder or glob. Options: `labels`, a list of columns, `model`, and
-/// `data`, an object with keys of `data`. The result is `{"job": OBJECT, "text": JOB_FILE,
-/// "warnings": []}`, where the text has the reasons as comments.
+/// `data`, an object with keys of `data`. With `loss`, the label is taken as it is, and some column
+/// is read even if none seems of use. With `keep_columns`, none is left out as useless or as a copy
+/// of the label. The result is `{"job": OBJECT, "text": JOB_FILE, "warnings": []}`, where the text
+/// has the reasons as comments.
 TROUPE_API troupe_status troupe_draft_job(const char* path, const char* options, char** result);
 
 #ifdef __cplusplus

@@ -25,36 +25,51 @@ std::size_t count_numeric_columns(const table_sample& sample, const cell_rules& 
                                   decimal_style style) {
   return std::ranges::count_if(sample.columns, [&](const sampled_column& column) {
     std::set<std::string_view> words;
-    return std::ranges::all_of(column.cells, [&](const std::string& cell) {
-      if (rules.number(cell, style).status > number_status::missing)
-        words.insert(cell);
-      return words.size() <= most_missing_words;
-    });
+    return column.has_texts && std::ranges::all_of(column.cells, [&](const std::string& cell) {
+             if (rules.number(cell, style).status > number_status::missing)
+               words.insert(cell);
+             return words.size() <= most_missing_words;
+           });
   });
+}
+
+bool reads_any(std::span<const chosen_column> columns) {
+  return std::ranges::any_of(columns, [](auto& each) { return !each.features.empty(); });
+}
+
+error nothing_to_learn(std::span<const chosen_column> columns) {
+  if (columns.empty())
+    return bad_input("the table has no column but the label; check data.separator");
+  return bad_input("no column is of use to a model; for example, \"{}\" is {}",
+                   excerpt(columns.back().title), columns.back().reason);
+}
+
+/// For a column that would be left out as useless.
+column_choice choose_plainly(const column_profile& column) {
+  if (column.words.empty() && !column.ascending.empty())
+    return {"a number", {{"number", R"(, "transform": "standardize")"}}};
+  return {"a category", {{"id"}}};
 }
 
 class feature_chooser {
  public:
-  feature_chooser(const table_sample& sample, const reading_keys& given, bool retrieves)
+  feature_chooser(const table_sample& sample, const reading_keys& given, choice_terms terms,
+                  bool retrieves)
       : sample_(sample),
         given_(given),
+        terms_(std::move(terms)),
         retrieves_(retrieves),
         style_(sample.style),
         notation_(given.notation) {}
 
   feature_choice choose() {
     choose_decimal_mark();
-    for (const sampled_column& column : sample_.columns)
-      (column.is_label ? labels_ : inputs_).emplace_back(column, given_.cells, style_);
-    for (const column_profile& label : std::span{labels_}.first(retrieves_ ? 0 : labels_.size()))
-      result_.labels.push_back(choose_label(label));
+    profile_columns();
+    choose_labels();
     if (retrieves_)
       inputs_.insert(inputs_.begin(), labels_.front());
     choose_date_order();
     choose_columns();
-    if (std::ranges::all_of(std::span{result_.columns}.subspan(retrieves_ ? 1 : 0),
-                            [](const chosen_column& each) { return each.features.empty(); }))
-      throw nothing_to_learn();
     add_missing_words();
     choose_dim();
     return std::move(result_);
@@ -77,6 +92,26 @@ class feature_chooser {
     result_.keys.push_back({"decimal", is_comma ? R"(",")" : R"(".")",
                             is_comma ? "numbers are written like 1.234,5"
                                      : "commas in numbers are taken to group thousands"});
+  }
+
+  void profile_columns() {
+    cell_rules label_rules = given_.cells;
+    if (section no_words = section::parse(R"({"missing": []})"); !terms_.loss.empty())
+      label_rules.read(no_words);
+    for (const sampled_column& column : sample_.columns) {
+      (column.is_label ? labels_ : inputs_)
+          .emplace_back(column, column.is_label ? label_rules : given_.cells,
+                        column.has_texts ? style_ : decimal_style::point);
+    }
+  }
+
+  void choose_labels() {
+    for (const column_profile& label : std::span{labels_}.first(retrieves_ ? 0 : labels_.size())) {
+      result_.labels.push_back(terms_.loss.empty()
+                                   ? choose_label(label)
+                                   : chosen_label{label.column->title(), label.column->reference(),
+                                                  "the label", terms_.loss});
+    }
   }
 
   void choose_date_order() {
@@ -114,6 +149,9 @@ class feature_chooser {
       const column_profile& column = inputs_[place];
       column_choice choice =
           choices[place] ? *choices[place] : *choose_for_lists(column, ids, context);
+      if (terms_.keeps_columns && choices[place] && choice.features.empty() &&
+          !choice.is_doubtful && !is_weight(column))
+        choice = choose_plainly(column);
       if (!choice.features.empty() && !retrieves_)
         hold_to_labels(column, choice);
       add_column(column, names[place], choice);
@@ -153,12 +191,15 @@ class feature_chooser {
     for (const column_profile& label : labels_) {
       const std::string name = excerpt(label.column->title());
       const label_relation relation = relation_to_label(column, label);
-      if (relation == label_relation::decides || relation == label_relation::bands) {
+      if (relation == label_relation::none)
+        continue;
+      if (relation == label_relation::decides || relation == label_relation::bands ||
+          terms_.keeps_columns) {
         choice.reason += fmt::format(
             "; it alone gives {}{}, so remove it unless it is known before the label is",
             relation == label_relation::bands ? "the range of " : "", name);
         choice.is_doubtful = true;
-      } else if (relation != label_relation::none) {
+      } else {
         choice = {.reason = relation == label_relation::copies
                                 ? "left out: it is a copy of " + name
                                 : fmt::format("left out: it is empty or 0 for just one class of "
@@ -211,7 +252,7 @@ class feature_chooser {
     for (const column_profile& label : labels_) {
       const auto is_listed = [&](const auto& word) { return missing_words_.contains(word); };
       if (const auto word = std::ranges::find_if(label.words, is_listed);
-          word != label.words.end() && !label.holds_numbers()) {
+          word != label.words.end() && !label.holds_numbers() && terms_.loss.empty()) {
         throw bad_input(
             "\"{}\" is a class of the label, but stands for a missing number in another column; "
             "leave those cells empty",
@@ -237,16 +278,9 @@ class feature_chooser {
     result_.dim = features_ <= 64 ? 8 : 4;
   }
 
-  error nothing_to_learn() const {
-    if (result_.columns.size() == (retrieves_ ? 1 : 0))
-      return bad_input("the table has no column but the label; check data.separator");
-    const chosen_column& last = result_.columns.back();
-    return bad_input("no column is of use to a model; for example, \"{}\" is {}",
-                     excerpt(last.title), last.reason);
-  }
-
   const table_sample& sample_;
   const reading_keys& given_;
+  choice_terms terms_;
   bool retrieves_;
   decimal_style style_;
   cell_notation notation_;
@@ -263,8 +297,13 @@ class feature_chooser {
 }  // namespace
 
 feature_choice choose_features(const table_sample& sample, const reading_keys& given,
-                               bool retrieves) {
-  return feature_chooser(sample, given, retrieves).choose();
+                               const choice_terms& terms, bool retrieves) {
+  feature_choice choice = feature_chooser(sample, given, terms, retrieves).choose();
+  if (!reads_any(choice.columns) && !terms.loss.empty())
+    choice = feature_chooser(sample, given, {terms.loss, true}, retrieves).choose();
+  if (const auto inputs = std::span{choice.columns}.subspan(retrieves ? 1 : 0); !reads_any(inputs))
+    throw nothing_to_learn(inputs);
+  return choice;
 }
 
 }  // namespace troupe::internal

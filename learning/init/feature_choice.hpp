@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "learning/init/choice_terms.hpp"
 #include "learning/init/reading_keys.hpp"
 #include "learning/init/table_sample.hpp"
 
@@ -36,7 +36,7 @@ struct chosen_label {
   /// Its column, as JSON.
   std::string reference;
   std::string reason;
-  std::string_view loss;
+  std::string loss;
   /// Its `label_values` as JSON, or empty if it needs none.
   std::string values;
   bool is_doubtful = false;
@@ -64,6 +64,6 @@ struct feature_choice {
 /// least one label and one row. If `retrieves`, its one label is instead the id of the item that a
 /// row is a positive pair for. Refuses a table from which nothing can be learnt.
 feature_choice choose_features(const table_sample& sample, const reading_keys& given,
-                               bool retrieves = false);
+                               const choice_terms& terms, bool retrieves);
 
 }  // namespace troupe::internal

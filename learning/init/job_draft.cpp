@@ -178,14 +178,15 @@ std::string describe_table(const draft_request& request, const recipe_type& reci
   for (const named_path& file : expand_globs({&request.files, 1}, "FILE", {}, unused))
     files.push_back(file.path);
   const table_sample sample = sample_files(files, request.labels, keys);
-  const feature_choice choice = choose_features(sample, keys, retrieves);
+  const feature_choice choice = choose_features(sample, keys, request.terms, retrieves);
   draft.is_quick_to_check = sample.is_whole;
   if (!sample.has_header)
     data.add("header", "false");
   add_split(request.data, choice.order, data);
   if (!retrieves) {
     add_labels(choice.labels, data, draft);
-    excuse_unlabelled_rows(sample, data, draft);
+    if (request.terms.loss.empty())
+      excuse_unlabelled_rows(sample, data, draft);
   }
   add_features(choice, data, draft);
   return model_keys_for(choice) +

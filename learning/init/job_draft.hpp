@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/section.hpp"
+#include "learning/init/choice_terms.hpp"
 
 namespace troupe::internal {
 
@@ -17,6 +18,7 @@ struct draft_request {
   std::string model;
   /// Keys of `data` that say how the files are written. The job gets them too.
   section data;
+  choice_terms terms;
 };
 
 struct job_draft {

@@ -64,10 +64,15 @@ bool table_sampler::notice(std::span<const column_cells> cells, std::size_t row)
   bool is_new = false;
   std::optional<bool> lacks_labels;
   for (std::size_t number = 0; number < read_.size(); ++number) {
-    const bool is_label = sample_.columns[read_[number]].is_label;
+    sampled_column& column = sample_.columns[read_[number]];
+    const bool is_label = column.is_label;
+    const bool are_typed = cells[number].are_typed();
+    column.has_texts = column.has_texts || !are_typed;
     std::set<std::string>& noticed = noticed_[number];
     const bool has_room = noticed.size() < (is_label ? most_noticed_labels : most_noticed_words);
-    if (!has_room && !is_label)
+    // To spell each float, only to find that it is no word, would take most of the time.
+    const bool is_usual = noticed.size() >= 2 && are_typed && cells[number].is_finite_real(row);
+    if ((!has_room || is_usual) && !is_label)
       continue;
     std::string cell = spell(number, cells[number], row);
     const decimal_style style = cells[number].style();

@@ -27,6 +27,8 @@ struct sampled_column {
   bool is_label = false;
   /// Why no feature can read it, or empty.
   std::string unreadable;
+  /// False if its file gives its values a type, so that no decimal mark applies to it.
+  bool has_texts = false;
   /// Trimmed, as a CSV file would hold them. A list is JSON.
   std::vector<std::string> cells;
 };

@@ -74,13 +74,49 @@ def test_columns_are_found_by_name_or_else_by_place(fitted):
 
 @pytest.mark.parametrize("names, saved", [
     ([10, 2, -1], ["-1", "2", "10"]), (["b", "a", "C"], ["C", "a", "b"]),
-    (["None", "1", "1.0"], ["0", "1", "2"])])
+    (["None", "NA", "Mild"], ["Mild", "NA", "None"]),
+    (["[0, 1]", "a.", "A"], ["A", "[0, 1]", "a."]),
+    (["", "1", "1.0"], ["''", "'1'", "'1.0'"]), (["a", "a ", "b"], ["'a'", "'a '", "'b'"])])
 def test_classes_keep_their_values_and_order(names, saved):
     labels = np.array(names)[FRAME["size"] // 5]
     model = troupe.Classifier(**QUICK).fit(X, labels)
     assert list(model.classes_) == sorted(names)
     assert model.model_.outputs == [f"probability_{name}" for name in saved]
     assert model.score(X, labels) > 0.6
+
+
+@pytest.mark.parametrize("names", [[1, 0], ["r", "R"], ["r", "r"], ["", "r"]], ids=str)
+def test_any_names_find_their_columns(names):
+    rows = FRAME[["minutes", "price"]].assign(minutes=FRAME.index % 7).set_axis(names, axis=1)
+    model = troupe.Classifier("logistic", epochs=3).fit(rows, FRAME["price"] > 0)
+    assert model.score(rows, FRAME["price"] > 0) > 0.85
+    expected = model.predict_proba(rows)
+    np.testing.assert_array_equal(model.predict_proba(rows.to_numpy()), expected)
+    if rows.columns.is_unique:
+        np.testing.assert_array_equal(model.predict_proba(rows[names[::-1]]), expected)
+
+
+def test_a_column_may_change_its_type_but_not_its_clock():
+    hours = pd.Series(pd.date_range("2024-01-01", periods=600, freq="h", tz="Asia/Tokyo"))
+    rows = pd.DataFrame({"flag": FRAME["price"] > 0, "bit": FRAME.index % 2, "time": hours,
+                         "rate": np.float32([0.1, 0.7, 0.7] * 200)})
+    model = troupe.Classifier("logistic", epochs=1).fit(rows, FRAME["returned"])
+    assert sorted(model.model_.columns) == sorted(rows)
+    rows["flag"] = rows["flag"].astype("boolean").where(rows.index != 3)
+    other = rows.astype({"flag": float, "bit": bool, "rate": float})
+    other["time"] = hours.dt.tz_convert("CET")
+    np.testing.assert_array_equal(model.predict_proba(other), model.predict_proba(rows))
+    with pytest.raises(troupe.BadInputError, match="'time' has the time zone None"):
+        model.predict(rows.assign(time=hours.dt.tz_localize(None)))
+
+
+@pytest.mark.parametrize("columns, features, read", [
+    (["copy"], None, ["copy"]), (["row", "one"], None, ["one", "row"]),
+    (["copy", "city"], None, ["city"]), (["copy", "row"], ["copy", "row"], ["copy", "row"])])
+def test_columns_are_left_out_only_if_others_remain_and_none_was_asked_for(columns, features, read):
+    rows = FRAME.assign(copy=FRAME["minutes"] * 60, row=FRAME.index, one="a")[columns]
+    model = troupe.Regressor("logistic", features=features, epochs=1).fit(rows, FRAME["minutes"])
+    assert sorted(model.model_.columns) == read
 
 
 def test_weights_count_and_the_eval_set_validates():

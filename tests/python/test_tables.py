@@ -127,18 +127,48 @@ def test_a_sparse_matrix_is_its_libsvm_file(tmp_path, first_index):
                 == (tmp_path / "text/model.safetensors").read_bytes())
 
 
-def test_columns_known_by_place_are_never_read_one_off(tmp_path):
-    rows = np.c_[np.arange(40) % 2, np.random.default_rng(0).normal(size=(40, 3))]
+@pytest.mark.parametrize("label", [0, 3])
+def test_columns_known_by_place_are_never_read_one_off(tmp_path, label):
+    rows = np.random.default_rng(0).normal(size=(200, 4))
+    rows[:, label] = rows[:, 1] > rows[:, 2]
     np.savetxt(tmp_path / "rows.csv", rows, delimiter=",")
-    data = {"train": str(tmp_path / "rows.csv"), "header": False, "label": 0, "numeric": [1, 2]}
+    data = {"train": tmp_path / "rows.csv", "header": False, "label": label, "numeric": [1, 2]}
     model = troupe.run({"data": data, "model": {"type": "logistic"}, "train": QUICK}).model
-    expected = model.predict(tmp_path / "rows.csv")
-    assert model.predict(rows).equals(expected)
-    assert model.predict(pd.DataFrame(rows).drop(columns=0)).equals(expected)
-    with pytest.raises(troupe.BadInputError, match="too few columns"):
-        model.predict(rows[:, 1:])
-    with pytest.raises(troupe.BadInputError, match="too few columns"):
-        model.evaluate(rows[:, 1:], rows[:, 0])
+    expected, metrics = model.predict(data["train"]), model.evaluate(data["train"])
+    assert metrics["auc"] > 0.9
+
+    def forms_of(frame):
+        frame.to_parquet(tmp_path / "rows.parquet", index=True)
+        frame.to_json(tmp_path / "rows.jsonl", orient="records", lines=True, double_precision=15)
+        return frame, tmp_path / "rows.parquet", tmp_path / "rows.jsonl"
+
+    named, numbered = (pd.DataFrame(rows, columns=list(names)) for names in ("abcd", "0123"))
+    unlabelled = named.drop(columns="abcd"[label])
+    good = [named, numbered.drop(columns=str(label))]
+    bad = [named.assign(id=1)[["id", *"abcd"]]]
+    (good if label == 3 else bad).append(unlabelled)
+    for frame in good:
+        for form in forms_of(frame):
+            assert model.predict(form).equals(expected)
+        assert model.evaluate(frame, rows[:, label]) == metrics
+    assert model.evaluate(named, settings={"data.label": "abcd"[label]}) == metrics
+    assert model.evaluate(rows, sample_weight=[1] * 200) == metrics
+    for frame in bad:
+        for form in *forms_of(frame), frame.to_numpy():
+            with pytest.raises(troupe.BadInputError, match="has too (few|many) columns"):
+                model.predict(form)
+        with pytest.raises(troupe.BadInputError, match="has too (few|many) columns"):
+            model.evaluate(frame, rows[:, label])
+
+
+def test_a_decimal_comma_in_texts_leaves_typed_numbers_alone():
+    a, b, c = np.random.default_rng(0).normal(size=(3, 200)).round(3)
+    frame = pd.DataFrame({"text": [f"{each:.2f}".replace(".", ",") for each in a], "typed": b,
+                          "y": c})
+    job = troupe.init(frame, "y")
+    assert (job["data"]["decimal"], job["model"]["loss"]) == (",", "mse")
+    assert [each["name"] for each in job["data"]["features"]
+            if each["type"] == "number"] == ["text", "typed"]
 
 
 @pytest.mark.parametrize("recipe, classes", [("fm", 2), ("fm", 3), ("deepfm", 2), ("dlrm", 2)])

@@ -3,8 +3,10 @@
 // One value has one meaning in any format. A typed value is read as the text that a CSV file would
 // hold for it, and the short cuts here only save writing that text.
 
+#include <cmath>
 #include <cstddef>
 #include <deque>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -64,6 +66,15 @@ class column_cells {
         notation_(&notation) {}
 
   decimal_style style() const { return style_; }
+
+  /// Whether each row has one value, which is no text.
+  bool are_typed() const { return values_->type != value_type::text && values_->ends.empty(); }
+
+  /// Whether a row of cells that `are_typed` is a finite float. It is quicker than `number`.
+  bool is_finite_real(std::size_t row) const {
+    return values_->type >= value_type::float32 && !values_->is_null(row) &&
+           std::abs(values_->reals[row]) <= std::numeric_limits<float>::max();
+  }
 
   /// Each row's text, if all have exactly one and the job has no `data.missing`. Otherwise null.
   const std::string_view* bare_texts() const {

@@ -18,8 +18,10 @@ _draft_job = checked("troupe_draft_job", c_char_p, c_char_p, c_void_p)
 
 
 def draft_job(path: str, labels: Sequence[str], model: str | None, data: Mapping[str, Any],
-              verbose: bool | None = None) -> dict[str, Any]:
-    result = returned_by(_draft_job, c_text(path), options(labels=labels, model=model, data=data))
+              verbose: bool | None = None, **terms: Any) -> dict[str, Any]:
+    """`terms` are further options of `troupe_draft_job`."""
+    given = options(labels=labels, model=model, data=data, **terms)
+    result = returned_by(_draft_job, c_text(path), given)
     # The comments say what became of each column, and why.
     log = Progress(verbose)
     for reason in re.findall(r"(?m)^ {4,}// (.*)", result["text"]):

@@ -28,7 +28,7 @@ _PARAMETERS = """
     ----------
     model : A ready-made model such as "deepfm", or a job's `model` section. By default "dcn_v2".
     features : By default they are chosen as `troupe init` does, and all columns of an array of
-        numbers are numbers. A list of columns to choose from, a dict from column to type, or a
+        numbers are numbers. A list of the columns to read, a dict from column to type, or a
         list as in a job's `data.features`.
     dim, hidden, dropout : The embeddings' width, the hidden layers' units, and their dropout.
     epochs : The most passes over the rows. Training stops early when validation stops improving.
@@ -105,7 +105,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.run_ = run
         self.job_ = job | {"data": {key: value for key, value in job["data"].items()
                                     if key not in ("train", "validation")}}
-        self._layout = fitting.layout
+        self._layout = fitting.layout.reading(run.model.columns)
         self.n_features_in_ = fitting.layout.width
         self.__dict__.pop("feature_names_in_", None)
         if fitting.layout.names is not None:

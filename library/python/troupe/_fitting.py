@@ -100,7 +100,8 @@ class Fitting:
                          model: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         keys = data | _present(weight=self._columns.get("weight")) | self._data_settings()
         draft = draft_job(keys.pop("train"), [self._columns["label"]], model.get("type"), keys,
-                          self._given["verbose"])
+                          self._given["verbose"], loss=self.target.loss,
+                          keep_columns=self._given["features"] is not None)
         if "layers" not in model:
             model = _present(dim=draft["model"].get("dim")) | model
         return draft["data"], model

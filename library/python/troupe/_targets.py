@@ -1,6 +1,8 @@
 """Checks an estimator's labels and weights, and makes columns of them."""
 
 import unicodedata
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,6 @@ import pyarrow as pa
 from sklearn.utils import column_or_1d
 
 from ._errors import BadInputError
-
-# What a cell of a table holds if it is missing.
-_MISSING_WORDS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "(null)", "none",
-                  "\\n", "nat"}
 
 
 def checked_labels(y: Any) -> np.ndarray:
@@ -80,18 +78,17 @@ class Classes:
 
 
 def _names_of(classes: np.ndarray) -> list[str]:
-    """Their own, unless a table's cells could not tell them from each other or from a gap."""
+    """Their own. They are in quotes if a table's cells could not hold them, or tell them apart."""
     names = list(map(str, classes))
-    meanings = set(map(_meaning_of, names))
-    if len(meanings) == len(names) and not meanings & _MISSING_WORDS and all(
-            name.isprintable() for name in names):
+    if len(set(map(_meaning_of, names))) == len(names) and all(
+            name.strip() and "\0" not in name for name in names):
         return names
-    return list(map(str, range(len(names))))
+    return list(map(ascii, names))
 
 
-def _meaning_of(name: str) -> str | float:
-    word = unicodedata.normalize("NFC", name.strip().casefold())
-    try:
-        return word if word in _MISSING_WORDS else float(word)
-    except ValueError:
-        return word.removesuffix(".")
+def _meaning_of(name: str) -> str | Decimal:
+    word = unicodedata.normalize("NFC", " ".join(name.split()))
+    with suppress(InvalidOperation):
+        if (number := Decimal(word)).is_finite():
+            return number
+    return word.lower() if word.lower() in ("true", "false") else word
