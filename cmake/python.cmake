@@ -3,7 +3,11 @@
 add_library(troupe_shared SHARED $<TARGET_OBJECTS:troupe_library_c_api>)
 target_link_libraries(troupe_shared PRIVATE troupe_library)
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-target_link_options(troupe_shared PRIVATE LINKER:--version-script=${exports},--no-undefined)
+target_link_options(troupe_shared PRIVATE LINKER:--version-script=${exports})
+# A sanitizer's functions are in the program.
+if(NOT TROUPE_SANITIZE)
+  target_link_options(troupe_shared PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(troupe_shared PROPERTIES OUTPUT_NAME troupe LINK_DEPENDS ${exports})
 
 # python/troupe in the build folder is laid out as the wheel is, but of links. So the package finds
