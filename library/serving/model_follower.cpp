@@ -91,7 +91,32 @@ void model_follower::look() {
 }
 
 void model_follower::load() {
+  const run_state run(options_.model);
+  if (passes_over(run))
+    return;
   auto loaded = std::make_shared<const served_model>(options_);
+  // It may have started over meanwhile.
+  if (passes_over(run_state(options_.model)))
+    return;
+  switch_to(std::move(loaded));
+  if (run.is_finished)
+    finished_ = run;
+  else if (run.folder != finished_.folder && !run.folder.empty())
+    finished_ = {};
+}
+
+/// Its early checkpoints have learnt next to nothing.
+bool model_follower::passes_over(const run_state& run) {
+  if (!run.starts_over(finished_))
+    return false;
+  if (std::exchange(awaited_run_, run.id) != run.id) {
+    log_info("the run in {} has started over; the last model serves on until it has finished",
+             options_.model.string());
+  }
+  return true;
+}
+
+void model_follower::switch_to(std::shared_ptr<const served_model> loaded) {
   // What the scoring threads could not set up must fail here, while the last model still serves.
   const responder trial(*loaded);
   replaced_.reserve(replaced_.size() + 1);

@@ -10,12 +10,14 @@
 #include <vector>
 
 #include "library/serving/model_stamp.hpp"
+#include "library/serving/run_state.hpp"
 #include "library/serving/serving_metrics.hpp"
 
 namespace troupe::internal {
 
 /// Loads a model, and on a thread of its own loads it again whenever its files have changed. One
-/// that cannot be loaded is reported, and passed over.
+/// that cannot be loaded is reported, and passed over. So is a run that starts over in the folder
+/// of a finished one, until it has finished too.
 class model_follower {
  public:
   using model_sink = std::function<void(const std::shared_ptr<const served_model>&)>;
@@ -36,6 +38,8 @@ class model_follower {
   void follow(std::chrono::nanoseconds interval, const std::future<void>& stopped);
   void look();
   void load();
+  bool passes_over(const run_state& run);
+  void switch_to(std::shared_ptr<const served_model> loaded);
   void report(const std::exception& thrown);
   void free_unused_models();
 
@@ -45,6 +49,10 @@ class model_follower {
   std::shared_ptr<const served_model> model_;
   /// They are freed here, so that no request waits for that.
   std::vector<std::shared_ptr<const served_model>> replaced_;
+  /// The last finished run whose model was served from the present folder, if there was one.
+  run_state finished_;
+  /// The id of the last run that was passed over.
+  std::string awaited_run_;
   /// As of the last look, and of the last attempt to load.
   model_stamp seen_;
   model_stamp tried_;

@@ -50,9 +50,6 @@ class FileTest(ModelServerTest):
     def test_a_hundred_reloads_under_load_lose_no_request_and_no_memory(self):
         server = self.serve(self.file, *QUICKLY, "--threads", "2")
         pid = server.process.pid
-        # Kernels are set up at their first use, which must not count as growth.
-        for count in (10, 15, 20):
-            server.predict(self.today[:count])
         done = threading.Event()
         body = as_body(self.asked)
 
@@ -74,12 +71,12 @@ class FileTest(ModelServerTest):
         with concurrent.futures.ThreadPoolExecutor() as threads:
             asking = [threads.submit(keep_asking, self.connect(server)) for _ in range(3)]
             try:
-                warm = reload(range(1, 21))
-                grown = reload(range(21, 101)) - warm
+                heaps = [reload(range(first, first + 20)) for first in range(1, 101, 20)]
             finally:
                 done.set()
         self.assertEqual(set().union(*(each.result() for each in asking)), {0, 1})
-        self.assertLess(grown, 2048)
+        # A leak shows in each round. A thread's first large batch or a huge page shows in one.
+        self.assertLess(min(after - before for before, after in zip(heaps, heaps[1:])), 256, heaps)
         self.assertEqual(server.metrics().sum("troupe_serve_reloads_total", result="loaded"), 100)
         self.assertNotIn("warning", server.process.stderr)
 
@@ -99,6 +96,8 @@ class FileTest(ModelServerTest):
 
         with open(self.file, "r+b") as damaged:
             damaged.write(whole[:-1] + bytes([whole[-1] ^ 1]))
+        # A write sets the file's times before it changes its bytes.
+        self.file.touch()
         self.until_said(server.process, "checksum")
         self.file.unlink()
         self.until_said(server.process, "No such file")
@@ -131,3 +130,22 @@ class FolderTest(ModelServerTest):
         self.launch(self.out, settings).expect(0)
         self.until_said(server.process, f"{LOADED} from {model_of(self.out)}")
         self.assert_same_scores(server.predict(self.today), self.predicted(self.out, self.today))
+
+    def test_a_finished_model_stays_until_a_run_that_started_over_has_finished(self):
+        out = self.fit()
+        finished = self.predicted(out, self.today)
+        server = self.serve(out.path, *QUICKLY)
+        self.document["train"].pop("epochs")
+        self.document["train"].update(steps=10**9, checkpoint={"every": 50})
+        run = self.troupe("run", self.write_json(self.document), "--out", out.path, "--fresh")
+        self.until_said(server.process, "has started over")
+        self.until(lambda: out.newest_checkpoint() >= 100, "the new run's checkpoints")
+        # A server that begins now follows them, and so tells that there were some to load.
+        later = self.serve(out.path, *QUICKLY)
+        self.until_said(later.process, LOADED, times=2)
+        self.stop(run)
+        self.assert_same_scores(server.predict(self.today), finished)
+        self.launch(out, {"train__steps": out.newest_checkpoint() + 10}).expect(0)
+        expected = self.predicted(out, self.today)
+        self.until(lambda: abs(server.predict(self.today)[0] - finished[0]) > 1e-5, "the new model")
+        self.assert_same_scores(server.predict(self.today), expected)

@@ -1,0 +1,30 @@
+#include "library/serving/run_state.hpp"
+
+#include "config/error.hpp"
+#include "learning/storage/run_files.hpp"
+#include "learning/storage/run_folder.hpp"
+#include "learning/storage/run_label.hpp"
+#include "learning/storage/summary.hpp"
+
+namespace troupe::internal {
+
+run_state::run_state(const std::filesystem::path& model) {
+  std::error_code absent;
+  const std::filesystem::path place = std::filesystem::canonical(model, absent);
+  if (absent)
+    return;
+  const auto standing = was_left_half_replaced(place) ? run_files::replaced_folder(place) : place;
+  try {
+    const auto label = read_run_label(standing);
+    if (!label)
+      return;
+    const auto summary = read_summary(standing);
+    folder = place;
+    id = label->id;
+    is_finished = summary && summary->status == "finished";
+  } catch (const error&) {
+    // A model loads without its run's label.
+  }
+}
+
+}  // namespace troupe::internal
