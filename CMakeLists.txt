@@ -25,7 +25,7 @@ troupe_optimise_part(troupe_learning kernels -O3
   "learning/((base|data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*|storage/table_.*)$")
 troupe_library(messages -O2 troupe_learning caf::core)
 troupe_library(actors -O2 troupe_messages caf::io spdlog::spdlog OpenSSL::SSL Threads::Threads)
-troupe_library(library -O1 troupe_actors prometheus::core microhttpd::microhttpd)
+troupe_library(library -O1 troupe_actors prometheus::core microhttpd::microhttpd gnutls::gnutls)
 troupe_optimise_part(troupe_library ranks -O2 "library/(ranks|serving)/")
 troupe_optimise_part(troupe_library c_api -O2 "library/c_api/")
 set_property(SOURCE library/version.cpp PROPERTY COMPILE_DEFINITIONS

@@ -35,6 +35,7 @@ troupe_import(utf8proc::utf8proc utf8proc utf8proc.h)
 troupe_import(caf::core caf_core caf/actor_system.hpp)
 troupe_import(caf::io caf_io caf/io/middleman.hpp)
 troupe_import(microhttpd::microhttpd microhttpd microhttpd.h)
+troupe_import(gnutls::gnutls gnutls gnutls/gnutls.h)
 # Its own CMake file stops with an error if OpenCL is missing, which Troupe does not use.
 troupe_import(onednn::onednn dnnl oneapi/dnnl/dnnl.hpp)
 # Its own CMake file would also load CivetWeb and curl, for parts that Troupe does not use.

@@ -8,7 +8,7 @@
     g++ cmake ninja-build ccache libcaf-dev libssl-dev nlohmann-json3-dev libfmt-dev libspdlog-dev
     libcli11-dev libdnnl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
     libcurl4-openssl-dev libncurses-dev prometheus-cpp-dev libmicrohttpd-dev libarchive-dev libutf8proc-dev
-    libsimdjson-dev
+    libsimdjson-dev libgnutls28-dev
   )
   data_packages=(dataset-fashion-mnist)
   unit_test_packages=(libgtest-dev libgmock-dev librapidcheck-dev)

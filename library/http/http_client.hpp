@@ -5,9 +5,10 @@
 #include <string>
 #include <string_view>
 
-// NOLINTBEGIN(readability-identifier-naming): the library's names.
+// NOLINTBEGIN(readability-identifier-naming): the libraries' names.
 struct MHD_Connection;
 struct MHD_Response;
+struct gnutls_session_int;
 // NOLINTEND(readability-identifier-naming)
 
 namespace troupe::internal {
@@ -26,6 +27,11 @@ class http_response {
  private:
   friend class http_client;
 
+  /// All of it as HTTP, for a connection that then ends.
+  std::string as_last_message(unsigned status) const;
+
+  /// It belongs to `response_`.
+  std::string_view body_;
   std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> response_;
 };
 
@@ -35,6 +41,7 @@ class http_request {
  public:
   virtual ~http_request() = default;
 
+  /// If this responds, it gets no further call, and the connection ends.
   virtual void on_body(std::string_view piece) = 0;
 
   /// The request is whole. This must respond or suspend, and is called again after a `resume`.
@@ -67,13 +74,18 @@ class http_client {
 
  private:
   friend class http_daemon;
+  friend class tls_handshakes;
 
   int socket() const;
+  /// Null without TLS.
+  gnutls_session_int* tls_session() const;
+  void send_directly(std::string_view bytes);
 
   MHD_Connection* connection_;
   std::string_view method_;
   std::string_view path_;
   std::unique_ptr<http_request> request_;
+  bool is_within_body_ = false;
   bool is_suspended_ = false;
   bool is_dropped_ = false;
   /// Whether it was answered before its body was read.

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdarg>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 
@@ -67,16 +68,21 @@ struct http_daemon::callbacks {
     if (own == nullptr || own->client.is_dropped_)
       return MHD_NO;
     http_client& client = own->client;
-    daemon.fruitless_runs_ = 0;
     try {
       if (std::exchange(*progress, &client) == nullptr) {
+        if (daemon.handshakes_)
+          daemon.handshakes_->remove(client);
         client.method_ = method;
         client.path_ = path;
         own->has_whole_request = false;
         client.request_ = daemon.handler_(client);
         client.may_still_send_ = !client.request_;
       } else if (*body_bytes > 0) {
+        client.is_within_body_ = true;
         client.request_->on_body({body, std::exchange(*body_bytes, 0)});
+        client.is_within_body_ = false;
+        if (client.may_still_send_)
+          return MHD_NO;
       } else if (!std::exchange(own->has_whole_request, true)) {
         // The library now stops reading, and calls again. Were the request suspended at once, it
         // would read on afterwards, and close on a client that has only finished sending.
@@ -116,6 +122,8 @@ http_daemon::http_daemon(listener socket, http_settings settings, http_handler h
   const std::string where = to_string(socket.bound());
   if (!wake_.is_open())
     throw failure("cannot serve HTTP on {}: {}", where, std::strerror(errno));
+  if (settings_.tls)
+    handshakes_.emplace(settings_.longest_silence);
   listening_ = socket.release();
   daemon_ = MHD_start_daemon(
       MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
@@ -138,42 +146,37 @@ http_daemon::~http_daemon() {
     if (each.client.is_suspended_)
       each.client.resume();
   }
+  if (handshakes_)
+    handshakes_->wake_all();
   MHD_stop_daemon(daemon_);
 }
 
 void http_daemon::run() {
-  ++fruitless_runs_;
+  if (handshakes_)
+    handshakes_->wake_ready();
   MHD_run(daemon_);
+  if (handshakes_)
+    handshakes_->rest_silent();
 }
 
 void http_daemon::wait(http_clock::time_point latest) {
   const auto now = http_clock::now();
-  latest = std::min(latest, next_due(now));
+  if (MHD_UNSIGNED_LONG_LONG due_ms = 0; MHD_get_timeout(daemon_, &due_ms) == MHD_YES)
+    latest = std::min(latest, now + std::chrono::milliseconds(static_cast<std::int64_t>(due_ms)));
   if (latest <= now && lingering_.empty())
     return;
   const int events = MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
   watched_.assign({{wake_.number(), POLLIN, 0}, {events, POLLIN, 0}});
+  if (handshakes_)
+    latest = std::min(latest, handshakes_->watch(watched_));
+  const std::size_t first_lingering = watched_.size();
   latest = std::min(latest, lingering_.watch(watched_));
   const auto sleep = std::chrono::ceil<std::chrono::milliseconds>(std::max(latest, now) - now);
   ::poll(watched_.data(), watched_.size(),
          latest == http_clock::time_point::max() ? -1 : static_cast<int>(sleep.count()));
   if (eventfd_t wakes = 0; watched_.front().revents != 0)
     ::eventfd_read(wake_.number(), &wakes);
-  lingering_.discard_input(std::span(watched_).subspan(2));
-}
-
-http_clock::time_point http_daemon::next_due(http_clock::time_point now) {
-  using std::chrono::milliseconds;
-  MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
-  if (MHD_get_timeout(daemon_, &timeout_ms) != MHD_YES)
-    return http_clock::time_point::max();
-  // The library takes a TLS handshake that waits for its client to be always ready, and would spin.
-  // Any new input still ends the sleep.
-  if (timeout_ms == 0 && fruitless_runs_ >= 64)
-    timeout_ms = 10;
-  if (timeout_ms > 0)
-    fruitless_runs_ = 0;
-  return now + milliseconds(static_cast<milliseconds::rep>(timeout_ms));
+  lingering_.discard_input(std::span(watched_).subspan(first_lingering));
 }
 
 void http_daemon::wake() const {
@@ -191,6 +194,8 @@ void http_daemon::stop_listening() {
 http_daemon::connection& http_daemon::admit(MHD_Connection* handle) {
   connection& added = clients_.emplace_back(handle);
   added.place = std::prev(clients_.end());
+  if (handshakes_)
+    handshakes_->add(added.client);
   if (clients_.size() > settings_.most_clients) {
     connection& stalest = *std::ranges::find_if(
         clients_, [](const connection& each) { return !each.client.is_suspended_; });
@@ -204,6 +209,8 @@ http_daemon::connection& http_daemon::admit(MHD_Connection* handle) {
 void http_daemon::forget(connection& gone) {
   const int socket =
       gone.client.may_still_send_ && !gone.client.is_dropped_ ? gone.client.socket() : -1;
+  if (handshakes_)
+    handshakes_->remove(gone.client);
   (gone.is_displaced ? displaced_ : clients_).erase(gone.place);
   if (socket >= 0)
     lingering_.add(socket);

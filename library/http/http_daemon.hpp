@@ -12,6 +12,7 @@
 #include "actors/runtime/links/listener.hpp"
 #include "library/http/http_client.hpp"
 #include "library/http/lingering_sockets.hpp"
+#include "library/http/tls_handshakes.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the library's name.
 struct MHD_Daemon;
@@ -73,7 +74,6 @@ class http_daemon {
 
   connection& admit(MHD_Connection* handle);
   void forget(connection& gone);
-  http_clock::time_point next_due(http_clock::time_point now);
 
   const http_settings settings_;
   const http_handler handler_;
@@ -83,9 +83,9 @@ class http_daemon {
   std::list<connection> clients_;
   std::list<connection> displaced_;
   lingering_sockets lingering_;
+  /// Only with TLS.
+  std::optional<tls_handshakes> handshakes_;
   std::vector<pollfd> watched_;
-  /// Calls of `run` since a request last moved on, or since the last sleep.
-  unsigned fruitless_runs_ = 0;
   /// What the library said as it started.
   std::string complaint_;
   MHD_Daemon* daemon_ = nullptr;

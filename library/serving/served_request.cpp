@@ -14,9 +14,6 @@ namespace {
 /// The JSON parser reads this far past a body's end, and would copy one that has no such room.
 constexpr std::size_t body_padding = 64;
 
-/// For how long the rest of a refused body is read, so that its client can be told.
-constexpr auto longest_discarding = std::chrono::seconds(10);
-
 constexpr const char* json_type = "application/json";
 
 bool is_own_page(std::string_view path) {
@@ -95,19 +92,11 @@ http_refusal served_request::too_large() const {
 }
 
 void served_request::on_body(std::string_view piece) {
-  const auto now = context_.last_input = http_clock::now();
-  if (refusal_) {
-    if (now - refused_at_ > longest_discarding)
-      client_.drop();
-    return;
-  }
+  context_.last_input = http_clock::now();
   const std::size_t size = body.size() + piece.size();
   const bool is_large = size > most_batch_bytes;
   if (size > most_bytes_ || (is_large && !context_.budget.make_room(piece.size()))) {
-    refusal_ = size > most_bytes_ ? too_large() : out_of_room();
-    refused_at_ = now;
-    std::string().swap(body);
-    memory_.release();
+    refuse(size > most_bytes_ ? too_large() : out_of_room());
     return;
   }
   // A large body gets its room only once it has begun to come.
@@ -126,9 +115,7 @@ void served_request::on_end() {
   }
   --context_.partial_requests;
   ++context_.whole_requests;
-  if (refusal_)
-    refuse(*refusal_);
-  else if (is_own_page(path))
+  if (is_own_page(path))
     answer_own_page();
   else
     join_queue();

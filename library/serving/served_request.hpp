@@ -71,9 +71,6 @@ class served_request final : public http_request, public exchange {
   /// 0 if the client does not say.
   std::size_t announced_bytes_ = 0;
   byte_budget::share memory_;
-  /// The daemon cannot answer in the middle of a body, so this waits for its end.
-  std::optional<http_refusal> refusal_;
-  http_clock::time_point refused_at_;
   bool is_whole_ = false;
 };
 

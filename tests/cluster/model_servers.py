@@ -19,6 +19,12 @@ def headers_for(length, extra=b""):
         extra, length)
 
 
+def endless_chunks(size):
+    """The start of a request whose body has had this many bytes, and has not ended."""
+    return (b"POST /predict HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
+            b"%x\r\n%s\r\n" % (size, b" " * size))
+
+
 def reply_on(client):
     """Reads one reply from a socket."""
     with http.client.HTTPResponse(client) as reply:

@@ -1,18 +1,36 @@
 """Who may use `troupe serve`: host names, browsers, tokens and TLS."""
 
+import contextlib
 import http.client
 import re
+import signal
 import ssl
 import subprocess
 import sys
+import time
 from pathlib import Path
 
-from model_servers import ModelServerTest, as_body, headers_for, probabilities, reply_on
+from model_servers import (ModelServerTest, as_body, endless_chunks, headers_for, probabilities,
+                           reply_on)
 from namespaces import Network
+from processes import DEADLINE_SECONDS
 from scraping import address_of
 
 TOKEN = "correct-horse-battery-staple"
 BEARER = f"Bearer {TOKEN}"
+
+
+def stays_asleep(pid):
+    """Whether the thread that speaks HTTP does not run at all for a while."""
+    thread, = (task for task in Path(f"/proc/{pid}/task").iterdir()
+               if (task / "comm").read_text() == "troupe-http\n")
+
+    def activity():
+        return re.findall(r"State:\t.|\w+_switches:.*", (thread / "status").read_text())
+
+    before = activity()
+    time.sleep(0.1)
+    return before[0] == "State:\tS" and activity() == before
 
 
 class AccessTest(ModelServerTest):
@@ -59,25 +77,40 @@ class AccessTest(ModelServerTest):
 
     def test_tls(self):
         tls = self.make_tls()
-        server = self.serve(self.model, *tls)
+        server = self.serve(self.model, *tls, "--max-body", "1MiB")
         self.assertRegex(server.url, "^https://")
-        stalled_handshake = self.connect(server, b"\x16\x03\x01\x02\x00")
         client = self.enterContext(ssl.create_default_context(cafile=tls[1]).wrap_socket(
             self.connect(server), server_hostname="127.0.0.1"))
         for rows in (self.today, self.today * 30):
             client.sendall(headers_for(len(as_body(rows))) + as_body(rows))
             self.assertEqual(len(probabilities(reply_on(client))), len(rows))
+        client.sendall(endless_chunks(2 << 20))
+        self.assertEqual(reply_on(client).status, 413)
         with self.assertRaises((OSError, http.client.HTTPException)):
             server.ask("/healthz")
-
-        thread, = (task for task in Path(f"/proc/{server.process.pid}/task").iterdir()
-                   if (task / "comm").read_text() == "troupe-http\n")
-        self.until(lambda: "State:\tS" in (thread / "status").read_text(), "the server to sleep")
-        stalled_handshake.close()
 
         for wrong in ([*tls[:3], self.make_tls()[3]], [*tls[:3], self.token[1]], tls[:2]):
             self.troupe("serve", self.model, "--listen", "127.0.0.1:0",
                         *wrong).expect(2, "--tls-key")
+
+    def test_stalled_handshakes_cost_nothing_and_may_go_on(self):
+        tls = self.make_tls()
+        server = self.serve(self.model, *tls, prefix=["prlimit", "--nofile=128:128"])
+        stalled = [self.connect(server, b"\x16\x03\x01\x02\x00") for _ in range(64)]
+        self.until(lambda: stays_asleep(server.process.pid), "the server to sleep")
+        slow = self.enterContext(ssl.create_default_context(cafile=tls[1]).wrap_socket(
+            self.connect(server), server_hostname="127.0.0.1", do_handshake_on_connect=False))
+        slow.setblocking(False)
+        with contextlib.suppress(ssl.SSLWantReadError):
+            slow.do_handshake()
+        self.assertEqual(stalled[0].recv(1), b"", "the newcomer displaces it")
+        self.until(lambda: stays_asleep(server.process.pid), "the server to sleep again")
+        slow.settimeout(DEADLINE_SECONDS)
+        slow.do_handshake()
+        slow.sendall(headers_for(len(self.body), b"Padding: %s\r\n" % (b"x" * 12_000)) + self.body)
+        probabilities(reply_on(slow))
+        server.process.send(signal.SIGTERM)
+        server.process.expect(0)
 
     def test_beyond_loopback_it_needs_a_token_and_tls_or_the_word(self):
         first, second = Network(self, 2).hosts

@@ -7,7 +7,8 @@ import signal
 import socket
 from pathlib import Path
 
-from model_servers import ModelServerTest, as_body, headers_for, probabilities, reply_on
+from model_servers import (ModelServerTest, as_body, endless_chunks, headers_for, probabilities,
+                           reply_on)
 from processes import state_and_session
 from scraping import address_of
 from sockets import listeners
@@ -124,6 +125,10 @@ class LimitsTest(RunningTest):
         for extra in (b"", b"Expect: 100-continue\r\n"):
             unsent = self.connect(server, headers_for(1 << 40, extra))
             self.assertEqual(reply_on(unsent).status, 413)
+        unended = self.connect(server, endless_chunks(MIB))
+        reply = reply_on(unended)
+        self.assertEqual((reply.status, reply.headers["Connection"], reply.headers["Content-Type"],
+                          unended.recv(1)), (413, "close", "application/json", b""))
         self.assertEqual(server.ask("/predict", self.body, Content_Encoding="gzip").status, 415)
 
     def test_a_full_queue_gives_503(self):
