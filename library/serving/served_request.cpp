@@ -117,6 +117,8 @@ void served_request::on_end() {
   ++context_.whole_requests;
   if (is_own_page(path))
     answer_own_page();
+  else if (context_.is_draining && path == "/v2/health/ready")
+    refuse({503, "the server is stopping"});
   else
     join_queue();
 }

@@ -170,6 +170,8 @@ class StoppingTest(RunningTest):
     def test_sigterm_closes_the_port_and_finishes_what_has_begun(self):
         server = self.serve(self.out.path)
         begun = self.connect(server, headers_for(len(self.body) + 100_000) + self.body)
+        probes = [self.connect(server, b"GET %s HTTP/1.1\r\nHost: localhost\r\n" % path)
+                  for path in (b"/healthz", b"/v2/health/ready")]
         server.predict(self.today)
         server.process.send(signal.SIGTERM)
         spaces = iter(range(100_000))
@@ -181,6 +183,9 @@ class StoppingTest(RunningTest):
 
         self.until(has_stopped_listening, "the server to stop listening")
         self.assertNotIn(address_of(server.url), listeners(server.process.pid))
+        for probe in probes:
+            probe.sendall(b"\r\n")
+        self.assertEqual([reply_on(probe).status for probe in probes], [503, 503])
         begun.sendall(b" " * len(list(spaces)))
         reply = reply_on(begun)
         self.assertEqual((len(probabilities(reply)), reply.headers["Connection"]), (1, "close"))
