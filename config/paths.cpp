@@ -1,5 +1,6 @@
 #include "config/paths.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <string>
 
@@ -34,6 +35,13 @@ std::string expand_variables(std::string_view text, std::string_view setting) {
 
 }  // namespace
 
+std::filesystem::path absolute_path(const std::filesystem::path& path) {
+  if (!is_s3(path))
+    return std::filesystem::absolute(path);
+  const std::string& text = path.native();
+  return text.substr(0, std::max(text.find_last_not_of('/') + 1, s3_prefix.size()));
+}
+
 std::filesystem::path resolve_path(std::string_view text, const std::filesystem::path& folder,
                                    std::string_view setting) {
   if (text.find('\0') != std::string_view::npos)
@@ -41,6 +49,8 @@ std::filesystem::path resolve_path(std::string_view text, const std::filesystem:
   const auto expanded = expand_variables(text, setting);
   if (expanded.empty())
     throw bad_input("{}: the path is empty", setting);
+  if (is_s3(expanded))
+    return absolute_path(expanded);
   // `..` stays: dropping it with the name before it would be wrong after a symbolic link.
   std::filesystem::path result;
   for (const auto& part : folder / expanded) {

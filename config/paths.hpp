@@ -5,6 +5,17 @@
 
 namespace troupe::internal {
 
+/// What begins a path that names an object in S3, or a folder of them. Such a path keeps its text
+/// under `/`, `parent_path` and `filename`, but not under `absolute` or `lexically_normal`.
+inline constexpr std::string_view s3_prefix = "s3://";
+
+inline bool is_s3(const std::filesystem::path& path) {
+  return path.native().starts_with(s3_prefix);
+}
+
+/// As `std::filesystem::absolute`, but a path in S3 only loses the slashes at its end.
+std::filesystem::path absolute_path(const std::filesystem::path& path);
+
 /// Replaces each `${NAME}` in `text` by that environment variable, and starts a relative result
 /// from `folder`. Touches no file. Errors begin with `setting`.
 std::filesystem::path resolve_path(std::string_view text, const std::filesystem::path& folder,
