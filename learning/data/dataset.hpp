@@ -75,7 +75,7 @@ using glob_matches = std::map<std::string, std::vector<std::string>>;
 
 /// Where parsed rows are kept, and which of them this process is to parse.
 struct parsing_share {
-  /// The run's folder, which all nodes see. Empty for a command that has no run.
+  /// The run, which all nodes see. Empty for a command that has no run.
   std::filesystem::path run;
   /// This node's place among those that each open the data for themselves.
   std::uint32_t node = 0;
@@ -86,6 +86,8 @@ struct parsing_share {
   bool is_fresh = false;
   /// Told whom this node waits for. May be empty.
   note_sink note;
+  /// This node's own folder for the cache, if `run` is in S3. It then parses all rows itself.
+  std::filesystem::path cache_in;
 };
 
 class cache_folder;

@@ -89,6 +89,13 @@ bool write_at(const file_descriptor& file, std::span<const std::byte> bytes, std
   return true;
 }
 
+/// A node whose cache is its own has nobody to share the parsing with.
+parsing_share share_of_cache(parsing_share share) {
+  if (share.cache_in.empty())
+    return share;
+  return {.run = share.cache_in, .is_fresh = share.is_fresh, .note = share.note};
+}
+
 }  // namespace
 
 constinit const size_option cache_option{
@@ -105,7 +112,7 @@ std::optional<std::uint64_t> growing_file::add(std::span<const std::byte> first,
 }
 
 cache_folder::cache_folder(section& data, parsing_share share)
-    : share_(std::move(share)),
+    : share_(share_of_cache(std::move(share))),
       folder_(share_.run.empty() ? fs::path() : fs::absolute(share_.run) / cache_name),
       given_limit_(data.has(cache_option) ? cache_option.read(data) : 0),
       owner_(::getpid()) {
