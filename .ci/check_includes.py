@@ -51,6 +51,7 @@ LEVELS = [
     ["learning/data/text"],
     ["learning/data/columns"],
     ["learning/data"],
+    ["learning/store"],
     ["learning/base"],
     ["config"],
     ["include/troupe"],

@@ -1,0 +1,150 @@
+#include "learning/store/store.hpp"
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "learning/base/file_io.hpp"
+#include "learning/base/unique_id.hpp"
+#include "learning/store/store_backend.hpp"
+
+namespace troupe::internal {
+namespace {
+
+/// What one request fetches of a large object, and so the most that a broken one wastes.
+constexpr std::uint64_t fetched_piece_bytes = std::uint64_t{16} << 20U;
+
+/// How often a download starts again because the object was replaced under it.
+constexpr int most_download_starts = 5;
+
+}  // namespace
+
+store::store(std::shared_ptr<store_backend> backend, patience waiting)
+    : backend_(std::move(backend)), patience_(std::move(waiting)) {}
+
+std::string store::location(std::string_view key) const {
+  return backend_->location(key);
+}
+
+std::optional<object_part> store::read(std::string_view key, object_range range) const {
+  std::optional<object_part> found;
+  patience_.retry([&] { found = backend_->read(key, range, patience_); });
+  return found;
+}
+
+std::optional<object_info> store::find(std::string_view key) const {
+  const auto found = read(key, {.length = 0});
+  if (!found)
+    return std::nullopt;
+  return object_info{std::string(key), found->size, found->version};
+}
+
+bool store::read_pieces(const object_info& object,
+                        const std::function<void(std::string_view)>& take,
+                        object_range range) const {
+  const std::uint64_t first = std::min(range.offset, object.size);
+  const std::uint64_t end = first + std::min(range.length, object.size - first);
+  for (std::uint64_t offset = first; offset < end; offset += fetched_piece_bytes) {
+    const auto piece = read(object.key, {offset, std::min(fetched_piece_bytes, end - offset)});
+    if (!piece || piece->version != object.version || piece->size != object.size)
+      return false;
+    take(piece->bytes);
+  }
+  return true;
+}
+
+std::optional<object_info> store::download(std::string_view key,
+                                           const std::filesystem::path& file) const {
+  for (int start = 0; start < most_download_starts; ++start) {
+    const auto first = read(key, {.length = fetched_piece_bytes});
+    if (!first)
+      return std::nullopt;
+    object_info object{std::string(key), first->size, first->version};
+    file_writer copy(fmt::format("{}.{:016x}.partial", file.string(), unique_id()));
+    std::error_code ignored;
+    try {
+      const auto append = [&copy](std::string_view piece) { copy.write(piece); };
+      append(first->bytes);
+      if (read_pieces(object, append, {.offset = first->bytes.size()})) {
+        move_into_place(copy.path(), file);
+        return object;
+      }
+    } catch (...) {
+      std::filesystem::remove(copy.path(), ignored);
+      throw;
+    }
+    std::filesystem::remove(copy.path(), ignored);
+  }
+  throw bad_input("{}: was changed while it was read; try again once it is whole", location(key));
+}
+
+std::optional<std::string> store::write_conditionally(std::string_view key, std::string_view bytes,
+                                                      std::string_view version) const {
+  std::optional<std::string> written;
+  patience_.retry([&] {
+    written = backend_->write(key, bytes, version, patience_);
+    if (written)
+      return;
+    const auto present = backend_->read(key, {.length = bytes.size()}, patience_);
+    if (present && present->size == bytes.size() && present->bytes == bytes)
+      written = present->version;
+  });
+  return written;
+}
+
+std::optional<std::string> store::write_once(std::string_view key, std::string_view bytes) const {
+  return write_conditionally(key, bytes, "");
+}
+
+std::optional<std::string> store::write_if(std::string_view key, std::string_view bytes,
+                                           std::string_view version) const {
+  return write_conditionally(key, bytes, version);
+}
+
+void store::write(std::string_view key, std::string_view bytes) const {
+  patience_.retry([&] { backend_->write(key, bytes, std::nullopt, patience_); });
+}
+
+void store::upload(std::string_view key, const std::filesystem::path& file) const {
+  backend_->upload(key, file, patience_);
+}
+
+std::vector<object_info> store::list(std::string_view prefix, list_depth depth) const {
+  std::vector<object_info> objects = backend_->list(prefix, depth, patience_);
+  std::ranges::sort(objects, {}, &object_info::key);
+
+  return objects;
+}
+
+void store::remove(std::string_view key) const {
+  patience_.retry([&] { backend_->remove(key, patience_); });
+}
+
+std::size_t store::discard_uploads(std::string_view prefix,
+                                   const std::function<bool(std::string_view)>& is_dead) const {
+  return backend_->discard_uploads(
+      prefix, [&is_dead](std::string_view key) { return !is_dead || is_dead(key); }, patience_);
+}
+
+void store::require_conditional_writes() const {
+  const std::string key = fmt::format("probe-{:016x}", unique_id());
+  const auto first_fault = [&]() -> std::string_view {
+    const auto first = write_once(key, "first");
+    if (!first)
+      return "refused to create an object that did not exist";
+    if (write_once(key, "again"))
+      return "ignores If-None-Match";
+    if (!write_if(key, "second", *first))
+      return "refused a write whose If-Match held";
+    return write_if(key, "stale", *first) ? "ignores If-Match" : "";
+  };
+  const std::string_view fault = first_fault();
+  remove(key);
+  if (!fault.empty())
+    throw bad_input(
+        "{}: this store {}; a run needs conditional writes, so that only one Tracker can commit. "
+        "Use a store or a version of it that has them, or a shared folder",
+        location(), fault);
+}
+
+}  // namespace troupe::internal
