@@ -115,14 +115,14 @@ void memory_store::upload(std::string_view key, const std::filesystem::path& fil
 }
 
 std::vector<object_info> memory_store::list(std::string_view prefix, list_depth depth,
-                                            const patience& waiting) {
+                                            std::size_t most, const patience& waiting) {
   std::vector<object_info> found;
   waiting.retry([&] {
     const std::lock_guard lock(contents_->mutex);
     admit();
     const auto& objects = contents_->objects;
     for (auto next = objects.lower_bound(prefix);
-         next != objects.end() && next->first.starts_with(prefix); ++next) {
+         next != objects.end() && next->first.starts_with(prefix) && found.size() < most; ++next) {
       const auto& [key, object] = *next;
       const std::size_t slash = key.find('/', prefix.size());
       if (depth == list_depth::all || slash == std::string::npos)

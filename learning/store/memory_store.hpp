@@ -47,7 +47,7 @@ class memory_store final : public store_backend {
   void remove(std::string_view key, const patience& waiting) override;
   void upload(std::string_view key, const std::filesystem::path& file,
               const patience& waiting) override;
-  std::vector<object_info> list(std::string_view prefix, list_depth depth,
+  std::vector<object_info> list(std::string_view prefix, list_depth depth, std::size_t most,
                                 const patience& waiting) override;
   std::size_t discard_uploads(std::string_view prefix,
                               const std::function<bool(std::string_view)>& is_dead,

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "learning/store/store.hpp"
+#include "learning/store/object_store.hpp"
 
 namespace troupe::internal {
 
@@ -23,6 +23,6 @@ s3_url parse_s3_url(std::string_view url);
 /// The store whose keys lie under `s3://BUCKET`, `s3://BUCKET/PATH` or a folder. It sends nothing
 /// yet, and makes no folder. S3's endpoint, region and credentials come from the `AWS_*` variables
 /// and the files that they name; it is `bad_input` if those give no credentials.
-store open_store(std::string_view location, patience waiting = {});
+object_store open_store(std::string_view location, patience waiting = {});
 
 }  // namespace troupe::internal

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "learning/store/store.hpp"
+#include "learning/store/object_store.hpp"
 
 namespace troupe::internal {
 
-/// What a kind of store implements; `store` has the contracts. Each call is one attempt, which
-/// `store` repeats, except for those that say otherwise. Any thread may call.
+/// What a kind of store implements; `object_store` has the contracts. Each call is one attempt,
+/// which `object_store` repeats, except for those that say otherwise. Any thread may call.
 class store_backend {
  public:
   virtual ~store_backend() = default;
@@ -24,10 +24,11 @@ class store_backend {
 
   virtual void remove(std::string_view key, const patience& waiting) = 0;
 
-  /// These take several requests, and repeat each by themselves. A listing may be in any order.
+  /// These take several requests, and repeat each by themselves. A listing may be in any order,
+  /// and longer than `most`.
   virtual void upload(std::string_view key, const std::filesystem::path& file,
                       const patience& waiting) = 0;
-  virtual std::vector<object_info> list(std::string_view prefix, list_depth depth,
+  virtual std::vector<object_info> list(std::string_view prefix, list_depth depth, std::size_t most,
                                         const patience& waiting) = 0;
   virtual std::size_t discard_uploads(std::string_view prefix,
                                       const std::function<bool(std::string_view)>& is_dead,

@@ -1,4 +1,4 @@
-#include "learning/store/store.hpp"
+#include "learning/store/object_store.hpp"
 
 #include <algorithm>
 #include <system_error>
@@ -19,29 +19,29 @@ constexpr int most_download_starts = 5;
 
 }  // namespace
 
-store::store(std::shared_ptr<store_backend> backend, patience waiting)
+object_store::object_store(std::shared_ptr<store_backend> backend, patience waiting)
     : backend_(std::move(backend)), patience_(std::move(waiting)) {}
 
-std::string store::location(std::string_view key) const {
+std::string object_store::location(std::string_view key) const {
   return backend_->location(key);
 }
 
-std::optional<object_part> store::read(std::string_view key, object_range range) const {
+std::optional<object_part> object_store::read(std::string_view key, object_range range) const {
   std::optional<object_part> found;
   patience_.retry([&] { found = backend_->read(key, range, patience_); });
   return found;
 }
 
-std::optional<object_info> store::find(std::string_view key) const {
+std::optional<object_info> object_store::find(std::string_view key) const {
   const auto found = read(key, {.length = 0});
   if (!found)
     return std::nullopt;
   return object_info{std::string(key), found->size, found->version};
 }
 
-bool store::read_pieces(const object_info& object,
-                        const std::function<void(std::string_view)>& take,
-                        object_range range) const {
+bool object_store::read_pieces(const object_info& object,
+                               const std::function<void(std::string_view)>& take,
+                               object_range range) const {
   const std::uint64_t first = std::min(range.offset, object.size);
   const std::uint64_t end = first + std::min(range.length, object.size - first);
   for (std::uint64_t offset = first; offset < end; offset += fetched_piece_bytes) {
@@ -53,8 +53,8 @@ bool store::read_pieces(const object_info& object,
   return true;
 }
 
-std::optional<object_info> store::download(std::string_view key,
-                                           const std::filesystem::path& file) const {
+std::optional<object_info> object_store::download(std::string_view key,
+                                                  const std::filesystem::path& file) const {
   for (int start = 0; start < most_download_starts; ++start) {
     const auto first = read(key, {.length = fetched_piece_bytes});
     if (!first)
@@ -78,8 +78,9 @@ std::optional<object_info> store::download(std::string_view key,
   throw bad_input("{}: was changed while it was read; try again once it is whole", location(key));
 }
 
-std::optional<std::string> store::write_conditionally(std::string_view key, std::string_view bytes,
-                                                      std::string_view version) const {
+std::optional<std::string> object_store::write_conditionally(std::string_view key,
+                                                             std::string_view bytes,
+                                                             std::string_view version) const {
   std::optional<std::string> written;
   patience_.retry([&] {
     written = backend_->write(key, bytes, version, patience_);
@@ -92,41 +93,43 @@ std::optional<std::string> store::write_conditionally(std::string_view key, std:
   return written;
 }
 
-std::optional<std::string> store::write_once(std::string_view key, std::string_view bytes) const {
+std::optional<std::string> object_store::write_once(std::string_view key,
+                                                    std::string_view bytes) const {
   return write_conditionally(key, bytes, "");
 }
 
-std::optional<std::string> store::write_if(std::string_view key, std::string_view bytes,
-                                           std::string_view version) const {
+std::optional<std::string> object_store::write_if(std::string_view key, std::string_view bytes,
+                                                  std::string_view version) const {
   return write_conditionally(key, bytes, version);
 }
 
-void store::write(std::string_view key, std::string_view bytes) const {
+void object_store::write(std::string_view key, std::string_view bytes) const {
   patience_.retry([&] { backend_->write(key, bytes, std::nullopt, patience_); });
 }
 
-void store::upload(std::string_view key, const std::filesystem::path& file) const {
+void object_store::upload(std::string_view key, const std::filesystem::path& file) const {
   backend_->upload(key, file, patience_);
 }
 
-std::vector<object_info> store::list(std::string_view prefix, list_depth depth) const {
-  std::vector<object_info> objects = backend_->list(prefix, depth, patience_);
+std::vector<object_info> object_store::list(std::string_view prefix, list_depth depth,
+                                            std::size_t most) const {
+  std::vector<object_info> objects = backend_->list(prefix, depth, most, patience_);
   std::ranges::sort(objects, {}, &object_info::key);
-
+  objects.resize(std::min(most, objects.size()));
   return objects;
 }
 
-void store::remove(std::string_view key) const {
+void object_store::remove(std::string_view key) const {
   patience_.retry([&] { backend_->remove(key, patience_); });
 }
 
-std::size_t store::discard_uploads(std::string_view prefix,
-                                   const std::function<bool(std::string_view)>& is_dead) const {
+std::size_t object_store::discard_uploads(
+    std::string_view prefix, const std::function<bool(std::string_view)>& is_dead) const {
   return backend_->discard_uploads(
       prefix, [&is_dead](std::string_view key) { return !is_dead || is_dead(key); }, patience_);
 }
 
-void store::require_conditional_writes() const {
+void object_store::require_conditional_writes() const {
   const std::string key = fmt::format("probe-{:016x}", unique_id());
   const auto first_fault = [&]() -> std::string_view {
     const auto first = write_once(key, "first");

@@ -50,12 +50,12 @@ class store_backend;
 /// Copies are cheap, and share their connections. Any thread may call, and every call blocks. A
 /// call throws `store_away` once its patience is spent, `bad_input` for what waiting cannot mend,
 /// such as wrong credentials or a missing bucket, and `failure` for a local file or a full disk.
-class store {
+class object_store {
  public:
-  explicit store(std::shared_ptr<store_backend> backend, patience waiting = {});
+  explicit object_store(std::shared_ptr<store_backend> backend, patience waiting = {});
 
   /// The same objects, with another patience.
-  store with(patience waiting) const { return store(backend_, std::move(waiting)); }
+  object_store with(patience waiting) const { return object_store(backend_, std::move(waiting)); }
 
   /// For messages: `s3://BUCKET/PATH/KEY`, or a path. Without a key, the store's own.
   std::string location(std::string_view key = "") const;
@@ -90,7 +90,9 @@ class store {
   void upload(std::string_view key, const std::filesystem::path& file) const;
 
   /// The objects whose keys begin with `prefix`, which may end anywhere in a name, sorted by key.
-  std::vector<object_info> list(std::string_view prefix, list_depth depth = list_depth::all) const;
+  /// If there are more than `most`, it gives any that many.
+  std::vector<object_info> list(std::string_view prefix, list_depth depth = list_depth::all,
+                                std::size_t most = std::numeric_limits<std::size_t>::max()) const;
 
   /// It is no error if there is no such object.
   void remove(std::string_view key) const;
