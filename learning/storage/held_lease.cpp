@@ -1,0 +1,86 @@
+#include "learning/storage/held_lease.hpp"
+
+#include "config/paths.hpp"
+
+namespace troupe::internal {
+namespace {
+
+bool is_same_term(const tracker_lease& one, const tracker_lease& other) {
+  return one.term == other.term && one.incarnation == other.incarnation;
+}
+
+}  // namespace
+
+lost_lease::lost_lease(const std::filesystem::path& run)
+    : error(failure("another Tracker has taken over {}; this one gives way", run.string())) {}
+
+deleted_run::deleted_run(const std::filesystem::path& run)
+    : error(failure("the run{} {} was deleted or moved while the job ran; put it back to go on "
+                    "from its last checkpoint, or else the job starts over",
+                    is_s3(run) ? " in" : "'s folder", run.string())) {}
+
+std::shared_ptr<held_lease> held_lease::take(const run_place& run, const seen_record& seen,
+                                             tracker_lease own) {
+  run_record next = seen.content;
+  own.term = next.lease.term + 1;
+  next.lease = std::move(own);
+  ++next.writes;
+  const auto version = write_run_record(run, next, seen.version);
+  return version ? std::make_shared<held_lease>(run, seen_record{std::move(next), *version})
+                 : nullptr;
+}
+
+held_lease::held_lease(run_place run, seen_record taken)
+    : run_(std::move(run)), own_(taken.content.lease), latest_(std::move(taken)) {}
+
+seen_record held_lease::latest() const {
+  const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+run_record held_lease::record() const {
+  return latest().content;
+}
+
+void held_lease::note(seen_record seen) {
+  const std::lock_guard lock(mutex_);
+  if (seen.content.writes >= latest_.content.writes)
+    latest_ = std::move(seen);
+}
+
+void held_lease::confirm() {
+  seen_record seen = read_run_record(run_);
+  if (seen.version.empty())
+    throw deleted_run(run_.path());
+  if (!is_same_term(seen.content.lease, own_))
+    throw lost_lease(run_.path());
+  note(std::move(seen));
+}
+
+run_record held_lease::change(const std::function<void(run_record&)>& edit) {
+  // A write that is refused may have lost only to another thread of this Tracker, or to its own
+  // earlier attempt.
+  for (;; confirm()) {
+    seen_record next = latest();
+    edit(next.content);
+    ++next.content.writes;
+    if (const auto version = write_run_record(run_, next.content, next.version)) {
+      note({next.content, *version});
+      return next.content;
+    }
+  }
+}
+
+void held_lease::renew() {
+  change([](run_record& /*same*/) {});
+}
+
+void held_lease::release(const std::string& ending, const std::string& cause) {
+  change([&](run_record& record) {
+    record.lease.is_released = true;
+    record.lease.ending = ending;
+    record.lease.cause = cause;
+  });
+}
+
+}  // namespace troupe::internal
