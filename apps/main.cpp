@@ -1,12 +1,16 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
+#include <string>
 #include <vector>
 
+#include "actors/runtime/log.hpp"
 #include "apps/commands/command.hpp"
 #include "apps/launcher/exit_status.hpp"
 #include "config/part.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 
@@ -33,6 +37,15 @@ std::vector<command_type> all_commands() {
   return commands;
 }
 
+/// A command outwaits a store's short outage, and says once for each outage that it does.
+static patience patience_of_commands() {
+  return {.on_trouble = [](const std::string& cause) {
+    static std::atomic<bool> is_waiting = false;
+    if (!is_waiting.exchange(!cause.empty()) && !cause.empty())
+      log_warning("waiting for the store: {}", cause);
+  }};
+}
+
 }  // namespace troupe::internal
 
 int main(int argc, char** argv) {
@@ -45,5 +58,6 @@ int main(int argc, char** argv) {
   // A closed pipe or a file size limit is then an error to report, and not a silent death.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  set_path_patience(patience_of_commands());
   return exit_status_of([&] { return run_command_line(all_commands(), {argv, argv + argc}); });
 }

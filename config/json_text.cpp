@@ -10,6 +10,7 @@
 
 #include "config/error.hpp"
 #include "config/names.hpp"
+#include "config/paths.hpp"
 #include "config/units.hpp"
 
 namespace troupe::internal {
@@ -154,6 +155,8 @@ json_document json_document::element(std::size_t index) const {
 }
 
 std::string read_json_text(const std::filesystem::path& file, std::string_view what) {
+  if (is_s3(file))
+    throw bad_input("{}: the {} must be on this machine; copy it from S3", file.string(), what);
   std::ifstream stream(file, std::ios::binary);
   std::string text;
   std::array<char, 16384> piece{};

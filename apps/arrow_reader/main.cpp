@@ -52,6 +52,12 @@ std::optional<std::string> problem_in(const Action& action) {
   }
 }
 
+stored_bytes bytes_of(const request& asked) {
+  if (asked.content.empty())
+    return checked(arrow::io::ReadableFile::Open(asked.descriptor, arrow::system_memory_pool()));
+  return open_fetched(protocol::frame_parser(asked.content).take<std::int64_t>());
+}
+
 std::unique_ptr<stored_table> open_table(const stored_bytes& file) {
   const std::string start = checked(file->ReadAt(0, 8))->ToString();
   if (start.starts_with("PAR1"))
@@ -80,7 +86,7 @@ class session {
     }
     place_.clear();
     const auto problem =
-        problem_in([&] { asked.kind == frame_kind::open ? open(asked.descriptor) : read(asked); });
+        problem_in([&] { asked.kind == frame_kind::open ? open(asked) : read(asked); });
     if (!problem)
       return;
     frame_.clear();
@@ -90,10 +96,9 @@ class session {
   }
 
  private:
-  void open(int descriptor) {
+  void open(const request& asked) {
     table_.reset();
-    table_ =
-        open_table(checked(arrow::io::ReadableFile::Open(descriptor, arrow::system_memory_pool())));
+    table_ = open_table(bytes_of(asked));
     columns_ = columns_of(*table_->schema());
     const std::vector<row_group> groups = table_->groups();
     group_count_ = groups.size();

@@ -43,6 +43,9 @@ class stored_table {
 
 using stored_bytes = std::shared_ptr<arrow::io::RandomAccessFile>;
 
+/// A file whose bytes Troupe sends as they are asked for.
+stored_bytes open_fetched(std::int64_t size);
+
 std::unique_ptr<stored_table> open_parquet(const stored_bytes& file);
 std::unique_ptr<stored_table> open_ipc_file(const stored_bytes& file);
 std::unique_ptr<stored_table> open_ipc_stream(const stored_bytes& file);

@@ -1,8 +1,7 @@
-#include <unistd.h>
-
 #include "actors/runtime/log.hpp"
 #include "apps/commands/command.hpp"
 #include "learning/storage/model_source.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -14,8 +13,7 @@ struct export_arguments {
 
 int export_run(const export_arguments& arguments) {
   const std::filesystem::path& file = arguments.file;
-  std::error_code ignored;
-  if (file.extension() != ".safetensors" && std::filesystem::exists(file, ignored))
+  if (file.extension() != ".safetensors" && path_exists(file))
     throw bad_input("{} exists, and is not named as a model is; name a new file, or a .safetensors",
                     file.string());
   if (const auto run = run_holding(file); !run.empty() && run != run_holding(arguments.model))
@@ -24,17 +22,7 @@ int export_run(const export_arguments& arguments) {
   const opened_model model = open_model(arguments.model);
   if (!model.note.empty())
     write_log(log_level::info, model.note);
-  // Whoever loads the file meanwhile gets the whole of the old one, or of the new.
-  const std::filesystem::path temporary = fmt::format("{}.{}.new", file.string(), ::getpid());
-  try {
-    file_writer out(temporary);
-    out.write(model.file.bytes());
-    out.sync_and_close();
-    move_into_place(temporary, file);
-  } catch (const error&) {
-    std::filesystem::remove(temporary, ignored);
-    throw;
-  }
+  replace_file(file, model.file.bytes());
   return 0;
 }
 

@@ -1,14 +1,18 @@
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <future>
+#include <memory>
 #include <optional>
+#include <utility>
 
 #include "actors/runtime/log.hpp"
 #include "apps/commands/command.hpp"
 #include "apps/launcher/stop_signals.hpp"
 #include "config/resources.hpp"
 #include "config/units.hpp"
+#include "learning/store/any_path.hpp"
 #include "library/serving/model_follower.hpp"
 #include "library/serving/model_server.hpp"
 
@@ -26,7 +30,7 @@ struct serve_arguments {
   int threads = 0;
   int most_waiting = static_cast<int>(server.limits.most_waiting);
   std::string most_body = format_size(server.limits.most_body_bytes);
-  std::string reload_every = "500ms";
+  std::string reload_every;
 };
 
 serving_options model_options_of(const serve_arguments& arguments) {
@@ -57,12 +61,24 @@ server_options server_options_of(const serve_arguments& arguments) {
 }
 
 std::optional<duration> reload_interval_of(const serve_arguments& arguments) {
+  if (arguments.reload_every.empty()) {
+    // Each request to S3 is paid for.
+    const bool asks_s3 = is_s3(arguments.model.model) || is_s3(arguments.model.items) ||
+                         std::ranges::any_of(arguments.excluded, is_s3);
+    return std::chrono::milliseconds(asks_s3 ? 5000 : 500);
+  }
   if (arguments.reload_every == "never")
     return std::nullopt;
   const duration interval = parse_duration(arguments.reload_every, "--reload-every");
   if (interval < std::chrono::milliseconds(10))
     throw bad_input("--reload-every {}: must be at least 10ms, or never", arguments.reload_every);
   return interval;
+}
+
+/// A look that fails is soon repeated anyway, and must not hold up the server's end.
+void wait_little_for_stores(std::shared_ptr<const std::atomic<bool>> is_stopping) {
+  set_path_patience({.retry_for = std::chrono::seconds(5),
+                     .is_cancelled = [flag = std::move(is_stopping)] { return flag->load(); }});
 }
 
 int serve_model(const serve_arguments& arguments) {
@@ -72,6 +88,8 @@ int serve_model(const serve_arguments& arguments) {
   serving_metrics metrics;
   model_server server(server_options_of(arguments), metrics);
   std::atomic<bool> is_serving = false;
+  const auto is_stopping = std::make_shared<std::atomic<bool>>(false);
+  wait_little_for_stores(is_stopping);
   std::future<void> served = std::async(std::launch::async, [&] {
     const model_follower follower(model, interval, metrics,
                                   [&server](const auto& loaded) { server.serve(loaded); });
@@ -87,6 +105,7 @@ int serve_model(const serve_arguments& arguments) {
     // A load cannot be interrupted, and leaves nothing to clean up.
     if (stops.note(signal) || !is_serving)
       std::_Exit(128 + signal);
+    *is_stopping = true;
     server.stop();
   }
   served.get();
@@ -96,9 +115,8 @@ int serve_model(const serve_arguments& arguments) {
 void declare_served_model(command_parser& parser, serve_arguments& arguments) {
   serving_options& model = arguments.model;
   parser.text("MODEL", "PATH", model.model, "A model file, or a run's folder").required();
-  parser.text(
-      "--reload-every", "TIME", arguments.reload_every,
-      fmt::format("How often to look for a new model, or never ({})", arguments.reload_every));
+  parser.text("--reload-every", "TIME", arguments.reload_every,
+              "How often to look for a new model, or never (500ms, and 5s in S3)");
   parser.text("--name", "NAME", model.name,
               fmt::format("The model's name in the Open Inference Protocol ({})", model.name));
   parser.repeated("--set", "data.KEY=VALUE", model.settings,

@@ -2,7 +2,7 @@
 //
 // Texts are UTF-8 and end with a zero byte. A function that returns a `troupe_status` leaves its
 // results untouched unless that is TROUPE_OK. Threads may share a model or a table. Each `free`
-// accepts null. No function writes to standard output or error.
+// accepts null. No function writes to standard output or error. A path may be `s3://BUCKET/KEY`.
 
 #ifndef TROUPE_C_API_H
 #define TROUPE_C_API_H
@@ -53,7 +53,8 @@ TROUPE_API troupe_status troupe_table_from_arrow(struct ArrowArrayStream* stream
                                                  troupe_table** table);
 
 /// Writes a file that jobs and commands read as they would read the table. `path` must end in
-/// `.troupe-table`. The same table gives the same bytes. `stop` is as in `troupe_rows`.
+/// `.troupe-table`, and be on this machine. The same table gives the same bytes. `stop` is as in
+/// `troupe_rows`.
 TROUPE_API troupe_status troupe_table_store(const troupe_table* table, const char* path,
                                             const int* stop);
 
@@ -120,6 +121,9 @@ TROUPE_API const char* troupe_model_description(const troupe_model* model);
 /// The bytes of its model file, which last as long as the model.
 TROUPE_API const void* troupe_model_bytes(const troupe_model* model, size_t* count);
 
+/// Writes its model file. Whoever loads it meanwhile gets the whole of the old one, or of the new.
+TROUPE_API troupe_status troupe_model_save(const troupe_model* model, const char* path);
+
 /// As `troupe predict`. Options: `keep`, a list of columns, which come first, as text.
 TROUPE_API troupe_status troupe_model_predict(const troupe_model* model, const troupe_rows* rows,
                                               const char* options, troupe_results** results);
@@ -149,6 +153,10 @@ TROUPE_API void troupe_model_free(troupe_model* model);
 /// of the label. The result is `{"job": OBJECT, "text": JOB_FILE, "warnings": []}`, where the text
 /// has the reasons as comments.
 TROUPE_API troupe_status troupe_draft_job(const char* path, const char* options, char** result);
+
+/// The texts that a run has left: `{"summary": ..., "metrics": ..., "report": ...}`, each null if
+/// the run has no such file.
+TROUPE_API troupe_status troupe_run_texts(const char* run, char** result);
 
 #ifdef __cplusplus
 }

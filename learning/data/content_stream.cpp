@@ -7,9 +7,13 @@
 
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 #include "config/error.hpp"
+#include "config/paths.hpp"
 #include "learning/base/file_io.hpp"
+#include "learning/data/spill_file.hpp"
+#include "learning/store/object_reader.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -62,12 +66,65 @@ class file_source final : public byte_source {
   struct stat status_ {};
 };
 
+/// A regular file from some byte on.
+class file_tail final : public byte_source {
+ public:
+  file_tail(const std::filesystem::path& file, std::uint64_t first)
+      : byte_source(file),
+        descriptor_(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
+        next_(first) {
+    if (!descriptor_.is_open())
+      throw bad_input("{}: cannot open it: {}", name(), std::generic_category().message(errno));
+  }
+
+ private:
+  std::size_t produce(std::span<std::byte> out) override {
+    const std::size_t count = read_at(descriptor_, name(), next_, out);
+    next_ += count;
+    return count;
+  }
+
+  file_descriptor descriptor_;
+  std::uint64_t next_;
+};
+
+/// An object from some byte on.
+class object_tail final : public byte_source {
+ public:
+  object_tail(std::string name, std::shared_ptr<object_reader> object, std::uint64_t first)
+      : byte_source(std::move(name)), object_(std::move(object)), next_(first) {}
+
+ private:
+  std::size_t produce(std::span<std::byte> out) override {
+    const std::size_t count = object_->read_at(next_, out);
+    next_ += count;
+    return count;
+  }
+
+  std::shared_ptr<object_reader> object_;
+  std::uint64_t next_;
+};
+
 }  // namespace
 
-content_stream::content_stream(const std::filesystem::path& file, origin allowed) {
+content_stream::content_stream(const std::filesystem::path& file, origin allowed) : path_(file) {
+  if (is_s3(file)) {
+    object_ = std::make_shared<object_reader>(object_reader::open(file));
+    stored_bytes_ = object_->size();
+    content_ = unpack(std::make_unique<object_tail>(file, object_, 0));
+    return;
+  }
   auto stored = std::make_unique<file_source>(file, allowed == origin::any);
   stored_bytes_ = stored->size();
   content_ = unpack(std::move(stored));
+}
+
+std::unique_ptr<byte_source> content_stream::stored_from(std::uint64_t first,
+                                                         std::uint64_t likely_end) const {
+  if (!object_)
+    return std::make_unique<file_tail>(path_, first);
+  object_->expect_end(likely_end);
+  return std::make_unique<object_tail>(path_, object_, first);
 }
 
 std::size_t content_stream::read(std::span<std::byte> out) {

@@ -1,13 +1,17 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 
 #include "learning/data/unpacking.hpp"
 
 namespace troupe::internal {
+
+class object_reader;
 
 /// Reads a file from start to end in bounded memory, and unpacks it if it is packed. Errors are
 /// `bad_input` and name the file.
@@ -27,6 +31,10 @@ class content_stream {
   /// For a reader that takes the bytes as they come.
   byte_source& source() const { return *content_.source; }
 
+  /// The bytes of a regular file as they are stored, from `first` on. Few beyond `likely_end` will
+  /// be read. It must be read by the thread that reads this stream.
+  std::unique_ptr<byte_source> stored_from(std::uint64_t first, std::uint64_t likely_end) const;
+
   /// The size of a regular file, before any unpacking.
   std::size_t stored_bytes() const { return stored_bytes_; }
 
@@ -34,6 +42,9 @@ class content_stream {
   const std::string& packing() const { return content_.packing; }
 
  private:
+  std::filesystem::path path_;
+  /// Null unless the file is in S3.
+  std::shared_ptr<object_reader> object_;
   std::size_t stored_bytes_ = 0;
   unpacked_bytes content_;
 };

@@ -2,9 +2,10 @@
 
 #include <sys/stat.h>
 
-#include <cstdint>
 #include <map>
 #include <utility>
+
+#include "config/paths.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -23,6 +24,15 @@ constexpr auto validation =
 constexpr auto test = with_key("test", "The rows to test on.", files, optional_key);
 }  // namespace set_keys
 
+/// What all names of one file have in common. Empty if there is no such file.
+std::string identity_of_file(const std::filesystem::path& file) {
+  if (is_s3(file))
+    return file;
+  struct stat status {};
+  return ::stat(file.c_str(), &status) == 0 ? fmt::format("{} {}", status.st_dev, status.st_ino)
+                                            : "";
+}
+
 /// Refuses a file that a pattern puts in two sets. A file that both name alike is taken as
 /// intended.
 class set_overlap_check {
@@ -30,17 +40,16 @@ class set_overlap_check {
   void add(std::string_view key, std::span<const named_path> files);
 
  private:
-  /// By device and inode: the first set's key, and how it names the file.
-  std::map<std::pair<std::uint64_t, std::uint64_t>, std::pair<std::string, named_path>> uses_;
+  /// By `identity_of_file`: the first set's key, and how it names the file.
+  std::map<std::string, std::pair<std::string, named_path>> uses_;
 };
 
 void set_overlap_check::add(std::string_view key, std::span<const named_path> files) {
   for (const named_path& file : files) {
-    struct stat status {};
-    if (::stat(file.path.c_str(), &status) != 0)
+    const std::string identity = identity_of_file(file.path);
+    if (identity.empty())
       continue;
-    const auto& [first_key, first] =
-        uses_.try_emplace({status.st_dev, status.st_ino}, key, file).first->second;
+    const auto& [first_key, first] = uses_.try_emplace(identity, key, file).first->second;
     const bool are_outright = first.path == first.pattern && file.path == file.pattern;
     if (first_key == key || are_outright || first.pattern == file.pattern)
       continue;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <clocale>
+#include <iterator>
 #include <memory>
 #include <new>
 #include <set>
@@ -12,23 +12,18 @@
 #include <system_error>
 #include <utility>
 
+#include "learning/base/under_key.hpp"
+#include "learning/data/glob_rules.hpp"
+#include "learning/data/object_globs.hpp"
+
 namespace troupe::internal {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool has_wildcards(const fs::path& path) {
-  return path.native().find_first_of("*?[") != std::string::npos;
-}
-
 bool is_there(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(fs::symlink_status(path, ignored));
-}
-
-/// Spark and Hadoop give such names to their markers, checksums and unfinished parts.
-bool is_hidden(const fs::path& name) {
-  return name.native().starts_with('_') || name.native().starts_with('.');
 }
 
 bool is_folder(const fs::path& path) {
@@ -51,17 +46,10 @@ std::string as_literal_pattern(const fs::path& path) {
   return pattern;
 }
 
-/// Runs glob(3) in the C locale, whichever a program has set. In others, `?` and `[a-z]` match
-/// other names, and the nodes of a job must all find the same files.
 int glob_bytewise(const std::string& pattern, glob_t& out, std::error_code& problem) {
-  auto* const plain = ::newlocale(LC_ALL_MASK, "C", nullptr);
-  if (plain == nullptr)
-    return GLOB_NOSPACE;
-  auto* const usual = ::uselocale(plain);
+  const bytewise_matching locale;
   const int status = ::glob(pattern.c_str(), GLOB_ERR | GLOB_NOSORT, nullptr, &out);
   problem.assign(errno, std::generic_category());
-  ::uselocale(usual);
-  ::freelocale(plain);
   return status;
 }
 
@@ -73,7 +61,7 @@ void add_matches(const fs::path& folder, const fs::path& part, std::string_view 
     out.push_back(folder / part);
     return;
   }
-  if (!has_wildcards(part) || !is_folder(folder))
+  if (!has_wildcards(part.native()) || !is_folder(folder))
     return;
   glob_t found{};
   const std::unique_ptr<glob_t, decltype(&::globfree)> owner(&found, ::globfree);
@@ -85,7 +73,8 @@ void add_matches(const fs::path& folder, const fs::path& part, std::string_view 
     throw cannot_list(key, folder, problem);
   for (const char* const match : std::span{found.gl_pathv, found.gl_pathc}) {
     const fs::path name = fs::path(match).filename();
-    if (name != "." && name != ".." && (!is_hidden(name) || is_hidden(part)))
+    if (name != "." && name != ".." &&
+        (!is_hidden_name(name.native()) || is_hidden_name(part.native())))
       out.push_back(folder / name);
   }
 }
@@ -96,7 +85,7 @@ std::vector<std::string> visible_entries(const fs::path& folder, std::string_vie
   std::error_code problem;
   for (fs::directory_iterator entry(folder, problem); !problem && entry != fs::directory_iterator();
        entry.increment(problem)) {
-    if (!is_hidden(entry->path().filename()))
+    if (!is_hidden_name(entry->path().filename().native()))
       entries.push_back(entry->path());
   }
   if (problem)
@@ -115,17 +104,13 @@ void add_files(const std::string& path, std::string_view key, std::set<fs::path>
   }
   if (!visited.insert(fs::canonical(path)).second)
     return;
-  if (is_folder(fs::path(path) / "_delta_log")) {
-    throw bad_input(
-        "{}: {} is a Delta Lake table, whose folder also holds rows that were replaced or deleted; "
-        "export it as plain Parquet, or name its current files",
-        key, path);
-  }
+  if (is_folder(fs::path(path) / delta_log_name))
+    throw bad_input("{}: {}", key, refuse_delta_table(path).what());
   for (const std::string& entry : visible_entries(path, key))
     add_files(entry, key, visited, out);
 }
 
-std::vector<std::string> matches_of(const fs::path& pattern, std::string_view key) {
+std::vector<std::string> local_matches_of(const fs::path& pattern, std::string_view key) {
   std::vector<std::string> found{pattern.root_path()};
   for (const fs::path& part : pattern.relative_path()) {
     for (const std::string& folder : std::exchange(found, {}))
@@ -139,17 +124,54 @@ std::vector<std::string> matches_of(const fs::path& pattern, std::string_view ke
   return files;
 }
 
+/// None if `pattern` names one file outright, which need not exist.
+std::optional<std::vector<named_path>> matches_of(const fs::path& pattern, std::string_view key) {
+  std::vector<named_path> files;
+  if (is_s3(pattern)) {
+    files = under_key(key, [&] { return objects_matching(pattern); });
+    if (files.size() == 1 ? files.front().path == absolute_path(pattern)
+                          : files.empty() && !has_wildcards(pattern.native()))
+      return std::nullopt;
+    return files;
+  }
+  if (!is_folder(pattern) && (!has_wildcards(pattern.native()) || is_there(pattern)))
+    return std::nullopt;
+  for (const std::string& match : local_matches_of(pattern, key))
+    files.push_back({match, pattern});
+  return files;
+}
+
+std::vector<std::string> texts_of_paths(std::span<const named_path> files) {
+  std::vector<std::string> texts(files.size());
+  std::ranges::transform(files, texts.begin(), [](auto& file) { return file.path.native(); });
+  return texts;
+}
+
 }  // namespace
 
+std::vector<named_path> objects_matching(const fs::path& pattern) {
+  const object_path place(pattern);
+  std::vector<named_path> files;
+  for (const object_info& object : matching_objects(place.store, place.key))
+    files.push_back({place.store.location(object.key), pattern, object});
+  return files;
+}
+
 fs::path first_match(const fs::path& pattern, std::string_view key) {
-  const std::vector<std::string> matches = matches_of(pattern, key);
-  return matches.empty() ? pattern : fs::path(matches.front());
+  const auto matches = matches_of(pattern, key);
+  return !matches || matches->empty() ? pattern : matches->front().path;
 }
 
 std::vector<fs::path> expand_folders(std::span<const fs::path> paths) {
   std::vector<std::string> files;
   for (const fs::path& path : paths) {
     const std::size_t before = files.size();
+    if (is_s3(path)) {
+      std::ranges::copy(texts_of_paths(objects_matching(path)), std::back_inserter(files));
+      if (files.size() == before)
+        throw bad_input("{}: no object matches it; check the path", path.string());
+      continue;
+    }
     std::set<fs::path> visited;
     add_files(path, "FILE", visited, files);
     if (files.size() == before)
@@ -162,22 +184,24 @@ std::vector<named_path> expand_globs(std::span<const fs::path> patterns, std::st
                                      const glob_matches& frozen, job_data& data) {
   std::vector<named_path> files;
   for (const fs::path& pattern : patterns) {
-    if (!is_folder(pattern) && (!has_wildcards(pattern) || is_there(pattern))) {
+    std::optional<std::vector<named_path>> matches = matches_of(pattern, key);
+    if (!matches) {
       files.push_back({pattern, pattern});
       continue;
     }
-    std::vector<std::string> matches = matches_of(pattern, key);
-    if (const auto kept = frozen.find(pattern); kept != frozen.end() && kept->second != matches) {
+    if (const auto kept = frozen.find(pattern);
+        kept != frozen.end() && kept->second != texts_of_paths(*matches)) {
       data.notes.push_back(fmt::format(
           "{}: {} now matches other files ({}); the run keeps the {} that it started with", key,
-          pattern.string(), matches.size(), kept->second.size()));
-      matches = kept->second;
+          pattern.string(), matches->size(), kept->second.size()));
+      matches->clear();
+      for (const std::string& match : kept->second)
+        matches->push_back({match, pattern});
     }
-    if (matches.empty())
+    if (matches->empty())
       throw bad_input("{}: no file matches {}; check the pattern", key, pattern.string());
-    for (const std::string& match : matches)
-      files.push_back({match, pattern});
-    data.globs[pattern] = std::move(matches);
+    data.globs[pattern] = texts_of_paths(*matches);
+    std::ranges::move(*matches, std::back_inserter(files));
   }
   return files;
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "config/paths.hpp"
 #include "learning/base/unicode.hpp"
 
 namespace troupe::internal {
@@ -32,8 +33,9 @@ std::vector<std::pair<std::string, std::string>> hive_parts(const std::filesyste
   if (file == "-")
     return parts;
   std::error_code ignored;
-  for (const auto& folder :
-       std::filesystem::absolute(file, ignored).lexically_normal().parent_path()) {
+  const std::filesystem::path whole =
+      is_s3(file) ? file : std::filesystem::absolute(file, ignored).lexically_normal();
+  for (const auto& folder : whole.parent_path()) {
     const std::string_view text = folder.native();
     const std::size_t equals = text.find('=');
     if (equals == 0 || equals == std::string_view::npos || !is_utf8(text))

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "learning/data/globs.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -123,9 +124,8 @@ std::unique_ptr<row_stream> open_reading_ahead(const preprocessor& format,
                                                stream_options options) {
   std::unique_ptr<row_stream> stream = format.open(files, std::move(options));
   // A thread that waits for a pipe's writer could not be ended.
-  const bool never_waits = std::ranges::all_of(expand_folders(files), [](const auto& file) {
-    std::error_code ignored;
-    return file != "-" && std::filesystem::is_regular_file(file, ignored);
+  const bool never_waits = std::ranges::all_of(files, [](const std::filesystem::path& path) {
+    return is_s3(path) || std::ranges::all_of(expand_folders({&path, 1}), can_be_read_again);
   });
   if (!never_waits)
     return stream;

@@ -8,11 +8,13 @@
 
 #include "config/json_text.hpp"
 #include "config/names.hpp"
+#include "config/paths.hpp"
 #include "config/plain_text.hpp"
 #include "learning/base/json_string.hpp"
 #include "learning/base/unicode.hpp"
 #include "learning/data/formats.hpp"
 #include "learning/data/globs.hpp"
+#include "learning/data/scan/input_file.hpp"
 #include "learning/init/feature_choice.hpp"
 #include "learning/init/file_sample.hpp"
 #include "learning/job/train_defaults.hpp"
@@ -60,7 +62,7 @@ class commented_json {
 
 /// It is absolute, since nobody knows in which folder the job will be saved.
 std::string path_json(const std::filesystem::path& path) {
-  const std::string text = std::filesystem::absolute(path).string();
+  const std::string text = absolute_path(path).string();
   if (!is_utf8(text) || text.find("${") != std::string::npos)
     throw bad_input("{}: a job cannot name a path that is not UTF-8 or has \"${{\"; rename it",
                     text);
@@ -217,8 +219,8 @@ job_draft draft_job(const draft_request& request) {
     model_keys = describe_table(request, recipe, data, draft);
   } else {
     add_split(request.data, {}, data);
-    std::error_code ignored;
-    draft.is_quick_to_check = std::filesystem::file_size(request.files, ignored) <= most_read_bytes;
+    const input_file only(request.files);
+    draft.is_quick_to_check = only.is_readable && only.bytes <= most_read_bytes;
   }
   commented_json job;
   job.add("data", data.text("{}", 1));

@@ -13,6 +13,7 @@
 #include "learning/storage/model_source.hpp"
 #include "learning/storage/run_files.hpp"
 #include "learning/storage/summary.hpp"
+#include "learning/store/any_path.hpp"
 #include "learning/tables/stored_keys.hpp"
 
 namespace troupe::internal {
@@ -38,10 +39,9 @@ std::uint64_t hash_of_paths(const std::vector<std::filesystem::path>& paths) {
 /// A finished run is still held to what it started from, lest it pass for one that started from
 /// today's weights.
 bool may_have_changed(const std::filesystem::path& origin, const std::filesystem::path& out) {
-  std::error_code ignored;
-  return !std::filesystem::exists(origin, ignored) ||
-         (!run_holding(origin).empty() &&
-          read_summary(out).value_or(run_summary{}).status != "finished");
+  if (run_holding(origin).empty())
+    return !path_exists(origin);
+  return read_summary(out).value_or(run_summary{}).status != "finished";
 }
 
 void add_tables_of(const safetensors_file& file, stored_keys& keys) {

@@ -4,26 +4,49 @@
 
 #include <nlohmann/json.hpp>
 
+#include "learning/base/safetensors_index.hpp"
+#include "learning/base/under_key.hpp"
 #include "learning/data/preprocessor.hpp"
 #include "learning/storage/model_file.hpp"
+#include "learning/storage/run_checkpoints.hpp"
 #include "learning/storage/run_folder.hpp"
 #include "learning/storage/summary.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
 
 namespace fs = std::filesystem;
 
-using checkpoint_opener = checkpoint (*)(fs::path);
+using checkpoint_opener = checkpoint (*)(const fs::path&);
 
 bool folder_has(const fs::path& folder, const char* name) {
-  std::error_code ignored;
-  return fs::exists(folder / name, ignored);
+  return is_file_path(folder / name);
 }
 
 bool names_a_folder(const fs::path& source) {
-  std::error_code ignored;
-  return fs::is_directory(source, ignored);
+  if (!is_s3(source))
+    return is_folder_path(source);
+  // A run's record names its checkpoints, whose files lie under other keys.
+  const std::optional<object_info> found = object_path(source).look_up();
+  return found ? is_folder_entry(*found) : is_checkpoint(source);
+}
+
+/// The run that `place` is, or whose model or checkpoint it is. It has no links to resolve.
+fs::path run_around(fs::path place) {
+  if (place.filename() == run_files::model && is_file_path(place))
+    place = place.parent_path();
+  else if (is_checkpoint(place))
+    place = place.parent_path().parent_path();
+  return folder_has(place, run_files::label) ? place : fs::path{};
+}
+
+safetensors_file copy_model_file(const fs::path& file) {
+  if (!is_s3(file))
+    return safetensors_file(file);
+  return {file, copy_of_path(file, most_unnamed_bytes_in_memory, [&](std::string_view start) {
+            under_key(file.native(), [start] { check_safetensors_start(start); });
+          })};
 }
 
 /// The step of the model that the run kept, if it is finished.
@@ -43,7 +66,7 @@ checkpoint open_verified(const fs::path& folder, checkpoint_opener open) {
 /// Early stopping goes back to its best step only once a later validation has been worse.
 opened_checkpoint open_unfinished_at(const fs::path& run, std::uint64_t step,
                                      checkpoint_opener open) {
-  const job_position where = read_manifest(checkpoint_folder(run, step)).where;
+  const job_position where = manifest_at(checkpoint_folder(run, step)).where;
   const std::uint64_t kept = where.best.misses > 0 ? where.model_step() : step;
   return {
       open_verified(checkpoint_folder(run, kept), open),
@@ -62,6 +85,8 @@ opened_checkpoint open_unfinished(const fs::path& run, checkpoint_opener open) {
       if (!causes.empty())
         found.note += fmt::format(", since later ones are damaged: {}", fmt::join(causes, "; "));
       return found;
+    } catch (const store_away&) {
+      throw;
     } catch (const error& cause) {
       // A live run removes old checkpoints as it commits new ones.
       if (auto now = committed_steps(run); now != steps && ++listings <= most_listings) {
@@ -84,20 +109,22 @@ opened_checkpoint open_unfinished(const fs::path& run, checkpoint_opener open) {
 
 opened_checkpoint open_checkpoint_in(const fs::path& folder, checkpoint_opener open) {
   try {
-    if (folder_has(folder, run_files::manifest))
+    if (is_checkpoint(folder))
       return {open_verified(folder, open)};
     if (const auto step = finished_model_step(folder))
       return {open_verified(checkpoint_folder(folder, *step), open)};
     return open_unfinished(folder, open);
   } catch (const damaged_checkpoint& cause) {
     throw bad_input("its checkpoint cannot be used: {}", cause.what());
+  } catch (const store_away&) {
+    throw;
   } catch (const error& cause) {
     throw error(error_kind::bad_input, cause.what());
   }
 }
 
 bool holds_checkpoints(const fs::path& folder) {
-  return folder_has(folder, run_files::label) || folder_has(folder, run_files::manifest);
+  return folder_has(folder, run_files::label) || is_checkpoint(folder);
 }
 
 /// Format 1 has the `model` section only in the identity, as in `model.layers[0].type`.
@@ -142,7 +169,7 @@ safetensors_file model_of_checkpoint(const checkpoint& saved) {
 }
 
 opened_model open_model_file(const fs::path& file) {
-  opened_model opened{safetensors_file(file), file};
+  opened_model opened{copy_model_file(file), file};
   const fs::path run = run_holding(file);
   if (run.empty() || finished_model_step(run))
     return opened;
@@ -165,15 +192,19 @@ std::optional<graph> graph_of_checkpoint(const checkpoint& saved) {
 }
 
 fs::path run_holding(const fs::path& source) {
-  std::error_code absent;
-  fs::path place = fs::canonical(source, absent);
-  if (absent)
+  if (!is_s3(source)) {
+    std::error_code absent;
+    const fs::path place = fs::canonical(source, absent);
+    return absent ? fs::path{} : run_around(place);
+  }
+  try {
+    return run_around(absolute_path(source));
+  } catch (const error& refusal) {
+    // Whoever may read a model need not be allowed to read what lies around it.
+    if (refusal.kind() != error_kind::bad_input)
+      throw;
     return {};
-  if (folder_has(place, run_files::manifest))
-    place = place.parent_path().parent_path();
-  else if (place.filename() == run_files::model)
-    place = place.parent_path();
-  return folder_has(place, run_files::label) ? place : fs::path{};
+  }
 }
 
 opened_model open_model(const fs::path& source) {
@@ -204,7 +235,7 @@ opened_model open_model(const fs::path& source) {
           cause.what());
     }
   }
-  opened_checkpoint found = open_checkpoint_in(source, checkpoint::copy_of);
+  opened_checkpoint found = open_checkpoint_in(source, copy_checkpoint);
   return {model_of_checkpoint(found.saved), found.saved.folder(), std::move(found.note)};
 }
 
@@ -213,7 +244,7 @@ opened_checkpoint open_to_continue(const fs::path& source) {
     return open_to_continue(run_files::replaced_folder(source));
   const fs::path run = run_holding(source);
   const bool is_file = !names_a_folder(source);
-  if (std::error_code ignored; !fs::exists(source, ignored))
+  if (is_file && !path_exists(source))
     throw bad_input("{} does not exist; name the folder of an earlier run", source.string());
   if (is_file ? run.empty() : !holds_checkpoints(source))
     throw bad_input(
@@ -231,8 +262,7 @@ opened_checkpoint open_to_continue(const fs::path& source) {
         "{} may be older than its run, which is not finished; name the folder {} to go on from "
         "the latest checkpoint, or take only this file's weights with train.init_from",
         source.string(), run.string());
-  return open_checkpoint_in(is_file ? run : source,
-                            [](fs::path folder) { return checkpoint(std::move(folder)); });
+  return open_checkpoint_in(is_file ? run : source, open_checkpoint);
 }
 
 }  // namespace troupe::internal

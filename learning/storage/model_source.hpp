@@ -1,7 +1,8 @@
 #pragma once
 
-// What a user may name as a model: a file, a run's folder, or the folder of one checkpoint. Errors
-// are `bad_input`, and each `note` is empty or a line for the user on which step it is.
+// What a user may name as a model: a file, a run's folder, or the folder of one checkpoint, here
+// or in S3. Errors are `bad_input` unless a store is away, and each `note` is empty or a line for
+// the user on which step it is.
 
 #include <filesystem>
 #include <optional>

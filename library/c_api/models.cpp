@@ -7,6 +7,7 @@
 #include "learning/retrieval/embeddings.hpp"
 #include "learning/retrieval/recommender.hpp"
 #include "learning/scoring/evaluation.hpp"
+#include "learning/store/any_path.hpp"
 #include "library/c_api/arguments.hpp"
 #include "library/c_api/result_columns.hpp"
 
@@ -167,6 +168,11 @@ const char* troupe_model_description(const troupe_model* model) {
 const void* troupe_model_bytes(const troupe_model* model, size_t* count) {
   *count = model->saved.file.bytes().size();
   return model->saved.file.bytes().data();
+}
+
+troupe_status troupe_model_save(const troupe_model* model, const char* path) {
+  return guarded(
+      [&] { replace_file(required(path, "path"), required(model, "model")->saved.file.bytes()); });
 }
 
 troupe_status troupe_model_predict(const troupe_model* model, const troupe_rows* rows,

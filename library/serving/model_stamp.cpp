@@ -2,7 +2,11 @@
 
 #include <sys/stat.h>
 
+#include <array>
+
+#include "learning/data/globs.hpp"
 #include "learning/storage/run_files.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -14,16 +18,17 @@ void stamp_file(const fs::path& file, model_stamp::file_versions& versions) {
   if (::stat(file.c_str(), &status) != 0 || S_ISDIR(status.st_mode))
     return;
   // A copy may keep its original's time of modification, but not its time of change.
-  versions[file.string()] = {static_cast<std::int64_t>(status.st_dev),
-                             static_cast<std::int64_t>(status.st_ino),
-                             status.st_size,
-                             status.st_mtim.tv_sec,
-                             status.st_mtim.tv_nsec,
-                             status.st_ctim.tv_sec,
-                             status.st_ctim.tv_nsec};
+  versions[file.string()] = fmt::format(
+      "{} {} {} {}.{} {}.{}", status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
+      status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
 void stamp_file_or_folder(const fs::path& top, model_stamp::file_versions& versions) {
+  if (is_s3(top)) {
+    for (const named_path& file : objects_matching(top))
+      versions[file.path] = file.listed->version;
+    return;
+  }
   stamp_file(top, versions);
   std::error_code problem;
   for (fs::recursive_directory_iterator entry(top, problem), end; !problem && entry != end;
@@ -31,21 +36,47 @@ void stamp_file_or_folder(const fs::path& top, model_stamp::file_versions& versi
     stamp_file(entry->path(), versions);
 }
 
+constexpr std::array stamped_run_files{run_files::model, run_files::summary, run_files::label,
+                                       run_files::manifest};
+
+void stamp_local_model(const fs::path& model, model_stamp& stamp) {
+  stamp_file(model, stamp.files);
+  for (const char* name : stamped_run_files)
+    stamp_file(model / name, stamp.files);
+  if (const auto step = newest_checkpoint_step(model))
+    stamp_file_or_folder(checkpoint_folder(model, *step), stamp.checkpoint);
+}
+
+void stamp_model_in_s3(const fs::path& model, model_stamp& stamp) {
+  const object_path place(model);
+  const std::optional<object_info> top = place.look_up();
+  if (!top)
+    return;
+  if (!is_folder_entry(*top)) {
+    stamp.files[model] = top->version;
+    return;
+  }
+  for (const char* name : stamped_run_files) {
+    if (const auto found = place.store.find(place.prefix() + name))
+      stamp.files[model / name] = found->version;
+  }
+  if (const auto step = newest_checkpoint_step(model))
+    stamp.checkpoint[checkpoint_folder(model, *step)] = "committed";
+}
+
 }  // namespace
 
 model_stamp::model_stamp(const serving_options& options) {
-  stamp_file(options.model, files);
-  for (const char* name :
-       {run_files::model, run_files::summary, run_files::label, run_files::manifest})
-    stamp_file(options.model / name, files);
-  stamp_file_or_folder(options.items, files);
-  for (const fs::path& pairs : options.excluded)
-    stamp_file_or_folder(pairs, files);
   try {
-    if (const auto step = newest_checkpoint_step(options.model))
-      stamp_file_or_folder(checkpoint_folder(options.model, *step), checkpoint);
+    stamp_file_or_folder(options.items, files);
+    for (const fs::path& pairs : options.excluded)
+      stamp_file_or_folder(pairs, files);
+    if (is_s3(options.model))
+      stamp_model_in_s3(options.model, *this);
+    else
+      stamp_local_model(options.model, *this);
   } catch (const std::exception&) {
-    // Loading says why the folder cannot be read.
+    // Loading says why a folder or a store cannot be read.
   }
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "library/serving/requests/served_model.hpp"
 
@@ -12,8 +10,9 @@ namespace troupe::internal {
 /// What the file system says of everything that a served model is loaded from. Comparing these
 /// works on network file systems and through links that are swapped, where notifications do not.
 struct model_stamp {
-  /// By path: which file it is, its size and its times. Those that are absent are left out.
-  using file_versions = std::map<std::string, std::vector<std::int64_t>>;
+  /// By path: which file it is, its size and its times, or its version in S3. Those that are absent
+  /// are left out.
+  using file_versions = std::map<std::string, std::string>;
 
   explicit model_stamp(const serving_options& options);
 

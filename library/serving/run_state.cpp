@@ -5,16 +5,18 @@
 #include "learning/storage/run_folder.hpp"
 #include "learning/storage/run_label.hpp"
 #include "learning/storage/summary.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 
 run_state::run_state(const std::filesystem::path& model) {
   std::error_code absent;
-  const std::filesystem::path place = std::filesystem::canonical(model, absent);
+  const std::filesystem::path place =
+      is_s3(model) ? absolute_path(model) : std::filesystem::canonical(model, absent);
   if (absent)
     return;
-  const auto standing = was_left_half_replaced(place) ? run_files::replaced_folder(place) : place;
   try {
+    const auto standing = was_left_half_replaced(place) ? run_files::replaced_folder(place) : place;
     const auto label = read_run_label(standing);
     if (!label)
       return;
@@ -22,6 +24,9 @@ run_state::run_state(const std::filesystem::path& model) {
     folder = place;
     id = label->id;
     is_finished = summary && summary->status == "finished";
+  } catch (const store_away&) {
+    // It may have started over, for all that is known.
+    throw;
   } catch (const error&) {
     // A model loads without its run's label.
   }

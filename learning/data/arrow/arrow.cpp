@@ -2,13 +2,13 @@
 
 #include <map>
 #include <optional>
-#include <system_error>
 #include <utility>
 
 #include "config/error.hpp"
 #include "config/names.hpp"
 #include "learning/data/arrow/arrow_file.hpp"
 #include "learning/data/columns/table_reader.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -37,8 +37,7 @@ std::optional<std::pair<bool, arrow_protocol::column_shape>> meaning_of(
 void check_arrow_files(std::span<const std::filesystem::path> files, const table_request& request) {
   std::map<std::size_t, std::pair<std::string, stored_column>> first_uses;
   for (const std::filesystem::path& path : files) {
-    std::error_code ignored;
-    if (files.size() == 1 || !std::filesystem::is_regular_file(path, ignored))
+    if (files.size() == 1 || !can_be_read_again(path))
       continue;
     const arrow_file file(path, request.allowed);
     const auto places = find_stored_columns(file, request);

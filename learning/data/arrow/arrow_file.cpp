@@ -11,17 +11,12 @@
 
 #include "config/plain_text.hpp"
 #include "learning/data/arrow/reader_pool.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
 
 using arrow_protocol::frame_kind;
-
-bool begins_as_table(const file_descriptor& file) {
-  std::string start(4, '\0');
-  return file.is_open() && ::pread(file.number(), start.data(), start.size(), 0) > 0 &&
-         (start == "PAR1" || start == "ARRO" || start == "\xFF\xFF\xFF\xFF");
-}
 
 error no_arrow_reader(std::string_view file) {
   const char* const named = std::getenv("TROUPE_ARROW_READER");
@@ -58,13 +53,14 @@ auto arrow_file::talking(const Action& action) {
 
 arrow_file::arrow_file(const std::filesystem::path& file, content_stream::origin allowed)
     : name_(file) {
-  std::error_code ignored;
-  if (file != "-" && std::filesystem::is_regular_file(file, ignored))
+  if (is_s3(file))
+    object_.emplace(object_reader::open(file));
+  else if (can_be_read_again(file))
     descriptor_ = file_descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (!begins_as_table(descriptor_)) {
+  if (!begins_as_table()) {
     content_stream content(file, allowed);
     name_ = content.source().name();
-    is_copy_ = !descriptor_.is_open() || !content.packing().empty();
+    is_copy_ = (!object_ && !descriptor_.is_open()) || !content.packing().empty();
     if (is_copy_)
       copy_from(content);
   }
@@ -79,7 +75,17 @@ arrow_file::~arrow_file() {
     keep_idle_reader(std::move(reader_));
 }
 
+bool arrow_file::begins_as_table() {
+  std::string start(4, '\0');
+  if (object_)
+    object_->read_at(0, std::as_writable_bytes(std::span{start}));
+  else if (::pread(descriptor_.number(), start.data(), start.size(), 0) <= 0)
+    return false;
+  return start == "PAR1" || start == "ARRO" || start == "\xFF\xFF\xFF\xFF";
+}
+
 void arrow_file::copy_from(content_stream& content) {
+  object_.reset();
   const std::string folder = folder_for_temporaries();
   descriptor_ = create_unnamed_file(folder);
   std::vector<std::byte> bytes(std::size_t{1} << 20U);
@@ -91,7 +97,7 @@ void arrow_file::copy_from(content_stream& content) {
           folder, std::generic_category().message(errno));
     }
     // The reader will say what it is instead.
-    if (!begins_as_table(descriptor_))
+    if (!begins_as_table())
       return;
   }
 }
@@ -101,6 +107,8 @@ void arrow_file::open_in_reader() {
   if (reader_) {
     try {
       return ask_for_schema();
+    } catch (const store_away&) {
+      throw;
     } catch (const error&) {
       // It may have been killed while idle. A new one will say whether the file is at fault.
     }
@@ -114,19 +122,35 @@ void arrow_file::open_in_reader() {
 
 void arrow_file::ask_for_schema() {
   is_answer_due_ = true;
-  reader_->send(frame_kind::open, {}, &descriptor_);
+  arrow_protocol::frame_builder request;
+  if (object_)
+    request.put(object_->size());
+  reader_->send(frame_kind::open, request.bytes(), object_ ? nullptr : &descriptor_);
   arrow_protocol::require(receive() == frame_kind::schema, "it gave no schema");
   is_answer_due_ = false;
 }
 
 frame_kind arrow_file::receive() {
-  const frame_kind kind = reader_->receive(frame_);
+  frame_kind kind = reader_->receive(frame_);
+  for (; kind == frame_kind::fetch; kind = reader_->receive(frame_))
+    answer_fetch();
   if (kind != frame_kind::refusal)
     return kind;
   arrow_protocol::frame_parser refusal(frame_);
   const std::string place = plain_text(refusal.take_text().substr(0, 1000));
   throw bad_input("{}{}{}: {}", name_, place.empty() ? "" : ", ", place,
                   plain_text(refusal.take_text().substr(0, 1000)));
+}
+
+void arrow_file::answer_fetch() {
+  arrow_protocol::frame_parser request(frame_);
+  const auto offset = request.take<std::uint64_t>();
+  const auto count = request.take<std::uint32_t>();
+  arrow_protocol::require(object_ && count <= arrow_protocol::most_fetched_bytes,
+                          "it asked for bytes that it cannot have");
+  frame_.resize(count);
+  frame_.resize(object_->read_at(offset, std::as_writable_bytes(std::span{frame_})));
+  reader_->send(frame_kind::fetched, frame_);
 }
 
 void arrow_file::start(range groups, std::span<const std::uint32_t> columns,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "learning/data/arrow/grouped_table.hpp"
 #include "learning/data/arrow/reader_process.hpp"
 #include "learning/data/content_stream.hpp"
+#include "learning/store/object_reader.hpp"
 
 namespace troupe::internal {
 
@@ -32,14 +34,18 @@ class arrow_file final : public grouped_table {
 
  private:
   void copy_from(content_stream& content);
+  bool begins_as_table();
   void open_in_reader();
   void ask_for_schema();
   arrow_protocol::frame_kind receive();
+  void answer_fetch();
   template <class Action>
   auto talking(const Action& action);
 
   std::string name_;
+  /// The reader gets the descriptor, or else fetches what it needs of the object.
   file_descriptor descriptor_;
+  std::optional<object_reader> object_;
   bool is_copy_ = false;
   stored_schema schema_;
 

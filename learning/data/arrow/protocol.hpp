@@ -15,10 +15,11 @@
 namespace troupe::internal::arrow_protocol {
 
 /// Begins each frame. Raise it with any change to this file.
-inline constexpr std::uint32_t version = 0x7A770001;
+inline constexpr std::uint32_t version = 0x7A770002;
 
 /// Rows are divided among frames, so this limits only a single row, and a file's schema.
 inline constexpr std::size_t most_frame_bytes = std::size_t{64} << 20U;
+inline constexpr std::uint32_t most_fetched_bytes = std::uint32_t{4} << 20U;
 inline constexpr std::uint32_t most_batch_rows = 65'536;
 /// For the columns that are read, counting 8 bytes for a number.
 inline constexpr std::uint64_t most_group_bytes = std::uint64_t{8} << 30U;
@@ -27,7 +28,8 @@ inline constexpr std::size_t most_nesting = 64;
 
 /// A text is a u32 and that many bytes.
 enum class frame_kind : std::uint32_t {
-  /// Empty, and comes with the descriptor of a regular file. The answer is `schema`.
+  /// Empty, and comes with the descriptor of a regular file. Or else the u64 size of a file that
+  /// the reader must `fetch`. The answer is `schema`.
   open,
   /// u32 first group, u32 count of groups, u32 most rows in a batch, u32 count of columns, and a
   /// u32
@@ -46,6 +48,12 @@ enum class frame_kind : std::uint32_t {
   end,
   /// Two texts, in place of any answer: where in the file, if that is known, and what is wrong.
   refusal,
+  /// From the reader, before or within any answer: u64 offset and u32 count of bytes in the file,
+  /// at
+  /// most `most_fetched_bytes`. The answer is `fetched`.
+  fetch,
+  /// Those bytes.
+  fetched,
 };
 
 struct frame_header {

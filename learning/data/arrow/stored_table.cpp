@@ -9,6 +9,7 @@
 #include "learning/base/file_io.hpp"
 #include "learning/base/unique_id.hpp"
 #include "learning/data/arrow/grouped_table.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -76,7 +77,8 @@ void write_table(const imported_table& table, file_writer out,
 
 class stored_groups final : public grouped_table {
  public:
-  explicit stored_groups(const std::filesystem::path& file) : name_(file), file_(file) {
+  explicit stored_groups(const std::filesystem::path& file)
+      : name_(file), file_(is_s3(file) ? copy_of_path(file) : mapped_file(file)) {
     if (!file_.text().starts_with(stored_mark))
       throw bad_input("{}: is no table that this Troupe has stored; store it again", name_);
     reporting_damage([this] { read_schema(); });
@@ -84,6 +86,7 @@ class stored_groups final : public grouped_table {
 
   const std::string& name() const override { return name_; }
   const stored_schema& schema() const override { return schema_; }
+  bool is_copy() const override { return is_s3(name_); }
 
   void start(range groups, std::span<const std::uint32_t> columns,
              std::size_t /*batch_rows*/) override {
@@ -159,6 +162,8 @@ void store_table(const imported_table& table, const std::filesystem::path& file,
                  const std::function<void()>& between_groups) {
   if (!is_stored_table(file))
     throw bad_input("{}: the name of a stored table must end in {}", file.string(), stored_suffix);
+  if (is_s3(file))
+    throw bad_input("{}: a table can be stored only on this machine", file.string());
   // A job that names the folder passes over a name that begins with a dot.
   const std::filesystem::path partial = file.parent_path() / fmt::format(".table-{}", unique_id());
   try {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <system_error>
 #include <utility>
 
 #include "config/names.hpp"
@@ -11,6 +10,7 @@
 #include "learning/data/columns/table_reader.hpp"
 #include "learning/data/jsonl/json_cells.hpp"
 #include "learning/data/text/text_file.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -80,11 +80,6 @@ std::vector<std::string> keys_in(std::span<const std::string_view> lines, bool w
     });
   }
   return keys;
-}
-
-bool can_be_read_again(const std::filesystem::path& file) {
-  std::error_code ignored;
-  return file != "-" && std::filesystem::is_regular_file(file, ignored);
 }
 
 error no_row_has(std::string_view files, const wanted_column& column,

@@ -12,6 +12,7 @@
 
 #include "learning/base/file_io.hpp"
 #include "learning/data/hive_parts.hpp"
+#include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -35,9 +36,28 @@ std::string samples_of(const file_descriptor& file, std::uint64_t bytes) {
   return samples;
 }
 
+std::uint64_t likeness_of(const std::filesystem::path& file, std::uint64_t bytes,
+                          std::string seen) {
+  // A folder such as `day=2024-01-01` gives its files a column.
+  for (const auto& [name, value] : hive_parts(file))
+    seen.append(name).append("=").append(value).append("/");
+  return XXH3_64bits_withSeed(seen.data(), seen.size(), bytes);
+}
+
 }  // namespace
 
-input_file::input_file(std::filesystem::path file) : path(std::move(file)) {
+input_file::input_file(std::filesystem::path file, std::optional<object_info> listed)
+    : path(std::move(file)) {
+  if (is_s3(path)) {
+    if (!listed)
+      listed = object_path(path).look_up();
+    is_readable = listed && !is_folder_entry(*listed);
+    if (is_readable) {
+      bytes = listed->size;
+      stamp = likeness = likeness_of(path, bytes, listed->version);
+    }
+    return;
+  }
   const file_descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   struct stat status {};
   is_readable = ::fstat(opened.number(), &status) == 0 && S_ISREG(status.st_mode);
@@ -50,12 +70,7 @@ input_file::input_file(std::filesystem::path file) : path(std::move(file)) {
   const std::array<std::int64_t, 4> marks{static_cast<std::int64_t>(status.st_ino), status.st_size,
                                           modified_at, changed_at};
   stamp = XXH3_64bits(marks.data(), sizeof marks);
-
-  std::string seen = samples_of(opened, bytes);
-  // A folder such as `day=2024-01-01` gives its files a column.
-  for (const auto& [name, value] : hive_parts(path))
-    seen.append(name).append("=").append(value).append("/");
-  likeness = XXH3_64bits_withSeed(seen.data(), seen.size(), bytes);
+  likeness = likeness_of(path, bytes, samples_of(opened, bytes));
 }
 
 }  // namespace troupe::internal

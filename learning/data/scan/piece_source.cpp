@@ -72,7 +72,7 @@ piece_source::piece_source(const file_set& set, const row_format& format, bool k
       cache_(std::move(cache)) {
   std::uint64_t all_bytes = 0;
   for (const named_path& file : set.files)
-    all_bytes += files_.emplace_back(file.path).bytes;
+    all_bytes += files_.emplace_back(file.path, file.listed).bytes;
   // What is wrong with a file is said without waiting for other nodes.
   is_large_ =
       all_bytes >= least_large_set_bytes && std::ranges::all_of(files_, &input_file::is_readable);

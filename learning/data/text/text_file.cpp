@@ -1,17 +1,12 @@
 #include "learning/data/text/text_file.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <span>
-#include <system_error>
 #include <utility>
 
 #include "config/units.hpp"
 #include "learning/base/unicode.hpp"
-#include "learning/data/spill_file.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -43,33 +38,11 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 5> foreign_s
     {"\x1F\x8B", "packed twice; save it as UTF-8 text"},
 }};
 
-/// A plain file from some byte on.
-class file_tail final : public byte_source {
- public:
-  file_tail(const std::filesystem::path& file, std::uint64_t first)
-      : byte_source(file),
-        descriptor_(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
-        next_(first) {
-    if (!descriptor_.is_open())
-      throw bad_input("{}: cannot open it: {}", name(), std::generic_category().message(errno));
-  }
-
- private:
-  std::size_t produce(std::span<std::byte> out) override {
-    const std::size_t count = read_at(descriptor_, name(), next_, out);
-    next_ += count;
-    return count;
-  }
-
-  file_descriptor descriptor_;
-  std::uint64_t next_;
-};
-
 }  // namespace
 
 text_file::text_file(const std::filesystem::path& file, content_stream::origin allowed,
                      std::string encoding)
-    : path_(file), content_(file, allowed), encoding_(std::move(encoding)) {
+    : content_(file, allowed), encoding_(std::move(encoding)) {
   read_into(buffer_, chunk_patience);
   if (buffer_.starts_with(byte_order_mark))
     encoding_.clear();
@@ -229,7 +202,7 @@ void text_file::seek(const file_piece& piece, std::uint64_t first_line) {
   const bool is_exact = piece.first <= head_bytes_ || piece.first >= piece.end;
   // The byte before a piece shows whether a line begins with it.
   dropped_bytes_ = is_exact ? std::max(head_bytes_, piece.first) : piece.first - 1;
-  piece_input_ = std::make_unique<file_tail>(path_, dropped_bytes_);
+  piece_input_ = content_.stored_from(dropped_bytes_, piece.end);
   piece_end_ = piece.end;
   buffer_.clear();
   first_ = 0;

@@ -105,7 +105,6 @@ class text_file {
   void refuse_other_than_text() const;
   error too_long() const;
 
-  std::filesystem::path path_;
   content_stream content_;
   /// Takes the place of `content_` after a `seek`.
   std::unique_ptr<byte_source> piece_input_;

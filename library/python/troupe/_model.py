@@ -18,6 +18,7 @@ from ._errors import BadInputError, warn
 from ._images import UnnamedFiles
 from ._json import data_keys, options, parse, returned_by
 from ._library import Handle, c_text, checked, function, stoppable
+from ._paths import checked_path, is_s3
 from ._results import Results, pass_on
 from ._rows import Rows
 
@@ -28,6 +29,7 @@ _ROWS = POINTER(Rows)
 _load = checked("troupe_model_load", c_char_p, c_void_p)
 _describe = function("troupe_model_description", c_char_p, c_void_p)
 _bytes = function("troupe_model_bytes", c_void_p, c_void_p, POINTER(c_size_t))
+_save = checked("troupe_model_save", c_void_p, c_char_p)
 _predict = checked("troupe_model_predict", c_void_p, _ROWS, c_char_p, c_void_p)
 _embed = checked("troupe_model_embed", c_void_p, _ROWS, c_char_p, c_void_p)
 _recommend = checked("troupe_model_recommend", c_void_p, _ROWS, _ROWS, _ROWS, c_char_p, c_void_p)
@@ -56,7 +58,7 @@ class Model:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._handle = Handle(_free)
-        _load(c_text(path), self._handle.out)
+        _load(c_text(checked_path(path)), self._handle.out)
         self._description = parse(_describe(self._handle))
 
     @property
@@ -116,6 +118,9 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model file. Whoever loads it meanwhile gets the whole old one, or the new."""
+        if is_s3(path):
+            _save(self._handle, c_text(path))
+            return
         temporary = f"{os.fspath(path)}.{uuid.uuid4().hex[:8]}.new"
         try:
             with open(temporary, "xb") as file:

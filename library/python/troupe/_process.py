@@ -11,6 +11,7 @@ from typing import Any
 from ._errors import Error, FailureError, error_of, warn
 from ._json import to_json
 from ._library import PROGRAM, SIGNAL_CHECK_SECONDS, c_text
+from ._paths import is_s3
 from ._progress import Progress
 from ._scratch import Scratch
 
@@ -20,7 +21,8 @@ Job = Mapping[str, Any] | str | os.PathLike[str]
 def train(job: Job, out: str, scratch: Scratch, settings: Mapping[str, Any],
           verbose: bool | None, fresh: bool = False) -> None:
     """Returns once the job is finished. However it ends, the program has ended before."""
-    flags = [f"--out={os.path.abspath(out)}", *(["--fresh"] if fresh else []),
+    flags = [f"--out={out if is_s3(out) else os.path.abspath(out)}",
+             *(["--fresh"] if fresh else []),
              *(f"--set={key}={to_json(value)}" for key, value in settings.items())]
     progress = Progress(verbose)
     errors: list[str] = []

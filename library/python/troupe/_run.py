@@ -5,6 +5,7 @@ import html
 import json
 import os
 from collections.abc import Mapping
+from ctypes import c_char_p, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,14 @@ import pandas as pd
 from . import _tables
 from ._errors import BadInputError, warn
 from ._images import are_images, store_images
-from ._json import checked_settings
+from ._json import checked_settings, returned_by
+from ._library import c_text, checked
 from ._model import Model, load
+from ._paths import absolute
 from ._process import Job, train as train_job
 from ._scratch import Scratch, scratch_folder
+
+_run_texts = checked("troupe_run_texts", c_char_p, c_void_p)
 
 
 class Run:
@@ -24,16 +29,18 @@ class Run:
 
     `summary` is its `summary.json`, `history` its `metrics.jsonl` with a line for each step that
     has figures, and `report` the text of its `report.html`, or None without telemetry.
+    `folder` is a `Path`, or a `str` for a run in S3.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        path = Path(folder).absolute()
-        if not (path / "summary.json").is_file():
+        path = absolute(folder)
+        texts = returned_by(_run_texts, c_text(path))
+        if texts["summary"] is None:
             raise BadInputError(f"{path}: holds no run that has ended")
-        self.folder: Path | None = path
-        self.summary: dict[str, Any] = json.loads(_text_of(path / "summary.json") or "")
-        self.history = _history_of(_text_of(path / "metrics.jsonl") or "")
-        self.report = _text_of(path / "report.html")
+        self.folder: Path | str | None = path
+        self.summary: dict[str, Any] = json.loads(texts["summary"])
+        self.history = _history_of(texts["metrics"] or "")
+        self.report: str | None = texts["report"]
 
     @functools.cached_property
     def model(self) -> Model:
@@ -51,10 +58,6 @@ class Run:
         # The sandbox keeps the page's script and styles from the notebook's.
         return ('<iframe title="The report of a Troupe run" sandbox="allow-scripts" width="100%" '
                 f'height="720" style="border: 0" srcdoc="{html.escape(self.report)}"></iframe>')
-
-
-def _text_of(file: Path) -> str | None:
-    return file.read_text(encoding="utf-8", errors="replace") if file.exists() else None
 
 
 def _history_of(text: str) -> pd.DataFrame:
@@ -82,7 +85,7 @@ def run(job: Job, out: str | os.PathLike[str] | None = None, *, train: Any = Non
     """Trains a job, or resumes it, as `troupe run` does. Ctrl-C stops it at a checkpoint.
 
     job: A dict, whose paths start from the working directory, or the path of a job file.
-    out: The run's folder. Without one, only the result is kept, in memory.
+    out: The run's folder, or `s3://BUCKET/PATH`. Without one, only the result is kept, in memory.
     train, validation, test: Rows in place of the job's files: a table, an array, a sparse matrix,
         paths, or a tuple `(rows, labels)`.
     settings: Changes to the job, as by `--set`, such as `{"train.epochs": 3}`.

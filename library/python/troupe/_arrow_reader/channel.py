@@ -7,7 +7,7 @@ import socket
 import struct
 import threading
 
-_VERSION = 0x7A770001
+_VERSION = 0x7A770002
 _HEADER = struct.Struct("III")
 
 
@@ -19,6 +19,8 @@ class Kind(enum.IntEnum):
     BATCH = 4
     END = 5
     REFUSAL = 6
+    FETCH = 7
+    FETCHED = 8
 
 
 class Channel:
@@ -43,10 +45,10 @@ class Channel:
             os._exit(0)
 
     def _receive_all(self, size: int) -> bytes:
-        received = b""
+        received = bytearray()
         while len(received) < size:
             received += self._socket.recv(size - len(received)) or os._exit(0)
-        return received
+        return bytes(received)
 
     def _exit_with_parent(self, parent: int) -> None:
         """The socket alone is not enough, since a fork of the parent keeps it open."""

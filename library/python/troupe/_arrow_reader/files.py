@@ -119,8 +119,7 @@ class IpcStream:
         return pa.ipc.open_stream(self._file, options=_options_for(fields))
 
 
-def open_table(descriptor: int) -> StoredTable:
-    file = pa.OSFile(f"/proc/self/fd/{descriptor}")
+def open_table(file: Any) -> StoredTable:
     start = file.read_at(8, 0)
     if start.startswith(b"PAR1"):
         return ParquetTable(file)

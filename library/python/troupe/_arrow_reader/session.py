@@ -4,11 +4,13 @@ import itertools
 import os
 import resource
 import struct
+from typing import Any
 
 import pyarrow as pa
 
 from .._errors import BadInputError
 from .channel import Channel, Kind
+from .fetched_file import FetchedFile
 from .files import IpcStream, Refusal, open_table, require_small_group
 from .frames import batch_frames, refusal_frame, schema_frame
 
@@ -16,12 +18,18 @@ MOST_READER_BYTES = 2 << 30
 MOST_FRAME_BYTES = 64 << 20
 
 
+def file_of(channel: Channel, request: bytes, descriptors: list[int]) -> Any:
+    if request:
+        return pa.PythonFile(FetchedFile(channel, *struct.unpack("Q", request)), mode="r")
+    try:
+        return pa.OSFile(f"/proc/self/fd/{descriptors[0]}")
+    finally:
+        os.close(descriptors[0])
+
+
 class OpenFile:
-    def __init__(self, channel: Channel, descriptor: int) -> None:
-        try:
-            self._table = open_table(descriptor)
-        finally:
-            os.close(descriptor)
+    def __init__(self, channel: Channel, file: Any) -> None:
+        self._table = open_table(file)
         self._channel = channel
         #: Where the last read failed, for its refusal.
         self.place = ""
@@ -111,6 +119,6 @@ def main() -> None:
             else:
                 file = None
                 if kind == Kind.OPEN:
-                    file = OpenFile(channel, descriptors[0])
+                    file = OpenFile(channel, file_of(channel, content, descriptors))
         except Exception as error:
             channel.send(Kind.REFUSAL, refusal_frame(file.place if file else "", problem_of(error)))
