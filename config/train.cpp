@@ -16,7 +16,7 @@ constexpr integer_option every_steps{"every", "A count of steps.", {1, most_step
 constexpr integer_option after{"after", "The first step that counts.", {0, most_steps}, 0};
 
 constexpr std::string_view steps_or_time = "A count of steps, or a duration.";
-constexpr duration_option checkpoint_time{every_steps.key, "", std::chrono::seconds(30)};
+constexpr duration_option checkpoint_time{every_steps.key, "", std::chrono::seconds(4)};
 constexpr duration_option report_time{every_steps.key, "", std::chrono::seconds(1)};
 constexpr either_option checkpoint_every{
     every_steps.key, steps_or_time, {every_steps, checkpoint_time}, optional_key};

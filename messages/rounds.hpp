@@ -126,6 +126,8 @@ struct shard_saved {
   shard_record shard;
   /// The most updates that anything in it has had.
   std::uint64_t updates = 0;
+  /// All that its large tables need, those of earlier checkpoints too.
+  std::vector<shard_record> row_files;
 };
 
 /// Every step before `step` is applied, so the Tracker may commit that checkpoint once it has every

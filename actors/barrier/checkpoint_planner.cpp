@@ -18,9 +18,24 @@ checkpoint_planner::checkpoint_planner(actor_self self, const barrier_settings& 
     last_saved_ = settings.start.step;
 }
 
+duration checkpoint_planner::allowed_loss() const {
+  return std::max<duration>(settings_.checkpoint.every_time * 5 / 4, std::chrono::seconds(5));
+}
+
+bool checkpoint_planner::is_behind() const {
+  // Where every checkpoint is slow, waiting for each would leave little time to train.
+  const duration limit = std::max(allowed_loss(), 3 * std::ranges::min(write_times_));
+  return settings_.checkpoint.every_steps == 0 && !reached_at_.empty() &&
+         groups_.elapsed() - saved_until_ >= limit;
+}
+
 bool checkpoint_planner::is_due(std::uint64_t step) const {
   const duration unsaved = groups_.elapsed() - last_ordered_;
-  if (settings_.checkpoint.fires(step, unsaved))
+  // A slow one begins early, so that it is committed before training has to wait for it.
+  const duration every = settings_.checkpoint.every_time;
+  const duration head_start =
+      std::clamp(every + write_times_[0] * 3 / 2 - allowed_loss(), duration{}, every / 2);
+  if (settings_.checkpoint.fires(step, unsaved + head_start))
     return true;
   // The next failure may come sooner than the next checkpoint. So one is taken each time that the
   // generation's age doubles, and no failure undoes much more than half of its work.
@@ -40,7 +55,7 @@ bool checkpoint_planner::order_ahead_of(std::uint64_t step) {
       return false;
     save(undecided_step_);
   }
-  return true;
+  return !is_behind();
 }
 
 void checkpoint_planner::save(std::uint64_t step) {
@@ -57,6 +72,7 @@ void checkpoint_planner::reach(std::uint64_t step) {
     save(step);
   if (saving_.contains(step)) {
     last_saved_ = step;
+    reached_at_.emplace(step, groups_.elapsed());
     self_.post(the_tracker, position_now());
   }
 }
@@ -73,7 +89,16 @@ message::checkpoint_reached checkpoint_planner::begin_now() {
 void checkpoint_planner::save_flushed(const message::checkpoint_reached& position) {
   save(position.step);
   last_saved_ = position.step;
+  reached_at_.emplace(position.step, position.elapsed);
   self_.post(the_tracker, position);
+}
+
+void checkpoint_planner::note_committed(std::uint64_t step) {
+  saving_.erase(step);
+  if (const auto reached = reached_at_.extract(step)) {
+    saved_until_ = reached.mapped();
+    write_times_ = {groups_.elapsed() - saved_until_, write_times_[0]};
+  }
 }
 
 message::checkpoint_reached checkpoint_planner::position_now() const {
@@ -94,7 +119,7 @@ void checkpoint_planner::check_deadline() {
   if (now - overdue_->second > settings_.cluster.step_timeout)
     throw failure(
         "the checkpoint of step {} is not written after cluster.step_timeout ({}); the "
-        "disk under --out is stuck or too slow",
+        "disk or store under --out is stuck or too slow",
         overdue_->first, format_duration(settings_.cluster.step_timeout));
 }
 

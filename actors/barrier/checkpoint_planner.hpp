@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 #include <set>
 #include <utility>
@@ -27,6 +29,10 @@ class checkpoint_planner {
   /// that no Worker can have begun. Returns false if the step must wait for an earlier commit.
   bool order_ahead_of(std::uint64_t step);
 
+  /// Whether training must wait for a commit, since a failure would otherwise undo too much. Only
+  /// checkpoints that are due by the clock promise that.
+  bool is_behind() const;
+
   /// Orders one, unless it is ordered already.
   void save(std::uint64_t step);
 
@@ -42,7 +48,7 @@ class checkpoint_planner {
   message::checkpoint_reached begin_now();
   void save_flushed(const message::checkpoint_reached& position);
 
-  void note_committed(std::uint64_t step) { saving_.erase(step); }
+  void note_committed(std::uint64_t step);
 
   /// Whether any is ordered and not yet committed.
   bool is_saving() const { return !saving_.empty(); }
@@ -58,6 +64,9 @@ class checkpoint_planner {
  private:
   message::checkpoint_reached position_now() const;
 
+  /// The most training that a failure should undo.
+  duration allowed_loss() const;
+
   actor_self self_;
   const barrier_settings& settings_;
   const worker_groups& groups_;
@@ -70,6 +79,11 @@ class checkpoint_planner {
   std::optional<std::pair<std::uint64_t, duration>> overdue_;
   /// As `worker_groups::elapsed` gave it.
   duration last_ordered_{};
+  /// Likewise: when training reached each of `saving_`, and the newest that is committed.
+  std::map<std::uint64_t, duration> reached_at_;
+  duration saved_until_{};
+  /// From then to the commit, of the last checkpoint and the one before.
+  std::array<duration, 2> write_times_{};
 };
 
 }  // namespace troupe::internal

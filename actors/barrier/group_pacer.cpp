@@ -36,6 +36,8 @@ void group_pacer::pace(bool winding_down) {
 }
 
 std::uint64_t group_pacer::step_limit_of(const group_rounds& group) const {
+  if (checkpoints_.is_behind())
+    return group.steps_done();
   if (warming_up_)
     return settings_.start.alone_until;
   std::uint64_t limit = no_round;

@@ -37,6 +37,8 @@ class checkpoint_collector {
       result.reached.updates = std::max(result.reached.updates, entry.second.updates);
       result.shards.push_back(std::move(entry.second.shard));
     }
+    for (auto& entry : oldest.shards)
+      add_row_files(result.shards, std::move(entry.second.row_files));
     return result;
   }
 

@@ -1,52 +1,52 @@
 #include "learning/storage/checkpoint.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <memory>
 
 #include "learning/base/checksum.hpp"
 #include "learning/storage/run_files.hpp"
+#include "learning/storage/shard_output.hpp"
 #include "learning/tables/table_snapshot.hpp"
 
 namespace troupe::internal {
 
-static_assert(std::endian::native == std::endian::little, "shards hold little-endian floats");
+namespace {
+
+damaged_checkpoint failed_checksum(const std::filesystem::path& file) {
+  return damaged_checkpoint(fmt::format("{} fails its checksum", file.string()));
+}
+
+/// A live run may remove a checkpoint while its files are copied. Later ones have the same row
+/// files, under the same names.
+std::filesystem::path place_of_row_file(const std::filesystem::path& folder,
+                                        const std::string& name) {
+  std::error_code ignored;
+  std::filesystem::path newest = folder;
+  for (const auto& other : std::filesystem::directory_iterator(folder.parent_path(), ignored)) {
+    if (other.path() > newest && std::filesystem::exists(other.path() / name, ignored))
+      newest = other.path();
+  }
+  return newest / name;
+}
+
+}  // namespace
 
 shard_record write_shard(const std::filesystem::path& file, std::vector<run_key> runs,
                          std::span<const std::span<const float>> values,
                          std::span<const std::shared_ptr<table_snapshot>> tables) {
-  running_checksum checksum;
-  file_writer out(file);
-  range unsynced;
-  const auto write = [&](std::span<const float> words) {
-    checksum.add(std::as_bytes(words));
-    out.write(std::as_bytes(words));
-    unsynced.count += words.size_bytes();
-    if (unsynced.count >= std::size_t{1} << 20U) {
-      out.begin_sync(unsynced.first, unsynced.count);
-      unsynced = {unsynced.end(), 0};
-    }
-  };
+  shard_output out(file);
   for (const std::span<const float> run : values)
-    write(run);
+    out.write(run);
   std::vector<table_record> written;
   for (const std::shared_ptr<table_snapshot>& snapshot : tables) {
-    const table_settings& settings = snapshot->settings();
-    const range shards = snapshot->shards();
-    table_record table{settings.name, settings.dim, settings.rule->state_names(),
-                       static_cast<std::uint32_t>(shards.first)};
-    for (std::size_t shard = shards.first; shard < shards.end(); ++shard) {
+    for (std::size_t shard = snapshot->shards().first; shard < snapshot->shards().end(); ++shard) {
       const shard_records& taken = snapshot->take(shard);
-      write(taken.rows);
-      write(taken.waiting);
-      table.rows.push_back(taken.rows.size() /
-                           table_words::row_words(table.dim, table.state.size()));
-      table.waiting.push_back(taken.waiting.size() / table_words::waiting_words);
+      out.write(taken.rows);
+      out.write(taken.waiting);
     }
-    written.push_back(std::move(table));
+    written.push_back(describe_table(*snapshot));
   }
-  out.sync_and_close();
-  return {file.filename(), checksum.value(), std::move(runs), std::move(written)};
+  return {file.filename(), out.finish(), std::move(runs), std::move(written)};
 }
 
 shard_record write_opaque_shard(const std::filesystem::path& file,
@@ -57,61 +57,136 @@ shard_record write_opaque_shard(const std::filesystem::path& file,
   return {file.filename(), XXH3_64bits(bytes.data(), bytes.size())};
 }
 
-checkpoint::checkpoint(std::filesystem::path folder) : checkpoint(std::move(folder), false) {}
+checkpoint::checkpoint(const std::filesystem::path& folder)
+    : checkpoint(folder, read_manifest(folder), [&folder](const shard_record& shard) {
+        return map_checkpoint_file(folder / shard.file, std::nullopt);
+      }) {}
 
 checkpoint checkpoint::copy_of(std::filesystem::path folder) {
-  return {std::move(folder), true};
-}
-
-checkpoint::checkpoint(std::filesystem::path folder, bool copies)
-    : folder_(std::move(folder)), manifest_(read_manifest(folder_)) {
-  for (const shard_record& shard : manifest_.shards) {
-    const std::size_t share = most_unnamed_bytes_in_memory / manifest_.shards.size();
-    files_.push_back(
-        map_checkpoint_file(folder_ / shard.file, copies ? std::optional{share} : std::nullopt));
-    index_shard(shard);
-  }
-}
-
-void checkpoint::index_shard(const shard_record& shard) {
-  const std::filesystem::path file = folder_ / shard.file;
-  const mapped_file& mapped = files_.back();
-  std::size_t offset = 0;
-  const auto claim = [&](std::uint64_t count, std::size_t words) {
-    if (count > (mapped.bytes().size() - offset) / sizeof(float) / words)
-      throw damaged_checkpoint(fmt::format("{} is cut short", file.string()));
-    const std::size_t start = std::exchange(offset, offset + count * words * sizeof(float));
-    return stored_records{mapped, start, count, words};
+  std::size_t memory_left = most_unnamed_bytes_in_memory;
+  const auto copy = [&](const shard_record& shard) {
+    std::error_code ignored;
+    const bool has_gone = shard.is_row_file() && !std::filesystem::exists(folder, ignored);
+    mapped_file made = map_checkpoint_file(
+        has_gone ? place_of_row_file(folder, shard.file) : folder / shard.file, memory_left);
+    memory_left -= made.bytes().size() <= memory_left ? made.bytes().size() : 0;
+    return made;
   };
+  return {folder, read_manifest(folder), copy};
+}
+
+checkpoint::checkpoint(std::filesystem::path folder, manifest content, const file_opener& open)
+    : folder_(std::move(folder)), manifest_(std::move(content)) {
+  for (const shard_record& shard : manifest_.shards) {
+    files_.push_back(open(shard));
+    index_shard(files_.size() - 1);
+  }
+  for (std::size_t file = 0; file < files_.size(); ++file)
+    index_row_file(file);
+  for (auto& entry : table_shards_)
+    std::ranges::stable_sort(entry.second.pieces, {}, &stored_piece::step);
+}
+
+stored_records checkpoint::claim(std::size_t file, std::size_t& offset, std::uint64_t count,
+                                 std::size_t words) const {
+  const std::size_t size = files_[file].bytes().size();
+  if (offset > size || count > (size - offset) / sizeof(float) / words) {
+    throw damaged_checkpoint(
+        fmt::format("{} is cut short", (folder_ / manifest_.shards[file].file).string()));
+  }
+  const std::size_t start = std::exchange(offset, offset + count * words * sizeof(float));
+  return {files_[file], start, count, words};
+}
+
+damaged_checkpoint checkpoint::contradiction(const std::string& table) const {
+  return damaged_checkpoint(fmt::format("{} contradicts itself on table {}",
+                                        (folder_ / run_files::manifest).string(), table));
+}
+
+void checkpoint::index_shard(std::size_t file) {
+  const shard_record& shard = manifest_.shards[file];
+  std::size_t offset = 0;
   for (const run_key& run : shard.runs) {
     runs_[{run.tensor, run.field}].push_back(
-        {run.elements, files_.size() - 1, claim(run.elements.count, 1).offset});
+        {run.elements, file, claim(file, offset, run.elements.count, 1).offset});
   }
   for (const table_record& table : shard.tables) {
     const table_record& first = *find_table(table.table);
+    const bool lies_here = table.pieces.empty();
     if (table.rows.size() != table.waiting.size() || table.dim != first.dim ||
-        table.state != first.state) {
-      throw damaged_checkpoint(fmt::format("{} contradicts itself on table {}",
-                                           (folder_ / run_files::manifest).string(), table.table));
-    }
+        table.state != first.state || (!lies_here && table.pieces.size() != table.rows.size()))
+      throw contradiction(table.table);
+    const std::size_t words = table_words::row_words(table.dim, table.state.size());
     for (std::size_t index = 0; index < table.rows.size(); ++index) {
-      table_shards_.insert(
-          {{table.table, table.first_shard + index},
-           {claim(table.rows[index], table_words::row_words(table.dim, table.state.size())),
-            claim(table.waiting[index], table_words::waiting_words)}});
+      stored_table_shard stored{{}, lies_here ? 1 : table.pieces[index], table.rows[index]};
+      if (lies_here) {
+        stored.pieces.push_back(
+            {claim(file, offset, table.rows[index], words),
+             claim(file, offset, table.waiting[index], table_words::waiting_words)});
+      }
+      table_shards_.insert({{table.table, table.first_shard + index}, std::move(stored)});
+    }
+  }
+}
+
+void checkpoint::index_row_file(std::size_t file) {
+  const shard_record& shard = manifest_.shards[file];
+  for (const table_pieces& listed : shard.pieces) {
+    const table_record* const table = find_table(listed.table);
+    for (const table_piece& piece : listed.pieces) {
+      // The file that describes this table shard may be among those that were left out.
+      const auto stored = table_shards_.find({listed.table, piece.shard});
+      if (stored == table_shards_.end())
+        continue;
+      if (piece.offset % sizeof(float) != 0)
+        throw contradiction(listed.table);
+      std::size_t offset = piece.offset;
+      const std::size_t words = table_words::row_words(table->dim, table->state.size());
+      stored->second.pieces.push_back(
+          {claim(file, offset, piece.rows, words),
+           claim(file, offset, piece.waiting, table_words::waiting_words), shard.file, shard.step,
+           piece});
     }
   }
 }
 
 void checkpoint::verify() const {
-  for (std::size_t index = 0; index < files_.size(); ++index) {
-    running_checksum checksum;
-    checksum.add(files_[index]);
-    const shard_record& shard = manifest_.shards[index];
-    if (checksum.value() != shard.checksum)
-      throw damaged_checkpoint(
-          fmt::format("{} fails its checksum", (folder_ / shard.file).string()));
+  for (std::size_t file = 0; file < files_.size(); ++file)
+    verify_file(file);
+}
+
+void checkpoint::verify_altered() const {
+  for (std::size_t file = 0; file < files_.size(); ++file) {
+    const shard_record& shard = manifest_.shards[file];
+    if (!shard.is_row_file() || modified_time(folder_ / shard.file) != shard.modified)
+      verify_file(file);
   }
+}
+
+void checkpoint::verify_file(std::size_t file) const {
+  const shard_record& shard = manifest_.shards[file];
+  if (!shard.is_row_file()) {
+    running_checksum checksum;
+    checksum.add(files_[file]);
+    if (checksum.value() != shard.checksum)
+      throw failed_checksum(folder_ / shard.file);
+  }
+  for (const table_pieces& listed : shard.pieces) {
+    for (const table_piece& piece : listed.pieces) {
+      const auto stored = table_shards_.find({listed.table, piece.shard});
+      if (stored == table_shards_.end())
+        continue;
+      const stored_piece& found =
+          *std::ranges::find(stored->second.pieces, shard.file, &stored_piece::row_file);
+      require_checksum(found, checksum_of(found.bytes()));
+      found.release();
+    }
+  }
+}
+
+void checkpoint::require_checksum(const stored_piece& piece, std::uint64_t found) const {
+  if (!piece.row_file.empty() && found != piece.listed.checksum)
+    throw failed_checksum(folder_ / piece.row_file);
 }
 
 std::span<const checkpoint::stored_run> checkpoint::runs_of(const std::string& tensor,
@@ -162,7 +237,7 @@ const table_record* checkpoint::find_table(const std::string& table) const {
 const stored_table_shard& checkpoint::table_shard(const std::string& table,
                                                   std::size_t shard) const {
   const auto found = table_shards_.find({table, shard});
-  if (found == table_shards_.end())
+  if (found == table_shards_.end() || found->second.pieces.size() != found->second.all_pieces)
     throw failure("checkpoint {} lacks shard {} of table {}", folder_.string(), shard, table);
   return found->second;
 }
@@ -170,7 +245,7 @@ const stored_table_shard& checkpoint::table_shard(const std::string& table,
 std::uint64_t checkpoint::table_rows(const std::string& table) const {
   std::uint64_t count = 0;
   for (std::size_t shard = 0; shard < table_shards; ++shard)
-    count += table_shard(table, shard).rows.count;
+    count += table_shard(table, shard).rows;
   return count;
 }
 

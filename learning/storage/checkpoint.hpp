@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -32,9 +33,29 @@ struct stored_records {
   std::size_t words = 0;
 };
 
-struct stored_table_shard {
+/// As `table_piece` describes it. A table shard outside row files is a single one.
+struct stored_piece {
   stored_records rows;
   stored_records waiting;
+  /// The name of its row file, if it is in one.
+  std::string row_file;
+  std::uint64_t step = 0;
+  table_piece listed;
+
+  /// Where it is mapped. Reading it there makes it resident, until it is released.
+  std::span<const std::byte> bytes() const {
+    const std::size_t end = waiting.offset + waiting.count * waiting.words * sizeof(float);
+    return rows.file.bytes().subspan(rows.offset, end - rows.offset);
+  }
+  void release() const { rows.file.release(bytes()); }
+};
+
+struct stored_table_shard {
+  /// Oldest first.
+  std::vector<stored_piece> pieces;
+  /// How many of those the checkpoint has in all its files, and how many rows they amount to.
+  std::size_t all_pieces = 0;
+  std::uint64_t rows = 0;
 };
 
 /// A checkpoint, mapped for reading. What was read does not stay resident. Any number of threads
@@ -43,13 +64,25 @@ class checkpoint {
  public:
   /// Checks the manifest and the sizes of the shards. Throws `damaged_checkpoint`, or a plain
   /// error if a file cannot be read, or a later version of Troupe wrote it.
-  explicit checkpoint(std::filesystem::path folder);
+  explicit checkpoint(const std::filesystem::path& folder);
 
   /// As above, on private copies of the shards, for a checkpoint that its run may remove.
   static checkpoint copy_of(std::filesystem::path folder);
 
-  /// Reads every shard, and throws `damaged_checkpoint` if one fails its checksum.
+  /// On the files that `open` gives. `content` may list only some, and reading what the others hold
+  /// then fails. `folder` is for messages.
+  using file_opener = std::function<mapped_file(const shard_record&)>;
+  checkpoint(std::filesystem::path folder, manifest content, const file_opener& open);
+
+  /// Reads all that it needs of every file, and throws `damaged_checkpoint` if a checksum fails.
   void verify() const;
+
+  /// As `verify`, but reads no row file that still has its time of modification. That leaves only
+  /// silent decay, which whoever reads a piece finds.
+  void verify_altered() const;
+
+  /// Throws `damaged_checkpoint` unless that is the checksum of the piece, or it has none.
+  void require_checksum(const stored_piece& piece, std::uint64_t found) const;
 
   const std::filesystem::path& folder() const { return folder_; }
   const manifest& content() const { return manifest_; }
@@ -79,10 +112,15 @@ class checkpoint {
     std::size_t offset = 0;
   };
 
-  checkpoint(std::filesystem::path folder, bool copies);
+  /// These take an index into `files_`.
+  void index_shard(std::size_t file);
+  void index_row_file(std::size_t file);
+  void verify_file(std::size_t file) const;
 
-  /// Its file is the last of `files_`.
-  void index_shard(const shard_record& shard);
+  /// Those at `offset`, which it moves past them.
+  stored_records claim(std::size_t file, std::size_t& offset, std::uint64_t count,
+                       std::size_t words) const;
+  damaged_checkpoint contradiction(const std::string& table) const;
   std::span<const stored_run> runs_of(const std::string& tensor, const std::string& field) const;
 
   std::filesystem::path folder_;

@@ -1,6 +1,8 @@
 #include "learning/storage/manifest.hpp"
 
+#include <algorithm>
 #include <charconv>
+#include <iterator>
 #include <nlohmann/json.hpp>
 
 #include "learning/base/checksum.hpp"
@@ -12,11 +14,18 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int checkpoint_format = 2;
+/// Format 3 adds row files, so a checkpoint without any is of format 2.
+constexpr int newest_format = 3;
 
-std::string checksum_of(const json& content) {
-  const std::string text = content.dump();
+std::string checksum_of_text(std::string_view text) {
   return checksum_digits(XXH3_64bits(text.data(), text.size()));
+}
+
+/// A manifest may have ten thousand, so each is a list and not an object.
+json piece_to_json(const table_piece& piece) {
+  return json::array({piece.shard, piece.offset, piece.rows, piece.waiting,
+                      checksum_digits(piece.checksum), piece.update, piece.kept_from.last_update,
+                      piece.kept_from.key});
 }
 
 json to_json(const shard_record& shard) {
@@ -28,42 +37,83 @@ json to_json(const shard_record& shard) {
                     {"count", run.elements.count}});
   json result = {
       {"file", shard.file}, {"checksum", checksum_digits(shard.checksum)}, {"runs", runs}};
-  for (const table_record& table : shard.tables)
+  for (const table_record& table : shard.tables) {
     result["tables"].push_back({{"table", table.table},
                                 {"dim", table.dim},
                                 {"state", table.state},
                                 {"first_shard", table.first_shard},
                                 {"rows", table.rows},
                                 {"waiting", table.waiting}});
+    if (!table.pieces.empty())
+      result["tables"].back()["pieces"] = table.pieces;
+  }
+  if (shard.is_row_file())
+    result.update({{"step", shard.step}, {"bytes", shard.bytes}, {"modified", shard.modified}});
+  for (const table_pieces& table : shard.pieces) {
+    json& listed = result["pieces"][table.table];
+    for (const table_piece& piece : table.pieces)
+      listed.push_back(piece_to_json(piece));
+  }
   return result;
 }
 
+damaged_checkpoint malformed_shard(const std::filesystem::path& manifest_file) {
+  return damaged_checkpoint(
+      fmt::format("{} has a shard with a malformed name or checksum", manifest_file.string()));
+}
+
+std::uint64_t checksum_from(const json& text, const std::filesystem::path& manifest_file) {
+  const auto& digits = text.get_ref<const std::string&>();
+  std::uint64_t checksum = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), checksum, 16);
+  if (digits != checksum_digits(checksum))
+    throw malformed_shard(manifest_file);
+  return checksum;
+}
+
+table_piece piece_from(const json& piece, const std::filesystem::path& manifest_file) {
+  return {.shard = piece.at(0),
+          .offset = piece.at(1),
+          .rows = piece.at(2),
+          .waiting = piece.at(3),
+          .checksum = checksum_from(piece.at(4), manifest_file),
+          .update = piece.at(5),
+          .kept_from = {piece.at(6), piece.at(7)}};
+}
+
 shard_record shard_from(const json& shard, const std::filesystem::path& manifest_file) {
-  shard_record record{shard.at("file")};
-  const std::string digits = shard.at("checksum");
-  std::from_chars(digits.data(), digits.data() + digits.size(), record.checksum, 16);
-  if (digits != checksum_digits(record.checksum) || record.file.find('/') != std::string::npos)
-    throw damaged_checkpoint(
-        fmt::format("{} has a shard with a malformed name or checksum", manifest_file.string()));
+  shard_record record{shard.at("file"), checksum_from(shard.at("checksum"), manifest_file)};
+  if (record.file.find('/') != std::string::npos)
+    throw malformed_shard(manifest_file);
   for (const json& run : shard.at("runs"))
     record.runs.push_back({run.at("tensor"), run.at("field"), {run.at("first"), run.at("count")}});
   for (const json& table : shard.value("tables", json::array()))
     record.tables.push_back(
         {table.at("table"), table.at("dim"), table.at("state").get<std::vector<std::string>>(),
          table.at("first_shard"), table.at("rows").get<std::vector<std::uint64_t>>(),
-         table.at("waiting").get<std::vector<std::uint64_t>>()});
+         table.at("waiting").get<std::vector<std::uint64_t>>(),
+         table.value("pieces", std::vector<std::uint32_t>{})});
+  if (!shard.contains("pieces"))
+    return record;
+  record.step = shard.at("step");
+  record.bytes = shard.at("bytes");
+  record.modified = shard.at("modified");
+  for (const auto& [table, listed] : shard.at("pieces").get_ref<const json::object_t&>()) {
+    record.pieces.push_back({table});
+    for (const json& piece : listed)
+      record.pieces.back().pieces.push_back(piece_from(piece, manifest_file));
+  }
   return record;
 }
 
 /// The manifest's content, once its checksum has held.
-json checked_content(const std::filesystem::path& file) {
+json checked_content(std::string_view text, const std::filesystem::path& file) {
   constexpr int deepest = 16;
   try {
-    const mapped_file mapped = map_checkpoint_file(file, most_unnamed_bytes_in_memory);
     const auto shallow = [](int depth, json::parse_event_t, json&) { return depth <= deepest; };
-    const json whole = json::parse(mapped.text(), shallow);
-    if (whole.at("checksum") == checksum_of(whole.at("content")))
-      return whole.at("content");
+    json whole = json::parse(text, shallow);
+    if (whole.at("checksum") == checksum_of_text(whole.at("content").dump()))
+      return std::move(whole.at("content"));
   } catch (const json::exception&) {
     throw damaged_checkpoint(fmt::format("{} is cut short or garbled", file.string()));
   }
@@ -71,6 +121,30 @@ json checked_content(const std::filesystem::path& file) {
 }
 
 }  // namespace
+
+bool shard_record::has_table_shards(range shards) const {
+  const auto is_wanted = [shards](const table_piece& piece) {
+    return piece.shard >= shards.first && piece.shard < shards.end();
+  };
+  const auto has_records = [shards](const table_record& table) {
+    return overlap(shards, {table.first_shard, table.rows.size()}).count > 0;
+  };
+  const auto has_pieces = [&](const table_pieces& table) {
+    return std::ranges::any_of(table.pieces, is_wanted);
+  };
+  return std::ranges::any_of(tables, has_records) || std::ranges::any_of(pieces, has_pieces);
+}
+
+void add_row_files(std::vector<shard_record>& files, std::vector<shard_record> added) {
+  for (shard_record& file : added) {
+    if (const auto known = std::ranges::find(files, file.file, &shard_record::file);
+        known != files.end())
+      std::ranges::move(file.pieces, std::back_inserter(known->pieces));
+    else
+      files.push_back(std::move(file));
+  }
+  std::ranges::stable_sort(files, {}, &shard_record::step);
+}
 
 mapped_file map_checkpoint_file(const std::filesystem::path& file,
                                 std::optional<std::size_t> copied_in_memory) {
@@ -87,11 +161,16 @@ mapped_file map_checkpoint_file(const std::filesystem::path& file,
 
 manifest read_manifest(const std::filesystem::path& folder) {
   const std::filesystem::path file = folder / run_files::manifest;
-  const json content = checked_content(file);
+  return parse_manifest(map_checkpoint_file(file, most_unnamed_bytes_in_memory).text(), file);
+}
+
+manifest parse_manifest(std::string_view text, const std::filesystem::path& file) {
+  const json content = checked_content(text, file);
   try {
-    if (content.at("format") != 1 && content.at("format") != checkpoint_format)
+    if (const json& format = content.at("format");
+        format != 1 && format != 2 && format != newest_format)
       throw failure("{} has format {}, but this version of Troupe reads up to {}; upgrade Troupe",
-                    file.string(), content.at("format").dump(), checkpoint_format);
+                    file.string(), content.at("format").dump(), newest_format);
     manifest result{{content.at("step"), content.at("updates"), content.at("epoch"),
                      content.at("row"), content.at("train_nanoseconds")},
                     with_defaults(content.at("identity").get<job_identity>())};
@@ -133,15 +212,19 @@ std::optional<manifest> newest_manifest(const std::filesystem::path& run) {
   return std::nullopt;
 }
 
-void write_manifest(const std::filesystem::path& folder, const manifest& content) {
+std::string manifest_text(const manifest& content) {
   json shards = json::array();
   for (const shard_record& shard : content.shards)
     shards.push_back(to_json(shard));
+  const bool has_row_files = std::ranges::any_of(content.shards, [](const shard_record& shard) {
+    return shard.is_row_file();
+  });
   json body = {
-      {"format", checkpoint_format},      {"step", content.where.step},
+      {"format", has_row_files ? newest_format : 2},      {"step", content.where.step},
       {"updates", content.where.updates}, {"epoch", content.where.epoch},
       {"row", content.where.row},         {"train_nanoseconds", content.where.train_nanoseconds},
-      {"identity", content.identity},     {"shards", shards}};
+      {"identity", content.identity}};
+  body["shards"] = std::move(shards);
   if (!content.preprocessing.empty())
     body["preprocessing"] = content.preprocessing;
   if (!content.model.empty())
@@ -159,8 +242,13 @@ void write_manifest(const std::filesystem::path& folder, const manifest& content
   if (const plateau_state& plateau = where.plateau; plateau.best_score)
     body["plateau"] = {
         {"score", *plateau.best_score}, {"misses", plateau.misses}, {"cuts", plateau.cuts}};
+  const std::string text = body.dump();
+  return fmt::format(R"({{"checksum":"{}","content":{}}})", checksum_of_text(text), text);
+}
+
+void write_manifest(const std::filesystem::path& folder, const manifest& content) {
   file_writer out(folder / run_files::manifest);
-  out.write(json{{"checksum", checksum_of(body)}, {"content", body}}.dump());
+  out.write(manifest_text(content));
   out.sync_and_close();
   sync_folder(folder);
 }

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/error.hpp"
@@ -14,6 +15,7 @@
 #include "learning/base/ranges.hpp"
 #include "learning/plan/early_stopping.hpp"
 #include "learning/plan/plateau.hpp"
+#include "learning/tables/record_age.hpp"
 
 namespace troupe::internal {
 
@@ -38,15 +40,54 @@ struct table_record {
   /// A count for each shard.
   std::vector<std::uint64_t> rows;
   std::vector<std::uint64_t> waiting;
+  /// For each shard, how many pieces it has in row files. Empty if the records lie in this file.
+  std::vector<std::uint32_t> pieces;
 };
 
-/// A file of float32 runs and then of tables, one after another.
+/// Records of one table shard in a row file: rows and then waiting keys, each by ascending key.
+/// A shard's oldest piece is its *base*, and each later one is a *delta* of what had changed. The
+/// newest record of a key counts.
+struct table_piece {
+  std::uint32_t shard = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t rows = 0;
+  std::uint64_t waiting = 0;
+  std::uint64_t checksum = 0;
+  /// The last update that the table had had.
+  std::uint32_t update = 0;
+  /// Its records below this have been evicted since. Eviction takes the oldest first, so no list of
+  /// keys is needed.
+  record_age kept_from;
+};
+
+struct table_pieces {
+  std::string table;
+  std::vector<table_piece> pieces;
+};
+
+/// A file of float32 runs and then of tables, one after another. Or else a *row file*, which holds
+/// pieces of large tables, and which later checkpoints go on naming.
 struct shard_record {
   std::string file;
   std::uint64_t checksum = 0;
   std::vector<run_key> runs;
   std::vector<table_record> tables;
+  /// Of a row file: the pieces that this checkpoint still needs, the step of the checkpoint that
+  /// wrote it, its size, and its time of modification then.
+  std::vector<table_pieces> pieces;
+  std::uint64_t step = 0;
+  std::uint64_t bytes = 0;
+  std::int64_t modified = 0;
+
+  bool is_row_file() const { return !pieces.empty(); }
+
+  /// Whether a Server that holds these shards of every table needs it for them.
+  bool has_table_shards(range shards) const;
 };
+
+/// Adds one Server's row files to a checkpoint's files, and keeps the oldest first. After a change
+/// in the count of Servers, several may name pieces of one file.
+void add_row_files(std::vector<shard_record>& files, std::vector<shard_record> added);
 
 /// Where in a job a checkpoint was taken.
 struct job_position {
@@ -94,6 +135,10 @@ class damaged_checkpoint : public error {
 /// That of the checkpoint in `folder`. Throws `damaged_checkpoint`, or a plain error if the file
 /// cannot be read, or a later version of Troupe wrote it.
 manifest read_manifest(const std::filesystem::path& folder);
+
+/// The text of `manifest.json`, and back. The second throws as `read_manifest` does, naming `file`.
+std::string manifest_text(const manifest& content);
+manifest parse_manifest(std::string_view text, const std::filesystem::path& file);
 
 /// That of a run's newest checkpoint whose manifest is not damaged. The run may be live.
 std::optional<manifest> newest_manifest(const std::filesystem::path& run);

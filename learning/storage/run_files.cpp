@@ -37,8 +37,15 @@ std::optional<std::uint64_t> number_between(std::string_view name, std::string_v
   return fits ? std::optional{number} : std::nullopt;
 }
 
+/// As `row_file_name` makes them.
+bool is_row_file_name(std::string_view name) {
+  constexpr std::string_view prefix = "rows-";
+  return name.starts_with(prefix) && name.ends_with(".bin") && std::ranges::count(name, '-') == 3 &&
+         name.find_first_not_of("0123456789-", prefix.size()) == name.rfind('.');
+}
+
 bool is_checkpoint_file(std::string_view name) {
-  return name == run_files::manifest || name == "global.bin" ||
+  return name == run_files::manifest || name == "global.bin" || is_row_file_name(name) ||
          number_between(name, "shard-", ".bin") || number_between(name, "local-", ".bin");
 }
 

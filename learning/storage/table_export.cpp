@@ -9,6 +9,7 @@
 
 #include "config/resources.hpp"
 #include "learning/base/prefetch.hpp"
+#include "learning/storage/table_merging.hpp"
 #include "learning/storage/table_records.hpp"
 #include "learning/tables/key_sort.hpp"
 #include "learning/tables/record_store.hpp"
@@ -43,10 +44,6 @@ struct key_interval {
     return count;
   }
 };
-
-void release_records(const stored_records& records) {
-  records.file.release(std::as_bytes(stored_words(records)));
-}
 
 /// Merges shards in rounds. In each, all shards offer their next few rows, and those are taken that
 /// no later row of any shard can precede. Keys are dealt to shards by a hash, so that is most.
@@ -157,17 +154,12 @@ key_interval take_part(key_interval& rest, std::size_t parts) {
   return part;
 }
 
-}  // namespace
-
-void export_rows(const checkpoint& saved, const std::string& table, std::size_t threads,
-                 const row_sink& take) {
-  key_interval rest;
-  for (std::size_t shard = 0; shard < table_shards; ++shard)
-    rest.shards.push_back(saved.table_shard(table, shard).rows);
+/// `first` counts the table's rows before these. Returns the count with them.
+std::size_t export_shards(const std::vector<stored_records>& shards, std::size_t dim,
+                          std::size_t first, std::size_t threads, const row_sink& take) {
+  key_interval rest{shards};
   rest.in_place = rest.rows() * rest.shards.front().words * sizeof(float) < least_buffered_bytes;
-  const std::size_t dim = saved.find_table(table)->dim;
   std::vector<std::future<void>> helpers;
-  std::size_t first = 0;
   for (; threads > 1; --threads) {
     const key_interval part = take_part(rest, threads);
     // If the system has no thread to give, the part is deferred until `get`.
@@ -178,8 +170,33 @@ void export_rows(const checkpoint& saved, const std::string& table, std::size_t 
   export_interval(rest, dim, first, take);
   for (std::future<void>& helper : helpers)
     helper.get();
-  for (std::size_t shard = 0; shard < table_shards; ++shard)
-    release_records(saved.table_shard(table, shard).rows);
+  std::ranges::for_each(shards, release_records);
+  return first + rest.rows();
+}
+
+}  // namespace
+
+void export_rows(const checkpoint& saved, const std::string& table, std::size_t threads,
+                 const row_sink& take) {
+  std::vector<stored_records> whole;
+  for (std::size_t shard = 0; shard < table_shards; ++shard) {
+    const stored_table_shard& stored = saved.table_shard(table, shard);
+    if (stored.pieces.size() != 1)
+      break;
+    // One that an earlier checkpoint wrote may have lost rows, and needs its checksum checked.
+    const stored_piece& only = stored.pieces.front();
+    if (only.rows.count == stored.rows &&
+        (only.row_file.empty() || only.step == saved.content().where.step))
+      whole.push_back(only.rows);
+  }
+  const std::size_t dim = saved.find_table(table)->dim;
+  if (whole.size() == table_shards) {
+    export_shards(whole, dim, 0, threads, take);
+    return;
+  }
+  merged_parts parts(saved, table, threads);
+  for (std::size_t first = 0; !parts.is_done();)
+    first = export_shards(parts.next(), dim, first, threads, take);
 }
 
 std::size_t export_threads(std::uint64_t rows) {

@@ -15,6 +15,10 @@ std::span<const float> stored_words(const stored_records& records) {
   return {static_cast<const float*>(start), records.count * records.words};
 }
 
+void release_records(const stored_records& records) {
+  records.file.release(std::as_bytes(stored_words(records)));
+}
+
 record_reader::record_reader(const stored_records& records, bool in_place)
     : unread_(records), capacity_(std::max<std::size_t>(buffer_words / records.words, 1)) {
   if (in_place) {
@@ -28,14 +32,6 @@ std::span<const float> record_reader::peek(std::size_t count) {
   if (held_.size() < words && unread_.count > 0)
     refill();
   return held_.first(std::min(words, held_.size()));
-}
-
-const float* record_reader::next() {
-  const std::span<const float> record = peek(1);
-  if (record.empty())
-    return nullptr;
-  skip(1);
-  return record.data();
 }
 
 void record_reader::refill() {

@@ -10,6 +10,7 @@ namespace troupe::internal {
 
 /// Where the records are mapped. Reading them there makes them resident, until they are released.
 std::span<const float> stored_words(const stored_records& records);
+void release_records(const stored_records& records);
 
 /// Reads stored records in turn, through a small buffer or else where they are mapped.
 class record_reader {
@@ -21,14 +22,11 @@ class record_reader {
   std::size_t capacity() const { return capacity_; }
 
   /// The next `count` records, or all that are left, without passing them. `count` is at most the
-  /// capacity. They are valid until the next call of this or `next`.
+  /// capacity. They are valid until the next call of this.
   std::span<const float> peek(std::size_t count);
 
   /// Passes records that `peek` has given.
   void skip(std::size_t count) { held_ = held_.subspan(count * unread_.words); }
-
-  /// Null after the last. It is valid until the next call.
-  const float* next();
 
  private:
   void refill();

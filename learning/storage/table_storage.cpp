@@ -2,10 +2,31 @@
 
 #include <fmt/format.h>
 
-#include "learning/storage/table_records.hpp"
+#include <algorithm>
+
+#include "learning/base/checksum.hpp"
+#include "learning/storage/table_merging.hpp"
 #include "learning/tables/record_store.hpp"
 
 namespace troupe::internal {
+namespace {
+
+/// Both are by ascending key.
+void restore_shard(sparse_table& table, std::span<const keyed_record> rows, std::size_t words,
+                   std::span<const keyed_record> waiting) {
+  for (const auto& [key, row] : rows)
+    table.restore_row(key, table_words::last_update(row),
+                      {row + table_words::head_words, row + words});
+  for (const auto& [key, record] : waiting) {
+    while (!rows.empty() && rows.front().key < key)
+      rows = rows.subspan(1);
+    // A key that has been admitted leaves its count behind in the earlier pieces.
+    if (rows.empty() || rows.front().key != key)
+      table.restore_waiting(key, table_words::last_update(record), table_words::count(record));
+  }
+}
+
+}  // namespace
 
 void require_loadable(const checkpoint& saved, const table_settings& settings) {
   const table_record* const found = saved.find_table(settings.name);
@@ -33,18 +54,24 @@ sparse_table load_table(const checkpoint& saved, table_settings settings, range 
 sparse_table load_table(const checkpoint& saved, const std::string& name, table_settings settings,
                         range shards) {
   sparse_table table(std::move(settings), shards);
+  piece_merger row_merger;
+  piece_merger waiting_merger;
+  std::uint32_t update = 0;
   for (std::size_t shard = shards.first; shard < shards.end(); ++shard) {
-    const stored_table_shard& stored = saved.table_shard(name, shard);
-    record_reader rows(stored.rows);
-    while (const float* const row = rows.next()) {
-      table.restore_row(table_words::key(row), table_words::last_update(row),
-                        {row + table_words::head_words, row + stored.rows.words});
+    const std::vector<stored_piece>& pieces = saved.table_shard(name, shard).pieces;
+    for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) {
+      if (!piece->row_file.empty())
+        saved.require_checksum(*piece, checksum_of(piece->bytes()));
+      row_merger.add(piece->rows, piece->listed.kept_from);
+      waiting_merger.add(piece->waiting, piece->listed.kept_from);
+      update = std::max(update, piece->listed.update);
     }
-    record_reader waiting(stored.waiting);
-    while (const float* const key = waiting.next())
-      table.restore_waiting(table_words::key(key), table_words::last_update(key),
-                            table_words::count(key));
+    if (!pieces.empty())
+      restore_shard(table, row_merger.merge(), pieces.front().rows.words, waiting_merger.merge());
+    for (const stored_piece& piece : pieces)
+      piece.release();
   }
+  table.end_restoring(update);
   return table;
 }
 

@@ -43,6 +43,12 @@ class found_rows {
   bool has_row(std::size_t place) const { return records_[place] != blank_.data(); }
   float* record(std::size_t place) const { return records_[place]; }
 
+  /// That record's number, in a shard of so many rows.
+  std::uint32_t number(std::size_t place, std::uint32_t rows) const {
+    // A guess beyond the shard stands for its first record, which may have been the right one.
+    return numbers_[place] < rows ? numbers_[place] : 0;
+  }
+
  private:
   struct key_block;
 

@@ -15,7 +15,7 @@ struct keyed_record {
 /// own indexes. It keeps its memory from one call to the next.
 class key_sorter {
  public:
-  /// By ascending key. There are fewer than 2^32 records.
+  /// By ascending key, and those of one key stay in their order. There are fewer than 2^32.
   void sort(std::span<keyed_record> records);
 
  private:

@@ -54,6 +54,9 @@ std::uint32_t record_store::add(std::uint64_t key, std::uint64_t hash) {
     grow();
   if ((used_slots_ + std::size_t{1}) * 10 > std::size_t{slot_count_} * 7)
     rebuild_index();
+  if (size_ / 64 == marks_.size())
+    marks_.push_back(0);
+  mark(size_);
   std::memcpy(at(size_), &key, sizeof key);
   enter(size_, hash);
   return size_++;
@@ -65,7 +68,10 @@ void record_store::remove(std::uint32_t number) {
   if (number != last) {
     slots_[place_of(last)] -= last - number;
     std::copy_n(at(last), words_, at(number));
+    unmark(number);
+    marks_[number / 64] |= (marks_[last / 64] >> last % 64 & 1U) << number % 64;
   }
+  unmark(last);
   if (const std::size_t bucket = place - place % bucket_slots; is_full(bucket)) {
     slots_[place] = vacated;
   } else {
@@ -89,6 +95,14 @@ void record_store::remove(std::uint32_t number) {
   }
   if (slot_count_ > 64 && std::size_t{size_} * 10 < std::size_t{slot_count_} * 3)
     rebuild_index();
+}
+
+void record_store::list_marked(std::vector<std::uint32_t>& out) const {
+  out.clear();
+  for (std::uint32_t word = 0; word < marks_.size(); ++word) {
+    for (std::uint64_t bits = marks_[word]; bits != 0; bits &= bits - 1)
+      out.push_back(word * 64 + static_cast<std::uint32_t>(std::countr_zero(bits)));
+  }
 }
 
 std::size_t record_store::place_of(std::uint32_t number) const {

@@ -10,6 +10,7 @@
 
 #include "learning/base/prefetch.hpp"
 #include "learning/tables/page_arena.hpp"
+#include "learning/tables/record_age.hpp"
 #include "learning/tables/shards.hpp"
 
 namespace troupe::internal {
@@ -39,6 +40,10 @@ inline std::uint64_t key(const float* words) {
 
 inline std::uint32_t last_update(const float* words) {
   return load<std::uint32_t>(words + 2);
+}
+
+inline record_age age(const float* words) {
+  return {last_update(words), key(words)};
 }
 
 inline std::uint32_t count(const float* words) {
@@ -121,11 +126,19 @@ class record_store {
       prefetch(at(size_), words_ * sizeof(float) - 1);
   }
 
-  /// Adds a key that is absent. The rest of its record is the caller's to write.
+  /// Adds a key that is absent, with a mark. The rest of its record is the caller's to write.
   std::uint32_t add(std::uint64_t key, std::uint64_t hash);
 
-  /// The last record takes over the number.
+  /// The last record takes over the number, and keeps its mark.
   void remove(std::uint32_t number);
+
+  /// A *mark* says that a record has changed since a snapshot last read it.
+  void mark(std::uint32_t number) { marks_[number / 64] |= std::uint64_t{1} << number % 64; }
+  void unmark(std::uint32_t number) { marks_[number / 64] &= ~(std::uint64_t{1} << number % 64); }
+  void unmark_all() { std::ranges::fill(marks_, 0); }
+
+  /// Gives `out` the numbers of the marked records, ascending.
+  void list_marked(std::vector<std::uint32_t>& out) const;
 
  private:
   using four_slots [[gnu::vector_size(16)]] = std::uint32_t;
@@ -185,6 +198,8 @@ class record_store {
   /// Slots that are not `empty`.
   std::uint32_t used_slots_ = 0;
   record_memory& memory_;
+  /// A bit for each record. Those from `size_` on are clear.
+  std::vector<std::uint64_t> marks_;
 };
 
 }  // namespace troupe::internal

@@ -162,4 +162,13 @@ void sparse_table::restore_waiting(std::uint64_t key, std::uint32_t last_update,
   state_->updater.expect_waiting_keys();
 }
 
+void sparse_table::end_restoring(std::uint32_t update) {
+  state_->last_update = std::max(state_->last_update, update);
+  state_->held.snapshot_update = state_->last_update;
+  for (table_shard& shard : state_->held.shards) {
+    shard.rows.unmark_all();
+    shard.waiting.unmark_all();
+  }
+}
+
 }  // namespace troupe::internal

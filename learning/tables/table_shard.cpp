@@ -22,6 +22,7 @@ void table_shard::write_row(std::uint64_t key, std::span<const float> values,
   std::uint32_t number = rows.find(key, hash);
   if (number != record_store::none) {
     preserve(rows, rows.at(number));
+    rows.mark(number);
   } else {
     if (const std::uint32_t waited = waiting.find(key, hash); waited != record_store::none) {
       preserve(waiting, waiting.at(waited));
@@ -103,6 +104,7 @@ void table_shard::evict_next() {
       table_words::last_update(store.at(number)) == next.last_update) {
     preserve(store, store.at(number));
     store.remove(number);
+    kept_from = std::max(kept_from, record_age{next.last_update, next.key}.next());
   }
 }
 

@@ -43,6 +43,11 @@ class table_shard {
   record_store waiting;
   /// One for each snapshot that has yet to read this shard.
   std::vector<undo_log*> undo_logs;
+  /// All that was evicted since the last snapshot is below this, and all that has stayed unchanged
+  /// since then is not.
+  record_age kept_from;
+  /// The number of the snapshot that read it last.
+  std::uint64_t read_by = 0;
 
   /// Must come before any change to a record of `rows` or `waiting`. The change must then remove
   /// it, renew its last update or enter it in `rewritten`, so that it is logged only once.
@@ -111,8 +116,10 @@ struct held_shards {
   std::mutex lock;
   record_memory memory;
   std::vector<table_shard> shards;
-  /// How many undo logs the shards have together.
-  std::size_t unread_shards = 0;
+  /// How many snapshots there have been, and the last update before the latest. A row that has had
+  /// a later update is marked already, and is in the undo logs that need it.
+  std::uint64_t snapshots = 0;
+  std::uint32_t snapshot_update = 0;
   /// Rises whenever a row may have come, gone or moved.
   std::uint64_t changes = 0;
 };

@@ -9,17 +9,28 @@
 namespace troupe::internal {
 namespace {
 
-/// Gives `out` the records of `live` as they were at the snapshot. `old` has those that the log
-/// kept.
-void copy_as_it_was(const record_store& live, const undo_log& log, std::span<const float> old,
+/// Gives `out` the records that an undo log kept, of update `since` or later.
+void copy_logged(std::span<const float> old, std::size_t words, std::uint32_t since,
+                 std::vector<float>& out) {
+  out.clear();
+  for (; !old.empty(); old = old.subspan(words)) {
+    if (table_words::last_update(old.data()) >= since)
+      out.insert(out.end(), old.data(), old.data() + words);
+  }
+}
+
+/// Adds such records of `live`, if they are as they were at the snapshot.
+void copy_unchanged(record_store& live, const undo_log& log, std::uint32_t since,
                     std::vector<float>& out) {
-  out.assign(old.begin(), old.end());
   // Neighbours are copied together, since a call for each would cost more than its bytes.
   const float* first = nullptr;
   const float* end = nullptr;
   for (std::uint32_t number = 0; number < live.size(); ++number) {
     const float* const record = live.at(number);
     if (!log.unchanged(record))
+      continue;
+    live.unmark(number);
+    if (table_words::last_update(record) < since)
       continue;
     if (record != end)
       out.insert(out.end(), std::exchange(first, record), end);
@@ -31,39 +42,83 @@ void copy_as_it_was(const record_store& live, const undo_log& log, std::span<con
 }  // namespace
 
 table_snapshot::table_snapshot(std::shared_ptr<held_shards> table, std::uint32_t update)
-    : table_(std::move(table)), logs_(table_->shards.size(), undo_log{update}) {
+    : table_(std::move(table)),
+      update_(update),
+      logs_(table_->shards.size(), undo_log{update}),
+      facts_(logs_.size()) {
   const std::lock_guard guard(table_->lock);
   // Room comes first, so that running out of memory leaves no shard with a log that is gone.
   for (table_shard& shard : table_->shards)
     shard.undo_logs.reserve(shard.undo_logs.size() + 1);
-  for (std::size_t index = 0; index < logs_.size(); ++index)
-    table_->shards[index].undo_logs.push_back(&logs_[index]);
-  table_->unread_shards += logs_.size();
+  for (std::size_t index = 0; index < logs_.size(); ++index) {
+    table_shard& shard = table_->shards[index];
+    shard.undo_logs.push_back(&logs_[index]);
+    const std::uint64_t words =
+        shard.rows.size() * shard.rows.words() + shard.waiting.size() * shard.waiting.words();
+    facts_[index] = {shard.rows.size(), shard.waiting.size(), words * sizeof(float),
+                     std::exchange(shard.kept_from, {})};
+  }
+  number_ = ++table_->snapshots;
+  previous_update_ = std::exchange(table_->snapshot_update, update);
 }
 
 table_snapshot::~table_snapshot() {
   const std::lock_guard guard(table_->lock);
   for (std::size_t index = 0; index < logs_.size(); ++index)
-    table_->unread_shards -= std::erase(table_->shards[index].undo_logs, &logs_[index]);
+    std::erase(table_->shards[index].undo_logs, &logs_[index]);
 }
 
-const shard_records& table_snapshot::take(std::size_t shard) {
-  copy_shard(shard);
-  copy_in_order(unsorted_.rows, table_->shards[shard - shards().first].rows.words(), taken_.rows);
-  copy_in_order(unsorted_.waiting, table_words::waiting_words, taken_.waiting);
-  return taken_;
+const shard_records& table_snapshot::take(std::size_t shard, std::uint32_t since) {
+  copy_shard(shard, candidates::all, since);
+  return in_order();
 }
 
-void table_snapshot::copy_shard(std::size_t shard) {
+const shard_records& table_snapshot::take_changes(std::size_t shard) {
+  // A sync may write a row after a snapshot, and give it that snapshot's own update.
+  copy_shard(shard, candidates::marked, previous_update_);
+  return in_order();
+}
+
+void table_snapshot::copy_shard(std::size_t shard, candidates which, std::uint32_t since) {
   undo_log& log = logs_.at(shard - shards().first);
   table_shard& live = table_->shards[shard - shards().first];
   const std::lock_guard guard(table_->lock);
   if (std::erase(live.undo_logs, &log) == 0)
     throw failure("table {}: shard {} of a snapshot was taken twice", settings().name, shard);
-  --table_->unread_shards;
+  if (which == candidates::marked && live.read_by + 1 != number_)
+    throw failure("table {}: shard {} was taken out of turn", settings().name, shard);
+  live.read_by = number_;
+  const auto copy = [&](record_store& store, std::span<const float> old, std::vector<float>& out) {
+    copy_logged(old, store.words(), since, out);
+    if (which == candidates::marked)
+      copy_marked(store, log, out);
+    else
+      copy_unchanged(store, log, since, out);
+  };
   const shard_records old = std::move(log.old);
-  copy_as_it_was(live.rows, log, old.rows, unsorted_.rows);
-  copy_as_it_was(live.waiting, log, old.waiting, unsorted_.waiting);
+  copy(live.rows, old.rows, unsorted_.rows);
+  copy(live.waiting, old.waiting, unsorted_.waiting);
+}
+
+void table_snapshot::copy_marked(record_store& live, const undo_log& log, std::vector<float>& out) {
+  live.list_marked(marked_);
+  const std::size_t words = live.words();
+  constexpr std::size_t ahead = 8;
+  for (std::size_t index = 0; index < marked_.size(); ++index) {
+    if (index + ahead < marked_.size())
+      prefetch(live.at(marked_[index + ahead]), words * sizeof(float) - 1);
+    // One that has changed again keeps its mark for the next snapshot.
+    if (const float* const record = live.at(marked_[index]); log.unchanged(record)) {
+      out.insert(out.end(), record, record + words);
+      live.unmark(marked_[index]);
+    }
+  }
+}
+
+const shard_records& table_snapshot::in_order() {
+  copy_in_order(unsorted_.rows, table_->shards.front().rows.words(), taken_.rows);
+  copy_in_order(unsorted_.waiting, table_words::waiting_words, taken_.waiting);
+  return taken_;
 }
 
 void table_snapshot::copy_in_order(std::span<const float> records, std::size_t words,

@@ -76,13 +76,19 @@ table_updater::key_places table_updater::group_at(key_places all, std::size_t fi
 void table_updater::update_rows(const table_update& update, const found_rows& found,
                                 key_places group) {
   const std::span<float*> records{records_.data(), group.size()};
-  for (std::size_t index = 0; index < group.size(); ++index)
+  // The rows that change for the first time since the latest snapshot.
+  std::array<std::uint32_t, most_group_keys> first_changed;
+  std::size_t count = 0;
+  const std::uint32_t snapshot_update = table_.snapshot_update;
+  for (std::size_t index = 0; index < group.size(); ++index) {
     records[index] = found.record(group[index]);
-  if (table_.unread_shards > 0) {
-    for (const float* record : records) {
-      table_shard& shard = table_.shard_for(table_words::key(record));
-      shard.preserve(shard.rows, record);
-    }
+    first_changed[count] = group[index];
+    count += table_words::last_update(records[index]) <= snapshot_update ? 1 : 0;
+  }
+  for (const std::uint32_t place : std::span{first_changed}.first(count)) {
+    table_shard& shard = table_.shard_for(update.keys[place]);
+    shard.preserve(shard.rows, found.record(place));
+    shard.rows.mark(found.number(place, shard.rows.size()));
   }
   std::size_t offset = table_words::head_words;
   read_records(records, offset, dim_, values_.data());
@@ -159,6 +165,7 @@ inline bool table_updater::admit(const table_update& update, std::uint32_t place
   }
   if (number == record_store::none)
     number = waiting.add(key, mix_key(key));
+  waiting.mark(number);
   table_words::set_last_update(waiting.at(number), static_cast<std::uint32_t>(update.number));
   table_words::set_count(waiting.at(number), static_cast<std::uint32_t>(count));
   return false;

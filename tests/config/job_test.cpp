@@ -18,7 +18,7 @@ TEST_F(job_file, defaults_are_filled_in) {
   EXPECT_EQ(train.batch_size, 8);
   EXPECT_EQ(train.seed, 0);
   EXPECT_TRUE(train.shuffle);
-  EXPECT_EQ(train.checkpoint.every_time, 30s);
+  EXPECT_EQ(train.checkpoint.every_time, 4s);
   EXPECT_EQ(train.report.every_time, 1s);
   EXPECT_EQ(train.optimizer.path(), "train.optimizer");
   EXPECT_EQ(train.optimizer.canonical(), "{}");

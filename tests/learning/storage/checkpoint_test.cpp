@@ -145,11 +145,11 @@ TEST_F(saved_checkpoint, is_damaged_when_the_manifest_nests_without_end) {
 }
 
 TEST_F(saved_checkpoint, of_a_later_format_is_an_error_but_not_damaged) {
-  const std::string content = R"({"format":3})";
+  const std::string content = R"({"format":4})";
   replace("manifest.json", fmt::format(R"({{"checksum": "{:016x}", "content": {}}})",
                                        XXH3_64bits(content.data(), content.size()), content));
   EXPECT_THAT(error_from([&] { is_found_damaged(); }, error_kind::failure),
-              AllOf(HasSubstr("has format 3"), HasSubstr("upgrade Troupe")));
+              AllOf(HasSubstr("has format 4"), HasSubstr("upgrade Troupe")));
 }
 
 TEST_F(saved_checkpoint, is_damaged_when_a_shard_is_malformed_under_a_good_checksum) {

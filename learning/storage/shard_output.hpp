@@ -1,0 +1,41 @@
+#pragma once
+
+// What the writers of a checkpoint's two kinds of file share.
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+
+#include "learning/base/checksum.hpp"
+#include "learning/storage/manifest.hpp"
+
+namespace troupe::internal {
+
+class table_snapshot;
+
+/// A new file of a checkpoint. The disk starts on it while more is written.
+class shard_output {
+ public:
+  explicit shard_output(const std::filesystem::path& file) : out_(file) {}
+
+  void write(std::span<const float> words);
+
+  /// How many bytes it has.
+  std::size_t size() const { return unsynced_.end(); }
+
+  /// Returns its checksum, once it is on the disk.
+  std::uint64_t finish();
+
+ private:
+  file_writer out_;
+  running_checksum checksum_;
+  range unsynced_;
+};
+
+/// With no `pieces`.
+table_record describe_table(const table_snapshot& snapshot);
+
+/// As `shard_record::modified` has it. A file that is missing has a time that no other has.
+std::int64_t modified_time(const std::filesystem::path& file);
+
+}  // namespace troupe::internal
