@@ -19,7 +19,8 @@ checkpoint_planner::checkpoint_planner(actor_self self, const barrier_settings& 
 }
 
 duration checkpoint_planner::allowed_loss() const {
-  return std::max<duration>(settings_.checkpoint.every_time * 5 / 4, std::chrono::seconds(5));
+  const duration every = settings_.checkpoint.every_time;
+  return std::max<duration>(every + every / 4, std::chrono::seconds(5));
 }
 
 bool checkpoint_planner::is_behind() const {
