@@ -3,13 +3,6 @@
 #include "config/paths.hpp"
 
 namespace troupe::internal {
-namespace {
-
-bool is_same_term(const tracker_lease& one, const tracker_lease& other) {
-  return one.term == other.term && one.incarnation == other.incarnation;
-}
-
-}  // namespace
 
 lost_lease::lost_lease(const std::filesystem::path& run)
     : error(failure("another Tracker has taken over {}; this one gives way", run.string())) {}
@@ -50,10 +43,12 @@ void held_lease::note(seen_record seen) {
 
 void held_lease::confirm() {
   seen_record seen = read_run_record(run_);
-  if (seen.version.empty())
-    throw deleted_run(run_.path());
-  if (!is_same_term(seen.content.lease, own_))
+  const tracker_lease& present = seen.content.lease;
+  if (present.term > own_.term)
     throw lost_lease(run_.path());
+  // A new run in the same place numbers its terms from 1 again.
+  if (present.term < own_.term || present.incarnation != own_.incarnation)
+    throw deleted_run(run_.path());
   note(std::move(seen));
 }
 

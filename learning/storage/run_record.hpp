@@ -71,16 +71,27 @@ struct seen_record {
   std::string version;
 };
 
-/// It is `bad_input` if the record is damaged.
+/// A damaged record is `bad_input`, or in a folder as good as new.
 seen_record read_run_record(const run_place& run);
 
 /// Writes `content` if the record still has `version`, and returns the new one.
 std::optional<std::string> write_run_record(const run_place& run, const run_record& content,
                                             const std::string& version);
 
-/// What a run in an object store has committed, as `run` sees it. If no generation has begun there,
-/// it is what a copy of a run's folder holds.
+// The rest is for a run in an object store.
+
+/// Whether `run` sees a start with `--fresh` that has no checkpoint yet.
+bool is_starting_over(const run_place& run, const run_record& record);
+
+/// What is committed, as readers see it. Before any generation, it is what a copy of a run's folder
+/// holds.
+run_state standing_state(const run_place& run, const run_record& record);
+
+/// What is committed, as `run` sees it.
 run_state state_of(const run_place& run, const run_record& record);
 run_state read_run_state(const run_place& run);
+
+/// The same as that state's `label`, by fewer requests.
+std::string label_key(const run_place& run);
 
 }  // namespace troupe::internal

@@ -1,0 +1,98 @@
+#include "learning/storage/run_claim.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "learning/base/unique_id.hpp"
+#include "learning/storage/run_files.hpp"
+#include "learning/storage/run_folder.hpp"
+#include "learning/storage/run_record.hpp"
+
+namespace troupe::internal {
+namespace {
+
+constexpr std::chrono::milliseconds watching_period{100};
+
+bool is_held(const tracker_lease& lease) {
+  return lease.term > 0 && !lease.is_released;
+}
+
+/// The record once it is free or has lapsed, or none if its holder is seen to renew it.
+std::optional<seen_record> watch_lease(const run_place& run) {
+  const seen_record first = read_run_record(run);
+  const std::chrono::milliseconds timeout(first.content.lease.timeout_milliseconds);
+  seen_record seen = first;
+  for (std::chrono::milliseconds watched{}; is_held(seen.content.lease) && watched < timeout;) {
+    const auto before = std::chrono::steady_clock::now();
+    std::this_thread::sleep_for(watching_period);
+    seen = read_run_record(run);
+    if (seen.version != first.version && is_held(seen.content.lease))
+      return std::nullopt;
+    // While the store is away, the holder cannot renew.
+    watched += std::min(5 * watching_period, std::chrono::ceil<std::chrono::milliseconds>(
+                                                 std::chrono::steady_clock::now() - before));
+  }
+  return seen;
+}
+
+void refuse_foreign_objects(const run_place& run) {
+  const object_store objects = run.objects();
+  const auto refuse_if = [&](bool is_there, std::string_view name) {
+    // The label is written first, so checking for it last cannot race with a starting run.
+    if (is_there && !objects.find(run_files::label))
+      throw bad_input("{} holds {} but no {}, so it is not a run; choose another --out",
+                      run.string(), name, run_files::label);
+  };
+  for (const char* name : run_files::job_results)
+    refuse_if(objects.find(name).has_value(), name);
+  refuse_if(!objects.list(fmt::format("{}/", run_files::checkpoints), list_depth::all, 1).empty(),
+            run_files::checkpoints);
+}
+
+}  // namespace
+
+bool label_once(const run_place& run, const run_label& label) {
+  if (run.is_folder())
+    make_shared_run_folder(run.path());
+  if (!read_run_label(run)) {
+    if (!run.is_folder())
+      refuse_foreign_objects(run);
+    const std::string key = run.is_folder() ? run_files::label : label_key(run);
+    if (run.objects().write_once(key, label_text(label)))
+      return true;
+  }
+  require_same_job(run, label.identity);
+  return false;
+}
+
+run_place place_to_start_over(const run_place& run) {
+  if (run.is_folder() || !run.objects().find(run_files::label))
+    return run;
+  // A label that cannot be read is ours to replace only if a run has been here.
+  if (read_run_record(run).version.empty())
+    read_run_label(run);
+  return run.starting_over(fmt::format("run-{:016x}.json", unique_id()));
+}
+
+bool has_live_tracker(const run_place& run) {
+  return !watch_lease(run);
+}
+
+void require_no_live_tracker(const run_place& run) {
+  auto seen = watch_lease(run);
+  if (seen && is_held(seen->content.lease)) {
+    run_record& record = seen->content;
+    record.lease.is_released = true;
+    // A holder that was only frozen must find that it has lost the lease.
+    ++record.lease.term;
+    ++record.writes;
+    if (!write_run_record(run, record, seen->version))
+      seen.reset();
+  }
+  if (!seen)
+    throw bad_input("{} is in use by a live job (see its {}); stop that, or choose another --out",
+                    run.string(), run_files::nodes);
+}
+
+}  // namespace troupe::internal

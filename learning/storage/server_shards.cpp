@@ -1,0 +1,34 @@
+#include "learning/storage/server_shards.hpp"
+
+#include "learning/storage/checkpoint_objects.hpp"
+#include "learning/storage/checkpoint_store.hpp"
+#include "learning/storage/shard_copies.hpp"
+
+namespace troupe::internal {
+
+std::filesystem::path server_shards::staging_folder() const {
+  return server_folder(run_, server_) / std::to_string(generation_);
+}
+
+std::filesystem::path server_shards::stage(std::uint64_t step) const {
+  if (run_.is_folder())
+    return stage_checkpoint(run_.path(), generation_, step);
+  return run_files::make_working_folder(server_folder(run_, server_), generation_);
+}
+
+void server_shards::hand_in(std::uint64_t step, std::span<const shard_record> shards) const {
+  if (run_.is_folder())
+    return;
+  const std::filesystem::path staged = staging_folder();
+  for (const shard_record& shard : shards) {
+    if (std::filesystem::exists(staged / shard.file))
+      run_.objects().upload(key_in({step, generation_}, shard.file), staged / shard.file);
+  }
+  keep_shard_copies(run_, server_, staged, shards);
+}
+
+checkpoint server_shards::open(std::uint64_t step, const shard_filter& is_needed) const {
+  return open_checkpoint(run_, step, is_needed, server_);
+}
+
+}  // namespace troupe::internal

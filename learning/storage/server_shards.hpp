@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "learning/storage/run_checkpoints.hpp"
+
+namespace troupe::internal {
+
+/// How a Server's files reach the run's checkpoints, and come back. Every call may block.
+class server_shards {
+ public:
+  server_shards(run_place run, std::uint64_t generation, std::uint32_t server)
+      : run_(std::move(run)), generation_(generation), server_(server) {}
+
+  /// Makes the folder for its new files of that step.
+  std::filesystem::path stage(std::uint64_t step) const;
+
+  /// Puts the staged files where the Tracker can commit them. `shards` are all that the Server has
+  /// in that checkpoint, with those that earlier ones brought.
+  void hand_in(std::uint64_t step, std::span<const shard_record> shards) const;
+
+  /// A committed checkpoint, with only the files that are needed.
+  checkpoint open(std::uint64_t step, const shard_filter& is_needed) const;
+
+ private:
+  std::filesystem::path staging_folder() const;
+
+  run_place run_;
+  std::uint64_t generation_;
+  std::uint32_t server_;
+};
+
+}  // namespace troupe::internal
