@@ -120,6 +120,8 @@ struct node_report {
   std::vector<actor_report> actors;
   std::vector<link_report> links;
   figure_list figures;
+  /// Why it is waiting for the run's store, or empty.
+  std::string store_trouble;
 };
 
 /// A stretch of an actor's time.

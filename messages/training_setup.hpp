@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <filesystem>
 #include <memory>
 
 #include "learning/job/prepared_job.hpp"
@@ -13,8 +12,7 @@ namespace troupe::internal {
 /// worker groups, group by group, and Servers likewise.
 struct training_setup : generation_setup {
   std::shared_ptr<const prepared_job> job;
-  /// The run's folder.
-  std::filesystem::path out;
+  run_place out;
 
   const cluster_spec& cluster() const { return job->spec.cluster; }
 

@@ -76,10 +76,33 @@ std::vector<finding> nodes_gone_without(const cluster_view& view) {
            first}};
 }
 
+std::optional<finding> store_that_is_away(const cluster_view& view) {
+  std::vector<std::string> names;
+  const node_view* first = nullptr;
+  for (const node_view& host : view.nodes) {
+    if (host.state == node_state::live && !host.report->store_trouble.empty()) {
+      names.push_back(name_of_node(view, host.index));
+      first = first != nullptr ? first : &host;
+    }
+  }
+  if (first == nullptr || !view.ended.empty() || (view.job && view.job->is_over()))
+    return std::nullopt;
+  return finding{"store",
+                 fmt::format("{} {} {} waiting for the store, and the job pauses until it answers: {}",
+                             names.size() == 1 ? "node" : "nodes", list_in_words(names),
+                             names.size() == 1 ? "is" : "are", first->report->store_trouble),
+                 first->index};
+}
+
 }  // namespace
 
 std::vector<finding> diagnose(const cluster_view& view, const stall_limits& limits) {
   std::vector<finding> findings = find_stalls(view, limits);
+  if (const auto away = store_that_is_away(view)) {
+    // The actors that wait for a checkpoint are not to blame.
+    std::erase_if(findings, [](const finding& each) { return each.kind == "stall"; });
+    findings.insert(findings.begin(), *away);
+  }
   const bool stands_still = !findings.empty();
   if (!stands_still && (view.job ? view.job->status == "running" : view.ended.empty()))
     findings = find_bottlenecks(view);

@@ -85,6 +85,8 @@ void monitor::take_own(message::node_telemetry update) {
   add_figure(report.figures, measure::core_wait_seconds, core_wait_.total());
   if (settings_.count_clients)
     add_figure(report.figures, measure::clients, settings_.count_clients());
+  if (settings_.store_trouble)
+    report.store_trouble = settings_.store_trouble();
   rates_.add_rates(report, context().now());
   settings_.cache->store(home_.index(), report);
   has_workers_or_servers_ = std::ranges::any_of(report.actors, [](const actor_report& actor) {

@@ -106,7 +106,7 @@ struct node_view {
 /// One sentence of a diagnosis.
 struct finding {
   /// `silent_node`, `missing_node`, `stall`, `waiting`, `straggler`, `busy_machine`, `input`,
-  /// `recovery` or `progress`.
+  /// `store`, `recovery` or `progress`.
   std::string kind;
   std::string text;
   /// Whom it blames, if anyone.

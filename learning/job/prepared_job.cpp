@@ -214,12 +214,11 @@ std::uint64_t prepared_job::samples_after(std::uint64_t step) const {
   return where.epoch * data.train->rows() + where.row;
 }
 
-std::optional<run_summary> prepared_job::finished_in(const std::filesystem::path& run) const {
+std::optional<run_summary> prepared_job::finished_in(const run_place& run) const {
   auto summary = read_summary(run);
-  std::error_code ignored;
   if (!summary || summary->status != "finished" ||
       (summary->steps < total_steps && !summary->stopped_early) ||
-      !std::filesystem::exists(run / run_files::model, ignored))
+      !run.objects().find(run_files::model))
     return std::nullopt;
   const auto label = read_run_label(run);
   return label && label->identity == identity ? summary : std::nullopt;

@@ -97,7 +97,7 @@ struct prepared_job {
   std::uint64_t samples_after(std::uint64_t step) const;
 
   /// The summary in `run`, if it says that this job has all the steps that it asks for.
-  std::optional<run_summary> finished_in(const std::filesystem::path& run) const;
+  std::optional<run_summary> finished_in(const run_place& run) const;
 
  private:
   prepared_job(job& description, const job_origin& start, const parsing_share& share);

@@ -22,15 +22,11 @@ using run_files::step_name;
 constexpr std::string_view recoveries_prefix = "recoveries-";
 constexpr std::string_view closed_marker = "closed";
 
-error taken_over(const fs::path& run) {
-  return failure("another Tracker has taken over {}; this one gives way", run.string());
-}
-
 /// For a generation whose folder has gone. A successor makes its own before it removes that.
 [[noreturn]] void explain_lost_generation(const fs::path& run, std::uint64_t generation) {
   const auto present = numbered_entries(run / run_files::generations, "");
   if (!present.empty() && present.front() > generation)
-    throw taken_over(run);
+    throw lost_lease(run);
   throw deleted_run(run);
 }
 
@@ -42,11 +38,6 @@ void mark(const fs::path& file) {
 
 }  // namespace
 
-deleted_run::deleted_run(const fs::path& run)
-    : error(failure("the run's folder {} was deleted or moved while the job ran; put it back to go "
-                    "on from its last checkpoint, or else the job starts over",
-                    run.string())) {}
-
 fs::path stage_checkpoint(const fs::path& run, std::uint64_t generation, std::uint64_t step) {
   if (!fs::exists(generation_folder(run, generation)))
     explain_lost_generation(run, generation);
@@ -55,11 +46,11 @@ fs::path stage_checkpoint(const fs::path& run, std::uint64_t generation, std::ui
   return folder;
 }
 
-checkpoint_store::checkpoint_store(fs::path run, warning_sink warn)
-    : run_(std::move(run)), warn_(std::move(warn)) {}
+checkpoint_store::checkpoint_store(fs::path run, warning_sink warn, std::shared_ptr<held_lease> lease)
+    : run_(std::move(run)), warn_(std::move(warn)), lease_(std::move(lease)) {}
 
 fs::path checkpoint_store::own_folder() const {
-  return generation_folder(run_, generation_);
+  return generation_folder(run_, generation());
 }
 
 bool checkpoint_store::is_current() const {
@@ -70,13 +61,19 @@ bool checkpoint_store::is_current() const {
          claimed.st_dev == present.st_dev && claimed.st_ino == present.st_ino;
 }
 
+void checkpoint_store::confirm_lease() const {
+  if (lease_)
+    lease_->confirm();
+}
+
 void checkpoint_store::require_current() const {
   if (!is_current())
-    explain_lost_generation(run_, generation_);
+    explain_lost_generation(run_, generation());
+  confirm_lease();
 }
 
 void checkpoint_store::begin_generation() {
-  if (generation_ != 0)
+  if (generation() != 0)
     require_current();
   else if (!fs::exists(run_))
     throw deleted_run(run_);
@@ -85,27 +82,30 @@ void checkpoint_store::begin_generation() {
   run_files::require_one_file_system(run_);
   const auto earlier = numbered_entries(run_ / run_files::generations, "");
   const std::uint64_t last = earlier.empty() ? 0 : earlier.front();
-  if ((generation_ != 0 && last != generation_) || !make_folder(generation_folder(run_, last + 1)))
-    throw taken_over(run_);
+  // If the lease is lost after this, its next holder claims the same number, or a later one.
+  confirm_lease();
+  if ((generation() != 0 && last != generation()) || !make_folder(generation_folder(run_, last + 1)))
+    throw lost_lease(run_);
   claim_ = open_folder(generation_folder(run_, last + 1));
-  generation_ = last + 1;
+  history.generation = last + 1;
+  confirm_lease();
   // A folder has no count if --fresh made it, or its Tracker was killed while claiming.
   for (const std::uint64_t number : earlier) {
     const fs::path folder = generation_folder(run_, number);
     const auto counts = numbered_entries(folder, recoveries_prefix);
     if (!counts.empty()) {
-      is_recovery_ = !fs::exists(folder / closed_marker);
-      recoveries_ = counts.front() + (is_recovery_ ? 1 : 0);
-      is_restart_ = true;
+      history.is_recovery = !fs::exists(folder / closed_marker);
+      history.recoveries = counts.front() + (history.is_recovery ? 1 : 0);
+      history.is_restart = true;
       break;
     }
   }
-  mark(own_folder() / fmt::format("{}{}", recoveries_prefix, recoveries_));
+  mark(own_folder() / fmt::format("{}{}", recoveries_prefix, history.recoveries));
   for (const std::uint64_t number : earlier)
     discard(generation_folder(run_, number));
 }
 
-void checkpoint_store::close_generation() const {
+void checkpoint_store::close_generation() {
   if (is_current())
     mark(own_folder() / closed_marker);
 }
@@ -122,12 +122,12 @@ void checkpoint_store::discard(const fs::path& entry) const {
   fs::remove_all(take_away(entry), ignored);
 }
 
-void checkpoint_store::withdraw(std::string_view name) const {
+void checkpoint_store::withdraw(std::string_view name) {
   if (fs::exists(run_ / name))
     discard(run_ / name);
 }
 
-void checkpoint_store::discard_staged() const {
+void checkpoint_store::discard_staged() {
   std::error_code ignored;
   for (const std::uint64_t step : numbered_entries(own_folder(), run_files::step_prefix))
     fs::remove_all(own_folder() / step_name(step), ignored);
@@ -139,12 +139,15 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
   for (const std::uint64_t step : committed_steps(run_)) {
     try {
       checkpoint found(checkpoint_folder(run_, step));
-      found.verify();
+      if (is_recovery())
+        found.verify_altered();
+      else
+        found.verify();
       if (found.content().where.step != step)
         throw damaged_checkpoint(
             fmt::format("{} holds step {}", found.folder().string(), found.content().where.step));
       for (std::size_t index = 0; index < damaged.size(); ++index) {
-        const std::string aside = run_files::damaged_name(damaged[index], generation_);
+        const std::string aside = run_files::damaged_name(damaged[index], generation());
         move_into_place(take_away(checkpoint_folder(run_, damaged[index])),
                         run_ / run_files::checkpoints / aside);
         warn_(fmt::format("a checkpoint is damaged: {}; moved it to {} and fell back to step {}",
@@ -157,8 +160,7 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
     }
   }
   if (!damaged.empty())
-    throw failure("every checkpoint is damaged: {}; restore one, or start over with --fresh",
-                  fmt::join(causes, "; "));
+    throw all_damaged(causes);
   if (fs::exists(committed_marker(run_)))
     throw failure(
         "the checkpoints in {} are gone; restore one, or start over with --fresh, or in "
@@ -167,10 +169,38 @@ std::optional<checkpoint> checkpoint_store::newest_whole() const {
   return std::nullopt;
 }
 
-void checkpoint_store::commit(const manifest& content,
-                              std::span<const std::uint64_t> spared) const {
+std::optional<manifest> checkpoint_store::find_start() {
+  const auto newest = newest_whole();
+  return newest ? std::optional{newest->content()} : std::nullopt;
+}
+
+/// Each checkpoint's folder has all its files, so that it can be copied or pruned by itself.
+void checkpoint_store::link_earlier_files(const fs::path& staged, const manifest& content) const {
+  const fs::path earlier = checkpoint_folder(run_, newest_checkpoint_step(run_).value_or(0));
+  for (const shard_record& shard : content.shards) {
+    if (!shard.is_row_file() || shard.step == content.where.step)
+      continue;
+    std::error_code problem;
+    fs::create_hard_link(earlier / shard.file, staged / shard.file, problem);
+    if (problem == std::errc::no_such_file_or_directory) {
+      require_current();
+      throw failure(
+          "it builds on {}, which is gone; put the last checkpoint back, and run the job again",
+          (earlier / shard.file).string());
+    }
+    // Some file systems have no hard links.
+    if (problem && problem != std::errc::file_exists) {
+      file_writer copy(staged / shard.file);
+      copy.write(mapped_file(earlier / shard.file).bytes());
+      copy.sync_and_close();
+    }
+  }
+}
+
+void checkpoint_store::commit(const manifest& content, std::span<const std::uint64_t> spared) {
   require_current();
-  const fs::path staged = stage_checkpoint(run_, generation_, content.where.step);
+  const fs::path staged = stage_checkpoint(run_, generation(), content.where.step);
+  link_earlier_files(staged, content);
   write_manifest(staged, content);
   discard_replaced_run(run_);
   move_into_place(staged, checkpoint_folder(run_, content.where.step));
@@ -193,8 +223,7 @@ void checkpoint_store::prune(std::uint64_t newest, std::span<const std::uint64_t
   }
 }
 
-void checkpoint_store::publish(std::string_view name,
-                               const std::function<void(const fs::path&)>& write) const {
+void checkpoint_store::publish(std::string_view name, const file_maker& write) {
   require_current();
   const fs::path staged = own_folder() / name;
   try {
@@ -206,14 +235,6 @@ void checkpoint_store::publish(std::string_view name,
   }
   move_into_place(staged, run_ / name);
   sync_folder(run_);
-}
-
-void checkpoint_store::publish(std::string_view name, std::string_view text) const {
-  publish(name, [text](const fs::path& staged) {
-    file_writer out(staged);
-    out.write(text);
-    out.sync_and_close();
-  });
 }
 
 }  // namespace troupe::internal

@@ -2,25 +2,15 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
+#include <memory>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "learning/storage/checkpoint.hpp"
 #include "learning/storage/run_files.hpp"
+#include "learning/storage/run_writer.hpp"
 
 namespace troupe::internal {
-
-inline constexpr std::size_t checkpoints_kept = 3;
-
-using warning_sink = std::function<void(const std::string&)>;
-
-/// The folder of a live run has gone, which explains whatever else fails from then on.
-class deleted_run : public error {
- public:
-  explicit deleted_run(const std::filesystem::path& run);
-};
 
 /// Makes the folder in which a generation gathers a checkpoint's shards. Fails if a later
 /// generation has begun.
@@ -32,53 +22,33 @@ std::filesystem::path stage_checkpoint(const std::filesystem::path& run, std::ui
 /// Each generation claims its number by an exclusive mkdir and stages all its writes in that
 /// folder. Its successor moves the folder away before reading anything, so a process that wakes
 /// from a freeze finds nothing left to commit.
-class checkpoint_store {
+class checkpoint_store final : public run_writer {
  public:
-  checkpoint_store(std::filesystem::path run, warning_sink warn);
+  /// With a `lease`, it begins no generation once that is lost.
+  checkpoint_store(std::filesystem::path run, warning_sink warn,
+                   std::shared_ptr<held_lease> lease = {});
 
-  /// Fences all earlier generations. Fails if another Tracker has begun one since ours.
-  void begin_generation();
-
-  /// Records that the generation ended on purpose, so that the next one is no recovery.
-  void close_generation() const;
-
-  /// 0 before the first.
-  std::uint64_t generation() const { return generation_; }
-
-  /// How many generations of this run were cut off by a failure.
-  std::uint64_t recoveries() const { return recoveries_; }
-
-  /// Whether this run has had a generation before this one.
-  bool is_restart() const { return is_restart_; }
-
-  /// Whether a failure cut that one off.
-  bool is_recovery() const { return is_recovery_; }
+  void begin_generation() override;
+  void close_generation() override;
+  void require_current() const override;
+  std::optional<manifest> find_start() override;
+  void commit(const manifest& content, std::span<const std::uint64_t> spared = {}) override;
+  using run_writer::publish;
+  void publish(std::string_view name, const file_maker& write) override;
+  void withdraw(std::string_view name) override;
+  std::filesystem::path earlier_metrics() override { return run_ / run_files::metrics; }
+  void discard_staged() override;
 
   /// Whether no later generation has begun, and the folder is still there.
   bool is_current() const;
-  void require_current() const;
 
-  /// The newest checkpoint that is whole; none if none was ever committed. Newer, damaged ones are
-  /// set aside with a warning. If all are damaged or gone it fails, and changes nothing.
+  /// The checkpoint that `find_start` describes. Damaged ones are renamed.
   std::optional<checkpoint> newest_whole() const;
-
-  /// Commits the staged shards, then removes all but the last few checkpoints and those `spared`.
-  /// The first commit also deletes the run that `--fresh` has set aside.
-  void commit(const manifest& content, std::span<const std::uint64_t> spared = {}) const;
-
-  /// Replaces a file of the run in one step with what `write` puts at the path it is given.
-  void publish(std::string_view name,
-               const std::function<void(const std::filesystem::path&)>& write) const;
-  void publish(std::string_view name, std::string_view text) const;
-
-  /// Removes a file of the run, if it is there.
-  void withdraw(std::string_view name) const;
-
-  /// Frees the space that uncommitted writes take.
-  void discard_staged() const;
 
  private:
   std::filesystem::path own_folder() const;
+  void confirm_lease() const;
+  void link_earlier_files(const std::filesystem::path& staged, const manifest& content) const;
 
   /// Moves an entry into this generation's folder: in one step, and only if it is still current.
   std::filesystem::path take_away(const std::filesystem::path& entry) const;
@@ -87,12 +57,9 @@ class checkpoint_store {
 
   std::filesystem::path run_;
   warning_sink warn_;
-  std::uint64_t generation_ = 0;
+  std::shared_ptr<held_lease> lease_;
   /// Its folder, held open so that no other can get the same inode.
   file_descriptor claim_;
-  std::uint64_t recoveries_ = 0;
-  bool is_restart_ = false;
-  bool is_recovery_ = false;
 };
 
 }  // namespace troupe::internal

@@ -193,25 +193,6 @@ manifest parse_manifest(std::string_view text, const std::filesystem::path& file
   }
 }
 
-std::optional<manifest> newest_manifest(const std::filesystem::path& run) {
-  // A live run removes old checkpoints as it commits new ones, so the list may have to be renewed.
-  std::vector<std::uint64_t> tried;
-  for (auto steps = committed_steps(run); steps != tried; steps = committed_steps(run)) {
-    for (const std::uint64_t step : steps) {
-      try {
-        return read_manifest(checkpoint_folder(run, step));
-      } catch (const damaged_checkpoint&) {
-        continue;
-      } catch (const error&) {
-        if (std::filesystem::exists(checkpoint_folder(run, step)))
-          throw;
-      }
-    }
-    tried = steps;
-  }
-  return std::nullopt;
-}
-
 std::string manifest_text(const manifest& content) {
   json shards = json::array();
   for (const shard_record& shard : content.shards)

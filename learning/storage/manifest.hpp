@@ -140,9 +140,6 @@ manifest read_manifest(const std::filesystem::path& folder);
 std::string manifest_text(const manifest& content);
 manifest parse_manifest(std::string_view text, const std::filesystem::path& file);
 
-/// That of a run's newest checkpoint whose manifest is not damaged. The run may be live.
-std::optional<manifest> newest_manifest(const std::filesystem::path& run);
-
 /// Maps a checkpoint's file, or a copy of it that is in memory up to the given size. A missing file
 /// is damage. One that cannot be read is a plain error: the checkpoint may be perfectly good.
 mapped_file map_checkpoint_file(const std::filesystem::path& file,

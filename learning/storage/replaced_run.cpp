@@ -40,7 +40,7 @@ void move_run(const fs::path& from, const fs::path& to, run_kind kind) {
     for (const char* name :
          {run_files::summary, run_files::model, run_files::metrics, run_files::nodes})
       move_if_there(from / name, to / name);
-    if (is_own_report(from / run_files::report))
+    if (owner_of_report(from) == report_owner::troupe)
       move_into_place(from / run_files::report, to / run_files::report);
   }
   for (const run_files::saved_step& saved : run_files::saved_steps(from)) {

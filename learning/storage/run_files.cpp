@@ -8,6 +8,7 @@
 
 #include "config/error.hpp"
 #include "learning/base/file_io.hpp"
+#include "learning/storage/run_record.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -44,14 +45,14 @@ bool is_row_file_name(std::string_view name) {
          name.find_first_not_of("0123456789-", prefix.size()) == name.rfind('.');
 }
 
-bool is_checkpoint_file(std::string_view name) {
-  return name == run_files::manifest || name == "global.bin" || is_row_file_name(name) ||
-         number_between(name, "shard-", ".bin") || number_between(name, "local-", ".bin");
-}
-
 }  // namespace
 
 namespace run_files {
+
+bool is_checkpoint_file(std::string_view name) {
+  return name == manifest || name == "global.bin" || is_row_file_name(name) ||
+         number_between(name, "shard-", ".bin") || number_between(name, "local-", ".bin");
+}
 
 std::vector<std::uint64_t> numbered_entries(const fs::path& folder, std::string_view prefix) {
   std::vector<std::uint64_t> numbers;
@@ -124,6 +125,18 @@ bool make_folder(const fs::path& folder) {
   return made;
 }
 
+fs::path make_working_folder(const fs::path& parent, std::uint64_t generation) {
+  std::error_code ignored;
+  fs::create_directories(parent, ignored);
+  for (const std::uint64_t earlier : numbered_entries(parent, "")) {
+    if (earlier < generation)
+      fs::remove_all(parent / std::to_string(earlier), ignored);
+  }
+  fs::path folder = parent / std::to_string(generation);
+  make_folder(folder);
+  return folder;
+}
+
 void require_one_file_system(const fs::path& run) {
   struct stat staging {};
   struct stat committed {};
@@ -141,24 +154,39 @@ fs::path checkpoint_folder(const fs::path& run, std::uint64_t step) {
   return run / run_files::checkpoints / run_files::step_name(step);
 }
 
-std::vector<std::uint64_t> committed_steps(const fs::path& run) {
+std::vector<std::uint64_t> committed_steps(const run_place& run) {
   std::vector<std::uint64_t> steps;
-  for (const run_files::saved_step& saved : run_files::saved_steps(run)) {
+  if (!run.is_folder()) {
+    for (const committed_checkpoint& saved : read_run_state(run).checkpoints)
+      steps.push_back(saved.step);
+    return steps;
+  }
+  for (const run_files::saved_step& saved : run_files::saved_steps(run.path())) {
     if (!saved.is_damaged)
       steps.push_back(saved.step);
   }
   return steps;
 }
 
-std::optional<std::uint64_t> newest_checkpoint_step(const fs::path& run) {
+std::optional<std::uint64_t> newest_checkpoint_step(const run_place& run) {
   const auto steps = committed_steps(run);
   return steps.empty() ? std::nullopt : std::optional{steps.front()};
 }
 
-bool is_own_report(const fs::path& file) {
+report_owner owner_of_report(const run_place& run) {
   std::string head(1024, '\0');
-  std::ifstream(file).read(head.data(), std::ssize(head));
-  return head.find(R"(<meta name="generator" content="Troupe">)") != std::string::npos;
+  if (run.is_folder()) {
+    if (!fs::exists(run.path() / run_files::report))
+      return report_owner::nobody;
+    std::ifstream(run.path() / run_files::report).read(head.data(), std::ssize(head));
+  } else if (const auto stored = run.objects().read(run_files::report, {0, head.size()})) {
+    head = stored->bytes;
+  } else {
+    return report_owner::nobody;
+  }
+  return head.find(R"(<meta name="generator" content="Troupe">)") != std::string::npos
+             ? report_owner::troupe
+             : report_owner::user;
 }
 
 }  // namespace troupe::internal

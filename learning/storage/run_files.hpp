@@ -2,12 +2,15 @@
 
 // Where things lie in a run's folder, and which of them Troupe wrote.
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "learning/storage/run_place.hpp"
 
 namespace troupe::internal {
 
@@ -20,12 +23,19 @@ inline constexpr const char* model = "model.safetensors";
 inline constexpr const char* nodes = "nodes.json";
 inline constexpr const char* report = "report.html";
 
+/// Files of these names in a place with no label are somebody else's, and not ours to replace.
+inline constexpr std::array job_results = {summary, model, metrics, nodes};
+
 inline constexpr const char* label = "run.json";
 inline constexpr const char* lock = "run.lock";
+inline constexpr const char* lease = "run.lease";
 inline constexpr const char* checkpoints = "checkpoints";
 inline constexpr const char* generations = "generations";
 /// In each checkpoint.
 inline constexpr const char* manifest = "manifest.json";
+
+/// Whether Troupe gives that name to a file of a checkpoint.
+bool is_checkpoint_file(std::string_view name);
 
 /// The numbers of the entries named `<prefix><number>`, highest first.
 std::vector<std::uint64_t> numbered_entries(const std::filesystem::path& folder,
@@ -61,19 +71,25 @@ std::filesystem::path replaced_folder(const std::filesystem::path& run);
 /// Makes one folder, never its parents. Returns whether it is new.
 bool make_folder(const std::filesystem::path& folder);
 
+/// Makes a generation's folder under `parent`, which is in a node's working folder, and removes
+/// those of earlier generations.
+std::filesystem::path make_working_folder(const std::filesystem::path& parent,
+                                          std::uint64_t generation);
+
 /// Refuses a run whose checkpoints cannot be renamed to and from its generations' folders.
 void require_one_file_system(const std::filesystem::path& run);
 
 }  // namespace run_files
 
-/// Where a committed checkpoint lies in a run's folder.
+/// Where a committed checkpoint lies in a run's folder. In an object store it is only its name.
 std::filesystem::path checkpoint_folder(const std::filesystem::path& run, std::uint64_t step);
 
 /// The steps of the committed checkpoints, whole or not, newest first.
-std::vector<std::uint64_t> committed_steps(const std::filesystem::path& run);
-std::optional<std::uint64_t> newest_checkpoint_step(const std::filesystem::path& run);
+std::vector<std::uint64_t> committed_steps(const run_place& run);
+std::optional<std::uint64_t> newest_checkpoint_step(const run_place& run);
 
-/// Whether Troupe wrote this page. Users have reports of their own.
-bool is_own_report(const std::filesystem::path& file);
+/// Who wrote a run's `report.html`. Users have reports of their own.
+enum class report_owner { nobody, troupe, user };
+report_owner owner_of_report(const run_place& run);
 
 }  // namespace troupe::internal

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
@@ -10,19 +9,17 @@
 
 #include "config/error.hpp"
 #include "learning/base/unique_id.hpp"
+#include "learning/storage/run_claim.hpp"
 
 namespace troupe::internal {
 namespace {
 
 namespace fs = std::filesystem;
+using run_files::job_results;
 
 constexpr const char* label_name = run_files::label;
 constexpr const char* lock_name = run_files::lock;
 
-constexpr std::array job_results = {run_files::summary, run_files::model, run_files::metrics,
-                                    run_files::nodes};
-
-/// Files of these names in an unlabelled folder are somebody else's, and not ours to replace.
 void refuse_foreign_files(const fs::path& folder) {
   std::vector<const char*> names(job_results.begin(), job_results.end());
   names.insert(names.end(), {run_files::checkpoints, run_files::generations});
@@ -54,7 +51,7 @@ run_kind kind_to_replace(const fs::path& folder, run_kind next) {
   return earlier;
 }
 
-/// The Tracker locks the first byte of the lock file, and the other nodes share the second. Such a
+/// The job's first node locks the first byte of the lock file, and the other nodes share the second. Such a
 /// lock belongs to the open file, so forked processes inherit it.
 bool lock_bytes(const file_descriptor& file, short type, off_t first, off_t count) {
   struct flock bytes {};
@@ -64,10 +61,21 @@ bool lock_bytes(const file_descriptor& file, short type, off_t first, off_t coun
   return ::fcntl(file.number(), F_OFD_SETLK, &bytes) == 0;
 }
 
-file_descriptor lock_folder(const fs::path& folder, bool members_may_wait) {
+/// Makes the folder and its lock file if need be.
+file_descriptor open_lock_file(const fs::path& folder) {
+  std::error_code problem;
+  fs::create_directories(folder, problem);
+  if (problem)
+    throw bad_input("cannot make the folder {}: {}", folder.string(), problem.message());
+  refuse_foreign_files(folder);
   file_descriptor lock(::open((folder / lock_name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!lock.is_open())
     throw bad_input("cannot write in {}: {}", folder.string(), std::strerror(errno));
+  return lock;
+}
+
+file_descriptor lock_folder(const fs::path& folder, bool members_may_wait) {
+  file_descriptor lock = open_lock_file(folder);
   // The processes of a job that was just killed take a moment to go.
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
   while (!lock_bytes(lock, F_WRLCK, 0, members_may_wait ? 1 : 2)) {
@@ -88,35 +96,37 @@ file_descriptor lock_folder(const fs::path& folder, bool members_may_wait) {
 
 }  // namespace
 
-/// It only asks, since a lock that was held for an instant could turn a starting job away.
-bool is_in_use(const fs::path& folder) {
+bool is_in_use(const run_place& run) {
+  if (!run.is_folder())
+    return has_live_tracker(run);
+  // It only asks, since a lock that was held for an instant could turn a starting job away.
   const file_descriptor file(
-      ::open((folder / lock_name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+      ::open((run.path() / lock_name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   struct flock bytes {};
   bytes.l_type = F_WRLCK;
   return ::fcntl(file.number(), F_OFD_GETLK, &bytes) == 0 && bytes.l_type != F_UNLCK;
 }
 
-bool was_left_half_replaced(const fs::path& folder) {
+bool was_left_half_replaced(const run_place& run) {
   std::error_code ignored;
-  return fs::exists(run_files::replaced_folder(folder) / label_name, ignored) && !is_in_use(folder);
+  return run.is_folder() &&
+         fs::exists(run_files::replaced_folder(run.path()) / label_name, ignored) &&
+         !is_in_use(run);
 }
 
-void undo_half_replacement(const fs::path& folder) {
-  if (!was_left_half_replaced(folder))
+void undo_half_replacement(const run_place& run) {
+  if (!was_left_half_replaced(run))
     return;
-  const run_lock lock(folder);
-  restore_replaced_run(folder, kind_of(read_run_label(folder).value_or(run_label{}).identity));
+  const run_lock lock(run.path());
+  restore_replaced_run(run.path(), kind_of(read_run_label(run).value_or(run_label{}).identity));
 }
 
-run_lock::run_lock(fs::path folder, bool members_may_wait) : folder_(std::move(folder)) {
-  std::error_code problem;
-  fs::create_directories(folder_, problem);
-  if (problem)
-    throw bad_input("cannot make the folder {}: {}", folder_.string(), problem.message());
-  refuse_foreign_files(folder_);
-  lock_ = lock_folder(folder_, members_may_wait);
+void make_shared_run_folder(const fs::path& folder) {
+  open_lock_file(folder);
 }
+
+run_lock::run_lock(fs::path folder, bool members_may_wait)
+    : folder_(std::move(folder)), lock_(lock_folder(folder_, members_may_wait)) {}
 
 run_lock::~run_lock() {
   try {

@@ -10,15 +10,18 @@
 
 namespace troupe::internal {
 
-/// Whether a live job holds the folder.
-bool is_in_use(const std::filesystem::path& folder);
+/// Whether a live job holds the run. In an object store, that may take `failure_timeout` to tell.
+bool is_in_use(const run_place& run);
 
 /// Whether a start with `--fresh` was killed before its first checkpoint, so that the run which it
 /// was to replace still counts, and is still set aside.
-bool was_left_half_replaced(const std::filesystem::path& folder);
+bool was_left_half_replaced(const run_place& run);
 
 /// If so, puts that run back.
-void undo_half_replacement(const std::filesystem::path& folder);
+void undo_half_replacement(const run_place& run);
+
+/// Readies a folder for nodes that take only shares in it. It refuses one with foreign files.
+void make_shared_run_folder(const std::filesystem::path& folder);
 
 /// Exclusive use of a run's folder. It lasts until this process, and those forked from it, end or
 /// drop it.

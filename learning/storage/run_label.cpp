@@ -7,8 +7,9 @@
 #include <sstream>
 
 #include "learning/net/graph/stored_defaults.hpp"
-#include "learning/storage/manifest.hpp"
+#include "learning/storage/run_checkpoints.hpp"
 #include "learning/storage/run_files.hpp"
+#include "learning/storage/run_record.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -48,11 +49,22 @@ std::optional<run_origin> parse_origin(const std::string& text) {
   return in ? std::optional{origin} : std::nullopt;
 }
 
-std::string preprocessing_in(const json& label, const fs::path& folder) {
+std::string preprocessing_in(const json& label, const run_place& run) {
   if (label.contains("preprocessing"))
     return label["preprocessing"];
-  const std::string stored = newest_manifest(folder).value_or(manifest{}).preprocessing;
+  const std::string stored = newest_manifest(run).value_or(manifest{}).preprocessing;
   return stored.empty() ? "{}" : stored;
+}
+
+std::optional<std::string> read_label_text(const run_place& run) {
+  if (!run.is_folder()) {
+    auto stored = run.objects().read(label_key(run));
+    return stored ? std::optional{std::move(stored->bytes)} : std::nullopt;
+  }
+  std::error_code ignored;
+  if (!fs::exists(run.path() / run_files::label, ignored))
+    return std::nullopt;
+  return std::string(mapped_file(run.path() / run_files::label).text());
 }
 
 }  // namespace
@@ -61,47 +73,51 @@ run_kind kind_of(const job_identity& identity) {
   return identity.contains("the count of ranks") ? run_kind::program : run_kind::job;
 }
 
-void write_run_label(const fs::path& folder, const run_label& label) {
+std::string label_text(const run_label& label) {
   const json content = {{"format", 2},
                         {"id", label.id},
                         {"identity", label.identity},
                         {"globs", escaped(label.globs)},
                         {"preprocessing", label.preprocessing},
                         {"origin", origin_text(label.origin)}};
+  return content.dump(2) + "\n";
+}
+
+void write_run_label(const fs::path& folder, const run_label& label) {
   const fs::path staged = folder / fmt::format("{}.new", run_files::label);
   file_writer out(staged);
-  out.write(content.dump(2) + "\n");
+  out.write(label_text(label));
   out.sync_and_close();
   move_into_place(staged, folder / run_files::label);
   sync_folder(folder);
 }
 
-std::optional<run_label> read_run_label(const fs::path& folder) {
-  std::error_code ignored;
-  if (!fs::exists(folder / run_files::label, ignored))
+std::optional<run_label> read_run_label(const run_place& run) {
+  const auto text = read_label_text(run);
+  if (!text)
     return std::nullopt;
   try {
-    const json label = json::parse(mapped_file(folder / run_files::label).text());
+    const json label = json::parse(*text);
     return run_label{label.at("id"), with_defaults(label.at("identity").get<job_identity>()),
                      unescaped(label.value("globs", glob_matches{})),
-                     preprocessing_in(label, folder), parse_origin(label.value("origin", ""))};
+                     preprocessing_in(label, run), parse_origin(label.value("origin", ""))};
   } catch (const json::exception&) {
     throw bad_input(
         "{} is damaged or not Troupe's; restore it, choose another --out, or start over with "
         "--fresh",
-        (folder / run_files::label).string());
+        (run.path() / run_files::label).string());
   }
 }
 
-void require_same_job(const fs::path& folder, const job_identity& identity) {
-  const auto label = read_run_label(folder);
+void require_same_job(const run_place& run, const job_identity& identity) {
+  const auto label = read_run_label(run);
   if (!label || label->identity == identity)
     return;
   const bool has_model = kind_of(label->identity) == run_kind::job &&
-                         kind_of(identity) == run_kind::job && newest_checkpoint_step(folder);
+                         kind_of(identity) == run_kind::job && newest_checkpoint_step(run);
   throw bad_input(
       "{} holds another job: {}. Choose another --out{}, or start over with --fresh",
-      folder.string(), describe_difference(identity, "here", label->identity, "in the folder"),
+      run.string(), describe_difference(identity, "here", label->identity, "in the folder"),
       has_model ? " (with this folder as train.continue_from, to keep what it has learnt)" : "");
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The content of `run.json`, which says whose a run's folder is.
+// The content of `run.json`, which says whose a run is.
 
 #include <cstdint>
 #include <filesystem>
@@ -10,6 +10,7 @@
 #include "learning/base/identity.hpp"
 #include "learning/data/dataset.hpp"
 #include "learning/storage/replaced_run.hpp"
+#include "learning/storage/run_place.hpp"
 
 namespace troupe::internal {
 
@@ -36,13 +37,15 @@ struct run_label {
 
 run_kind kind_of(const job_identity& identity);
 
+std::string label_text(const run_label& label);
+
 /// Replaces the folder's label in one step. The caller holds the folder's lock.
 void write_run_label(const std::filesystem::path& folder, const run_label& label);
 
-/// None if the folder holds no run.
-std::optional<run_label> read_run_label(const std::filesystem::path& folder);
+/// None if the place holds no run.
+std::optional<run_label> read_run_label(const run_place& run);
 
-/// Refuses, with the difference, a folder that holds another job.
-void require_same_job(const std::filesystem::path& folder, const job_identity& identity);
+/// Refuses, with the difference, a place that holds another job.
+void require_same_job(const run_place& run, const job_identity& identity);
 
 }  // namespace troupe::internal

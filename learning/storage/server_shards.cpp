@@ -6,20 +6,22 @@
 
 namespace troupe::internal {
 
-std::filesystem::path server_shards::staging_folder() const {
-  return server_folder(run_, server_) / std::to_string(generation_);
+std::filesystem::path server_shards::staging_folder(std::uint64_t step) const {
+  return server_folder(run_, server_) / std::to_string(generation_) / run_files::step_name(step);
 }
 
 std::filesystem::path server_shards::stage(std::uint64_t step) const {
   if (run_.is_folder())
     return stage_checkpoint(run_.path(), generation_, step);
-  return run_files::make_working_folder(server_folder(run_, server_), generation_);
+  run_files::make_working_folder(server_folder(run_, server_), generation_);
+  run_files::make_folder(staging_folder(step));
+  return staging_folder(step);
 }
 
 void server_shards::hand_in(std::uint64_t step, std::span<const shard_record> shards) const {
   if (run_.is_folder())
     return;
-  const std::filesystem::path staged = staging_folder();
+  const std::filesystem::path staged = staging_folder(step);
   for (const shard_record& shard : shards) {
     if (std::filesystem::exists(staged / shard.file))
       run_.objects().upload(key_in({step, generation_}, shard.file), staged / shard.file);
@@ -28,7 +30,15 @@ void server_shards::hand_in(std::uint64_t step, std::span<const shard_record> sh
 }
 
 checkpoint server_shards::open(std::uint64_t step, const shard_filter& is_needed) const {
-  return open_checkpoint(run_, step, is_needed, server_);
+  try {
+    return open_checkpoint(run_, step, is_needed, server_);
+  } catch (const damaged_checkpoint& cause) {
+    if (run_.is_folder())
+      throw;
+    // The Tracker goes by versions, which do not show what was damaged before it was stored.
+    throw failure("{}; once that object is deleted, the job goes on from an earlier checkpoint",
+                  cause.what());
+  }
 }
 
 }  // namespace troupe::internal

@@ -24,7 +24,7 @@ class server_shards {
   checkpoint open(std::uint64_t step, const shard_filter& is_needed) const;
 
  private:
-  std::filesystem::path staging_folder() const;
+  std::filesystem::path staging_folder(std::uint64_t step) const;
 
   run_place run_;
   std::uint64_t generation_;

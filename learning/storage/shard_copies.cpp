@@ -89,7 +89,6 @@ mapped_file fetch_shard(const run_place& run, const std::string& key, const shar
     read_verified(objects, *object, shard, &out);
     return out.map();
   }
-  // Servers of several groups may fetch one file at once, each into a folder of its own.
   const fs::path copy =
       server_folder(run, *server) / newest_copies / checksum_digits(shard.checksum);
   std::error_code ignored;

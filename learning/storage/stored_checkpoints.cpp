@@ -62,7 +62,7 @@ void stored_checkpoints::complete(const committed_checkpoint& made, const manife
   for (const shard_record& shard : content.shards) {
     const std::string key = key_in(made, shard.file);
     const object_info* object = find_listed(key);
-    if (object == nullptr && earlier != nullptr && shard.is_row_file())
+    if (object == nullptr && earlier != nullptr && shard.is_row_file() && shard.step != made.step)
       object = &object_of(index_of(*earlier), shard);
     if (object == nullptr || find_listed(object->key) == nullptr)
       throw failure("{} is missing", run_.objects().location(object != nullptr ? object->key : key));

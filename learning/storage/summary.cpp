@@ -2,9 +2,11 @@
 
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "learning/net/metrics/metrics_json.hpp"
 #include "learning/storage/run_files.hpp"
+#include "learning/storage/run_record.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -54,9 +56,17 @@ std::string to_json(const run_summary& summary) {
   return out.dump(2, ' ', false, ordered_json::error_handler_t::replace) + "\n";
 }
 
-std::optional<run_summary> read_summary(const std::filesystem::path& run) {
+std::string read_summary_text(const run_place& run) {
+  if (!run.is_folder())
+    return read_run_state(run).summary;
+  std::ostringstream text;
+  text << std::ifstream(run.path() / run_files::summary).rdbuf();
+  return text.str();
+}
+
+std::optional<run_summary> read_summary(const run_place& run) {
   try {
-    const auto in = ordered_json::parse(std::ifstream(run / run_files::summary));
+    const auto in = ordered_json::parse(read_summary_text(run));
     return run_summary{in.at("status"),
                        in.at("steps"),
                        in.at("samples"),

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "learning/net/metrics/metrics.hpp"
+#include "learning/storage/run_place.hpp"
 
 namespace troupe::internal {
 
@@ -52,7 +52,10 @@ struct run_summary {
 
 std::string to_json(const run_summary& summary);
 
-/// None if the folder has no summary that can be read.
-std::optional<run_summary> read_summary(const std::filesystem::path& run);
+/// Empty if the run has none.
+std::string read_summary_text(const run_place& run);
+
+/// None if the run has no summary that can be read.
+std::optional<run_summary> read_summary(const run_place& run);
 
 }  // namespace troupe::internal

@@ -2,24 +2,29 @@
 
 #include "actors/runtime/links/secret_file.hpp"
 #include "learning/storage/run_label.hpp"
+#include "library/job/derived_secret.hpp"
 #include "library/job/far_node.hpp"
 
 namespace troupe::internal {
 
 std::shared_ptr<job_client> job_client::start(caf::actor_system& system,
-                                              const std::filesystem::path& out,
+                                              const run_place& out,
                                               std::optional<tls_context> tls) {
   auto client = std::make_shared<job_client>(system);
   // The broker is hidden, so the actor system would not wait for it. Its end breaks this promise.
   auto links_exist = std::make_shared<std::promise<void>>();
   client->links_gone_ = links_exist->get_future();
-  client->links_ = link_broker::start(
-      system, {.here = first_client,
-               .read_folder_id = [out] { return read_run_label(out).value_or(run_label{}).id; },
-               .tls = std::move(tls),
-               .deliver = [kept = std::move(links_exist)](const envelope&) {},
-               .secret = secret_of_job(out, {}, first_client),
-               .clients = client});
+  link_settings links{.here = first_client,
+                      .tls = std::move(tls),
+                      .deliver = [kept = std::move(links_exist)](const envelope&) {},
+                      .clients = client};
+  if (out.is_folder()) {
+    links.read_folder_id = [out] { return read_run_label(out).value_or(run_label{}).id; };
+    links.secret = secret_of_job(out.path(), {}, first_client);
+  } else {
+    client->secret_->give_to(links);
+  }
+  client->links_ = link_broker::start(system, std::move(links));
   return client;
 }
 

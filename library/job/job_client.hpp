@@ -19,7 +19,7 @@ class job_client final : public client_events {
  public:
   /// `out` is the run's folder, which holds its secret.
   static std::shared_ptr<job_client> start(caf::actor_system& system,
-                                           const std::filesystem::path& out,
+                                           const run_place& out,
                                            std::optional<tls_context> tls);
 
   explicit job_client(caf::actor_system& system) : system_(system) {}

@@ -147,8 +147,8 @@ void job_telemetry::go_back_to(const job_position& start, std::uint64_t reported
   });
 }
 
-void job_telemetry::begin_generation(const job_position& start, const checkpoint_store& store,
-                                     const std::optional<checkpoint>& newest) {
+void job_telemetry::begin_generation(const job_position& start, const run_writer& store,
+                                     std::optional<duration> checkpoint_age) {
   if (!cache_)
     return;
   change([&](job_view& shown) {
@@ -160,14 +160,8 @@ void job_telemetry::begin_generation(const job_position& start, const checkpoint
     shown.samples_per_second = 0;
     shown.train_seconds = in_seconds(duration(start.train_nanoseconds));
   });
-  if (newest) {
-    std::error_code unknown;
-    const auto written = std::filesystem::last_write_time(newest->folder(), unknown);
-    cache_->note_checkpoint(
-        start.step,
-        unknown ? duration{}
-                : std::max(duration{}, std::filesystem::file_time_type::clock::now() - written));
-  }
+  if (checkpoint_age)
+    cache_->note_checkpoint(start.step, *checkpoint_age);
   if (store.is_recovery())
     note_recovery(start.step);
 }

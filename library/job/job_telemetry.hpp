@@ -11,7 +11,7 @@
 
 #include "actors/monitor/telemetry_cache.hpp"
 #include "learning/job/prepared_job.hpp"
-#include "learning/storage/checkpoint_store.hpp"
+#include "learning/storage/run_writer.hpp"
 #include "messages/rounds.hpp"
 
 namespace troupe::internal {
@@ -33,10 +33,10 @@ class job_telemetry {
   void show_calibration(const evaluations& results) const;
 
   /// A generation begins with these two, in this order. `reported_step` is the last step of the
-  /// earlier `metrics.jsonl`, and `newest` is the checkpoint that it starts from.
+  /// earlier `metrics.jsonl`, and `checkpoint_age` is none if it starts from no checkpoint.
   void go_back_to(const job_position& start, std::uint64_t reported_step);
-  void begin_generation(const job_position& start, const checkpoint_store& store,
-                        const std::optional<checkpoint>& newest);
+  void begin_generation(const job_position& start, const run_writer& store,
+                        std::optional<duration> checkpoint_age);
 
   /// Why the next recovery happens. Any thread may call it.
   void note_loss(const std::string& cause);

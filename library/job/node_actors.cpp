@@ -46,6 +46,7 @@ void start_monitor(const node_setup& setup, node& home, executor& storage) {
                               return read_run_label(out).value_or(run_label{}).id;
                             }};
   settings.count_clients = setup.count_clients;
+  settings.store_trouble = setup.store_trouble;
   const std::filesystem::path& trace = setup.job->spec.telemetry.trace;
   home.trace()->set_on(!trace.empty());
   if (!trace.empty() && setup.index == tracker_node)
@@ -63,7 +64,7 @@ void start_training(const node_setup& setup, node& home, executors& threads, end
   if (setup.index == tracker_node)
     home.spawn(the_tracker, std::make_shared<job_tracker>(
                                 home.cluster(),
-                                std::make_shared<run_recorder>(setup.job, setup.out, setup.cache),
+                                std::make_shared<run_recorder>(setup.job, setup.out, nullptr, setup.cache),
                                 threads.storage(), reach_of(*setup.job), setup.cache != nullptr));
   trainer_settings settings{
       .info = {setup.advertised, static_cast<std::uint32_t>(::getpid()), build_name(),

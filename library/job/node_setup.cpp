@@ -3,23 +3,28 @@
 #include "actors/monitor/trace_file.hpp"
 #include "actors/runtime/log.hpp"
 #include "config/names.hpp"
+#include "config/paths.hpp"
+#include "learning/base/unique_id.hpp"
 #include "learning/data/scan/cache_folder.hpp"
 #include "learning/kernels/threads.hpp"
-#include "learning/storage/checkpoint_store.hpp"
 #include "learning/storage/model_source.hpp"
+#include "learning/storage/run_checkpoints.hpp"
+#include "learning/storage/run_claim.hpp"
+#include "learning/storage/run_record.hpp"
 
 namespace troupe::internal {
 namespace {
 
 void require_apart(std::string_view key, const std::filesystem::path& input,
-                   const std::filesystem::path& out) {
+                   const run_place& out) {
   std::error_code ignored;
-  if (std::filesystem::equivalent(run_holding(input), out, ignored))
+  if (out.is_folder() ? !is_s3(input) && std::filesystem::equivalent(run_holding(input), out.path(), ignored)
+                      : is_s3(input) && run_holding(input) == out.path())
     throw bad_input("{}: the run's own --out would replace {}; give it another --out", key,
                     input.string());
 }
 
-void keep_earlier_arithmetic(cluster_spec& cluster, const std::filesystem::path& out) {
+void keep_earlier_arithmetic(cluster_spec& cluster, const run_place& out) {
   const auto newest = read_run_label(out) ? newest_manifest(out) : std::nullopt;
   if (!newest)
     return;
@@ -37,13 +42,15 @@ void keep_earlier_arithmetic(cluster_spec& cluster, const std::filesystem::path&
   }
 }
 
-parsing_share share_of_node(const cluster_spec& cluster, const std::filesystem::path& out,
+parsing_share share_of_node(const cluster_spec& cluster, const run_place& out,
                             bool fresh, std::optional<node_index> own) {
-  parsing_share share{.run = out,
+  parsing_share share{.run = out.path(),
                       .node = own.value_or(0),
                       .patience = cluster.failure_timeout,
                       .is_fresh = fresh,
                       .note = [](const std::string& text) { log_info("{}", text); }};
+  if (!out.is_folder())
+    share.cache_in = out.work();
   if (own) {
     for (const node_spec& node : cluster.nodes)
       share.node_names.push_back(node.name);
@@ -51,12 +58,30 @@ parsing_share share_of_node(const cluster_spec& cluster, const std::filesystem::
   return share;
 }
 
+/// Until its first checkpoint, other processes still see the run that it replaces.
+void await_fresh_start(const run_place& run) {
+  for (bool has_told = false; read_run_record(run).content.fresh && has_live_tracker(run);) {
+    if (!std::exchange(has_told, true))
+      log_info("a job is starting over in {}; waiting for its first checkpoint", run.string());
+  }
+}
+
+run_place open_run(const std::filesystem::path& out, bool fresh) {
+  run_place run = run_place::to_train_in(out);
+  if (run.is_folder())
+    return run;
+  run.objects().require_conditional_writes();
+  if (fresh)
+    return place_to_start_over(run);
+  await_fresh_start(run);
+  return run;
+}
+
 }  // namespace
 
 node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh,
                          std::optional<node_index> own) {
-  // Not normalised, since `link/..` need not be the folder that holds the link.
-  node_setup setup{.out = std::filesystem::absolute(out), .cores = core_counts::of_this_process()};
+  node_setup setup{.out = open_run(out, fresh), .cores = core_counts::of_this_process()};
   if (!description.cluster.tls.empty())
     setup.tls.emplace(description.cluster.tls);
   require_apart("train.continue_from", description.train.continue_from, setup.out);
@@ -76,16 +101,28 @@ node_setup prepare_nodes(job description, const std::filesystem::path& out, bool
   return setup;
 }
 
-void claim_folder(run_lock& lock, const prepared_job& job, bool fresh) {
+std::optional<run_lock> claim_run(const node_setup& setup, bool fresh, bool shares) {
+  const prepared_job& job = *setup.job;
   const std::filesystem::path& trace = job.spec.telemetry.trace;
+  std::optional<run_lock> lock;
+  if (setup.out.is_folder() && (!shares || setup.index == tracker_node))
+    lock.emplace(setup.out.path(), shares);
+  else if (!shares)
+    require_no_live_tracker(setup.out);
   if (!trace.empty())
     check_trace(trace);
-  lock.label(job.identity, fresh, job.data.globs, job.data.preprocessing->to_run_json(),
-             job.origin);
-  if (job.data.cache)
+  const run_label label{fmt::format("{:016x}", unique_id()), job.identity, job.data.globs,
+                        job.data.preprocessing->to_run_json(), job.origin};
+  if (lock)
+    lock->label(label.identity, fresh, label.globs, label.preprocessing, label.origin);
+  const bool is_first = lock || label_once(setup.out, label);
+  if (is_first && job.data.cache)
     job.data.cache->keep();
-  if (!trace.empty())
+  // The trace of a run in an object store is this machine's own.
+  if (!trace.empty() && (is_first || !setup.out.is_folder()))
     begin_trace(trace);
+  setup.secret->refresh(setup.out);
+  return lock;
 }
 
 void announce(const prepared_job& job) {

@@ -13,6 +13,7 @@
 #include "learning/job/prepared_job.hpp"
 #include "learning/storage/run_folder.hpp"
 #include "library/job/compute_threads.hpp"
+#include "library/job/derived_secret.hpp"
 #include "messages/actor_address.hpp"
 
 namespace troupe::internal {
@@ -20,8 +21,8 @@ namespace troupe::internal {
 /// All that one node needs in order to take part in a job.
 struct node_setup {
   std::shared_ptr<const prepared_job> job;
-  /// The run's folder. It must be locked and labelled before the Tracker's node starts.
-  std::filesystem::path out;
+  /// It must be claimed before a node becomes its Tracker.
+  run_place out;
   node_index index = 0;
   /// Where the others reach this node, and where it reaches the Tracker.
   address advertised;
@@ -36,6 +37,10 @@ struct node_setup {
   std::function<std::size_t()> count_clients;
   /// Without them, each Worker gets a compute thread of its own.
   std::optional<core_counts> cores;
+  /// For a run in an object store. It must be refreshed before the node links with another.
+  std::shared_ptr<derived_secret> secret = std::make_shared<derived_secret>();
+  /// For the Monitor: why the node is waiting for the store. It may be empty.
+  std::function<std::string()> store_trouble;
 };
 
 /// Scans the data, and fills in what all of a job's nodes share. Unless `fresh`, it refuses a
@@ -44,8 +49,10 @@ struct node_setup {
 node_setup prepare_nodes(job description, const std::filesystem::path& out, bool fresh,
                          std::optional<node_index> own = {});
 
-/// Gives the locked folder and its cache to the job, and begins its trace.
-void claim_folder(run_lock& lock, const prepared_job& job, bool fresh);
+/// Gives the run and its cache to the job, and begins its trace. Unless it `shares` the run with
+/// nodes that other processes start, it refuses one that is in use. The result must outlast the
+/// nodes. There is none in an object store, or for a node that shares and is not the job's first.
+std::optional<run_lock> claim_run(const node_setup& setup, bool fresh, bool shares);
 
 /// Logs what `train.init_from` matched, and what is about to run.
 void announce(const prepared_job& job);

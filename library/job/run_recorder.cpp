@@ -6,8 +6,10 @@
 #include "actors/runtime/log.hpp"
 #include "learning/data/scan/cache_folder.hpp"
 #include "learning/kernels/elementwise.hpp"
+#include "learning/storage/checkpoint_store.hpp"
 #include "learning/storage/model_file.hpp"
-#include "learning/storage/run_folder.hpp"
+#include "learning/storage/object_run_writer.hpp"
+#include "learning/storage/run_checkpoints.hpp"
 #include "library/telemetry/dashboard.hpp"
 #include "library/telemetry/status_json.hpp"
 
@@ -34,35 +36,55 @@ void warn_of_other_arithmetic(const cluster_spec& cluster, const job_identity& e
                 describe_difference(own, "here", earlier, "in the run so far"));
 }
 
+std::unique_ptr<run_writer> make_run_writer(const run_place& run,
+                                            const std::shared_ptr<held_lease>& lease) {
+  const auto warn = [](const std::string& text) { write_log(log_level::warning, text); };
+  if (run.is_folder())
+    return std::make_unique<checkpoint_store>(run.path(), warn, lease);
+  return std::make_unique<object_run_writer>(run, lease, warn);
+}
+
+/// An object store's clock is not ours, so a checkpoint there counts as new.
+duration age_of_checkpoint(const run_place& run, std::uint64_t step) {
+  if (!run.is_folder())
+    return {};
+  std::error_code unknown;
+  const auto written = std::filesystem::last_write_time(checkpoint_folder(run.path(), step), unknown);
+  return unknown ? duration{}
+                 : std::max(duration{}, std::filesystem::file_time_type::clock::now() - written);
+}
+
 }  // namespace
 
-run_recorder::run_recorder(std::shared_ptr<const prepared_job> job, std::filesystem::path out,
+run_recorder::run_recorder(std::shared_ptr<const prepared_job> job, run_place out,
+const std::shared_ptr<held_lease>& lease,
                            std::shared_ptr<telemetry_cache> cache)
     : job_(std::move(job)),
       out_(std::move(out)),
-      store_(out_, [](const std::string& text) { write_log(log_level::warning, text); }),
+      store_(make_run_writer(out_, lease)),
       telemetry_(job_, std::move(cache)),
       progress_(*job_, telemetry_) {}
 
 generation_start run_recorder::begin_generation(bool planned) {
   if (planned)
-    store_.close_generation();
-  store_.begin_generation();
-  follows_failure_ = follows_failure_ || store_.is_recovery();
-  const auto newest = store_.newest_whole();
-  if (newest && newest->content().identity != job_->identity)
+    store_->close_generation();
+  store_->begin_generation();
+  follows_failure_ = follows_failure_ || store_->is_recovery();
+  const auto newest = store_->find_start();
+  if (newest && newest->identity != job_->identity)
     throw bad_input(
-        "{} is another job's checkpoint: {}", newest->folder().string(),
-        describe_difference(job_->identity, "here", newest->content().identity, "in it"));
-  start_ = saved_ = newest ? newest->content().where : job_->position_at(0);
-  store_.withdraw(run_files::summary);
-  if (is_own_report(out_ / run_files::report))
-    store_.withdraw(run_files::report);
+        "{} is another job's checkpoint: {}", checkpoint_folder(out_.path(), newest->where.step).string(),
+        describe_difference(job_->identity, "here", newest->identity, "in it"));
+  start_ = saved_ = newest ? newest->where : job_->position_at(0);
+  store_->withdraw(run_files::summary);
+  if (owner_of_report(out_) == report_owner::troupe)
+    store_->withdraw(run_files::report);
+  const std::filesystem::path earlier = newest ? store_->earlier_metrics() : "";
   // Each generation writes to a file of its own, so a fenced one cannot append to its successor's.
-  store_.publish(run_files::metrics, [&](const std::filesystem::path& file) {
-    progress_.restart(start_, newest ? out_ / run_files::metrics : "", file);
+  store_->publish(run_files::metrics, [&](const std::filesystem::path& file) {
+    progress_.restart(start_, earlier, file);
   });
-  telemetry_.begin_generation(start_, store_, newest);
+  telemetry_.begin_generation(start_, *store_, newest ? std::optional{age_of_checkpoint(out_, start_.step)} : std::nullopt);
   const starting_point start = find_start(newest.has_value());
   if (start_.best.exists)
     best_steps_.assign(1, start_.best.step);
@@ -70,14 +92,14 @@ generation_start run_recorder::begin_generation(bool planned) {
     log_info("keeping the model of step {}, which validated best", start.step);
   else if (newest && !(planned && start.only_measures))
     log_info("resuming from the checkpoint at step {}", start_.step);
-  else if (!newest && store_.is_restart())
+  else if (!newest && store_->is_restart())
     log_info("there is no checkpoint yet, so the job starts from step 0");
   if (newest && !start.only_measures)
-    warn_of_other_arithmetic(job_->spec.cluster, newest->content().arithmetic);
+    warn_of_other_arithmetic(job_->spec.cluster, newest->arithmetic);
   if (start_.step > job_->total_steps)
     log_warning("the job asks for {} steps, but its checkpoint already has more",
                 job_->total_steps);
-  return {store_.generation(), start, store_.is_recovery()};
+  return {store_->generation(), start, store_->is_recovery()};
 }
 
 starting_point run_recorder::find_start(bool from_checkpoint) const {
@@ -104,7 +126,9 @@ starting_point run_recorder::find_start(bool from_checkpoint) const {
   if (start.only_measures && saved_.model_step() != start_.step) {
     start.step = saved_.model_step();
     try {
-      checkpoint(checkpoint_folder(out_, start.step)).verify();
+      open_checkpoint(out_, start.step).verify();
+    } catch (const store_away&) {
+      throw;
     } catch (const error& cause) {
       throw failure(
           "the checkpoint that validated best cannot be used: {}; restore it, or start over "
@@ -124,11 +148,13 @@ void run_recorder::list_nodes(const std::vector<node_listing>& nodes) {
                     {"telemetry", entry.info.telemetry.empty()
                                       ? nlohmann::ordered_json()
                                       : nlohmann::ordered_json(entry.info.telemetry)}});
-  store_.publish(run_files::nodes, list.dump(2) + "\n");
+  store_->publish(run_files::nodes, list.dump(2) + "\n");
 }
 
 void run_recorder::save_reports() {
-  store_.require_current();
+  // Reports may come faster than an object store answers. Its lease is checked as it is renewed.
+  if (out_.is_folder())
+    store_->require_current();
   progress_.save();
 }
 
@@ -147,10 +173,12 @@ void run_recorder::commit(const message::checkpoint_reached& reached,
   if (best_steps_.size() > checkpoints_kept)
     best_steps_.erase(best_steps_.begin());
   try {
-    store_.commit(
+    store_->commit(
         {where, job_->identity, std::move(shards), job_->data.preprocessing->to_run_json(),
          job_->model->canonical, arithmetic_of(job_->spec.cluster)},
         best_steps_);
+  } catch (const lost_lease&) {
+    throw;
   } catch (const error& cause) {
     throw failure("cannot commit the checkpoint of step {}: {}", where.step, cause.what());
   }
@@ -162,34 +190,39 @@ void run_recorder::commit(const message::checkpoint_reached& reached,
 void run_recorder::conclude(ending how, const std::string& cause, const evaluations& results) {
   end_progress();
   telemetry_.note_concluding();
-  if (!std::filesystem::exists(out_ / run_files::label))
-    throw deleted_run(out_);
-  if (store_.generation() == 0)
+  if (out_.is_folder() && !std::filesystem::exists(out_.path() / run_files::label))
+    throw deleted_run(out_.path());
+  if (store_->generation() == 0)
     return;
-  store_.require_current();
-  store_.close_generation();
-  store_.discard_staged();
+  store_->require_current();
+  store_->close_generation();
+  store_->discard_staged();
   // A run that failed before it changed anything leaves the earlier, finished one standing.
   if (read_summary(out_).value_or(run_summary{}).status == "finished")
     return;
+  run_summary summary = summarise(how, cause, results);
   try {
-    if (how == ending::finished)
-      publish_model();
+    if (how == ending::finished) {
+      const checkpoint kept = open_checkpoint(out_, saved_.model_step());
+      for (const table_settings& table : job_->tables)
+        summary.table_rows[table.name] = kept.table_rows(table.name);
+      publish_model(kept);
+    }
   } catch (const error& unwritten) {
-    write_summary(ending::failed, unwritten.what(), results);
+    store_->require_current();
+    write_summary(summarise(ending::failed, unwritten.what(), results), results);
     throw;
   }
-  write_summary(how, cause, results);
+  write_summary(summary, results);
 }
 
-void run_recorder::publish_model() const {
+void run_recorder::publish_model(const checkpoint& kept) const {
   std::future<void> removal;
-  store_.publish(run_files::model, [&](const std::filesystem::path& file) {
+  store_->publish(run_files::model, [&](const std::filesystem::path& file) {
     file_writer out(file);
-    write_model(out, *job_->model, job_->data.preprocessing->to_json(),
-                checkpoint(checkpoint_folder(out_, saved_.model_step())));
+    write_model(out, *job_->model, job_->data.preprocessing->to_json(), kept);
     // Freeing the cache's pages takes the cores, and the sync only waits.
-    removal = std::async(std::launch::async | std::launch::deferred, remove_cache, out_);
+    removal = std::async(std::launch::async | std::launch::deferred, remove_cache, out_.work());
     out.sync_and_close();
   });
   removal.get();
@@ -198,14 +231,14 @@ void run_recorder::publish_model() const {
 void run_recorder::conclude_abandoned(ending how, const std::string& cause) {
   if (telemetry_cache* const cache = telemetry_.cache())
     cache->name_run(read_run_label(out_).value_or(run_label{}).id);
-  store_.begin_generation();
+  store_->begin_generation();
   if (const auto step = newest_checkpoint_step(out_))
-    saved_ = read_manifest(checkpoint_folder(out_, *step)).where;
-  progress_.replay(out_ / run_files::metrics, std::numeric_limits<std::uint64_t>::max());
+    saved_ = manifest_at(out_, *step).where;
+  progress_.replay(store_->earlier_metrics(), std::numeric_limits<std::uint64_t>::max());
   conclude(how, cause, {});
 }
 
-void run_recorder::write_summary(ending how, const std::string& cause,
+run_summary run_recorder::summarise(ending how, const std::string& cause,
                                  const evaluations& results) const {
   run_summary summary{how == ending::finished  ? "finished"
                       : how == ending::stopped ? "stopped"
@@ -213,7 +246,7 @@ void run_recorder::write_summary(ending how, const std::string& cause,
                       saved_.step,
                       job_->samples_after(saved_.step),
                       static_cast<double>(saved_.train_nanoseconds) / 1e9,
-                      store_.recoveries(),
+                      store_->recoveries(),
                       job_->skipped_rows(),
                       {},
                       result_of(results.validation, job_->data.validation.get(), *job_->model),
@@ -225,26 +258,26 @@ void run_recorder::write_summary(ending how, const std::string& cause,
     summary.best_step = saved_.model_step();
     summary.stopped_early = job_->has_stopped_early(saved_.best);
   }
-  if (how == ending::finished) {
-    const checkpoint last(checkpoint_folder(out_, saved_.model_step()));
-    for (const table_settings& table : job_->tables)
-      summary.table_rows[table.name] = last.table_rows(table.name);
-  }
+  return summary;
+}
+
+void run_recorder::write_summary(const run_summary& summary, const evaluations& results) const {
   telemetry_.note_end(summary);
-  if (how == ending::finished)
+  if (summary.status == "finished")
     telemetry_.show_calibration(results);
   write_report();
-  store_.publish(run_files::summary, to_json(summary));
+  store_->publish(run_files::summary, to_json(summary));
 }
 
 void run_recorder::write_report() const {
   if (telemetry_.cache() == nullptr)
     return;
   try {
-    if (std::filesystem::exists(out_ / run_files::report) &&
-        !is_own_report(out_ / run_files::report))
+    if (owner_of_report(out_) == report_owner::user)
       throw failure("the folder has a file of that name which Troupe did not write");
-    store_.publish(run_files::report, report_page(status_json(telemetry_.cache()->view())));
+    store_->publish(run_files::report, report_page(status_json(telemetry_.cache()->view())));
+  } catch (const lost_lease&) {
+    throw;
   } catch (const error& cause) {
     log_warning("the run leaves no {}: {}", run_files::report, cause.what());
   }

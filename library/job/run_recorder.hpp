@@ -1,25 +1,26 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 
 #include "actors/tracker/job_recorder.hpp"
 #include "learning/job/prepared_job.hpp"
-#include "learning/storage/checkpoint_store.hpp"
+#include "learning/storage/run_writer.hpp"
 #include "library/job/job_telemetry.hpp"
 #include "library/job/progress_log.hpp"
 
 namespace troupe::internal {
 
-/// A training job's recorder: the files in its run's folder, which the caller must have locked.
+/// A training job's recorder: the files of its run, which must have its label.
 class run_recorder final : public job_recorder {
  public:
-  /// It keeps the job's part of `cache` current, if there is one.
-  run_recorder(std::shared_ptr<const prepared_job> job, std::filesystem::path out,
+  /// It keeps the job's part of `cache` current, if there is one. Only a run in a folder can do
+  /// without a `lease`.
+  run_recorder(std::shared_ptr<const prepared_job> job, run_place out,
+               const std::shared_ptr<held_lease>& lease,
                std::shared_ptr<telemetry_cache> cache = {});
 
   generation_start begin_generation(bool planned) override;
-  void require_current() const override { store_.require_current(); }
+  void require_current() const override { store_->require_current(); }
   void list_nodes(const std::vector<node_listing>& nodes) override;
   void note_running(const std::vector<node_index>& present) override {
     telemetry_.note_running(present);
@@ -39,12 +40,13 @@ class run_recorder final : public job_recorder {
   void write_report() const;
   starting_point find_start(bool from_checkpoint) const;
   /// Also deletes the cache, which a finished run no longer needs.
-  void publish_model() const;
-  void write_summary(ending how, const std::string& cause, const evaluations& results) const;
+  void publish_model(const checkpoint& kept) const;
+  run_summary summarise(ending how, const std::string& cause, const evaluations& results) const;
+  void write_summary(const run_summary& summary, const evaluations& results) const;
 
   std::shared_ptr<const prepared_job> job_;
-  std::filesystem::path out_;
-  checkpoint_store store_;
+  run_place out_;
+  std::unique_ptr<run_writer> store_;
   job_telemetry telemetry_;
   progress_log progress_;
   /// Where this generation began, and the newest checkpoint.

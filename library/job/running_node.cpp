@@ -1,5 +1,6 @@
 #include "library/job/running_node.hpp"
 
+#include "actors/runtime/log.hpp"
 #include "learning/base/unique_id.hpp"
 #include "learning/storage/summary.hpp"
 #include "library/job/client_service.hpp"
@@ -7,6 +8,12 @@
 #include "library/telemetry/pages.hpp"
 
 namespace troupe::internal {
+namespace {
+
+/// The job may have ended because the store is away.
+const patience patience_at_the_end{std::chrono::seconds(5), std::chrono::seconds(5)};
+
+}  // namespace
 
 running_node::running_node(caf::actor_system& system, shared_loop* loop, node_setup setup,
                            listener socket, std::optional<telemetry_port> telemetry,
@@ -19,6 +26,8 @@ running_node::running_node(caf::actor_system& system, shared_loop* loop, node_se
       clients_(std::make_shared<client_service>(system, actors_)),
       threads_(loop),
       home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index)) {
+  setup.out = setup.out.with(store_trouble_->patience_for(home_->cluster().step_timeout));
+  setup.store_trouble = [trouble = store_trouble_] { return trouble->cause(); };
   if (telemetry) {
     setup.cache = std::make_shared<telemetry_cache>(home_->cluster(), setup.index);
     setup.telemetry_url = telemetry->url;
@@ -58,6 +67,7 @@ running_node::running_node(caf::actor_system& system, shared_loop* loop, node_se
 }
 
 running_node::~running_node() {
+  store_trouble_->cancel();
   links_->stop();
   clients_->stop();
   home_->stop_all();
@@ -70,7 +80,12 @@ running_node::~running_node() {
 
 job_end running_node::dismiss_clients() {
   const node_outcome outcome = wait();
-  job_end end{outcome.how, outcome.cause, read_summary(out_).value_or(run_summary{}).steps};
+  job_end end{outcome.how, outcome.cause};
+  try {
+    end.steps = read_summary(out_.with(patience_at_the_end)).value_or(run_summary{}).steps;
+  } catch (const error& cause) {
+    log_warning("cannot read the run's summary: {}", cause.what());
+  }
   clients_->say_farewell(end);
   return end;
 }

@@ -9,6 +9,7 @@
 #include "actors/runtime/links/link_broker.hpp"
 #include "actors/runtime/thread_executors.hpp"
 #include "library/job/node_actors.hpp"
+#include "library/job/store_trouble.hpp"
 #include "library/telemetry/http_server.hpp"
 #include "library/telemetry/port.hpp"
 #include "messages/job_end.hpp"
@@ -57,7 +58,8 @@ class running_node {
   void stop_serving() { server_.reset(); }
 
  private:
-  const std::filesystem::path out_;
+  const run_place out_;
+  const std::shared_ptr<store_trouble> store_trouble_ = std::make_shared<store_trouble>();
   const bool owns_actors_;
   std::shared_ptr<job_actors> actors_;
   std::shared_ptr<client_service> clients_;

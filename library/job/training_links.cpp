@@ -43,15 +43,21 @@ job_identity agreement_of(const prepared_job& job) {
 
 link_settings training_links(const node_setup& setup, const std::shared_ptr<node>& home,
                              std::uint64_t incarnation) {
-  return {.cluster = setup.job->spec.cluster,
+  link_settings links{.cluster = setup.job->spec.cluster,
           .here = setup.index,
           .job = agreement_of(*setup.job),
           .incarnation = incarnation,
-          .read_folder_id = [folder = std::make_shared<folder_membership>(
-                                 setup.out)] { return folder->read_id(); },
           .tls = setup.tls,
-          .deliver = deliver_to(home),
-          .secret = secret_of_job(setup.out, setup.job->spec.cluster, setup.index)};
+          .deliver = deliver_to(home)};
+  if (!setup.out.is_folder()) {
+    setup.secret->give_to(links);
+    return links;
+  }
+  links.read_folder_id = [folder = std::make_shared<folder_membership>(setup.out.path())] {
+    return folder->read_id();
+  };
+  links.secret = secret_of_job(setup.out.path(), setup.job->spec.cluster, setup.index);
+  return links;
 }
 
 }  // namespace troupe::internal
