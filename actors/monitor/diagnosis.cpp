@@ -87,11 +87,12 @@ std::optional<finding> store_that_is_away(const cluster_view& view) {
   }
   if (first == nullptr || !view.ended.empty() || (view.job && view.job->is_over()))
     return std::nullopt;
-  return finding{"store",
-                 fmt::format("{} {} {} waiting for the store, and the job pauses until it answers: {}",
-                             names.size() == 1 ? "node" : "nodes", list_in_words(names),
-                             names.size() == 1 ? "is" : "are", first->report->store_trouble),
-                 first->index};
+  return finding{
+      "store",
+      fmt::format("{} {} {} waiting for the store, and the job pauses until it answers: {}",
+                  names.size() == 1 ? "node" : "nodes", list_in_words(names),
+                  names.size() == 1 ? "is" : "are", first->report->store_trouble),
+      first->index};
 }
 
 }  // namespace

@@ -46,7 +46,8 @@ fs::path stage_checkpoint(const fs::path& run, std::uint64_t generation, std::ui
   return folder;
 }
 
-checkpoint_store::checkpoint_store(fs::path run, warning_sink warn, std::shared_ptr<held_lease> lease)
+checkpoint_store::checkpoint_store(fs::path run, warning_sink warn,
+                                   std::shared_ptr<held_lease> lease)
     : run_(std::move(run)), warn_(std::move(warn)), lease_(std::move(lease)) {}
 
 fs::path checkpoint_store::own_folder() const {
@@ -84,7 +85,8 @@ void checkpoint_store::begin_generation() {
   const std::uint64_t last = earlier.empty() ? 0 : earlier.front();
   // If the lease is lost after this, its next holder claims the same number, or a later one.
   confirm_lease();
-  if ((generation() != 0 && last != generation()) || !make_folder(generation_folder(run_, last + 1)))
+  if ((generation() != 0 && last != generation()) ||
+      !make_folder(generation_folder(run_, last + 1)))
     throw lost_lease(run_);
   claim_ = open_folder(generation_folder(run_, last + 1));
   history.generation = last + 1;

@@ -197,14 +197,15 @@ std::string manifest_text(const manifest& content) {
   json shards = json::array();
   for (const shard_record& shard : content.shards)
     shards.push_back(to_json(shard));
-  const bool has_row_files = std::ranges::any_of(content.shards, [](const shard_record& shard) {
-    return shard.is_row_file();
-  });
-  json body = {
-      {"format", has_row_files ? newest_format : 2},      {"step", content.where.step},
-      {"updates", content.where.updates}, {"epoch", content.where.epoch},
-      {"row", content.where.row},         {"train_nanoseconds", content.where.train_nanoseconds},
-      {"identity", content.identity}};
+  const bool has_row_files = std::ranges::any_of(
+      content.shards, [](const shard_record& shard) { return shard.is_row_file(); });
+  json body = {{"format", has_row_files ? newest_format : 2},
+               {"step", content.where.step},
+               {"updates", content.where.updates},
+               {"epoch", content.where.epoch},
+               {"row", content.where.row},
+               {"train_nanoseconds", content.where.train_nanoseconds},
+               {"identity", content.identity}};
   body["shards"] = std::move(shards);
   if (!content.preprocessing.empty())
     body["preprocessing"] = content.preprocessing;

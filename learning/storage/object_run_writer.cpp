@@ -43,9 +43,10 @@ void object_run_writer::begin_generation() {
     checkpoints_.look();
     last = checkpoints_.last_generation();
     if (last > 0 && !starts_over)
-      throw failure("{} has checkpoints, but the {} that named them is gone; restore it, or start "
-                    "over with --fresh",
-                    run_.string(), run_files::lease);
+      throw failure(
+          "{} has checkpoints, but the {} that named them is gone; restore it, or start "
+          "over with --fresh",
+          run_.string(), run_files::lease);
   }
   const run_state standing = standing_state(run_, before);
   run_state state = starts_over ? state_of(run_, before) : standing;
@@ -105,7 +106,8 @@ void object_run_writer::commit(const manifest& content, std::span<const std::uin
   const committed_checkpoint made{content.where.step, generation()};
   const run_record before = lease_->record();
   run_state state = state_of(run_, before);
-  checkpoints_.complete(made, content, state.checkpoints.empty() ? nullptr : state.checkpoints.data());
+  checkpoints_.complete(made, content,
+                        state.checkpoints.empty() ? nullptr : state.checkpoints.data());
   store_metrics(false);
   state.checkpoints = kept_with(made, state.checkpoints, spared);
   lease_->change([&](run_record& record) {

@@ -51,8 +51,8 @@ run_kind kind_to_replace(const fs::path& folder, run_kind next) {
   return earlier;
 }
 
-/// The job's first node locks the first byte of the lock file, and the other nodes share the second. Such a
-/// lock belongs to the open file, so forked processes inherit it.
+/// The job's first node locks the first byte of the lock file, and the other nodes share the
+/// second. Such a lock belongs to the open file, so forked processes inherit it.
 bool lock_bytes(const file_descriptor& file, short type, off_t first, off_t count) {
   struct flock bytes {};
   bytes.l_type = type;

@@ -99,8 +99,8 @@ std::optional<run_label> read_run_label(const run_place& run) {
   try {
     const json label = json::parse(*text);
     return run_label{label.at("id"), with_defaults(label.at("identity").get<job_identity>()),
-                     unescaped(label.value("globs", glob_matches{})),
-                     preprocessing_in(label, run), parse_origin(label.value("origin", ""))};
+                     unescaped(label.value("globs", glob_matches{})), preprocessing_in(label, run),
+                     parse_origin(label.value("origin", ""))};
   } catch (const json::exception&) {
     throw bad_input(
         "{} is damaged or not Troupe's; restore it, choose another --out, or start over with "
@@ -116,8 +116,8 @@ void require_same_job(const run_place& run, const job_identity& identity) {
   const bool has_model = kind_of(label->identity) == run_kind::job &&
                          kind_of(identity) == run_kind::job && newest_checkpoint_step(run);
   throw bad_input(
-      "{} holds another job: {}. Choose another --out{}, or start over with --fresh",
-      run.string(), describe_difference(identity, "here", label->identity, "in the folder"),
+      "{} holds another job: {}. Choose another --out{}, or start over with --fresh", run.string(),
+      describe_difference(identity, "here", label->identity, "in the folder"),
       has_model ? " (with this folder as train.continue_from, to keep what it has learnt)" : "");
 }
 

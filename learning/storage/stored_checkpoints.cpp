@@ -26,7 +26,8 @@ const object_info* stored_checkpoints::find_listed(const std::string& key) const
 std::uint64_t stored_checkpoints::last_generation() const {
   std::uint64_t last = 0;
   for (const object_info& object : listed_)
-    last = std::max(last, checkpoint_holding(object.key).value_or(committed_checkpoint{}).generation);
+    last =
+        std::max(last, checkpoint_holding(object.key).value_or(committed_checkpoint{}).generation);
   return last;
 }
 
@@ -65,7 +66,8 @@ void stored_checkpoints::complete(const committed_checkpoint& made, const manife
     if (object == nullptr && earlier != nullptr && shard.is_row_file() && shard.step != made.step)
       object = &object_of(index_of(*earlier), shard);
     if (object == nullptr || find_listed(object->key) == nullptr)
-      throw failure("{} is missing", run_.objects().location(object != nullptr ? object->key : key));
+      throw failure("{} is missing",
+                    run_.objects().location(object != nullptr ? object->key : key));
     index[shard.file] = *object;
   }
   upload_index(run_, made, index);

@@ -29,14 +29,16 @@ void stored_results::replace(std::string_view name,
 }
 
 void stored_results::put(std::string_view name, const std::filesystem::path& file) const {
-  replace(name,
-          [&](const std::string& version) { return run_.objects().upload_if(name, file, version); });
+  replace(name, [&](const std::string& version) {
+    return run_.objects().upload_if(name, file, version);
+  });
 }
 
 void stored_results::put_text(std::string_view name, std::string_view text) const {
   const object_store objects = run_.objects();
   replace(name, [&](const std::string& version) {
-    return (version.empty() ? objects.write_once(name, text) : objects.write_if(name, text, version))
+    return (version.empty() ? objects.write_once(name, text)
+                            : objects.write_if(name, text, version))
         .has_value();
   });
 }

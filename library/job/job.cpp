@@ -5,6 +5,7 @@
 #include "config/json_values.hpp"
 #include "config/names.hpp"
 #include "config/overrides.hpp"
+#include "config/paths.hpp"
 #include "config/shortage.hpp"
 #include "learning/kernels/caller_settings.hpp"
 #include "library/job/local_nodes.hpp"
@@ -125,7 +126,7 @@ job_summary job::run(const std::filesystem::path& out, const run_options& option
   }
   try {
     return internal::naming_limits([&] {
-      const std::filesystem::path folder = std::filesystem::absolute(out);
+      const std::filesystem::path folder = internal::absolute_path(out);
       const internal::job_end end = internal::run_in_process(
           internal::parse_job(text_, folder_, {{}, settings_}), folder, options);
       internal::throw_if_failed(end);

@@ -80,8 +80,10 @@ class joined_job::state {
 joined_job::joined_job(caf::actor_system& system, const std::filesystem::path& out,
                        const joining_options& options) {
   const std::filesystem::path folder = std::filesystem::absolute(out.empty() ? "." : out);
-  state_ = std::make_unique<state>(
-      internal::job_client::start(internal::require_io(system), folder, internal::tls_of(options)));
+  const auto secret = std::make_shared<internal::derived_secret>();
+  secret->refresh(folder);
+  state_ = std::make_unique<state>(internal::job_client::start(internal::require_io(system), folder,
+                                                               *secret, internal::tls_of(options)));
   state_->tracker = internal::await_tracker(system, *state_->client, folder, options.timeout);
 }
 

@@ -62,10 +62,11 @@ void start_training(const node_setup& setup, node& home, executors& threads, end
   if (setup.cache)
     start_monitor(setup, home, threads.storage());
   if (setup.index == tracker_node)
-    home.spawn(the_tracker, std::make_shared<job_tracker>(
-                                home.cluster(),
-                                std::make_shared<run_recorder>(setup.job, setup.out, nullptr, setup.cache),
-                                threads.storage(), reach_of(*setup.job), setup.cache != nullptr));
+    home.spawn(the_tracker,
+               std::make_shared<job_tracker>(
+                   home.cluster(),
+                   std::make_shared<run_recorder>(setup.job, setup.out, nullptr, setup.cache),
+                   threads.storage(), reach_of(*setup.job), setup.cache != nullptr));
   trainer_settings settings{
       .info = {setup.advertised, static_cast<std::uint32_t>(::getpid()), build_name(),
                instruction_set(home.cluster().compute_precision), setup.telemetry_url},

@@ -15,11 +15,11 @@
 namespace troupe::internal {
 namespace {
 
-void require_apart(std::string_view key, const std::filesystem::path& input,
-                   const run_place& out) {
+void require_apart(std::string_view key, const std::filesystem::path& input, const run_place& out) {
   std::error_code ignored;
-  if (out.is_folder() ? !is_s3(input) && std::filesystem::equivalent(run_holding(input), out.path(), ignored)
-                      : is_s3(input) && run_holding(input) == out.path())
+  if (out.is_folder()
+          ? !is_s3(input) && std::filesystem::equivalent(run_holding(input), out.path(), ignored)
+          : is_s3(input) && run_holding(input) == out.path())
     throw bad_input("{}: the run's own --out would replace {}; give it another --out", key,
                     input.string());
 }
@@ -42,8 +42,8 @@ void keep_earlier_arithmetic(cluster_spec& cluster, const run_place& out) {
   }
 }
 
-parsing_share share_of_node(const cluster_spec& cluster, const run_place& out,
-                            bool fresh, std::optional<node_index> own) {
+parsing_share share_of_node(const cluster_spec& cluster, const run_place& out, bool fresh,
+                            std::optional<node_index> own) {
   parsing_share share{.run = out.path(),
                       .node = own.value_or(0),
                       .patience = cluster.failure_timeout,

@@ -49,7 +49,8 @@ duration age_of_checkpoint(const run_place& run, std::uint64_t step) {
   if (!run.is_folder())
     return {};
   std::error_code unknown;
-  const auto written = std::filesystem::last_write_time(checkpoint_folder(run.path(), step), unknown);
+  const auto written =
+      std::filesystem::last_write_time(checkpoint_folder(run.path(), step), unknown);
   return unknown ? duration{}
                  : std::max(duration{}, std::filesystem::file_time_type::clock::now() - written);
 }
@@ -57,7 +58,7 @@ duration age_of_checkpoint(const run_place& run, std::uint64_t step) {
 }  // namespace
 
 run_recorder::run_recorder(std::shared_ptr<const prepared_job> job, run_place out,
-const std::shared_ptr<held_lease>& lease,
+                           const std::shared_ptr<held_lease>& lease,
                            std::shared_ptr<telemetry_cache> cache)
     : job_(std::move(job)),
       out_(std::move(out)),
@@ -72,9 +73,9 @@ generation_start run_recorder::begin_generation(bool planned) {
   follows_failure_ = follows_failure_ || store_->is_recovery();
   const auto newest = store_->find_start();
   if (newest && newest->identity != job_->identity)
-    throw bad_input(
-        "{} is another job's checkpoint: {}", checkpoint_folder(out_.path(), newest->where.step).string(),
-        describe_difference(job_->identity, "here", newest->identity, "in it"));
+    throw bad_input("{} is another job's checkpoint: {}",
+                    checkpoint_folder(out_.path(), newest->where.step).string(),
+                    describe_difference(job_->identity, "here", newest->identity, "in it"));
   start_ = saved_ = newest ? newest->where : job_->position_at(0);
   store_->withdraw(run_files::summary);
   if (owner_of_report(out_) == report_owner::troupe)
@@ -84,7 +85,8 @@ generation_start run_recorder::begin_generation(bool planned) {
   store_->publish(run_files::metrics, [&](const std::filesystem::path& file) {
     progress_.restart(start_, earlier, file);
   });
-  telemetry_.begin_generation(start_, *store_, newest ? std::optional{age_of_checkpoint(out_, start_.step)} : std::nullopt);
+  telemetry_.begin_generation(
+      start_, *store_, newest ? std::optional{age_of_checkpoint(out_, start_.step)} : std::nullopt);
   const starting_point start = find_start(newest.has_value());
   if (start_.best.exists)
     best_steps_.assign(1, start_.best.step);
@@ -239,7 +241,7 @@ void run_recorder::conclude_abandoned(ending how, const std::string& cause) {
 }
 
 run_summary run_recorder::summarise(ending how, const std::string& cause,
-                                 const evaluations& results) const {
+                                    const evaluations& results) const {
   run_summary summary{how == ending::finished  ? "finished"
                       : how == ending::stopped ? "stopped"
                                                : "failed",

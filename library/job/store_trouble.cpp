@@ -14,10 +14,11 @@ constexpr auto shortest_logged_wait = std::chrono::seconds(1);
 }  // namespace
 
 patience store_trouble::patience_for(duration longest) {
-  return {.retry_for = std::chrono::ceil<std::chrono::milliseconds>(
-              std::min<duration>(longest, patience::forever)),
-          .on_trouble = [self = shared_from_this()](const std::string& cause) { self->note(cause); },
-          .is_cancelled = [self = shared_from_this()] { return self->is_cancelled_.load(); }};
+  return {
+      .retry_for = std::chrono::ceil<std::chrono::milliseconds>(
+          std::min<duration>(longest, patience::forever)),
+      .on_trouble = [self = shared_from_this()](const std::string& cause) { self->note(cause); },
+      .is_cancelled = [self = shared_from_this()] { return self->is_cancelled_.load(); }};
 }
 
 void store_trouble::note(const std::string& cause) {

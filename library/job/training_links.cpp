@@ -44,11 +44,11 @@ job_identity agreement_of(const prepared_job& job) {
 link_settings training_links(const node_setup& setup, const std::shared_ptr<node>& home,
                              std::uint64_t incarnation) {
   link_settings links{.cluster = setup.job->spec.cluster,
-          .here = setup.index,
-          .job = agreement_of(*setup.job),
-          .incarnation = incarnation,
-          .tls = setup.tls,
-          .deliver = deliver_to(home)};
+                      .here = setup.index,
+                      .job = agreement_of(*setup.job),
+                      .incarnation = incarnation,
+                      .tls = setup.tls,
+                      .deliver = deliver_to(home)};
   if (!setup.out.is_folder()) {
     setup.secret->give_to(links);
     return links;

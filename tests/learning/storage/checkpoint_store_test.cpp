@@ -39,7 +39,7 @@ class store : public testing::Test {
                      {{"w", values_field, {0, 1}}}, std::vector<std::span<const float>>{values})}};
   }
 
-  void save(const checkpoint_store& owner, std::initializer_list<std::uint64_t> steps) const {
+  void save(auto&& owner, std::initializer_list<std::uint64_t> steps) const {
     for (const std::uint64_t step : steps)
       owner.commit(stage(owner, step));
   }
@@ -76,14 +76,14 @@ TEST_F(store, ignores_a_users_copy_under_a_like_name) {
 }
 
 TEST_F(store, starts_over_after_a_wipe_but_not_after_a_loss) {
-  const checkpoint_store first = take_over();
+  checkpoint_store first = take_over();
   save(first, {1});
   fs::remove_all(run / "checkpoints");
   EXPECT_THAT(error_from([&] { take_over().newest_whole(); }, error_kind::failure),
               HasSubstr("are gone"));
   run.write(run_files::label, "{}");
   set_run_aside(run.path(), run_kind::job);
-  const checkpoint_store fresh = take_over();
+  checkpoint_store fresh = take_over();
   EXPECT_FALSE(fresh.newest_whole());
   EXPECT_FALSE(fresh.is_restart());
   EXPECT_EQ(fresh.recoveries(), 0U);
@@ -91,7 +91,7 @@ TEST_F(store, starts_over_after_a_wipe_but_not_after_a_loss) {
 }
 
 TEST_F(store, has_no_checkpoint_until_one_is_committed) {
-  const checkpoint_store first = take_over();
+  checkpoint_store first = take_over();
   EXPECT_EQ(first.generation(), 1U);
   stage(first, 5);
   EXPECT_FALSE(newest_checkpoint_step(run.path()));
@@ -101,7 +101,7 @@ TEST_F(store, has_no_checkpoint_until_one_is_committed) {
 }
 
 TEST_F(store, keeps_the_last_three) {
-  const checkpoint_store owner = take_over();
+  checkpoint_store owner = take_over();
   save(owner, {8, 9, 10, 100, 1'000'000'000});
   EXPECT_THAT(names_in("checkpoints"),
               ElementsAre("step-000000010", "step-000000100", "step-1000000000"));
@@ -113,7 +113,7 @@ TEST_F(store, fences_an_old_generation) {
   save(old, {1});
   old.publish("model", "kept");
   const manifest staged = stage(old, 2);
-  const checkpoint_store successor = take_over();
+  checkpoint_store successor = take_over();
   EXPECT_FALSE(old.is_current());
   EXPECT_TRUE(successor.is_current());
   const auto before = snapshot(run.path());
@@ -129,7 +129,7 @@ TEST_F(store, fences_an_old_generation) {
 }
 
 TEST_F(store, fences_a_publish_that_is_half_done) {
-  const checkpoint_store old = take_over();
+  checkpoint_store old = take_over();
   const auto write_and_freeze = [&](const fs::path& staged) {
     std::ofstream(staged) << "stale";
     take_over().publish("model", "new");
@@ -139,7 +139,7 @@ TEST_F(store, fences_a_publish_that_is_half_done) {
 }
 
 TEST_F(store, lets_no_old_generation_set_a_checkpoint_aside) {
-  const checkpoint_store old = take_over();
+  checkpoint_store old = take_over();
   save(take_over(), {1, 2});
   damage(2);
   const auto before = snapshot(run.path());
@@ -151,7 +151,7 @@ TEST_F(store, falls_back_with_a_warning_and_can_save_that_step_again) {
   save(take_over(), {1, 2, 3});
   damage(3);
   fs::remove(checkpoint_folder(run.path(), 2) / "manifest.json");
-  const checkpoint_store next = take_over();
+  checkpoint_store next = take_over();
   EXPECT_EQ(next.newest_whole().value().content().where.step, 1U);
   EXPECT_THAT(warnings,
               ElementsAre(AllOf(HasSubstr("step-000000003/shard-0.bin fails its checksum"),
@@ -165,7 +165,7 @@ TEST_F(store, falls_back_with_a_warning_and_can_save_that_step_again) {
 TEST_F(store, keeps_a_damaged_checkpoint_until_its_work_is_done_again) {
   save(take_over(), {1, 3});
   damage(3);
-  const checkpoint_store next = take_over();
+  checkpoint_store next = take_over();
   next.newest_whole();
   save(next, {2});
   EXPECT_THAT(names_in("checkpoints"),
@@ -176,7 +176,7 @@ TEST_F(store, keeps_a_damaged_checkpoint_until_its_work_is_done_again) {
 }
 
 TEST_F(store, prunes_no_file_that_it_did_not_write) {
-  const checkpoint_store owner = take_over();
+  checkpoint_store owner = take_over();
   save(owner, {1});
   run.write("checkpoints/step-000000001/notes", "mine");
   save(owner, {2, 3, 4});
@@ -185,17 +185,17 @@ TEST_F(store, prunes_no_file_that_it_did_not_write) {
 }
 
 TEST_F(store, writes_nothing_into_a_new_run_where_its_own_was_deleted) {
-  const checkpoint_store old = take_over();
+  checkpoint_store old = take_over();
   fs::remove_all(run / "generations");
   EXPECT_THROW(stage(old, 1), deleted_run);
-  const checkpoint_store next = take_over();
+  checkpoint_store next = take_over();
   ASSERT_EQ(next.generation(), old.generation());
   EXPECT_THROW(old.commit(stage(next, 1)), deleted_run);
   EXPECT_THROW(old.publish("model", "stale"), deleted_run);
 }
 
 TEST_F(store, distrusts_a_checkpoint_under_another_steps_name) {
-  const checkpoint_store owner = take_over();
+  checkpoint_store owner = take_over();
   save(owner, {1, 2});
   fs::rename(checkpoint_folder(run.path(), 2), checkpoint_folder(run.path(), 9));
   EXPECT_EQ(owner.newest_whole().value().content().where.step, 1U);
@@ -203,7 +203,7 @@ TEST_F(store, distrusts_a_checkpoint_under_another_steps_name) {
 }
 
 TEST_F(store, fails_and_changes_nothing_if_all_are_damaged) {
-  const checkpoint_store owner = take_over();
+  checkpoint_store owner = take_over();
   save(owner, {1, 2});
   damage(1);
   damage(2);
@@ -222,20 +222,20 @@ TEST_F(store, counts_the_generations_that_were_cut_off) {
   first.close_generation();
   first.begin_generation();
   EXPECT_EQ(first.recoveries(), 1U);
-  const checkpoint_store restarted = take_over();
+  checkpoint_store restarted = take_over();
   EXPECT_EQ(restarted.recoveries(), 2U);
   restarted.close_generation();
   EXPECT_EQ(take_over().recoveries(), 2U);
 
   // A Tracker was killed just after its claim.
   fs::create_directory(run / "generations/6");
-  const checkpoint_store last = take_over();
+  checkpoint_store last = take_over();
   EXPECT_EQ(last.generation(), 7U);
   EXPECT_EQ(last.recoveries(), 3U);
 }
 
 TEST_F(store, leaves_the_old_file_and_no_litter_when_a_write_fails) {
-  const checkpoint_store owner = take_over();
+  checkpoint_store owner = take_over();
   save(owner, {1});
   owner.publish("model", "old");
   const auto before = snapshot(run.path());

@@ -80,11 +80,11 @@ class hosted : public testing::Test {
     job description = load_job(file, {{}, settings});
     description.cluster.nodes.resize(1);
     node_setup setup = prepare_nodes(std::move(description), folder / "reference", false);
-    run_lock lock(setup.out);
+    run_lock lock(setup.out.path());
     lock.label(setup.job->identity, false);
     node_system own;
     running_node(own.actors(), own.loop(), setup, listener({"127.0.0.1", 0}, "test")).wait();
-    return contents_of(setup.out / run_files::model);
+    return contents_of(setup.out.path() / run_files::model);
   }
 
   const reserved_port port;

@@ -26,7 +26,7 @@ std::map<role, actor_record> train(const scratch_folder& folder, const std::stri
   node_setup setup{small_job(folder.path(),
                              {"cluster.workers=3", fmt::format("cluster.nodes={}", hosts.size())}),
                    folder / name};
-  run_lock lock(setup.out);
+  run_lock lock(setup.out.path());
   lock.label(setup.job->identity, false);
   const auto records = std::make_shared<record_totals>();
   std::vector<std::unique_ptr<running_node>> nodes;
