@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "learning/storage/checkpoint_store.hpp"
-#include "learning/storage/table_storage.hpp"
+#include "learning/storage/server_shards.hpp"
 
 namespace troupe::internal {
 
@@ -65,12 +64,12 @@ void checkpoint_writer::write_if_whole(std::uint64_t version) {
   self_.context().offload(
       storage_,
       [this, saved, content = std::move(pinned_.extract(version).mapped())] {
-        saved->shard = write(saved->version, content);
+        write(content, *saved);
       },
       [this, saved] { self_.post(the_tracker, std::move(*saved)); });
 }
 
-shard_record checkpoint_writer::write(std::uint64_t version, const pinned_version& content) const {
+void checkpoint_writer::write(const pinned_version& content, message::shard_saved& saved) {
   const prepared_job& job = *setup_.job;
   const std::vector<std::string> state_names = job.update_rule->state_names();
   std::vector<run_key> runs;
@@ -89,10 +88,19 @@ shard_record checkpoint_writer::write(std::uint64_t version, const pinned_versio
   table_snapshots tables;
   for (const auto& entry : content.lookups)
     tables.insert(tables.end(), entry.second.tables.begin(), entry.second.tables.end());
+  const std::uint64_t version = saved.version;
   try {
-    return write_shard(stage_checkpoint(setup_.out, setup_.generation, version) /
-                           fmt::format("shard-{}.bin", setup_.number),
-                       std::move(runs), values, tables);
+    const server_shards files(setup_.out, setup_.generation, setup_.number);
+    const std::filesystem::path folder = files.stage(version);
+    row_files::saved_tables rows =
+        row_files_.write(folder / row_file_name(version, setup_.generation, setup_.number), version,
+                         std::move(tables));
+    saved.shard = write_shard(folder / fmt::format("shard-{}.bin", setup_.number), std::move(runs),
+                              values, rows.small);
+    saved.shard.tables.insert(saved.shard.tables.end(), rows.large.begin(), rows.large.end());
+    saved.row_files = rows.files;
+    rows.files.push_back(saved.shard);
+    files.hand_in(version, rows.files);
   } catch (const error& cause) {
     throw failure("cannot write the checkpoint of step {} on node {}: {}", version,
                   job.spec.cluster.nodes[setup_.here].name, cause.what());

@@ -4,6 +4,7 @@
 
 #include "actors/server/dense_slices.hpp"
 #include "actors/server/sparse_lookups.hpp"
+#include "learning/storage/row_files.hpp"
 
 namespace troupe::internal {
 
@@ -14,6 +15,9 @@ class checkpoint_writer {
   checkpoint_writer(actor_self self, const server_setup& setup, const dense_slices& slices,
                     sparse_lookups& lookups, executor& storage)
       : self_(self), setup_(setup), slices_(slices), lookups_(lookups), storage_(storage) {}
+
+  /// Must come before the first `save`, with what the Server's tables were loaded from.
+  void go_on_with(row_files loaded) { row_files_ = std::move(loaded); }
 
   /// Fails if anything has already passed the version. The Tracker gets `shard_saved` in the end.
   void save(const message::save& order);
@@ -35,8 +39,9 @@ class checkpoint_writer {
   void pin_lookup(std::uint32_t lookup, std::uint64_t version);
   void write_if_whole(std::uint64_t version);
 
-  /// Runs on the storage thread, and writes into the generation's own folder.
-  shard_record write(std::uint64_t version, const pinned_version& content) const;
+  /// Runs on the storage thread, writes into the generation's own folder, and lists the files in
+  /// `saved`.
+  void write(const pinned_version& content, message::shard_saved& saved);
 
   actor_self self_;
   const server_setup& setup_;
@@ -44,6 +49,8 @@ class checkpoint_writer {
   sparse_lookups& lookups_;
   executor& storage_;
   std::map<std::uint64_t, pinned_version> pinned_;
+  /// Belongs to the storage thread from the first `save` on.
+  row_files row_files_;
 };
 
 }  // namespace troupe::internal

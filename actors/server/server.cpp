@@ -30,6 +30,7 @@ void server::on(actor_address from, message::load /*order*/) {
       [this, content, from] {
         for (auto& [index, loaded] : content->slices)
           add_slice(index, std::move(loaded));
+        checkpoints_.go_on_with(std::move(content->saved_rows));
         post(trainer_at{from.index}, message::loaded{});
       });
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "learning/storage/checkpoint_store.hpp"
+#include "learning/storage/server_shards.hpp"
 #include "learning/storage/table_storage.hpp"
 
 namespace troupe::internal {
@@ -10,6 +10,22 @@ namespace {
 
 std::uint64_t updates_so_far(const prepared_job& job, const checkpoint* origin) {
   return origin != nullptr ? origin->content().where.updates : job.origin.earlier_updates;
+}
+
+bool has_slices_of(const prepared_job& job, const shard_record& file, std::uint32_t server) {
+  for (const slice& part : job.layout.slices) {
+    if (part.server != server)
+      continue;
+    for (const piece& wanted : part.pieces) {
+      const auto has_some = [&](const run_key& run) {
+        return overlap(run.elements, wanted.elements).count > 0 &&
+               run.tensor == job.model->parameters[wanted.parameter].name;
+      };
+      if (std::ranges::any_of(file.runs, has_some))
+        return true;
+    }
+  }
+  return false;
 }
 
 /// One field of a slice. `origin` is the generation's checkpoint, if it has one.
@@ -68,13 +84,21 @@ std::vector<sparse_table> load_tables(const prepared_job& job, const checkpoint*
 
 server_content load_server(const server_setup& setup, bool holds_global_rows) {
   const prepared_job& job = *setup.job;
-  std::optional<checkpoint> resumed;
-  if (setup.start.from_checkpoint)
-    resumed.emplace(checkpoint_folder(setup.out, setup.start.step));
-  const checkpoint* const origin = resumed ? &*resumed : nullptr;
   const cluster_spec& cluster = setup.cluster();
   const std::uint32_t number = setup.number % cluster.servers;
+  const range shards = shards_of_server(number, cluster.servers);
+  std::optional<checkpoint> resumed;
+  if (setup.start.from_checkpoint) {
+    const auto is_needed = [&](const shard_record& file) {
+      return file.has_table_shards(shards) || has_slices_of(job, file, number);
+    };
+    resumed.emplace(
+        server_shards(setup.out, setup.generation, setup.number).open(setup.start.step, is_needed));
+  }
+  const checkpoint* const origin = resumed ? &*resumed : nullptr;
   server_content content{load_slices(setup, origin, number)};
+  if (resumed)
+    content.saved_rows.go_on_from(resumed->content(), shards);
   for (const lookup& group : job.layout.lookups) {
     content.tables.emplace_back(group, load_tables(job, origin, group, number),
                                 updates_so_far(job, origin));

@@ -6,6 +6,7 @@
 #include "actors/server/lookup_tables.hpp"
 #include "actors/server/server_setup.hpp"
 #include "actors/server/slice_update.hpp"
+#include "learning/storage/row_files.hpp"
 
 namespace troupe::internal {
 
@@ -15,6 +16,8 @@ struct server_content {
   std::map<std::uint32_t, slice_version> slices;
   /// By lookup.
   std::vector<lookup_tables> tables;
+  /// Where the run's checkpoint has their rows, so that the next needs only what changes.
+  row_files saved_rows;
 };
 
 /// Reads it from the generation's checkpoint or from the run that the job continues, or else makes

@@ -44,8 +44,8 @@ void piece_merger::add(const stored_records& records, record_age kept_from) {
 std::span<const keyed_record> piece_merger::merge() {
   if (std::exchange(pieces_, 0) > 1)
     sorter_.sort(added_);
-  const auto repeats = std::ranges::unique(added_, {}, &keyed_record::key);
-  added_.erase(repeats.begin(), repeats.end());
+  const auto same_key = [](keyed_record one, keyed_record other) { return one.key == other.key; };
+  added_.erase(std::unique(added_.begin(), added_.end(), same_key), added_.end());
   merged_.swap(added_);
   added_.clear();
   return merged_;

@@ -80,7 +80,12 @@ std::vector<std::string> manifest_seeds() {
           R"("shards":[{"file":"shard","checksum":"00000000000000ff","runs":[)"
           R"({"tensor":"a","field":"values","first":0,"count":2},)"
           R"({"tensor":"a","field":"values","first":2,"count":3}],"tables":[)"
-          R"({"table":"t","dim":2,"state":["sum"],"first_shard":0,"rows":[1],"waiting":[1]}]}]})"};
+          R"({"table":"t","dim":2,"state":["sum"],"first_shard":0,"rows":[1],"waiting":[1]}]}]})",
+          R"({"format":3,"step":6,"updates":6,"epoch":1,"row":0,"train_nanoseconds":5,)"
+          R"("identity":{},"shards":[{"file":"shard","checksum":"00000000000000ff","runs":[],)"
+          R"("tables":[{"table":"t","dim":2,"state":[],"first_shard":0,"rows":[1],"waiting":[1],)"
+          R"("pieces":[1]}]},{"file":"shard","checksum":"00000000000000ff","runs":[],"step":3,)"
+          R"("bytes":256,"modified":0,"pieces":{"t":[[0,8,2,1,"00000000000000ff",3,0,5]]}}]})"};
 }
 
 }  // namespace

@@ -204,9 +204,10 @@ TEST_F(barrier_rounds, saves_at_a_step_that_is_due_just_after_the_start) {
 
 TEST_F(barrier_rounds, fails_if_a_checkpoint_stays_unwritten_while_training_goes_on) {
   settings.cluster.step_timeout = 10s;
+  settings.checkpoint.every_time = 300s;
   start();
   run_rounds(0, 2);
-  context->pass(30s);
+  context->pass(300s);
   run_rounds(2, 3);
   logic->tick();
   context->pass(11s);
@@ -219,17 +220,110 @@ TEST_F(barrier_rounds, fails_if_a_checkpoint_stays_unwritten_while_training_goes
 }
 
 TEST_F(barrier_rounds, saves_by_the_clock_one_at_a_time) {
+  settings.checkpoint.every_time = 1s;
   start();
   run_rounds(0, 2);
-  context->pass(30s);
+  context->pass(1s);
   run_rounds(2, 4);
   EXPECT_THAT(saves(), ElementsAre(2 + round_lead));
-  context->pass(90s);
+  context->pass(3s);
   run_rounds(4, 10);
   EXPECT_THAT(saves(), IsEmpty());
   commit(2 + round_lead);
   run_rounds(10, 12);
   EXPECT_THAT(saves(), ElementsAre(10 + round_lead));
+}
+
+/// Steps of 100 ms, with a checkpoint due every 4 s.
+class timed_checkpoints : public barrier_rounds {
+ protected:
+  timed_checkpoints() {
+    settings.checkpoint.every_time = 4s;
+    steps = 100'000;
+    start();
+  }
+
+  /// Each checkpoint that training reaches in that time is committed `write_time` later.
+  void train_for(duration time, duration write_time) {
+    most_unsaved_steps = waits = 0;
+    for (const duration end = now + time; now < end;) {
+      context->pass(100ms);
+      now += 100ms;
+      if (writing && now >= committed_at) {
+        saved = *std::exchange(writing, std::nullopt);
+        commit(saved);
+      }
+      if (std::exchange(arrived, done + 1) == done)
+        arrive(done);
+      const std::size_t poured = answer_pours().size();
+      done += poured;
+      waits += poured == 0 ? 1 : 0;
+      most_unsaved_steps = std::max(most_unsaved_steps, done - saved);
+      for (const auto& reached : context->take<message::checkpoint_reached>()) {
+        writing = reached.step;
+        committed_at = now + write_time;
+      }
+      context->sent.clear();
+    }
+  }
+
+  std::uint64_t most_unsaved_steps = 0;
+  std::uint64_t waits = 0;
+
+ private:
+  duration now{};
+  duration committed_at{};
+  std::optional<std::uint64_t> writing;
+  std::uint64_t arrived = 0;
+  std::uint64_t done = 0;
+  std::uint64_t saved = 0;
+};
+
+TEST_F(timed_checkpoints, begin_early_enough_that_5_seconds_are_never_unsaved) {
+  for (const duration write_time : {100ms, 900ms, 1600ms, 2300ms}) {
+    train_for(20s, write_time);
+    train_for(30s, write_time);
+    EXPECT_LE(most_unsaved_steps, 50U);
+    EXPECT_EQ(waits, 0U);
+  }
+}
+
+TEST_F(timed_checkpoints, hold_training_while_the_store_is_away) {
+  train_for(10s, 100ms);
+  train_for(30s, 60s);
+  EXPECT_LE(most_unsaved_steps, 50U);
+  EXPECT_THAT(wait_of(*logic), HasSubstr("no checkpoint commit"));
+  train_for(45s, 100ms);
+  train_for(20s, 100ms);
+  EXPECT_LE(most_unsaved_steps, 50U);
+  EXPECT_EQ(waits, 0U);
+}
+
+TEST_F(timed_checkpoints, that_are_always_slow_do_not_hold_training_for_ever) {
+  train_for(40s, 10s);
+  train_for(40s, 10s);
+  EXPECT_EQ(waits, 0U);
+}
+
+TEST_F(barrier_rounds, holds_all_groups_while_a_commit_is_overdue) {
+  settings.cluster.worker_groups = 2;
+  start();
+  context->pass(30s);
+  run_rounds(0, 1);
+  EXPECT_THAT(saves(), ElementsAre(1));
+  context->sent.clear();
+  context->pass(10s);
+  run_rounds(1, 2);
+  const auto limits = [&] {
+    std::vector<std::uint64_t> found;
+    for (const auto& order : context->take<message::permit>())
+      found.push_back(order.until_step);
+    return found;
+  };
+  // The first group is held as it arrives, and again when that step is done.
+  EXPECT_THAT(limits(), ElementsAre(1, 1, 1, 0, 0, 0, 2, 2, 2));
+  commit(1);
+  EXPECT_THAT(limits(), testing::AllOf(testing::SizeIs(6), testing::Each(no_round)));
 }
 
 TEST_F(barrier_rounds, after_a_failure_saves_each_time_that_the_generations_age_doubles) {

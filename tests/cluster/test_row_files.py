@@ -1,0 +1,86 @@
+"""Checkpoints of a table that is too large to be written whole each time."""
+
+import json
+import shutil
+import signal
+
+from harness import ClusterTest
+from jobs import Job
+from test_storage import flip_a_bit
+
+KEYS_IN_A_ROW = 4
+ROWS = 1200
+# With Adagrad's state, each of two servers then has 4.9 MB.
+DIM = 256
+ROW_BYTES = 12 + 8 * DIM
+BATCH_SIZE = 8
+STEPS_PER_EPOCH = ROWS // BATCH_SIZE
+
+
+class RowFilesTest(ClusterTest):
+    def setUp(self):
+        super().setUp()
+        self.data = self.new_path("rows.tsv")
+        self.data.write_text("".join(str(row % 2) + f"\tk{row}" * KEYS_IN_A_ROW + "\n"
+                                     for row in range(ROWS)))
+        self.job = self.job_with().train(steps=STEPS_PER_EPOCH + 30, checkpoint={
+            "every": 10, "after": STEPS_PER_EPOCH})
+
+    def job_with(self, **table):
+        layers = [{"name": "ids", "type": "embedding", "inputs": ["categorical"], "dim": DIM,
+                   "pooling": "sum", **table}, {"type": "linear", "units": 1}]
+        return Job({
+            "cluster": {"nodes": 2, "workers": 2, "servers": 2},
+            "data": {"format": "csv", "train": str(self.data), "header": False, "label": 0,
+                     "categorical": [{"from": 1, "to": KEYS_IN_A_ROW}]},
+            "model": {"layers": layers, "loss": "binary_cross_entropy"},
+            "train": {"batch_size": BATCH_SIZE, "optimizer": {"type": "adagrad"}}})
+
+    def own_row_files(self, step):
+        return sorted(self.out.checkpoint(step).glob(f"rows-{step:09}-*"))
+
+    def predictions(self, model):
+        return self.troupe("predict", model, self.data).expect(0).stdout
+
+    def test_a_checkpoint_costs_what_changed_and_is_whole_by_itself(self):
+        self.start(self.job).expect(0)
+        last = self.out.newest_checkpoint()
+        written = sum(file.stat().st_size for file in self.own_row_files(last))
+        self.assertGreaterEqual(written, 10 * BATCH_SIZE * KEYS_IN_A_ROW * ROW_BYTES)
+        self.assertLess(written, ROWS * KEYS_IN_A_ROW * ROW_BYTES / 4)
+        self.assert_undisturbed(self.job)
+        self.assertEqual(self.out.summary()["table_rows"], {"ids": ROWS * KEYS_IN_A_ROW})
+        # The one that wrote the bases has gone, and left nothing of its own behind.
+        self.assertEqual(sorted((self.out.path / "checkpoints").iterdir()),
+                         [self.out.checkpoint(step) for step in (last - 20, last - 10, last)])
+        manifest = json.loads((self.out.checkpoint(last) / "manifest.json").read_text())
+        self.assertEqual({file.name for file in self.out.checkpoint(last).iterdir()},
+                         {"manifest.json", *(one["file"] for one in manifest["content"]["shards"])})
+        expected = self.predictions(self.out.model)
+        copy = shutil.copytree(self.out.checkpoint(last), self.new_path("copy"))
+        shutil.rmtree(self.out.path)
+        self.assertEqual(self.predictions(copy), expected)
+        continued = self.train(self.job.train(steps=1, continue_from=str(copy)))
+        self.assertEqual(continued.summary()["table_rows"], {"ids": ROWS * KEYS_IN_A_ROW})
+
+    def test_a_damaged_delta_costs_one_checkpoint(self):
+        self.start(self.job).expect(0)
+        last = self.out.newest_checkpoint()
+        damaged = self.own_row_files(last)[0]
+        flip_a_bit(damaged)
+        job = self.job.train(steps=last + 15).cluster(nodes=1, servers=1)
+        self.start(job).expect(0, "warning", damaged, f"checkpoint at step {last - 10}  [")
+        self.assert_undisturbed(job)
+
+    def test_the_model_is_the_same_after_kills_with_admission_and_eviction(self):
+        job = self.job_with(dim=2 * DIM, admit={"count": 2}, evict={"idle_steps": 200}).train(
+            steps=10**9, checkpoint={"every": 20, "after": 2 * STEPS_PER_EPOCH})
+        run = self.start(job)
+        self.until(self.out.checkpoints, "a checkpoint")
+        for name in reversed(job.node_names):
+            self.until_training()
+            self.signal_node(run, name, signal.SIGKILL)
+        self.until_training()
+        self.stop(run)
+        self.assertTrue(list(self.out.checkpoint(self.out.newest_checkpoint()).glob("rows-*")))
+        self.assert_resumes_undisturbed(job.cluster(nodes=1, servers=3))
