@@ -133,6 +133,7 @@ def small_job():
                  "train": write_rows(folder, "train", make_rows(TRAIN_ROWS, seed=1)),
                  "test": write_rows(folder, "test", make_rows(TEST_ROWS, seed=2))},
         "model": {"layers": WIDE, "loss": "cross_entropy"},
-        "train": {"steps": 30, "batch_size": BATCH_SIZE, "seed": 7,
+        # Tests count its checkpoints, so a busy machine must not bring about another.
+        "train": {"steps": 30, "batch_size": BATCH_SIZE, "seed": 7, "checkpoint": {"every": "1h"},
                   "optimizer": {"type": "adam"}, "report": {"every": 1}},
     })
