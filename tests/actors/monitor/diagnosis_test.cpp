@@ -57,6 +57,15 @@ TEST_F(diagnosis, blames_nobody_in_an_even_job) {
   EXPECT_THAT(found[0].text, AllOf(HasSubstr("step 412 of 1000"), HasSubstr("nobody is held up")));
 }
 
+TEST_F(diagnosis, blames_a_store_that_is_away_and_not_those_who_wait_for_it) {
+  await_gradient(1, 5s);
+  reports[2]->store_trouble = "status 503";
+  const auto found = findings();
+  EXPECT_EQ(found.at(0).kind, "store");
+  EXPECT_THAT(found[0].text, AllOf(HasSubstr("node w2 is waiting"), HasSubstr("status 503")));
+  EXPECT_EQ(std::ranges::count(found, "stall", &finding::kind), 0);
+}
+
 TEST_F(diagnosis, names_a_silent_node_its_step_and_who_waits_for_it) {
   view.nodes[2].state = node_state::silent;
   reports[0]->links[1].silent = 2s;
