@@ -104,7 +104,7 @@ class metric_collector {
 
 void add_diagnosis_series(metric_collector& metrics, const cluster_view& view) {
   // An alert needs a 0 to rise from.
-  for (const char* kind : {"silent_node", "missing_node", "stall", "waiting", "straggler",
+  for (const char* kind : {"store", "silent_node", "missing_node", "stall", "waiting", "straggler",
                            "busy_machine", "input", "recovery", "progress"})
     metrics.add("troupe_diagnosis_findings", {kind}, 0);
   for (const finding& each : view.diagnosis) {

@@ -302,11 +302,15 @@ TEST_F(run_in_a_store, stores_long_metrics_without_uploading_them_for_each_check
 
 TEST_F(run_in_a_store, is_refused_to_another_job_and_so_is_a_place_with_foreign_files) {
   EXPECT_FALSE(label_once(machine(), {"same", {{"job", "one"}}}));
-  EXPECT_THAT(error_from([&] { label_once(machine(), {"other", {{"job", "two"}}}); }),
+  EXPECT_THAT(error_from([&] {
+                label_once(machine(), {"other", {{"job", "two"}}});
+              }),
               HasSubstr("holds another job"));
   objects.remove(run_files::label);
   objects.write(run_files::model, "somebody's");
-  EXPECT_THAT(error_from([&] { label_once(machine(), {"other", {{"job", "two"}}}); }),
+  EXPECT_THAT(error_from([&] {
+                label_once(machine(), {"other", {{"job", "two"}}});
+              }),
               HasSubstr("holds model.safetensors but no run.json"));
   EXPECT_THAT(keys(""), Not(Contains(run_files::label)));
 }

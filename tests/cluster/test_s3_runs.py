@@ -1,0 +1,94 @@
+"""A run whose --out is in S3: on a real server, behind a proxy that injects faults."""
+
+import hashlib
+import json
+import signal
+
+from harness import ClusterTest
+from s3 import FaultProxy, S3Server
+
+
+class S3RunTest(ClusterTest):
+    def setUp(self):
+        super().setUp()
+        self.server = S3Server(self)
+        self.proxy = FaultProxy(self, self.server)
+        self.bucket = self.server.bucket()
+        self.url = f"s3://{self.bucket}/runs/a"
+        self.temporaries = self.new_path("temporaries")
+        self.temporaries.mkdir()
+        self.environment = {**self.proxy.environment(), "TMPDIR": str(self.temporaries)}
+        self.job = self.job.cluster(nodes=2, failure_timeout="2s").train(checkpoint={"every": 10})
+
+    def run_in_s3(self, job, *arguments, url=None, **variables):
+        return self.troupe("run", self.write_json(job.document), "--out", url or self.url,
+                           *arguments, env={**self.environment, **variables})
+
+    def objects(self):
+        return {key.removeprefix("runs/a/"): self.server.get(self.bucket, key)
+                for key in self.server.keys(self.bucket)}
+
+    def committed(self):
+        record = json.loads(self.server.get(self.bucket, "runs/a/run.lease") or "{}")
+        return [saved["step"] for saved in record.get("run", {}).get("checkpoints", [])]
+
+    def assert_finished_as_in_a_folder(self, job):
+        objects = self.objects()
+        self.assertEqual(hashlib.sha256(objects["model.safetensors"]).hexdigest(),
+                         self.undisturbed(job), self.transcripts())
+        self.assertEqual(json.loads(objects["summary.json"])["status"], "finished")
+        lines = map(json.loads, objects["metrics.jsonl"].splitlines())
+        self.assertEqual([line["step"] for line in lines if "epoch" in line],
+                         list(range(1, job.document["train"]["steps"] + 1)))
+        manifests = [key for key in objects if key.endswith("/manifest.json")]
+        self.assertEqual(len(manifests), len(self.committed()))
+        self.assertEqual(self.server.uploads(self.bucket), [])
+        self.assertEqual(list(self.temporaries.iterdir()), [])
+
+    def test_faults_of_the_store_change_nothing_and_no_secret_is_stored(self):
+        self.proxy.inject("503", method="PUT", path="shard-", times=2)
+        self.proxy.inject("500", method="GET", path="run.lease", times=2)
+        self.proxy.inject("drop_reply", method="PUT", path="run.lease", times=4)
+        self.proxy.inject("drop_reply", method="PUT", path="model.safetensors", times=1)
+        run = self.run_in_s3(self.job).expect(0)
+        self.assertIn(f"model: {self.url}/model.safetensors", run.stdout)
+        self.assert_finished_as_in_a_folder(self.job)
+        self.assertNotIn("run.secret", self.objects())
+        for text in [*self.objects().values(), (run.stdout + run.stderr).encode()]:
+            self.assertNotIn(self.environment["AWS_SECRET_ACCESS_KEY"].encode(), text)
+        self.run_in_s3(self.job).expect(0, "is already finished")
+
+    def test_a_run_that_is_killed_as_it_commits_resumes(self):
+        endless = self.job.endless()
+        run = self.run_in_s3(endless)
+        self.until(self.committed, "a checkpoint")
+        self.proxy.inject("hang", method="PUT", path="manifest.json", times=1)
+        self.until_said(run, "waiting for the store")
+        run.send_to_group(signal.SIGKILL)
+        self.until(lambda: run.status is not None and not run.family(), "its processes to end")
+        step = self.committed()[0]
+        job = self.job.train(steps=step + 25)
+        self.run_in_s3(job).expect(0, f"resuming from the checkpoint at step {step}  [")
+        self.assert_finished_as_in_a_folder(job)
+
+    def test_another_job_is_refused_and_replaces_the_run_only_with_a_checkpoint(self):
+        self.job = self.job.cluster(nodes=1)
+        earlier = self.job.train(seed=8, steps=5)
+        self.run_in_s3(earlier).expect(0)
+        self.run_in_s3(self.job).expect(2, "holds another job", "train.seed")
+        diverging = self.job.train(optimizer={"type": "sgd", "lr": 1e30})
+        self.run_in_s3(diverging, "--fresh").expect(1, "not finite")
+        self.assert_finished_as_in_a_folder(earlier)
+        self.run_in_s3(self.job, "--fresh").expect(0)
+        self.assert_finished_as_in_a_folder(self.job)
+
+    def test_a_store_that_cannot_hold_a_run_is_refused_before_training(self):
+        refused = [self.run_in_s3(self.job, AWS_SECRET_ACCESS_KEY="not-the-right-one").expect(2),
+                   self.run_in_s3(self.job, url="s3://no-such-bucket/a").expect(2, "bucket")]
+        self.proxy.inject("ignore_conditions", times=1000)
+        refused.append(self.run_in_s3(self.job).expect(2, "conditional"))
+        for run in refused:
+            self.assertNotIn("training", run.stderr)
+            self.assertNotIn("not-the-right-one", run.stderr)
+        self.assertEqual(self.objects(), {})
+        self.assertEqual(list(self.temporaries.iterdir()), [])
