@@ -20,8 +20,8 @@ std::string tail_heading(std::uint64_t bytes_before) {
 
 void stored_results::replace(std::string_view name,
                              const std::function<bool(const std::string&)>& write_if) const {
-  for (std::string version;;) {
-    version = run_.objects().find(name).value_or(object_info{}).version;
+  for (;;) {
+    const std::string version = run_.objects().find(name).value_or(object_info{}).version;
     lease_->confirm();
     if (write_if(version))
       return;
