@@ -189,6 +189,7 @@ constinit const object_option cluster_option{
 
 cluster_spec read_cluster(section options) {
   cluster_spec cluster{.nodes = read_nodes(options)};
+  cluster.lists_nodes = names_nodes(options) || cluster.nodes.front().where.port != 0;
   read_groups(options, cluster);
   read_actors(options, cluster, {});
   cluster.transport = cluster_keys::transport.read_as<transport_kind>(options);

@@ -42,7 +42,7 @@ inline constexpr std::uint32_t max_restarts = 10;
 
 /// The `cluster` section, with every default filled in.
 struct cluster_spec {
-  /// Never empty. The first hosts the Tracker.
+  /// Never empty. The first is the first to host the Tracker.
   std::vector<node_spec> nodes;
   /// In each group.
   std::uint32_t workers = 1;
@@ -70,6 +70,8 @@ struct cluster_spec {
   precision wire_precision = precision::float32;
   /// The section itself, which tells what the user has set.
   section options;
+  /// Otherwise the job names no node, and may run on joiners alone.
+  bool lists_nodes = true;
 
   std::uint32_t all_workers() const { return workers * worker_groups; }
   std::uint32_t all_servers() const { return servers * server_groups; }

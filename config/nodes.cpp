@@ -11,7 +11,6 @@
 namespace troupe::internal {
 namespace {
 
-constexpr std::int64_t most_nodes = 4096;
 constexpr const char* default_host = "127.0.0.1";
 
 namespace one_node {
@@ -84,9 +83,8 @@ void place_tracker(section& cluster, node_spec& first) {
 
 std::string read_name(section& options, std::size_t index) {
   auto name = read_given_name(options, one_node::name, default_name(index));
-  // Names appear in messages, on command lines and in file names.
-  if (!is_printable(name) || name.size() > 128 || name.find('/') != std::string::npos)
-    throw options.refuse(one_node::name, "a name is 1 to 128 printable characters, without \"/\"");
+  if (!is_node_name(name))
+    throw options.refuse(one_node::name, node_name_rule);
   if (name == "auto")
     throw options.refuse(one_node::name,
                          "\"auto\" is reserved for --node auto; choose another name");
@@ -169,6 +167,19 @@ std::vector<node_spec> counted_nodes(section& cluster) {
 }  // namespace
 
 constinit const option_group node_keys{nodes_option, tracker_option};
+
+bool is_node_name(std::string_view name) {
+  // Names appear in messages, on command lines, in file names and in JSON.
+  for (std::string_view rest = name; !rest.empty();) {
+    if (take_character(rest) == no_character)
+      return false;
+  }
+  return is_printable(name) && name.size() <= 128 && name.find('/') == std::string_view::npos;
+}
+
+bool names_nodes(section& cluster) {
+  return cluster.has(nodes_option);
+}
 
 std::vector<node_spec> read_nodes(section& cluster) {
   return cluster.holds_list(nodes_option) ? listed_nodes(cluster) : counted_nodes(cluster);

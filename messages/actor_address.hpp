@@ -7,10 +7,19 @@
 
 namespace troupe::internal {
 
-/// A node's place in `cluster.nodes`.
+/// A node's place in `cluster.nodes`, or for a joiner, a far larger number. See `index_of_node`.
 using node_index = std::uint32_t;
 
+/// Where a job's Tracker begins, and where that of a program's ranks stays.
 inline constexpr node_index tracker_node = 0;
+
+inline constexpr node_index first_joiner = node_index{1} << 20U;
+inline constexpr node_index no_node = node_index{1} << 30U;
+
+/// Whether it is a node that the job does not list.
+constexpr bool is_joiner(node_index node) {
+  return node >= first_joiner && node < no_node;
+}
 
 enum class role : std::uint8_t {
   tracker,

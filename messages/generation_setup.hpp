@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "messages/buffer_pool.hpp"
@@ -17,6 +18,10 @@ struct generation_setup {
   std::vector<neighbours> ranks;
   starting_point start;
   std::shared_ptr<buffer_pool> pool;
+  /// This node's.
+  std::string node_name;
+  /// All members, if any is a joiner.
+  std::vector<named_node> nodes;
 };
 
 }  // namespace troupe::internal

@@ -187,7 +187,7 @@ class any : public variant {
 }  // namespace message
 
 /// Nodes that differ in it refuse each other.
-inline constexpr std::uint32_t protocol_version = 9;
+inline constexpr std::uint32_t protocol_version = 10;
 
 template <role Role, class Message>
 concept accepts = message::accepted_by<Role>::list::template holds<Message>;

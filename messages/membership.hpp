@@ -51,6 +51,15 @@ struct placement {
   /// By rank. A Collective runs beside its Worker, and a Stub on each node that has Workers.
   std::vector<node_index> workers;
   std::vector<node_index> servers;
+  /// Also the Barrier's.
+  node_index tracker = tracker_node;
+};
+
+struct named_node {
+  node_index node = tracker_node;
+  std::string name;
+  /// The host that it advertises, if that is known.
+  std::string host;
 };
 
 /// Where a generation takes up the job.
@@ -84,6 +93,8 @@ struct node_info {
   std::string instruction_set;
   /// Its URL, or empty.
   std::string telemetry;
+  /// Only a joiner's is read.
+  std::string name;
 };
 
 /// A node to link with.
@@ -114,6 +125,8 @@ struct place {
   /// The nodes to link with, other than the Tracker's.
   std::vector<peer> peers;
   starting_point start;
+  /// All members, if any is a joiner.
+  std::vector<named_node> nodes;
 };
 
 /// Every node has done the phase before this one.
@@ -136,10 +149,12 @@ struct run {};
 /// Tracker to Trainers: the generation is over; wait for the next.
 struct halt {
   static constexpr bool any_generation = true;
-  /// The Tracker's node is going away on purpose.
+  /// The Tracker is going away on purpose, or has lost its lease.
   bool tracker_leaves = false;
   /// For a program's ranks: what was lost.
   std::string loss;
+  /// For a node that gets no actors: why, and what would give it some.
+  std::string why_idle;
 };
 
 /// Tracker to Trainers: this node's part is over.
@@ -147,6 +162,8 @@ struct shut_down {
   static constexpr bool any_generation = true;
   ending how = ending::finished;
   std::string cause;
+  /// For the Tracker's own node: only it leaves, so another may take the lease.
+  bool job_goes_on = false;
 };
 
 /// From a signal to the Trainer, and on to the Tracker: checkpoint, then stop.
@@ -168,6 +185,8 @@ struct link_opened {
   node_index node = 0;
   /// The one that the links were in. Only a link with the Tracker's node outlasts it.
   std::uint64_t generation = 0;
+  /// That of the links' last `follow`.
+  std::uint64_t attempt = 0;
 };
 
 /// From a node's links to its `link_supervisor_of`, also when a dial fails.
@@ -178,6 +197,7 @@ struct link_closed {
   /// The other node will never admit this one.
   bool refused = false;
   std::uint64_t generation = 0;
+  std::uint64_t attempt = 0;
 };
 
 /// Trainer to Tracker: a link that the generation needs is gone, or cannot be made.

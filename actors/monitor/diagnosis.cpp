@@ -16,7 +16,9 @@ std::string with_cause(const std::string& text, const std::string& cause) {
 
 std::string progress_of_node(const cluster_view& view) {
   const std::string own = name_of_node(view, view.here);
-  const std::string first = name_of_node(view, tracker_node);
+  const std::string first = name_of_node(view, view.tracker);
+  if (view.ended.empty() && view.tracker == no_node)
+    return fmt::format("node {} is waiting for a Tracker", own);
   if (view.ended.empty())
     return fmt::format("nothing is wrong on node {}; the Tracker's node {} sees the whole job", own,
                        first);

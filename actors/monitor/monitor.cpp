@@ -5,8 +5,6 @@
 namespace troupe::internal {
 namespace {
 
-constexpr monitor_at first_monitor{tracker_node};
-
 /// A busy node's timers are a little late anyway: its event loop runs between tasks, or every 2 ms.
 constexpr duration shortest_pause = std::chrono::milliseconds(8);
 
@@ -40,7 +38,7 @@ void monitor::tick() {
     awaited_nodes_.clear();
   }
   if (closing_ && is_first())
-    settings_.cache->renew(tracker_node);
+    settings_.cache->renew(home_.index());
   else if (!std::exchange(inspecting_, true))
     inspect(false);
 }
@@ -98,14 +96,14 @@ void monitor::take_own(message::node_telemetry update) {
     log_stall();
   if (is_first()) {
     take_spans(update);
-    write_trace(tracker_node, update);
+    write_trace(home_.index(), update);
   } else if (update.is_last || ++inspections_ % 2 == 0) {
     pass_on(std::move(update));
   }
 }
 
 void monitor::pass_on(message::node_telemetry update) {
-  const auto link = std::ranges::find(update.report.links, tracker_node, &link_report::peer);
+  const auto link = std::ranges::find(update.report.links, home_.tracker(), &link_report::peer);
   // Reports must not pile up behind a link that does not drain.
   if (link == update.report.links.end() ||
       (!update.is_last && link->silent > stall_limits(home_.cluster()).silence))
@@ -117,8 +115,8 @@ void monitor::pass_on(message::node_telemetry update) {
   }
   // The answer also keeps the link from falling silent in that direction.
   if (!update.is_last)
-    post(first_monitor, message::clock_query{context().now()});
-  post(first_monitor, std::move(update));
+    post(first_monitor(), message::clock_query{context().now()});
+  post(first_monitor(), std::move(update));
 }
 
 void monitor::on(actor_address from, message::clock_query query) {
@@ -137,7 +135,7 @@ void monitor::on(actor_address /*from*/, message::collect_telemetry order) {
   closing_ = true;
   if (!is_first()) {
     // A short job may be over before the clocks were ever compared.
-    post(first_monitor, message::clock_query{context().now()});
+    post(first_monitor(), message::clock_query{context().now()});
     return;
   }
   closing_generation_ = settings_.cache->generation();
@@ -147,10 +145,10 @@ void monitor::on(actor_address /*from*/, message::collect_telemetry order) {
       awaited_nodes_.insert(other.index);
   }
   for (const node_index other : awaited_nodes_) {
-    if (other != tracker_node)
+    if (other != home_.index())
       post(monitor_at{other}, order);
   }
-  awaited_nodes_.insert(tracker_node);
+  awaited_nodes_.insert(home_.index());
   inspect(true);
 }
 
@@ -173,8 +171,8 @@ void monitor::write_trace(node_index node, message::node_telemetry& update) {
   const auto takes_more = std::make_shared<bool>();
   context().offload(
       storage_,
-      [this, node, takes_more, spans = std::move(update.spans)] {
-        *takes_more = settings_.trace->add(node, spans);
+      [this, node, takes_more, name = home_.name_of(node), spans = std::move(update.spans)] {
+        *takes_more = settings_.trace->add(node, spans, name);
       },
       [this, count, takes_more] {
         unwritten_spans_ -= count;

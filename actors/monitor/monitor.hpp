@@ -18,7 +18,7 @@ struct monitor_settings {
   std::string url;
   /// Empty until the Tracker's node has labelled the folder. It may block.
   std::function<std::string()> read_run_id;
-  /// On the Tracker's node, if the job is traced.
+  /// On the first node, if the job is traced.
   std::shared_ptr<trace_file> trace;
   /// Empty if the node takes no clients.
   std::function<std::size_t()> count_clients;
@@ -42,7 +42,8 @@ class monitor final : public logic_of<role::monitor> {
   void on(actor_address from, message::collect_telemetry order) override;
 
  private:
-  bool is_first() const { return home_.index() == tracker_node; }
+  bool is_first() const { return home_.index() == home_.tracker(); }
+  monitor_at first_monitor() const { return {home_.tracker()}; }
   void name_run();
   void inspect(bool is_last);
   void take_own(message::node_telemetry update);

@@ -49,7 +49,7 @@ class stall_finder {
       if (host.state != node_state::silent)
         continue;
       const std::string hosted =
-          host.index == tracker_node ? "the Tracker" : workers_and_servers_of(host);
+          host.index == view_.tracker ? "the Tracker" : workers_and_servers_of(host);
       findings_.push_back(
           {"silent_node",
            fmt::format(
@@ -90,7 +90,7 @@ class stall_finder {
     std::vector<std::string> names;
     std::optional<node_index> first;
     for (const actor_address other : waiter->report->wait.whom) {
-      const node_index index = other.kind == role::tracker ? tracker_node : other.index;
+      const node_index index = other.kind == role::tracker ? view_.tracker : other.index;
       const auto host = std::ranges::find(view_.nodes, index, &node_view::index);
       if ((other.kind == role::tracker || other.kind == role::trainer) &&
           host != view_.nodes.end() && host->state == node_state::absent) {

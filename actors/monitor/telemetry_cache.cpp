@@ -29,11 +29,24 @@ void insert_point(std::vector<curve_point>& points, const curve_point& point) {
 }  // namespace
 
 telemetry_cache::telemetry_cache(const cluster_spec& cluster, node_index here)
-    : limits_(cluster), tables_(cluster.servers), reports_(cluster.nodes.size()) {
+    : limits_(cluster),
+      tables_(cluster.servers),
+      roster_(std::make_shared<node_roster>(cluster, here)) {
   for (const node_spec& entry : cluster.nodes)
     common_.node_names.push_back(entry.name);
   common_.here = here;
   common_.workers_a_group = cluster.workers;
+}
+
+void telemetry_cache::use_roster(std::shared_ptr<const node_roster> roster) {
+  const std::lock_guard lock(mutex_);
+  roster_ = std::move(roster);
+}
+
+telemetry_cache::stored_report telemetry_cache::report_of(const reports_by_node& reports,
+                                                          node_index node) {
+  const auto found = reports.find(node);
+  return found == reports.end() ? stored_report{} : found->second;
 }
 
 cluster_view telemetry_cache::view() const {
@@ -52,11 +65,14 @@ cluster_view telemetry_cache::copy(bool with_curves) const {
   const std::lock_guard lock(mutex_);
   const clock::time_point now = clock::now();
   cluster_view seen = common_;
-  for (node_index node = 0; node < reports_.size(); ++node) {
-    if (seen.here == tracker_node || node == tracker_node || node == seen.here)
+  seen.tracker = roster_->tracker();
+  for (const auto& [node, name] : roster_->names()) {
+    if (is_joiner(node))
+      seen.joiner_names[node] = name;
+    if (seen.here == seen.tracker || node == seen.tracker || node == seen.here)
       seen.nodes.push_back(node_as_seen(node, now));
   }
-  if (seen.here != tracker_node)
+  if (seen.here != seen.tracker)
     return seen;
   job_view& job = seen.job.emplace(job_);
   job.checkpoint_age = now - checkpointed_;
@@ -80,7 +96,7 @@ void telemetry_cache::catch_up(job_view& job, clock::time_point now) const {
     return;
   job.train_seconds += in_seconds(now - timed_);
   // An older report may show the Barrier of the generation before.
-  const stored_report& own = reports_[tracker_node];
+  const stored_report own = report_of(reports_, common_.here);
   if (const actor_report* const barrier_report = barrier_in(own.report);
       barrier_report != nullptr && own.when > entered_) {
     job.step = std::max(job.step, barrier_report->step);
@@ -94,14 +110,14 @@ void telemetry_cache::update_job(clock::time_point now) {
   timed_ = now;
 }
 
-const std::vector<telemetry_cache::stored_report>& telemetry_cache::shown_reports() const {
+const telemetry_cache::reports_by_node& telemetry_cache::shown_reports() const {
   const bool shows_training = job_.only_measures && job_.status == "finished" && !trained_.empty();
   return shows_training ? trained_ : reports_;
 }
 
 node_view telemetry_cache::node_as_seen(node_index node, clock::time_point now) const {
-  const std::vector<stored_report>& reports = shown_reports();
-  const auto& own = reports[common_.here].report;
+  const reports_by_node& reports = shown_reports();
+  const auto own = report_of(reports, common_.here).report;
   if (!own)
     return {node, node == common_.here && !job_.is_over() ? node_state::live : node_state::absent};
   node_view seen{node, node_state::live};
@@ -113,7 +129,7 @@ node_view telemetry_cache::node_as_seen(node_index node, clock::time_point now) 
       seen.state = node_state::silent;
     seen.age = link->silent;
   }
-  if (const stored_report& stored = reports[node]; stored.report) {
+  if (const stored_report stored = report_of(reports, node); stored.report) {
     seen.report = stored.report;
     seen.age = now - stored.when;
   }
@@ -126,14 +142,24 @@ void telemetry_cache::store(node_index node, node_report report) {
   stored_report stored{std::make_shared<node_report>(std::move(report)), clock::now()};
   const std::lock_guard lock(mutex_);
   tables_.note(*stored.report);
-  std::swap(reports_.at(node), stored);
+  std::swap(reports_[node], stored);
+  if (node == common_.here)
+    forget_unseen_nodes();
   // The Barrier may be gone by the time that its last step is asked for.
   update_job(clock::now());
 }
 
+void telemetry_cache::forget_unseen_nodes() {
+  const auto names = roster_->names();
+  const bool sees_all = roster_->tracker() == common_.here;
+  std::erase_if(reports_, [&](const auto& entry) {
+    return entry.first != common_.here && !(sees_all && names.contains(entry.first));
+  });
+}
+
 void telemetry_cache::renew(node_index node) {
   const std::lock_guard lock(mutex_);
-  reports_.at(node).when = clock::now();
+  reports_[node].when = clock::now();
 }
 
 void telemetry_cache::name_run(std::string_view id) {
@@ -161,7 +187,7 @@ std::uint64_t telemetry_cache::generation() const {
 
 void telemetry_cache::keep_reports() {
   const std::lock_guard lock(mutex_);
-  const actor_report* const barrier_report = barrier_in(reports_[tracker_node].report);
+  const actor_report* const barrier_report = barrier_in(report_of(reports_, common_.here).report);
   if (barrier_report != nullptr && value_of(barrier_report->figures, measure::steps) > 0)
     trained_ = reports_;
 }

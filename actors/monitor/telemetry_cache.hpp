@@ -8,6 +8,7 @@
 #include "actors/monitor/table_sizes.hpp"
 #include "actors/monitor/view.hpp"
 #include "config/cluster.hpp"
+#include "messages/node_roster.hpp"
 
 namespace troupe::internal {
 
@@ -17,6 +18,9 @@ namespace troupe::internal {
 class telemetry_cache {
  public:
   telemetry_cache(const cluster_spec& cluster, node_index here);
+
+  /// From now on it shows those nodes, and the job only while that Tracker is here.
+  void use_roster(std::shared_ptr<const node_roster> roster);
 
   /// With its diagnosis.
   cluster_view view() const;
@@ -56,9 +60,13 @@ class telemetry_cache {
     clock::time_point when;
   };
 
+  using reports_by_node = std::map<node_index, stored_report>;
+
+  static stored_report report_of(const reports_by_node& reports, node_index node);
+  void forget_unseen_nodes();
   cluster_view copy(bool with_curves) const;
   node_view node_as_seen(node_index node, clock::time_point now) const;
-  const std::vector<stored_report>& shown_reports() const;
+  const reports_by_node& shown_reports() const;
   /// Brings the job up to the Barrier's report, which is newer than the last line of metrics.
   void catch_up(job_view& job, clock::time_point now) const;
   /// Does that to `job_`.
@@ -76,9 +84,10 @@ class telemetry_cache {
   std::map<std::string, curve> curves_;
   table_sizes tables_;
   clock::time_point checkpointed_;
-  std::vector<stored_report> reports_;
+  std::shared_ptr<const node_roster> roster_;
+  reports_by_node reports_;
   /// Of the last generation that trained, if that ended on purpose.
-  std::vector<stored_report> trained_;
+  reports_by_node trained_;
 };
 
 }  // namespace troupe::internal

@@ -79,7 +79,8 @@ void trace_file::write(const std::string& events) {
 }
 
 /// A pure function of actor and track, so that a restarted Tracker keeps to the same rows.
-std::uint32_t trace_file::thread_for(node_index node, const trace_span& span, std::string& events) {
+std::uint32_t trace_file::thread_for(node_index node, const std::string& node_name,
+                                     const trace_span& span, std::string& events) {
   constexpr std::uint32_t tracks = 1000;
   constexpr std::uint32_t indices = 100'000;
   const std::uint32_t thread =
@@ -91,20 +92,21 @@ std::uint32_t trace_file::thread_for(node_index node, const trace_span& span, st
                           "\n,", what, node + 1, thread, to_text(text));
   };
   if (named_nodes_.insert(node).second)
-    name("process_name", node_names_.at(node));
+    name("process_name", node < node_names_.size() ? node_names_[node] : node_name);
   if (named_threads_.emplace(node, thread).second)
     name("thread_name", name_of(span.actor) + (span.track == 0 ? "" : " work"));
   return thread;
 }
 
-bool trace_file::add(node_index node, const std::vector<trace_span>& spans) {
+bool trace_file::add(node_index node, const std::vector<trace_span>& spans,
+                     const std::string& name) {
   if (ended_)
     return false;
   std::string events;
   for (const trace_span& span : spans) {
     if (static_cast<std::size_t>(span.actor.kind) >= role_names.size())
       continue;
-    const std::uint32_t thread = thread_for(node, span, events);
+    const std::uint32_t thread = thread_for(node, name, span, events);
     fmt::format_to(std::back_inserter(events),
                    R"({}{{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f}}})", "\n,",
                    to_text(span.name), node + 1, thread, in_microseconds(span.start),

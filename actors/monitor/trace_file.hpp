@@ -29,12 +29,13 @@ class trace_file {
              std::uint64_t limit = most_bytes)
       : path_(std::move(file)), node_names_(std::move(node_names)), limit_(limit) {}
 
-  /// Returns whether it takes more.
-  bool add(node_index node, const std::vector<trace_span>& spans);
+  /// Returns whether it takes more. Only a joiner needs a `name`.
+  bool add(node_index node, const std::vector<trace_span>& spans, const std::string& name = {});
 
  private:
   void open();
-  std::uint32_t thread_for(node_index node, const trace_span& span, std::string& events);
+  std::uint32_t thread_for(node_index node, const std::string& node_name, const trace_span& span,
+                           std::string& events);
   void write(const std::string& events);
 
   const std::filesystem::path path_;

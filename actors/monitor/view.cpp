@@ -27,6 +27,8 @@ std::string name_of(actor_address actor) {
 }
 
 std::string name_of_node(const cluster_view& view, node_index node) {
+  if (const auto joiner = view.joiner_names.find(node); joiner != view.joiner_names.end())
+    return joiner->second;
   return node < view.node_names.size() ? view.node_names[node] : fmt::format("#{}", node);
 }
 

@@ -117,7 +117,7 @@ struct finding {
 struct cluster_view {
   /// The run's tag; empty for a program's rank.
   std::string run;
-  /// Of all the job's nodes, by index.
+  /// Of the nodes that the job lists, by index.
   std::vector<std::string> node_names;
   /// The node whose view it is.
   node_index here = 0;
@@ -130,6 +130,9 @@ struct cluster_view {
   /// `finished`, `stopped` or `failed` once this node's part is over, and perhaps why.
   std::string ended;
   std::string ending_cause;
+  /// `no_node` while this node knows of none.
+  node_index tracker = tracker_node;
+  std::map<node_index, std::string> joiner_names;
 };
 
 std::string_view to_string(node_state state);

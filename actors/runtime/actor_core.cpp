@@ -23,7 +23,7 @@ std::string describe_all(const node& home, const std::vector<actor_address>& act
 }
 
 std::string name_in_logs(const node& home) {
-  const std::string& name = home.cluster().nodes.at(home.index()).name;
+  const std::string name = home.name_of(home.index());
   return name == nameless_node ? "" : name;
 }
 

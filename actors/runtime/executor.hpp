@@ -24,6 +24,9 @@ class executors {
 
   /// For tasks that wait on the disk or the terminal.
   virtual executor& storage() = 0;
+
+  /// For the Tracker's lease, whose renewals must not wait behind a checkpoint.
+  virtual executor& lease() = 0;
 };
 
 }  // namespace troupe::internal

@@ -15,8 +15,11 @@ duration tick_interval(const cluster_spec& cluster) {
                               std::chrono::milliseconds(250));
 }
 
-node::node(caf::actor_system& system, cluster_spec cluster, node_index index)
-    : system_(system), cluster_(std::move(cluster)), index_(index) {}
+node::node(caf::actor_system& system, cluster_spec cluster, node_index index, std::string name)
+    : system_(system),
+      cluster_(std::move(cluster)),
+      index_(index),
+      roster_(std::make_shared<node_roster>(cluster_, index, std::move(name))) {}
 
 void node::spawn(actor_address address, std::shared_ptr<actor_logic> logic) {
   // Held while spawning, so that no answer to the new actor can find it missing.
@@ -45,6 +48,10 @@ void node::stop_if(const std::function<bool(role)>& chosen) {
 
 void node::stop_generation() {
   stop_if(is_per_generation);
+}
+
+void node::stop_role(role kind) {
+  stop_if([kind](role other) { return other == kind; });
 }
 
 void node::stop_all() {
@@ -76,6 +83,8 @@ void node::route_by(placement actors) {
 }
 
 std::optional<node_index> node::find_host(actor_address address) const {
+  if (address.kind == role::tracker || address.kind == role::barrier)
+    return tracker();
   // Only numbered actors move between generations, so the others need no lock.
   if (!is_numbered(address.kind))
     return host_of(address, {});
@@ -112,8 +121,9 @@ std::function<void(envelope&&)> deliver_to(const std::shared_ptr<node>& home) {
 
 std::string node::describe(actor_address address) const {
   const auto host = find_host(address);
-  const std::string where =
-      host && *host < cluster_.nodes.size() ? "node " + cluster_.nodes[*host].name : "no node";
+  const std::string where = host && (*host < cluster_.nodes.size() || is_joiner(*host))
+                                ? "node " + name_of(*host)
+                                : "no node";
   const std::string_view name = role_names.at(static_cast<std::size_t>(address.kind));
   if (is_numbered(address.kind))
     return fmt::format("{} {} on {}", name, address.index, where);

@@ -12,6 +12,7 @@
 #include "actors/runtime/node_links.hpp"
 #include "actors/runtime/trace_buffer.hpp"
 #include "config/cluster.hpp"
+#include "messages/node_roster.hpp"
 
 namespace caf {
 class actor;
@@ -63,10 +64,16 @@ duration tick_interval(const cluster_spec& cluster);
 /// relayed. Any thread may use it.
 class node : public std::enable_shared_from_this<node> {
  public:
-  node(caf::actor_system& system, cluster_spec cluster, node_index index);
+  /// Only a joiner needs a `name`.
+  node(caf::actor_system& system, cluster_spec cluster, node_index index, std::string name = {});
 
   const cluster_spec& cluster() const { return cluster_; }
   node_index index() const { return index_; }
+
+  /// Messages for the Tracker and the Barrier go to the node that it names.
+  const std::shared_ptr<node_roster>& roster() const { return roster_; }
+  node_index tracker() const { return roster_->tracker(); }
+  std::string name_of(node_index node) const { return roster_->name_of(node); }
 
   /// To be called before any actor is spawned.
   void use_links(std::shared_ptr<node_links> links) { links_ = std::move(links); }
@@ -81,6 +88,9 @@ class node : public std::enable_shared_from_this<node> {
 
   /// Ends the logics whose role `is_per_generation`.
   void stop_generation();
+
+  /// Ends the logics of one role.
+  void stop_role(role kind);
 
   /// Ends all logics, and starts no more.
   void stop_all();
@@ -117,6 +127,7 @@ class node : public std::enable_shared_from_this<node> {
   caf::actor_system& system_;
   const cluster_spec cluster_;
   const node_index index_;
+  const std::shared_ptr<node_roster> roster_;
   std::shared_ptr<node_links> links_;
   std::shared_ptr<lasting_actors> lasting_;
   record_sink records_;

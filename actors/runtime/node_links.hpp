@@ -29,6 +29,10 @@ class node_links {
   /// Drops all links but those with the Tracker's node, and moves these to the new pool.
   virtual void begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool) = 0;
 
+  /// Drops all links with nodes, and reports none. From now on that node is the Tracker's, which
+  /// may be this one or `no_node`, and events carry `attempt`. A program's ranks never call it.
+  virtual void follow(node_index /*tracker*/, std::uint64_t /*attempt*/) {}
+
   /// Adds the open links to the report.
   virtual void inspect(std::shared_ptr<inspection> report) = 0;
 };

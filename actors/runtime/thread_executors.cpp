@@ -182,4 +182,11 @@ executor& thread_executors::storage() {
   return *storage_;
 }
 
+executor& thread_executors::lease() {
+  const std::lock_guard lock(mutex_);
+  if (!lease_)
+    lease_ = std::make_unique<task_thread>("troupe.lease", nullptr);
+  return *lease_;
+}
+
 }  // namespace troupe::internal

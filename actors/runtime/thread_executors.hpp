@@ -50,6 +50,7 @@ class thread_executors final : public executors {
 
   executor& compute_thread(std::size_t index) override;
   executor& storage() override;
+  executor& lease() override;
 
  private:
   class task_thread;
@@ -58,6 +59,8 @@ class thread_executors final : public executors {
   std::mutex mutex_;
   std::deque<std::unique_ptr<task_thread>> compute_threads_;
   std::unique_ptr<task_thread> storage_;
+  /// A program's ranks need none.
+  std::unique_ptr<task_thread> lease_;
 };
 
 }  // namespace troupe::internal

@@ -103,7 +103,7 @@ void checkpoint_writer::write(const pinned_version& content, message::shard_save
     files.hand_in(version, rows.files);
   } catch (const error& cause) {
     throw failure("cannot write the checkpoint of step {} on node {}: {}", version,
-                  job.spec.cluster.nodes[setup_.here].name, cause.what());
+                  setup_.node_name, cause.what());
   }
 }
 

@@ -8,8 +8,9 @@ std::vector<bool> find_remote_servers(const training_setup& setup, std::uint32_t
   std::vector<bool> is_remote(setup.job->layout.settings.servers);
   for (std::uint32_t server = 0; server < is_remote.size(); ++server) {
     const node_index host = setup.actors.servers.at(setup.server_for(group, server).index);
-    is_remote[server] = host != setup.here && (setup.pool->shared_region() == nullptr ||
-                                               !share_a_machine(setup.cluster(), setup.here, host));
+    is_remote[server] =
+        host != setup.here && (setup.pool->shared_region() == nullptr ||
+                               !share_a_machine(setup.cluster(), setup.nodes, setup.here, host));
   }
   return is_remote;
 }

@@ -17,6 +17,7 @@ struct generation_start {
 struct node_listing {
   std::string name;
   node_info info;
+  node_index node = 0;
 };
 
 /// All that a job keeps on the disk and shows its user, so that the Tracker need know no model.

@@ -7,13 +7,22 @@
 
 namespace troupe::internal {
 
+/// What a Tracker knows of its own term.
+struct tracker_term {
+  named_node own;
+  /// If it takes over a job under way: the nodes to wait for, with its own. Otherwise none.
+  std::vector<named_node> expected;
+  /// Told whom it counts on, whenever that may have changed. It may be empty, and must not block.
+  std::function<void(std::vector<named_node>)> on_members;
+};
+
 /// A training job's Tracker. It places the actors on whichever nodes have joined, commits
-/// checkpoints, and lets nodes leave and return at one.
+/// checkpoints, and lets nodes join and leave at one.
 class job_tracker final : public tracker {
  public:
   /// `has_monitors` says whether the nodes have Monitors, whose last reports it then waits for.
   job_tracker(cluster_spec cluster, const std::shared_ptr<job_recorder>& records, executor& storage,
-              server_reach reach, bool has_monitors = false);
+              server_reach reach, bool has_monitors = false, tracker_term term = {});
 
   /// Null unless a generation is running.
   const placement* running_actors() const {
@@ -24,6 +33,8 @@ class job_tracker final : public tracker {
   std::optional<address> address_of(node_index node) const {
     return members.has_joined(node) ? std::optional{members.info(node).advertised} : std::nullopt;
   }
+
+  std::string node_name(node_index node) const { return members.name_of(node); }
 
   using tracker::on;
   void on(actor_address from, message::join request) override;
@@ -42,7 +53,12 @@ class job_tracker final : public tracker {
   void recover(node_index lost, const std::string& cause) override;
   void send_shut_down(node_index node, const message::shut_down& order) override;
   void before_results() override;
+  void give_way(const std::string& cause) override;
+  void note_members() override;
 
+  bool would_move_actors() const;
+  std::string explain_idleness(node_index node);
+  message::place order_for(node_index node) const;
   void change_members();
   void release_leaving_nodes();
   void commit_if_whole();
@@ -53,7 +69,10 @@ class job_tracker final : public tracker {
   const std::shared_ptr<job_recorder> records_;
   const server_reach reach_;
   const bool has_monitors_;
+  const std::function<void(std::vector<named_node>)> on_members_;
   placement placed_;
+  /// The nodes of which the log has said that they have nothing to take.
+  std::set<node_index> idle_;
   std::function<void()> after_collection_;
   std::uint64_t collections_ = 0;
   checkpoint_collector checkpoints_;

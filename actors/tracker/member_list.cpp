@@ -2,37 +2,100 @@
 
 #include <fmt/format.h>
 
-namespace troupe::internal {
+#include <algorithm>
 
-member_list::member_list(cluster_spec cluster)
-    : cluster_(std::move(cluster)), members_(cluster_.nodes.size()) {}
+namespace troupe::internal {
+namespace {
+
+/// A live node finds a new Tracker sooner than this.
+constexpr duration longest_wait_for_joiner = std::chrono::milliseconds(1500);
+
+}  // namespace
+
+member_list::member_list(cluster_spec cluster, const named_node& own)
+    : cluster_(std::move(cluster)), own_(own.node) {
+  members_[own_].name = own.name;
+  for (node_index node = 0; node < cluster_.nodes.size(); ++node) {
+    if (is_listed(node) || node == own_)
+      members_[node].name = cluster_.nodes[node].name;
+  }
+}
+
+void member_list::expect_only(const std::vector<named_node>& nodes) {
+  under_way_ = true;
+  for (auto& [node, state] : members_)
+    state.leaving = node != own_;
+  for (const named_node& expected : nodes)
+    members_[expected.node] = {expected.name};
+}
 
 void member_list::join(node_index node, message::join request) {
-  members_.at(node) = {std::move(request.info)};
+  std::string name = is_joiner(node) ? request.info.name : cluster_.nodes.at(node).name;
+  members_[node] = {.name = std::move(name),
+                    .info = std::move(request.info),
+                    .arrival = is_joiner(node) ? ++arrivals_ : 0};
   // A node that has run a generation shows that this Tracker is a restarted one.
   under_way_ = under_way_ || request.last_generation > 0;
 }
 
 void member_list::lose(node_index node, duration now) {
+  if (!is_listed(node)) {
+    members_.erase(node);
+    return;
+  }
   members_.at(node).info.reset();
   members_.at(node).absent_since = now;
 }
 
+void member_list::mark_leaving(node_index node) {
+  if (const auto found = members_.find(node); found != members_.end())
+    found->second.leaving = true;
+}
+
+bool member_list::has_joined(node_index node) const {
+  return members_.contains(node) && members_.at(node).info.has_value();
+}
+
+bool member_list::is_leaving(node_index node) const {
+  return members_.contains(node) && members_.at(node).leaving;
+}
+
+void member_list::mark_under_way(std::optional<std::size_t> hosts) {
+  under_way_ = true;
+  if (hosts)
+    hosts_ = hosts;
+}
+
 std::vector<node_index> member_list::joined() const {
   std::vector<node_index> nodes;
-  for (node_index node = 0; node < members_.size(); ++node) {
-    if (has_joined(node))
+  for (const auto& [node, state] : members_) {
+    if (state.info)
+      nodes.push_back(node);
+  }
+  std::stable_sort(nodes.begin(), nodes.end(), [this](node_index one, node_index other) {
+    return members_.at(one).arrival < members_.at(other).arrival;
+  });
+  return nodes;
+}
+
+std::vector<node_index> member_list::absent() const {
+  std::vector<node_index> nodes;
+  for (const auto& [node, state] : members_) {
+    if (!state.info && is_listed(node))
       nodes.push_back(node);
   }
   return nodes;
 }
 
 std::vector<node_index> member_list::awaited(duration now) const {
+  const bool has_enough = hosts_ && joined().size() >= *hosts_;
   std::vector<node_index> nodes;
-  for (node_index node = 0; node < members_.size(); ++node) {
-    const member& state = members_[node];
-    const bool given_up = node != tracker_node && under_way_ &&
-                          (state.leaving || now - state.absent_since >= cluster_.rejoin_timeout);
+  for (const auto& [node, state] : members_) {
+    const duration patience = is_listed(node)
+                                  ? cluster_.rejoin_timeout
+                                  : std::min(cluster_.rejoin_timeout, longest_wait_for_joiner);
+    const bool given_up = node != own_ && under_way_ &&
+                          (state.leaving || has_enough || now - state.absent_since >= patience);
     if (!state.info && !given_up)
       nodes.push_back(node);
   }
@@ -43,24 +106,39 @@ std::string member_list::difference_from_tracker(node_index node) const {
   const auto describe = [&](node_index which) {
     return fmt::format("{} on {}", info(which).build, info(which).instruction_set);
   };
-  if (describe(node) == describe(tracker_node))
+  if (describe(node) == describe(own_))
     return {};
-  return fmt::format("{} runs {}, but {} runs {}", name({node}), describe(node),
-                     name({tracker_node}), describe(tracker_node));
+  return fmt::format("{} runs {}, but {} runs {}", name({node}), describe(node), name({own_}),
+                     describe(own_));
 }
 
 std::vector<node_listing> member_list::listing() const {
   std::vector<node_listing> nodes;
   for (const node_index node : joined())
-    nodes.push_back({cluster_.nodes[node].name, info(node)});
+    nodes.insert(node == own_ ? nodes.begin() : nodes.end(), {name_of(node), info(node), node});
   return nodes;
 }
 
+std::vector<named_node> member_list::counted_on(duration now) const {
+  std::vector<named_node> nodes;
+  for (const node_index node : joined())
+    nodes.push_back({node, name_of(node), info(node).advertised.host});
+  for (const node_index node : awaited(now))
+    nodes.push_back({node, name_of(node)});
+  return nodes;
+}
+
+std::string member_list::name_of(node_index node) const {
+  if (node < cluster_.nodes.size())
+    return cluster_.nodes[node].name;
+  return members_.contains(node) ? members_.at(node).name : fmt::format("#{}", node);
+}
+
 std::string member_list::name(const std::vector<node_index>& nodes) const {
-  std::vector<std::string_view> names;
+  std::vector<std::string> names;
   names.reserve(nodes.size());
   for (const node_index node : nodes)
-    names.emplace_back(cluster_.nodes.at(node).name);
+    names.push_back(name_of(node));
   return fmt::format("{} {}", nodes.size() == 1 ? "node" : "nodes", fmt::join(names, ", "));
 }
 

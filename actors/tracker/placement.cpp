@@ -17,19 +17,23 @@ std::vector<node_index> spread(std::uint32_t actors, const std::vector<node_inde
 
 }  // namespace
 
-placement place_actors(const cluster_spec& cluster, const std::vector<node_index>& live) {
+placement place_actors(const cluster_spec& cluster, const std::vector<node_index>& live,
+                       node_index tracker) {
+  const auto has = [&](node_index node, bool node_spec::*given_role) {
+    return is_joiner(node) || cluster.nodes[node].*given_role;
+  };
   const auto hosts_that = [&](bool node_spec::*has_role) {
     std::vector<node_index> hosts;
     std::copy_if(live.begin(), live.end(), std::back_inserter(hosts),
-                 [&](node_index node) { return cluster.nodes[node].*has_role; });
+                 [&](node_index node) { return has(node, has_role); });
     return hosts.empty() ? live : hosts;
   };
   std::vector<node_index> server_hosts = hosts_that(&node_spec::serves);
   // A node that only serves gets its Server before one that also works.
   std::stable_partition(server_hosts.begin(), server_hosts.end(),
-                        [&](node_index node) { return !cluster.nodes[node].works; });
+                        [&](node_index node) { return !has(node, &node_spec::works); });
   return {spread(cluster.all_workers(), hosts_that(&node_spec::works)),
-          spread(cluster.all_servers(), server_hosts)};
+          spread(cluster.all_servers(), server_hosts), tracker};
 }
 
 std::vector<node_index> peers_of(node_index node, const placement& actors, server_reach reach) {
@@ -58,7 +62,7 @@ std::vector<node_index> peers_of(node_index node, const placement& actors, serve
       peers = hosts;
   }
   peers.erase(node);
-  peers.erase(tracker_node);
+  peers.erase(actors.tracker);
   return {peers.begin(), peers.end()};
 }
 

@@ -5,6 +5,7 @@
 #include "actors/runtime/log.hpp"
 #include "config/units.hpp"
 #include "learning/storage/checkpoint_store.hpp"
+#include "learning/storage/held_lease.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -18,11 +19,12 @@ constexpr std::array phase_names = {"start its actors", "link with its peers", "
 }  // namespace
 
 tracker::tracker(cluster_spec cluster, std::shared_ptr<recorder> records, executor& storage,
-                 timeout_names names)
+                 timeout_names names, const named_node& own)
     : logic_of(0),
       own_cluster(std::move(cluster)),
+      own_node(own.node),
       storage_thread(storage),
-      members(own_cluster),
+      members(own_cluster, own),
       recorder_(std::move(records)),
       names_(std::move(names)) {}
 
@@ -36,38 +38,59 @@ void tracker::enter(state next) {
   waiting_log_.restart(entered_);
 }
 
+void tracker::record(std::function<void()> work, std::function<void()> then) {
+  const auto fenced = std::make_shared<std::optional<std::string>>();
+  context().offload(
+      storage_thread,
+      [fenced, work = std::move(work)] {
+        try {
+          work();
+        } catch (const lost_lease& cause) {
+          *fenced = cause.what();
+        }
+      },
+      [this, fenced, then = std::move(then)] {
+        if (current_state == state::deposed)
+          return;
+        if (*fenced)
+          give_way(**fenced);
+        else if (then)
+          then();
+      });
+}
+
 void tracker::next_generation(bool planned) {
   enter(state::fencing);
   active_nodes.clear();
   for (const node_index node : members.joined())
     post(trainer_at{node}, message::halt{});
   const auto begun = std::make_shared<generation_start>();
-  context().offload(
-      storage_thread, [this, begun, planned] { *begun = recorder_->begin_generation(planned); },
-      [this, begun] {
-        if (is_ending())
-          return;
-        enter_generation(begun->generation);
-        starting_at = begun->start;
-        if (begun->is_recovery)
-          members.mark_under_way();
-        enter(state::admitting);
-        list_nodes();
-        start_if_ready();
-      });
+  record([this, begun, planned] { *begun = recorder_->begin_generation(planned); },
+         [this, begun] {
+           if (is_ending())
+             return;
+           enter_generation(begun->generation);
+           starting_at = begun->start;
+           if (begun->is_recovery)
+             members.mark_under_way();
+           enter(state::admitting);
+           list_nodes();
+           start_if_ready();
+         });
 }
 
 void tracker::list_nodes() {
-  if (current_state != state::fencing && !is_ending())
-    context().offload(storage_thread,
-                      [this, nodes = members.listing()] { recorder_->list_nodes(nodes); }, {});
+  if (is_ending())
+    return;
+  note_members();
+  if (current_state != state::fencing)
+    record([this, nodes = members.listing()] { recorder_->list_nodes(nodes); });
 }
 
 void tracker::on(actor_address from, message::join request) {
   members.join(from.index, std::move(request));
   log_debug("{} has joined", name_of({from.index}));
-  if ((current_state == state::closing || current_state == state::closed) &&
-      from.index != tracker_node)
+  if ((current_state == state::closing || current_state == state::closed) && from.index != own_node)
     shut_node_down(from.index);
   list_nodes();
   start_if_ready();
@@ -98,20 +121,20 @@ void tracker::on(actor_address from, message::phase_done done) {
   for (const node_index node : active_nodes)
     post(trainer_at{node}, message::begin_phase{phase_});
   if (current_state == state::running)
-    context().offload(storage_thread,
-                      [this, joined = members.joined()] { recorder_->note_running(joined); }, {});
+    record([this, joined = members.joined()] { recorder_->note_running(joined); });
 }
 
 void tracker::on(actor_address /*from*/, message::link_closed event) {
   if (!members.has_joined(event.node))
     return;
+  const std::string name = name_of({event.node});
   members.lose(event.node, context().awake());
   if (current_state == state::closing) {
     pending_.erase(event.node);
     if (pending_.empty())
       finish_closing();
   } else if (generation_is_live() && active_nodes.contains(event.node)) {
-    recover(event.node, fmt::format("lost {}: {}", name_of({event.node}), event.cause));
+    recover(event.node, fmt::format("lost {}: {}", name, event.cause));
   } else {
     list_nodes();
   }
@@ -158,19 +181,16 @@ void tracker::write_results() {
   for (const node_index node : members.joined())
     post(trainer_at{node}, message::halt{});
   const auto deletion = std::make_shared<std::optional<message::shut_down>>();
-  context().offload(storage_thread,
-                    [deletion, write = std::exchange(write_results_, nullptr)] {
-                      try {
-                        write();
-                      } catch (const deleted_run& cause) {
-                        *deletion = {ending::failed, cause.what()};
-                      }
-                    },
-                    {});
+  record([deletion, write = std::exchange(write_results_, nullptr)] {
+    try {
+      write();
+    } catch (const deleted_run& cause) {
+      *deletion = {ending::failed, cause.what()};
+    }
+  });
   // The job ends even if that throws; `recover_from` then sets the cause. But a folder that
   // was deleted is the true cause of whatever failed first.
-  context().offload(
-      storage_thread, [] {}, [this, deletion] { close(deletion->value_or(shut_down_)); });
+  record([] {}, [this, deletion] { close(deletion->value_or(shut_down_)); });
 }
 
 void tracker::close(message::shut_down order) {
@@ -179,13 +199,16 @@ void tracker::close(message::shut_down order) {
   enter(state::closing);
   shut_down_ = std::move(order);
   pending_.clear();
-  for (node_index node = tracker_node + 1; node < own_cluster.nodes.size(); ++node) {
-    if (members.has_joined(node))
+  for (const node_index node : members.joined()) {
+    if (node != own_node)
       shut_node_down(node);
-    // If the very first generation could not begin, nodes that are waiting have had no time to dial
-    // yet.
-    else if (generation() == 0 && !shut_down_.cause.empty())
+  }
+  // If the very first generation could not begin, nodes that are waiting have had no time to dial
+  // yet.
+  if (generation() == 0 && !shut_down_.cause.empty()) {
+    for (const node_index node : members.absent())
       pending_.insert(node);
+    pending_.erase(own_node);
   }
   if (pending_.empty())
     finish_closing();
@@ -198,7 +221,7 @@ void tracker::shut_node_down(node_index node) {
 
 void tracker::finish_closing() {
   enter(state::closed);
-  send_shut_down(tracker_node, shut_down_);
+  send_shut_down(own_node, shut_down_);
 }
 
 std::vector<node_index> tracker::awaited_nodes() const {
@@ -238,7 +261,7 @@ void tracker::tick() {
   if (waiting_log_.is_due(context().awake())) {
     log_info("waiting for {} to {}", nodes, task);
     // The nodes may have gone to another Tracker, which has fenced this one.
-    context().offload(storage_thread, [this] { recorder_->require_current(); }, {});
+    record([this] { recorder_->require_current(); });
   }
 }
 

@@ -49,6 +49,7 @@ class tracker : public logic_of<role::tracker> {
     concluding,  ///< The recorder is writing the results.
     closing,     ///< Waiting for the other nodes to disconnect.
     closed,
+    deposed,  ///< Another Tracker has the run, so this one tells nobody anything more.
   };
 
   /// What the user calls the two deadlines.
@@ -58,12 +59,16 @@ class tracker : public logic_of<role::tracker> {
   };
 
   tracker(cluster_spec cluster, std::shared_ptr<recorder> records, executor& storage,
-          timeout_names names);
+          timeout_names names, const named_node& own = {});
 
   bool generation_is_live() const {
     return current_state == state::starting || current_state == state::running;
   }
   bool is_ending() const { return current_state >= state::concluding; }
+
+  /// Has the storage executor call the recorder. If that finds this Tracker fenced, `give_way`
+  /// takes the place of `then`.
+  void record(std::function<void()> work, std::function<void()> then = {});
 
   void next_generation(bool planned);
   void list_nodes();
@@ -73,6 +78,7 @@ class tracker : public logic_of<role::tracker> {
   void write_results();
 
   const cluster_spec own_cluster;
+  const node_index own_node;
   executor& storage_thread;
   member_list members;
   state current_state = state::fencing;
@@ -92,6 +98,11 @@ class tracker : public logic_of<role::tracker> {
 
   /// The run is over, and its actors are still there. It must lead to `write_results`.
   virtual void before_results() { write_results(); }
+
+  virtual void give_way(const std::string& cause) { throw failure("{}", cause); }
+
+  /// Who has joined, or is awaited, may have changed.
+  virtual void note_members() {}
 
   virtual std::string name_of(const std::vector<node_index>& nodes) const {
     return members.name(nodes);

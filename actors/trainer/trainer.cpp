@@ -3,43 +3,63 @@
 #include <algorithm>
 
 #include "actors/runtime/log.hpp"
-#include "config/units.hpp"
 
 namespace troupe::internal {
 namespace {
 
-constexpr duration shortest_redial = std::chrono::milliseconds(10);
-constexpr duration longest_redial = std::chrono::milliseconds(250);
+constexpr duration redial_delay = std::chrono::milliseconds(250);
+
+/// How long a stop waits to learn whether this node is the Tracker's, which leaves a summary.
+constexpr duration longest_first_look = std::chrono::seconds(2);
 
 }  // namespace
 
-trainer::trainer(trainer_settings settings, node& home, executor& storage)
-    : logic_of(0), settings_(std::move(settings)), home_(home), storage_(storage) {}
+trainer::trainer(trainer_settings settings, node& home, executors& threads)
+    : logic_of(0), settings_(std::move(settings)), home_(home), threads_(threads) {}
 
 void trainer::start() {
-  begin_waiting(log_throttle::first_delay);
-  if (home_.index() == tracker_node)
-    join();
-  else
-    home_.links().dial(tracker_node, settings_.tracker);
+  tracker_.emplace(settings_.tracking, home_, threads_, context(),
+                   tracker_link::events{[this] { join(); }, [this] { miss_tracker(); },
+                                        [this](const message::shut_down& how) { end(how, true); }});
+  tracker_->start();
 }
 
 void trainer::join() {
-  joined_ = true;
-  tracker_leaves_ = false;
+  has_looked_for_tracker_ = true;
   post(the_tracker, message::join{settings_.info, generation()});
+  if (stop_)
+    post(the_tracker, *stop_);
+}
+
+void trainer::miss_tracker() {
+  has_looked_for_tracker_ = true;
+  end_generation();
+  if (stop_)
+    end({ending::stopped});
+}
+
+void trainer::tick() {
+  if (ended_)
+    return;
+  if (stop_ && !has_looked_for_tracker_ && context().awake() - stopping_since_ > longest_first_look)
+    miss_tracker();
+  tracker_->tick();
 }
 
 void trainer::on(actor_address /*from*/, message::link_opened event) {
-  if (event.node == tracker_node)
-    join();
+  if (ended_ || !tracker_->is_current(event.attempt))
+    return;
+  if (event.node == home_.tracker())
+    tracker_->opened();
   else if (event.generation == generation() && unlinked_.erase(event.node) > 0)
     report_if_done();
 }
 
 void trainer::on(actor_address /*from*/, message::link_closed event) {
-  if (event.node == tracker_node) {
-    lose_tracker(event);
+  if (ended_ || !tracker_->is_current(event.attempt))
+    return;
+  if (event.node == home_.tracker()) {
+    tracker_->closed(event);
     return;
   }
   const auto needed = std::find_if(peers_.begin(), peers_.end(),
@@ -53,98 +73,36 @@ void trainer::on(actor_address /*from*/, message::link_closed event) {
 }
 
 void trainer::redial_peer(const peer& other, const message::link_closed& event) {
-  dial_failure_ = fmt::format("cannot reach it at {}: {}", to_string(other.where), event.cause);
+  const std::string cause =
+      fmt::format("cannot reach it at {}: {}", to_string(other.where), event.cause);
   // A partition gets as long to heal as a lost node gets to return.
   if (event.refused || context().awake() - awaited_since_ > home_.cluster().rejoin_timeout) {
-    post(the_tracker, message::peer_lost{other.node, dial_failure_});
+    post(the_tracker, message::peer_lost{other.node, cause});
     return;
   }
   if (waiting_log_.is_due(context().awake()))
-    log_info("node {} is waiting for node {}: {}", name_of(home_.index()), name_of(other.node),
-             dial_failure_);
-  context().after(longest_redial, [this, other, then = generation()] {
+    log_info("node {} is waiting for node {}: {}", home_.name_of(home_.index()),
+             home_.name_of(other.node), cause);
+  context().after(redial_delay, [this, other, then = generation()] {
     if (generation() == then && unlinked_.contains(other.node))
       home_.links().dial(other.node, other.where);
   });
 }
 
-void trainer::begin_waiting(duration first_log_after) {
-  awaited_since_ = context().awake();
-  waiting_log_.restart(awaited_since_, first_log_after);
-}
-
-std::string trainer::tracker_name() const {
-  return fmt::format("the Tracker's node {} at {}", name_of(tracker_node),
-                     to_string(settings_.tracker));
-}
-
-void trainer::lose_tracker(const message::link_closed& event) {
-  if (ended_)
-    return;
-  if (event.refused)
-    throw bad_input("cannot join {}: {}", tracker_name(), event.cause);
-  dial_failure_ = event.cause;
-  if (std::exchange(joined_, false)) {
-    end_generation();
-    if (stopping_) {
-      end({ending::stopped});
-      return;
-    }
-    count_lost_tracker(event.cause);
-    begin_waiting(log_throttle::interval);
-    redial_delay_ = {};
-  }
-  redial_delay_ = std::clamp(2 * redial_delay_, shortest_redial, longest_redial);
-  context().after(redial_delay_, [this] { redial_tracker(); });
-}
-
-void trainer::count_lost_tracker(const std::string& cause) {
-  const auto newest = std::make_shared<std::optional<std::uint64_t>>();
-  context().offload(
-      storage_, [this, newest] { *newest = settings_.newest_checkpoint(); },
-      [this, newest, cause, planned = tracker_leaves_] {
-        const std::uint32_t count = planned ? 0 : trackers_lost_.add(*newest);
-        if (count > home_.cluster().max_restarts)
-          throw failure(
-              "lost {}: {}. That is loss {} without a new checkpoint, and cluster.max_restarts is "
-              "{}",
-              tracker_name(), cause, count, home_.cluster().max_restarts);
-        log_warning("node {} lost {}: {}; waiting for it", name_of(home_.index()), tracker_name(),
-                    cause);
-      });
-}
-
-void trainer::redial_tracker() {
-  // The job may have finished while this node was away, and then no Tracker will ever answer.
-  const auto finished = std::make_shared<bool>();
-  context().offload(
-      storage_, [this, finished] { *finished = settings_.job_is_finished(); },
-      [this, finished] {
-        if (*finished)
-          end({ending::finished});
-        else if (!ended_)
-          home_.links().dial(tracker_node, settings_.tracker);
-      });
-}
-
-void trainer::tick() {
-  if (joined_ || ended_)
-    return;
-  const duration limit = home_.cluster().start_timeout;
-  if (context().awake() - awaited_since_ > limit)
-    throw failure("{} did not answer within cluster.start_timeout ({}): {}", tracker_name(),
-                  format_duration(limit), dial_failure_);
-  if (waiting_log_.is_due(context().awake()))
-    log_info("waiting for {}: {}", tracker_name(), dial_failure_);
-}
-
 void trainer::on(actor_address /*from*/, message::place order) {
+  if (!is_joined())
+    return;
   end_generation();
   enter_generation(order.generation);
   spawned_.clear();
+  is_idle_ = false;
+  if (!tracker_->hosts_tracker())
+    home_.roster()->set_members(order.nodes);
+  tracker_->note_members();
+  const auto pool = std::make_shared<buffer_pool>(settings_.shared_bytes(order.actors));
   const generation_setup setup{
-      order.generation,       home_.index(), std::move(order.actors),
-      std::move(order.ranks), order.start,   std::make_shared<buffer_pool>(settings_.shared_bytes)};
+      order.generation, home_.index(), std::move(order.actors),      std::move(order.ranks),
+      order.start,      pool,          home_.name_of(home_.index()), std::move(order.nodes)};
   home_.route_by(setup.actors);
   home_.links().begin_generation(order.generation, setup.pool);
   for (new_actor& made : settings_.make_actors(setup)) {
@@ -152,7 +110,7 @@ void trainer::on(actor_address /*from*/, message::place order) {
     home_.spawn(made.address, std::move(made.logic));
   }
   // The Tracker's node is linked with every member already.
-  if (home_.index() != tracker_node)
+  if (!tracker_->hosts_tracker())
     peers_ = std::move(order.peers);
   for (const peer& other : peers_)
     unlinked_.insert(other.node);
@@ -160,6 +118,8 @@ void trainer::on(actor_address /*from*/, message::place order) {
 }
 
 void trainer::on(actor_address /*from*/, message::begin_phase order) {
+  if (!is_joined())
+    return;
   phase_ = order.phase;
   if (order.phase == start_phase::link)
     link_peers();
@@ -171,7 +131,8 @@ void trainer::on(actor_address /*from*/, message::begin_phase order) {
 }
 
 void trainer::link_peers() {
-  begin_waiting(log_throttle::first_delay);
+  awaited_since_ = context().awake();
+  waiting_log_.restart(awaited_since_);
   for (const peer& other : peers_) {
     if (other.node < home_.index())
       home_.links().dial(other.node, other.where);
@@ -211,11 +172,13 @@ void trainer::report_if_done() {
 }
 
 void trainer::on(actor_address /*from*/, message::halt order) {
+  if (!is_joined())
+    return;
   end_generation();
-  // Hanging up tells a Tracker that is leaving that we have heard.
-  tracker_leaves_ = order.tracker_leaves;
-  if (tracker_leaves_)
-    home_.links().hang_up(tracker_node, "it was stopped");
+  if (!order.why_idle.empty() && !std::exchange(is_idle_, true))
+    log_info("{}", order.why_idle);
+  if (order.tracker_leaves)
+    tracker_->part(order.loss);
 }
 
 void trainer::end_generation() {
@@ -227,10 +190,12 @@ void trainer::end_generation() {
 }
 
 void trainer::on(actor_address /*from*/, message::stop request) {
-  stopping_ = true;
-  if (joined_)
+  request.whole_job = request.whole_job || (stop_ && stop_->whole_job);
+  stop_ = request;
+  stopping_since_ = context().awake();
+  if (is_joined())
     post(the_tracker, request);
-  else
+  else if (has_looked_for_tracker_)
     end({ending::stopped});
 }
 
@@ -239,18 +204,27 @@ void trainer::on(actor_address /*from*/, message::fault fault) {
 }
 
 void trainer::on(actor_address /*from*/, message::shut_down order) {
-  end(order, true);
+  if (is_joined())
+    end(order, true);
 }
 
 bool trainer::recover_from(const error& cause) {
   end({ending_for(cause), cause.what()});
-  return false;
+  // It has yet to hear that the lease is released.
+  return true;
 }
 
 void trainer::end(const message::shut_down& how, bool from_tracker) {
   end_generation();
-  if (!std::exchange(ended_, true))
-    settings_.on_end(how, from_tracker);
+  if (std::exchange(ended_, true))
+    return;
+  const auto done = [this, how, from_tracker] { settings_.on_end(how, from_tracker); };
+  if (!tracker_) {
+    done();
+    return;
+  }
+  const bool ends_job = from_tracker && tracker_->hosts_tracker() && !how.job_goes_on;
+  tracker_->finish(ends_job ? std::optional{how} : std::nullopt, done);
 }
 
 std::optional<awaited> trainer::waiting_for() const {
@@ -258,7 +232,7 @@ std::optional<awaited> trainer::waiting_for() const {
       fmt::format("generation {}", generation()), "word", {unloaded_.begin(), unloaded_.end()}};
   for (const node_index other : unlinked_)
     wait.whom.push_back(trainer_at{other});
-  if (!joined_)
+  if (!is_joined())
     wait.whom.push_back(the_tracker);
   return wait.whom.empty() || ended_ ? std::nullopt : std::optional{wait};
 }

@@ -9,23 +9,18 @@
 
 #include "actors/runtime/log_throttle.hpp"
 #include "actors/runtime/node.hpp"
-#include "config/failure_count.hpp"
+#include "actors/trainer/tracker_link.hpp"
 #include "messages/generation_setup.hpp"
 
 namespace troupe::internal {
 
 struct trainer_settings {
   node_info info;
-  /// Where the Tracker listens.
-  address tracker;
-  /// The most memory to share with other processes in a generation; 0 for none.
-  std::size_t shared_bytes = 0;
+  tracker_link_settings tracking;
+  /// The most memory to share with other processes in such a generation; 0 for none.
+  std::function<std::size_t(const placement&)> shared_bytes;
   /// Makes the logic of the actors that a generation puts on this node.
   std::function<std::vector<new_actor>(const generation_setup&)> make_actors;
-  /// Whether the run's folder says that the job is done. It may block.
-  std::function<bool()> job_is_finished;
-  /// The step of the newest checkpoint there. It may block.
-  std::function<std::optional<std::uint64_t>()> newest_checkpoint;
   /// Called once, when the node's part in the job is over, with whether the Tracker said so.
   std::function<void(const message::shut_down&, bool)> on_end;
 };
@@ -34,7 +29,7 @@ struct trainer_settings {
 /// logic for each generation, takes them through the start phases, and passes their faults on.
 class trainer final : public logic_of<role::trainer> {
  public:
-  trainer(trainer_settings settings, node& home, executor& storage);
+  trainer(trainer_settings settings, node& home, executors& threads);
 
   void start() override;
   void tick() override;
@@ -59,34 +54,30 @@ class trainer final : public logic_of<role::trainer> {
   void on(actor_address /*from*/, message::served /*answer*/) override {}
 
  private:
+  bool is_joined() const { return tracker_ && tracker_->is_up(); }
   void join();
-  void lose_tracker(const message::link_closed& event);
-  void count_lost_tracker(const std::string& cause);
-  void redial_tracker();
+  void miss_tracker();
   void redial_peer(const peer& other, const message::link_closed& event);
-  void begin_waiting(duration first_log_after);
   void link_peers();
   void load_actors();
   void run_actors();
   void report_if_done();
   void end_generation();
   void end(const message::shut_down& how, bool from_tracker = false);
-  const std::string& name_of(node_index node) const { return home_.cluster().nodes[node].name; }
-  std::string tracker_name() const;
 
   const trainer_settings settings_;
   node& home_;
-  executor& storage_;
+  executors& threads_;
+  /// From the start on, unless its thread could not be made.
+  std::optional<tracker_link> tracker_;
 
-  bool joined_ = false;
-  /// While the Tracker or a peer cannot be reached: since when, and why the last dial failed.
+  /// While a peer cannot be reached: since when.
   duration awaited_since_{};
   log_throttle waiting_log_;
-  duration redial_delay_{};
-  std::string dial_failure_ = "no answer yet";
-  bool tracker_leaves_ = false;
-  failure_count trackers_lost_;
-  bool stopping_ = false;
+  std::optional<message::stop> stop_;
+  duration stopping_since_{};
+  bool has_looked_for_tracker_ = false;
+  bool is_idle_ = false;
   bool ended_ = false;
 
   std::vector<actor_address> spawned_;

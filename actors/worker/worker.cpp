@@ -29,7 +29,7 @@ void worker::make_algorithm() {
     throw bad_input(
         "cluster.compute_precision: the CPU of node {} has no bfloat16 instructions (AVX-512 "
         "BF16); use float32",
-        setup_.cluster().nodes[setup_.here].name);
+        setup_.node_name);
   const prepared_job& job = *setup_.job;
   algorithm_ = job.algorithm.make(
       {job.spec, job.data, job.model, job.layout, setup_.rank_of(number_), job.items.get()});

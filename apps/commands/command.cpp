@@ -46,8 +46,9 @@ void command_option::needs(command_option other) const {
   option_->needs(other.option_);
 }
 
-void command_parser::flag(const std::string& name, bool& target, const std::string& help) {
-  parser_.add_flag(name, target, help);
+command_option command_parser::flag(const std::string& name, bool& target,
+                                    const std::string& help) {
+  return command_option(parser_.add_flag(name, target, help));
 }
 
 command_option command_parser::add_text(const std::string& name, const std::string& kind,

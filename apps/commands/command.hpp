@@ -51,7 +51,7 @@ class command_parser {
 
   void runs(int (*body)()) { body_ = body; }
 
-  void flag(const std::string& name, bool& target, const std::string& help);
+  command_option flag(const std::string& name, bool& target, const std::string& help);
 
   /// An empty text is refused: an unset shell variable must not pass for an absent option.
   template <class Text>

@@ -44,20 +44,21 @@ running_node& start_node(const node_setup& setup, listener socket,
     std::thread(relay_signals, signals, std::ref(running->home()), launched).detach();
     return *running;
   } catch (const std::system_error& cause) {
-    throw failure("node {} cannot start: {}", setup.job->spec.cluster.nodes[setup.index].name,
-                  explained(cause).what());
+    throw failure("node {} cannot start: {}", setup.node_name(), explained(cause).what());
   }
 }
 
 }  // namespace
 
 int run_node_process(const node_setup& setup, listener socket,
-                     std::optional<telemetry_port> telemetry, bool launched) {
-  set_log_node(setup.job->spec.cluster.nodes[setup.index].name);
+                     std::optional<telemetry_port> telemetry, bool launched, bool* was_tracker) {
+  set_log_node(setup.node_name());
   const sigset_t signals = block_stop_signals({stop_job_signal});
   running_node& running =
       start_node(setup, std::move(socket), std::move(telemetry), signals, launched);
   const node_outcome outcome = running.wait();
+  if (was_tracker != nullptr)
+    *was_tracker = running.home().tracker() == setup.index;
   running.dismiss_clients();
   running.stop_serving();
   if (launched && outcome.from_tracker && setup.index != tracker_node &&

@@ -11,8 +11,10 @@ namespace troupe::internal {
 /// can then hold up the exit.
 ///
 /// SIGINT, SIGTERM and SIGHUP take only this node away. Under a launcher, `stop_job_signal` stops
-/// the whole job, and only the Tracker's node prints the job's failure.
+/// the whole job, and only the first node prints the job's failure. `was_tracker`, if given, is
+/// told whether the node had the Tracker at its end.
 int run_node_process(const node_setup& setup, listener socket,
-                     std::optional<telemetry_port> telemetry, bool launched);
+                     std::optional<telemetry_port> telemetry, bool launched,
+                     bool* was_tracker = nullptr);
 
 }  // namespace troupe::internal

@@ -42,7 +42,11 @@ void held_lease::note(seen_record seen) {
 }
 
 void held_lease::confirm() {
-  seen_record seen = read_run_record(run_);
+  confirm(run_);
+}
+
+void held_lease::confirm(const run_place& run) {
+  seen_record seen = read_run_record(run);
   const tracker_lease& present = seen.content.lease;
   if (present.term > own_.term)
     throw lost_lease(run_.path());
@@ -53,21 +57,25 @@ void held_lease::confirm() {
 }
 
 run_record held_lease::change(const std::function<void(run_record&)>& edit) {
+  return change(run_, edit);
+}
+
+run_record held_lease::change(const run_place& run, const std::function<void(run_record&)>& edit) {
   // A write that is refused may have lost only to another thread of this Tracker, or to its own
   // earlier attempt.
-  for (;; confirm()) {
+  for (;; confirm(run)) {
     seen_record next = latest();
     edit(next.content);
     ++next.content.writes;
-    if (const auto version = write_run_record(run_, next.content, next.version)) {
+    if (const auto version = write_run_record(run, next.content, next.version)) {
       note({next.content, *version});
       return next.content;
     }
   }
 }
 
-void held_lease::renew() {
-  change([](run_record& /*same*/) {});
+void held_lease::renew(const std::vector<std::string>& members) {
+  change(run_.with({.retry_for = {}}), [&](run_record& record) { record.lease.members = members; });
 }
 
 void held_lease::release(const std::string& ending, const std::string& cause) {

@@ -41,7 +41,8 @@ class held_lease {
   /// again to its own result, so it must then change nothing.
   run_record change(const std::function<void(run_record&)>& edit);
 
-  void renew();
+  /// It tries only once, since its caller soon comes again.
+  void renew(const std::vector<std::string>& members);
 
   /// Lets the next Tracker begin at once. An `ending` says that the job is over.
   void release(const std::string& ending = {}, const std::string& cause = {});
@@ -50,6 +51,8 @@ class held_lease {
   void confirm();
 
  private:
+  run_record change(const run_place& run, const std::function<void(run_record&)>& edit);
+  void confirm(const run_place& run);
   seen_record latest() const;
   void note(seen_record seen);
 

@@ -159,7 +159,8 @@ folder_membership::folder_membership(fs::path folder) : folder_(std::move(folder
 void folder_membership::take_share() {
   // If this fails there is no run yet, or a launcher holds the whole folder on our behalf.
   lock_ = file_descriptor(::open((folder_ / lock_name).c_str(), O_RDONLY | O_CLOEXEC));
-  lock_bytes(lock_, F_RDLCK, 1, 1);
+  if (!lock_bytes(lock_, F_RDLCK, 1, 1))
+    lock_ = file_descriptor();
 }
 
 std::string folder_membership::read_id() {

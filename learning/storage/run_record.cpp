@@ -9,7 +9,7 @@
 namespace troupe::internal {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(tracker_lease, term, holder, address, telemetry, incarnation,
-                                   timeout_milliseconds, is_released, ending, cause)
+                                   timeout_milliseconds, is_released, ending, cause, members)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(committed_checkpoint, step, generation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(run_state, label, checkpoints, summary, recoveries, has_begun,
                                    is_closed)

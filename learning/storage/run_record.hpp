@@ -29,6 +29,8 @@ struct tracker_lease {
   /// `finished`, `stopped`, `failed` or `refused` if the job has ended in this term, and why.
   std::string ending;
   std::string cause;
+  /// The names of the nodes that the holder has, or is waiting for.
+  std::vector<std::string> members;
 };
 
 struct committed_checkpoint {

@@ -16,13 +16,15 @@ core_counts core_counts::of_this_process() {
 
 std::optional<std::size_t> shared_compute_threads(const cluster_spec& cluster,
                                                   const placement& actors, node_index here,
-                                                  core_counts cores) {
+                                                  core_counts cores,
+                                                  std::span<const named_node> members) {
   const auto workers = static_cast<std::size_t>(std::ranges::count(actors.workers, here));
   // One group's pass must not queue behind another's.
   if (cluster.worker_groups > 1 || workers == 0)
     return std::nullopt;
-  const auto on_machine = std::ranges::count_if(
-      actors.workers, [&](node_index host) { return share_a_machine(cluster, here, host); });
+  const auto on_machine = std::ranges::count_if(actors.workers, [&](node_index host) {
+    return share_a_machine(cluster, members, here, host);
+  });
   // A process that is bound to some cores may have them to itself, so those are not divided.
   const double own_cores = std::min(cores.usable, cores.of_machine * static_cast<double>(workers) /
                                                       static_cast<double>(on_machine));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "config/cluster.hpp"
 #include "messages/membership.hpp"
@@ -21,6 +22,7 @@ struct core_counts {
 /// thread, and no sum depends on the choice.
 std::optional<std::size_t> shared_compute_threads(const cluster_spec& cluster,
                                                   const placement& actors, node_index here,
-                                                  core_counts cores);
+                                                  core_counts cores,
+                                                  std::span<const named_node> members = {});
 
 }  // namespace troupe::internal

@@ -55,7 +55,7 @@ std::vector<new_actor> make_generation_actors(const training_setup& setup, execu
     return threads.compute_thread(shared_threads ? index % *shared_threads : index);
   };
   std::vector<new_actor> actors;
-  if (setup.here == tracker_node)
+  if (setup.here == setup.actors.tracker)
     actors.push_back({the_barrier, make_barrier(setup, threads)});
   std::size_t compute_thread = 0;
   for (const neighbours& own : setup.ranks) {

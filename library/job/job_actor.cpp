@@ -73,7 +73,8 @@ void job_actor::forget_asker(const caf::actor_addr& asker) {
 
 const actor_logic* job_actor::update_view() {
   const running_logic* const current = running();
-  view_.running = current != nullptr && !view_.elsewhere;
+  // A Tracker runs before it has placed anything, itself included.
+  view_.running = current != nullptr && (!view_.elsewhere || view_.address.kind == role::tracker);
   if (current != nullptr) {
     view_.generation = current->logic()->generation();
     view_.handled = current->record().handled;
@@ -90,7 +91,8 @@ bool job_actor::try_answer(open_request& request) {
     if (!view_.started && !std::holds_alternative<get_status>(request.body))
       all_->require_started();
     const actor_logic* const logic = update_view();
-    std::optional<any_reply> reply = reply_to(request.body, {all_->prepared(), view_, logic});
+    std::optional<any_reply> reply =
+        reply_to(request.body, {all_->prepared(), view_, logic, all_->node_name(view_.node)});
     if (!reply)
       return false;
     meter_.count_reply(*reply);

@@ -147,8 +147,10 @@ void job_actors::stop(bool whole_job) {
     early_stop_ = whole_job || early_stop_.value_or(false);
   // The node's lock comes before this one.
   lock.unlock();
+  const bool hosts_all =
+      hosted_.front() == tracker_node && hosted_.size() == prepared().spec.cluster.nodes.size();
   if (home)
-    request_stop(*home, whole_job || hosted_.size() == prepared().spec.cluster.nodes.size());
+    request_stop(*home, whole_job || hosts_all);
 }
 
 void job_actors::placed(const placement& actors) {

@@ -60,6 +60,11 @@ class job_actors final : public lasting_actors, public std::enable_shared_from_t
 
   const prepared_job& prepared() const { return *setup_.job; }
 
+  /// Of a hosted node.
+  const std::string& node_name(node_index index) const {
+    return is_joiner(index) ? setup_.name : prepared().spec.cluster.nodes[index].name;
+  }
+
   /// Fills in what the view holds of the whole job.
   void update(actor_view& view) const;
   void require_started() const;

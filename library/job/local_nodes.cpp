@@ -72,26 +72,30 @@ local_nodes::running_nodes local_nodes::start_nodes(std::optional<run_lock>& loc
   std::map<node_index, std::optional<telemetry_port>> served;
   for (const node_index index : hosted_) {
     addresses[index] = choose_addresses(cluster, index);
-    served[index] =
-        open_telemetry_port(prepared().spec, index, addresses[index].advertise.host, setup_.out);
+    served[index] = open_telemetry_port(prepared().spec, index, addresses[index].advertise.host,
+                                        setup_.out.path());
   }
   // Other nodes read the label as soon as the Tracker's port accepts them, so it comes first.
-  if (hosted_.front() == tracker_node)
-    claim_folder(lock.emplace(setup_.out, hosted_.size() < cluster.nodes.size()), prepared(),
-                 fresh_);
+  node_setup setup = setup_;
+  const bool has_first = hosted_.front() == tracker_node;
+  const bool shares = hosted_.size() < cluster.nodes.size();
+  if (has_first)
+    lock = claim_run(setup, fresh_, shares);
+  if (!shares)
+    setup.dead_term = last_dead_term(setup.out);
   std::map<node_index, open_port> ports;
   for (const node_index index : hosted_)
     ports.emplace(index, open_node_port(cluster, index, addresses[index]));
-  if (lock) {
+  if (has_first) {
     announce(prepared());
     announce(served.at(tracker_node));
   }
 
-  node_setup setup = setup_;
-  setup.tracker = lock ? ports.at(tracker_node).advertised : cluster.nodes[tracker_node].where;
+  setup.tracker = has_first ? ports.at(tracker_node).advertised : cluster.nodes[tracker_node].where;
   running_nodes nodes;
   for (const node_index index : hosted_) {
     setup.index = index;
+    setup.may_track = index == hosted_.front();
     setup.advertised = ports.at(index).advertised;
     const auto note_end = [this, index] {
       const std::lock_guard guard(mutex_);

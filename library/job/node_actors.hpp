@@ -1,7 +1,7 @@
 #pragma once
 
-// The actors that a node has for as long as it runs: its Trainer, its Monitor and perhaps the
-// Tracker. Nothing here depends on what runs them, so the simulation uses it too.
+// The actors that a node has for as long as it runs: its Trainer and its Monitor.
+// Nothing here depends on what runs them, so the simulation uses it too.
 
 #include <functional>
 
@@ -13,7 +13,7 @@ namespace troupe::internal {
 /// Told how the node's part ended, and whether the Tracker said so.
 using end_handler = std::function<void(const message::shut_down&, bool from_tracker)>;
 
-/// Spawns the Tracker, if it belongs here, and the Trainer, which does the rest.
+/// Spawns them. The Trainer does the rest, and spawns the Tracker if it wins the lease.
 void start_training(const node_setup& setup, node& home, executors& threads, end_handler on_end);
 
 /// Asks for a checkpoint, after which the whole job stops, or only this node leaves it.

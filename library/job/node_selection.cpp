@@ -15,8 +15,9 @@ node_index find_node(const cluster_spec& cluster, const std::string& name,
     names.emplace_back(entry.name);
   const auto found = std::find(names.begin(), names.end(), name);
   if (found == names.end())
-    throw bad_input("{}: the job has no node \"{}\"; {}", option, excerpt(name),
-                    suggest_name(name, names));
+    throw bad_input("{}: the job has no node \"{}\"; {}{}", option, excerpt(name),
+                    suggest_name(name, names),
+                    option == "--node" ? "; a node that it does not list needs --join" : "");
   return static_cast<node_index>(found - names.begin());
 }
 

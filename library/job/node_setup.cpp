@@ -125,6 +125,12 @@ std::optional<run_lock> claim_run(const node_setup& setup, bool fresh, bool shar
   return lock;
 }
 
+std::uint64_t last_dead_term(const run_place& run) {
+  const tracker_lease lease = read_run_record(run).content.lease;
+  // Nothing locks an object store, so a node may have taken the lease since the claim.
+  return run.is_folder() || lease.is_released ? lease.term : 0;
+}
+
 void announce(const prepared_job& job) {
   const cluster_spec& cluster = job.spec.cluster;
   for (const std::string& line : job.initial.report())

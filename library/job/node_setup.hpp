@@ -24,7 +24,7 @@ struct node_setup {
   /// It must be claimed before a node becomes its Tracker.
   run_place out;
   node_index index = 0;
-  /// Where the others reach this node, and where it reaches the Tracker.
+  /// Where the others reach this node, and where the job says that its first node is.
   address advertised;
   address tracker;
   /// Required if the job has `cluster.tls`.
@@ -41,6 +41,20 @@ struct node_setup {
   std::shared_ptr<derived_secret> secret = std::make_shared<derived_secret>();
   /// For the Monitor: why the node is waiting for the store. It may be empty.
   std::function<std::string()> store_trouble;
+  /// Only a joiner needs one.
+  std::string name;
+  /// Whether it may begin or resume the run, as the first node always may.
+  bool may_begin = false;
+  /// Whether it may become the Tracker. Nodes that would die with the first need not.
+  bool may_track = true;
+  /// The lease's terms up to this one are known to be over.
+  std::uint64_t dead_term = 0;
+  /// For its lease. With 0 it takes a random one.
+  std::uint64_t incarnation = 0;
+
+  const std::string& node_name() const {
+    return is_joiner(index) ? name : job->spec.cluster.nodes[index].name;
+  }
 };
 
 /// Scans the data, and fills in what all of a job's nodes share. Unless `fresh`, it refuses a
@@ -53,6 +67,9 @@ node_setup prepare_nodes(job description, const std::filesystem::path& out, bool
 /// nodes that other processes start, it refuses one that is in use. The result must outlast the
 /// nodes. There is none in an object store, or for a node that shares and is not the job's first.
 std::optional<run_lock> claim_run(const node_setup& setup, bool fresh, bool shares);
+
+/// For a process that has claimed the run and does not share it: its nodes' `dead_term`.
+std::uint64_t last_dead_term(const run_place& run);
 
 /// Logs what `train.init_from` matched, and what is about to run.
 void announce(const prepared_job& job);

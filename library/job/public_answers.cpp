@@ -52,7 +52,7 @@ std::size_t find_dense_tensor(const graph& model, const std::string& name) {
 std::optional<actor_status> answer_to(get_status /*request*/, const asked_actor& actor) {
   const actor_view& view = actor.view;
   actor_status status{public_name(view.address), actor_state::unstarted,
-                      actor.job.spec.cluster.nodes[view.node].name, view.generation, view.handled};
+                      std::string(actor.node_name), view.generation, view.handled};
   if (view.running) {
     status.state = actor_state::running;
     status.waiting_for = public_names(actor.logic->waiting_for().value_or(awaited{}).whom);
@@ -147,18 +147,21 @@ std::optional<steps_done> answer_to(await_steps request, const asked_actor& acto
 
 std::optional<actor_location> locate(actor_address wanted, std::size_t count,
                                      const asked_actor& actor) {
-  if (wanted.index >= count)
+  if (wanted.index >= count && (is_numbered(wanted.kind) || !is_joiner(wanted.index)))
     throw bad_input("the job has no {}; the last index is {}", public_text(wanted), count - 1);
   if (actor.view.end) {
     throw_if_failed(*actor.view.end);
     throw failure("cannot find {}: the job is over", public_text(wanted));
   }
   const auto* const logic = static_cast<const job_tracker*>(actor.logic);
+  if (logic == nullptr && actor.view.elsewhere)
+    throw failure("cannot find {}: another node has become the Tracker; join the job again",
+                  public_text(wanted));
   const placement* const placed = logic == nullptr ? nullptr : logic->running_actors();
   if (placed == nullptr)
     return std::nullopt;
   const node_index host = host_of(wanted, *placed).value();
-  const std::string& node_name = actor.job.spec.cluster.nodes[host].name;
+  const std::string node_name = logic->node_name(host);
   const std::optional<address> where = logic->address_of(host);
   if (!where)
     throw failure("cannot find {}: the job goes on without node {}", public_text(wanted),

@@ -28,6 +28,7 @@ struct asked_actor {
   const actor_view& view;
   /// That of the running actor, or after the end that of the last one. Otherwise it is null.
   const actor_logic* logic = nullptr;
+  std::string_view node_name;
 };
 
 /// None while the request must wait, which it never does once the view has an end. Throws if it can

@@ -145,6 +145,7 @@ void run_recorder::list_nodes(const std::vector<node_listing>& nodes) {
   auto list = nlohmann::ordered_json::array();
   for (const node_listing& entry : nodes)
     list.push_back({{"name", entry.name},
+                    {"index", entry.node},
                     {"pid", entry.info.process},
                     {"address", to_string(entry.info.advertised)},
                     {"telemetry", entry.info.telemetry.empty()

@@ -25,7 +25,7 @@ running_node::running_node(caf::actor_system& system, shared_loop* loop, node_se
                            : std::move(actors)),
       clients_(std::make_shared<client_service>(system, actors_)),
       threads_(loop),
-      home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index)) {
+      home_(std::make_shared<node>(system, setup.job->spec.cluster, setup.index, setup.name)) {
   setup.out = setup.out.with(store_trouble_->patience_for(home_->cluster().step_timeout));
   setup.store_trouble = [trouble = store_trouble_] { return trouble->cause(); };
   if (telemetry) {
@@ -62,7 +62,6 @@ running_node::running_node(caf::actor_system& system, shared_loop* loop, node_se
                      on_end();
                  });
   actors_->note_running(*home_);
-  // Only now is there a Tracker to hear those who are admitted.
   links_->listen(std::move(socket));
 }
 

@@ -48,7 +48,10 @@ link_settings training_links(const node_setup& setup, const std::shared_ptr<node
                       .job = agreement_of(*setup.job),
                       .incarnation = incarnation,
                       .tls = setup.tls,
-                      .deliver = deliver_to(home)};
+                      .deliver = deliver_to(home),
+                      .name = setup.name,
+                      // It admits nobody until its Trainer knows who the Tracker is.
+                      .tracker = no_node};
   if (!setup.out.is_folder()) {
     setup.secret->give_to(links);
     return links;

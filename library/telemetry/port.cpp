@@ -1,16 +1,12 @@
 #include "library/telemetry/port.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "actors/runtime/links/own_host.hpp"
 #include "actors/runtime/log.hpp"
 #include "config/error.hpp"
-#include "config/names.hpp"
 #include "learning/storage/run_folder.hpp"
 
 namespace troupe::internal {
@@ -21,21 +17,23 @@ std::vector<address> telemetry_addresses(const job& description, node_index inde
   const address& given = description.telemetry.listen;
   if (index == tracker_node)
     return {given};
-  // The given host may be an address of the Tracker's machine alone.
+  // The given host may be an address of the first node's machine alone.
   std::vector<address> choices{{given.host, 0}, {"127.0.0.1", 0}};
-  if (given.port != 0 && !is_this_machine(description.cluster.nodes[tracker_node].where.host))
+  const cluster_spec& cluster = description.cluster;
+  if (given.port != 0 &&
+      (!cluster.lists_nodes || !is_this_machine(cluster.nodes[tracker_node].where.host)))
     choices.insert(choices.begin(), given);
   return choices;
 }
 
 /// The port that the folder lists for the node, unless the job now has another use for it; or 0.
-std::uint16_t earlier_port(const job& description, node_index index,
+std::uint16_t earlier_port(const job& description, const std::string& name,
                            const std::filesystem::path& out) {
   const std::vector<node_spec>& nodes = description.cluster.nodes;
   std::uint16_t port = 0;
   try {
     for (const auto& listed : nlohmann::json::parse(std::ifstream(out / run_files::nodes))) {
-      if (listed.at("name") == nodes[index].name) {
+      if (listed.at("name") == name) {
         const std::string url = listed.at("telemetry");
         port = parse_address(url.substr(url.rfind('/') + 1), run_files::nodes).port;
       }
@@ -58,10 +56,10 @@ listener listen_on(const address& where, std::uint16_t preferred_port, const std
   return {where, owner};
 }
 
-listener listen_for_telemetry(const job& description, node_index index,
+listener listen_for_telemetry(const job& description, node_index index, const std::string& name,
                               std::uint16_t preferred_port) {
   const std::vector<address> choices = telemetry_addresses(description, index);
-  const std::string owner = "node " + description.cluster.nodes[index].name;
+  const std::string owner = "node " + name;
   std::string first_cause;
   for (const address& where : choices) {
     try {
@@ -88,25 +86,23 @@ std::string url_of(address bound, const std::string& own_host) {
   return "http://" + to_string(bound);
 }
 
-std::string machine_name() {
-  std::array<char, 256> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  return lower_case(name.data());
-}
-
 }  // namespace
 
 std::optional<telemetry_port> open_telemetry_port(const job& description, node_index index,
                                                   const std::string& own_host,
-                                                  const std::filesystem::path& out) {
+                                                  const std::filesystem::path& out,
+                                                  const std::string& joiner_name) {
   if (!description.telemetry.enabled)
     return std::nullopt;
-  listener socket = listen_for_telemetry(description, index, earlier_port(description, index, out));
+  const node_spec own =
+      is_joiner(index) ? node_spec{joiner_name, {own_host}} : description.cluster.nodes[index];
+  listener socket =
+      listen_for_telemetry(description, index, own.name, earlier_port(description, own.name, out));
   std::string url = url_of(socket.bound(), own_host);
-  return telemetry_port{std::move(socket),
-                        std::move(url),
-                        {description.telemetry.listen.host,
-                         description.cluster.nodes[index].where.host, own_host, machine_name()}};
+  return telemetry_port{
+      std::move(socket),
+      std::move(url),
+      {description.telemetry.listen.host, own.where.host, own_host, machine_name()}};
 }
 
 void announce(const std::optional<telemetry_port>& port) {

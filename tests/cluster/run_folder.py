@@ -38,10 +38,13 @@ def digest(file):
 
 
 def snapshot(folder):
-    """Differs from an earlier one if any file was added, removed or written in between."""
+    """Differs from an earlier one if any file was added, removed or written in between.
+
+    A live Tracker renews its lease, whatever else happens.
+    """
     return {str(path.relative_to(folder)):
             (digest(path), path.stat().st_mtime_ns) if path.is_file() else None
-            for path in folder.rglob("*")}
+            for path in folder.rglob("*") if "run.lease" not in path.name}
 
 
 def _numbered(folder, pattern):

@@ -28,7 +28,7 @@ class HostsTest(ClusterTest):
         job = self.with_an_end(self.job)
         nodes = self.start_everywhere(job)
         self.expect_all_finish(nodes)
-        self.assertIn("resuming from the checkpoint", nodes[0].stderr)
+        self.assertIn("resuming from the checkpoint", "".join(node.stderr for node in nodes))
         self.assert_undisturbed(job)
 
     def test_a_partition_that_heals(self):

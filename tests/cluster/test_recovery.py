@@ -94,7 +94,7 @@ class ByHandTest(ClusterTest):
         job = self.with_an_end(self.job)
         nodes = list(self.start_nodes(job).values())
         self.expect_all_finish(nodes)
-        self.assertIn("resuming from the checkpoint", nodes[0].stderr)
+        self.assertIn("resuming from the checkpoint", "".join(node.stderr for node in nodes))
         self.assert_undisturbed(job)
 
     def test_restarted_nodes_rejoin(self):
@@ -159,8 +159,7 @@ class ByHandTest(ClusterTest):
     def test_sigterm_takes_only_the_trackers_node_away(self):
         self.begin(max_restarts=0)
         self.stop(self.tracker)
-        self.assertEqual(self.out.newest_checkpoint(), self.out.step())
-        self.until_said(self.nodes["node1"], "waiting for it")
+        self.until_training_on("node1", "node2")
         self.restart("node0")
         self.until_training_on("node0", "node1", "node2")
         self.assert_ends_undisturbed()
@@ -200,15 +199,15 @@ class ByHandTest(ClusterTest):
     def test_a_frozen_node_cannot_touch_the_files(self):
         self.begin(failure_timeout="1s", rejoin_timeout="300ms")
         self.freeze_until_left_behind("node2")
-        self.stop(self.tracker, self.nodes["node1"])
+        self.kill("node1")
+        self.kill("node0")
+        job = self.with_an_end(self.job)
+        self.start_node(job, "node0").expect(0)
         before = self.out.snapshot()
-        woken = self.nodes["node2"]
-        losses = woken.stderr.count("waiting for it")
-        woken.send(signal.SIGCONT)
-        self.until_said(woken, "waiting for it", times=losses + 1)
-        self.stop(woken)
+        self.nodes["node2"].send(signal.SIGCONT)
+        self.nodes["node2"].expect(1, "has finished it short of this job's steps")
         self.assertEqual(self.out.snapshot(), before)
-        self.assert_ends_undisturbed()
+        self.assert_undisturbed(job)
 
     def test_a_frozen_tracker_that_was_replaced_cannot_touch_the_files(self):
         self.job = self.job.train(report={"every": "1d"})

@@ -11,11 +11,12 @@ machine::machine(world& around, directory find_listener, node_index index)
       find_listener_(std::move(find_listener)),
       process_(std::make_shared<process>(process{index})),
       storage_(around, process_, 30ms),
+      lease_(around, process_, 10ms),
       commands_(world::make_channel(process_)),
       ticks_(world::make_channel(process_)) {}
 
 void machine::boot(const node_setup& setup, record_sink records, end_handler on_end) {
-  home_ = std::make_shared<node>(world_.system(), setup.job->spec.cluster, setup.index);
+  home_ = std::make_shared<node>(world_.system(), setup.job->spec.cluster, setup.index, setup.name);
   actors_ = std::make_shared<job_actors>(world_.system(), setup, std::vector{setup.index});
   home_->use_actors(actors_);
   home_->report_records_to(std::move(records));

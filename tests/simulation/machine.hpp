@@ -30,6 +30,7 @@ class machine final : public std::enable_shared_from_this<machine>,
 
   executor& compute_thread(std::size_t index) override;
   executor& storage() override { return storage_; }
+  executor& lease() override { return lease_; }
   void submit(std::function<void(link_manager&)> command) override;
 
  private:
@@ -70,6 +71,7 @@ class machine final : public std::enable_shared_from_this<machine>,
   std::shared_ptr<process> process_;
   std::deque<simulated_thread> compute_threads_;
   simulated_thread storage_;
+  simulated_thread lease_;
   std::shared_ptr<channel> commands_;
   std::shared_ptr<channel> ticks_;
   std::shared_ptr<job_actors> actors_;

@@ -21,6 +21,8 @@ std::vector<frame::setting> settings_of(const job_identity& identity) {
 
 admission::admission(const link_settings& settings)
     : here_(settings.here),
+      name_(settings.name),
+      tracker_(settings.tracker),
       nodes_(settings.cluster.nodes),
       job_(settings.job),
       incarnation_(settings.incarnation),
@@ -33,7 +35,8 @@ admission::admission(const link_settings& settings)
 }
 
 frame::greeting admission::greeting_for(node_index listener, std::uint64_t generation) const {
-  return {settings_of(job_), folder_id_, here_, listener, incarnation_, generation};
+  return {settings_of(job_), folder_id_, here_,    listener,
+          incarnation_,      generation, tracker_, name_};
 }
 
 void admission::take_welcome(const frame::welcome& welcome) {
@@ -63,23 +66,28 @@ std::optional<frame::refusal> admission::check(const frame::greeting& greeting,
                                                std::uint64_t generation, bool on_demand) const {
   if (here_ == unassigned || greeting.from == unassigned)
     return frame::refusal{"what listens at that address is no Tracker of a program's ranks", true};
-  const std::string& name = nodes_[here_].name;
+  const std::string& name = own_name();
   const job_identity theirs = identity_in(greeting.job);
   if (theirs != job_)
     return frame::refusal{
         fmt::format("the two run different jobs: {}",
                     describe_difference(theirs, "on the new node", job_, "on node " + name)),
         true};
-  if (greeting.to != here_ || (greeting.from <= here_ && !on_demand) ||
-      greeting.from >= nodes_.size())
+  const bool may_dial =
+      on_demand || greeting.from > here_ || (greeting.from < here_ && greeting.tracker == here_);
+  if (greeting.to != here_ || !may_dial ||
+      (greeting.from >= nodes_.size() && !is_joiner(greeting.from)))
     return frame::refusal{fmt::format("node {} listens at that address", name), true};
+  if (greeting.tracker != tracker_)
+    return frame::refusal{greeting.tracker == here_ ? "it does not hold the Tracker's lease"
+                                                    : "the two follow different Trackers"};
   if (greeting.folder_id != folder_id_)
     return frame::refusal{
         fmt::format("the new node does not see the folder that node {} writes to; --out must be "
                     "one folder that all nodes share, and that no other run uses",
                     name),
         true};
-  if (here_ != tracker_node && greeting.generation != generation)
+  if (here_ != tracker_ && greeting.generation != generation)
     return frame::refusal{"the two are in different generations", false};
   return std::nullopt;
 }
@@ -91,16 +99,17 @@ std::optional<frame::refusal> admission::check_client(const frame::greeting& gre
   if (greeting.folder_id != folder_id_)
     return frame::refusal{"the job at that address writes to another folder"};
   if (greeting.to != here_)
-    return frame::refusal{fmt::format("node {} listens at that address", nodes_[here_].name)};
+    return frame::refusal{fmt::format("node {} listens at that address", own_name())};
   if (linked >= most_clients)
     return frame::refusal{fmt::format("it already has {} clients, which is the most", linked)};
   return std::nullopt;
 }
 
-std::string admission::describe_duplicate(node_index node) const {
-  return assigner_
-             ? assigner_->describe_duplicate(node)
-             : fmt::format("another process is already running as node {}", nodes_[node].name);
+std::string admission::describe_duplicate(const frame::greeting& greeting) const {
+  if (assigner_)
+    return assigner_->describe_duplicate(greeting.from);
+  return fmt::format("another process is already running as node {}",
+                     is_joiner(greeting.from) ? greeting.name : nodes_[greeting.from].name);
 }
 
 frame::welcome admission::welcome_for(node_index dialler) const {

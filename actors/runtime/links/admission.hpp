@@ -17,6 +17,9 @@ class admission {
   node_index here() const { return here_; }
   std::size_t node_count() const { return nodes_.size(); }
 
+  node_index tracker() const { return tracker_; }
+  void follow(node_index tracker) { tracker_ = tracker; }
+
   // For a link that this node dials.
 
   /// To be called for each dial of the Tracker's node, and each of a client's.
@@ -33,7 +36,8 @@ class admission {
   std::optional<frame::refusal> assign(frame::greeting& greeting,
                                        const std::function<bool(node_index)>& is_linked) const;
 
-  /// Only a node of a higher index may dial this one, unless the two link `on_demand`.
+  /// Any node may dial the Tracker's. Only one of a higher index may dial another, unless the two
+  /// link `on_demand`.
   std::optional<frame::refusal> check(const frame::greeting& greeting, std::uint64_t generation,
                                       bool on_demand) const;
 
@@ -42,12 +46,16 @@ class admission {
                                              std::size_t linked) const;
 
   /// Why a second process cannot be that node.
-  std::string describe_duplicate(node_index node) const;
+  std::string describe_duplicate(const frame::greeting& greeting) const;
 
   frame::welcome welcome_for(node_index dialler) const;
 
  private:
+  const std::string& own_name() const { return is_joiner(here_) ? name_ : nodes_[here_].name; }
+
   node_index here_;
+  std::string name_;
+  node_index tracker_;
   std::vector<node_spec> nodes_;
   job_identity job_;
   std::uint64_t incarnation_;

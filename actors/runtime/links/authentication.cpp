@@ -9,6 +9,11 @@ node_secret::node_secret(const link_settings& settings)
   if (!source.read)
     value.emplace();
   else if (settings.here == tracker_node)
+    read();
+}
+
+void node_secret::read() {
+  if (source.read)
     value = source.read(source.name);
 }
 
@@ -22,7 +27,7 @@ authentication::authentication(node_secret& secret, awaiting first, proof_subjec
 authentication authentication::of_dialler(node_secret& secret, const socket_ends& ends,
                                           node_index peer) {
   proof_subject subject{.dialler_nonce = random_token(), .ends = ends.text()};
-  return {secret, awaiting::challenge, std::move(subject), peer == tracker_node};
+  return {secret, awaiting::challenge, std::move(subject), peer == secret.tracker};
 }
 
 authentication authentication::of_listener(node_secret& secret, const socket_ends& ends) {

@@ -13,6 +13,9 @@ namespace troupe::internal {
 struct node_secret {
   explicit node_secret(const link_settings& settings);
 
+  /// For the Tracker's node, which has nobody to learn it from.
+  void read();
+
   secret_source source;
   /// None until the Tracker's node has proven that it holds the same.
   std::optional<std::string> value;
@@ -20,6 +23,7 @@ struct node_secret {
   bool allows_forwarding = false;
   /// A client may dial a node without having dialled the Tracker's.
   bool is_read_for_each_dial = false;
+  node_index tracker = tracker_node;
 };
 
 /// One end of the exchange of proofs that secret_proof.hpp describes, for one connection.

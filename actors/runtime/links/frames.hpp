@@ -43,6 +43,10 @@ struct greeting {
   /// Random for each process: names, addresses and process numbers all come back after a restart.
   std::uint64_t incarnation = 0;
   std::uint64_t generation = 0;
+  /// The node that the dialler takes for the Tracker's.
+  node_index tracker = tracker_node;
+  /// Only a joiner's is read.
+  std::string name;
 };
 
 /// Empty, unless the dialler asked for a node index, or is a client.

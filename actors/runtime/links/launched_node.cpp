@@ -52,9 +52,7 @@ node_index node_of_rank(cluster_spec& cluster, const launcher_rank& launched,
 
 void require_reachable(const launcher_rank& launched, const node_addresses& where,
                        const open_port& port) {
-  // Debian's /etc/hosts maps a machine's own name to 127.0.1.1.
-  const std::string& host =
-      where.listen.host == where.advertise.host ? port.socket.bound().host : where.advertise.host;
+  const std::string& host = port.host_for_others(where);
   if (launched.on_one_host == false && is_loopback(host))
     throw bad_input(
         "--node auto: {} has ranks on other machines, which cannot reach this one at {}; set "

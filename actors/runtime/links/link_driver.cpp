@@ -25,6 +25,10 @@ void link_driver::begin_generation(std::uint64_t generation, std::shared_ptr<buf
   });
 }
 
+void link_driver::follow(node_index tracker, std::uint64_t attempt) {
+  submit([tracker, attempt](link_manager& manager) { manager.follow(tracker, attempt); });
+}
+
 void link_driver::inspect(std::shared_ptr<inspection> report) {
   submit([report = std::move(report)](link_manager& manager) { report->add(manager.inspect()); });
 }

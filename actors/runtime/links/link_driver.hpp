@@ -18,6 +18,7 @@ class link_driver : public node_links {
   void dial(node_index node, const address& where) final;
   void hang_up(node_index node, const std::string& cause) final;
   void begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool) final;
+  void follow(node_index tracker, std::uint64_t attempt) final;
   void inspect(std::shared_ptr<inspection> report) final;
 };
 

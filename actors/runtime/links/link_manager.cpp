@@ -4,6 +4,7 @@
 
 #include "actors/runtime/log.hpp"
 #include "actors/runtime/node.hpp"
+#include "config/nodes.hpp"
 #include "config/units.hpp"
 #include "messages/routing.hpp"
 
@@ -62,16 +63,36 @@ void link_manager::hang_up(node_index node, const std::string& cause) {
 void link_manager::begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool) {
   generation_ = generation;
   pool_ = std::move(pool);
+  const node_index tracker = admission_.tracker();
   for (const socket_id socket : links_.all_sockets()) {
     node_link& link = *links_.find(socket);
     if (link.node && is_client(*link.node))
       continue;
-    if (link.node && link.node != tracker_node && admission_.here() != tracker_node) {
+    if (link.node && link.node != tracker && admission_.here() != tracker) {
       drop(link);
     } else if (link.state == link_state::open) {
       link.stream.frames().use_pool(pool_);
       links_.mark_unflushed(link);
     }
+  }
+}
+
+void link_manager::follow(node_index tracker, std::uint64_t attempt) {
+  for (const socket_id socket : links_.all_sockets()) {
+    node_link& link = *links_.find(socket);
+    if (link.node && !is_client(*link.node))
+      drop(link);
+  }
+  attempt_ = attempt;
+  admission_.follow(tracker);
+  secret_.tracker = tracker;
+  if (tracker != admission_.here())
+    return;
+  try {
+    admission_.read_folder_id();
+    secret_.read();
+  } catch (const error& cause) {
+    log_warning("this node may be unable to admit others: {}", cause.what());
   }
 }
 
@@ -114,7 +135,7 @@ void link_manager::connected(socket_id socket, const socket_ends& ends) {
   if (link == nullptr)
     return;
   try {
-    if (link->node == tracker_node) {
+    if (link->node == admission_.tracker()) {
       // A node that dials the Tracker has no actors, so its reads of files hold nothing up.
       admission_.read_folder_id();
       zone_ = zone_of(ends.listener.host);
@@ -255,6 +276,9 @@ void link_manager::admit(node_link& link, frame::greeting greeting) {
   }
   if (!why)
     why = check_duplicate(greeting);
+  if (!why && is_joiner(greeting.from) && !links_.is_linked(greeting.from) &&
+      links_.count_joiners() >= std::size_t{most_nodes})
+    why = frame::refusal{fmt::format("{} nodes have joined, which is the most", most_nodes), true};
   if (why) {
     refuse(link, std::move(*why));
     return;
@@ -295,7 +319,7 @@ std::optional<frame::refusal> link_manager::check_duplicate(const frame::greetin
   if (std::exchange(linked->duplicate, greeting.incarnation) != greeting.incarnation)
     linked->duplicate_since = now_;
   const bool is_alive = linked->last_received > linked->duplicate_since + heartbeat_interval_;
-  return frame::refusal{admission_.describe_duplicate(greeting.from), is_alive};
+  return frame::refusal{admission_.describe_duplicate(greeting), is_alive};
 }
 
 void link_manager::refuse(node_link& link, frame::refusal why) {
@@ -320,7 +344,7 @@ void link_manager::open(node_link& link, node_index node) {
     for (frame::any& next : std::exchange(other->waiting, {}))
       links_.queue(link, std::move(next), now_);
   }
-  report(supervisor_of(admission_.here()), message::link_opened{node, generation_});
+  report(supervisor_of(admission_.here()), message::link_opened{node, generation_, attempt_});
 }
 
 void link_manager::drained(socket_id socket) {
@@ -386,8 +410,8 @@ void link_manager::fail(node_link& link, const std::string& cause, bool refused)
   if (node && serves_client(*node))
     clients_->closed(*node, cause, refused);
   else if (node)
-    report(link_supervisor_of(admission_.here()),
-           message::link_closed{*node, cause, refused, generation_});
+    report(link_supervisor_of(admission_.here(), admission_.tracker()),
+           message::link_closed{*node, cause, refused, generation_, attempt_});
 }
 
 /// That is final only for a peer that is not yet linked. A link that breaks may be made again.

@@ -12,7 +12,8 @@
 namespace troupe::internal {
 
 /// Takes each of a node's links from its dial, through authentication and admission, to its end,
-/// and keeps its heartbeat. The node with the higher index dials, unless links are made on demand.
+/// and keeps its heartbeat. Every node dials the Tracker's. Of two others, that with the higher
+/// index dials, unless links are made on demand.
 /// It has no socket or clock of its own, and is for one thread at a time.
 class link_manager {
  public:
@@ -25,6 +26,7 @@ class link_manager {
   void dial(node_index node, const address& where) { connect(node, where); }
   void hang_up(node_index node, const std::string& cause);
   void begin_generation(std::uint64_t generation, std::shared_ptr<buffer_pool> pool);
+  void follow(node_index tracker, std::uint64_t attempt);
   std::vector<link_report> inspect() { return links_.inspect(now_); }
 
   /// From a client to a node, or back. It is dropped if there is no link.
@@ -109,6 +111,7 @@ class link_manager {
   /// Kept for its capacity.
   std::vector<socket_id> rings_to_serve_;
   std::uint64_t generation_ = 0;
+  std::uint64_t attempt_ = 0;
   std::shared_ptr<buffer_pool> pool_ = std::make_shared<buffer_pool>();
 };
 

@@ -9,7 +9,7 @@
 namespace troupe::internal {
 namespace {
 
-/// Dials that are stuck in a look-up, beyond one for each node.
+/// Dials that are stuck in a look-up, beyond one for each node. Each actor may be on a joiner.
 constexpr std::size_t most_abandoned_dials = 64;
 
 /// After a write, sockets are polled for this long even if they carry no tensors.
@@ -32,7 +32,8 @@ class link_runner::manager_in_use {
 link_runner::link_runner(link_settings settings, const shared_loop* loop, duration now)
     : loop_(loop),
       dial_timeout_(settings.cluster.failure_timeout),
-      most_dials_(most_abandoned_dials + settings.cluster.nodes.size()),
+      most_dials_(most_abandoned_dials + settings.cluster.nodes.size() +
+                  settings.cluster.all_workers() + settings.cluster.all_servers()),
       manager_(std::in_place, std::move(settings), static_cast<sockets&>(*this), now) {}
 
 void link_runner::submit(std::function<void(link_manager&)> command) {

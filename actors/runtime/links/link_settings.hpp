@@ -54,6 +54,10 @@ struct link_settings {
   /// Optional. Given a message whose only payload has yet to arrive, it may replace that by one of
   /// the same size, and then returns its memory. That is written until the link delivers or ends.
   std::function<std::span<char>(envelope&)> place_payload;
+  /// Only a joiner needs one.
+  std::string name;
+  /// Until the first `follow`.
+  node_index tracker = tracker_node;
 };
 
 }  // namespace troupe::internal

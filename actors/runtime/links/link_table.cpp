@@ -50,6 +50,11 @@ std::size_t link_table::count_clients() const {
   return static_cast<std::size_t>(std::distance(open_.lower_bound(first_client), open_.end()));
 }
 
+std::size_t link_table::count_joiners() const {
+  return static_cast<std::size_t>(
+      std::distance(open_.lower_bound(first_joiner), open_.lower_bound(no_node)));
+}
+
 std::vector<socket_id> link_table::all_sockets() const {
   std::vector<socket_id> all;
   all.reserve(links_.size());

@@ -65,6 +65,7 @@ class link_table {
   node_link* open_link_with(node_index node);
   bool is_linked(node_index node) const { return open_.contains(node); }
   std::size_t count_clients() const;
+  std::size_t count_joiners() const;
 
   /// Oldest first.
   std::vector<socket_id> all_sockets() const;

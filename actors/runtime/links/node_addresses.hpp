@@ -29,6 +29,12 @@ node_addresses choose_addresses(const cluster_spec& cluster, node_index index,
 struct open_port {
   listener socket;
   address advertised;
+
+  /// What it advertises, or for a name that it listens on, what that means here. Debian's
+  /// /etc/hosts maps a machine's own name to 127.0.1.1.
+  const std::string& host_for_others(const node_addresses& where) const {
+    return where.listen.host == where.advertise.host ? socket.bound().host : advertised.host;
+  }
 };
 
 /// Listens. Also refuses a host name that turns out to mean loopback in a job of several hosts.

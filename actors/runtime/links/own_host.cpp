@@ -1,14 +1,17 @@
 #include "actors/runtime/links/own_host.hpp"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <thread>
 
 #include "actors/runtime/links/socket_address.hpp"
 #include "actors/runtime/log.hpp"
 #include "actors/runtime/log_throttle.hpp"
+#include "config/names.hpp"
 #include "config/units.hpp"
 #include "learning/base/file_io.hpp"
 
@@ -57,6 +60,12 @@ void await_host(std::string_view whose, const address& where, duration timeout,
 }
 
 }  // namespace
+
+std::string machine_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return lower_case(name.data());
+}
 
 bool is_this_machine(const std::string& host) {
   return has_own_address(host_lookup({host, 0}, SOCK_DGRAM));

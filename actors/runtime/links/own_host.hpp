@@ -7,6 +7,9 @@
 
 namespace troupe::internal {
 
+/// Its host name, in lower case.
+std::string machine_name();
+
 /// Comparing names would not do: a launcher names the Tracker's host, and ranks there use literals.
 bool is_this_machine(const std::string& host);
 

@@ -1,5 +1,6 @@
 #include "actors/tracker/job_tracker.hpp"
 
+#include "learning/storage/held_lease.hpp"
 #include "tests/support/fake_context.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -42,6 +43,8 @@ struct fake_recorder final : job_recorder {
 
   void record(std::string call) {
     calls.push_back(std::move(call));
+    if (is_fenced)
+      throw lost_lease("run");
     if (disk_is_full)
       throw failure("no space in call {}", calls.size());
   }
@@ -51,6 +54,7 @@ struct fake_recorder final : job_recorder {
   starting_point saved;
   std::size_t listed = 0;
   bool disk_is_full = false;
+  bool is_fenced = false;
 };
 
 class tracking : public testing::Test {
@@ -317,7 +321,58 @@ TEST_F(tracking, leaves_the_others_waiting_when_its_own_node_leaves) {
   std::erase_if(halts, [](const message::halt& order) { return !order.tracker_leaves; });
   EXPECT_THAT(receivers(halts), ElementsAre(1, 2));
   EXPECT_THAT(context.take<message::shut_down>(), IsEmpty());
-  EXPECT_EQ(last_word().how, ending::stopped);
+  const message::shut_down end = last_word();
+  EXPECT_EQ(end.how, ending::stopped);
+  EXPECT_TRUE(end.job_goes_on);
+}
+
+TEST_F(tracking, keeps_a_joiner_with_nothing_to_take_as_a_spare) {
+  run();
+  for (const node_index spare : {first_joiner, first_joiner + 1}) {
+    tell(trainer_at{spare}, message::join{{.name = "extra"}});
+    EXPECT_THAT(context.take_one<message::halt>().why_idle,
+                AllOf(HasSubstr("node extra has nothing to take"), HasSubstr("cluster.workers")));
+  }
+  lose(first_joiner);
+  EXPECT_TRUE(context.sent.empty());
+  lose(1);
+  EXPECT_THAT(start_up().actors.workers, ElementsAre(0, 2, first_joiner + 1));
+}
+
+TEST_F(tracking, gives_a_joiner_its_share_at_a_checkpoint) {
+  run();
+  lose(1);
+  pass(30s);
+  start_up();
+  tell(trainer_at{first_joiner}, message::join{{.name = "extra"}});
+  context.take_one<message::wind_down>();
+  save(8);
+  tell(the_barrier, message::run_ended{false});
+  const message::place order = start_up();
+  EXPECT_THAT(order.actors.servers, ElementsAre(0, 2, first_joiner));
+  EXPECT_EQ(order.nodes.back().name, "extra");
+  EXPECT_EQ(order.start.step, 8U);
+}
+
+TEST_F(tracking, that_is_fenced_tells_only_its_own_node) {
+  run();
+  records->is_fenced = true;
+  save(5);
+  const auto order = context.take_one<message::halt>();
+  EXPECT_TRUE(order.tracker_leaves && order.to.index == tracker_node);
+  tell(trainer_at{1}, message::fault{.cause = "its generation is gone"});
+  lose(2);
+  join({2});
+  pass(1h);
+  EXPECT_TRUE(context.sent.empty());
+}
+
+TEST_F(tracking, sends_nobody_home_for_a_fault_that_its_fencing_caused) {
+  run();
+  records->is_fenced = true;
+  tell(trainer_at{1}, message::fault{.cause = "its generation is gone"});
+  pass(1h);
+  EXPECT_THAT(context.take<message::shut_down>(), IsEmpty());
 }
 
 }  // namespace

@@ -40,5 +40,41 @@ TEST(member_list, does_not_wait_for_a_node_that_left_on_purpose) {
   EXPECT_FALSE(nodes.is_leaving(1));
 }
 
+TEST(member_list, keeps_joiners_in_the_order_in_which_they_came_and_forgets_the_lost) {
+  member_list nodes = three_members();
+  nodes.join(first_joiner + 9, {{.name = "early"}});
+  nodes.join(first_joiner, {{.name = "late"}});
+  for (const node_index node : {2, 1, 0})
+    nodes.join(node, {});
+  EXPECT_THAT(nodes.joined(), ElementsAre(0, 1, 2, first_joiner + 9, first_joiner));
+  EXPECT_EQ(nodes.name({1, first_joiner}), "nodes w1, late");
+  nodes.mark_under_way();
+  nodes.lose(first_joiner, 0s);
+  EXPECT_THAT(nodes.awaited(0s), IsEmpty());
+  EXPECT_EQ(nodes.counted_on(0s).size(), 4U);
+}
+
+TEST(member_list, does_not_wait_for_a_node_whose_place_another_can_take) {
+  member_list nodes = three_members();
+  for (const node_index node : {0, 1, 2})
+    nodes.join(node, {});
+  nodes.mark_under_way(3);
+  nodes.lose(1, 0s);
+  EXPECT_THAT(nodes.awaited(0s), ElementsAre(1));
+  nodes.join(first_joiner, {{.name = "spare"}});
+  EXPECT_THAT(nodes.awaited(0s), IsEmpty());
+}
+
+TEST(member_list, of_a_successor_waits_only_for_those_that_were_there) {
+  const named_node own{first_joiner, "new"};
+  member_list nodes({.nodes = {{"head"}, {"w1"}, {"w2"}}}, own);
+  nodes.expect_only({own, {2, "w2"}, {first_joiner + 1, "other"}});
+  EXPECT_THAT(nodes.awaited(1s), ElementsAre(2, first_joiner, first_joiner + 1));
+  EXPECT_THAT(nodes.awaited(29s), ElementsAre(2, first_joiner));
+  nodes.join(2, {});
+  nodes.join(own.node, {{.name = own.name}});
+  EXPECT_EQ(nodes.listing().front().name, "new");
+}
+
 }  // namespace
 }  // namespace troupe::internal
