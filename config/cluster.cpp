@@ -57,8 +57,10 @@ constexpr duration_option failure_timeout{"failure_timeout",
                                           "The silence after which a node is lost.",
                                           cluster_defaults::failure_timeout};
 constexpr duration_option rejoin_timeout{
-    "rejoin_timeout", "How long to wait for a lost node before moving its actors.",
-    cluster_defaults::rejoin_timeout};
+    "rejoin_timeout",
+    "How long to wait for a lost node before moving its actors. By default 1.5s in a running job, "
+    "and otherwise 30s.",
+    optional_key};
 constexpr duration_option start_timeout{
     "start_timeout", "How long to wait for all nodes at the start, and for a lost Tracker.",
     cluster_defaults::start_timeout};
@@ -194,7 +196,9 @@ cluster_spec read_cluster(section options) {
   read_actors(options, cluster, {});
   cluster.transport = cluster_keys::transport.read_as<transport_kind>(options);
   cluster.failure_timeout = cluster_keys::failure_timeout.read(options);
-  cluster.rejoin_timeout = cluster_keys::rejoin_timeout.read(options);
+  cluster.sets_rejoin_timeout = options.has(cluster_keys::rejoin_timeout);
+  if (cluster.sets_rejoin_timeout)
+    cluster.rejoin_timeout = cluster_keys::rejoin_timeout.read(options);
   cluster.start_timeout = cluster_keys::start_timeout.read(options);
   cluster.step_timeout = cluster_keys::step_timeout.read(options);
   cluster.max_restarts = read_count(options, cluster_keys::max_restarts);

@@ -72,6 +72,8 @@ struct cluster_spec {
   section options;
   /// Otherwise the job names no node, and may run on joiners alone.
   bool lists_nodes = true;
+  /// Otherwise a running job waits far less than `rejoin_timeout` for a node that it has lost.
+  bool sets_rejoin_timeout = true;
 
   std::uint32_t all_workers() const { return workers * worker_groups; }
   std::uint32_t all_servers() const { return servers * server_groups; }

@@ -7,8 +7,8 @@
 namespace troupe::internal {
 namespace {
 
-/// A live node finds a new Tracker sooner than this.
-constexpr duration longest_wait_for_joiner = std::chrono::milliseconds(1500);
+/// A live node finds a new Tracker sooner than this, and `troupe run` restarts a dead one.
+constexpr duration short_wait = std::chrono::milliseconds(1500);
 
 }  // namespace
 
@@ -26,7 +26,7 @@ void member_list::expect_only(const std::vector<named_node>& nodes) {
   for (auto& [node, state] : members_)
     state.leaving = node != own_;
   for (const named_node& expected : nodes)
-    members_[expected.node] = {expected.name};
+    members_[expected.node] = {.name = expected.name, .was_running = true};
 }
 
 void member_list::join(node_index node, message::join request) {
@@ -45,6 +45,7 @@ void member_list::lose(node_index node, duration now) {
   }
   members_.at(node).info.reset();
   members_.at(node).absent_since = now;
+  members_.at(node).was_running = true;
 }
 
 void member_list::mark_leaving(node_index node) {
@@ -87,15 +88,19 @@ std::vector<node_index> member_list::absent() const {
   return nodes;
 }
 
+duration member_list::patience_for(node_index node) const {
+  if (is_listed(node) && (cluster_.sets_rejoin_timeout || !members_.at(node).was_running))
+    return cluster_.rejoin_timeout;
+  return std::min(cluster_.rejoin_timeout, short_wait);
+}
+
 std::vector<node_index> member_list::awaited(duration now) const {
   const bool has_enough = hosts_ && joined().size() >= *hosts_;
   std::vector<node_index> nodes;
   for (const auto& [node, state] : members_) {
-    const duration patience = is_listed(node)
-                                  ? cluster_.rejoin_timeout
-                                  : std::min(cluster_.rejoin_timeout, longest_wait_for_joiner);
-    const bool given_up = node != own_ && under_way_ &&
-                          (state.leaving || has_enough || now - state.absent_since >= patience);
+    const bool given_up =
+        node != own_ && under_way_ &&
+        (state.leaving || has_enough || now - state.absent_since >= patience_for(node));
     if (!state.info && !given_up)
       nodes.push_back(node);
   }

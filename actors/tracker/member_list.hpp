@@ -69,8 +69,11 @@ class member_list {
     bool leaving = false;
     /// Of a joiner.
     std::uint64_t arrival = 0;
+    /// It was in the running job, and so is not just slow to start.
+    bool was_running = false;
   };
 
+  duration patience_for(node_index node) const;
   bool is_listed(node_index node) const { return cluster_.lists_nodes && !is_joiner(node); }
 
   cluster_spec cluster_;

@@ -177,9 +177,8 @@ void election::end_as(const tracker_lease& lease) {
 
 std::vector<std::string> election::members_to_expect() const {
   const tracker_lease& lease = watch_.seen().content.lease;
-  // All that were there may have left since, so this is a start like any other.
-  if (watch_.is_vacant() ||
-      (lease.is_released && standing_ == standing::stranger && self_.may_begin) ||
+  // To a node that has just started, all others may be starting too.
+  if (watch_.is_vacant() || (standing_ == standing::stranger && self_.may_begin) ||
       lease.members.empty())
     return {};
   std::vector<std::string> names{self_.own.holder};

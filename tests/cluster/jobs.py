@@ -128,7 +128,7 @@ def small_job():
     folder = Path(tempfile.mkdtemp(prefix="cluster-data-"))
     atexit.register(shutil.rmtree, folder)
     return Job({
-        "cluster": {"nodes": 3, "workers": 3, "exchange": "allreduce"},
+        "cluster": {"nodes": 3, "workers": 3, "exchange": "allreduce", "rejoin_timeout": "30s"},
         "data": {"format": "idx",
                  "train": write_rows(folder, "train", make_rows(TRAIN_ROWS, seed=1)),
                  "test": write_rows(folder, "test", make_rows(TEST_ROWS, seed=2))},

@@ -61,7 +61,7 @@ def sparse_job():
     folder = Path(tempfile.mkdtemp(prefix="cluster-clicks-"))
     atexit.register(shutil.rmtree, folder)
     return Job({
-        "cluster": {"nodes": 3, "workers": 5, "exchange": "allreduce"},
+        "cluster": {"nodes": 3, "workers": 5, "exchange": "allreduce", "rejoin_timeout": "30s"},
         "data": {"format": "csv",
                  "train": write_csv(folder / "train.csv", make_clicks(TRAIN_ROWS, seed=1)),
                  "test": write_csv(folder / "test.csv", make_clicks(TEST_ROWS, seed=2)),

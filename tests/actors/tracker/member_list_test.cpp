@@ -25,6 +25,17 @@ TEST(member_list, waits_for_all_at_first_and_later_until_the_rejoin_timeout) {
   EXPECT_THAT(nodes.awaited(50s), IsEmpty());
 }
 
+TEST(member_list, by_default_waits_longer_for_a_node_to_start_than_to_return) {
+  member_list nodes(read_cluster(section::parse(R"({"nodes": 3})", "cluster")));
+  nodes.mark_under_way();
+  nodes.join(0, {});
+  nodes.join(1, {});
+  nodes.lose(1, 0s);
+  EXPECT_THAT(nodes.awaited(1s), ElementsAre(1, 2));
+  EXPECT_THAT(nodes.awaited(2s), ElementsAre(2));
+  EXPECT_THAT(nodes.awaited(30s), IsEmpty());
+}
+
 TEST(member_list, does_not_wait_for_a_node_that_left_on_purpose) {
   member_list nodes = three_members();
   for (const node_index node : {0, 1, 2})
