@@ -29,12 +29,17 @@ http_response page_response(std::string body, std::string_view content_type) {
   made.add_header(
       "Content-Security-Policy",
       "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "
-      "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+      "connect-src 'self' http://*:*/tracker; base-uri 'none'; form-action 'none'; "
+      "frame-ancestors 'none'");
   return made;
 }
 
 void refuse_request(http_client& client, unsigned status, const std::string& cause) {
   client.respond(status, page_response(cause + "\n", plain_text_type));
+}
+
+bool names_run(const http_client& client, const std::string& tag) {
+  return !tag.empty() && client.argument("run") == tag;
 }
 
 }  // namespace
@@ -137,6 +142,8 @@ class http_server::state {
       for (const http_page& each : pages_)
         known += fmt::format(" {}", each.path);
       refuse_request(client, 404, known);
+    } else if (page->run_tag && !names_run(client, page->run_tag())) {
+      refuse_request(client, 404, "this page needs ?run=TAG, with the tag of this node's run");
     } else if (must_wait(request)) {
       client.suspend();
     } else {
@@ -151,6 +158,8 @@ class http_server::state {
         http_reply reply = page.render();
         newest = {page_response(std::move(reply.body), page.content_type), reply.status,
                   http_clock::now() + page_lifetime};
+        if (page.run_tag)
+          newest.response->add_header("Access-Control-Allow-Origin", "*");
       } catch (const std::exception& cause) {
         refuse_request(client, 500, fmt::format("cannot render {}: {}", page.path, cause.what()));
         return;

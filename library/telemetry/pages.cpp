@@ -36,7 +36,10 @@ std::vector<http_page> telemetry_pages(const std::shared_ptr<const telemetry_cac
       {"/status", "application/json", [cache] { return http_reply{status_json(cache->view())}; }},
       {"/metrics", prometheus_text_type,
        [cache] { return http_reply{metrics_text(cache->view())}; }, true},
-      {"/healthz", plain_text_type, health, true}};
+      {"/healthz", plain_text_type, health, true},
+      {"/tracker", "application/json",
+       [cache] { return http_reply{cache->view_of_stalls().job ? "true\n" : "false\n"}; }, false,
+       [cache] { return cache->view_of_stalls().run; }}};
 }
 
 void serve_ending(telemetry_port port, const std::shared_ptr<const telemetry_cache>& cache,

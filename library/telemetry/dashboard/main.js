@@ -5,6 +5,7 @@ import {calibration} from './calibration.js';
 import {cluster} from './cluster.js';
 import {curves} from './curves.js';
 import {patch} from './dom.js';
+import {seekTracker} from './moves.js';
 import {diagnosis, header, headline} from './overview.js';
 import {recoveries} from './recoveries.js';
 
@@ -44,7 +45,8 @@ function notice() {
     return null;
   const shown = page.heard ? `This is how it stood at ${page.heard.toLocaleTimeString()}. ` : '';
   return `The job does not answer: ${page.problem}. ${shown}It has not said that it ended, ` +
-         'so it is frozen, killed or cut off. This page keeps trying.';
+         'so it is frozen, killed or cut off. This page keeps trying, and goes to any node that ' +
+         'takes the Tracker over.';
 }
 
 function draw(names = Object.keys(sections)) {
@@ -79,7 +81,7 @@ async function ask(query) {
 // to take the last status, also from a hidden tab, whose timers the browser slows down.
 async function follow() {
   const name = Math.random().toString(36).slice(2);
-  for (let waits = false; ;) {
+  for (let waits = false, wholeView = null; ;) {
     const began = performance.now();
     const {status, problem} = await ask(`follower=${name}${waits ? '&wait' : ''}`);
     // After the end, silence is no fault, and an answer is that of a resumed run.
@@ -89,6 +91,10 @@ async function follow() {
       page.problem = problem;
     if (status || page.problem)
       draw();
+    if (status && status.job)
+      wholeView = status;
+    else if (wholeView && !wholeView.ended && !(status && status.ended))
+      seekTracker(wholeView);
     waits = Boolean(status) && page.isLive;
     const rest = retryMilliseconds - (performance.now() - began);
     if (rest > 0)
