@@ -10,10 +10,11 @@
 
 #include "actors/monitor/run_tag.hpp"
 #include "apps/watch/local_runs.hpp"
-#include "apps/watch/node_queries.hpp"
+#include "apps/watch/run_statuses.hpp"
 #include "config/error.hpp"
 #include "learning/storage/checkpoint_store.hpp"
 #include "learning/storage/run_folder.hpp"
+#include "learning/storage/run_record.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -35,11 +36,24 @@ std::string end_of_file(const fs::path& file, std::streamoff most = std::streamo
 /// The job moves on while its folder is read, so the order of the reads matters.
 class folder_reader {
  public:
-  explicit folder_reader(fs::path folder) : folder_(std::move(folder)), name_(folder_.string()) {}
+  explicit folder_reader(fs::path folder)
+      : folder_(std::move(folder)), name_(folder_.string()), statuses_{folder_} {}
 
   job_status read() {
-    run_ = read_run_tag();
-    if (run_.empty())
+    job_status seen = read_files_and_nodes();
+    if (seen.state() != job_state::stopped)
+      return seen;
+    // A Tracker that leaves alone stops too. The lease says whether the job has ended with it.
+    const bool locked = is_in_use(folder_);
+    const tracker_lease lease = read_run_record(folder_).content.lease;
+    return locked && lease.term > 0 && lease.ending.empty() ? statuses_.handed_over(lease.holder)
+                                                            : seen;
+  }
+
+ private:
+  job_status read_files_and_nodes() {
+    statuses_.tag = read_run_tag();
+    if (statuses_.tag.empty())
       return without_a_run();
     if (is_in_use(folder_) || !written(run_files::summary)) {
       ask_listed_nodes();
@@ -53,15 +67,16 @@ class folder_reader {
     if (has_summary())
       return started_after(run_files::summary) ? starting() : ended();
     if (!locked && !local_)
-      return dead();
+      return statuses_.dead("no process holds its folder", last_report(),
+                            newest_checkpoint_step(folder_));
     if (std::ranges::count(nodes_, node_query::result::silent, &node_query::outcome) > 0)
-      return unreachable();
+      return statuses_.unreachable(nodes_, last_report());
     if (!locked || nodes_.empty() || started_after(run_files::nodes))
       return starting();
-    return list_unanswered(nodes_).empty() ? without_telemetry() : unreachable();
+    return list_unanswered(nodes_).empty() ? statuses_.without_telemetry(last_report())
+                                           : statuses_.unreachable(nodes_, last_report());
   }
 
- private:
   std::optional<fs::file_time_type> written(const char* file) const {
     std::error_code absent;
     const auto time = fs::last_write_time(folder_ / file, absent);
@@ -104,46 +119,26 @@ class folder_reader {
                       (folder_ / run_files::nodes).string());
     for (const loose::value& node : listed)
       nodes_.push_back({loose::text(node, "name"), loose::text(node, "telemetry")});
-    ask_nodes(nodes_, run_, std::chrono::seconds(1));
+    ask_nodes(nodes_, statuses_.tag, std::chrono::seconds(1));
     for (std::size_t index = 0; index < nodes_.size(); ++index)
       explain_absence(nodes_[index], listed[index]);
   }
 
   void explain_absence(node_query& node, const loose::value& listing) {
-    if (node.outcome != node_query::result::gone && node.outcome != node_query::result::foreign)
-      return;
-    if (!is_loopback(parse_status_url(node.url).server.host))
+    if (!is_missing_on_loopback(node))
       return;
     const double process = loose::number(listing, "pid").value_or(0);
     if (process >= 1 && process < 1e9 && ::kill(static_cast<pid_t>(process), 0) == 0)
       return;
     find_local_run();
-    const std::string linked = loose::text(listing, "address");
-    const std::string host = linked.empty() ? "localhost" : parse_address(linked, name_).host;
-    if (is_loopback(host) && local_) {
+    if (const std::string machine = machine_of(listing); machine.empty() && local_)
       node.reason += ", and its process has ended";
-      return;
-    }
-    node.reason = fmt::format(
-        "it serves only on loopback, and its process is not on this machine. Run troupe status on "
-        "{}, or start the job with telemetry.listen set to an address that others can reach",
-        is_loopback(host) ? "the job's machine" : host);
-  }
-
-  loose::value bare_document() const {
-    return {{"run", run_.empty() ? loose::value() : loose::value(run_)}};
+    else
+      node.reason = served_only_on(machine);
   }
 
   std::string last_report() const {
-    const std::string lines = end_of_file(folder_ / run_files::metrics, 1 << 16);
-    for (std::size_t end = lines.rfind('\n'); end != std::string::npos && end > 0;) {
-      const std::size_t before = lines.rfind('\n', end - 1);
-      const auto line = loose::parse(lines.substr(before + 1, end - before - 1));
-      if (const auto step = loose::number(line, "step"))
-        return fmt::format("it last reported step {:.0f}", *step);
-      end = before;
-    }
-    return "it has reported no step";
+    return last_report_in(end_of_file(folder_ / run_files::metrics, metrics_tail_bytes));
   }
 
   job_status without_a_run() {
@@ -168,35 +163,16 @@ class folder_reader {
 
   job_status starting() const {
     const std::string who = local_ ? fmt::format("process {}", local_->process) : "its launcher";
-    return explained_status(
-        job_state::starting,
-        fmt::format("the job in {} is starting: {} is scanning its data or waiting "
-                    "for the Tracker's node. Ask again soon, or wait with troupe top",
-                    name_, who),
-        bare_document());
+    return statuses_.say(job_state::starting,
+                         fmt::format("is starting: {} is scanning its data or waiting for the "
+                                     "Tracker's node. Ask again soon, or wait with troupe top",
+                                     who));
   }
 
   job_status ended() const {
-    loose::value document = bare_document();
-    const loose::value& summary = document["summary"] =
-        loose::parse(end_of_file(folder_ / run_files::summary));
-    const std::string status = loose::text(summary, "status");
-    const double steps = loose::total(summary, "steps");
-    const auto say = [&](job_state state, const std::string& text) {
-      return explained_status(state, fmt::format("the job in {} {}", name_, text), document);
-    };
-    if (status == "finished")
-      return say(job_state::finished, fmt::format("finished at step {:.0f}; its model is {}", steps,
-                                                  (folder_ / run_files::model).string()));
-    if (status == "stopped")
-      return say(job_state::stopped,
-                 fmt::format("was stopped at step {:.0f}; run the same command to go on", steps));
-    if (status == "failed")
-      return say(
-          job_state::failed,
-          fmt::format("failed: {}; {}. Mend that, and run the same command to go on from step "
-                      "{:.0f}",
-                      loose::text(summary, "error"), last_report(), steps));
+    const loose::value summary = loose::parse(end_of_file(folder_ / run_files::summary));
+    if (const auto seen = statuses_.ended(summary, last_report()))
+      return *seen;
     // A run that resumes withdraws it.
     if (!has_summary())
       return starting();
@@ -204,45 +180,9 @@ class folder_reader {
                     (folder_ / run_files::summary).string());
   }
 
-  job_status dead() const {
-    const auto saved = newest_checkpoint_step(folder_);
-    return explained_status(
-        job_state::dead,
-        fmt::format(
-            "the job in {} is dead: no process holds its folder, and it left no summary, so "
-            "it was killed or its machine went down; {}. Run the same command to {}",
-            name_, last_report(),
-            saved ? fmt::format("resume from the checkpoint at step {}", *saved)
-                  : "start it again, as it has no checkpoint"),
-        bare_document());
-  }
-
-  job_status without_telemetry() const {
-    return explained_status(
-        job_state::telemetry_off,
-        fmt::format("the job in {} is running with telemetry off, so its actors "
-                    "cannot be seen; {}. To see them, stop it, and run it again with "
-                    "--set telemetry.enabled=true",
-                    name_, last_report()),
-        bare_document());
-  }
-
-  job_status unreachable() const {
-    loose::value document = bare_document();
-    document["unanswered"] = list_unanswered(nodes_);
-    document["diagnosis"].push_back(make_finding(
-        "unreachable", fmt::format("the job in {} is alive, but none of its nodes answers; {}",
-                                   name_, last_report())));
-    for (const node_query& node : nodes_) {
-      if (!node.reason.empty())
-        document["diagnosis"].push_back(no_answer_from(node));
-    }
-    return {job_state::unreachable, std::move(document)};
-  }
-
   const fs::path folder_;
   const std::string name_;
-  std::string run_;
+  run_statuses statuses_;
   std::optional<local_run> local_;
   std::vector<node_query> nodes_;
 };

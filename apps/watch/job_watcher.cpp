@@ -1,10 +1,14 @@
 #include "apps/watch/job_watcher.hpp"
 
+#include <algorithm>
+
 #include "actors/monitor/run_tag.hpp"
 #include "apps/watch/folder_status.hpp"
 #include "apps/watch/local_runs.hpp"
 #include "apps/watch/node_queries.hpp"
+#include "apps/watch/store_status.hpp"
 #include "config/error.hpp"
+#include "config/paths.hpp"
 #include "learning/base/unique_id.hpp"
 #include "learning/storage/run_folder.hpp"
 
@@ -17,7 +21,7 @@ constexpr auto longest_absence = std::chrono::seconds(5);
 /// `HOST:PORT` is a URL too, unless there is a folder of that name.
 std::string url_in(const std::string& target) {
   std::error_code absent;
-  if (std::filesystem::exists(target, absent))
+  if (is_s3(target) || std::filesystem::exists(target, absent))
     return {};
   if (target.find("://") != std::string::npos)
     return target;
@@ -39,15 +43,23 @@ std::filesystem::path local_folder_of(const std::string& run) {
   return {};
 }
 
+bool shows_whole_job(const loose::value& status) {
+  return loose::member(status, "job").is_object();
+}
+
 }  // namespace
 
 job_watcher::job_watcher(const std::string& target, bool follows)
     : url_(url_in(target)), query_(follows ? fmt::format("?follower={:x}", unique_id()) : "") {
-  if (url_.empty())
+  if (is_s3(target))
+    store_ = std::make_shared<store_watcher>(target, follows);
+  else if (url_.empty())
     folder_ = target;
 }
 
 job_status job_watcher::poll() {
+  if (store_)
+    return store_->poll();
   return url_.empty() ? read_folder_status(folder_) : poll_url();
 }
 
@@ -61,6 +73,12 @@ job_status job_watcher::poll_url() {
   ask_nodes(nodes, last_answer_ ? loose::text(last_answer_->document(), "run") : "",
             std::chrono::seconds(1), query_);
   if (const auto seen = join_answers(nodes)) {
+    const bool has_stopped = seen->state() == job_state::stopped;
+    if (follows_tracker_ && (has_stopped || !shows_whole_job(seen->document()))) {
+      stopped_ = has_stopped ? seen : std::nullopt;
+      std::vector<node_query> others;
+      return ask_known_nodes(others).value_or(*seen);
+    }
     remember(*seen);
     return *seen;
   }
@@ -88,26 +106,52 @@ job_status job_watcher::follow_after_loss(const std::string& reason) {
     url_.clear();
     return read_folder_status(folder_);
   }
-  const loose::value& last = last_answer_->document();
   std::vector<node_query> nodes;
-  for (const loose::value& node : loose::list(last, "nodes"))
-    nodes.push_back({loose::text(node, "name"), loose::text(node, "telemetry")});
-  ask_nodes(nodes, loose::text(last, "run"), std::chrono::seconds(1));
-  if (const auto seen = join_answers(nodes)) {
-    remember(*seen);
+  if (const auto seen = ask_known_nodes(nodes))
     return *seen;
-  }
+  if (stopped_)
+    return *stopped_;
   return explained_status(
       job_state::unreachable,
       fmt::format("{} no longer answers: {}. If the job has ended, troupe status on "
                   "its folder says how",
                   url_, reason),
-      {{"run", loose::member(last, "run")}, {"unanswered", list_unanswered(nodes)}});
+      {{"run", loose::member(last_answer_->document(), "run")},
+       {"unanswered", list_unanswered(nodes)}});
+}
+
+std::optional<job_status> job_watcher::ask_known_nodes(std::vector<node_query>& nodes) {
+  for (const auto& [name, url] : known_urls_) {
+    if (!stopped_ || name != loose::text(stopped_->document(), "served_by"))
+      nodes.push_back({name, url});
+  }
+  ask_nodes(nodes, loose::text(last_answer_->document(), "run"), std::chrono::seconds(1));
+  std::erase_if(nodes, [](const node_query& node) {
+    return loose::member(node.answer, "ended").is_string() && !shows_whole_job(node.answer);
+  });
+  auto seen = join_answers(nodes);
+  if (!seen)
+    return std::nullopt;
+  const auto server =
+      std::ranges::find(nodes, loose::text(seen->document(), "served_by"), &node_query::name);
+  if (shows_whole_job(seen->document()) && server != nodes.end())
+    url_ = server->url;
+  remember(*seen);
+  return seen;
 }
 
 void job_watcher::remember(const job_status& seen) {
   if (!last_answer_)
     folder_ = local_folder_of(loose::text(seen.document(), "run"));
+  if (shows_whole_job(seen.document())) {
+    follows_tracker_ = true;
+    stopped_.reset();
+    known_urls_.clear();
+  }
+  for (const loose::value& node : loose::list(seen.document(), "nodes")) {
+    if (const std::string url = loose::text(node, "telemetry"); !url.empty())
+      known_urls_[loose::text(node, "name")] = url;
+  }
   last_answer_ = seen;
   last_alive_ = std::chrono::steady_clock::now();
 }

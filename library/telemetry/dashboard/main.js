@@ -91,9 +91,10 @@ async function follow() {
       page.problem = problem;
     if (status || page.problem)
       draw();
-    if (status && status.job)
+    // A Tracker that leaves alone says that it has stopped, while another node goes on.
+    if (status && status.job && !status.ended)
       wholeView = status;
-    else if (wholeView && !wholeView.ended && !(status && status.ended))
+    else if (wholeView && (!page.status.ended || page.status.ended === 'stopped'))
       seekTracker(wholeView);
     waits = Boolean(status) && page.isLive;
     const rest = retryMilliseconds - (performance.now() - began);

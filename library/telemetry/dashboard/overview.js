@@ -7,7 +7,9 @@ import {metricNames, setsOf, sum} from './figures.js';
 import {badge, meter} from './parts.js';
 
 const statusTones = {running: 'good', finished: 'good', recovering: 'warning', failed: 'bad'};
-const findingTones = {silent_node: 'bad', missing_node: 'bad', stall: 'bad', progress: 'good'};
+const findingTones = {
+  store: 'bad', silent_node: 'bad', missing_node: 'bad', stall: 'bad', progress: 'good',
+};
 
 function sourceOf({isReport, isLive, problem, heard, status: {served_by: node}}) {
   if (isReport)
