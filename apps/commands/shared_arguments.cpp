@@ -51,7 +51,9 @@ communicator_options world_arguments::tracker_options() const {
 }
 
 void watch_arguments::declare(command_parser& parser) {
-  parser.text("JOB", "DIR|URL", target, "A run's folder, or a node's telemetry URL").required();
+  parser
+      .text("JOB", "DIR|URL", target, "A run's folder or s3:// location, or a node's telemetry URL")
+      .required();
 }
 
 }  // namespace troupe::internal

@@ -178,7 +178,8 @@ void ask_nodes(std::vector<node_query>& nodes, const std::string& run,
 std::optional<job_status> join_answers(const std::vector<node_query>& nodes) {
   // A Tracker that has been replaced may not know it yet.
   const auto whole = std::ranges::max_element(nodes, {}, [](const node_query& node) {
-    return has_whole_view(node) ? loose::total(loose::member(node.answer, "job"), "generation") : -1;
+    return has_whole_view(node) ? loose::total(loose::member(node.answer, "job"), "generation")
+                                : -1;
   });
   if (whole != nodes.end() && has_whole_view(*whole))
     return job_status(state_in(whole->answer), whole->answer);

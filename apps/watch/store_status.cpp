@@ -137,17 +137,16 @@ job_status store_watcher::from_record() const {
   }
   if (lease().is_released)
     return statuses_.handed_over(lease().holder);
-  const std::string progress =
-      fmt::format("its Tracker is on node {}, {}, and {}", lease().holder,
-                  saved ? fmt::format("it has a checkpoint at step {}", *saved)
-                        : "it has no checkpoint yet",
-                  report);
+  const std::string progress = fmt::format(
+      "its Tracker is on node {}, {}, and {}", lease().holder,
+      saved ? fmt::format("it has a checkpoint at step {}", *saved) : "it has no checkpoint yet",
+      report);
   if (!was_renewed_)
     return statuses_.say(
         job_state::unreachable,
         fmt::format("has not renewed its lease for {}, and none of its nodes answers; {}",
-                    format_duration(std::chrono::floor<std::chrono::seconds>(clock::now() -
-                                                                             unchanged_since_)),
+                    format_duration(
+                        std::chrono::floor<std::chrono::seconds>(clock::now() - unchanged_since_)),
                     progress));
   if (statuses_.tag.empty())
     return statuses_.say(job_state::starting, "is starting on node " + lease().holder);
