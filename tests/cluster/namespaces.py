@@ -70,6 +70,13 @@ class Network:
         self._switch.ip(f"link set port{host.pid} master switch")
 
 
+def own_machine(name, folder):
+    """Put before a command, gives it that host name, and a `folder` that no other process sees."""
+    return ["unshare", "--mount", "--uts", "sh", "-c",
+            'hostname "$0" && mount -t tmpfs tmpfs "$1" && cd "$1" && '
+            'export TMPDIR="$1" && shift && exec "$@"', name, folder]
+
+
 class Names:
     """An /etc/hosts of its own, for commands on a `Host`, from which no query can leave."""
 

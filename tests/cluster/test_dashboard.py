@@ -67,6 +67,7 @@ class DashboardTest(BrowserTest):
         run = self.start(hostile_job().endless().cluster(failure_timeout="60s"))
         self.until_training()
         url, other_url = (self.out.nodes()[name]["telemetry"] + "/" for name in NODES[:2])
+        successors = {self.out.nodes()[name]["telemetry"] + "/tracker" for name in NODES[1:]}
 
         page.open(other_url)
         page.until_shown(ACTOR_ROWS)
@@ -94,8 +95,23 @@ class DashboardTest(BrowserTest):
         page.until_shown("#notice:not(:empty)")
         self.assertIn("The job does not answer", page.texts("#notice")[0])
         self.assert_choices_stand()
-        self.assertEqual({request.partition("?")[0] for request in page.requests},
+        self.assertEqual({request.partition("?")[0] for request in page.requests} - successors,
                          {url, url + "status"})
+
+    def test_the_page_goes_where_the_tracker_goes(self):
+        page = self.browser
+        job = self.with_tracker_port(self.job.endless()).cluster(failure_timeout="1s",
+                                                                 max_restarts=1000)
+        nodes = self.start_nodes(job)
+        self.until_training()
+        page.open(next(iter(self.out.nodes().values()))["telemetry"])
+        page.until("document.querySelectorAll('#cluster .node.live').length === 3")
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            nodes.pop(next(iter(self.out.nodes()))).send(number)
+            self.until(lambda: next(iter(self.out.nodes())) in nodes, "another Tracker")
+            page.until(f"{json.dumps([f'Live from {name}' for name in nodes])}.includes("
+                       "document.querySelector('header .source')?.textContent) && "
+                       f"document.querySelectorAll('#cluster .node.live').length === {len(nodes)}")
 
     def choose_by_keyboard(self):
         """Filters the actors, sorts them by name, descending, and opens a Server's row. Other

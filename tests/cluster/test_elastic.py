@@ -1,0 +1,68 @@
+"""Nodes join a job in a folder and are lost for good, and those who watch it follow its Tracker."""
+
+import json
+import re
+import signal
+
+from elastic import ElasticTest
+from harness import STOPPED, TROUPE
+from processes import Process
+from scraping import ask
+
+CLIENT = TROUPE.parent / "tests" / "scripted_client"
+
+
+class ElasticFolderTest(ElasticTest):
+    def setUp(self):
+        super().setUp()
+        self.job = self.elastic(self.with_tracker_port(self.job.cluster(nodes=2)))
+
+    def test_a_third_joins_and_the_first_never_returns(self):
+        self.assert_finishes_undisturbed(self.add_a_third_and_lose_the_first)
+
+    def test_every_node_is_replaced(self):
+        self.assert_finishes_undisturbed(self.replace_every_node)
+
+    def until_shown_by(self, tops, names):
+        """Waits for a new status of a running job, whose Tracker is on one of these nodes."""
+        shown = re.compile(rf"running at step[^=]*\ntracker +({'|'.join(names)}) ")
+        earlier = {top: len(top.stdout) for top in tops}
+        self.until(lambda: all(shown.search(top.stdout, earlier[top]) for top in tops),
+                   f"top to show a Tracker on one of {list(names)}")
+
+    def test_status_top_and_clients_follow_the_tracker(self):
+        self.launch_listed()
+        self.join("third")
+        self.join("fourth")
+        seen = self.until_status(
+            lambda status: status["job"] and len(self.nodes) == sum(
+                bool(node["telemetry"]) for node in status["nodes"]), "all nodes")
+        tops = [self.troupe("top", target)
+                for target in (self.out.path, self.out.nodes()[seen["served_by"]]["telemetry"])]
+        self.until_shown_by(tops, self.nodes)
+        self.nodes.pop(self.tracker()).send(signal.SIGTERM)
+        self.until_shown_by(tops, self.nodes)
+        self.kill(self.tracker())
+        self.until_shown_by(tops, self.nodes)
+        self.until_status(lambda status: status["job"] and status["served_by"] in self.nodes,
+                          "the new Tracker")
+        client = Process([CLIENT, self.out.path, "ask", "stop"], self.folder)
+        self.processes.append(client)
+        self.assertRegex(client.expect(0).stdout, rf"^tracker on ({'|'.join(self.nodes)}) ")
+        for node in self.nodes.values():
+            node.expect(STOPPED)
+        for top in tops:
+            self.assertIn("stopped at step", top.expect(0).stdout.split("=" * 80)[-1])
+
+    def test_only_who_knows_the_run_can_ask_from_another_origin(self):
+        self.job = self.job.cluster(failure_timeout="5m")
+        self.launch_listed()
+        run = self.until_status(lambda status: status["job"], "the job")["run"]
+        for name, answer in (("node0", True), ("node1", False)):
+            url = self.out.nodes()[name]["telemetry"]
+            reply = self.until(
+                lambda: (reply := ask(url, f"/tracker?run={run}")).status == 200 and reply, name)
+            self.assertEqual((json.loads(reply.text), reply.headers["Access-Control-Allow-Origin"]),
+                             (answer, "*"))
+            for path in ("/tracker", "/tracker?run=", "/tracker?run=another", f"/status?run={run}"):
+                self.assertNotIn("Access-Control-Allow-Origin", ask(url, path).headers)

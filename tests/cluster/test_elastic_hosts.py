@@ -1,0 +1,192 @@
+"""A run in S3, on hosts that come and go. They are network namespaces with no folder in common."""
+
+import json
+import re
+import signal
+from pathlib import Path
+
+from elastic import ElasticTest
+from harness import STOPPED, TROUPE
+from namespaces import Network, own_machine
+from pages import blocks
+from processes import Process
+from s3 import FaultProxy, S3Server
+from sparse_jobs import sparse_job
+from stored_run import StoredRun
+from watching import findings
+
+PORT = 24600
+SHOWN_OUT = "s3://my-bucket/runs/clicks"
+
+
+def recipe(mark):
+    text, = (text for _, text in blocks("docs/machines.md") if mark in text)
+    return text
+
+
+class Machine:
+    """A host, with a way of its own to the store."""
+
+    def __init__(self, test, host, name):
+        self.host = host
+        self.proxy = FaultProxy(test, test.server, prefix=host.prefix)
+        self.options = {"prefix": [*host.prefix, *own_machine(name, test.private)],
+                        "env": self.proxy.environment()}
+
+
+class StoredTest(ElasticTest):
+    def make_machines(self, *names):
+        self.network = Network(self, len(names))
+        self.server = S3Server(self)
+        self.private = self.new_path("private")
+        self.private.mkdir()
+        self.machines = {name: Machine(self, host, name)
+                         for name, host in zip(names, self.network.hosts)}
+        self.out = self.new_run()
+        self.certificates = self.make_certificates()
+        self.local_job = sparse_job()
+        bucket, data = self.server.bucket(), self.local_job.document["data"]
+        for name in ("train", "test"):
+            self.server.put(bucket, f"{name}.csv", Path(data[name]).read_bytes())
+        self.job = self.elastic(self.local_job).cluster(transport="tcp").data(
+            train=f"s3://{bucket}/train.csv", test=f"s3://{bucket}/test.csv")
+
+    def new_run(self):
+        return StoredRun(self.server)
+
+    def undisturbed(self, job):
+        return super().undisturbed(job.data(**self.local_job.document["data"]))
+
+
+class ElasticHostsTest(StoredTest):
+    def make_job(self, *joiners):
+        self.make_machines("a", "b", *joiners)
+        listed = [{"name": name, "host": self.machines[name].host.address, "port": PORT}
+                  for name in "ab"]
+        self.job = self.job.cluster(nodes=listed, tls=self.certificates)
+
+    def launch(self, name, *arguments):
+        machine = self.machines[name]
+        self.nodes[name] = self.start_node(
+            self.job, name, *arguments, "--advertise", f"{machine.host.address}:{PORT}",
+            "--set", "telemetry.listen=0.0.0.0:9100", **machine.options)
+
+    def status(self, *arguments, target=None):
+        return super().status(*arguments, target=target, **self.machines["third"].options)
+
+    def test_a_third_joins_and_the_first_never_returns(self):
+        self.make_job("third")
+        self.assert_finishes_undisturbed(self.add_a_third_and_lose_the_first)
+        self.assertIn(f"its model is {self.out.path}/model.safetensors",
+                      self.status().expect(0).stdout)
+
+    def test_every_node_is_replaced(self):
+        self.make_job("new-a", "new-b")
+        self.assert_finishes_undisturbed(self.replace_every_node)
+
+    def test_the_tracker_is_frozen_and_cut_off_from_its_peers_and_from_the_store(self):
+        self.make_job("third")
+
+        def disturb():
+            self.launch_listed()
+            self.join("third")
+            frozen = self.tracker()
+            self.nodes[frozen].send(signal.SIGSTOP)
+            self.until_working(without=frozen)
+            self.nodes[frozen].send(signal.SIGCONT)
+            self.until_working()
+
+            # It still holds the lease, so it goes on alone.
+            host = self.machines[self.tracker()].host
+            self.network.cut_off(host)
+            try:
+                self.until_running(lambda: len(self.out.nodes()) < 3, "the others to be lost")
+            finally:
+                self.network.reconnect(host)
+            self.until_working()
+
+            without_store = self.tracker()
+            self.machines[without_store].proxy.away()
+            try:
+                self.until_running(lambda: self.tracker() != without_store, "another Tracker")
+            finally:
+                self.machines[without_store].proxy.back()
+            self.until_working()
+
+        self.assert_finishes_undisturbed(disturb)
+
+    def test_status_of_a_run_that_moves_loses_its_store_and_dies(self):
+        self.make_job("third")
+        self.status().expect(2, "holds no run")
+        self.launch_listed()
+        self.kill("a")
+        self.until_status(lambda seen: seen["job"] and seen["served_by"] == "b", "b's Tracker")
+
+        self.machines["b"].proxy.away()
+        self.until_status(lambda seen: seen["job"] and findings(seen, "store"), "the cause")
+        self.machines["b"].proxy.back()
+        self.until_working()
+
+        self.network.cut_off(self.machines["third"].host)
+        self.until_status(
+            lambda seen: re.search("is alive.*Tracker is on node b, it has a checkpoint at step",
+                                   seen["diagnosis"][0]["text"]), "what the store says")
+        self.kill("b")
+        self.assertRegex(self.status().expect(1).stdout,
+                         r"is dead: no node renews its lease.*from the checkpoint at step \d")
+        self.machines["third"].proxy.away()
+        seen = json.loads(self.status("--json").expect(1).stdout)
+        self.assertEqual((seen["state"], len(findings(seen, "store"))), ("unreachable", 1))
+
+
+class RecipesTest(StoredTest):
+    """The manual's own commands, each on machines whose count changes."""
+
+    def assert_any_count_works(self, launch_on):
+        self.make_machines("10.0.0.1", "10.0.0.2")
+        self.job = self.job.cluster(nodes=None, workers=32, servers=4)
+
+        def disturb():
+            first = launch_on("10.0.0.1")
+            self.until_working()
+            launch_on("10.0.0.2")
+            self.until_working()
+            leaving = self.nodes.pop(first)
+            leaving.send(signal.SIGTERM)
+            self.until_working()
+            leaving.expect(STOPPED)
+
+        self.assert_finishes_undisturbed(disturb)
+
+    def run_on(self, address, name, command, **variables):
+        options = self.machines[address].options
+        self.nodes[name] = Process([*options["prefix"], *command], self.folder,
+                                   env={**options["env"], **variables})
+        self.processes.append(self.nodes[name])
+        return name
+
+    def launch_pod(self, address):
+        command = re.search(r"(?s)command: \[troupe, (.*?)\]", recipe("kind: Job"))[1]
+        for shown, real in {"/job/job.json": self.write_json(self.job.document),
+                            "/certs": self.certificates, SHOWN_OUT: self.out.path,
+                            "$(POD_IP)": address}.items():
+            command = command.replace(shown, str(real))
+        words = [word.strip().strip('"') for word in command.split(",")]
+        return self.run_on(address, address, [TROUPE, *words])
+
+    def launch_task(self, address):
+        home, number = self.new_path("home"), address[-1]
+        home.mkdir()
+        (home / "certs").symlink_to(self.certificates)
+        (home / "job.json").write_text(json.dumps(self.job.document))
+        script = recipe("#SBATCH").replace(SHOWN_OUT, self.out.path)
+        srun = 'srun() { shift 3; exec "$PROGRAM" "$@"; }\n'
+        return self.run_on(address, f"slurm-{number}", ["sh", "-c", srun + script], HOME=str(home),
+                           PROGRAM=str(TROUPE), SLURM_JOB_ID=number, SLURM_CPUS_PER_TASK="8",
+                           SLURM_PROCID="0", SLURM_STEP_ID="0", SLURM_STEP_NUM_TASKS="1")
+
+    def test_kubernetes(self):
+        self.assert_any_count_works(self.launch_pod)
+
+    def test_slurm(self):
+        self.assert_any_count_works(self.launch_task)
