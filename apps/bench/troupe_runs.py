@@ -40,7 +40,7 @@ def set_options(job: Job) -> list[str]:
     return options
 
 
-def run_command(binary: Path, job: Job, out: Path) -> list[str]:
+def run_command(binary: Path, job: Job, out: Path | str) -> list[str]:
     if not (binary.is_file() and os.access(binary, os.X_OK)):
         raise BenchError(f"{binary} is not a program; build Troupe, or give --troupe")
     return [str(binary.resolve()), "run", str(job.file), "--out", str(out), *set_options(job)]
