@@ -226,8 +226,8 @@ class hosted_job {
 struct joining_options {
   /// The folder that `troupe certs` made, if the job has `cluster.tls`. By default `TROUPE_TLS`.
   std::filesystem::path tls = {};
-  /// How long to wait for a job that is not running yet.
-  std::chrono::milliseconds timeout = std::chrono::seconds(10);
+  /// How long to wait for a job that is not running yet, or whose Tracker is moving.
+  std::chrono::milliseconds timeout = std::chrono::seconds(30);
 };
 
 /// A job that other processes run, for this one to ask and monitor. The job does not depend on this

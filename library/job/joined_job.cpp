@@ -1,14 +1,15 @@
-// The public `joined_job`: a `job_client` that has found a run's Tracker by the run's folder.
+// The public `joined_job`: a `job_client` that has found a run's Tracker by the run's files.
 
 #include <caf/scoped_actor.hpp>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <thread>
 #include <troupe/actors.hpp>
 
 #include "actors/runtime/caf_logger_guard.hpp"
 #include "config/given_settings.hpp"
+#include "config/paths.hpp"
 #include "learning/storage/run_folder.hpp"
+#include "learning/storage/run_record.hpp"
 #include "library/job/caf_messages.hpp"
 #include "library/job/job_client.hpp"
 
@@ -23,13 +24,21 @@ std::optional<tls_context> tls_of(const joining_options& options) {
   return folder.empty() ? std::nullopt : std::optional<tls_context>(folder);
 }
 
-actor_location listed_tracker(const std::filesystem::path& out) {
+bool may_be_running(const run_place& out) {
+  if (out.is_folder())
+    return is_in_use(out.path());
+  const tracker_lease lease = read_run_record(out).content.lease;
+  return lease.term > 0 && !lease.is_released;
+}
+
+actor_location listed_tracker(const run_place& out) {
   // The addresses of a run that has ended may be anybody's by now.
-  if (!is_in_use(out))
+  if (!may_be_running(out))
     throw failure("no job is running there");
   try {
-    const auto first = nlohmann::json::parse(std::ifstream(out / run_files::nodes)).at(0);
-    return {the_tracker, tracker_node, first.at("name"),
+    const object_part listed = out.objects().read(run_files::nodes).value_or(object_part{});
+    const auto first = nlohmann::json::parse(listed.bytes).at(0);
+    return {the_tracker, first.at("index"), first.at("name"),
             parse_address(first.at("address").get<std::string>(), run_files::nodes)};
   } catch (const nlohmann::json::exception&) {
     throw failure("its {} lists no Tracker", run_files::nodes);
@@ -37,9 +46,11 @@ actor_location listed_tracker(const std::filesystem::path& out) {
 }
 
 /// Throws unless the Tracker answers. The link's own deadline bounds the wait.
-tracker_actor reach_tracker(caf::actor_system& system, job_client& client,
-                            const std::filesystem::path& out) {
-  auto handle = caf::actor_cast<tracker_actor>(client.handle_at(listed_tracker(out)));
+tracker_actor reach_tracker(caf::actor_system& system, job_client& client, const run_place& out,
+                            derived_secret& secret) {
+  const actor_location location = listed_tracker(out);
+  secret.refresh(out);
+  auto handle = caf::actor_cast<tracker_actor>(client.handle_at(location));
   const caf_logger_guard logger;
   const caf::scoped_actor self(system, true);
   self->request(handle, caf::infinite, get_status{})
@@ -48,11 +59,12 @@ tracker_actor reach_tracker(caf::actor_system& system, job_client& client,
 }
 
 tracker_actor await_tracker(caf::actor_system& system, job_client& client,
-                            const std::filesystem::path& out, std::chrono::milliseconds timeout) {
+                            const run_place& out, derived_secret& secret, std::chrono::milliseconds timeout) {
   const auto start = std::chrono::steady_clock::now();
-  for (;; std::this_thread::sleep_for(rejoin_delay)) {
+  const duration delay = out.is_folder() ? rejoin_delay : 5 * rejoin_delay;
+  for (;; std::this_thread::sleep_for(delay)) {
     try {
-      return reach_tracker(system, client, out);
+      return reach_tracker(system, client, out, secret);
     } catch (const error& cause) {
       const auto waited = std::chrono::steady_clock::now() - start;
       if (cause.kind() == error_kind::bad_input ||
@@ -79,12 +91,13 @@ class joined_job::state {
 
 joined_job::joined_job(caf::actor_system& system, const std::filesystem::path& out,
                        const joining_options& options) {
-  const std::filesystem::path folder = std::filesystem::absolute(out.empty() ? "." : out);
+  // Each attempt asks the store once, so that `timeout` bounds the wait.
+  const internal::run_place run = internal::run_place(internal::absolute_path(out.empty() ? "." : out))
+                                      .with({.retry_for = {}});
   const auto secret = std::make_shared<internal::derived_secret>();
-  secret->refresh(folder);
-  state_ = std::make_unique<state>(internal::job_client::start(internal::require_io(system), folder,
+  state_ = std::make_unique<state>(internal::job_client::start(internal::require_io(system), run,
                                                                *secret, internal::tls_of(options)));
-  state_->tracker = internal::await_tracker(system, *state_->client, folder, options.timeout);
+  state_->tracker = internal::await_tracker(system, *state_->client, run, *secret, options.timeout);
 }
 
 joined_job::~joined_job() = default;

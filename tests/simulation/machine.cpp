@@ -6,16 +6,23 @@ namespace troupe::internal::simulation {
 
 using namespace std::chrono_literals;
 
-machine::machine(world& around, directory find_listener, node_index index)
+machine::machine(world& around, directory find_listener, node_index index, bool may_block)
     : world_(around),
       find_listener_(std::move(find_listener)),
       process_(std::make_shared<process>(process{index})),
-      storage_(around, process_, 30ms),
-      lease_(around, process_, 10ms),
+      storage_(&add_thread(may_block, may_block ? 10ms : 30ms)),
+      lease_(&add_thread(may_block, 10ms)),
       commands_(world::make_channel(process_)),
       ticks_(world::make_channel(process_)) {}
 
+executor& machine::add_thread(bool may_block, duration longest_task) {
+  if (may_block)
+    return blocking_threads_.emplace_back(world_, process_, longest_task);
+  return plain_threads_.emplace_back(world_, process_, longest_task);
+}
+
 void machine::boot(const node_setup& setup, record_sink records, end_handler on_end) {
+  name_ = setup.name;
   home_ = std::make_shared<node>(world_.system(), setup.job->spec.cluster, setup.index, setup.name);
   actors_ = std::make_shared<job_actors>(world_.system(), setup, std::vector{setup.index});
   home_->use_actors(actors_);
@@ -30,6 +37,8 @@ void machine::boot(const node_setup& setup, record_sink records, end_handler on_
 
 void machine::kill() {
   process_->dead = true;
+  for (blocking_thread& thread : blocking_threads_)
+    thread.end();
   home_->stop_all();
   actors_->end();
   manager_->close_all();

@@ -4,6 +4,7 @@
 #include "actors/runtime/links/link_manager.hpp"
 #include "library/job/job_actors.hpp"
 #include "library/job/node_actors.hpp"
+#include "tests/simulation/blocking_thread.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace troupe::internal::simulation {
@@ -17,7 +18,8 @@ class machine final : public std::enable_shared_from_this<machine>,
   /// Finds who listens at an address, or null.
   using directory = std::function<std::shared_ptr<machine>(const address&)>;
 
-  machine(world& around, directory find_listener, node_index index);
+  /// With `may_block`, the tasks that call a store can wait for it in simulated time.
+  machine(world& around, directory find_listener, node_index index, bool may_block);
 
   void boot(const node_setup& setup, record_sink records, end_handler on_end);
 
@@ -25,12 +27,13 @@ class machine final : public std::enable_shared_from_this<machine>,
   void kill();
 
   process& state() { return *process_; }
-  bool has_used_storage() const { return storage_.tasks_run > 0; }
+  const std::shared_ptr<process>& shared_state() const { return process_; }
+  const std::string& name() const { return name_; }
   node& home() { return *home_; }
 
   executor& compute_thread(std::size_t index) override;
-  executor& storage() override { return storage_; }
-  executor& lease() override { return lease_; }
+  executor& storage() override { return *storage_; }
+  executor& lease() override { return *lease_; }
   void submit(std::function<void(link_manager&)> command) override;
 
  private:
@@ -39,16 +42,12 @@ class machine final : public std::enable_shared_from_this<machine>,
         : time(around), tasks(world::make_channel(std::move(owner))), longest(longest_task) {}
 
     void submit(std::function<void()> task) override {
-      time.push(tasks, time.up_to(longest), [this, task = std::move(task)] {
-        task();
-        ++tasks_run;
-      });
+      time.push(tasks, time.up_to(longest), std::move(task));
     }
 
     world& time;
     std::shared_ptr<channel> tasks;
     duration longest;
-    std::size_t tasks_run = 0;
   };
 
   struct endpoint {
@@ -65,13 +64,17 @@ class machine final : public std::enable_shared_from_this<machine>,
   /// Runs `event` on the peer's link manager, after a network delay.
   void reach(const endpoint& end, std::function<void(machine&, socket_id)> event);
   void tick();
+  executor& add_thread(bool may_block, duration longest_task);
 
   world& world_;
   directory find_listener_;
   std::shared_ptr<process> process_;
   std::deque<simulated_thread> compute_threads_;
-  simulated_thread storage_;
-  simulated_thread lease_;
+  std::string name_;
+  std::deque<blocking_thread> blocking_threads_;
+  std::deque<simulated_thread> plain_threads_;
+  executor* storage_;
+  executor* lease_;
   std::shared_ptr<channel> commands_;
   std::shared_ptr<channel> ticks_;
   std::shared_ptr<job_actors> actors_;
