@@ -1,12 +1,13 @@
 """Measures how long training stands still when a node joins, leaves, dies or falls silent.
 
-Each node is a process of its own, started with --join. A pause is the longest time between two
-steps, by the nodes' logs, from just before the event until the job has settled.
+Each node is a process of its own, started with --join. A pause lasts from the last step before
+the job goes back to a checkpoint until the first step after it, by the nodes' logs.
 """
 
 import argparse
 import itertools
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from job_file import EXAMPLES, BenchError, environment, load_job
 from live_run import DEADLINE_SECONDS, ENDLESS
@@ -24,12 +26,15 @@ from results import table, with_range
 from troupe_runs import add_troupe_option, positive, run_command
 
 NODES = 3
-# Steps of the earlier generation may still be logged for this long after an event.
-SETTLING_SECONDS = 0.5
 SETTINGS = {**ENDLESS, "cluster.nodes": None, "cluster.workers": NODES, "cluster.servers": NODES,
-            "train.report.every": 1, "train.validate": None, "train.test": None}
+            "train.report.every": 1}
 LOSSES = {"leaves": signal.SIGTERM, "is killed": signal.SIGKILL, "falls silent": signal.SIGSTOP}
 WHOM = {"worker": "Another node", "tracker": "The Tracker's node"}
+
+
+class Moment(NamedTuple):
+    seconds: float
+    step: int
 
 
 @dataclass
@@ -52,9 +57,10 @@ class Cluster:
         self.numbers = itertools.count()
         self.nodes: dict[str, Node] = {}
         self.tracker = ""
-        # When each step was logged, and when the last generation began.
-        self.steps: list[float] = []
-        self.resumed = 0.0
+        # Where the newest generation began, and the progress that it and the one before have logged.
+        self.start = Moment(0, 0)
+        self.progress: list[Moment] = []
+        self.earlier: list[Moment] = []
 
     def add(self) -> None:
         name = f"n{next(self.numbers)}"
@@ -66,18 +72,20 @@ class Cluster:
         self.nodes[name] = Node(process, Path(log.name))
 
     def read_logs(self) -> None:
-        for name, node in self.nodes.items():
-            for line in node.new_lines():
-                when = datetime.fromisoformat(line["time"]).timestamp()
-                if line["message"].startswith("step ") and line["level"] == "info":
-                    self.steps.append(when)
-                    self.tracker = name
-                elif line["message"].startswith("resuming from"):
-                    self.resumed = when
+        lines = [(datetime.fromisoformat(line["time"]).timestamp(), name, line["message"])
+                 for name, node in self.nodes.items() for line in node.new_lines()]
+        for seconds, name, message in sorted(lines):
+            if found := re.match(r"step (\d+)/", message):
+                self.progress.append(Moment(seconds, int(found[1])))
+                self.tracker = name
+            elif found := re.match(r"resuming from the checkpoint at step (\d+)|there is no check",
+                                   message):
+                self.start = Moment(seconds, int(found[1] or 0))
+                self.earlier, self.progress = self.progress or self.earlier, []
 
-    def until_training(self, since: Callable[[], float]) -> None:
+    def until_training(self, since: float) -> None:
         deadline = time.monotonic() + DEADLINE_SECONDS
-        while max(self.steps, default=0) < since():
+        while self.start.seconds < since or len(self.progress) < 2:
             if time.monotonic() > deadline:
                 raise BenchError("the job ended or stalled:\n" + "\n".join(
                     node.log.read_text()[-2000:] for node in self.nodes.values()))
@@ -85,17 +93,14 @@ class Cluster:
             self.read_logs()
 
     def time_pause(self, event: Callable[[], object]) -> float:
-        self.read_logs()
-        self.steps, began = [max(self.steps)], time.time()
+        began = time.time()
         event()
-
-        def settled() -> float:
-            first = min((step for step in self.steps if step > self.resumed > began),
-                        default=float("inf"))
-            return first + SETTLING_SECONDS
-
-        self.until_training(settled)
-        return max(later - earlier for earlier, later in itertools.pairwise(sorted(self.steps)))
+        self.until_training(since=began)
+        # Progress is logged twice a second, so the time of a planned stop follows from the pace.
+        before, last = self.earlier[-2:]
+        pace = (last.seconds - before.seconds) / (last.step - before.step)
+        stopped = max(began, last.seconds + (self.start.step - last.step) * pace)
+        return self.progress[0].seconds - stopped
 
     def time_loss(self, whom: str, number: int) -> float:
         name = next(name for name in self.nodes if (name == self.tracker) == (whom == "tracker"))
@@ -106,7 +111,7 @@ class Cluster:
 
 def measure(cluster: Cluster, only: list[str], repeats: int) -> dict[str, list[float]]:
     cluster.add()
-    cluster.until_training(lambda: 1)
+    cluster.until_training(since=0)
     for _ in range(NODES - 1):
         cluster.time_pause(cluster.add)
     seconds: dict[str, list[float]] = {"A node joins": []}
