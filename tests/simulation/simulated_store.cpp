@@ -32,7 +32,6 @@ class simulated_store::connection final : public store_backend {
   }
 
   std::string location(std::string_view key) const override { return faulty_->location(key); }
-  std::string keyed_hash(std::string_view text) const override { return faulty_->keyed_hash(text); }
 
   std::optional<object_part> read(std::string_view key, object_range range,
                                   const patience& waiting) override {
