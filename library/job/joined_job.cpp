@@ -58,8 +58,8 @@ tracker_actor reach_tracker(caf::actor_system& system, job_client& client, const
   return handle;
 }
 
-tracker_actor await_tracker(caf::actor_system& system, job_client& client,
-                            const run_place& out, derived_secret& secret, std::chrono::milliseconds timeout) {
+tracker_actor await_tracker(caf::actor_system& system, job_client& client, const run_place& out,
+                            derived_secret& secret, std::chrono::milliseconds timeout) {
   const auto start = std::chrono::steady_clock::now();
   const duration delay = out.is_folder() ? rejoin_delay : 5 * rejoin_delay;
   for (;; std::this_thread::sleep_for(delay)) {
@@ -92,8 +92,8 @@ class joined_job::state {
 joined_job::joined_job(caf::actor_system& system, const std::filesystem::path& out,
                        const joining_options& options) {
   // Each attempt asks the store once, so that `timeout` bounds the wait.
-  const internal::run_place run = internal::run_place(internal::absolute_path(out.empty() ? "." : out))
-                                      .with({.retry_for = {}});
+  const internal::run_place run =
+      internal::run_place(internal::absolute_path(out.empty() ? "." : out)).with({.retry_for = {}});
   const auto secret = std::make_shared<internal::derived_secret>();
   state_ = std::make_unique<state>(internal::job_client::start(internal::require_io(system), run,
                                                                *secret, internal::tls_of(options)));

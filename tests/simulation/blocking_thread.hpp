@@ -10,8 +10,8 @@
 
 namespace troupe::internal::simulation {
 
-/// A simulated thread whose task may wait for simulated time in its middle, while the world goes on.
-/// Tasks need a real thread for their stack. That and the world's take turns, so a seed still
+/// A simulated thread whose task may wait for simulated time in its middle, while the world goes
+/// on. Tasks need a real thread for their stack. That and the world's take turns, so a seed still
 /// decides everything.
 class blocking_thread final : public executor {
  public:

@@ -118,12 +118,13 @@ void simulated_job::start(const std::string& name) {
       std::make_shared<machine>(world_, find_listener, setup.index, store_.has_value()));
   setup.advertised = {"machine", take_port(std::exchange(current_[name], host))};
   setup.out = place_for(*host, setup.incarnation);
-  host->boot(setup, records_->sink(), [this, ended = host.get()](const message::shut_down& end, bool) {
-    // Only a process that was replaced while it lived has any reason to fail.
-    if (!replaced_ && end.how != ending::finished && end.how != ending::stopped)
-      ADD_FAILURE() << ended->name() << ": " << end.cause;
-    world_.after({}, [this, ended] { kill(*ended); });
-  });
+  host->boot(setup, records_->sink(),
+             [this, ended = host.get()](const message::shut_down& end, bool) {
+               // Only a process that was replaced while it lived has any reason to fail.
+               if (!replaced_ && end.how != ending::finished && end.how != ending::stopped)
+                 ADD_FAILURE() << ended->name() << ": " << end.cause;
+               world_.after({}, [this, ended] { kill(*ended); });
+             });
 }
 
 void simulated_job::kill(machine& victim) {
@@ -199,7 +200,8 @@ const results& undisturbed(const arithmetic& sums, std::uint64_t steps) {
   const auto [entry, is_new] = known.try_emplace({sums, steps});
   if (is_new) {
     simulated_job job(0);
-    job.configure(sums, {"cluster.nodes=1", "cluster.servers=1", fmt::format("train.steps={}", steps)});
+    job.configure(sums,
+                  {"cluster.nodes=1", "cluster.servers=1", fmt::format("train.steps={}", steps)});
     entry->second = job.run();
   }
   return entry->second;

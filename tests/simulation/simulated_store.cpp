@@ -70,8 +70,9 @@ class simulated_store::connection final : public store_backend {
   std::size_t discard_uploads(std::string_view prefix,
                               const std::function<bool(std::string_view)>& is_dead,
                               const patience& waiting) override {
-    return request(
-        waiting, [&](memory_store& to) { return to.discard_uploads(prefix, is_dead, one_attempt); });
+    return request(waiting, [&](memory_store& to) {
+      return to.discard_uploads(prefix, is_dead, one_attempt);
+    });
   }
 
  private:
