@@ -25,6 +25,8 @@ job_tracker::job_tracker(cluster_spec cluster, const std::shared_ptr<job_recorde
       has_monitors_(has_monitors),
       on_members_(std::move(term.on_members)),
       checkpoints_(own_cluster.servers) {
+  if (term.is_under_way)
+    members.mark_under_way();
   if (!term.expected.empty())
     members.expect_only(term.expected);
 }

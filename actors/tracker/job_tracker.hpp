@@ -10,10 +10,12 @@ namespace troupe::internal {
 /// What a Tracker knows of its own term.
 struct tracker_term {
   named_node own;
-  /// If it takes over a job under way: the nodes to wait for, with its own. Otherwise none.
+  /// The nodes to wait for, with its own; or none, to wait for those that the job lists.
   std::vector<named_node> expected;
   /// Told whom it counts on, whenever that may have changed. It may be empty, and must not block.
   std::function<void(std::vector<named_node>)> on_members;
+  /// The job had not ended, so it goes on without nodes that do not come.
+  bool is_under_way = false;
 };
 
 /// A training job's Tracker. It places the actors on whichever nodes have joined, commits

@@ -178,8 +178,7 @@ void election::end_as(const tracker_lease& lease) {
 std::vector<std::string> election::members_to_expect() const {
   const tracker_lease& lease = watch_.seen().content.lease;
   // To a node that has just started, all others may be starting too.
-  if (watch_.is_vacant() || (standing_ == standing::stranger && self_.may_begin) ||
-      lease.members.empty())
+  if (watch_.is_vacant() || (standing_ == standing::stranger && self_.may_begin))
     return {};
   std::vector<std::string> names{self_.own.holder};
   std::ranges::copy_if(lease.members, std::back_inserter(names), [&](const std::string& name) {
@@ -215,7 +214,7 @@ void election::note_taking(outcome& taking) {
     held_ = taking.lease;
     standing_ = standing::member;
     schedule(interval_);
-    events_.on_won(held_);
+    events_.on_won(held_, !watch_.is_vacant());
   } else {
     schedule(shortest_search_delay);
   }

@@ -40,8 +40,9 @@ class election {
     /// After any other. `is_vacant` says that no job is running.
     virtual void on_no_holder(bool is_vacant, const std::string& why) = 0;
 
-    /// The lease's `members` are those to wait for. If there are none, the job starts as usual.
-    virtual void on_won(const std::shared_ptr<held_lease>& lease) = 0;
+    /// The lease's `members` are those to wait for. If there are none, those are the listed nodes.
+    /// `is_under_way` says that the job had not ended, so that it goes on even without them.
+    virtual void on_won(const std::shared_ptr<held_lease>& lease, bool is_under_way) = 0;
     virtual void on_deposed(const std::string& cause) = 0;
     virtual void on_job_ended(const message::shut_down& how) = 0;
 

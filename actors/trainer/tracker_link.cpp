@@ -146,7 +146,7 @@ void tracker_link::count_loss(const std::string& cause) {
       });
 }
 
-void tracker_link::on_won(const std::shared_ptr<held_lease>& lease) {
+void tracker_link::on_won(const std::shared_ptr<held_lease>& lease, bool is_under_way) {
   if (is_up_)
     lose("it has not renewed its lease");
   if (is_over_)
@@ -161,7 +161,7 @@ void tracker_link::on_won(const std::shared_ptr<held_lease>& lease) {
   home_.roster()->set_members(expected);
   // The Tracker must be there before the links admit anyone, and so must know its own node.
   home_.roster()->follow({home_.index(), own.holder});
-  home_.spawn(the_tracker, settings_.make_tracker(lease, expected));
+  home_.spawn(the_tracker, settings_.make_tracker(lease, expected, is_under_way));
   follow({home_.index(), own.holder}, {});
   is_up_ = true;
   events_.reached();

@@ -22,7 +22,7 @@ struct tracker_link_settings {
   /// Makes the Tracker of a term that this node has won. It is to wait only for those nodes, if
   /// any are given.
   std::function<std::shared_ptr<actor_logic>(std::shared_ptr<held_lease>,
-                                             const std::vector<named_node>&)>
+                                             const std::vector<named_node>&, bool is_under_way)>
       make_tracker;
   /// The step of the run's newest checkpoint. It may block.
   std::function<std::optional<std::uint64_t>()> newest_checkpoint;
@@ -69,7 +69,7 @@ class tracker_link final : private election::observer {
  private:
   void on_holder(const tracker_lease& lease) override;
   void on_no_holder(bool is_vacant, const std::string& why) override;
-  void on_won(const std::shared_ptr<held_lease>& lease) override;
+  void on_won(const std::shared_ptr<held_lease>& lease, bool is_under_way) override;
   void on_deposed(const std::string& cause) override;
   void on_job_ended(const message::shut_down& how) override { events_.ended(how); }
   std::vector<std::string> members() const override;
