@@ -2,13 +2,14 @@
 
 #include "config/paths.hpp"
 #include "learning/storage/working_folder.hpp"
+#include "learning/store/any_path.hpp"
 #include "learning/store/open_store.hpp"
 
 namespace troupe::internal {
 
 run_place::run_place(std::filesystem::path out) : path_(std::move(out)) {
   if (is_s3(path_))
-    objects_ = open_store(path_.native());
+    objects_ = open_store(path_.native(), path_patience());
   else
     work_ = path_;
 }

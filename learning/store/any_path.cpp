@@ -1,10 +1,8 @@
 #include "learning/store/any_path.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cerrno>
-#include <map>
 #include <mutex>
 #include <system_error>
 #include <utility>
@@ -15,42 +13,15 @@
 namespace troupe::internal {
 namespace {
 
-struct open_buckets {
+struct shared_patience {
   std::mutex guard;
   patience waiting{.retry_for = std::chrono::seconds(15)};
-  /// The variables under which `stores` were opened.
-  std::string variables;
-  std::map<std::string, object_store> stores;
 };
 
 /// Never destroyed, since threads may outlast `main`.
-open_buckets& the_open_buckets() {
-  static auto* const buckets = new open_buckets;
-  return *buckets;
-}
-
-/// A notebook may set them between two calls.
-std::string variables_of_s3() {
-  std::string all;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    if (const std::string_view text = *entry; text.starts_with("AWS_") || text.starts_with("HOME="))
-      all.append(text).push_back('\0');
-  }
-  return all;
-}
-
-object_store store_of_bucket(const std::string& bucket) {
-  open_buckets& buckets = the_open_buckets();
-  std::string variables = variables_of_s3();
-  const std::lock_guard lock(buckets.guard);
-  if (variables != buckets.variables) {
-    buckets.stores.clear();
-    buckets.variables = std::move(variables);
-  }
-  auto found = buckets.stores.find(bucket);
-  if (found == buckets.stores.end())
-    found = buckets.stores.emplace(bucket, open_store(std::string(s3_prefix) + bucket)).first;
-  return found->second.with(buckets.waiting);
+shared_patience& the_path_patience() {
+  static auto* const shared = new shared_patience;
+  return *shared;
 }
 
 bool has_objects_in(const object_path& folder) {
@@ -74,13 +45,18 @@ void replace_local_file(const std::filesystem::path& file, std::span<const std::
 }  // namespace
 
 void set_path_patience(patience waiting) {
-  open_buckets& buckets = the_open_buckets();
-  const std::lock_guard lock(buckets.guard);
-  buckets.waiting = std::move(waiting);
+  const std::lock_guard lock(the_path_patience().guard);
+  the_path_patience().waiting = std::move(waiting);
+}
+
+patience path_patience() {
+  const std::lock_guard lock(the_path_patience().guard);
+  return the_path_patience().waiting;
 }
 
 object_path::object_path(const std::filesystem::path& path)
-    : store(store_of_bucket(parse_s3_url(path.native()).bucket)),
+    : store(
+          open_store(std::string(s3_prefix) + parse_s3_url(path.native()).bucket, path_patience())),
       key(parse_s3_url(absolute_path(path).native()).key) {}
 
 std::optional<object_info> object_path::look_up() const {

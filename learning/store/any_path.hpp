@@ -21,8 +21,9 @@ namespace troupe::internal {
 /// How long all such paths are waited for from now on, in this process. It starts out short, since
 /// a program that calls the library can neither see a wait nor end it.
 void set_path_patience(patience waiting);
+patience path_patience();
 
-/// A path in S3, taken apart. Those of one bucket share their connections and credentials.
+/// A path in S3, taken apart.
 struct object_path {
   explicit object_path(const std::filesystem::path& path);
   object_path(object_store bucket, std::string name)

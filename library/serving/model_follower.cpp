@@ -91,12 +91,12 @@ void model_follower::look() {
 }
 
 void model_follower::load() {
-  const run_state run(options_.model);
+  const followed_run run(options_.model);
   if (passes_over(run))
     return;
   auto loaded = std::make_shared<const served_model>(options_);
   // It may have started over meanwhile.
-  if (passes_over(run_state(options_.model)))
+  if (passes_over(followed_run(options_.model)))
     return;
   switch_to(std::move(loaded));
   if (run.is_finished)
@@ -106,7 +106,7 @@ void model_follower::load() {
 }
 
 /// Its early checkpoints have learnt next to nothing.
-bool model_follower::passes_over(const run_state& run) {
+bool model_follower::passes_over(const followed_run& run) {
   if (!run.starts_over(finished_))
     return false;
   if (std::exchange(awaited_run_, run.id) != run.id) {

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "library/serving/followed_run.hpp"
 #include "library/serving/model_stamp.hpp"
-#include "library/serving/run_state.hpp"
 #include "library/serving/serving_metrics.hpp"
 
 namespace troupe::internal {
@@ -38,7 +38,7 @@ class model_follower {
   void follow(std::chrono::nanoseconds interval, const std::future<void>& stopped);
   void look();
   void load();
-  bool passes_over(const run_state& run);
+  bool passes_over(const followed_run& run);
   void switch_to(std::shared_ptr<const served_model> loaded);
   void report(const std::exception& thrown);
   void free_unused_models();
@@ -50,7 +50,7 @@ class model_follower {
   /// They are freed here, so that no request waits for that.
   std::vector<std::shared_ptr<const served_model>> replaced_;
   /// The last finished run whose model was served from the present folder, if there was one.
-  run_state finished_;
+  followed_run finished_;
   /// The id of the last run that was passed over.
   std::string awaited_run_;
   /// As of the last look, and of the last attempt to load.

@@ -2,10 +2,9 @@
 
 #include <sys/stat.h>
 
-#include <array>
-
 #include "learning/data/globs.hpp"
 #include "learning/storage/run_files.hpp"
+#include "learning/storage/summary.hpp"
 #include "learning/store/any_path.hpp"
 
 namespace troupe::internal {
@@ -36,12 +35,10 @@ void stamp_file_or_folder(const fs::path& top, model_stamp::file_versions& versi
     stamp_file(entry->path(), versions);
 }
 
-constexpr std::array stamped_run_files{run_files::model, run_files::summary, run_files::label,
-                                       run_files::manifest};
-
 void stamp_local_model(const fs::path& model, model_stamp& stamp) {
   stamp_file(model, stamp.files);
-  for (const char* name : stamped_run_files)
+  for (const char* name :
+       {run_files::model, run_files::summary, run_files::label, run_files::manifest})
     stamp_file(model / name, stamp.files);
   if (const auto step = newest_checkpoint_step(model))
     stamp_file_or_folder(checkpoint_folder(model, *step), stamp.checkpoint);
@@ -56,10 +53,13 @@ void stamp_model_in_s3(const fs::path& model, model_stamp& stamp) {
     stamp.files[model] = top->version;
     return;
   }
-  for (const char* name : stamped_run_files) {
+  for (const char* name : {run_files::model, run_files::label}) {
     if (const auto found = place.store.find(place.prefix() + name))
       stamp.files[model / name] = found->version;
   }
+  // It is the run's record that says how it has ended.
+  if (const auto summary = read_summary(model))
+    stamp.files[model / run_files::summary] = to_json(*summary);
   if (const auto step = newest_checkpoint_step(model))
     stamp.checkpoint[checkpoint_folder(model, *step)] = "committed";
 }

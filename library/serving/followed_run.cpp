@@ -1,4 +1,4 @@
-#include "library/serving/run_state.hpp"
+#include "library/serving/followed_run.hpp"
 
 #include "config/error.hpp"
 #include "learning/storage/run_files.hpp"
@@ -9,7 +9,7 @@
 
 namespace troupe::internal {
 
-run_state::run_state(const std::filesystem::path& model) {
+followed_run::followed_run(const std::filesystem::path& model) {
   std::error_code absent;
   const std::filesystem::path place =
       is_s3(model) ? absolute_path(model) : std::filesystem::canonical(model, absent);

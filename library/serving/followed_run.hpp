@@ -6,12 +6,12 @@
 namespace troupe::internal {
 
 /// Which run a folder holds, and how far it has come. Empty for any other kind of model.
-struct run_state {
-  run_state() = default;
-  explicit run_state(const std::filesystem::path& model);
+struct followed_run {
+  followed_run() = default;
+  explicit followed_run(const std::filesystem::path& model);
 
   /// Whether this one has taken the other's place in its folder, and has yet to finish.
-  bool starts_over(const run_state& earlier) const {
+  bool starts_over(const followed_run& earlier) const {
     return !id.empty() && folder == earlier.folder && id != earlier.id && !is_finished;
   }
 

@@ -1,0 +1,85 @@
+"""The package with paths in S3, and both readers of Parquet and Arrow files on objects."""
+
+import io
+import os
+import sys
+import unittest
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import shop
+import troupe
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cluster"))
+from s3 import FaultProxy, S3Server  # noqa: E402
+
+READER = Path(shop.TROUPE).with_name("troupe-arrow-reader")
+
+
+def written(write, **options):
+    file = io.BytesIO()
+    write(file, **options)
+    return file.getvalue()
+
+
+def as_stream(frame):
+    table, file = pa.Table.from_pandas(frame), io.BytesIO()
+    with pa.ipc.new_stream(file, table.schema) as writer:
+        writer.write_table(table, 70)
+    return file.getvalue()
+
+
+class S3Test(unittest.TestCase):
+    def setUp(self):
+        self.server = S3Server(self)
+        self.proxy = FaultProxy(self, self.server)
+        self.bucket = self.server.bucket()
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+        self.enterContext(mock.patch.dict(os.environ, kept | self.proxy.environment(), clear=True))
+        self.rows = shop.orders()
+
+    def url(self, key):
+        return f"s3://{self.bucket}/{key}"
+
+    def put(self, key, content):
+        self.server.put(self.bucket, key, content)
+        return self.url(key)
+
+    def test_a_run_is_trained_read_loaded_and_saved_there(self):
+        self.put("rows/part.parquet", written(self.rows.to_parquet))
+        run = troupe.run(shop.job(), self.url("run/"), train=self.url("rows"))
+        assert (run.folder, run.summary["status"]) == (self.url("run"), "finished")
+        assert len(run.history) > 0 and "<html" in run.report
+        expected = troupe.run(shop.job(), train=self.rows).model.predict(self.rows)
+        assert run.model.predict(self.url("rows/*.parquet")).equals(expected)
+        run.model.save(self.url("saved.safetensors"))
+        assert troupe.load(self.url("saved.safetensors")).predict(self.rows).equals(expected)
+
+        with pytest.raises(troupe.BadInputError, match="holds no run"):
+            troupe.Run(self.url("rows"))
+        with pytest.raises(troupe.BadInputError, match="pathlib.Path drops"):
+            troupe.run(shop.job(), Path(self.url("other")), train=self.rows)
+        with mock.patch.dict(os.environ, AWS_SECRET_ACCESS_KEY="not-the-secret"):
+            with pytest.raises(troupe.BadInputError, match="credentials"):
+                troupe.load(self.url("run"))
+
+    def test_both_readers_fetch_only_what_they_need(self):
+        model = troupe.run(shop.job(), train=self.rows).model
+        model.save(self.url("model.safetensors"))
+        expected = model.predict(self.rows)["probability"]
+        noise = np.random.default_rng(0)
+        wide = self.rows.assign(unused=[noise.bytes(8000) for _ in range(len(self.rows))])
+        files = [self.put("0.parquet", written(wide.to_parquet)),
+                 self.put("1.feather", written(wide.to_feather, chunksize=200)),
+                 self.put("2.arrows", as_stream(self.rows))]
+        for file in files:
+            assert model.predict(file)["probability"].equals(expected), file
+        with pytest.raises(troupe.BadInputError, match="cut.parquet.*damaged or cut short"):
+            model.predict(self.put("cut.parquet", written(self.rows.to_parquet)[:-8]))
+        if READER.exists():
+            lines = shop.command("predict", self.url("model.safetensors"), *files).stdout.split()
+            np.testing.assert_allclose(np.array(lines[1:], float), np.tile(expected, 3), atol=1e-5)
