@@ -3,8 +3,11 @@
 import itertools
 import signal
 
+from harness import TROUPE
 from jobs import CHECKPOINT_STEPS
 from watching import WatchingTest
+
+CLIENT = TROUPE.parent / "tests" / "scripted_client"
 
 
 class FinishedEarly(Exception):

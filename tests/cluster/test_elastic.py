@@ -4,12 +4,10 @@ import json
 import re
 import signal
 
-from elastic import ElasticTest
-from harness import STOPPED, TROUPE
+from elastic import CLIENT, ElasticTest
+from harness import STOPPED
 from processes import Process
 from scraping import ask
-
-CLIENT = TROUPE.parent / "tests" / "scripted_client"
 
 
 class ElasticFolderTest(ElasticTest):

@@ -5,7 +5,7 @@ import re
 import signal
 from pathlib import Path
 
-from elastic import ElasticTest
+from elastic import CLIENT, ElasticTest
 from harness import STOPPED, TROUPE
 from namespaces import Network, own_machine
 from pages import blocks
@@ -28,10 +28,16 @@ class Machine:
     """A host, with a way of its own to the store."""
 
     def __init__(self, test, host, name):
-        self.host = host
+        self.test, self.host = test, host
         self.proxy = FaultProxy(test, test.server, prefix=host.prefix)
         self.options = {"prefix": [*host.prefix, *own_machine(name, test.private)],
                         "env": self.proxy.environment()}
+
+    def run(self, command, **variables):
+        process = Process([*self.options["prefix"], *command], self.test.folder,
+                          env={**self.options["env"], **variables})
+        self.test.processes.append(process)
+        return process
 
 
 class StoredTest(ElasticTest):
@@ -119,22 +125,28 @@ class ElasticHostsTest(StoredTest):
         self.make_job("third")
         self.status().expect(2, "holds no run")
         self.launch_listed()
+        outside = self.machines["third"]
+        top = self.troupe("top", self.out.path, **outside.options)
         self.kill("a")
         self.until_status(lambda seen: seen["job"] and seen["served_by"] == "b", "b's Tracker")
+        self.until(lambda: re.search(r"\ntracker +b ", top.stdout), "top to show it")
+        client = outside.run([CLIENT, self.out.path, "ask"], TROUPE_TLS=self.certificates)
+        self.assertIn("tracker on b in generation", client.expect(0).stdout)
 
         self.machines["b"].proxy.away()
         self.until_status(lambda seen: seen["job"] and findings(seen, "store"), "the cause")
         self.machines["b"].proxy.back()
         self.until_working()
 
-        self.network.cut_off(self.machines["third"].host)
+        self.network.cut_off(outside.host)
         self.until_status(
             lambda seen: re.search("is alive.*Tracker is on node b, it has a checkpoint at step",
                                    seen["diagnosis"][0]["text"]), "what the store says")
         self.kill("b")
         self.assertRegex(self.status().expect(1).stdout,
                          r"is dead: no node renews its lease.*from the checkpoint at step \d")
-        self.machines["third"].proxy.away()
+        self.assertIn("is dead", top.expect(1).stdout.split("=" * 80)[-1])
+        outside.proxy.away()
         seen = json.loads(self.status("--json").expect(1).stdout)
         self.assertEqual((seen["state"], len(findings(seen, "store"))), ("unreachable", 1))
 
@@ -159,10 +171,7 @@ class RecipesTest(StoredTest):
         self.assert_finishes_undisturbed(disturb)
 
     def run_on(self, address, name, command, **variables):
-        options = self.machines[address].options
-        self.nodes[name] = Process([*options["prefix"], *command], self.folder,
-                                   env={**options["env"], **variables})
-        self.processes.append(self.nodes[name])
+        self.nodes[name] = self.machines[address].run(command, **variables)
         return name
 
     def launch_pod(self, address):
