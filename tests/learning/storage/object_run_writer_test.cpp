@@ -176,7 +176,7 @@ TEST_F(run_in_a_store, lets_an_old_tracker_change_nothing) {
   EXPECT_THROW(old.writer.close_generation(), lost_lease);
   EXPECT_THROW(old.writer.discard_staged(), lost_lease);
   EXPECT_THROW(old.writer.begin_generation(), lost_lease);
-  EXPECT_THROW(old.lease->renew(), lost_lease);
+  EXPECT_THROW(old.lease->renew({}), lost_lease);
   EXPECT_EQ(contents(), before);
 }
 
@@ -191,10 +191,10 @@ TEST_F(run_in_a_store, loses_no_change_to_a_renewal_that_comes_between) {
   bool has_renewed = false;
   lease->change([&](run_record& record) {
     if (!std::exchange(has_renewed, true))
-      lease->renew();
+      lease->renew({});
     record.generation = 5;
   });
-  lease->renew();
+  lease->renew({});
   EXPECT_EQ(read_run_record(reader).content.generation, 5U);
 }
 
@@ -224,7 +224,7 @@ TEST_F(run_in_a_store, does_not_take_the_loss_of_its_record_for_a_first_start) {
   tracker_in_test owner = take_over();
   save(owner, {1});
   objects.remove(run_files::lease);
-  EXPECT_THROW(owner.lease->renew(), deleted_run);
+  EXPECT_THROW(owner.lease->renew({}), deleted_run);
   EXPECT_THAT(error_from([&] { take_over(); }, error_kind::failure), HasSubstr("is gone"));
 }
 
@@ -319,7 +319,7 @@ TEST_F(run_in_a_store, is_free_once_its_trackers_lease_has_lapsed) {
   const auto dead = held_lease::take(reader, {}, {.incarnation = 1, .timeout_milliseconds = 1});
   require_no_live_tracker(reader);
   EXPECT_TRUE(read_run_record(reader).content.lease.is_released);
-  EXPECT_THROW(dead->renew(), lost_lease);
+  EXPECT_THROW(dead->renew({}), lost_lease);
 }
 
 }  // namespace
