@@ -20,7 +20,8 @@ endif()
 # Each library may use those above it, and no others.
 troupe_library(config -O1 nlohmann_json::nlohmann_json fmt::fmt utf8proc::utf8proc absl::strings)
 troupe_library(learning -O1 troupe_config onednn::onednn OpenMP::OpenMP_CXX ZLIB::ZLIB xxhash::xxhash
-               zstd::zstd LibArchive::LibArchive absl::flat_hash_map simdjson::simdjson)
+               zstd::zstd LibArchive::LibArchive absl::flat_hash_map simdjson::simdjson
+               CURL::libcurl OpenSSL::Crypto pugixml::pugixml)
 troupe_optimise_part(troupe_learning kernels -O3
   "learning/((base|data|kernels|layers|optimizers|scoring|tables|net/losses|net/metrics)/.*|net/[^/]*|storage/table_.*)$")
 troupe_library(messages -O2 troupe_learning caf::core)

@@ -1,10 +1,9 @@
 find_package(CLI11)
-find_package(CURL 7.87)
 set(CURSES_NEED_NCURSES ON)
 set(CURSES_NEED_WIDE ON)
 find_package(Curses)
-if(NOT (CLI11_FOUND AND CURL_FOUND AND CURSES_FOUND))
-  troupe_refuse_without("CLI11, libcurl 7.87 and ncurses")
+if(NOT (CLI11_FOUND AND CURSES_FOUND))
+  troupe_refuse_without("CLI11 and ncurses")
 endif()
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)

@@ -5,12 +5,17 @@
 set(TROUPE_MISSING "")
 
 foreach(troupe_package Threads OpenMP ZLIB LibArchive fmt spdlog nlohmann_json OpenSSL absl
-        simdjson)
+        simdjson pugixml)
   find_package(${troupe_package} QUIET)
   if(NOT ${troupe_package}_FOUND)
     list(APPEND TROUPE_MISSING ${troupe_package})
   endif()
 endforeach()
+
+find_package(CURL 7.87 QUIET)
+if(NOT CURL_FOUND)
+  list(APPEND TROUPE_MISSING "libcurl 7.87")
+endif()
 
 # Imports a library whose Debian package has no CMake file that suits.
 function(troupe_import target library header)

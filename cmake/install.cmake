@@ -58,6 +58,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The library is static, so linking it needs those that it uses.
 set(linked_packages ${TROUPE_DEBIAN_PACKAGES})
-list(REMOVE_ITEM linked_packages libcli11-dev libcurl4-openssl-dev libncurses-dev)
+list(REMOVE_ITEM linked_packages libcli11-dev libncurses-dev)
 list(JOIN linked_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 include(CPack)

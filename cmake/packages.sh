@@ -8,7 +8,7 @@
     g++ cmake ninja-build ccache libcaf-dev libssl-dev nlohmann-json3-dev libfmt-dev libspdlog-dev
     libcli11-dev libdnnl-dev libxxhash-dev zlib1g-dev libzstd-dev libabsl-dev
     libcurl4-openssl-dev libncurses-dev prometheus-cpp-dev libmicrohttpd-dev libarchive-dev libutf8proc-dev
-    libsimdjson-dev libgnutls28-dev
+    libsimdjson-dev libgnutls28-dev libpugixml-dev
   )
   data_packages=(dataset-fashion-mnist)
   unit_test_packages=(libgtest-dev libgmock-dev librapidcheck-dev)
@@ -28,6 +28,8 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../apps/arrow_reader/arrow.sh"
 # shellcheck source=tests/python/environment.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../tests/python/environment.sh"
+# shellcheck source=tests/cluster/s3_server.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../tests/cluster/s3_server.sh"
 
 is_installed() {
   dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed

@@ -55,6 +55,10 @@ add_executable(scripted_client clients/scripted_client.cpp)
 target_link_libraries(scripted_client PRIVATE troupe::actors)
 troupe_settings(scripted_client -O0)
 
+add_executable(store_client clients/store_client.cpp)
+target_link_libraries(store_client PRIVATE troupe_learning)
+troupe_settings(store_client -O0)
+
 # These start real processes. Each module is one test.
 unset(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)

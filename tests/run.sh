@@ -23,8 +23,8 @@ wait "$arrow" || without_conda "Parquet and Arrow files"
 # What only the tests need is installed during the build.
 install_packages "${test_packages[@]}" &
 packages=$!
-install_python &
-python=$!
+{ install_python && install_s3_server; } &
+conda=$!
 # A build that fails must not leave them running.
 trap wait EXIT
 
@@ -34,5 +34,5 @@ cmake -S "$root" -B "$root/build" -DCMAKE_BUILD_TYPE=Release -DTROUPE_TESTS=ON \
   "-DTROUPE_UNITY=$TROUPE_UNITY" "-DTROUPE_WERROR=$werror"
 cmake --build "$root/build"
 wait "$packages"
-wait "$python" || without_conda "the Python package, and of Parquet and Arrow files"
+wait "$conda" || without_conda "S3, of the Python package, and of Parquet and Arrow files"
 exec ctest --test-dir "$root/build" --output-on-failure --no-tests=error "$@"

@@ -108,10 +108,12 @@ void memory_store::remove(std::string_view key, const patience& /*waiting*/) {
   contents_->apply(wanted);
 }
 
-void memory_store::upload(std::string_view key, const std::filesystem::path& file,
-                          const patience& waiting) {
+bool memory_store::upload(std::string_view key, const std::filesystem::path& file,
+                          std::optional<std::string_view> expected, const patience& waiting) {
   const mapped_file source(file);
-  waiting.retry([&] { write(key, source.text(), std::nullopt, waiting); });
+  bool is_written = false;
+  waiting.retry([&] { is_written = write(key, source.text(), expected, waiting).has_value(); });
+  return is_written;
 }
 
 std::vector<object_info> memory_store::list(std::string_view prefix, list_depth depth,

@@ -45,8 +45,8 @@ class memory_store final : public store_backend {
                                    std::optional<std::string_view> expected,
                                    const patience& waiting) override;
   void remove(std::string_view key, const patience& waiting) override;
-  void upload(std::string_view key, const std::filesystem::path& file,
-              const patience& waiting) override;
+  bool upload(std::string_view key, const std::filesystem::path& file,
+              std::optional<std::string_view> expected, const patience& waiting) override;
   std::vector<object_info> list(std::string_view prefix, list_depth depth, std::size_t most,
                                 const patience& waiting) override;
   std::size_t discard_uploads(std::string_view prefix,

@@ -1,6 +1,11 @@
 #include "learning/store/object_store.hpp"
 
+#include <fmt/format.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
 #include <algorithm>
+#include <array>
 #include <system_error>
 #include <utility>
 
@@ -22,13 +27,30 @@ constexpr int most_download_starts = 5;
 object_store::object_store(std::shared_ptr<store_backend> backend, patience waiting)
     : backend_(std::move(backend)), patience_(std::move(waiting)) {}
 
+object_store object_store::with(patience waiting) const {
+  object_store same = *this;
+  same.patience_ = std::move(waiting);
+  return same;
+}
+
+object_store object_store::under(std::string_view folder) const {
+  object_store inner = *this;
+  while (folder.ends_with('/'))
+    folder.remove_suffix(1);
+  if (!folder.empty())
+    inner.prefix_.append(folder).push_back('/');
+  return inner;
+}
+
 std::string object_store::location(std::string_view key) const {
-  return backend_->location(key);
+  if (key.empty() && !prefix_.empty())
+    return backend_->location(prefix_.substr(0, prefix_.size() - 1));
+  return backend_->location(whole_key(key));
 }
 
 std::optional<object_part> object_store::read(std::string_view key, object_range range) const {
   std::optional<object_part> found;
-  patience_.retry([&] { found = backend_->read(key, range, patience_); });
+  patience_.retry([&] { found = backend_->read(whole_key(key), range, patience_); });
   return found;
 }
 
@@ -83,10 +105,10 @@ std::optional<std::string> object_store::write_conditionally(std::string_view ke
                                                              std::string_view version) const {
   std::optional<std::string> written;
   patience_.retry([&] {
-    written = backend_->write(key, bytes, version, patience_);
+    written = backend_->write(whole_key(key), bytes, version, patience_);
     if (written)
       return;
-    const auto present = backend_->read(key, {.length = bytes.size()}, patience_);
+    const auto present = backend_->read(whole_key(key), {.length = bytes.size()}, patience_);
     if (present && present->size == bytes.size() && present->bytes == bytes)
       written = present->version;
   });
@@ -104,29 +126,38 @@ std::optional<std::string> object_store::write_if(std::string_view key, std::str
 }
 
 void object_store::write(std::string_view key, std::string_view bytes) const {
-  patience_.retry([&] { backend_->write(key, bytes, std::nullopt, patience_); });
+  patience_.retry([&] { backend_->write(whole_key(key), bytes, std::nullopt, patience_); });
 }
 
 void object_store::upload(std::string_view key, const std::filesystem::path& file) const {
-  backend_->upload(key, file, patience_);
+  backend_->upload(whole_key(key), file, std::nullopt, patience_);
+}
+
+bool object_store::upload_if(std::string_view key, const std::filesystem::path& file,
+                             std::string_view version) const {
+  return backend_->upload(whole_key(key), file, version, patience_);
 }
 
 std::vector<object_info> object_store::list(std::string_view prefix, list_depth depth,
                                             std::size_t most) const {
-  std::vector<object_info> objects = backend_->list(prefix, depth, most, patience_);
+  std::vector<object_info> objects = backend_->list(whole_key(prefix), depth, most, patience_);
   std::ranges::sort(objects, {}, &object_info::key);
   objects.resize(std::min(most, objects.size()));
+  for (object_info& object : objects)
+    object.key.erase(0, prefix_.size());
   return objects;
 }
 
 void object_store::remove(std::string_view key) const {
-  patience_.retry([&] { backend_->remove(key, patience_); });
+  patience_.retry([&] { backend_->remove(whole_key(key), patience_); });
 }
 
 std::size_t object_store::discard_uploads(
     std::string_view prefix, const std::function<bool(std::string_view)>& is_dead) const {
-  return backend_->discard_uploads(
-      prefix, [&is_dead](std::string_view key) { return !is_dead || is_dead(key); }, patience_);
+  const auto goes = [&](std::string_view key) {
+    return !is_dead || is_dead(key.substr(prefix_.size()));
+  };
+  return backend_->discard_uploads(whole_key(prefix), goes, patience_);
 }
 
 void object_store::require_conditional_writes() const {
@@ -148,6 +179,17 @@ void object_store::require_conditional_writes() const {
         "{}: this store {}; a run needs conditional writes, so that only one Tracker can commit. "
         "Use a store or a version of it that has them, or a shared folder",
         location(), fault);
+}
+
+std::string object_store::keyed_hash(std::string_view text) const {
+  std::string key;
+  patience_.retry([&] { key = backend_->secret_key(patience_); });
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash.data(),
+           nullptr) == nullptr)
+    throw failure("OpenSSL cannot compute an HMAC-SHA256");
+  return fmt::format("{:02x}", fmt::join(hash, ""));
 }
 
 }  // namespace troupe::internal

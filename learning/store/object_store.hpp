@@ -55,7 +55,10 @@ class object_store {
   explicit object_store(std::shared_ptr<store_backend> backend, patience waiting = {});
 
   /// The same objects, with another patience.
-  object_store with(patience waiting) const { return object_store(backend_, std::move(waiting)); }
+  object_store with(patience waiting) const;
+
+  /// The objects whose keys begin with `folder` and a slash, by the rest of their keys.
+  object_store under(std::string_view folder) const;
 
   /// For messages: `s3://BUCKET/PATH/KEY`, or a path. Without a key, the store's own.
   std::string location(std::string_view key = "") const;
@@ -79,7 +82,8 @@ class object_store {
   ///
   /// A write that finds its own bytes there has succeeded. That settles a lost reply, also when the
   /// caller repeats a call that threw, so rivals must write different bytes. After a lost reply,
-  /// none can also mean that the write took effect, and a rival has replaced it since.
+  /// none can also mean that the write took effect, and a rival has replaced it since. Some servers
+  /// let `write_if` bring back an object that was removed.
   std::optional<std::string> write_once(std::string_view key, std::string_view bytes) const;
   std::optional<std::string> write_if(std::string_view key, std::string_view bytes,
                                       std::string_view version) const;
@@ -88,6 +92,11 @@ class object_store {
   /// last has arrived.
   void write(std::string_view key, std::string_view bytes) const;
   void upload(std::string_view key, const std::filesystem::path& file) const;
+
+  /// Uploads if the object still has `version`, or with an empty one if there is no object. After a
+  /// lost reply it may return false though it took effect.
+  bool upload_if(std::string_view key, const std::filesystem::path& file,
+                 std::string_view version) const;
 
   /// The objects whose keys begin with `prefix`, which may end anywhere in a name, sorted by key.
   /// If there are more than `most`, it gives any that many.
@@ -106,12 +115,19 @@ class object_store {
   /// condition does not hold. It writes and removes one small object, `probe-` and 16 digits.
   void require_conditional_writes() const;
 
+  /// HMAC-SHA256 of `text` in 64 digits, under the first secret access key that this process had.
+  /// A store without credentials has an empty key.
+  std::string keyed_hash(std::string_view text) const;
+
  private:
+  std::string whole_key(std::string_view key) const { return prefix_ + std::string(key); }
   std::optional<std::string> write_conditionally(std::string_view key, std::string_view bytes,
                                                  std::string_view version) const;
 
   std::shared_ptr<store_backend> backend_;
   patience patience_;
+  /// Empty, or with a slash at its end.
+  std::string prefix_;
 };
 
 }  // namespace troupe::internal

@@ -24,10 +24,12 @@ class store_backend {
 
   virtual void remove(std::string_view key, const patience& waiting) = 0;
 
+  virtual std::string secret_key(const patience& /*waiting*/) { return {}; }
+
   /// These take several requests, and repeat each by themselves. A listing may be in any order,
   /// and longer than `most`.
-  virtual void upload(std::string_view key, const std::filesystem::path& file,
-                      const patience& waiting) = 0;
+  virtual bool upload(std::string_view key, const std::filesystem::path& file,
+                      std::optional<std::string_view> expected, const patience& waiting) = 0;
   virtual std::vector<object_info> list(std::string_view prefix, list_depth depth, std::size_t most,
                                         const patience& waiting) = 0;
   virtual std::size_t discard_uploads(std::string_view prefix,

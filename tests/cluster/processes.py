@@ -14,9 +14,9 @@ from pathlib import Path
 # Only a hang should reach this, however busy the machine is.
 DEADLINE_SECONDS = 60
 
-# The tests themselves may be running under a launcher.
+# The tests themselves may be running under a launcher, or with credentials for S3.
 CLUSTER_VARIABLES = ("TROUPE_", "OMPI_", "SLURM_", "RANK", "WORLD_SIZE", "JOB_COMPLETION_INDEX",
-                     "PMI_", "MPI_LOCAL", "DMLC_", "rabit_", "mapred")
+                     "PMI_", "MPI_LOCAL", "DMLC_", "rabit_", "mapred", "AWS_")
 
 PR_SET_PDEATHSIG = 1
 LIBC = ctypes.CDLL(None)

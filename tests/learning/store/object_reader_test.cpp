@@ -38,7 +38,10 @@ class counted_object final : public store_backend {
     return {};
   }
   void remove(std::string_view, const patience&) override {}
-  void upload(std::string_view, const std::filesystem::path&, const patience&) override {}
+  bool upload(std::string_view, const std::filesystem::path&, std::optional<std::string_view>,
+              const patience&) override {
+    return false;
+  }
   std::vector<object_info> list(std::string_view, list_depth, std::size_t,
                                 const patience&) override {
     return {};

@@ -1,0 +1,259 @@
+"""The store's calls on a real S3 server, behind a proxy that injects faults."""
+
+import hashlib
+import hmac
+import json
+import random
+import signal
+import ssl
+import subprocess
+from urllib.parse import parse_qs
+
+from fault_proxy import error_reply
+from harness import TROUPE, ClusterTest
+from processes import Process
+from s3 import FaultProxy, Reply, S3Server
+
+CLIENT = TROUPE.parent / "tests" / "store_client"
+PART_BYTES = 8 << 20
+NO_KEYS = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+
+
+class StoreTest(ClusterTest):
+    def setUp(self):
+        super().setUp()
+        self.server = S3Server(self)
+        self.proxy = FaultProxy(self, self.server)
+        self.bucket = self.server.bucket()
+
+    def client(self, *calls, url=None, retry_for_ms=50_000, silence_ms=50_000, **variables):
+        script = self.write_json({"calls": calls, "retry_for_ms": retry_for_ms,
+                                  "silence_ms": silence_ms})
+        self.processes.append(Process([CLIENT, url or f"s3://{self.bucket}/run", script],
+                                      self.folder, env={**self.proxy.environment(), **variables}))
+        return self.processes[-1]
+
+    def call(self, *calls, **options):
+        client = self.client(*calls, **options).expect(0)
+        return [json.loads(line) for line in client.stdout.splitlines()]
+
+    def stored(self, key):
+        return self.server.get(self.bucket, f"run/{key}")
+
+    def large_file(self, size=PART_BYTES + 5):
+        file = self.new_path("large")
+        file.write_bytes((random.Random(size).randbytes(100_003) * (size // 100_003 + 1))[:size])
+        return file
+
+    def count_of(self, method, part):
+        return sum(each.method == method and part in each.path for each in self.proxy.requests())
+
+
+class CallsTest(StoreTest):
+    def test_ranges_are_cut_to_the_object(self):
+        _, _, whole, *parts = self.call(
+            ["write", "a", "0123456789"], ["write", "empty", ""], ["read", "a"],
+            ["read", "a", 2, 3], ["read", "a", 8, 100], ["read", "a", 0, 0], ["read", "a", 10, 1],
+            ["read", "a", 3, 2**64 - 1], ["read", "empty", 0, 5], ["read", "empty"],
+            ["read", "absent", 0, 0], ["remove", "absent"], ["remove", "a"], ["read", "a"])
+        self.assertEqual(whole[:2], ["0123456789", 10])
+        self.assertEqual(parts[:5],
+                         [[text, 10, whole[2]] for text in ["234", "89", "", "", "3456789"]])
+        self.assertEqual([part[:2] for part in parts[5:7]], [["", 0]] * 2)
+        self.assertEqual(parts[7:], [None] * 4)
+
+    def test_conditions_decide_who_writes(self):
+        _, first, rival = self.call(["probe"], ["write_once", "a", "1"], ["write_once", "a", "2"])
+        second, stale, read = self.call(["write_if", "a", "3", first], ["write_if", "a", "4", first],
+                                        ["read", "a"])
+        self.assertEqual([rival, stale, read], [None, None, ["3", 1, second]])
+        self.assertEqual(self.server.keys(self.bucket), ["run/a"])
+
+    def test_any_name_is_signed_and_listed_as_it_is(self):
+        names = sorted(["a b+c", "100%25", "x=1&y=2?#", "näive/日本", "<'\">", "~*(!)", "tab\tbed"])
+        results = self.call(*(["write", name, name] for name in names), ["list", "", "all", 99],
+                            ["list", "a b+", "all", 99], ["list", "n", "one_level", 99],
+                            ["read", names[0]])
+        every, some, level, read = results[len(names):]
+        self.assertEqual([entry[:2] for entry in every],
+                         [[name, len(name.encode())] for name in names])
+        self.assertEqual([entry[0] for entry in some + level], ["a b+c", "näive/"])
+        self.assertEqual(every[0][2], read[2])
+        self.assertEqual(self.server.keys(self.bucket), [f"run/{name}" for name in names])
+
+    def test_a_listing_goes_through_its_pages(self):
+        def short_page(request, _):
+            query = {name: value for name, (value,) in parse_qs(request.path.split("?")[1]).items()}
+            return self.server.request("GET", self.bucket, {**query, "max-keys": "2"})
+
+        for name in "abcde":
+            self.server.put(self.bucket, f"run/{name}", name)
+        self.server.put(self.bucket, "runner", "not in it")
+        self.proxy.inject(503, path="continuation-token", times=1)
+        self.proxy.inject(short_page, path="list-type")
+        every, three = self.call(["list", "", "all", 99], ["list", "", "all", 3])
+        self.assertEqual([entry[0] for entry in every + three], list("abcdeabc"))
+
+    def test_a_forked_process_has_connections_of_its_own(self):
+        self.server.put(self.bucket, "run/a", "0123456789")
+        reads = [["read", "a", index % 10, 1] for index in range(20)]
+        results = self.call(["read", "a", 0, 0], ["fork"], *reads, retry_for_ms=0)
+        self.assertEqual(sorted(text for text, *_ in results[1:]), sorted("0123456789" * 4))
+
+
+class FaultsTest(StoreTest):
+    def test_passing_faults_are_named_and_outlasted(self):
+        faults = [self.proxy.inject(kind, method="PUT", times=1) for kind in [
+            "drop_reply", 500, 503, error_reply(409, "ConditionalRequestConflict")]]
+        faults.append(self.proxy.inject("cut_body", method="GET", times=1))
+        client = self.client(["write_once", "a", "mine"]).expect(
+            0, f"s3://{self.bucket}/run/a: cannot write it", "500 InternalError", "503 SlowDown")
+        self.assertEqual(client.stderr.splitlines()[-1], "trouble: ")
+        self.assertEqual(json.loads(client.stdout), hashlib.md5(b"mine").hexdigest())
+        self.assertEqual([fault.count for fault in faults], [1] * 5)
+
+    def test_a_write_that_arrives_late_does_not_undo_a_newer_one(self):
+        first, = self.call(["write_once", "a", "1"])
+        late = []
+        self.proxy.inject(lambda *sent: late.append(sent) or error_reply(504, "Timeout"), times=1)
+        second, = self.call(["write_if", "a", "2", first])
+        self.call(["write_if", "a", "3", second])
+        self.assertEqual(self.proxy.forward(*late[0]).status, 412)
+        self.assertEqual(self.stored("a"), b"3")
+
+    def test_patience_has_an_end(self):
+        self.proxy.inject("hang", path="silent")
+        self.client(["read", "silent"], retry_for_ms=0, silence_ms=100).expect(
+            1, f"no answer from {self.proxy.endpoint} for 100ms")
+        self.proxy.away()
+        self.client(["read", "a"], retry_for_ms=50).expect(1, "error: s3://", "no answer from")
+
+    def test_what_waiting_cannot_mend_has_status_2(self):
+        self.client(["read", "a", 0, 0], url="s3://absent/run").expect(2, "there is no bucket absent")
+        self.client(["remove", ""], url=f"s3://{self.bucket}").expect(2, "is a bucket")
+        self.proxy.inject(403, path="/private")
+        self.client(["write", "private", ""]).expect(2, "403 AccessDenied", "need s3:PutObject")
+        self.proxy.inject(Reply(404, b"<html>"), path="/elsewhere")
+        self.client(["read", "elsewhere"]).expect(2, "answers 404", "AWS_ENDPOINT_URL")
+        self.proxy.inject(Reply(200, b"<html/>"), path="list-type")
+        self.client(["list", "", "all", 9]).expect(2, "is no ListBucketResult")
+        self.proxy.inject(Reply(206, b"01", {"ETag": "x", "Content-Range": "bytes 0-1/9"}),
+                          path="/shifted")
+        self.client(["read", "shifted", 4, 2]).expect(2, "another range")
+        self.proxy.inject("ignore_conditions")
+        self.client(["probe"]).expect(2, "ignores If-None-Match")
+        self.assertEqual(self.server.keys(self.bucket), [])
+
+    def test_a_bucket_is_followed_to_its_region(self):
+        self.proxy.inject(error_reply(301, "PermanentRedirect",
+                                      headers={"x-amz-bucket-region": "eu-north-1"}), times=1)
+        self.call(["write", "a", "1"], ["read", "a"], retry_for_ms=0)
+        self.assertEqual([each.headers["authorization"].split("/")[2]
+                          for each in self.proxy.requests()],
+                         ["us-east-1", "eu-north-1", "eu-north-1"])
+
+
+class UploadsTest(StoreTest):
+    def test_a_large_file_goes_in_parts_and_comes_back_in_ranges(self):
+        file, copy = self.large_file(2 * PART_BYTES + 5), self.new_path("copy")
+        faults = [
+            self.proxy.inject(503, path="partNumber=2", times=1),
+            self.proxy.inject(error_reply(200, "InternalError"), "POST", "uploadId", times=1),
+            self.proxy.inject("drop_reply", "POST", "uploadId", times=1),
+            self.proxy.inject("cut_body", "GET", times=1)]
+        self.assertEqual(self.call(["upload_if", "a", str(file), ""], ["download", "a", str(copy)]),
+                         [True, True])
+        self.assertTrue(copy.read_bytes() == file.read_bytes())
+        self.assertEqual([fault.count for fault in faults], [1] * 4)
+        self.assertEqual([self.count_of("PUT", "partNumber"), self.count_of("GET", "/a")], [4, 3])
+        self.assertEqual(self.server.uploads(self.bucket), [])
+
+    def test_an_upload_whose_condition_fails_leaves_nothing(self):
+        self.server.put(self.bucket, "run/a", "newer")
+        self.assertEqual(self.call(["upload_if", "a", str(self.large_file()), "stale"],
+                                   ["upload_if", "a", str(self.large_file(5)), ""]), [False, False])
+        self.assertEqual([self.stored("a"), self.server.uploads(self.bucket)], [b"newer", []])
+
+    def test_a_killed_upload_is_no_object_and_is_cleaned_up(self):
+        file = self.large_file()
+        hung = self.proxy.inject("hang", path="partNumber=2", times=2)
+        killed = self.client(["upload", "dead/a", str(file)])
+        living = self.client(["upload", "living/a", str(file)])
+        self.until(lambda: hung.count == 2, "the second parts")
+        killed.send(signal.SIGKILL)
+        self.assertEqual(self.call(["list", "", "all", 9], ["discard_uploads", "dead/"]), [[], 1])
+        self.assertEqual(self.server.uploads(self.bucket), ["run/living/a"])
+
+        self.assertEqual(self.call(["discard_uploads", ""]), [1])
+        hung.end()
+        living.expect(0)
+        self.assertTrue(self.stored("living/a") == file.read_bytes())
+        self.assertEqual([self.stored("dead/a"), self.server.uploads(self.bucket)], [None, []])
+
+
+class CredentialsTest(StoreTest):
+    def test_wrong_keys_are_refused_and_never_quoted(self):
+        wrong = self.client(["read", "a"], AWS_SECRET_ACCESS_KEY="hush-1").expect(
+            2, "SignatureDoesNotMatch", "come from AWS_ACCESS_KEY_ID")
+        self.proxy.inject(error_reply(400, "InvalidToken", "hush-2 is bad"))
+        echoed = self.client(["read", "a"], AWS_SESSION_TOKEN="hush-2").expect(2, "*** is bad")
+        split = self.client(["read", "a"], AWS_SESSION_TOKEN="hush\r\nX: 3").expect(2, "control")
+        absent = self.client(["read", "a"], **NO_KEYS).expect(2, "no credentials")
+        for client in wrong, echoed, split, absent:
+            self.assertNotIn("hush", client.stderr)
+
+    def test_a_profile_is_read_again_when_its_keys_lapse(self):
+        file, keys = self.new_path("credentials"), self.server.temporary_keys()
+        file.write_text("[work]\naws_access_key_id=old\naws_secret_access_key=older\n")
+
+        def lapse(*_):
+            file.write_text("[work]\naws_access_key_id = {AccessKeyId}\naws_secret_access_key = "
+                            "{SecretAccessKey}\naws_session_token = {SessionToken}".format(**keys))
+            return error_reply(400, "ExpiredToken")
+
+        self.proxy.inject(lapse, times=1)
+        _, hashed = self.call(["write", "a", "1"], ["keyed_hash", "text"], retry_for_ms=0, **NO_KEYS,
+                              AWS_PROFILE="work", AWS_SHARED_CREDENTIALS_FILE=str(file))
+        self.assertEqual(self.stored("a"), b"1")
+        self.assertEqual(hashed, hmac.digest(b"older", b"text", "sha256").hex())
+
+    def test_a_web_identity_is_exchanged_for_keys_and_again_when_they_lapse(self):
+        token, forms = self.new_path("token"), []
+        token.write_text("hush+first\n")
+        variables = {**NO_KEYS, "AWS_WEB_IDENTITY_TOKEN_FILE": str(token),
+                     "AWS_ROLE_ARN": "arn:aws:iam::1:role/train"}
+
+        def assume_role(_, body):
+            forms.append(parse_qs(body.decode()))
+            token.write_text("hush+second")
+            fields = "".join(f"<{name}>{value}</{name}>"
+                             for name, value in self.server.temporary_keys().items())
+            return Reply(200, f"<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult>"
+                              f"<Credentials>{fields}</Credentials></AssumeRoleWithWebIdentityResult>"
+                              "</AssumeRoleWithWebIdentityResponse>".encode())
+
+        self.proxy.inject(503, "POST", "^/$", times=1)
+        self.proxy.inject(assume_role, "POST", "^/$", times=2)
+        self.proxy.inject(error_reply(400, "ExpiredToken"), "GET", times=1)
+        self.assertEqual(self.call(["write", "a", "1"], ["read", "a"], **variables)[1][0], "1")
+        self.assertEqual([form["WebIdentityToken"] + form["RoleArn"] for form in forms],
+                         [[f"hush+{which}", variables["AWS_ROLE_ARN"]]
+                          for which in ("first", "second")])
+
+        refusal = error_reply(400, "InvalidIdentityToken", "hush+second").body
+        self.proxy.inject(Reply(400, b"<ErrorResponse>%s</ErrorResponse>" % refusal), "POST")
+        refused = self.client(["read", "a"], **variables).expect(2, "InvalidIdentityToken", token)
+        self.assertNotIn("hush", refused.stderr)
+
+    def test_https_needs_an_authority_that_is_trusted(self):
+        certificate, key = self.new_path("certificate.pem"), self.new_path("key.pem")
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=s3",
+                        "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key,
+                        "-out", certificate], check=True, capture_output=True)
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(certificate, key)
+        self.proxy = FaultProxy(self, self.server, tls=tls)
+        self.client(["read", "a"]).expect(2, "cannot trust", "AWS_CA_BUNDLE")
+        self.assertEqual(self.proxy.requests(), [])
+        self.call(["probe"], ["write", "a", "1"], AWS_CA_BUNDLE=str(certificate))
+        self.assertEqual(self.stored("a"), b"1")
