@@ -168,6 +168,8 @@ void object_store::require_conditional_writes() const {
       return "refused to create an object that did not exist";
     if (write_once(key, "again"))
       return "ignores If-None-Match";
+    if (find(key).value_or(object_info{}).version != *first)
+      return "does not read back the ETag of what was just written";
     if (!write_if(key, "second", *first))
       return "refused a write whose If-Match held";
     return write_if(key, "stale", *first) ? "ignores If-Match" : "";
