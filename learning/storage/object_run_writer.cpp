@@ -29,6 +29,13 @@ object_run_writer::object_run_writer(const run_place& run, const std::shared_ptr
                                      warning_sink warn)
     : run_(run), lease_(lease), warn_(std::move(warn)), checkpoints_(run), results_(run, lease) {}
 
+void object_run_writer::require_current() const {
+  lease_->confirm();
+  // Some stores let a renewal bring back a record that was deleted.
+  if (generation() != 0 && !run_.objects().find(own_state().label))
+    throw deleted_run(run_.path());
+}
+
 void object_run_writer::write_state(const run_state& state) {
   lease_->change([&](run_record& record) {
     (is_starting_over(run_, record) ? record.fresh : record.run) = state;

@@ -20,7 +20,7 @@ class object_run_writer final : public run_writer {
 
   void begin_generation() override;
   void close_generation() override;
-  void require_current() const override { lease_->confirm(); }
+  void require_current() const override;
   std::optional<manifest> find_start() override;
   void commit(const manifest& content, std::span<const std::uint64_t> spared) override;
   using run_writer::publish;

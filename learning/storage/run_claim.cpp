@@ -56,7 +56,7 @@ bool label_once(const run_place& run, const run_label& label) {
   if (run.is_folder())
     make_shared_run_folder(run.path());
   if (!read_run_label(run)) {
-    if (!run.is_folder())
+    if (!run.is_folder() && run.fresh_label().empty())
       refuse_foreign_objects(run);
     const std::string key = run.is_folder() ? run_files::label : label_key(run);
     if (run.objects().write_once(key, label_text(label)))
@@ -67,11 +67,9 @@ bool label_once(const run_place& run, const run_label& label) {
 }
 
 run_place place_to_start_over(const run_place& run) {
-  if (run.is_folder() || !run.objects().find(run_files::label))
+  // A label that cannot be read, or is gone, is ours to replace only if a run has been here.
+  if (run.is_folder() || (read_run_record(run).version.empty() && !read_run_label(run)))
     return run;
-  // A label that cannot be read is ours to replace only if a run has been here.
-  if (read_run_record(run).version.empty())
-    read_run_label(run);
   return run.starting_over(fmt::format("run-{:016x}.json", unique_id()));
 }
 

@@ -18,7 +18,7 @@ patience store_trouble::patience_for(duration longest) {
       .retry_for = std::chrono::ceil<std::chrono::milliseconds>(
           std::min<duration>(longest, patience::forever)),
       .on_trouble = [self = shared_from_this()](const std::string& cause) { self->note(cause); },
-      .is_cancelled = [self = shared_from_this()] { return self->is_cancelled_.load(); }};
+      .is_cancelled = [self = shared_from_this()] { return self->gives_up(); }};
 }
 
 void store_trouble::note(const std::string& cause) {
@@ -32,12 +32,20 @@ void store_trouble::note(const std::string& cause) {
       log_info("the store answers again");
     return;
   }
-  wait& own = waits_.try_emplace(std::this_thread::get_id(), wait{{}, now}).first->second;
-  own.cause = cause;
-  const bool warns = now - own.since >= shortest_logged_wait && !std::exchange(has_warned_, true);
-  lock.unlock();
-  if (warns)
-    log_warning("waiting for the store: {}", cause);
+  waits_.try_emplace(std::this_thread::get_id(), wait{{}, now}).first->second.cause = cause;
+}
+
+bool store_trouble::gives_up() {
+  std::unique_lock lock(mutex_);
+  const auto own = waits_.find(std::this_thread::get_id());
+  if (own != waits_.end() &&
+      std::chrono::steady_clock::now() - own->second.since >= shortest_logged_wait &&
+      !std::exchange(has_warned_, true)) {
+    const std::string text = own->second.cause;
+    lock.unlock();
+    log_warning("waiting for the store: {}", text);
+  }
+  return is_cancelled_;
 }
 
 std::string store_trouble::cause() const {

@@ -33,6 +33,9 @@ class store_trouble : public std::enable_shared_from_this<store_trouble> {
 
   void note(const std::string& cause);
 
+  /// Asked throughout a wait, so it is also where a long one is logged.
+  bool gives_up();
+
   std::atomic<bool> is_cancelled_ = false;
   mutable std::mutex mutex_;
   std::map<std::thread::id, wait> waits_;
