@@ -31,7 +31,7 @@ class InS3(ClusterTest):
         return f"s3://{self.bucket}/{key}"
 
     def put(self, key, content):
-        self.server.put(self.bucket, key, content.encode() if isinstance(content, str) else content)
+        self.server.put(self.bucket, key, content)
         return self.url(key)
 
 
@@ -79,11 +79,10 @@ class DataTest(InS3, ModelServerTest):
 
     def test_an_object_that_has_changed_is_not_taken_from_the_cache(self):
         self.document["data"]["train"] = self.put("rows.csv", as_csv(self.rows))
-        run = self.launch(self.out, {"train__epochs": 10**8})
-        self.until_said(run, "training ")
-        self.until(self.out.nodes, "the node")
-        run.send(signal.SIGTERM)
-        run.wait()
+        run = self.launch(self.out, {"train__epochs": 10**7, "train__checkpoint": {"every": 20}})
+        self.until(self.out.newest_checkpoint, "a checkpoint")
+        self.stop(run)
+        self.assertTrue(list((self.out.path / "cache").iterdir()))
         self.put("rows.csv", as_csv(self.rows[::-1]))
         self.launch(self.out, {}).expect(2, "holds another job")
 
@@ -152,6 +151,17 @@ class ModelsTest(InS3, ModelServerTest):
         self.assert_same_scores(server.predict(asked), self.predicted(runs[1], asked))
         server.process.send(signal.SIGTERM)
         server.process.expect(0)
+
+    def test_the_right_to_read_only_what_is_named_is_enough(self):
+        out = self.fit()
+        model = self.put("live/model.safetensors", (out.path / "model.safetensors").read_bytes())
+        self.put("today/rows.csv", as_csv(self.today))
+        self.proxy.inject("403", path=r"^(?!.*(live/model\.safetensors$|today(/|%2F)))")
+        self.assertEqual(self.troupe("predict", model, self.url("today")).expect(0).stdout,
+                         self.scores(out, self.table(self.today)))
+        self.assert_same_scores(self.serve(model).predict(self.today),
+                                self.predicted(out, self.today))
+        self.troupe("predict", model, self.url("yesterday")).expect(2, "AccessDenied")
 
     def test_serve_follows_a_run_that_goes_on(self):
         self.run_in_s3("run", "--set", "train.epochs=1").expect(0)

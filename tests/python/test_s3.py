@@ -49,6 +49,11 @@ class S3Test(unittest.TestCase):
         self.server.put(self.bucket, key, content)
         return self.url(key)
 
+    def bytes_asked_of(self, key):
+        ranges = [request.headers["range"].removeprefix("bytes=").split("-")
+                  for request in self.proxy.requests() if request.path.endswith(key)]
+        return sum(int(last) - int(first) + 1 for first, last in ranges)
+
     def test_a_run_is_trained_read_loaded_and_saved_there(self):
         self.put("rows/part.parquet", written(self.rows.to_parquet))
         run = troupe.run(shop.job(), self.url("run/"), train=self.url("rows"))
@@ -83,3 +88,5 @@ class S3Test(unittest.TestCase):
         if READER.exists():
             lines = shop.command("predict", self.url("model.safetensors"), *files).stdout.split()
             np.testing.assert_allclose(np.array(lines[1:], float), np.tile(expected, 3), atol=1e-5)
+        # The unused column alone has 4.8 MB, and each reader has been through the file.
+        assert 0 < self.bytes_asked_of("0.parquet") < 3_000_000
