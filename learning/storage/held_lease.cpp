@@ -1,5 +1,7 @@
 #include "learning/storage/held_lease.hpp"
 
+#include <algorithm>
+
 #include "config/paths.hpp"
 
 namespace troupe::internal {
@@ -75,7 +77,17 @@ run_record held_lease::change(const run_place& run, const std::function<void(run
 }
 
 void held_lease::renew(const std::vector<std::string>& members) {
-  change(run_.with({.retry_for = {}}), [&](run_record& record) { record.lease.members = members; });
+  // One request that hangs must not cost the lease. But a store that is only slow must get its
+  // time, so each failure doubles the wait.
+  using std::chrono::milliseconds;
+  const milliseconds longest = patience{}.silence;
+  const milliseconds first =
+      std::clamp(milliseconds(own_.timeout_milliseconds / 4), milliseconds(500), longest);
+  const int failures = failed_renewals_++;
+  change(run_.with(
+             {.retry_for = {}, .silence = std::min(longest, first * (1 << std::min(failures, 6)))}),
+         [&](run_record& record) { record.lease.members = members; });
+  failed_renewals_ = 0;
 }
 
 void held_lease::release(const std::string& ending, const std::string& cause) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -60,6 +61,7 @@ class held_lease {
   const tracker_lease own_;
   mutable std::mutex mutex_;
   seen_record latest_;
+  std::atomic<int> failed_renewals_ = 0;
 };
 
 }  // namespace troupe::internal

@@ -85,7 +85,7 @@ class S3RunTest(ClusterTest):
     def test_a_store_that_cannot_hold_a_run_is_refused_before_training(self):
         refused = [self.run_in_s3(self.job, AWS_SECRET_ACCESS_KEY="not-the-right-one").expect(2),
                    self.run_in_s3(self.job, url="s3://no-such-bucket/a").expect(2, "bucket")]
-        self.proxy.inject("ignore_conditions", times=1000)
+        self.proxy.inject("ignore_conditions")
         refused.append(self.run_in_s3(self.job).expect(2, "conditional"))
         for run in refused:
             self.assertNotIn("training", run.stderr)
