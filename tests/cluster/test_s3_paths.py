@@ -115,7 +115,8 @@ class ImagesTest(InS3):
 
 class ModelsTest(InS3, ModelServerTest):
     def run_in_s3(self, key, *arguments):
-        return self.troupe("run", self.write_json(self.document), "--out", self.url(key), *arguments)
+        job = self.write_json(self.document)
+        return self.troupe("run", job, "--out", self.url(key), *arguments)
 
     def test_a_run_in_s3_is_scored_exported_and_continued_as_a_folder_is(self):
         out, today = self.fit(), self.table(self.today)
