@@ -6,6 +6,7 @@
 
 #include "config/error.hpp"
 #include "config/names.hpp"
+#include "config/paths.hpp"
 #include "config/rank_settings.hpp"
 #include "config/setting_names.hpp"
 #include "config/units.hpp"
@@ -90,7 +91,7 @@ communicator_options options_without_rank(const given_settings& given) {
   read_waits(given, options);
   read_traffic(given, options);
   if (const auto folder = given.find({"TROUPE_OUT"}))
-    options.out = std::filesystem::absolute(folder->text);
+    options.out = absolute_path(folder->text);
   if (const auto identity = given.find({"TROUPE_IDENTITY"}))
     options.identity = identity->text;
   // Both are always on, but a malformed value is still refused.

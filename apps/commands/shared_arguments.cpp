@@ -3,6 +3,7 @@
 #include "config/error.hpp"
 #include "config/json_text.hpp"
 #include "config/option_checks.hpp"
+#include "config/paths.hpp"
 #include "config/rank_settings.hpp"
 
 namespace troupe::internal {
@@ -44,7 +45,7 @@ communicator_options world_arguments::tracker_options() const {
   communicator_options options = options_without_rank(given_settings{});
   options.size = ranks;
   if (!out.empty())
-    options.out = std::filesystem::absolute(out);
+    options.out = absolute_path(out);
   if (fresh && options.out.empty())
     throw bad_input("--fresh needs --out, the folder whose checkpoints it removes");
   return options;
