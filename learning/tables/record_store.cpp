@@ -14,6 +14,9 @@ constexpr std::size_t most_chunk_words = 2048;
 /// Keeps a slot's number within 31 bits.
 constexpr std::uint32_t most_records = 1U << 29U;
 
+/// An index with fewer records, which costs little memory, grows in longer strides.
+constexpr std::uint32_t few_records = 2048;
+
 }  // namespace
 
 record_store::record_store(std::size_t words, record_memory& memory)
@@ -53,7 +56,7 @@ std::uint32_t record_store::add(std::uint64_t key, std::uint64_t hash) {
   if (size_ == room_)
     grow();
   if ((used_slots_ + std::size_t{1}) * 10 > std::size_t{slot_count_} * 7)
-    rebuild_index();
+    rebuild_index(size_ < few_records && used_slots_ == size_);
   std::memcpy(at(size_), &key, sizeof key);
   enter(size_, hash);
   return size_++;
@@ -88,7 +91,7 @@ void record_store::remove(std::uint32_t number) {
     room_ -= chunk_records;
   }
   if (slot_count_ > 64 && std::size_t{size_} * 10 < std::size_t{slot_count_} * 3)
-    rebuild_index();
+    rebuild_index(false);
 }
 
 std::size_t record_store::place_of(std::uint32_t number) const {
@@ -100,8 +103,9 @@ std::size_t record_store::place_of(std::uint32_t number) const {
   return place;
 }
 
-void record_store::rebuild_index() {
-  const std::size_t wanted = (std::size_t{size_} * 5 / 2 / bucket_slots + 1) * bucket_slots;
+void record_store::rebuild_index(bool is_roomy) {
+  const std::size_t least = std::size_t{size_} * (is_roomy ? 8 : 5) / 2;
+  const std::size_t wanted = (least / bucket_slots + 1) * bucket_slots;
   if (const std::size_t held = slot_count_; held * 10 < wanted * 9 || held * 10 > wanted * 11) {
     // The records hold the keys, so the old index can go before the new one is made.
     if (std::exchange(slot_count_, 0) > 0)
@@ -111,9 +115,26 @@ void record_store::rebuild_index() {
   }
   std::fill_n(slots_, slot_count_, empty);
   tag_mask_ = ~std::uint32_t{0} << std::bit_width(slot_count_ + first_number);
-  used_slots_ = 0;
-  for (std::uint32_t number = 0; number < size_; ++number)
-    enter(number, mix_key(table_words::key(at(number))));
+  enter_all();
+}
+
+void record_store::enter_all() {
+  // Counting what each bucket holds is much quicker than looking, as `enter` must.
+  std::vector<std::uint8_t> used(slot_count_ / bucket_slots);
+  std::array<std::uint64_t, 256> hashes;
+  for (std::uint32_t first = 0; first < size_; first += hashes.size()) {
+    const auto count = std::min<std::uint32_t>(hashes.size(), size_ - first);
+    for (std::uint32_t index = 0; index < count; ++index)
+      hashes[index] = mix_key(table_words::key(at(first + index)));
+    for (std::uint32_t index = 0; index < count; ++index) {
+      std::size_t bucket = home_of(hashes[index]);
+      while (used[bucket / bucket_slots] == bucket_slots)
+        bucket = after(bucket + bucket_slots - 1);
+      slots_[bucket + used[bucket / bucket_slots]++] =
+          tag_of(hashes[index]) + first_number + first + index;
+    }
+  }
+  used_slots_ = size_;
 }
 
 void record_store::grow() {

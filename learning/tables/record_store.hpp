@@ -65,10 +65,10 @@ struct record_memory {
 /// Records of one length, found by key and numbered from 0 without gaps.
 ///
 /// They lie in small chunks, so that growing copies nothing and shrinking frees memory. The index
-/// is kept 30% to 70% full. A slot holds a record's number in its low bits, and in the rest a *tag*
-/// of more of the key's hash, so a probe seldom reads a wrong record. A probe begins with a
-/// *bucket* of slots, which fills from its front and is compared at once. Only from a full one does
-/// it go on, slot by slot. `hash` is always `mix_key(key)`.
+/// is kept 30% to 70% full, or from 25% while it is small. A slot holds a record's number in its
+/// low bits, and in the rest a *tag* of more of the key's hash, so a probe seldom reads a wrong
+/// record. A probe begins with a *bucket* of slots, which fills from its front and is compared at
+/// once. Only from a full one does it go on, slot by slot. `hash` is always `mix_key(key)`.
 class record_store {
  public:
   static constexpr std::uint32_t none = 0xFFFF'FFFF;
@@ -170,7 +170,8 @@ class record_store {
   std::size_t used_in(std::size_t bucket) const;
   std::size_t place_of(std::uint32_t number) const;
   void enter(std::uint32_t number, std::uint64_t hash);
-  void rebuild_index();
+  void rebuild_index(bool is_roomy);
+  void enter_all();
   void grow();
 
   std::uint32_t* slots_ = no_slots.data();
