@@ -1,6 +1,7 @@
 #include "actors/server/lookup_tables.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "config/error.hpp"
 #include "learning/kernels/elementwise.hpp"
@@ -118,9 +119,12 @@ void lookup_tables::merge_keys(const row_shares& shares) {
     places_.push_back(keys_.places_of(share.keys));
   const auto is_counted = [](const sparse_share& share) { return !share.occurrences.empty(); };
   if (std::ranges::none_of(shares, is_counted) && keys_.are_all_in(places_)) {
-    occurrences_.assign(keys_.keys().size(), 1);
+    if (!std::exchange(each_occurs_once_, true))
+      occurrences_.clear();
+    occurrences_.resize(keys_.keys().size(), 1);
     return;
   }
+  each_occurs_once_ = false;
   occurrences_.assign(keys_.keys().size(), 0);
   for (std::size_t index = 0; index < shares.size(); ++index) {
     const std::span<const std::uint32_t> places = places_[index];

@@ -84,6 +84,8 @@ class lookup_tables {
   std::vector<std::span<const std::uint32_t>> places_;
   /// For each key. They are 0 for one that was pulled, but is in no share.
   std::vector<std::uint32_t> occurrences_;
+  /// Whether those are all 1, and need not be written again.
+  bool each_occurs_once_ = false;
   std::vector<float> gradient_;
 };
 

@@ -82,6 +82,7 @@ void look_up(const lookup_spec& spec, const key_rows& keys, const table_pass& ta
   const std::uint32_t* slot = table.slots.data();
   for (std::size_t row = 0; row < out.size(); ++row) {
     float sum = 0;
+#pragma GCC unroll 4
     for (const key_entry& entry : keys.row(row))
       sum += entry.value * table.rows[*slot++];
     out[row] = sum;
@@ -98,6 +99,7 @@ void look_up_gradient(const lookup_spec& spec, const key_rows& keys,
   const std::uint32_t* slot = table.slots.data();
   for (std::size_t row = 0; row < output_gradient.size(); ++row) {
     const float upstream = output_gradient[row];
+#pragma GCC unroll 4
     for (const key_entry& entry : keys.row(row))
       table.gradients[*slot++] += entry.value * upstream;
   }

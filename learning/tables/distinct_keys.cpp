@@ -150,6 +150,7 @@ void batch_keys::index(std::span<const key_entry> entries) {
   work.numbering.number_more(entries, slots_);
   group_by_server(work);
   const std::uint32_t* const places = work.places.data();
+#pragma GCC unroll 8
   for (std::uint32_t& slot : slots_)
     slot = places[slot];
 }

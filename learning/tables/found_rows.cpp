@@ -36,6 +36,7 @@ struct found_rows::key_block {
     route_to_shards(keys, hashes.data(), shards.data());
     const range held = table.numbers;
     const table_shard* const first_shard = table.shards.data();
+#pragma GCC unroll 4
     for (std::size_t index = 0; index < keys.size(); ++index) {
       if (shards[index] - held.first >= held.count)
         table.refuse(keys[index]);

@@ -106,4 +106,10 @@ TROUPE_VECTORISED_WHOLE void gather_records(std::span<float* const> records,
   move_rows<false>(places.size(), dim, in_record, in_order(rows));
 }
 
+TROUPE_VECTORISED_WHOLE void gather_keyed(std::span<const keyed_record> records, std::size_t dim,
+                                          float* rows) {
+  const auto in_record = [=](std::size_t row, std::size_t /*dim*/) { return records[row].words; };
+  move_rows<false>(records.size(), dim, in_record, in_order(rows));
+}
+
 }  // namespace troupe::internal

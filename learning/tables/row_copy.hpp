@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <span>
 
+#include "learning/tables/key_sort.hpp"
+
 namespace troupe::internal {
 
 /// The highest of them, or 0.
@@ -33,5 +35,8 @@ void write_records(std::span<float* const> records, std::size_t offset, std::siz
 /// The same from record `places[i]`.
 void gather_records(std::span<float* const> records, std::span<const std::uint32_t> places,
                     std::size_t offset, std::size_t dim, float* rows);
+
+/// Row i of `rows` becomes the first `dim` words of record i.
+void gather_keyed(std::span<const keyed_record> records, std::size_t dim, float* rows);
 
 }  // namespace troupe::internal

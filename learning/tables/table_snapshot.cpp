@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "config/error.hpp"
-#include "learning/base/prefetch.hpp"
+#include "learning/tables/row_copy.hpp"
 
 namespace troupe::internal {
 namespace {
@@ -73,12 +73,7 @@ void table_snapshot::copy_in_order(std::span<const float> records, std::size_t w
     order_.push_back({table_words::key(&records[first]), &records[first]});
   sorter_.sort(order_);
   out.resize(order_.size() * words);
-  constexpr std::size_t ahead = 8;
-  for (std::size_t index = 0; index < order_.size(); ++index) {
-    if (index + ahead < order_.size())
-      prefetch(order_[index + ahead].words, words * sizeof(float) - 1);
-    std::copy_n(order_[index].words, words, &out[index * words]);
-  }
+  gather_keyed(order_, words, out.data());
 }
 
 }  // namespace troupe::internal

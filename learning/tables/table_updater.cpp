@@ -76,6 +76,7 @@ table_updater::key_places table_updater::group_at(key_places all, std::size_t fi
 void table_updater::update_rows(const table_update& update, const found_rows& found,
                                 key_places group) {
   const std::span<float*> records{records_.data(), group.size()};
+#pragma GCC unroll 4
   for (std::size_t index = 0; index < group.size(); ++index)
     records[index] = found.record(group[index]);
   if (table_.unread_shards > 0) {
@@ -176,6 +177,7 @@ bool table_updater::optimize(const table_update& update, key_places group) {
 }
 
 void table_updater::write_back(std::span<float* const> records, std::uint64_t number) {
+#pragma GCC unroll 4
   for (float* record : records)
     table_words::set_last_update(record, static_cast<std::uint32_t>(number));
   std::size_t offset = table_words::head_words;

@@ -135,7 +135,9 @@ void feature_sources::fill_keys(std::span<const member> fields, std::span<const 
 void feature_sources::copy_keys(std::span<const member> fields, std::span<const ready_row> rows,
                                 key_rows& out) {
   // Growing `out` first would write each entry twice, and in three parts the first time.
-  std::vector<key_entry> entries(fields.size());
+  thread_local std::vector<key_entry> kept;
+  kept.resize(fields.size());
+  const std::span<key_entry> entries = kept;
   const range keys{fields.front().first, fields.size()};
   for (std::size_t row = 0; row < rows.size(); ++row) {
     prefetch_after(rows, row, keys);

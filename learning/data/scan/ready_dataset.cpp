@@ -9,8 +9,8 @@
 namespace troupe::internal {
 namespace {
 
-/// They are to stay in the processor's cache until they are finished.
-constexpr std::size_t rows_unpacked_together = 128;
+/// So few stay in the nearest cache, and memory brings the next while these are finished.
+constexpr std::size_t rows_unpacked_together = 8;
 
 }  // namespace
 
@@ -50,8 +50,9 @@ void ready_dataset::read(std::span<const row_location> rows, batch& out) const {
   const row_packing packing(format_->number_words());
   thread_local std::vector<std::uint64_t> unpacked;
   std::span<ready_row> rest = fetched.rows;
+  const std::size_t most = packing.shortens_rows() ? rows_unpacked_together : rest.size();
   do {
-    const std::size_t count = std::min(rest.size(), rows_unpacked_together);
+    const std::size_t count = std::min(rest.size(), most);
     packing.unpack(rest, count, unpacked);
     format_->finish(rest.first(count), out);
     rest = rest.subspan(count);

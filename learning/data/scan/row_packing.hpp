@@ -16,6 +16,8 @@ class row_packing {
   /// `numbers` is `row_format::number_words`.
   explicit row_packing(std::size_t numbers) : numbers_(numbers < 2 ? 0 : numbers) {}
 
+  bool shortens_rows() const { return numbers_ > 0; }
+
   // These two change `words` and `word_ends`.
 
   void pack(extracted_rows& rows) const;

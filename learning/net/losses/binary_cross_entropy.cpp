@@ -13,7 +13,9 @@ struct logistic {
   double probability() const { return (logit < 0 ? odds : 1) / (1 + odds); }
 
   double loss(double label) const {
-    return std::max(logit, 0.0) - logit * label + std::log1p(odds);
+    // Adding what the sum has rounded off gives `std::log1p(odds)`, which is slower.
+    const double sum = 1 + odds;
+    return std::max(logit, 0.0) - logit * label + (std::log(sum) + (odds - (sum - 1)) / sum);
   }
 
   double logit;
