@@ -80,6 +80,7 @@ void table_updater::update_rows(const table_update& update, const found_rows& fo
   std::array<std::uint32_t, most_group_keys> first_changed;
   std::size_t count = 0;
   const std::uint32_t snapshot_update = table_.snapshot_update;
+#pragma GCC unroll 4
   for (std::size_t index = 0; index < group.size(); ++index) {
     records[index] = found.record(group[index]);
     first_changed[count] = group[index];
@@ -183,6 +184,7 @@ bool table_updater::optimize(const table_update& update, key_places group) {
 }
 
 void table_updater::write_back(std::span<float* const> records, std::uint64_t number) {
+#pragma GCC unroll 4
   for (float* record : records)
     table_words::set_last_update(record, static_cast<std::uint32_t>(number));
   std::size_t offset = table_words::head_words;
