@@ -73,7 +73,7 @@ class node : public std::enable_shared_from_this<node> {
   /// Messages for the Tracker and the Barrier go to the node that it names.
   const std::shared_ptr<node_roster>& roster() const { return roster_; }
   node_index tracker() const { return roster_->tracker(); }
-  std::string name_of(node_index node) const { return roster_->name_of(node); }
+  std::string name_of(node_index which) const { return roster_->name_of(which); }
 
   /// To be called before any actor is spawned.
   void use_links(std::shared_ptr<node_links> links) { links_ = std::move(links); }

@@ -17,7 +17,7 @@ struct server_content {
   /// By lookup.
   std::vector<lookup_tables> tables;
   /// Where the run's checkpoint has their rows, so that the next needs only what changes.
-  row_files saved_rows;
+  row_files saved_rows{most_whole_table_bytes};
 };
 
 /// Reads it from the generation's checkpoint or from the run that the job continues, or else makes
