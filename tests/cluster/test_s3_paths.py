@@ -79,7 +79,7 @@ class DataTest(InS3, ModelServerTest):
 
     def test_an_object_that_has_changed_is_not_taken_from_the_cache(self):
         self.document["data"]["train"] = self.put("rows.csv", as_csv(self.rows))
-        run = self.launch(self.out, {"train__epochs": 10**7, "train__checkpoint": {"every": 20}})
+        run = self.launch(self.out, {"train__epochs": 10**6, "train__checkpoint": {"every": 20}})
         self.until(self.out.newest_checkpoint, "a checkpoint")
         self.stop(run)
         self.assertTrue(list((self.out.path / "cache").iterdir()))
@@ -98,7 +98,8 @@ class DataTest(InS3, ModelServerTest):
         self.troupe("predict", self.url("absent"), rows).expect(2, "no such object")
         self.troupe("predict", rows, rows).expect(2, rows)
         self.troupe("check", self.url("job.json")).expect(2, "must be on this machine")
-        self.troupe("launch", "-n", 1, "--out", self.url("ranks"), "true").expect(2, "a folder")
+        self.troupe("launch", "-n", 1, "--out", self.url("ranks"), "--", "true").expect(
+            2, "need a folder")
         self.document["data"]["train"] = rows
         for command in (["check", self.write_json(self.document)], ["predict", rows, rows],
                         ["serve", self.url("run"), "--listen", "127.0.0.1:0"]):
