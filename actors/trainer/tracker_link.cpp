@@ -63,13 +63,14 @@ void tracker_link::dial(const named_node& tracker, const address& where, bool ho
 
 void tracker_link::on_holder(const tracker_lease& lease) {
   const named_node holder{index_of_node(home_.cluster(), lease.holder), lease.holder};
+  term_ = lease.term;
   if (is_up_ && holder.node == home_.tracker())
     return;
   if (is_up_)
     lose(fmt::format("node {} has taken over", lease.holder));
   else
     events_.missed();
-  if (is_over_)
+  if (is_over_ || term_ == parted_term_)
     return;
   // The job's address may suit this machine better, as one with a zone does.
   const bool is_listed = holder.node == tracker_node && settings_.first_node.port != 0;
@@ -91,7 +92,7 @@ void tracker_link::on_no_holder(bool is_vacant, const std::string& why) {
 }
 
 void tracker_link::opened() {
-  is_dialling_ = tracker_leaves_ = false;
+  is_dialling_ = false;
   is_up_ = true;
   election_.set_linked(true);
   events_.reached();
@@ -117,6 +118,7 @@ void tracker_link::part(const std::string& cause) {
   }
   // Hanging up tells a Tracker that is leaving that we have heard.
   tracker_leaves_ = true;
+  parted_term_ = term_;
   home_.links().hang_up(home_.tracker(), "it was stopped");
 }
 
@@ -132,7 +134,7 @@ void tracker_link::lose(const std::string& cause) {
 void tracker_link::count_loss(const std::string& cause) {
   log_warning("node {} lost {}: {}; waiting for it, or for another to take over",
               home_.name_of(home_.index()), tracker_name(), cause);
-  if (std::exchange(tracker_leaves_, false))
+  if (tracker_leaves_)
     return;
   const auto newest = std::make_shared<std::optional<std::uint64_t>>();
   context_.offload(
@@ -184,7 +186,8 @@ std::vector<std::string> tracker_link::members() const {
   return names;
 }
 
-void tracker_link::note_members() {
+void tracker_link::note_generation() {
+  tracker_leaves_ = false;
   if (hosts_tracker())
     election_.hurry();
 }

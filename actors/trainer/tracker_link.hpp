@@ -60,8 +60,8 @@ class tracker_link final : private election::observer {
   /// The Tracker has said that it is going.
   void part(const std::string& cause);
 
-  /// The members have changed, which a successor should know.
-  void note_members();
+  /// A generation begins, perhaps with other members, which a successor should know.
+  void note_generation();
 
   /// As `election::finish`.
   void finish(const std::optional<message::shut_down>& how, std::function<void()> done);
@@ -98,6 +98,10 @@ class tracker_link final : private election::observer {
   /// repeated after a renewal of the lease. This is the count of those at the first refusal.
   std::optional<std::uint64_t> refused_after_;
   bool refusal_is_final_ = false;
+  /// That of the last holder seen, and that of one which has said that it is going.
+  std::uint64_t term_ = 0;
+  std::uint64_t parted_term_ = 0;
+  /// From such a word until the next generation. No loss counts meanwhile.
   bool tracker_leaves_ = false;
   bool is_over_ = false;
 

@@ -98,7 +98,7 @@ void trainer::on(actor_address /*from*/, message::place order) {
   is_idle_ = false;
   if (!tracker_->hosts_tracker())
     home_.roster()->set_members(order.nodes);
-  tracker_->note_members();
+  tracker_->note_generation();
   const auto pool = std::make_shared<buffer_pool>(settings_.shared_bytes(order.actors));
   const generation_setup setup{
       order.generation, home_.index(), std::move(order.actors),      std::move(order.ranks),
