@@ -1,6 +1,7 @@
 #include "learning/storage/run_record.hpp"
 
 #include <algorithm>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "learning/storage/checkpoint_objects.hpp"
@@ -17,6 +18,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(run_state, label, checkpoints, summary, recov
 namespace {
 
 constexpr int record_format = 1;
+
+constexpr const char* record_spare = ".run.lease.spare";
+constexpr std::size_t record_spare_bytes = 4096;
 
 std::optional<run_state> state_under(const nlohmann::json& record, const char* key) {
   return record.contains(key) ? std::optional{record[key].get<run_state>()} : std::nullopt;
@@ -71,8 +75,25 @@ std::optional<std::string> write_run_record(const run_place& run, const run_reco
   // A cause may quote a path, which need not be UTF-8.
   const std::string text =
       record.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
-  return version.empty() ? run.objects().write_once(run_files::lease, text)
-                         : run.objects().write_if(run_files::lease, text, version);
+  const auto write = [&] {
+    return version.empty() ? run.objects().write_once(run_files::lease, text)
+                           : run.objects().write_if(run_files::lease, text, version);
+  };
+  if (!run.is_folder())
+    return write();
+  // A little of the disk is held back, so that on a full one a node can still become the Tracker,
+  // free what is uncommitted, and report the failure.
+  const std::filesystem::path spare = run.path() / record_spare;
+  std::error_code ignored;
+  if (std::filesystem::file_size(spare, ignored) != record_spare_bytes)
+    std::ofstream(spare) << std::string(record_spare_bytes, ' ');
+  try {
+    return write();
+  } catch (const error&) {
+    if (!std::filesystem::remove(spare, ignored))
+      throw;
+  }
+  return write();
 }
 
 bool is_starting_over(const run_place& run, const run_record& record) {
