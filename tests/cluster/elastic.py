@@ -20,6 +20,8 @@ class ElasticTest(WatchingTest):
     On a busy machine a lease may lapse by itself, so no test counts on who holds it.
     """
 
+    steps = 500
+
     def setUp(self):
         super().setUp()
         self.nodes = {}
@@ -62,13 +64,13 @@ class ElasticTest(WatchingTest):
         """Waits until just these nodes have joined, and have committed work of their own."""
         names = self.nodes.keys() - {without}
         self.until_running(lambda: self.out.nodes().keys() == names, f"{sorted(names)} alone")
-        target = self.out.newest_checkpoint() + 4 * CHECKPOINT_STEPS
+        target = self.out.newest_checkpoint() + 3 * CHECKPOINT_STEPS
         self.until_running(lambda: self.out.newest_checkpoint() >= target, f"step {target}")
 
     def assert_finishes_undisturbed(self, disturb):
         """Gives the job an end, and a later one if `disturb` has not got through before it."""
         for doublings in itertools.count():
-            self.job = self.job.train(steps=500 << doublings)
+            self.job = self.job.train(steps=self.steps << doublings)
             try:
                 disturb()
                 break

@@ -25,6 +25,8 @@ _undisturbed_digests = {}
 class ClusterTest(unittest.TestCase):
     """Gives each test a scratch folder, `self.job` and `self.out`, and ends what it starts."""
 
+    poll_seconds = 0.005
+
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="cluster-test-")))
         self._numbers = itertools.count()
@@ -100,7 +102,7 @@ class ClusterTest(unittest.TestCase):
             value = condition()
             return [value] if value or not running else None
 
-        value, = poll(settled) or [None]
+        value, = poll(settled, self.poll_seconds) or [None]
         return value or self.fail(f"waited in vain for {what}\n{self.transcripts()}")
 
     def until_said(self, process, phrase, times=1):

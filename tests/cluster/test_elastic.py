@@ -44,9 +44,9 @@ class ElasticFolderTest(ElasticTest):
         self.until_shown_by(tops, self.nodes)
         self.until_status(lambda status: status["job"] and status["served_by"] in self.nodes,
                           "the new Tracker")
-        client = Process([CLIENT, self.out.path, "ask", "stop"], self.folder)
+        client = Process([CLIENT, self.out.path, "monitor", 0, "stop"], self.folder)
         self.processes.append(client)
-        self.assertRegex(client.expect(0).stdout, rf"^tracker on ({'|'.join(self.nodes)}) ")
+        self.assertRegex(client.expect(0).stdout, rf"^worker 0 on ({'|'.join(self.nodes)}) ")
         for node in self.nodes.values():
             node.expect(STOPPED)
         for top in tops:

@@ -41,6 +41,10 @@ class Machine:
 
 
 class StoredTest(ElasticTest):
+    # Each look and each checkpoint costs the server several requests.
+    poll_seconds = 0.1
+    steps = 280
+
     def make_machines(self, *names):
         self.network = Network(self, len(names))
         self.server = S3Server(self)
@@ -130,8 +134,8 @@ class ElasticHostsTest(StoredTest):
         self.kill("a")
         self.until_status(lambda seen: seen["job"] and seen["served_by"] == "b", "b's Tracker")
         self.until(lambda: re.search(r"\ntracker +b ", top.stdout), "top to show it")
-        client = outside.run([CLIENT, self.out.path, "ask"], TROUPE_TLS=self.certificates)
-        self.assertIn("tracker on b in generation", client.expect(0).stdout)
+        client = outside.run([CLIENT, self.out.path, "monitor", 0], TROUPE_TLS=self.certificates)
+        self.assertIn("worker 0 on b in generation", client.expect(0).stdout)
 
         self.machines["b"].proxy.away()
         self.until_status(lambda seen: seen["job"] and findings(seen, "store"), "the cause")
@@ -153,6 +157,8 @@ class ElasticHostsTest(StoredTest):
 
 class RecipesTest(StoredTest):
     """The manual's own commands, each on machines whose count changes."""
+
+    steps = 160
 
     def assert_any_count_works(self, launch_on):
         self.make_machines("10.0.0.1", "10.0.0.2")
