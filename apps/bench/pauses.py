@@ -57,7 +57,7 @@ class Cluster:
         self.numbers = itertools.count()
         self.nodes: dict[str, Node] = {}
         self.tracker = ""
-        # Where the newest generation began, and the progress that it and the one before have logged.
+        # Where the newest generation began, and what it and the one before have logged.
         self.start = Moment(0, 0)
         self.progress: list[Moment] = []
         self.earlier: list[Moment] = []
