@@ -126,7 +126,6 @@ class curl_transfer {
 
   void set_request_options() {
     set(CURLOPT_URL, (request_.endpoint + request_.target).c_str());
-    set(CURLOPT_PATH_AS_IS, 1L);
     set(CURLOPT_USERAGENT, "troupe");
     set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
     if (request_.method == "HEAD")

@@ -92,6 +92,7 @@ class DataTest(InS3, ModelServerTest):
                             data__train=self.url("absent.csv"))
         self.assert_refused("no file matches", data__train=self.url("*.tsv"))
         self.assert_refused("s3://BUCKET/KEY", data__train="s3://")
+        self.assert_refused("no part of a key", data__train=self.url("logs/../rows.csv"))
         self.assert_refused("no-such-bucket", data__train="s3://no-such-bucket/rows.csv")
         self.assert_refused("train.continue_from", "does not exist",
                             train__continue_from=self.url("absent"))

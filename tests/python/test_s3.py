@@ -55,12 +55,12 @@ class S3Test(unittest.TestCase):
         return sum(int(last) - int(first) + 1 for first, last in ranges)
 
     def test_a_run_is_trained_read_loaded_and_saved_there(self):
-        self.put("rows/part.parquet", written(self.rows.to_parquet))
+        self.put("rows/day=a%2Fb/part 1+é~.parquet", written(self.rows.to_parquet))
         run = troupe.run(shop.job(), self.url("run/"), train=self.url("rows"))
         assert (run.folder, run.summary["status"]) == (self.url("run"), "finished")
         assert len(run.history) > 0 and "<html" in run.report
         expected = troupe.run(shop.job(), train=self.rows).model.predict(self.rows)
-        assert run.model.predict(self.url("rows/*.parquet")).equals(expected)
+        assert run.model.predict(self.url("rows/day=*/part 1*")).equals(expected)
         run.model.save(self.url("saved.safetensors"))
         assert troupe.load(self.url("saved.safetensors")).predict(self.rows).equals(expected)
 
