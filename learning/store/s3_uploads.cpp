@@ -56,10 +56,12 @@ class multipart_upload {
   multipart_upload& operator=(const multipart_upload&) = delete;
 
   ~multipart_upload() {
-    if (is_complete_)
+    if (result_ == outcome::written)
       return;
+    // Without a result, the caller's patience may be spent already.
+    const patience brief{.retry_for = {}, .silence = std::chrono::seconds(1)};
     try {
-      abort_upload(bucket_, key_, id_, {.retry_for = {}, .silence = std::chrono::seconds(1)});
+      abort_upload(bucket_, key_, id_, result_ ? waiting_ : brief);
     } catch (const std::exception&) {
       // Its parts stay for `discard_uploads`.
     }
@@ -127,7 +129,7 @@ class multipart_upload {
       else if (!has_arrived())
         result = is_gone ? outcome::gone : outcome::mismatch;
     });
-    is_complete_ = result == outcome::written;
+    result_ = result;
     return result;
   }
 
@@ -145,7 +147,7 @@ class multipart_upload {
   const patience& waiting_;
   std::string mark_ = checksum_digits(unique_id());
   std::string id_;
-  bool is_complete_ = false;
+  std::optional<outcome> result_;
 };
 
 }  // namespace

@@ -143,14 +143,16 @@ class S3Server:
     def uploads(self, bucket):
         """The keys of unfinished multipart uploads."""
         def listed(**query):
-            return _texts(self._succeed("GET", bucket, {"uploads": "", **query}), "{*}Upload/{*}Key")
+            page = self._succeed("GET", bucket, {"uploads": "", **query})
+            return _texts(page, "{*}Upload/{*}Key")
 
         # Without a key, MinIO lists those of every bucket.
         return [key for candidate in sorted(set(listed())) for key in listed(prefix=candidate)]
 
     def temporary_keys(self):
         """Has the server's STS make keys with a session token, and returns their XML's fields."""
-        reply = self._succeed("POST", "", body=b"Action=AssumeRole&Version=2011-06-15", service="sts",
+        reply = self._succeed("POST", "", body=b"Action=AssumeRole&Version=2011-06-15",
+                              service="sts",
                               headers={"content-type": "application/x-www-form-urlencoded"})
         return {name: _texts(reply, f".//{{*}}{name}")[0]
                 for name in ("AccessKeyId", "SecretAccessKey", "SessionToken")}

@@ -64,8 +64,8 @@ class CallsTest(StoreTest):
 
     def test_conditions_decide_who_writes(self):
         _, first, rival = self.call(["probe"], ["write_once", "a", "1"], ["write_once", "a", "2"])
-        second, stale, read = self.call(["write_if", "a", "3", first], ["write_if", "a", "4", first],
-                                        ["read", "a"])
+        second, stale, read = self.call(["write_if", "a", "3", first],
+                                        ["write_if", "a", "4", first], ["read", "a"])
         self.assertEqual([rival, stale, read], [None, None, ["3", 1, second]])
         self.assertEqual(self.server.keys(self.bucket), ["run/a"])
 
@@ -129,7 +129,7 @@ class FaultsTest(StoreTest):
         self.client(["read", "a"], retry_for_ms=50).expect(1, "error: s3://", "no answer from")
 
     def test_what_waiting_cannot_mend_has_status_2(self):
-        self.client(["read", "a", 0, 0], url="s3://absent/run").expect(2, "there is no bucket absent")
+        self.client(["read", "a", 0, 0], url="s3://absent/run").expect(2, "no bucket absent")
         self.client(["remove", ""], url=f"s3://{self.bucket}").expect(2, "is a bucket")
         self.proxy.inject(403, path="/private")
         self.client(["write", "private", ""]).expect(2, "403 AccessDenied", "need s3:PutObject")
@@ -190,6 +190,20 @@ class UploadsTest(StoreTest):
         self.assertTrue(self.stored("living/a") == file.read_bytes())
         self.assertEqual([self.stored("dead/a"), self.server.uploads(self.bucket)], [None, []])
 
+    def test_unfinished_uploads_are_sought_page_by_page_and_not_beyond_the_prefix(self):
+        for key in "run/a", "run/b", "runner":
+            page = (f"<ListMultipartUploadsResult><Upload><Key>{key}</Key><UploadId>7</UploadId>"
+                    f"</Upload><IsTruncated>true</IsTruncated><NextKeyMarker>{key}</NextKeyMarker>"
+                    "<NextUploadIdMarker>7</NextUploadIdMarker></ListMultipartUploadsResult>")
+            self.proxy.inject(Reply(200, page.encode()), "GET", times=1)
+        self.proxy.inject(Reply(204), "DELETE")
+        self.assertEqual(self.call(["discard_uploads", ""]), [2])
+        self.assertEqual(
+            [each.path.removeprefix(f"/{self.bucket}/") for each in self.proxy.requests()],
+            ["?key-marker=run&uploads=", "run/a?uploadId=7",
+             "?key-marker=run%2Fa&upload-id-marker=7&uploads=", "run/b?uploadId=7",
+             "?key-marker=run%2Fb&upload-id-marker=7&uploads="])
+
 
 class CredentialsTest(StoreTest):
     def test_wrong_keys_are_refused_and_never_quoted(self):
@@ -212,8 +226,8 @@ class CredentialsTest(StoreTest):
             return error_reply(400, "ExpiredToken")
 
         self.proxy.inject(lapse, times=1)
-        _, hashed = self.call(["write", "a", "1"], ["keyed_hash", "text"], retry_for_ms=0, **NO_KEYS,
-                              AWS_PROFILE="work", AWS_SHARED_CREDENTIALS_FILE=str(file))
+        _, hashed = self.call(["write", "a", "1"], ["keyed_hash", "text"], retry_for_ms=0,
+                              AWS_PROFILE="work", AWS_SHARED_CREDENTIALS_FILE=str(file), **NO_KEYS)
         self.assertEqual(self.stored("a"), b"1")
         self.assertEqual(hashed, hmac.digest(b"older", b"text", "sha256").hex())
 
@@ -228,9 +242,9 @@ class CredentialsTest(StoreTest):
             token.write_text("hush+second")
             fields = "".join(f"<{name}>{value}</{name}>"
                              for name, value in self.server.temporary_keys().items())
-            return Reply(200, f"<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult>"
-                              f"<Credentials>{fields}</Credentials></AssumeRoleWithWebIdentityResult>"
-                              "</AssumeRoleWithWebIdentityResponse>".encode())
+            action = "AssumeRoleWithWebIdentity"
+            return Reply(200, f"<{action}Response><{action}Result><Credentials>{fields}"
+                              f"</Credentials></{action}Result></{action}Response>".encode())
 
         self.proxy.inject(503, "POST", "^/$", times=1)
         self.proxy.inject(assume_role, "POST", "^/$", times=2)
@@ -247,8 +261,8 @@ class CredentialsTest(StoreTest):
 
     def test_https_needs_an_authority_that_is_trusted(self):
         certificate, key = self.new_path("certificate.pem"), self.new_path("key.pem")
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=s3",
-                        "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key,
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", key,
+                        "-subj", "/CN=s3", "-addext", "subjectAltName=IP:127.0.0.1",
                         "-out", certificate], check=True, capture_output=True)
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(certificate, key)
