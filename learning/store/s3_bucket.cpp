@@ -107,9 +107,8 @@ s3_answer s3_bucket::send(const s3_request& request, const patience& waiting) {
                     most_key_bytes);
   const std::string subject = location(request.key);
   // libcurl would resolve them, and newer versions sign no path that is to stay as it is.
-  if (const std::string path = path_of_key(request.key) + '/';
-      !request.is_listing &&
-      (path.find("/./") != std::string::npos || path.find("/../") != std::string::npos))
+  if (const std::string path = path_of_key(request.key) + (request.is_listing ? "" : "/");
+      path.find("/./") != std::string::npos || path.find("/../") != std::string::npos)
     throw bad_input("{}: no part of a key may be . or ..; write the whole key", subject);
   for (int sending = 1;; ++sending) {
     const access_keys keys = credentials_->current(subject, waiting);
