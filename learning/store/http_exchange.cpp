@@ -226,6 +226,9 @@ class curl_transfer {
       case CURLE_WRITE_ERROR:
         throw bad_input("{}: the reply from {} is longer than was asked for, or than memory holds",
                         subject_, request_.endpoint);
+      case CURLE_BAD_FUNCTION_ARGUMENT:
+      case CURLE_NOT_BUILT_IN:
+        throw failure("{}: libcurl says: {}", subject_, cause);
       default:
         throw store_away(
             fmt::format("{}: no answer from {}: {}", subject_, request_.endpoint, cause));

@@ -131,6 +131,7 @@ class FaultsTest(StoreTest):
     def test_what_waiting_cannot_mend_has_status_2(self):
         self.client(["read", "a", 0, 0], url="s3://absent/run").expect(2, "no bucket absent")
         self.client(["remove", ""], url=f"s3://{self.bucket}").expect(2, "is a bucket")
+        self.client(["remove", "../a"]).expect(2, "no part of a key may be")
         self.proxy.inject(403, path="/private")
         self.client(["write", "private", ""]).expect(2, "403 AccessDenied", "need s3:PutObject")
         self.proxy.inject(Reply(404, b"<html>"), path="/elsewhere")
