@@ -184,9 +184,14 @@ void monitor::log_stall() {
   const cluster_view view = settings_.cache->view_of_stalls();
   // The Tracker and the Trainers tell of missing nodes and slow starts themselves.
   const finding* const cause = view.diagnosis.empty() ? nullptr : &view.diagnosis.front();
+  // So does a node that waits for the store, and then no actor is to blame.
+  const bool waits_for_store = std::ranges::any_of(view.nodes, [](const node_view& host) {
+    return host.state == node_state::live && !host.report->store_trouble.empty();
+  });
   std::string blamed;
-  if (cause != nullptr && (cause->kind == "silent_node" ||
-                           (cause->kind == "stall" && view.job && view.job->status == "running")))
+  if (cause != nullptr &&
+      (cause->kind == "silent_node" ||
+       (cause->kind == "stall" && !waits_for_store && view.job && view.job->status == "running")))
     blamed = fmt::format("{} {} {}", cause->kind, cause->node.value_or(0), step_of(view));
   // A node that wakes from a freeze has not read its sockets yet, so one inspection is not enough.
   if (std::exchange(suspect_, blamed) != blamed || blamed.empty())

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "learning/base/unique_id.hpp"
+#include "learning/storage/checkpoint_objects.hpp"
 #include "learning/storage/run_files.hpp"
 #include "learning/storage/run_folder.hpp"
 #include "learning/storage/run_record.hpp"
@@ -20,15 +22,20 @@ bool is_held(const tracker_lease& lease) {
 
 /// The record once it is free or has lapsed, or none if its holder is seen to renew it.
 std::optional<seen_record> watch_lease(const run_place& run) {
-  const seen_record first = read_run_record(run);
-  const std::chrono::milliseconds timeout(first.content.lease.timeout_milliseconds);
-  seen_record seen = first;
+  seen_record seen = read_run_record(run);
+  const std::chrono::milliseconds timeout(seen.content.lease.timeout_milliseconds);
+  bool has_changed = false;
   for (std::chrono::milliseconds watched{}; is_held(seen.content.lease) && watched < timeout;) {
     const auto before = std::chrono::steady_clock::now();
     std::this_thread::sleep_for(watching_period);
-    seen = read_run_record(run);
-    if (seen.version != first.version && is_held(seen.content.lease))
-      return std::nullopt;
+    const std::string earlier = std::exchange(seen, read_run_record(run)).version;
+    if (seen.version != earlier && is_held(seen.content.lease)) {
+      // The first may be the last write of a holder that has just been killed.
+      if (std::exchange(has_changed, true))
+        return std::nullopt;
+      watched = {};
+      continue;
+    }
     // While the store is away, the holder cannot renew.
     watched += std::min(5 * watching_period, std::chrono::ceil<std::chrono::milliseconds>(
                                                  std::chrono::steady_clock::now() - before));
@@ -46,8 +53,11 @@ void refuse_foreign_objects(const run_place& run) {
   };
   for (const char* name : run_files::job_results)
     refuse_if(objects.find(name).has_value(), name);
-  refuse_if(!objects.list(fmt::format("{}/", run_files::checkpoints), list_depth::all, 1).empty(),
-            run_files::checkpoints);
+  // Uploads that were under way may outlast the deletion of their run.
+  for (const object_info& object :
+       objects.list(fmt::format("{}/", run_files::checkpoints), list_depth::all, 1))
+    refuse_if(checkpoint_holding(object.key).value_or(committed_checkpoint{}).generation == 0,
+              run_files::checkpoints);
 }
 
 }  // namespace

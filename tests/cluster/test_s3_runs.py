@@ -5,6 +5,7 @@ import json
 import signal
 
 from harness import ClusterTest
+from jobs import Job
 from s3 import FaultProxy, S3Server
 
 
@@ -18,7 +19,7 @@ class S3RunTest(ClusterTest):
         self.temporaries = self.new_path("temporaries")
         self.temporaries.mkdir()
         self.environment = {**self.proxy.environment(), "TMPDIR": str(self.temporaries)}
-        self.job = self.job.cluster(nodes=2, failure_timeout="2s").train(checkpoint={"every": 10})
+        self.job = self.job.cluster(nodes=2).train(checkpoint={"every": 10})
 
     def run_in_s3(self, job, *arguments, url=None, **variables):
         return self.troupe("run", self.write_json(job.document), "--out", url or self.url,
@@ -31,6 +32,10 @@ class S3RunTest(ClusterTest):
     def committed(self):
         record = json.loads(self.server.get(self.bucket, "runs/a/run.lease") or "{}")
         return [saved["step"] for saved in record.get("run", {}).get("checkpoints", [])]
+
+    def kill(self, run):
+        run.send_to_group(signal.SIGKILL)
+        self.until(lambda: run.status is not None and not run.family(), "its processes to end")
 
     def assert_finished_as_in_a_folder(self, job):
         objects = self.objects()
@@ -59,16 +64,40 @@ class S3RunTest(ClusterTest):
         self.run_in_s3(self.job).expect(0, "is already finished")
 
     def test_a_run_that_is_killed_as_it_commits_resumes(self):
-        endless = self.job.endless()
-        run = self.run_in_s3(endless)
+        # The next start waits this long for the lease.
+        run = self.run_in_s3(self.job.endless().cluster(failure_timeout="2s", max_restarts=1000))
         self.until(self.committed, "a checkpoint")
-        self.proxy.inject("hang", method="PUT", path="manifest.json", times=1)
+        outage = self.proxy.inject("503", method="PUT", path="manifest.json")
         self.until_said(run, "waiting for the store")
-        run.send_to_group(signal.SIGKILL)
-        self.until(lambda: run.status is not None and not run.family(), "its processes to end")
+        self.kill(run)
+        outage.end()
         step = self.committed()[0]
         job = self.job.train(steps=step + 25)
         self.run_in_s3(job).expect(0, f"resuming from the checkpoint at step {step}  [")
+        self.assert_finished_as_in_a_folder(job)
+
+    def test_a_killed_upload_is_cleaned_up_and_a_large_table_resumes_on_other_servers(self):
+        data = self.new_path("rows.tsv")
+        data.write_text("".join(str(row % 2) + f"\tk{row}" * 4 + "\n" for row in range(640)))
+        # After an epoch the table has 10 MB, which is more than one part of an upload.
+        layers = [{"name": "ids", "type": "embedding", "inputs": ["categorical"], "dim": 512,
+                   "pooling": "sum"}, {"type": "linear", "units": 1}]
+        job = Job({
+            "cluster": {"nodes": 1, "workers": 1, "servers": 1},
+            "data": {"format": "csv", "train": str(data), "header": False, "label": 0,
+                     "categorical": [{"from": 1, "to": 4}]},
+            "model": {"layers": layers, "loss": "binary_cross_entropy"},
+            "train": {"batch_size": 16, "steps": 45, "optimizer": {"type": "adagrad"},
+                      "report": {"every": 1}, "checkpoint": {"every": 2, "after": 40}}})
+        outage = self.proxy.inject("503", method="PUT", path="partNumber=2")
+        run = self.run_in_s3(job.cluster(failure_timeout="1s"))
+        self.until(lambda: outage.count, "an upload in parts")
+        self.kill(run)
+        outage.end()
+        self.assertEqual((self.committed(), len(self.server.uploads(self.bucket))), ([], 1))
+        self.run_in_s3(job).expect(0, "no checkpoint yet")
+        job = job.train(steps=48).cluster(servers=2)
+        self.run_in_s3(job).expect(0, "checkpoint at step 45  [")
         self.assert_finished_as_in_a_folder(job)
 
     def test_another_job_is_refused_and_replaces_the_run_only_with_a_checkpoint(self):
