@@ -158,8 +158,8 @@ void simulated_store::check_change(std::string_view record) {
   };
   const auto writer = writers_.find(record);
   const std::uint64_t term = number_at(record_, "/lease/term");
-  const bool is_taking =
-      term == number_at(before, "/lease/term") + 1 && is_same("/run") && is_same("/generation");
+  const bool is_taking = term == number_at(before, "/lease/term") + 1 && is_same("/run") &&
+                         number_at(before, "/generation") == number_at(record_, "/generation");
   const bool is_holders = is_same("/lease/term") && is_same("/lease/incarnation");
   if (writer == writers_.end() || writer->second != number_at(record_, "/lease/incarnation") ||
       !(is_taking || is_holders))

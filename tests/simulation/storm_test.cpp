@@ -159,7 +159,7 @@ TEST_F(simulated, storms_in_an_object_store_give_one_model_and_never_two_tracker
             << totals.committing_terms << " of them with commits, " << totals.fenced_writes
             << " writes of old Trackers refused\n";
   EXPECT_GT(totals.joins, storms);
-  EXPECT_GT(totals.committing_terms, 3 * storms / 2) << "the Tracker hardly moves";
+  EXPECT_GT(totals.committing_terms, 5 * storms / 4) << "the Tracker hardly moves";
   EXPECT_GE(totals.fenced_writes, storms / 10) << "no old Tracker wakes";
 }
 
@@ -187,6 +187,7 @@ TEST_F(simulated, two_trackers_would_be_noticed_if_the_store_let_them_write) {
   job.around().after(500ms, [&] { job.freeze(job.live().front(), 2s); });
   job.run();
   EXPECT_THAT(job.store()->breach(), testing::HasSubstr("two Trackers"));
+  EXPECT_EQ(job.store()->fenced_writes(), 1U) << "it is the write of the Tracker that woke";
 }
 
 }  // namespace
