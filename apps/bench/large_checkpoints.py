@@ -42,8 +42,8 @@ def write_rows_of_all_keys(file: Path) -> None:
 def filled_click_job(binary: Path, name: str, folder: Path) -> tuple[Path, dict[str, object]]:
     """The benchmark's job, continued from a run that has filled its tables."""
     file, data, filled = JOBS / f"{name}.json", folder / "all-keys.tsv", folder / name
-    write_rows_of_all_keys(data)
     if not filled.exists():
+        write_rows_of_all_keys(data)
         run_troupe(binary, load_job(file, {"data.train": str(data)}), filled)
     return file, {"train.continue_from": str(filled)}
 
@@ -105,6 +105,7 @@ def measure(binary: Path, name: str, folder: Path, checkpoints: int) -> str:
         file, settings = filled_click_job(binary, name, folder)
     with endless_run(binary, file, {**settings, "train.report.every": 1}) as run:
         periods = measure_periods(run, checkpoints)
+        print(name, periods, file=sys.stderr, flush=True)
         undone, pause = measure_kill(run)
     costs = periods["cost"]
     error = statistics.stdev(costs) / len(costs) ** 0.5 if len(costs) > 1 else float("nan")

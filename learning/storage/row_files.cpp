@@ -83,7 +83,7 @@ row_files::saved_tables row_files::write(const std::filesystem::path& file, std:
   }
   // What the deltas added to the files, and not to the tables, has replaced older records.
   const std::uint64_t useless = excess(written - base_bytes + table_bytes_, large_bytes);
-  bytes_for_bases_ = std::min(bytes_for_bases_ + useless / 2, large_bytes);
+  bytes_for_bases_ = std::min(bytes_for_bases_ + useless / 3, large_bytes);
   table_bytes_ = large_bytes;
 
   for (const std::shared_ptr<table_snapshot>& table : large) {
@@ -121,7 +121,7 @@ std::uint64_t row_files::choose_bases(std::vector<shard_task>& tasks, std::uint6
   std::uint64_t file_bytes = 0;
   for (const auto& file : files_)
     file_bytes += file.second.bytes;
-  if (file_bytes > 4 * table_bytes)
+  if (file_bytes > 5 * table_bytes)
     bytes_for_bases_ = std::max(bytes_for_bases_, table_bytes / 4);
   if (bytes_for_bases_ < table_bytes / compaction_rounds)
     return 0;

@@ -25,8 +25,8 @@ inline constexpr std::uint64_t most_whole_table_bytes = std::uint64_t{4} << 20U;
 ///
 /// Most shards get a delta. A few are compacted, from memory, so that no checkpoint takes much
 /// longer than another:
-/// - For every two bytes that newer records have made useless, one is spent on new bases for the
-///   shards whose bases are oldest. So the files stay near three times the tables' size.
+/// - For every three bytes that newer records have made useless, one is spent on new bases for the
+///   shards whose bases are oldest. So the files stay near four times the tables' size.
 /// - A shard whose first delta has grown old gets one delta in place of all. So the files stay few.
 class row_files {
  public:
