@@ -31,13 +31,19 @@ void group_pacer::pace(bool winding_down) {
     flushing_for_ = checkpoints_.begin_now();
     begin_flush();
   }
-  for (group_rounds& group : groups_.all())
-    group.permit(step_limit_of(group));
+  // Each group may finish the step in hand, so one that is stuck in it is still named.
+  if (!checkpoints_.is_behind())
+    held_at_.clear();
+  else if (held_at_.empty())
+    for (const group_rounds& group : groups_.all())
+      held_at_.push_back(group.steps_done() + 1);
+  for (std::size_t index = 0; index < groups_.all().size(); ++index) {
+    group_rounds& group = groups_.all()[index];
+    group.permit(std::min(step_limit_of(group), held_at_.empty() ? no_round : held_at_[index]));
+  }
 }
 
 std::uint64_t group_pacer::step_limit_of(const group_rounds& group) const {
-  if (checkpoints_.is_behind())
-    return group.steps_done();
   if (warming_up_)
     return settings_.start.alone_until;
   std::uint64_t limit = no_round;

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "actors/barrier/checkpoint_planner.hpp"
 #include "actors/barrier/worker_groups.hpp"
@@ -48,6 +49,8 @@ class group_pacer {
   std::set<std::uint32_t> unflushed_servers_;
   /// What the flush is for, unless it ends the warm-up.
   std::optional<message::checkpoint_reached> flushing_for_;
+  /// While a commit is overdue: the step that each group may not begin.
+  std::vector<std::uint64_t> held_at_;
 };
 
 }  // namespace troupe::internal

@@ -320,8 +320,7 @@ TEST_F(barrier_rounds, holds_all_groups_while_a_commit_is_overdue) {
       found.push_back(order.until_step);
     return found;
   };
-  // The first group is held as it arrives, and again when that step is done.
-  EXPECT_THAT(limits(), ElementsAre(1, 1, 1, 0, 0, 0, 2, 2, 2));
+  EXPECT_THAT(limits(), ElementsAre(2, 2, 2, 1, 1, 1));
   commit(1);
   EXPECT_THAT(limits(), testing::AllOf(testing::SizeIs(6), testing::Each(no_round)));
 }
