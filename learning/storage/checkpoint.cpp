@@ -84,7 +84,7 @@ checkpoint::checkpoint(std::filesystem::path folder, manifest content, const fil
   for (std::size_t file = 0; file < files_.size(); ++file)
     index_row_file(file);
   for (auto& entry : table_shards_)
-    std::ranges::stable_sort(entry.second.pieces, {}, &table_piece::step);
+    std::ranges::stable_sort(entry.second.pieces, {}, &mapped_piece::step);
 }
 
 stored_records checkpoint::claim(std::size_t file, std::size_t& offset, std::uint64_t count,
@@ -176,15 +176,15 @@ void checkpoint::verify_file(std::size_t file) const {
       const auto stored = table_shards_.find({listed.table, piece.shard});
       if (stored == table_shards_.end())
         continue;
-      const table_piece& found =
-          *std::ranges::find(stored->second.pieces, shard.file, &table_piece::row_file);
+      const mapped_piece& found =
+          *std::ranges::find(stored->second.pieces, shard.file, &mapped_piece::row_file);
       require_checksum(found, checksum_of(found.bytes()));
       found.release();
     }
   }
 }
 
-void checkpoint::require_checksum(const table_piece& piece, std::uint64_t found) const {
+void checkpoint::require_checksum(const mapped_piece& piece, std::uint64_t found) const {
   if (!piece.row_file.empty() && found != piece.listed.checksum)
     throw failed_checksum(folder_ / piece.row_file);
 }

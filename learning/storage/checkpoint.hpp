@@ -34,7 +34,7 @@ struct stored_records {
 };
 
 /// As `table_piece` describes it. A table shard outside row files is a single one.
-struct table_piece {
+struct mapped_piece {
   stored_records rows;
   stored_records waiting;
   /// The name of its row file, if it is in one.
@@ -52,7 +52,7 @@ struct table_piece {
 
 struct stored_table_shard {
   /// Oldest first.
-  std::vector<table_piece> pieces;
+  std::vector<mapped_piece> pieces;
   /// How many of those the checkpoint has in all its files, and how many rows they amount to.
   std::size_t all_pieces = 0;
   std::uint64_t rows = 0;
@@ -82,7 +82,7 @@ class checkpoint {
   void verify_altered() const;
 
   /// Throws `damaged_checkpoint` unless that is the checksum of the piece, or it has none.
-  void require_checksum(const table_piece& piece, std::uint64_t found) const;
+  void require_checksum(const mapped_piece& piece, std::uint64_t found) const;
 
   const std::filesystem::path& folder() const { return folder_; }
   const manifest& content() const { return manifest_; }

@@ -184,7 +184,7 @@ void export_rows(const checkpoint& saved, const std::string& table, std::size_t 
     if (stored.pieces.size() != 1)
       break;
     // One that an earlier checkpoint wrote may have lost rows, and needs its checksum checked.
-    const table_piece& only = stored.pieces.front();
+    const mapped_piece& only = stored.pieces.front();
     if (only.rows.count == stored.rows &&
         (only.row_file.empty() || only.step == saved.content().where.step))
       whole.push_back(only.rows);

@@ -63,7 +63,7 @@ merged_parts::merged_parts(const checkpoint& saved, std::string table, std::size
   std::uint64_t bytes = 0;
   std::uint64_t visits = 0;
   for (std::size_t shard = 0; shard < table_shards; ++shard) {
-    const std::vector<table_piece>& pieces = saved.table_shard(table_, shard).pieces;
+    const std::vector<mapped_piece>& pieces = saved.table_shard(table_, shard).pieces;
     for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) {
       unread_[shard].push_back({&*piece, piece->rows, {}});
       bytes += stored_words(piece->rows).size_bytes();

@@ -48,7 +48,7 @@ class merged_parts {
 
  private:
   struct unread_piece {
-    const table_piece* whole = nullptr;
+    const mapped_piece* whole = nullptr;
     stored_records rows;
     running_checksum read;
   };

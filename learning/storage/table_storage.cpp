@@ -58,7 +58,7 @@ sparse_table load_table(const checkpoint& saved, const std::string& name, table_
   piece_merger waiting_merger;
   std::uint32_t update = 0;
   for (std::size_t shard = shards.first; shard < shards.end(); ++shard) {
-    const std::vector<table_piece>& pieces = saved.table_shard(name, shard).pieces;
+    const std::vector<mapped_piece>& pieces = saved.table_shard(name, shard).pieces;
     for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) {
       if (!piece->row_file.empty())
         saved.require_checksum(*piece, checksum_of(piece->bytes()));
@@ -68,7 +68,7 @@ sparse_table load_table(const checkpoint& saved, const std::string& name, table_
     }
     if (!pieces.empty())
       restore_shard(table, row_merger.merge(), pieces.front().rows.words, waiting_merger.merge());
-    for (const table_piece& piece : pieces)
+    for (const mapped_piece& piece : pieces)
       piece.release();
   }
   table.end_restoring(update);
