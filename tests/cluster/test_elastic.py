@@ -29,6 +29,8 @@ class ElasticFolderTest(ElasticTest):
                    f"top to show a Tracker on one of {list(names)}")
 
     def test_status_top_and_clients_follow_the_tracker(self):
+        # The second top must find the Tracker where status has just seen it.
+        self.job = self.job.cluster(failure_timeout="4s")
         self.launch_listed()
         self.join("third")
         self.join("fourth")
