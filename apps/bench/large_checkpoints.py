@@ -68,7 +68,8 @@ def step_times(run: LiveRun) -> list[float]:
 
 
 def measure_periods(run: LiveRun, count: int) -> dict[str, list[float]]:
-    """The first checkpoint holds every row, and is left out."""
+    """Leaves out the first checkpoint, of every row, and the second, which follows at once."""
+    next_commit(run)
     commits, megabytes = [next_commit(run)], []
     for _ in range(count + 1):
         commits.append(next_commit(run))
@@ -105,7 +106,6 @@ def measure(binary: Path, name: str, folder: Path, checkpoints: int) -> str:
         file, settings = filled_click_job(binary, name, folder)
     with endless_run(binary, file, {**settings, "train.report.every": 1}) as run:
         periods = measure_periods(run, checkpoints)
-        print(name, periods, file=sys.stderr, flush=True)
         undone, pause = measure_kill(run)
     costs = periods["cost"]
     error = statistics.stdev(costs) / len(costs) ** 0.5 if len(costs) > 1 else float("nan")
