@@ -89,14 +89,15 @@ def measure_periods(run: LiveRun, count: int) -> dict[str, list[float]]:
 
 def measure_kill(run: LiveRun) -> tuple[float, float]:
     """Kills a node while a checkpoint is written. Returns the seconds undone, and of the pause."""
+    earlier, process = len(run.resumed_steps()), list(run.process_ids().values())[-1]
     run.until(lambda: any(run.out.glob("generations/*/step-*")))
-    earlier = len(run.resumed_steps())
-    done, killed_at = step_times(run), time.monotonic()
-    os.kill(list(run.process_ids().values())[-1], signal.SIGKILL)
+    trained, killed_at = run.last_report()["train_seconds"], time.monotonic()
+    os.kill(process, signal.SIGKILL)
     run.until(lambda: len(run.resumed_steps()) > earlier)
     start = run.resumed_steps()[-1]
     run.until(lambda: run.last_report()["step"] > start)
-    return done[-1] - done[min(start, len(done) - 1)], time.monotonic() - killed_at
+    pause = time.monotonic() - killed_at
+    return trained - step_times(run)[start], pause
 
 
 def measure(binary: Path, name: str, folder: Path, checkpoints: int) -> str:
