@@ -27,13 +27,13 @@ class table_input_converter final : public input_converter {
       : columns_(model.saved(), features, settings_of_requests(model.options().settings)) {
     const std::vector<std::string> names = wanted_names(columns_.columns());
     for (const std::string& name : names)
-      inputs_.push_back({name});
+      own_inputs.push_back({name});
     const name_index places(names);
     for (const source& offered : model.saved().preprocessing->sources()) {
       for (const source_part& part : offered.parts) {
         const auto place = places.find(part.feature);
         if (place && offered.kind == source_kind::values)
-          inputs_[*place] = {names[*place], "FP64", part.size > 1 ? shape{part.size} : shape{}};
+          own_inputs[*place] = {names[*place], "FP64", part.size > 1 ? shape{part.size} : shape{}};
       }
     }
   }
@@ -77,7 +77,7 @@ class raw_input_converter : public input_converter {
                                              std::size_t input, std::size_t row) const {
     const typed_column& cells = columns[input];
     if (cells.shape_of(row) == cell_shape::nested)
-      throw row_problem{inputs_[input].name,
+      throw row_problem{own_inputs[input].name,
                         "holds an object or a list of lists; give one flat list"};
     const range values = cells.values_of(row);
     const bool is_null = cells.shape_of(row) == cell_shape::value && cells.is_null(values.first);
@@ -88,7 +88,7 @@ class raw_input_converter : public input_converter {
     std::uint64_t number = 0;
     if (!parse_index(text.ends_with(".0") ? text.substr(0, text.size() - 2) : text, number) ||
         number > most) {
-      throw row_problem{inputs_[input].name,
+      throw row_problem{own_inputs[input].name,
                         fmt::format("\"{}\" is no whole number from 0 to {}", excerpt(text), most)};
     }
     return number;
@@ -112,9 +112,9 @@ class raw_input_converter : public input_converter {
 class sparse_input_converter final : public raw_input_converter {
  public:
   explicit sparse_input_converter(const preprocessor& format) : raw_input_converter(format) {
-    inputs_ = {{"indices", "UINT64", {-1}}, {"values", "FP32", {-1}}};
+    own_inputs = {{"indices", "UINT64", {-1}}, {"values", "FP32", {-1}}};
     if (!format.sources().front().row_shape.empty())
-      inputs_.push_back({"fields", "UINT32", {-1}});
+      own_inputs.push_back({"fields", "UINT32", {-1}});
   }
 
  private:
@@ -123,14 +123,14 @@ class sparse_input_converter final : public raw_input_converter {
     const auto beside_indices = [&](std::size_t input) {
       const auto texts = texts_of(columns, input, row);
       if (texts.size() != indices.size()) {
-        throw row_problem{inputs_[input].name,
+        throw row_problem{own_inputs[input].name,
                           fmt::format("has {}, but \"indices\" has {}; give one for each",
                                       count_of(texts.size(), "value"), indices.size())};
       }
       return texts;
     };
     const auto values = beside_indices(1);
-    const auto fields = inputs_.size() > 2 ? beside_indices(2) : indices.first(0);
+    const auto fields = own_inputs.size() > 2 ? beside_indices(2) : indices.first(0);
     entries_.clear();
     for (std::size_t place = 0; place < indices.size(); ++place) {
       const std::uint64_t field = fields.empty() ? 0 : whole_number(fields[place], UINT32_MAX, 2);
@@ -156,7 +156,7 @@ class sparse_input_converter final : public raw_input_converter {
 class image_input_converter final : public raw_input_converter {
  public:
   explicit image_input_converter(const preprocessor& format) : raw_input_converter(format) {
-    inputs_ = {{"image", "UINT8", format.sources().front().row_shape}};
+    own_inputs = {{"image", "UINT8", format.sources().front().row_shape}};
   }
 
  private:
@@ -173,7 +173,7 @@ class image_input_converter final : public raw_input_converter {
     if (bytes_.size() != size()) {
       throw row_problem{"image", fmt::format("has {}, but the model takes {}, in the shape {}",
                                              count_of(bytes_.size(), "byte"), size(),
-                                             format_shape(inputs_[0].row_shape))};
+                                             format_shape(own_inputs[0].row_shape))};
     }
     return image();
   }
@@ -183,7 +183,7 @@ class image_input_converter final : public raw_input_converter {
     return image();
   }
 
-  std::size_t size() const { return element_count(inputs_[0].row_shape); }
+  std::size_t size() const { return element_count(own_inputs[0].row_shape); }
 
   raw_row image() const {
     return {.image = {reinterpret_cast<const std::uint8_t*>(bytes_.data()), bytes_.size()}};

@@ -24,14 +24,14 @@ class input_converter {
  public:
   virtual ~input_converter() = default;
 
-  const std::vector<model_input>& inputs() const { return inputs_; }
+  const std::vector<model_input>& inputs() const { return own_inputs; }
 
   /// As in `column_converter`, from a column of text for each input. A problem's column is the
   /// input's name, or empty.
   virtual std::vector<row_problem> append(const column_batch& cells, batch& out) = 0;
 
  protected:
-  std::vector<model_input> inputs_;
+  std::vector<model_input> own_inputs;
 };
 
 /// If `features` is not empty, only those are read. `model` must outlive it.

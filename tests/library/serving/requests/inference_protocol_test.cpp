@@ -96,7 +96,7 @@ TEST(inference_protocol, refuses_tensors_that_would_be_misread) {
            {R"("shape": [2], "datatype": "UINT8", "data": [1, 256])", "datatype UINT8"},
            {R"("shape": [2], "datatype": "BYTES", "data": ["1", "a"])", R"(row 1, column "x")"},
            {R"("data": )" + std::string(99, '[') + std::string(99, ']'), "deeper"},
-           {two_floats + R"(}, {"name": "X", )" + two_floats, "twice"}})
+           {fmt::format(R"({0}}}, {{"name": "X", {0})", two_floats), "twice"}})
     EXPECT_THAT(shops.refusal(infer_path, inference_with(x)), HasSubstr(reason));
   EXPECT_EQ(shops.ask(infer_path, "{}", 400)["column"], "x");
   EXPECT_THAT(
