@@ -30,7 +30,7 @@ TEST(plain_lines, are_found_up_to_the_first_that_is_not_plain) {
         all_but_last + roll.one_of({"\"", "\xC3\xA9", std::string(1, '\0'), "\r\r", separator,
                                     std::string(200, usual.separator), usual.is_crlf ? "\n" : "\r",
                                     usual.is_crlf ? "\rx\n" : "\f"});
-    text += line_end + all_but_last + line_end + std::string(64, 'z');
+    text += fmt::format("{0}{1}{0}{2}", line_end, all_but_last, std::string(64, 'z'));
     // Of just that size, so that a sanitizer sees any reading beyond it.
     const std::vector<char> exact(text.begin(), text.end());
     const std::size_t most = roll.below(14);
