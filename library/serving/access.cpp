@@ -8,6 +8,7 @@
 #include "config/error.hpp"
 #include "config/names.hpp"
 #include "learning/base/file_io.hpp"
+#include "learning/base/unicode.hpp"
 #include "library/http/host_names.hpp"
 
 namespace troupe::internal {
@@ -19,8 +20,7 @@ constexpr std::size_t longest_token = 4096;
 std::string read_token(const std::filesystem::path& file) {
   const mapped_file content(file);
   std::string_view text = content.text();
-  if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-      text.starts_with(byte_order_mark))
+  if (text.starts_with(byte_order_mark))
     text.remove_prefix(byte_order_mark.size());
   std::string token(text.substr(0, 2 * longest_token));
   absl::StripAsciiWhitespace(&token);

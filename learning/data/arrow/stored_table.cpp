@@ -1,11 +1,10 @@
 #include "learning/data/arrow/stored_table.hpp"
 
-#include <xxhash.h>
-
 #include <system_error>
 #include <utility>
 
 #include "config/error.hpp"
+#include "learning/base/checksum.hpp"
 #include "learning/base/file_io.hpp"
 #include "learning/base/unique_id.hpp"
 #include "learning/data/arrow/grouped_table.hpp"
@@ -23,7 +22,7 @@ constexpr std::size_t stored_group_rows = 4096;
 
 void put_part(std::string_view bytes, frame_builder& out) {
   out.put_count(bytes.size());
-  out.put<std::uint64_t>(XXH3_64bits(bytes.data(), bytes.size()));
+  out.put(checksum_of(std::as_bytes(std::span{bytes})));
   out.put_bytes(bytes);
 }
 
@@ -35,7 +34,7 @@ struct stored_part {
   }
 
   std::string_view verified() const {
-    arrow_protocol::require(XXH3_64bits(bytes.data(), bytes.size()) == checksum,
+    arrow_protocol::require(checksum_of(std::as_bytes(std::span{bytes})) == checksum,
                             "a checksum is wrong");
     return bytes;
   }
